@@ -1,0 +1,95 @@
+package fleet_test
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"fleetdeck/fleet"
+	"fleetdeck/internal/sandbox"
+	. "fleetdeck/internal/testbed"
+)
+
+func awaitSupport(t *testing.T, f *fleet.Fleet, member, apiVersion, kind, want string) {
+	t.Helper()
+	Eventually(t, func() error {
+		if m := f.Snapshot().Member(member); m.State == fleet.Ready {
+			return Equal(m.Catalog.Support(schema.FromAPIVersionAndKind(apiVersion, kind)), want)
+		}
+		return fmt.Errorf("%s is not ready", member)
+	})
+}
+
+func TestCatalogsTellVersionsApart(t *testing.T) {
+	t.Parallel()
+	f := open(t, fleet.Options{}, Kubeconfig(t, Get(t, "eu").Context(), Get(t, "old").Context()))
+	awaitSupport(t, f, "old", "autoscaling/v2beta2", "HorizontalPodAutoscaler", "served")
+	awaitSupport(t, f, "eu", "autoscaling/v2beta2", "HorizontalPodAutoscaler", "other-version")
+	awaitSupport(t, f, "eu", "policy/v1beta1", "PodSecurityPolicy", "absent")
+	rows := map[string]string{}
+	for _, row := range f.Snapshot().Catalogs().Matrix() {
+		rows[row.Kind] = fmt.Sprint(row.Namespaced, row.Everywhere, row.Watchable, row.Differs)
+	}
+	Check(t, Equal([]string{rows["Pod"], rows["TokenReview"], rows["PodSecurityPolicy"], rows["Scale"]},
+		"[true true true false false true false false false false false true ]"))
+}
+
+func TestACRDShowsWhenInstalledAndRemoved(t *testing.T) {
+	t.Parallel()
+	for _, name := range []string{"eu", "old"} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			c, group := Get(t, name), Unique()+".example"
+			// The viewer may not watch CRDs.
+			f := open(t, fleet.Options{}, Kubeconfig(t, c.Context(), sandbox.Context{Name: "viewer", Address: c.Address, User: "viewer"}))
+			both := func(want string) {
+				awaitSupport(t, f, name, group+"/v1", "Widget", want)
+				awaitSupport(t, f, "viewer", group+"/v1", "Widget", want)
+			}
+			both("absent")
+			c.Apply("test", CRD(group))
+			both("served")
+			c.Delete(CRDPath(group))
+			both("absent")
+		})
+	}
+}
+
+func TestAnAPIServiceThatPointsAtNothingIsUnknown(t *testing.T) {
+	t.Parallel()
+	for _, name := range []string{"eu", "old"} {
+		t.Run(name, func(t *testing.T) {
+			c, group := Get(t, name), Unique()+".example"
+			c.Apply("test", fmt.Sprintf(`{apiVersion: apiregistration.k8s.io/v1, kind: APIService, metadata: {name: v1.%[1]s},
+ spec: {group: %[1]s, version: v1, groupPriorityMinimum: 1, versionPriority: 1, insecureSkipTLSVerify: true, service: {namespace: default, name: nothing}}}`, group))
+			defer c.Delete("/apis/apiregistration.k8s.io/v1/apiservices/v1." + group)
+			f := open(t, fleet.Options{}, Kubeconfig(t, c.Context()))
+			awaitSupport(t, f, name, group+"/v1", "Thing", "unknown")
+			awaitSupport(t, f, name, "apps/v1", "Deployment", "served")
+			awaitSupport(t, f, name, "other.example/v1", "Thing", "absent")
+		})
+	}
+}
+
+func TestAFailedDiscoveryMakesAServedKindUnknown(t *testing.T) {
+	t.Parallel()
+	var failing atomic.Bool
+	f := open(t, fleet.Options{}, Kubeconfig(t, Get(t, "old").Through(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
+		if failing.Load() && strings.HasPrefix(r.URL.Path, "/apis/apps/") {
+			w.WriteHeader(http.StatusServiceUnavailable)
+			return
+		}
+		server.ServeHTTP(w, r)
+	})))
+	awaitSupport(t, f, "old", "apps/v1", "Deployment", "served")
+	failing.Store(true)
+	f.Refresh()
+	awaitSupport(t, f, "old", "apps/v1", "Deployment", "unknown")
+	awaitSupport(t, f, "old", "batch/v1", "Job", "served")
+	failing.Store(false)
+	awaitSupport(t, f, "old", "apps/v1", "Deployment", "served")
+}

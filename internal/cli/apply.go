@@ -1,0 +1,111 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"fleetdeck/internal/report"
+	"fleetdeck/reconcile"
+)
+
+// applying holds the flags that apply and undo share.
+type applying struct {
+	*app
+	yes bool
+}
+
+func (a *applying) declare(cmd *cobra.Command) {
+	cmd.Flags().BoolVarP(&a.yes, "yes", "y", false, "do not ask")
+}
+
+func (a *app) applyCommand() *cobra.Command {
+	job := &applying{app: a}
+	cmd := &cobra.Command{
+		Use: "apply", Short: "Plan, show the plan, ask, and write it", Args: arguments(0, 0),
+		Example: "  fleetdeck apply -f ./manifests\n  fleetdeck apply -f ./manifests --context 'staging-*' --yes",
+		RunE:    func(cmd *cobra.Command, _ []string) error { return job.apply(cmd.Context()) },
+	}
+	job.declare(cmd)
+	return cmd
+}
+
+func (a *applying) apply(ctx context.Context) error {
+	if a.readOnly {
+		return errors.New("apply cannot work with --read-only; `fleetdeck plan` shows the changes")
+	}
+	spec, err := a.spec()
+	if err != nil {
+		return err
+	}
+	if a.yes && !a.namesMembers() {
+		return errors.New("apply --yes does not guess which clusters you mean; add --context GLOB, -l SELECTOR or --all")
+	}
+	members, err := a.openFleet(ctx, false)
+	if err != nil {
+		return err
+	}
+	defer members.Close()
+	engine := a.engine(members)
+	if a.yes {
+		run, err := engine.Converge(ctx, spec, a.approval(), a.show)
+		return a.follow(run, err)
+	}
+	plan, err := engine.Plan(ctx, spec)
+	if err != nil {
+		return err
+	}
+	return a.approve(ctx, engine, plan)
+}
+
+func (a *applying) approval() reconcile.Approval {
+	var approval reconcile.Approval
+	if !a.json() {
+		approval.OnResult = func(result reconcile.Result) { a.out.line(report.Result(result)) }
+	}
+	return approval
+}
+
+// show prints a plan where it does not get in the way of JSON.
+func (a *applying) show(plan *reconcile.Plan) {
+	if a.json() {
+		printPlan(a.err, plan)
+	} else {
+		printPlan(a.out, plan)
+	}
+	a.err.problems("warning", plan.Notices)
+}
+
+// approve shows a plan, asks unless told not to, and applies it.
+func (a *applying) approve(ctx context.Context, engine *reconcile.Engine, plan *reconcile.Plan) error {
+	a.show(plan)
+	approval := a.approval()
+	approval.Plan, approval.Changes = plan, plan.Changes
+	if !a.yes && slices.ContainsFunc(plan.Changes, func(c *reconcile.Change) bool { return !isBlocked(c) }) {
+		a.err.problems("error", plan.Errors)
+		answers, err := a.openAnswers()
+		if err != nil {
+			return err
+		}
+		answer, err := answers.ask(ctx, "Write these changes? [y/N] ")
+		if err != nil {
+			return err
+		}
+		if !slices.Contains([]string{"y", "yes"}, strings.ToLower(answer)) {
+			return a.declined()
+		}
+	}
+	return a.follow(engine.Apply(ctx, approval))
+}
+
+func (a *applying) declined() error {
+	if a.err.line("Nothing was written."); a.json() {
+		if err := a.printOutcome(&reconcile.Progress{Finished: true}); err != nil {
+			return err
+		}
+	}
+	return exitNo
+}

@@ -1,0 +1,90 @@
+// Package cli is the commands and their printers. It wires the other packages together.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/go-logr/logr"
+	"github.com/spf13/cobra"
+	"k8s.io/klog/v2"
+)
+
+// exit is a command's answer once all that there is to say has been printed.
+type exit int
+
+const (
+	exitNo         exit = 1
+	exitIncomplete exit = 2
+)
+
+func (e exit) Error() string { return fmt.Sprintf("exit status %d", int(e)) }
+
+// app is one invocation.
+type app struct {
+	flags
+	out, err *output
+}
+
+// Main runs the command that args name and returns its exit status.
+func Main(args []string) int {
+	klog.SetLogger(logr.Discard()) // client-go would write over the screen
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	// A reader that goes away, as head does, must not kill a run halfway.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+
+	a := &app{out: &output{file: os.Stdout}, err: &output{file: os.Stderr}}
+	root := a.rootCommand()
+	root.SetArgs(args[1:])
+	err := root.ExecuteContext(ctx)
+	if a.out.failure != nil && !errors.Is(a.out.failure, syscall.EPIPE) {
+		err = fmt.Errorf("the results could not be written: %w", a.out.failure)
+	}
+	if status, ok := errors.AsType[exit](err); ok || err == nil {
+		return int(status)
+	}
+	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
+		err = errors.New("interrupted")
+	}
+	a.err.text("fleetdeck: " + err.Error())
+	return int(exitIncomplete)
+}
+
+func (a *app) rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "fleetdeck",
+		Short: "See many Kubernetes clusters at once, and approve how they differ from your manifests",
+		Long: "Without a command, fleetdeck opens the dashboard.\n\n" +
+			"Exit status: 0 yes, or done; 1 no (changes are pending, a requirement is unmet, a cluster is\n" +
+			"not ready, or you declined); 2 an error or an incomplete answer.",
+		Example:       "  fleetdeck -f ./manifests\n  fleetdeck plan -f ./manifests --context 'prod-*'",
+		SilenceErrors: true, SilenceUsage: true, DisableAutoGenTag: true,
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return a.check(cmd) },
+		RunE:              func(cmd *cobra.Command, _ []string) error { return a.dashboard(cmd.Context()) },
+	}
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w; `%s --help` lists the flags", err, cmd.CommandPath())
+	})
+	a.declare(root.PersistentFlags())
+	root.AddCommand(a.clustersCommand(), a.kindsCommand(), a.planCommand(), a.applyCommand(), a.versionCommand())
+	return root
+}
+
+// arguments accepts between least and most, and otherwise shows how the command is used.
+func arguments(least, most int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		switch {
+		case len(args) < least:
+			return fmt.Errorf("an argument is missing; the usage is: %s", cmd.UseLine())
+		case len(args) > most:
+			return fmt.Errorf("unexpected argument %q; the usage is: %s (each path of manifests needs its own -f)", args[most], cmd.UseLine())
+		}
+		return nil
+	}
+}

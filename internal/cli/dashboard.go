@@ -1,0 +1,37 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"os"
+
+	"golang.org/x/term"
+
+	"fleetdeck/ui"
+)
+
+func (a *app) dashboard(ctx context.Context) error {
+	if !a.out.terminal() || !term.IsTerminal(int(os.Stdin.Fd())) && !a.readsStdin() {
+		return errors.New("the dashboard needs a terminal. Without one, use a command:\n" +
+			"  clusters, kinds, plan, apply\n`fleetdeck --help` describes them")
+	}
+	spec, err := a.spec()
+	if err != nil && !errors.Is(err, errNoManifests) {
+		return err
+	}
+	members, err := a.openFleet(ctx, true)
+	if err != nil {
+		return err
+	}
+	defer members.Close()
+	options := ui.Options{Fleet: members}
+	if len(spec.Bundles) > 0 {
+		options.Plan = a.engine(members).Watch(ctx, spec)
+		defer options.Plan.Close()
+	}
+	interrupted, err := ui.Run(ctx, options)
+	if interrupted != nil {
+		return errors.Join(err, a.printProgress(interrupted))
+	}
+	return err
+}

@@ -1,0 +1,109 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"sigs.k8s.io/yaml"
+
+	"fleetdeck/internal/printable"
+	"fleetdeck/internal/report"
+	"fleetdeck/reconcile"
+)
+
+type changeJSON struct {
+	Action reconcile.Action `json:"action"`
+	Bundle string           `json:"bundle"`
+	reconcile.Ref
+	Clusters []string          `json:"clusters"`
+	Fields   []reconcile.Field `json:"fields"`
+	Reason   string            `json:"reason"`
+	Warnings []string          `json:"warnings"`
+	Manifest json.RawMessage   `json:"manifest,omitempty"`
+}
+
+func (a *app) planCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "plan", Short: "Print how each cluster differs from the manifests", Args: arguments(0, 0),
+		Example: "  fleetdeck plan -f ./manifests",
+		RunE:    func(cmd *cobra.Command, _ []string) error { return a.plan(cmd.Context()) },
+	}
+}
+
+func (a *app) plan(ctx context.Context) error {
+	spec, err := a.spec()
+	if err != nil {
+		return err
+	}
+	members, err := a.openFleet(ctx, false)
+	if err != nil {
+		return err
+	}
+	defer members.Close()
+	plan, err := a.engine(members).Plan(ctx, spec)
+	if err != nil {
+		return err
+	}
+	if !a.json() {
+		printPlan(a.out, plan)
+	} else if err := printPlanJSON(a.out, plan); err != nil {
+		return err
+	}
+	a.err.problems("warning", plan.Notices)
+	a.err.problems("error", plan.Errors)
+	return verdict(len(plan.Errors) > 0 || slices.ContainsFunc(plan.Changes, isBlocked), len(plan.Changes) > 0)
+}
+
+func isBlocked(c *reconcile.Change) bool { return c.Action == reconcile.Blocked }
+
+func printPlan(o *output, plan *reconcile.Plan) {
+	for _, c := range plan.Changes {
+		o.line(report.Mark(c.Action) + " " + report.Heading(c))
+		o.line("  " + strings.Join(c.Members, ", "))
+		for _, note := range report.Notes(c) {
+			o.line("  " + note)
+		}
+		o.diff("    ", report.Diff(c))
+		o.line("")
+	}
+	o.line(conclusion(plan))
+}
+
+func conclusion(plan *reconcile.Plan) string {
+	if len(plan.Changes) > 0 {
+		return "Plan: " + report.Total(plan.Changes) + "."
+	}
+	inSync := 0
+	for _, standing := range plan.Members {
+		if standing.InSync() {
+			inSync++
+		}
+	}
+	if len(plan.Errors) > 0 {
+		return "The plan is incomplete. " + printable.Count(inSync, "cluster") + " known to be in sync."
+	}
+	return "No changes. " + printable.Count(inSync, "cluster") + " in sync."
+}
+
+func printPlanJSON(o *output, plan *reconcile.Plan) error {
+	var changes []changeJSON
+	for _, c := range plan.Changes {
+		change := changeJSON{Action: c.Action, Bundle: c.Bundle, Ref: c.Ref, Clusters: c.Members, Fields: list(c.Fields), Reason: c.Reason, Warnings: list(c.Warnings)}
+		if c.Action == reconcile.Create {
+			_, manifest := c.YAML(c.Members[0])
+			var err error
+			if change.Manifest, err = yaml.YAMLToJSON([]byte(manifest)); err != nil {
+				return err
+			}
+		}
+		changes = append(changes, change)
+	}
+	return printJSON(o, struct {
+		Changes  []changeJSON        `json:"changes"`
+		Errors   []reconcile.Problem `json:"errors"`
+		Warnings []reconcile.Problem `json:"warnings"`
+	}{list(changes), list(plan.Errors), list(plan.Notices)})
+}

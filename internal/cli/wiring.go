@@ -1,0 +1,103 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"fleetdeck/fleet"
+	"fleetdeck/internal/textfile"
+	"fleetdeck/reconcile"
+	"fleetdeck/reconcile/manifest"
+)
+
+func (a *app) openFleet(ctx context.Context, live bool) (*fleet.Fleet, error) {
+	selector, err := fleet.NewSelector(a.contexts, a.selector)
+	if err != nil {
+		return nil, err
+	}
+	// The fleet outlives an interrupt: a run needs it to leave things in order.
+	members, err := fleet.Open(context.WithoutCancel(ctx), fleet.Options{Kubeconfigs: a.kubeconfigs, Select: selector, Timeout: a.timeout, Live: live})
+	if err != nil {
+		return nil, err
+	}
+	if snapshot := members.Snapshot(); !live && snapshot.Complete && len(snapshot.Members) == 0 {
+		members.Close()
+		if len(snapshot.Problems) > 0 {
+			return nil, errors.New(strings.Join(snapshot.Problems, "\n"))
+		}
+		return nil, errors.New("the kubeconfig has no contexts; add one, or pass --kubeconfig FILE")
+	}
+	return members, nil
+}
+
+// withSettledFleet calls use once every member has answered or failed.
+func (a *app) withSettledFleet(ctx context.Context, use func(*fleet.Snapshot) error) error {
+	members, err := a.openFleet(ctx, false)
+	if err != nil {
+		return err
+	}
+	defer members.Close()
+	snapshot, err := members.Settled(ctx)
+	if err != nil {
+		return err
+	}
+	return use(snapshot)
+}
+
+// unanswered lists the faults of sources, and the members that are not ready.
+func unanswered(snapshot *fleet.Snapshot) []reconcile.Problem {
+	problems := sourceProblems(snapshot)
+	for _, member := range snapshot.Members {
+		if member.State != fleet.Ready {
+			problems = append(problems, reconcile.Problem{Member: member.Name, Message: member.Problem()})
+		}
+	}
+	return problems
+}
+
+func sourceProblems(snapshot *fleet.Snapshot) []reconcile.Problem {
+	var problems []reconcile.Problem
+	for _, problem := range snapshot.Problems {
+		problems = append(problems, reconcile.Problem{Message: problem})
+	}
+	return problems
+}
+
+var errNoManifests = errors.New("no manifests; pass -f FILE or -f FOLDER")
+
+func (a *app) spec() (reconcile.Spec, error) {
+	if len(a.files) == 0 {
+		return reconcile.Spec{}, errNoManifests
+	}
+	source, err := a.source()
+	return reconcile.Spec{Bundles: []reconcile.Bundle{{Manifests: source, Namespace: a.namespace}}}, err
+}
+
+func (a *app) readsStdin() bool { return slices.Contains(a.files, "-") }
+
+// source checks the paths at once, so that a typing mistake is not met only after connecting.
+func (a *app) source() (source manifest.Source, err error) {
+	for _, path := range a.files {
+		if path == "-" {
+			continue
+		}
+		if _, err := os.Stat(path); err != nil {
+			return source, fmt.Errorf("-f %s: %w; give a file or a folder of manifests", path, textfile.Cause(err))
+		}
+		source.Paths = append(source.Paths, path)
+	}
+	if a.readsStdin() {
+		if source.Text, err = textfile.ReadAll(os.Stdin); err != nil {
+			return source, fmt.Errorf("stdin: %w", err)
+		}
+	}
+	return source, nil
+}
+
+func (a *app) engine(members *fleet.Fleet) *reconcile.Engine {
+	return reconcile.New(members, reconcile.Options{ReadOnly: a.readOnly, Concurrency: a.concurrency})
+}

@@ -1,0 +1,123 @@
+package fields
+
+import (
+	"reflect"
+	"strings"
+
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+)
+
+// Set is a set of fields in the server's FieldsV1 form.
+type Set map[string]any
+
+// Manager is one entry of metadata.managedFields.
+type Manager struct {
+	Name        string
+	Applies     bool // through server-side apply, not by an update
+	Subresource string
+	Time        string
+	Set         Set
+	Entry       map[string]any
+}
+
+// Managers lists who owns fields of a live object.
+func Managers(object map[string]any) []Manager {
+	metadata, _ := object["metadata"].(map[string]any)
+	entries, _ := metadata["managedFields"].([]any)
+	managers := make([]Manager, len(entries))
+	for i, item := range entries {
+		m := &managers[i]
+		m.Entry, _ = item.(map[string]any)
+		m.Name, _ = m.Entry["manager"].(string)
+		m.Subresource, _ = m.Entry["subresource"].(string)
+		m.Time, _ = m.Entry["time"].(string)
+		m.Set, _ = m.Entry["fieldsV1"].(map[string]any)
+		m.Applies = m.Entry["operation"] == "Apply"
+	}
+	return managers
+}
+
+func (s Set) child(key string) (Set, bool) {
+	child, ok := s[key].(map[string]any)
+	return child, ok
+}
+
+// item finds the part of the set that is about one item of a list.
+func (s Set) item(item any) (Set, bool) {
+	for key := range s {
+		var described any
+		if len(key) < 2 || utiljson.Unmarshal([]byte(key[2:]), &described) != nil {
+			continue
+		}
+		if key[0] == 'v' && reflect.DeepEqual(described, item) || key[0] == 'k' && hasKeys(item, described) {
+			return s.child(key)
+		}
+	}
+	return nil, false
+}
+
+func hasKeys(item, keys any) bool {
+	fields, _ := item.(map[string]any)
+	wanted, _ := keys.(map[string]any)
+	for name, value := range wanted {
+		if !reflect.DeepEqual(fields[name], value) {
+			return false
+		}
+	}
+	return true
+}
+
+// Holds reports whether the set has the field of object at path, or any field below it.
+func (s Set) Holds(object map[string]any, path Path) bool {
+	var value any = object
+	for i, step := range path {
+		if len(s) == 0 {
+			return i > 0 // a value that is owned whole
+		}
+		var found bool
+		if value, found = step.enter(value); !found {
+			return false
+		}
+		if step.InList {
+			s, found = s.item(value)
+		} else {
+			s, found = s.child("f:" + step.Name)
+		}
+		if !found {
+			return false
+		}
+	}
+	return true
+}
+
+// Extract returns the part of object that is in the set.
+func (s Set) Extract(object map[string]any) map[string]any {
+	part := make(map[string]any, len(s))
+	for key := range s {
+		name, isField := strings.CutPrefix(key, "f:")
+		if value, present := object[name]; isField && present {
+			child, _ := s.child(key)
+			part[name] = child.extractValue(value)
+		}
+	}
+	return part
+}
+
+func (s Set) extractValue(value any) any {
+	if len(s) == 0 {
+		return value
+	}
+	switch value := value.(type) {
+	case map[string]any:
+		return s.Extract(value)
+	case []any:
+		part := []any{}
+		for _, item := range value {
+			if child, owned := s.item(item); owned {
+				part = append(part, child.extractValue(item))
+			}
+		}
+		return part
+	}
+	return value
+}

@@ -1,0 +1,98 @@
+// Package keymap declares every action of the dashboard, and its keys, once.
+// The footer, the help and the manual's table all come from here.
+package keymap
+
+// Action is something that a key does. Its value is its name in the personal settings.
+type Action string
+
+// The actions.
+const (
+	Up          Action = "up"
+	Down        Action = "down"
+	Left        Action = "left"
+	Right       Action = "right"
+	PageUp      Action = "page-up"
+	PageDown    Action = "page-down"
+	Top         Action = "top"
+	Bottom      Action = "bottom"
+	Open        Action = "open"
+	Back        Action = "back"
+	Filter      Action = "filter"
+	NextMatch   Action = "next-match"
+	Refresh     Action = "refresh"
+	Help        Action = "help"
+	Problems    Action = "problems"
+	Quit        Action = "quit"
+	NextView    Action = "next-view"
+	LastView    Action = "previous-view"
+	GoClusters  Action = "view-clusters"
+	GoKinds     Action = "view-kinds"
+	GoChanges   Action = "view-changes"
+	GoRun       Action = "view-run"
+	Select      Action = "select"
+	Approve     Action = "approve"
+	ApproveAll  Action = "approve-all"
+	Skip        Action = "skip"
+	ShowYAML    Action = "yaml"
+	DetailUp    Action = "detail-up"
+	DetailDown  Action = "detail-down"
+	OnlyDiffers Action = "only-differing"
+	Confirm     Action = "confirm"
+	Abort       Action = "abort"
+)
+
+// Scope is a set of screens.
+type Scope uint
+
+// The screens.
+const (
+	Clusters Scope = 1 << iota
+	Kinds
+	Changes
+	Members
+	Summary
+	Run
+	Page
+
+	everywhere = ^Scope(0)
+	// A summary waits for a yes or a no, and lets nothing else happen meanwhile.
+	unlessAsked = everywhere &^ Summary
+)
+
+var scopeNames = []string{"Clusters", "Kinds", "Changes", "a change's clusters", "the summary", "a run", "a page of text"}
+
+// defaults is in the order of the footer and the help.
+var defaults = []Binding{
+	{Action: Select, Keys: []string{"space"}, Scope: Changes | Members, Short: "select", Help: "select or unselect the row"},
+	{Action: Approve, Keys: []string{"a"}, Scope: Changes | Members, Short: "approve", Help: "approve the selection, or else the row"},
+	{Action: ApproveAll, Keys: []string{"A"}, Scope: Changes, Short: "approve all", Help: "approve all that is listed and not skipped"},
+	{Action: Skip, Keys: []string{"x"}, Scope: Changes, Short: "skip", Help: "leave the selection, or else the row, out of approvals"},
+	{Action: Confirm, Keys: []string{"y"}, Scope: Summary, Short: "write these changes", Help: "confirm the summary", Deliberate: true},
+	{Action: Abort, Keys: []string{"c"}, Scope: Run, Short: "cancel the run", Help: "cancel the run: stop new writes and retries"},
+	{Action: OnlyDiffers, Keys: []string{"d"}, Scope: Kinds, Short: "only differing", Help: "show only the rows that differ, or all"},
+	{Action: Open, Keys: []string{"enter"}, Scope: Clusters | Kinds | Changes | Members | Run, Short: "open", Help: "open the row"},
+	{Action: ShowYAML, Keys: []string{"v"}, Scope: Changes | Members, Short: "YAML", Help: "show the whole object"},
+	{Action: DetailDown, Keys: []string{"J"}, Scope: Changes, Help: "scroll the diff down"},
+	{Action: DetailUp, Keys: []string{"K"}, Scope: Changes, Help: "scroll the diff up"},
+	{Action: Filter, Keys: []string{"/"}, Scope: unlessAsked, Short: "filter", Help: "filter the rows, or search the text"},
+	{Action: NextMatch, Keys: []string{"n"}, Scope: Page, Short: "next match", Help: "go to the next match"},
+	{Action: Back, Keys: []string{"esc"}, Scope: everywhere, Help: "clear the filter, or go back"},
+	{Action: Up, Keys: []string{"up", "k"}, Scope: everywhere, Help: "move up"},
+	{Action: Down, Keys: []string{"down", "j"}, Scope: everywhere, Help: "move down"},
+	{Action: Left, Keys: []string{"left", "h"}, Scope: Kinds, Help: "move left"},
+	{Action: Right, Keys: []string{"right", "l"}, Scope: Kinds, Help: "move right"},
+	{Action: PageUp, Keys: []string{"pgup", "ctrl+b"}, Scope: everywhere, Help: "move a page up"},
+	{Action: PageDown, Keys: []string{"pgdown", "ctrl+f"}, Scope: everywhere, Help: "move a page down"},
+	{Action: Top, Keys: []string{"g", "home"}, Scope: everywhere, Help: "go to the top"},
+	{Action: Bottom, Keys: []string{"G", "end"}, Scope: everywhere, Help: "go to the bottom"},
+	{Action: GoClusters, Keys: []string{"1"}, Scope: unlessAsked, Help: "go to Clusters"},
+	{Action: GoKinds, Keys: []string{"2"}, Scope: unlessAsked, Help: "go to Kinds"},
+	{Action: GoChanges, Keys: []string{"3"}, Scope: unlessAsked, Help: "go to Changes"},
+	{Action: NextView, Keys: []string{"tab"}, Scope: unlessAsked, Help: "go to the next view"},
+	{Action: LastView, Keys: []string{"shift+tab"}, Scope: unlessAsked, Help: "go to the previous view"},
+	{Action: GoRun, Keys: []string{"R"}, Scope: unlessAsked, Help: "show the latest run"},
+	{Action: Problems, Keys: []string{"!"}, Scope: unlessAsked, Help: "list all errors and notices"},
+	{Action: Refresh, Keys: []string{"r"}, Scope: unlessAsked, Help: "read files and clusters again"},
+	{Action: Help, Keys: []string{"?"}, Scope: unlessAsked, Help: "list the keys"},
+	{Action: Quit, Keys: []string{"q", "ctrl+c"}, Scope: everywhere, Help: "quit"},
+}

@@ -1,0 +1,119 @@
+package reconcile_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"sync"
+	"testing"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"fleetdeck/internal/sandbox"
+	. "fleetdeck/internal/testbed"
+	"fleetdeck/reconcile"
+)
+
+var approveAll reconcile.Approval
+
+func TestAnObjectThatChangedAfterReviewIsStale(t *testing.T) {
+	r := newRig(t, "eu")
+	all := func(value string, names ...string) (text string) {
+		for _, name := range names {
+			text += ConfigMap(name, value)
+		}
+		return text
+	}
+	r.converge(all("1", "deleted", "edited", "labelled", "recreated", "untouched"))
+	plan := r.save(all("2", "appeared", "deleted", "edited", "labelled", "recreated", "untouched")).plan()
+	r.eu.Apply("other", r.In(ConfigMap("appeared", "theirs")))
+	r.eu.Delete(r.ConfigMap("deleted"))
+	r.eu.Edit("other", r.ConfigMap("edited"), `{"data":{"value":"theirs"}}`)
+	r.eu.Edit("other", r.ConfigMap("labelled"), `{"metadata":{"labels":{"hold":"yes"}}}`)
+	r.eu.Delete(r.ConfigMap("recreated"))
+	r.eu.Apply("other", r.In(ConfigMap("recreated", "1")))
+
+	Check(t, Equal(outcomes(plan.run(approveAll)), "eu appeared stale, eu deleted stale, eu edited stale, eu labelled stale, eu recreated stale, eu untouched done"))
+	for name, want := range map[string]string{"appeared": "theirs", "deleted": Missing, "edited": "theirs", "labelled": "1", "recreated": "1", "untouched": "2"} {
+		r.eu.Expect(r.ConfigMap(name), "data.value", want)
+	}
+}
+
+func TestAFileEditedAfterReviewIsNotApplied(t *testing.T) {
+	r := newRig(t, "eu")
+	plan := r.save(ConfigMap("a", "shown")).plan()
+	r.save(ConfigMap("a", "not shown"))
+	plan.apply()
+	r.eu.Expect(r.ConfigMap("a"), "data.value", "shown")
+}
+
+func TestStatusWritesDoNotVoidAnApproval(t *testing.T) {
+	r := newRig(t, "eu")
+	r.converge(Deployment("web", "web:1"))
+	r.contexts[0].Address = r.eu.Link(40 * time.Millisecond).Address
+	plan := r.save(Deployment("web", "web:2")).plan()
+	r.eu.Edit("controller", r.Deployment("web")+"/status", `{"status":{"replicas":1}}`)
+	ctx, stop := context.WithCancel(t.Context())
+	var controller sync.WaitGroup
+	controller.Go(func() {
+		for i, clock := 2, time.Tick(100*time.Millisecond); ctx.Err() == nil; i++ {
+			_ = r.eu.Patch(ctx, "controller", r.Deployment("web")+"/status", types.MergePatchType, fmt.Sprintf(`{"status":{"replicas":%d}}`, i))
+			<-clock
+		}
+	})
+	defer controller.Wait()
+	defer stop()
+	plan.apply()
+	r.eu.Expect(r.Deployment("web"), Image, "web:2")
+}
+
+func TestAChangeCanBeApprovedForSomeOfItsMembers(t *testing.T) {
+	r := newRig(t, "eu", "us")
+	plan := r.save(ConfigMap("a", "1")).plan()
+	run, err := plan.engine.Apply(t.Context(), reconcile.Approval{Plan: plan.Plan, Changes: []*reconcile.Change{plan.Changes[0].Only("us")}})
+	Check(t, err)
+	Check(t, Equal(outcomes(run.Wait()), "us a done"))
+	r.plan().is("create ConfigMap a [eu]")
+}
+
+func TestReadOnlyRefusesARun(t *testing.T) {
+	r := newRig(t, "eu")
+	r.options.ReadOnly = true
+	plan := r.save(ConfigMap("a", "1")).plan()
+	if _, err := plan.engine.Apply(t.Context(), reconcile.Approval{Plan: plan.Plan, Changes: plan.Changes}); !errors.Is(err, reconcile.ErrReadOnly) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestAWriteCancelledInFlightIsUnknown(t *testing.T) {
+	r := newRig(t, "eu")
+	arrived := make(chan struct{})
+	r.contexts[0] = r.eu.Through(func(w http.ResponseWriter, request *http.Request, server http.Handler) {
+		if request.Method == http.MethodPatch && !request.URL.Query().Has("dryRun") {
+			close(arrived)
+			<-request.Context().Done()
+			return
+		}
+		server.ServeHTTP(w, request)
+	})
+	plan := r.save(ConfigMap("a", "1"), Deployment("web", "web:1")).plan()
+	run, err := plan.engine.Apply(t.Context(), reconcile.Approval{Plan: plan.Plan, Changes: plan.Changes})
+	Check(t, err)
+	<-arrived
+	run.Abort()
+	Check(t, Equal(outcomes(run.Wait()), "eu a unknown, eu web skipped"))
+}
+
+func TestASilentMemberHoldsUpNoApply(t *testing.T) {
+	r := newRig(t, "eu")
+	link := r.eu.Link(0)
+	link.Freeze()
+	r.contexts, r.members.Timeout = append(r.contexts, sandbox.Context{Name: "frozen", Address: link.Address}), time.Hour
+	run, err := r.save(ConfigMap("a", "1")).engine().Converge(t.Context(), r.spec, approveAll, func(*reconcile.Plan) {})
+	Check(t, err)
+	Eventually(t, func() error { return Equal(outcomes(run.Progress()), "eu a done") })
+	link.Cut()
+	Check(t, Contains(run.Wait().Errors, "frozen: unreachable"))
+}

@@ -1,0 +1,188 @@
+package reconcile
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+
+	"fleetdeck/internal/fields"
+	"fleetdeck/internal/kube"
+	"fleetdeck/internal/secret"
+)
+
+// comparer plans single objects on one member. Its errors mean that the member did not answer.
+type comparer struct {
+	client kube.Client
+	// foundations are the objects of the whole plan that others may need first.
+	foundations []key
+}
+
+// errExists says that an object which was thought missing is there.
+var errExists = errors.New("the object exists")
+
+// inspect reads an object and plans it. It returns no operation if nothing would change.
+func (c *comparer) inspect(ctx context.Context, w *want) (*operation, *unstructured.Unstructured, error) {
+	if w.obstacle != "" {
+		return blocked(w, w.obstacle), nil, nil
+	}
+	if w.awaitsCRD {
+		return unvalidated(w, w.object.Object, "its CRD does not exist yet"), nil, nil
+	}
+	for attempt := 1; ; attempt++ {
+		live, err := c.client.Get(ctx, w.path())
+		if err != nil {
+			op, err := rejected(w, nil, err)
+			return op, nil, err
+		}
+		op, err := c.compare(ctx, w, live)
+		switch {
+		case !errors.Is(err, errExists):
+			return op, live, err
+		case attempt == 3:
+			return blocked(w, "someone else keeps creating and deleting it"), nil, nil
+		}
+	}
+}
+
+// compare plans w against live, which is nil for a missing object.
+func (c *comparer) compare(ctx context.Context, w *want, live *unstructured.Unstructured) (*operation, error) {
+	if live == nil {
+		return c.planCreate(ctx, w)
+	}
+	if live.GetDeletionTimestamp() != nil {
+		return blocked(w, "is being deleted"+heldBy(live)+"; it can be created again once it is gone"), nil
+	}
+	return c.planUpdate(ctx, w, live)
+}
+
+func heldBy(live *unstructured.Unstructured) string {
+	finalizers, _, _ := unstructured.NestedStringSlice(live.Object, "spec", "finalizers") // a Namespace keeps its own there
+	if finalizers = append(live.GetFinalizers(), finalizers...); len(finalizers) == 0 {
+		return ""
+	}
+	return ", held up by finalizer " + strings.Join(finalizers, ", ")
+}
+
+func (c *comparer) planCreate(ctx context.Context, w *want) (*operation, error) {
+	response, err := c.client.Do(ctx, applyRequest(w, w.object.Object, guard{version: onlyCreate}, true))
+	if apierrors.IsConflict(err) {
+		return nil, errExists
+	}
+	if missing, ok := c.missingFoundation(err); ok {
+		return unvalidated(w, w.object.Object, missing.String()+" does not exist yet"), nil
+	}
+	if err != nil {
+		return rejected(w, nil, err)
+	}
+	op := creation(w, w.object.Object)
+	op.warnings = warnings(response, w, nil)
+	return op, nil
+}
+
+// missingFoundation finds out whether a dry-run failed only for want of something that the plan creates.
+func (c *comparer) missingFoundation(err error) (key, bool) {
+	if !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err) {
+		return key{}, false
+	}
+	message := strings.ToLower(err.Error())
+	i := slices.IndexFunc(c.foundations, func(k key) bool {
+		kind, name := strings.ToLower(k.Kind), strings.ToLower(k.Name)
+		return strings.Contains(message, kind) && (strings.Contains(message, `"`+name+`" not found`) || strings.Contains(message, name+" was found"))
+	})
+	if i < 0 {
+		return key{}, false
+	}
+	return c.foundations[i], true
+}
+
+// creation is shown as its manifest, since defaults differ between versions.
+func creation(w *want, send map[string]any) *operation {
+	return &operation{want: w, action: Create, send: send, after: masked(send), change: w.digest}
+}
+
+func unvalidated(w *want, send map[string]any, why string) *operation {
+	op := creation(w, send)
+	op.notes, op.shaky = []string{"not validated where " + why}, true
+	return op
+}
+
+func (c *comparer) planUpdate(ctx context.Context, w *want, live *unstructured.Unstructured) (*operation, error) {
+	op := &operation{want: w, action: Update, send: w.object.Object}
+	response, err := c.client.Do(ctx, applyRequest(w, op.send, guard{}, true))
+	if err != nil {
+		return rejected(w, live, err)
+	}
+	after, err := kube.Decode(response.Body)
+	if err != nil {
+		return nil, err
+	}
+	found := differences(w, live.Object, after.Object)
+	if len(found) == 0 {
+		return nil, nil
+	}
+	op.describe(live, after.Object, found)
+	op.warnings = warnings(response, w, live)
+	return op, nil
+}
+
+// rejected turns the server's refusal into a blocked operation, and passes on any other error.
+func rejected(w *want, live *unstructured.Unstructured, err error) (*operation, error) {
+	if !kube.Answered(err) || apierrors.IsUnauthorized(err) {
+		return nil, err
+	}
+	op := blocked(w, scrub(err.Error(), w, live))
+	op.passing = apierrors.IsInternalError(err) && !strings.Contains(err.Error(), "typed") || apierrors.IsServiceUnavailable(err) || apierrors.IsTooManyRequests(err)
+	return op, nil
+}
+
+func scrub(message string, w *want, live *unstructured.Unstructured) string {
+	for _, object := range []*unstructured.Unstructured{w.object, live} {
+		if object != nil {
+			message = secret.Scrub(message, object.Object)
+		}
+	}
+	return message
+}
+
+func warnings(response kube.Response, w *want, live *unstructured.Unstructured) []string {
+	texts := response.Warnings()
+	for i := range texts {
+		texts[i] = scrub(texts[i], w, live)
+	}
+	return texts
+}
+
+// onlyCreate is a resource version that no stored object has, so an apply that carries it creates or conflicts.
+const onlyCreate = "1"
+
+func guarded(object map[string]any, g guard) map[string]any {
+	if g.version != "" {
+		object = fields.Named("metadata", "resourceVersion").With(object, g.version)
+	}
+	if g.uid != "" { // with the version alone, a deleted object would be created again
+		object = fields.Named("metadata", "uid").With(object, string(g.uid))
+	}
+	return object
+}
+
+func writeQuery(dryRun bool) url.Values {
+	query := url.Values{"fieldManager": {fieldManager}, "fieldValidation": {"Strict"}}
+	if dryRun {
+		query.Set("dryRun", "All")
+	}
+	return query
+}
+
+// applyRequest forces ownership: the diff has named each manager that loses a field.
+func applyRequest(w *want, object map[string]any, g guard, dryRun bool) kube.Request {
+	query := writeQuery(dryRun)
+	query.Set("force", "true")
+	return kube.Request{Method: http.MethodPatch, Path: w.path(), Query: query, ContentType: string(types.ApplyPatchType), Body: kube.JSON(guarded(object, g))}
+}

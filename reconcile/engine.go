@@ -1,0 +1,76 @@
+// Package reconcile plans how members differ from the manifests, and writes what is approved.
+//
+// Every rule about what may be written lives here. A front end shows a Plan,
+// hands an Approval to Engine.Apply, and follows the Run.
+package reconcile
+
+import (
+	"cmp"
+	"context"
+	"sync"
+
+	"fleetdeck/fleet"
+)
+
+// fieldManager is the one name under which fleetdeck owns fields.
+const fieldManager = "fleetdeck"
+
+// Options hold for all that an Engine does.
+type Options struct {
+	// ReadOnly refuses every run. Planning sends dry-runs only.
+	ReadOnly bool
+	// Concurrency is how many members are planned, or written to, at once. The default is 64.
+	Concurrency int
+}
+
+// Engine plans and applies on one fleet. Its methods are safe from many goroutines.
+type Engine struct {
+	fleet    *fleet.Fleet
+	options  Options
+	planning chan struct{}
+}
+
+// New returns an engine for a fleet.
+func New(members *fleet.Fleet, options Options) *Engine {
+	options.Concurrency = cmp.Or(max(options.Concurrency, 0), 64)
+	return &Engine{fleet: members, options: options, planning: make(chan struct{}, options.Concurrency)}
+}
+
+// Plan waits until every member has been planned or has failed. The faults of
+// members and bundles are in the plan; the error is that of ctx.
+func (e *Engine) Plan(ctx context.Context, spec Spec) (*Plan, error) {
+	live := e.start(ctx, spec, false)
+	defer live.Close()
+	for {
+		// Grouping is costly, so only the last plan is built.
+		if live.settled() {
+			if plan := live.Plan(); plan.Settled {
+				return plan, nil
+			}
+		}
+		if !live.progress.Wait(ctx) {
+			return nil, ctx.Err()
+		}
+	}
+}
+
+// each calls work for every item, at most limit at once, and waits for all.
+func each[T any](items []T, limit int, work func(T)) {
+	queue := make(chan T)
+	var workers sync.WaitGroup
+	for range min(limit, len(items)) {
+		workers.Go(func() {
+			for item := range queue {
+				work(item)
+			}
+		})
+	}
+	for _, item := range items {
+		queue <- item
+	}
+	close(queue)
+	workers.Wait()
+}
+
+// objectsAtOnce matches the requests that a member has in flight.
+const objectsAtOnce = 32

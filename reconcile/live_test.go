@@ -1,0 +1,71 @@
+package reconcile_test
+
+import (
+	"path/filepath"
+	"testing"
+
+	"fleetdeck/internal/sandbox"
+	. "fleetdeck/internal/testbed"
+	"fleetdeck/reconcile"
+)
+
+func applyLive(t *testing.T, live *reconcile.Live, plan *reconcile.Plan) string {
+	t.Helper()
+	run, err := live.Apply(t.Context(), reconcile.Approval{Plan: plan, Changes: plan.Changes})
+	Check(t, err)
+	return outcomes(run.Wait())
+}
+
+func TestALivePlanFollowsFilesAndObjects(t *testing.T) {
+	r := newRig(t, "eu", "old")
+	live := r.save(ConfigMap("a", "1"), Deployment("web", "web:1")).watch()
+	applyLive(t, live, awaitPlan(t, live, "create ConfigMap a [eu old]", "create Deployment web [eu old]"))
+	awaitPlan(t, live)
+
+	r.eu.Edit("other", r.Deployment("web"), `{"spec":{"replicas":9}}`)
+	Get(t, "old").Delete(r.ConfigMap("a"))
+	awaitPlan(t, live, "create ConfigMap a [old]", "update Deployment web [eu]")
+	r.eu.Edit("other", r.Deployment("web"), `{"spec":{"replicas":2}}`)
+	Write(t, filepath.Join(r.bundle.Manifests.Paths[0], "new", "b.yaml"), ConfigMap("b", "1"))
+	awaitPlan(t, live, "create ConfigMap a [old]", "create ConfigMap b [eu old]")
+}
+
+func TestOnlyTheObjectThatChangedIsPlannedAgain(t *testing.T) {
+	r := newRig(t, "eu")
+	r.converge(ConfigMap("a", "1"), ConfigMap("b", "1"), Deployment("web", "web:1"))
+	live := r.watch()
+	awaitPlan(t, live)
+	requests := r.eu.Requests(string(r.Space))
+	r.eu.Edit("controller", r.Deployment("web")+"/status", `{"status":{"replicas":2}}`)
+	r.eu.Edit("other", r.ConfigMap("a"), `{"data":{"value":"2"}}`)
+	awaitPlan(t, live, "update ConfigMap a [eu]")
+	Eventually(t, func() error { return Equal(requests(sandbox.Event.DryRun), "[patch "+r.ConfigMap("a")+"]") })
+}
+
+func TestAnApprovalCoversNoLaterMemberAndNoLaterEdit(t *testing.T) {
+	r := newRig(t, "eu", "us")
+	both := r.contexts
+	r.contexts = both[:1]
+	live := r.save(ConfigMap("a", "1"), ConfigMap("b", "1")).watch()
+	reviewed := awaitPlan(t, live, "create ConfigMap a [eu]", "create ConfigMap b [eu]")
+	r.save(ConfigMap("a", "1"), ConfigMap("b", "edited"), ConfigMap("c", "1"))
+	Write(t, r.kubeconfig, string(Sandbox(t).Kubeconfig(both...)))
+	awaitPlan(t, live, "create ConfigMap a [eu us]", "create ConfigMap b [eu us]", "create ConfigMap c [eu us]")
+	Check(t, Equal(applyLive(t, live, reviewed), "eu a done, eu b stale"))
+	awaitPlan(t, live, "create ConfigMap a [us]", "create ConfigMap b [eu us]", "create ConfigMap c [eu us]")
+}
+
+func TestAMemberThatDiedIsNotInSync(t *testing.T) {
+	r := newRig(t, "eu")
+	r.converge(ConfigMap("a", "1"))
+	link := r.eu.Link(0)
+	r.contexts[0].Address = link.Address
+	live := r.watch()
+	Check(t, Equal(awaitPlan(t, live).Members["eu"].InSync(), "true"))
+	link.Cut()
+	Eventually(t, func() error { return Contains(rows(live.Plan()), "eu: unreachable") })
+	Check(t, Equal(live.Plan().Members["eu"].InSync(), "false"))
+	r.eu.Delete(r.ConfigMap("a"))
+	link.Restore()
+	awaitPlan(t, live, "create ConfigMap a [eu]")
+}

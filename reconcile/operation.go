@@ -1,0 +1,131 @@
+package reconcile
+
+import (
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+
+	"fleetdeck/internal/fields"
+	"fleetdeck/internal/kube"
+	"fleetdeck/internal/secret"
+)
+
+// operation is one change on one member. It is not changed once it is planned.
+type operation struct {
+	*want
+	action   Action
+	fields   []Field
+	reason   string
+	notes    []string
+	warnings []string
+	// change digests what is shown, before masking. Equal changes are one row.
+	change digest
+	guard  guard
+	// send is the manifest to apply.
+	send map[string]any
+	// before and after are masked JSON, for showing the whole object.
+	before, after []byte
+	// shaky marks an operation that rests on more than its own object, and so is planned in every pass.
+	shaky bool
+	// passing marks one that is blocked by a fault that may end by itself.
+	passing bool
+}
+
+// guard is the live object that an operation was planned against.
+type guard struct {
+	uid     types.UID
+	version string
+	// content changes when someone edits the object, but not when it is scaled or reports status.
+	content digest
+	// exact changes with anything but status.
+	exact digest
+}
+
+func guardOf(live *unstructured.Unstructured) guard {
+	if live == nil {
+		return guard{}
+	}
+	content := fields.Content(live.Object)
+	return guard{
+		uid: live.GetUID(), version: live.GetResourceVersion(),
+		content: digestOf(live.GetUID(), fields.Named("spec", "replicas").Without(content)),
+		exact:   digestOf(live.GetUID(), content, editors(live), live.GetDeletionTimestamp()),
+	}
+}
+
+// editors are the entries of managedFields, less those for status.
+func editors(live *unstructured.Unstructured) []map[string]any {
+	var entries []map[string]any
+	for _, manager := range fields.Managers(live.Object) {
+		if manager.Subresource != "status" {
+			entries = append(entries, manager.Entry)
+		}
+	}
+	return entries
+}
+
+func blocked(w *want, reason string) *operation {
+	return &operation{want: w, action: Blocked, reason: reason, change: digestOf(reason), shaky: true}
+}
+
+func masked(object map[string]any) []byte { return kube.JSON(secret.Mask(fields.Content(object))) }
+
+// describe fills in how live would become after.
+func (op *operation) describe(live *unstructured.Unstructured, after map[string]any, differences []fields.Difference) {
+	op.guard, op.before, op.after = guardOf(live), masked(live.Object), masked(after)
+	managers := fields.Managers(live.Object)
+	var unmasked []fields.Shown
+	for _, difference := range differences {
+		shown := difference.Show(secret.Is(live.Object))
+		var owners []string
+		for _, manager := range managers {
+			if difference.From != nil && manager.Name != fieldManager && manager.Set.Holds(live.Object, difference.Path) {
+				owners = append(owners, manager.Name)
+			}
+		}
+		slices.Sort(owners)
+		shown.Owner = strings.Join(slices.Compact(owners), ", ")
+		op.fields, unmasked = append(op.fields, Field(shown)), append(unmasked, difference.Show(false))
+	}
+	op.change = digestOf(unmasked)
+}
+
+// differences compares what matters of two states of w's object.
+func differences(w *want, before, after map[string]any) []fields.Difference {
+	return fields.Compare(withoutAllocated(w, fields.Content(before)), withoutAllocated(w, fields.Content(after)))
+}
+
+// withoutAllocated drops the values that a server picks, unless the manifest
+// sets them. They differ on every member and in every dry-run.
+func withoutAllocated(w *want, object map[string]any) map[string]any {
+	if w.groupKind() != (schema.GroupKind{Kind: "Service"}) {
+		return object
+	}
+	var manifest map[string]any
+	if w.object != nil {
+		manifest = w.object.Object
+	}
+	paths := []fields.Path{fields.Named("spec", "clusterIPs"), fields.Named("spec", "healthCheckNodePort")}
+	if address, _ := fields.Named("spec", "clusterIP").Get(object); address != "None" {
+		paths = append(paths, fields.Named("spec", "clusterIP"))
+	}
+	for _, path := range paths {
+		if _, set := path.Get(manifest); !set {
+			object = path.Without(object)
+		}
+	}
+	portsPath := fields.Named("spec", "ports")
+	value, _ := portsPath.Get(object)
+	ports, _ := value.([]any)
+	for i, entry := range ports {
+		port, _ := entry.(map[string]any)
+		chosen := append(slices.Clip(portsPath), fields.Step{InList: true, Keys: []fields.Key{{Name: "port", Value: string(kube.JSON(port["port"]))}}}, fields.Step{Name: "nodePort"})
+		if _, set := chosen.Get(manifest); !set {
+			object = append(slices.Clip(portsPath), fields.Step{InList: true, Index: i}, fields.Step{Name: "nodePort"}).Without(object)
+		}
+	}
+	return object
+}

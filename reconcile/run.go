@@ -1,0 +1,215 @@
+package reconcile
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"fleetdeck/internal/latest"
+)
+
+// Outcome is how an operation ended. It is empty until then.
+type Outcome string
+
+// The outcomes.
+const (
+	Done Outcome = "done"
+	// Stale: the object was no longer as shown, and nothing was written to it.
+	Stale  Outcome = "stale"
+	Failed Outcome = "failed"
+	// Skipped: it was never sent.
+	Skipped Outcome = "skipped"
+	// Unknown: it was sent, and no answer came.
+	Unknown Outcome = "unknown"
+)
+
+// Result is the fate of one change on one member.
+type Result struct {
+	Member string `json:"cluster"`
+	Action Action `json:"action"`
+	Ref
+	Outcome Outcome `json:"outcome"`
+	Message string  `json:"message"`
+}
+
+// Progress is a run at one moment. It must not be changed.
+type Progress struct {
+	Revision uint64
+	Run      string
+	// Results has an entry for each operation, by member.
+	Results []Result
+	Errors  []Problem
+	// Waits says, by member, what it is waiting for.
+	Waits    map[string]string
+	Finished bool
+}
+
+// Succeeded reports whether the run has finished with every operation done and no error.
+func (p *Progress) Succeeded() bool {
+	return p.Finished && len(p.Errors) == 0 && !slices.ContainsFunc(p.Results, func(r Result) bool { return r.Outcome != Done })
+}
+
+// Run carries out an approval. Its methods are safe from many goroutines.
+type Run struct {
+	engine    *Engine
+	id        string
+	ctx       context.Context
+	abort     context.CancelFunc
+	published *latest.Value[*Progress]
+	ended     chan struct{}
+
+	telling  sync.Mutex
+	onResult func(Result)
+
+	mu       sync.Mutex
+	tasks    []*task
+	errors   []Problem
+	waits    map[string]string
+	finished bool
+}
+
+// task is a step within a run. Its result is under the run's lock.
+type task struct {
+	step
+	result Result
+}
+
+func (e *Engine) launch(ctx context.Context, approval Approval, work func(*Run)) (*Run, error) {
+	if e.options.ReadOnly {
+		return nil, ErrReadOnly
+	}
+	r := &Run{
+		engine: e, id: time.Now().UTC().Format("20060102-150405-") + strings.ToLower(rand.Text()[:4]),
+		onResult: approval.OnResult, waits: map[string]string{}, ended: make(chan struct{}),
+	}
+	r.ctx, r.abort = context.WithCancel(ctx)
+	r.published = latest.New(r.progress)
+	go func() {
+		defer close(r.ended)
+		defer r.abort()
+		work(r)
+		r.edit(func() { r.finished = true })
+	}()
+	return r, nil
+}
+
+// Progress returns the run as it is now.
+func (r *Run) Progress() *Progress { return r.published.Get() }
+
+// Next blocks until there is progress newer than revision.
+func (r *Run) Next(ctx context.Context, revision uint64) (*Progress, error) {
+	return r.published.Next(ctx, revision)
+}
+
+// Wait blocks until the run has finished.
+func (r *Run) Wait() *Progress {
+	<-r.ended
+	return r.Progress()
+}
+
+// Abort stops new writes. Those in flight end as Unknown, the rest as Skipped.
+func (r *Run) Abort() { r.abort() }
+
+func (r *Run) edit(change func()) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	change()
+	r.published.Touch()
+}
+
+func (r *Run) progress(revision uint64) *Progress {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	p := &Progress{Revision: revision, Run: r.id, Errors: sortProblems(slices.Clone(r.errors)), Waits: maps.Clone(r.waits), Finished: r.finished}
+	p.Results = make([]Result, len(r.tasks))
+	for i, t := range r.tasks {
+		p.Results[i] = t.result
+	}
+	return p
+}
+
+func (r *Run) report(problems ...Problem) {
+	r.edit(func() { r.errors = append(r.errors, problems...) })
+}
+
+// waiting says what a member waits for, or with no text that it no longer does.
+func (r *Run) waiting(member, text string) {
+	r.edit(func() {
+		if r.waits[member] = text; text == "" {
+			delete(r.waits, member)
+		}
+	})
+}
+
+func (r *Run) outcome(t *task) Outcome {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return t.result.Outcome
+}
+
+func (r *Run) settle(t *task, outcome Outcome, message string) {
+	var result Result
+	r.edit(func() {
+		t.result.Outcome, t.result.Message = outcome, message
+		result = t.result
+	})
+	if r.onResult != nil {
+		r.telling.Lock()
+		defer r.telling.Unlock()
+		r.onResult(result)
+	}
+}
+
+// skipRest settles each of tasks that has no outcome yet.
+func (r *Run) skipRest(tasks []*task, why string) {
+	for _, t := range tasks {
+		if r.outcome(t) == "" {
+			r.settle(t, Skipped, why)
+		}
+	}
+}
+
+// admit lists an approval's steps in the run, settles those that may not be
+// written, and returns all of them by member.
+func (r *Run) admit(approval Approval) map[string][]*task {
+	var tasks []*task
+	listed := map[*operation]bool{}
+	for _, c := range approval.Changes {
+		for _, s := range c.steps {
+			if !listed[s.operation] {
+				listed[s.operation] = true
+				tasks = append(tasks, &task{step: s, result: Result{Member: s.unit.member.Name, Action: s.action, Ref: s.ref()}})
+			}
+		}
+	}
+	r.edit(func() {
+		r.tasks = append(r.tasks, tasks...)
+		slices.SortStableFunc(r.tasks, func(a, b *task) int {
+			return cmp.Or(strings.Compare(a.result.Member, b.result.Member), compareKeys(a.key, b.key))
+		})
+	})
+	byMember := map[string][]*task{}
+	for _, t := range tasks {
+		byMember[t.unit.member.Name] = append(byMember[t.unit.member.Name], t)
+		switch {
+		case t.action == Blocked:
+			r.settle(t, Skipped, t.reason)
+		case approval.withdrawn[t.operation]:
+			r.settle(t, Stale, "the plan has changed since it was shown")
+		}
+	}
+	return byMember
+}
+
+func (r *Run) carryOut(approval Approval) {
+	if len(approval.Changes) == len(approval.Plan.Changes) {
+		r.report(approval.Plan.Errors...)
+	}
+	byMember := r.admit(approval)
+	each(slices.Sorted(maps.Keys(byMember)), r.engine.options.Concurrency, func(name string) { r.visit(byMember[name]) })
+}

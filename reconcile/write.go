@@ -1,0 +1,154 @@
+package reconcile
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"fleetdeck/internal/kube"
+	"fleetdeck/internal/latest"
+)
+
+// mostConflicts is how often a write chases an object whose status keeps moving.
+const mostConflicts = 50
+
+var errStale = errors.New("it has changed since it was shown; plan again")
+
+// write carries out one task. After a conflict it plans the object again, and
+// goes on only if nobody has edited it and the diff is the one that was shown.
+func (v *visit) write(t *task) (Outcome, string) {
+	op, uncertain := t.operation, false
+	for conflicts := 0; ; conflicts++ {
+		live, err := v.send(op)
+		uncertain = uncertain || kube.Uncertain(err)
+		if apierrors.IsConflict(err) && conflicts < mostConflicts {
+			if op, live, err = v.replan(t, op, conflicts); err == nil && op != nil {
+				continue
+			}
+		}
+		if err != nil {
+			return v.judge(t, err, uncertain)
+		}
+		if err := v.establish(t, live); err != nil {
+			return Failed, err.Error()
+		}
+		if op == nil && !uncertain {
+			return Done, "was already as planned"
+		}
+		return Done, ""
+	}
+}
+
+func (v *visit) judge(t *task, err error, uncertain bool) (Outcome, string) {
+	message := scrub(err.Error(), t.want, nil)
+	stopped := errors.Is(err, context.Canceled) || v.run.ctx.Err() != nil && !kube.Answered(err)
+	if !kube.Answered(err) && !errors.Is(err, errStale) {
+		v.giveUp(err)
+	}
+	switch {
+	case uncertain && stopped:
+		return Unknown, "stopped while it was in flight; plan again to see"
+	case uncertain:
+		return Unknown, "sent, but not confirmed: " + message
+	case stopped:
+		return Skipped, v.whyStopped()
+	case errors.Is(err, errStale), apierrors.IsConflict(err):
+		return Stale, errStale.Error()
+	}
+	return Failed, message
+}
+
+// replan returns the operation to try next, or none if the object needs nothing any more.
+func (v *visit) replan(t *task, op *operation, conflicts int) (*operation, *unstructured.Unstructured, error) {
+	live, err := v.client.Get(v.ctx, op.path())
+	if err != nil {
+		return nil, nil, err
+	}
+	// Where only status moves, a dry-run between each read and write would lose the race for ever.
+	if now := guardOf(live); conflicts > 0 && live != nil && now.exact == op.guard.exact {
+		again := *op
+		again.guard = now
+		return &again, live, nil
+	}
+	again, err := v.comparer(t).compare(v.ctx, op.want, live)
+	switch {
+	case errors.Is(err, errExists):
+		return nil, nil, errStale
+	case err != nil || again == nil:
+		return nil, live, err
+	case again.action != t.action || again.change != t.change || again.guard.content != t.guard.content:
+		return nil, nil, errStale
+	}
+	return again, live, nil
+}
+
+func (v *visit) comparer(t *task) *comparer {
+	return &comparer{client: v.client, foundations: t.unit.foundations}
+}
+
+// send returns the object as it is after the write.
+func (v *visit) send(op *operation) (*unstructured.Unstructured, error) {
+	if op.action == Create {
+		return v.create(op)
+	}
+	return v.object(applyRequest(op.want, op.send, op.guard, false))
+}
+
+func (v *visit) object(request kube.Request) (*unstructured.Unstructured, error) {
+	response, err := v.client.Do(v.ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	return kube.Decode(response.Body)
+}
+
+// create uses apply, not POST, or later applies would conflict with our own first write.
+func (v *visit) create(op *operation) (*unstructured.Unstructured, error) {
+	for attempt := 1; ; attempt++ {
+		live, err := v.object(applyRequest(op.want, op.send, guard{version: onlyCreate}, false))
+		// Each of several API servers learns of a new CRD in its own time.
+		if !op.awaitsCRD || !apierrors.IsNotFound(err) || attempt == 6 || !latest.Sleep(v.ctx, kube.Backoff(attempt, 100*time.Millisecond, 2*time.Second)) {
+			return live, err
+		}
+	}
+}
+
+// establish waits until a CRD that was written is served.
+func (v *visit) establish(t *task, live *unstructured.Unstructured) error {
+	if t.groupKind() != crdKind || live == nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(v.ctx, time.Minute)
+	defer cancel()
+	for attempt := 1; live != nil; attempt++ {
+		if status, _ := condition(live, "Established"); status == "True" {
+			return nil
+		}
+		if status, message := condition(live, "NamesAccepted"); status == "False" {
+			return fmt.Errorf("written, but not established: %s", message)
+		}
+		latest.Sleep(ctx, kube.Backoff(attempt, 20*time.Millisecond, time.Second))
+		var err error
+		if live, err = v.client.Get(ctx, t.path()); v.run.ctx.Err() != nil {
+			return nil // the write itself is done, and nothing follows it
+		} else if err != nil {
+			return fmt.Errorf("written, but not seen to be established: %w", err)
+		}
+	}
+	return errors.New("written, and then deleted by someone else")
+}
+
+func condition(live *unstructured.Unstructured, name string) (status, message string) {
+	conditions, _, _ := unstructured.NestedSlice(live.Object, "status", "conditions") // none yet is no fault
+	for _, entry := range conditions {
+		if c, _ := entry.(map[string]any); c["type"] == name {
+			status, _ = c["status"].(string)
+			message, _ = c["message"].(string)
+		}
+	}
+	return status, message
+}

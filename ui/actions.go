@@ -1,0 +1,79 @@
+package ui
+
+import (
+	"strings"
+
+	tea "github.com/charmbracelet/bubbletea"
+
+	"fleetdeck/keymap"
+	"fleetdeck/ui/internal/rollout"
+	"fleetdeck/ui/internal/screen"
+)
+
+// perform answers the actions that mean the same everywhere, and passes on the rest.
+func (m *model) perform(action keymap.Action) screen.Effect {
+	warned := m.said == quitWarning
+	m.said = ""
+	for i, tab := range m.tabs {
+		if tab.action == action {
+			return m.goTo(i)
+		}
+	}
+	filter := m.focus().Filter()
+	switch action {
+	case keymap.NextView:
+		return m.goTo(m.active + 1)
+	case keymap.LastView:
+		return m.goTo(m.active + len(m.tabs) - 1)
+	case keymap.Back:
+		cleared := *filter != ""
+		*filter = ""
+		return screen.Effect{Close: !cleared}
+	case keymap.Filter:
+		return screen.Effect{Ask: &screen.Question{Prompt: "/", Text: *filter, Changed: func(text string) { *filter = text }}}
+	case keymap.Help:
+		return screen.Effect{Open: m.help()}
+	case keymap.Problems:
+		return screen.Effect{Open: m.problemPage()}
+	case keymap.GoRun:
+		if m.state.Run == nil {
+			return screen.Effect{Say: "Nothing has been approved yet."}
+		}
+		return screen.Effect{Close: m.focus().Scope() == keymap.Run, Open: &rollout.View{}}
+	case keymap.Refresh:
+		m.focus().Perform(&m.state, action)
+		return screen.Effect{Say: "Reading files and clusters again.", Cmd: m.refresh}
+	case keymap.Quit:
+		if m.state.Running() && !warned {
+			return screen.Effect{Say: quitWarning}
+		}
+		return screen.Effect{Cmd: tea.Quit}
+	}
+	return m.focus().Perform(&m.state, action)
+}
+
+const quitWarning = "A run is under way. Quit once more to cancel it and leave."
+
+func (m *model) refresh() tea.Msg {
+	m.options.Fleet.Refresh()
+	if m.options.Plan != nil {
+		m.options.Plan.Refresh()
+	}
+	return nil
+}
+
+func (m *model) goTo(tab int) screen.Effect {
+	for len(m.stack) > 0 {
+		m.closeTop()
+	}
+	m.active = tab % len(m.tabs)
+	return screen.Effect{}
+}
+
+func (m *model) help() screen.Screen {
+	var lines []screen.Text
+	for _, b := range m.state.Keys.In(m.focus().Scope()) {
+		lines = append(lines, screen.Plain.Say(screen.Fit(strings.Join(b.Keys, " "), 16)+b.Help))
+	}
+	return screen.NewPage("Keys in "+m.focus().Scope().String(), lines)
+}

@@ -1,0 +1,163 @@
+// Package changes is the view of a plan, and the way from it to an approval.
+package changes
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"fleetdeck/internal/fields"
+	"fleetdeck/internal/printable"
+	"fleetdeck/internal/report"
+	"fleetdeck/keymap"
+	"fleetdeck/reconcile"
+	"fleetdeck/ui/internal/screen"
+)
+
+// Starter turns a confirmed approval into a run.
+type Starter func(*screen.State, reconcile.Approval) screen.Effect
+
+// View lists a plan's changes beside the diff of the one at the cursor.
+type View struct {
+	screen.Filtered
+	screen.List
+	start Starter
+	// selected and skipped go by a change's ID, so an edited change is neither.
+	selected, skipped map[string]bool
+
+	built    screen.Memo[inputs]
+	rows     []*reconcile.Change
+	detail   *screen.Page
+	detailed *reconcile.Change
+}
+
+type inputs struct {
+	plan   *reconcile.Plan
+	filter string
+}
+
+// New returns the view of the live plan.
+func New(start Starter) *View {
+	return &View{start: start, selected: map[string]bool{}, skipped: map[string]bool{}}
+}
+
+func (v *View) plan(s *screen.State) *reconcile.Plan { return s.Plan }
+
+// Title counts the changes.
+func (v *View) Title(s *screen.State) string {
+	switch plan := v.plan(s); {
+	case plan == nil:
+		return "Changes"
+	case !plan.Settled:
+		return fmt.Sprintf("Changes %d…", len(plan.Changes))
+	default:
+		return fmt.Sprintf("Changes %d", len(plan.Changes))
+	}
+}
+
+// Scope implements screen.Screen.
+func (v *View) Scope() keymap.Scope { return keymap.Changes }
+
+func (v *View) build(s *screen.State) {
+	plan := v.plan(s)
+	if plan == nil || !v.built.Changed(inputs{plan, v.Text}) {
+		return
+	}
+	v.rows = nil
+	var ids []string
+	for _, c := range plan.Changes {
+		if v.Text == "" || screen.Matches(v.Text, append([]string{c.String(), string(c.Action), c.Bundle}, c.Members...)...) {
+			v.rows, ids = append(v.rows, c), append(ids, c.ID)
+		}
+	}
+	v.SetIDs(ids)
+}
+
+// Perform implements screen.Screen.
+func (v *View) Perform(s *screen.State, action keymap.Action) screen.Effect {
+	if v.build(s); len(v.rows) == 0 {
+		return screen.Effect{}
+	}
+	current := v.rows[v.Index()]
+	switch action {
+	case keymap.Select:
+		toggle(v.selected, current.ID)
+		delete(v.skipped, current.ID)
+	case keymap.Skip:
+		for _, c := range v.chosen() {
+			toggle(v.skipped, c.ID)
+			delete(v.selected, c.ID)
+		}
+	case keymap.Approve:
+		return v.approve(s, v.chosen())
+	case keymap.ApproveAll:
+		return v.approve(s, v.rows)
+	case keymap.Open:
+		return screen.Effect{Open: newMembers(v, v.plan(s), current)}
+	case keymap.ShowYAML:
+		return screen.Effect{Open: wholeObject(current, current.Members[0])}
+	case keymap.DetailUp:
+		return v.detailPage().Perform(s, keymap.PageUp)
+	case keymap.DetailDown:
+		return v.detailPage().Perform(s, keymap.PageDown)
+	default:
+		v.Move(action)
+	}
+	return screen.Effect{}
+}
+
+func toggle(set map[string]bool, id string) {
+	if set[id] {
+		delete(set, id)
+	} else {
+		set[id] = true
+	}
+}
+
+// chosen is the selected rows that are listed, or else the row at the cursor.
+func (v *View) chosen() []*reconcile.Change {
+	if selected := slices.DeleteFunc(slices.Clone(v.rows), func(c *reconcile.Change) bool { return !v.selected[c.ID] }); len(selected) > 0 {
+		return selected
+	}
+	return []*reconcile.Change{v.rows[v.Index()]}
+}
+
+func (v *View) approve(s *screen.State, changes []*reconcile.Change) screen.Effect {
+	changes = slices.DeleteFunc(slices.Clone(changes), func(c *reconcile.Change) bool { return v.skipped[c.ID] })
+	if len(changes) == 0 {
+		return screen.Effect{Say: "That is skipped. Press " + s.Keys.Key(keymap.Skip) + " to take it in again."}
+	}
+	return v.summarise(s, v.plan(s), changes)
+}
+
+func wholeObject(c *reconcile.Change, member string) screen.Screen {
+	before, after := c.YAML(member)
+	lines := screen.DiffLines(fields.TextDiff(before, after, math.MaxInt32))
+	if len(lines) == 0 {
+		lines = screen.Warn.Lines(c.Reason)
+	}
+	return screen.NewPage(c.String()+" on "+member, lines)
+}
+
+func describe(c *reconcile.Change, mostNames int) []screen.Text {
+	lines := []screen.Text{screen.Accent.Say(report.Heading(c)), screen.Plain.Say(printable.Some(c.Members, mostNames))}
+	for _, note := range report.Notes(c) {
+		lines = append(lines, screen.Warn.Say(note))
+	}
+	if diff := screen.DiffLines(report.Diff(c)); len(diff) > 0 {
+		lines = append(append(lines, screen.Text{}), diff...)
+	}
+	return lines
+}
+
+func (v *View) detailPage() *screen.Page {
+	c := v.rows[v.Index()]
+	if v.detailed == nil || v.detailed.ID != c.ID {
+		v.detail = screen.NewPage("", nil)
+	}
+	if v.detailed != c {
+		v.detailed = c
+		v.detail.Set(describe(c, 6))
+	}
+	return v.detail
+}

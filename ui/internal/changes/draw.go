@@ -1,0 +1,87 @@
+package changes
+
+import (
+	"fmt"
+
+	"fleetdeck/internal/printable"
+	"fleetdeck/internal/report"
+	"fleetdeck/keymap"
+	"fleetdeck/reconcile"
+	"fleetdeck/ui/internal/screen"
+)
+
+// sideBySide is the least width at which the diff stands beside the list, not under it.
+const sideBySide = 100
+
+// Draw implements screen.Screen.
+func (v *View) Draw(s *screen.State, width, height int) []string {
+	if v.build(s); len(v.rows) == 0 {
+		return v.drawEmpty(s, width, height)
+	}
+	if width < sideBySide {
+		rows := max(1, min(len(v.rows), height*2/5))
+		out := append(screen.Pad(v.drawList(s, width, rows), rows), s.Theme.Rule(width))
+		return append(out, v.detailPage().Draw(s, width, height-rows-1)...)
+	}
+	left := min(width*9/20, 72)
+	out := screen.Pad(v.drawList(s, left, height), height)
+	detail := screen.Pad(v.detailPage().Draw(s, width-left-1, height), height)
+	for i := range out {
+		out[i] = screen.Fit(out[i], left) + s.Theme.Paint(screen.Faint, "│") + detail[i]
+	}
+	return out
+}
+
+func (v *View) drawList(s *screen.State, width, height int) []string {
+	var out []string
+	from, to := v.Window(height)
+	for i := from; i < to; i++ {
+		c := v.rows[i]
+		flag, name, count := " ", screen.Plain.Say(c.String()), screen.Faint.Sayf(" %d of %d ", len(c.Members), len(v.plan(s).Members))
+		mark := screen.ActionTone(c.Action).Say(report.Mark(c.Action))
+		switch {
+		case v.selected[c.ID]:
+			flag = "●"
+		case v.skipped[c.ID]:
+			flag, name.Tone, count.Text = "x", screen.Faint, " skipped "
+		}
+		if i == v.Index() {
+			mark.Tone, name.Tone, count.Tone = screen.Plain, screen.Plain, screen.Plain
+		}
+		line := v.Gutter(i) + flag + " " + s.Theme.Cell(mark, 2) + s.Theme.Cell(name, width-5-len(count.Text)) + s.Theme.Cell(count, len(count.Text))
+		if i == v.Index() {
+			line = s.Theme.Paint(screen.Cursor, line)
+		}
+		out = append(out, line)
+	}
+	return out
+}
+
+func (v *View) drawEmpty(s *screen.State, width, height int) []string {
+	plan := v.plan(s)
+	switch {
+	case plan == nil:
+		return s.Theme.Empty(width, height, "No manifests.", "Start again with -f FOLDER to see how each cluster differs from them.")
+	case len(plan.Changes) > 0 && v.Text != "":
+		return s.NoMatch(width, height, v.Text)
+	case len(plan.Errors) > 0:
+		lines := []screen.Text{{}, screen.Strong.Say(inSync(plan) + " What could not be planned shows here once this is mended:"), {}}
+		for _, problem := range plan.Errors[:min(len(plan.Errors), max(height, 0))] {
+			lines = append(lines, screen.Bad.Lines(problem.String())...)
+		}
+		return s.Theme.Block(lines, width, height)
+	case !plan.Settled:
+		return s.Theme.Empty(width, height, "Planning… "+inSync(plan), "Press "+s.Keys.Key(keymap.GoClusters)+" to see which have not answered yet.")
+	}
+	return s.Theme.Empty(width, height, "No changes. "+inSync(plan), "Save a manifest, and what it would change appears here.")
+}
+
+func inSync(plan *reconcile.Plan) string {
+	count := 0
+	for _, standing := range plan.Members {
+		if standing.InSync() {
+			count++
+		}
+	}
+	return fmt.Sprintf("%d of %s in sync.", count, printable.Count(len(plan.Members), "cluster"))
+}

@@ -1,0 +1,223 @@
+// Package kinds is the grid of every kind against every member.
+package kinds
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"fleetdeck/discovery"
+	"fleetdeck/fleet"
+	"fleetdeck/keymap"
+	"fleetdeck/ui/internal/screen"
+)
+
+// View draws only the cells in sight; its first row and column never scroll away.
+type View struct {
+	screen.Filtered
+	rows, columns screen.List
+	onlyDiffers   bool
+
+	summed    screen.Memo[uint64]
+	members   []*fleet.Member
+	catalogs  []*discovery.Catalog // the distinct ones
+	matrix    []discovery.Row
+	differing int
+	headings  []string
+
+	narrowed screen.Memo[narrowing]
+	shown    []discovery.Row
+	widest   int
+}
+
+type narrowing struct {
+	screen.Inputs
+	onlyDiffers bool
+}
+
+// Title counts the rows that differ.
+func (v *View) Title(s *screen.State) string {
+	if v.sum(s); v.differing == 0 {
+		return "Kinds"
+	}
+	return fmt.Sprintf("Kinds %d differ", v.differing)
+}
+
+// Scope implements screen.Screen.
+func (v *View) Scope() keymap.Scope { return keymap.Kinds }
+
+// sum rebuilds the matrix only when the set of catalogs has changed, which is rare.
+func (v *View) sum(s *screen.State) {
+	if !v.summed.Changed(s.Version) {
+		return
+	}
+	members := s.Fleet.Members
+	if !slices.EqualFunc(members, v.members, func(a, b *fleet.Member) bool { return a.Name == b.Name }) {
+		names := make([]string, len(members))
+		for i, member := range members {
+			names[i] = member.Name
+		}
+		v.columns.SetIDs(names)
+		v.headings = nil
+	}
+	v.members = members
+	var catalogs []*discovery.Catalog
+	distinct := discovery.Catalogs{}
+	for _, member := range members {
+		if !slices.Contains(catalogs, member.Catalog) {
+			catalogs, distinct[member.Name] = append(catalogs, member.Catalog), member.Catalog
+		}
+	}
+	if slices.Equal(catalogs, v.catalogs) {
+		return
+	}
+	// A kind that was served stays a row while its group cannot be read.
+	var remembered []schema.GroupVersionKind
+	for _, row := range v.matrix {
+		if slices.ContainsFunc(catalogs, func(c *discovery.Catalog) bool {
+			return c != nil && c.Support(row.GroupVersionKind) == discovery.Unknown
+		}) {
+			remembered = append(remembered, row.GroupVersionKind)
+		}
+	}
+	v.catalogs, v.matrix, v.differing = catalogs, distinct.Matrix(remembered...), 0
+	for _, row := range v.matrix {
+		if row.Differs {
+			v.differing++
+		}
+	}
+}
+
+func (v *View) build(s *screen.State) {
+	v.sum(s)
+	if !v.narrowed.Changed(narrowing{screen.Inputs{Version: s.Version, Filter: v.Text}, v.onlyDiffers}) {
+		return
+	}
+	v.shown, v.widest = nil, 0
+	var ids []string
+	for _, row := range v.matrix {
+		if name := discovery.Name(row.GroupVersionKind); (row.Differs || !v.onlyDiffers) && screen.Matches(v.Text, name) {
+			v.shown, ids, v.widest = append(v.shown, row), append(ids, name), max(v.widest, screen.Width(name)+1)
+		}
+	}
+	v.rows.SetIDs(ids)
+}
+
+// Perform implements screen.Screen.
+func (v *View) Perform(s *screen.State, action keymap.Action) screen.Effect {
+	v.build(s)
+	switch action {
+	case keymap.Left:
+		v.columns.Move(keymap.Up)
+	case keymap.Right:
+		v.columns.Move(keymap.Down)
+	case keymap.OnlyDiffers:
+		v.onlyDiffers = !v.onlyDiffers
+	case keymap.Open:
+		if len(v.shown) > 0 && len(v.members) > 0 {
+			return screen.Effect{Open: screen.NewPage("Kind", v.detail())}
+		}
+	default:
+		v.rows.Move(action)
+	}
+	return screen.Effect{}
+}
+
+// Draw implements screen.Screen.
+func (v *View) Draw(s *screen.State, width, height int) []string {
+	v.build(s)
+	switch {
+	case len(v.matrix) == 0:
+		return s.Theme.Empty(width, height, "No cluster has answered yet.", "Press "+s.Keys.Key(keymap.GoClusters)+" to see why.")
+	case len(v.shown) == 0 && v.Text != "":
+		return s.NoMatch(width, height, v.Text)
+	case len(v.shown) == 0:
+		return s.Theme.Empty(width, height, "No row is left.", "Press "+s.Keys.Key(keymap.OnlyDiffers)+" to show the kinds that do not differ too.")
+	}
+	return s.Theme.WithDetail(width, height, 3, func(height int) []string { return v.grid(s.Theme, width, height) }, v.detail())
+}
+
+var cells = map[discovery.Support]screen.Text{
+	discovery.Served: screen.Good.Say("✓ served"), discovery.OtherVersion: screen.Warn.Say("~ other"),
+	discovery.Absent: screen.Bad.Say("- absent"), discovery.Unknown: screen.Faint.Say("? unknown"),
+}
+
+func (v *View) grid(theme *screen.Theme, width, height int) []string {
+	const narrowest, widest = 9, 16
+	names, longest := make([]string, len(v.members)), narrowest
+	for i, member := range v.members {
+		names[i], longest = member.Name, max(longest, min(screen.Width(member.Name), widest))
+	}
+	if v.headings == nil {
+		v.headings = screen.Shorten(names, longest)
+	}
+	column := longest + 2
+	first := min(v.widest+1, max(width*2/5, width-column*len(v.members)))
+	left, right := v.columns.Window(max(1, (width-first)/column))
+	heading := " KIND"
+	if v.onlyDiffers {
+		heading += " (differing)"
+	}
+	if right-left < len(v.members) {
+		heading += fmt.Sprintf("  clusters %d-%d of %d", left+1, right, len(v.members))
+	}
+	line := theme.Cell(screen.Faint.Say(heading), first)
+	for _, name := range v.headings[left:right] {
+		line += theme.Cell(screen.Strong.Say(" "+name), column)
+	}
+	out := []string{line}
+	from, to := v.rows.Window(height - 1)
+	for i := from; i < to; i++ {
+		gvk := v.shown[i].GroupVersionKind
+		var row strings.Builder
+		row.WriteString(v.rows.Gutter(i) + label(theme, gvk, first-1))
+		for j := left; j < right; j++ {
+			cell, margin := cells[v.members[j].Catalog.Support(gvk)], " "
+			if i == v.rows.Index() && j == v.columns.Index() {
+				cell.Tone, margin = screen.Cursor, "›"
+			}
+			row.WriteString(theme.Cell(cell.Tone.Say(margin+cell.Text), column))
+		}
+		out = append(out, row.String())
+	}
+	return out
+}
+
+// label gives up the end of the group first: the version is what tells two rows of one kind apart.
+func label(theme *screen.Theme, gvk schema.GroupVersionKind, width int) string {
+	version := gvk.Version
+	kind := min(screen.Width(gvk.Kind)+1, max(width-len(version)-3, width/2))
+	if room := width - kind - len(version) - 1; gvk.Group != "" && room > 0 {
+		version = strings.TrimSpace(screen.Fit(gvk.Group, room)) + "/" + version
+	}
+	return theme.Cell(screen.Plain.Say(gvk.Kind), kind-1) + " " + theme.Cell(screen.Faint.Say(version), width-kind)
+}
+
+func (v *View) detail() []screen.Text {
+	gvk, member := v.shown[v.rows.Index()].GroupVersionKind, v.members[v.columns.Index()]
+	support := member.Catalog.Support(gvk)
+	heading := fmt.Sprintf("%s on %s: %s", discovery.Name(gvk), member.Name, support)
+	var lines []screen.Text
+	if kind, served := member.Catalog.Kind(gvk); served {
+		scope := "cluster-scoped"
+		if kind.Namespaced {
+			scope = "namespaced"
+		}
+		lines = append(lines, screen.Plain.Sayf("%s; %s", scope, strings.Join(kind.Verbs, " ")))
+	}
+	var others []string
+	for _, kind := range member.Catalog.Versions(gvk.GroupKind()) {
+		if kind.Version != gvk.Version {
+			others = append(others, kind.Version)
+		}
+	}
+	if len(others) > 0 {
+		lines = append(lines, screen.Plain.Say("other versions served: "+strings.Join(others, ", ")))
+	}
+	if support == discovery.Unknown {
+		lines = append(lines, screen.Warn.Say(member.Problem()+strings.Join(member.Catalog.Failures(), "; ")))
+	}
+	return append([]screen.Text{screen.Strong.Say(heading)}, lines...)
+}

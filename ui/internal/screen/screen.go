@@ -1,0 +1,121 @@
+// Package screen is what all views share: their shape, the snapshots that they draw, and a few widgets.
+package screen
+
+import (
+	"context"
+	"time"
+
+	tea "github.com/charmbracelet/bubbletea"
+
+	"fleetdeck/fleet"
+	"fleetdeck/internal/latest"
+	"fleetdeck/keymap"
+	"fleetdeck/reconcile"
+)
+
+// Screen owns its state and answers to actions, not to keys.
+type Screen interface {
+	Scope() keymap.Scope
+	// Draw returns at most height lines, none wider than width.
+	Draw(s *State, width, height int) []string
+	Perform(s *State, action keymap.Action) Effect
+	// Filter is the text that narrows the rows, or is searched for. The root edits it.
+	Filter() *string
+}
+
+// Filtered gives a Screen its Filter.
+type Filtered struct{ Text string }
+
+// Filter implements Screen.
+func (f *Filtered) Filter() *string { return &f.Text }
+
+// State is the newest of what the engine has published.
+type State struct {
+	Fleet *fleet.Snapshot
+	// Plan is nil without manifests.
+	Plan *reconcile.Plan
+	// Run is the latest run, if there was one.
+	Run      *reconcile.Run
+	Progress *reconcile.Progress
+	Now      time.Time
+	Theme    *Theme
+	Keys     keymap.Map
+	// Version grows whenever a snapshot does, so that a view knows when to rebuild its rows.
+	Version uint64
+}
+
+// Running reports whether a run is under way.
+func (s *State) Running() bool { return s.Progress != nil && !s.Progress.Finished }
+
+// Effect is what a screen asks of the root. The zero value asks nothing.
+type Effect struct {
+	// Close takes the top screen away, before Open puts another on.
+	Close bool
+	Open  Screen
+	Say   string
+	Ask   *Question
+	Cmd   tea.Cmd
+}
+
+// Question asks for a line of text.
+type Question struct {
+	Prompt string
+	Text   string
+	// Typed refuses pasted text.
+	Typed bool
+	// Changed, if set, follows each edit. Answered, if set, gets the text on enter.
+	Changed  func(text string)
+	Answered func(s *State, text string) Effect
+}
+
+// Event is how the result of work in the background gets back to the root's goroutine.
+type Event func(*State) Effect
+
+// framePause keeps each source of snapshots to ten a second.
+const framePause = 100 * time.Millisecond
+
+// Pull takes one snapshot after another from next, until ctx ends or take returns 0 for the revision.
+func Pull[T any](ctx context.Context, next func(context.Context, uint64) (T, error), take func(*State, T) (revision uint64)) tea.Cmd {
+	var pull func(uint64) tea.Cmd
+	pull = func(revision uint64) tea.Cmd {
+		return func() tea.Msg {
+			if revision > 0 {
+				latest.Sleep(ctx, framePause)
+			}
+			snapshot, err := next(ctx, revision)
+			if err != nil {
+				return nil
+			}
+			return Event(func(s *State) Effect {
+				if ctx.Err() != nil {
+					return Effect{}
+				}
+				s.Version++
+				if revision := take(s, snapshot); revision > 0 {
+					return Effect{Cmd: pull(revision)}
+				}
+				return Effect{}
+			})
+		}
+	}
+	return pull(0)
+}
+
+// Memo tells a view whether what it built its rows from has changed.
+type Memo[T comparable] struct {
+	last T
+	set  bool
+}
+
+// Changed also remembers now.
+func (m *Memo[T]) Changed(now T) bool {
+	changed := !m.set || m.last != now
+	m.last, m.set = now, true
+	return changed
+}
+
+// Inputs are what most views build their rows from.
+type Inputs struct {
+	Version uint64
+	Filter  string
+}

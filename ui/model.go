@@ -1,0 +1,146 @@
+package ui
+
+import (
+	"context"
+	"time"
+
+	tea "github.com/charmbracelet/bubbletea"
+	"github.com/charmbracelet/lipgloss"
+
+	"fleetdeck/fleet"
+	"fleetdeck/keymap"
+	"fleetdeck/reconcile"
+	"fleetdeck/ui/internal/changes"
+	"fleetdeck/ui/internal/clusters"
+	"fleetdeck/ui/internal/kinds"
+	"fleetdeck/ui/internal/rollout"
+	"fleetdeck/ui/internal/screen"
+)
+
+// view is a screen with a place in the top line.
+type view interface {
+	screen.Screen
+	Title(*screen.State) string
+}
+
+type tab struct {
+	view
+	action keymap.Action
+}
+
+type model struct {
+	ctx     context.Context
+	options Options
+	state   screen.State
+
+	tabs   []tab
+	active int
+	// stack holds the screens that were opened from the active view.
+	stack []screen.Screen
+
+	prompt    *prompt
+	said      string
+	saidUntil time.Time
+	typing    typing
+
+	width, height int
+}
+
+func newModel(ctx context.Context, options Options, renderer *lipgloss.Renderer) *model {
+	m := &model{ctx: ctx, options: options, width: 80, height: 24}
+	m.state = screen.State{Fleet: options.Fleet.Snapshot(), Now: time.Now(), Theme: screen.NewTheme(renderer), Keys: options.Keys}
+	if options.Plan != nil {
+		m.state.Plan = &reconcile.Plan{}
+	}
+	m.tabs = []tab{
+		{&clusters.View{}, keymap.GoClusters},
+		{&kinds.View{}, keymap.GoKinds},
+		{changes.New(m.startRun), keymap.GoChanges},
+	}
+	return m
+}
+
+type tick time.Time
+
+func everySecond() tea.Cmd {
+	return tea.Tick(time.Second, func(now time.Time) tea.Msg { return tick(now) })
+}
+
+func (m *model) Init() tea.Cmd {
+	commands := []tea.Cmd{everySecond(), screen.Pull(m.ctx, m.options.Fleet.Next, func(s *screen.State, snapshot *fleet.Snapshot) uint64 {
+		s.Fleet = snapshot
+		return snapshot.Revision
+	})}
+	if m.options.Plan != nil {
+		commands = append(commands, screen.Pull(m.ctx, m.options.Plan.Next, func(s *screen.State, plan *reconcile.Plan) uint64 {
+			s.Plan = plan
+			return plan.Revision
+		}))
+	}
+	return tea.Batch(commands...)
+}
+
+// Update routes, and does nothing else.
+func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
+	m.typing.wake()
+	switch msg := msg.(type) {
+	case tea.KeyMsg:
+		return m, m.press(msg)
+	case tea.MouseMsg:
+		return m, m.point(msg)
+	case tea.WindowSizeMsg:
+		m.width, m.height = msg.Width, msg.Height
+	case screen.Event:
+		return m, m.apply(msg(&m.state))
+	case tick:
+		m.state.Now = time.Time(msg)
+		return m, everySecond()
+	}
+	return m, nil
+}
+
+func (m *model) focus() screen.Screen {
+	if len(m.stack) > 0 {
+		return m.stack[len(m.stack)-1]
+	}
+	return m.tabs[m.active].view
+}
+
+func (m *model) apply(effect screen.Effect) tea.Cmd {
+	if effect.Close {
+		m.closeTop()
+	}
+	if effect.Open != nil {
+		m.stack = append(m.stack, effect.Open)
+	}
+	if effect.Say != "" {
+		m.said, m.saidUntil = effect.Say, m.state.Now.Add(8*time.Second)
+	}
+	if effect.Ask != nil {
+		m.prompt = newPrompt(*effect.Ask)
+	}
+	return effect.Cmd
+}
+
+func (m *model) closeTop() {
+	if len(m.stack) > 0 {
+		m.stack = m.stack[:len(m.stack)-1]
+	}
+}
+
+func (m *model) startRun(s *screen.State, approval reconcile.Approval) screen.Effect {
+	run, err := m.options.Plan.Apply(m.ctx, approval)
+	if err != nil {
+		return screen.Effect{Say: "Nothing was written: " + err.Error()}
+	}
+	s.Run, s.Progress = run, run.Progress()
+	return screen.Effect{Open: &rollout.View{}, Cmd: screen.Pull(m.ctx, run.Next, func(s *screen.State, progress *reconcile.Progress) uint64 {
+		if s.Run == run {
+			s.Progress = progress
+		}
+		if progress.Finished {
+			return 0
+		}
+		return progress.Revision
+	})}
+}

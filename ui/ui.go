@@ -1,0 +1,42 @@
+// Package ui is the dashboard. It shows what the engine publishes and hands it
+// approvals; no rule about what may be written lives here.
+package ui
+
+import (
+	"context"
+	"errors"
+
+	tea "github.com/charmbracelet/bubbletea"
+	"github.com/charmbracelet/lipgloss"
+
+	"fleetdeck/fleet"
+	"fleetdeck/keymap"
+	"fleetdeck/reconcile"
+	_ "fleetdeck/ui/internal/noquery" // see the package
+)
+
+// Options are what the dashboard shows.
+type Options struct {
+	Fleet *fleet.Fleet
+	// Plan is nil when there are no manifests.
+	Plan *reconcile.Live
+	Keys keymap.Map
+}
+
+// Run owns the terminal until the operator quits or ctx ends. A run that is
+// under way then is aborted, and returned once it has stopped; otherwise the progress is nil.
+func Run(ctx context.Context, options Options) (*reconcile.Progress, error) {
+	work, stop := context.WithCancel(ctx)
+	defer stop()
+	m := newModel(work, options, lipgloss.DefaultRenderer())
+	// Signals reach the dashboard through ctx, so that a run can stop in order.
+	program := tea.NewProgram(m, tea.WithContext(ctx), tea.WithAltScreen(), tea.WithMouseCellMotion(), tea.WithoutSignalHandler())
+	_, err := program.Run()
+	if ctx.Err() != nil && !errors.Is(err, tea.ErrProgramPanic) {
+		err = nil
+	}
+	if stop(); m.state.Running() {
+		return m.state.Run.Wait(), err
+	}
+	return nil, err
+}
