@@ -14,7 +14,7 @@ var mayImport = map[string][]string{
 	"internal/cli":       {"ui", "keymap", "internal/config", "internal/report", "internal/inspect", "reconcile", "reconcile/manifest", "reconcile/history", "fleet", "discovery"},
 	"internal/config":    {"keymap", "reconcile", "reconcile/manifest", "fleet", "discovery"},
 	"ui":                 {"keymap", "internal/report", "internal/inspect", "reconcile", "reconcile/history", "fleet", "discovery"},
-	"internal/report":    {"reconcile", "reconcile/history"},
+	"internal/report":    {"fleet", "reconcile", "reconcile/history"},
 	"internal/inspect":   {"fleet", "discovery"},
 	"reconcile":          {"reconcile/manifest", "reconcile/history", "fleet", "discovery"},
 	"fleet":              {"discovery"},

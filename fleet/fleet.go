@@ -18,6 +18,8 @@ import (
 type Options struct {
 	// Kubeconfigs are files or folders of files. The default is $KUBECONFIG, then ~/.kube/config.
 	Kubeconfigs []string
+	// Rules label members.
+	Rules []Rule
 	// Select leaves other members out; they are not contacted.
 	Select Selector
 	// Timeout is how long a member may take to answer a request. The default is 15 s.
@@ -39,6 +41,7 @@ type Fleet struct {
 	unspoken  atomic.Bool // a latency has changed since the last snapshot
 
 	mu       sync.Mutex
+	rules    []Rule
 	files    report
 	known    []*candidate
 	monitors map[string]*monitor
@@ -65,7 +68,7 @@ const dialingAtOnce = 128
 // Open reads the kubeconfigs and starts to connect. It does not wait for any member.
 func Open(ctx context.Context, options Options) (*Fleet, error) {
 	options.Timeout = cmp.Or(options.Timeout, 15*time.Second)
-	f := &Fleet{options: options, monitors: map[string]*monitor{}, dialing: make(chan struct{}, dialingAtOnce)}
+	f := &Fleet{options: options, rules: options.Rules, monitors: map[string]*monitor{}, dialing: make(chan struct{}, dialingAtOnce)}
 	f.published = latest.New(f.snapshot)
 	files, err := openKubeconfigs(options.Kubeconfigs)
 	if err != nil {
@@ -103,6 +106,14 @@ func (f *Fleet) Refresh() {
 	for _, m := range f.monitors {
 		m.suspectCatalog()
 	}
+}
+
+// SetRules replaces Options.Rules. Nothing reconnects.
+func (f *Fleet) SetRules(rules []Rule) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.rules = rules
+	f.reconcile()
 }
 
 func (f *Fleet) setFiles(r report) {
@@ -143,6 +154,7 @@ func (f *Fleet) reconcile() {
 func (f *Fleet) candidates() []*candidate {
 	var all []*candidate
 	for _, c := range f.files.candidates {
+		c.applyRules(f.rules)
 		all = append(all, &c)
 	}
 	slices.SortFunc(all, func(a, b *candidate) int { return strings.Compare(a.name, b.name) })
@@ -156,6 +168,12 @@ func (f *Fleet) snapshot(revision uint64) *Snapshot {
 	for _, c := range f.known {
 		if m := f.monitors[c.name]; m != nil {
 			s.Members = append(s.Members, m.member.Load())
+		}
+	}
+	s.byIdentity = make(map[string][]*Member, len(s.Members))
+	for _, member := range s.Members {
+		if member.State == Ready {
+			s.byIdentity[member.Identity] = append(s.byIdentity[member.Identity], member)
 		}
 	}
 	for _, line := range s.Unmatched(f.options.Select) {

@@ -86,7 +86,8 @@ type Snapshot struct {
 	// Complete is true once every source has reported.
 	Complete bool
 
-	known []*candidate // chosen or not
+	known      []*candidate // chosen or not
+	byIdentity map[string][]*Member
 }
 
 // Member returns nil for a name that is not in the fleet.
@@ -95,6 +96,14 @@ func (s *Snapshot) Member(name string) *Member {
 		return s.Members[i]
 	}
 	return nil
+}
+
+// Aliases returns the ready members that reach the same cluster as a member, itself included, by name.
+func (s *Snapshot) Aliases(member *Member) []*Member {
+	if member.State != Ready {
+		return []*Member{member}
+	}
+	return s.byIdentity[member.Identity]
 }
 
 // Settled reports whether every member has answered or failed.

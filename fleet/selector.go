@@ -69,3 +69,18 @@ func (s *Snapshot) Unmatched(selector Selector) []string {
 	}
 	return lines
 }
+
+// Rule describes the members that it selects. Rules apply in order, and each sees the labels of those before it.
+type Rule struct {
+	Select Selector
+	Labels map[string]string
+}
+
+// applyRules also goes by a member's name in its source, so that a namesake which appears cannot take a rule away from it.
+func (c *candidate) applyRules(rules []Rule) {
+	for _, rule := range rules {
+		if rule.Select.matches(c.name, c.labels) || rule.Select.matches(c.context, c.labels) {
+			c.labels = labels.Merge(c.labels, rule.Labels)
+		}
+	}
+}

@@ -33,6 +33,7 @@ const (
 	Approve     Action = "approve"
 	ApproveAll  Action = "approve-all"
 	Skip        Action = "skip"
+	Drop        Action = "remove-hand-edit"
 	ShowYAML    Action = "yaml"
 	DetailUp    Action = "detail-up"
 	DetailDown  Action = "detail-down"
@@ -72,6 +73,7 @@ var defaults = []Binding{
 	{Action: OnlyDiffers, Keys: []string{"d"}, Scope: Kinds, Short: "only differing", Help: "show only the rows that differ, or all"},
 	{Action: Open, Keys: []string{"enter"}, Scope: Clusters | Kinds | Changes | Members | Run, Short: "open", Help: "open the row"},
 	{Action: ShowYAML, Keys: []string{"v"}, Scope: Changes | Members, Short: "YAML", Help: "show the whole object"},
+	{Action: Drop, Keys: []string{"d"}, Scope: Changes, Help: "turn what was added by hand into a removal to approve, or back"},
 	{Action: DetailDown, Keys: []string{"J"}, Scope: Changes, Help: "scroll the diff down"},
 	{Action: DetailUp, Keys: []string{"K"}, Scope: Changes, Help: "scroll the diff up"},
 	{Action: Filter, Keys: []string{"/"}, Scope: unlessAsked, Short: "filter", Help: "filter the rows, or search the text"},

@@ -17,6 +17,8 @@ type Approval struct {
 	Plan *Plan
 	// Changes come from Plan, whole or through Change.Only. A blocked one is reported as skipped.
 	Changes []*Change
+	// Allow is consent beyond Options.Allow, for changes that are blocked only for want of it.
+	Allow Consent
 	// OnResult is called once for each operation as it ends, never twice at once.
 	OnResult func(Result)
 
@@ -35,7 +37,11 @@ func (e *Engine) Apply(ctx context.Context, approval Approval) (*Run, error) {
 // Apply is Engine.Apply, except that a change which has left the plan since it was shown is stale.
 func (l *Live) Apply(ctx context.Context, approval Approval) (*Run, error) {
 	current := map[string][]string{}
-	for _, c := range l.Plan().Changes {
+	plan := l.Plan()
+	if plan.Suspended != "" {
+		return nil, errors.New("approvals are suspended: " + plan.Suspended)
+	}
+	for _, c := range slices.Concat(plan.Changes, plan.HandEdits) {
 		current[c.ID] = c.Members
 	}
 	approval.withdrawn = map[*operation]bool{}
@@ -115,8 +121,8 @@ func (l *Live) nextRound(taken map[string]bool) *Plan {
 			for name := range plan.Members {
 				taken[name] = true
 			}
-			plan.Changes, plan.Settled = group(plan.units), settled
-			return plan
+			plan.Settled = settled
+			return plan.groupAll(l.engine.options.Allow)
 		}
 		latest.Sleep(l.ctx, time.Duration(len(plan.Members))*50*time.Microsecond)
 		l.progress.WaitAtMost(l.ctx, straggle/4)

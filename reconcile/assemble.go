@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -15,7 +16,7 @@ func (l *Live) standing(member *fleet.Member) (units []*unit, planning bool) {
 	if p := l.planners[member.Name]; p != nil {
 		return p.result()
 	}
-	return nil, member.State == fleet.Connecting
+	return nil, member.State == fleet.Connecting && l.spec.concerns(member)
 }
 
 func (l *Live) settled() bool {
@@ -28,38 +29,43 @@ func (l *Live) settled() bool {
 }
 
 func (l *Live) assemble(revision uint64) *Plan {
-	plan := l.collect(revision, func(string) bool { return true })
-	plan.Changes = group(plan.units)
-	return plan
+	return l.collect(revision, func(string) bool { return true }).groupAll(l.engine.options.Allow)
 }
 
 // collect gathers what the chosen members have planned, without grouping it.
 func (l *Live) collect(revision uint64, chosen func(member string) bool) *Plan {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	plan := &Plan{Revision: revision, Members: map[string]Standing{}, Settled: l.members.Complete}
+	plan := &Plan{Revision: revision, Members: map[string]Standing{}, Settled: l.members.Complete, Suspended: l.suspended}
 	for _, problem := range l.members.Problems {
 		plan.Errors = append(plan.Errors, Problem{Message: problem})
 	}
-	broken := 0
+	var broken []*Bundle
 	kinds := map[schema.GroupVersionKind]bool{}
-	for _, r := range l.spec.renderers {
+	for _, r := range l.spec.planned() {
+		plan.Bundles = append(plan.Bundles, r.bundle.Name)
 		render := r.finished.Load()
 		if render == nil {
 			plan.Settled = false
 			continue
 		}
 		if render.err != nil {
-			broken++
+			broken = append(broken, r.bundle)
 		}
-		plan.Errors = append(plan.Errors, problems("", render.err)...)
+		l.collectBundle(plan, r, render)
 		for _, gvk := range render.kinds {
 			kinds[gvk] = true
 		}
 	}
 	for _, member := range l.members.Members {
-		if chosen(member.Name) {
-			l.collectMember(plan, member, broken)
+		if chosen(member.Name) && l.spec.concerns(member) {
+			l.collectMember(plan, member, slices.ContainsFunc(broken, func(b *Bundle) bool { return b.Target.Matches(member) }))
+		}
+	}
+	for name, standing := range plan.Members {
+		if other, covered := plan.Members[standing.Through]; covered {
+			other.Through = standing.Through
+			plan.Members[name] = other
 		}
 	}
 	for gvk := range kinds {
@@ -70,9 +76,29 @@ func (l *Live) collect(revision uint64, chosen func(member string) bool) *Plan {
 	return plan
 }
 
-func (l *Live) collectMember(plan *Plan, member *fleet.Member, broken int) {
+func (l *Live) collectBundle(plan *Plan, r *renderer, render *render) {
+	plan.Errors = append(plan.Errors, problems("", render.err)...)
+	if render.err == nil && len(render.items) == 0 && l.engine.options.Allow&AllowEmpty == 0 {
+		plan.Errors = append(plan.Errors, problems("", r.emptyError())...)
+	}
+	selectors := []fleet.Selector{r.bundle.Target}
+	for _, value := range slices.Sorted(maps.Keys(render.placements)) {
+		selectors = append(selectors, *render.placements[value])
+	}
+	for _, selector := range selectors {
+		for _, line := range l.members.Unmatched(selector) {
+			plan.Notices = append(plan.Notices, Problem{Message: strings.TrimSpace("bundle "+r.bundle.Name) + ": " + line})
+		}
+	}
+}
+
+func (l *Live) collectMember(plan *Plan, member *fleet.Member, broken bool) {
 	units, planning := l.standing(member)
-	standing := Standing{Planning: planning, Failed: broken > 0}
+	standing := Standing{Planning: planning, Failed: broken}
+	if len(units) > 0 && !slices.ContainsFunc(units, func(u *unit) bool { return u.through == "" }) {
+		standing.Through = units[0].through
+		plan.Notices = append(plan.Notices, Problem{member.Name, "is the same cluster as " + standing.Through + ", and is planned once, under that name"})
+	}
 	if member.State != fleet.Ready && !planning {
 		standing.Failed = true
 		plan.Errors = append(plan.Errors, Problem{member.Name, member.Problem()})

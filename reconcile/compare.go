@@ -19,9 +19,9 @@ import (
 
 // comparer plans single objects on one member. Its errors mean that the member did not answer.
 type comparer struct {
-	client kube.Client
-	// foundations are the objects of the whole plan that others may need first.
-	foundations []key
+	client  kube.Client
+	unit    *unit
+	options *Options
 }
 
 // errExists says that an object which was thought missing is there.
@@ -53,6 +53,9 @@ func (c *comparer) inspect(ctx context.Context, w *want) (*operation, *unstructu
 
 // compare plans w against live, which is nil for a missing object.
 func (c *comparer) compare(ctx context.Context, w *want, live *unstructured.Unstructured) (*operation, error) {
+	if w.removal != "" {
+		return c.planRemoval(ctx, w, live)
+	}
 	if live == nil {
 		return c.planCreate(ctx, w)
 	}
@@ -92,19 +95,23 @@ func (c *comparer) missingFoundation(err error) (key, bool) {
 		return key{}, false
 	}
 	message := strings.ToLower(err.Error())
-	i := slices.IndexFunc(c.foundations, func(k key) bool {
+	i := slices.IndexFunc(c.unit.foundations, func(k key) bool {
 		kind, name := strings.ToLower(k.Kind), strings.ToLower(k.Name)
 		return strings.Contains(message, kind) && (strings.Contains(message, `"`+name+`" not found`) || strings.Contains(message, name+" was found"))
 	})
 	if i < 0 {
 		return key{}, false
 	}
-	return c.foundations[i], true
+	return c.unit.foundations[i], true
 }
 
 // creation is shown as its manifest, since defaults differ between versions.
 func creation(w *want, send map[string]any) *operation {
-	return &operation{want: w, action: Create, send: send, after: masked(send), change: w.digest}
+	op := &operation{want: w, action: Create, send: send, after: masked(withoutOwnerUIDs(send)), change: w.digest}
+	if _, owned := ownersPath.Get(send); owned {
+		op.change = digestOf(withoutOwnerUIDs(send))
+	}
+	return op
 }
 
 func unvalidated(w *want, send map[string]any, why string) *operation {
@@ -114,8 +121,23 @@ func unvalidated(w *want, send map[string]any, why string) *operation {
 }
 
 func (c *comparer) planUpdate(ctx context.Context, w *want, live *unstructured.Unstructured) (*operation, error) {
-	op := &operation{want: w, action: Update, send: w.object.Object}
-	response, err := c.client.Do(ctx, applyRequest(w, op.send, guard{}, true))
+	send, err := c.transit(w, live)
+	if err != nil {
+		return blocked(w, scrub(err.Error(), w, live)), nil
+	}
+	if send == nil {
+		return nil, nil
+	}
+	op := &operation{want: w, action: Update, send: send}
+	var response kube.Response
+	if appliedByKubectl(live) {
+		response, err = c.planTakeover(ctx, op, live)
+	} else {
+		response, err = c.client.Do(ctx, applyRequest(w, send, guard{}, true))
+	}
+	if immutable := immutableFields(err); len(immutable) > 0 {
+		return c.planReplace(ctx, op, live, immutable)
+	}
 	if err != nil {
 		return rejected(w, live, err)
 	}
@@ -124,11 +146,15 @@ func (c *comparer) planUpdate(ctx context.Context, w *want, live *unstructured.U
 		return nil, err
 	}
 	found := differences(w, live.Object, after.Object)
-	if len(found) == 0 {
-		return nil, nil
+	if recorded := c.unit.entry(w.key); len(found) == 0 {
+		if c.unit.name() == "" || recorded.UID == live.GetUID() {
+			return nil, nil
+		}
+		op.reason = "is as it should be, and only has to be recorded in the bundle's inventory"
 	}
 	op.describe(live, after.Object, found)
 	op.warnings = warnings(response, w, live)
+	c.checkOwner(op, live)
 	return op, nil
 }
 

@@ -53,6 +53,9 @@ type want struct {
 	obstacle string
 	// awaitsCRD marks an object whose kind the same plan defines.
 	awaitsCRD bool
+	// removal is set, and there is no object, if it should not exist.
+	removal removal
+	ignore  []string
 }
 
 func (w *want) path() string { return kube.Path(w.resource, w.Namespace, w.Name) }
@@ -84,20 +87,6 @@ func definedKinds(items []*item, into map[schema.GroupVersionKind]discovery.Kind
 			}
 		}
 	}
-}
-
-// resolve places items on one member.
-func resolve(items []*item, catalog *discovery.Catalog, defined map[schema.GroupVersionKind]discovery.Kind) ([]*want, error) {
-	wants := make([]*want, 0, len(items))
-	places := make(map[key]string, len(items))
-	for _, item := range items {
-		w := newWant(item, catalog, defined)
-		if other, twice := places[w.key]; twice {
-			return nil, fmt.Errorf("%s: %s is already defined at %s", w.place, w.key, other)
-		}
-		places[w.key], wants = w.place, append(wants, w)
-	}
-	return wants, nil
 }
 
 func newWant(item *item, catalog *discovery.Catalog, defined map[schema.GroupVersionKind]discovery.Kind) *want {

@@ -21,6 +21,9 @@ type Options struct {
 	ReadOnly bool
 	// Concurrency is how many members are planned, or written to, at once. The default is 64.
 	Concurrency int
+	// Allow is the consent that is given in advance. A change that needs more is blocked in a plan.
+	Allow      Consent
+	Transition Transition
 }
 
 // Engine plans and applies on one fleet. Its methods are safe from many goroutines.

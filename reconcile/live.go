@@ -23,16 +23,26 @@ type Live struct {
 	progress  latest.Signal
 	filesRead latest.Signal
 
-	mu       sync.Mutex
-	spec     *loaded
-	members  *fleet.Snapshot
-	planners map[string]*planner
+	mu        sync.Mutex
+	spec      *loaded
+	members   *fleet.Snapshot
+	planners  map[string]*planner
+	suspended string
 }
 
 // loaded is a Spec with a renderer for each bundle. It is replaced, never changed.
 type loaded struct {
 	Spec
-	renderers []*renderer
+	renderers []*renderer // those of Bundles, then those of Others
+}
+
+func (s *loaded) planned() []*renderer { return s.renderers[:len(s.Bundles)] }
+
+func (s *loaded) followsLeavers(bundle *Bundle) bool { return s.Leavers && bundle.Name != "" }
+
+// concerns reports whether any bundle has to be planned on a member.
+func (s *loaded) concerns(member *fleet.Member) bool {
+	return slices.ContainsFunc(s.planned(), func(r *renderer) bool { return r.bundle.Target.Matches(member) || s.followsLeavers(r.bundle) })
 }
 
 // Watch starts a live plan. It does not wait for any file or member.
@@ -70,11 +80,16 @@ func (l *Live) Next(ctx context.Context, revision uint64) (*Plan, error) {
 // SetSpec plans against other settings from now on.
 func (l *Live) SetSpec(spec Spec) {
 	l.update(func() {
-		l.spec = &loaded{Spec: spec}
-		for _, bundle := range spec.Bundles {
-			l.spec.renderers = append(l.spec.renderers, l.startRenderer(bundle))
+		l.spec, l.suspended = &loaded{Spec: spec}, ""
+		for i, bundle := range slices.Concat(spec.Bundles, spec.Others) {
+			l.spec.renderers = append(l.spec.renderers, l.startRenderer(bundle, i < len(spec.Bundles)))
 		}
 	})
+}
+
+// Suspend refuses approvals until the next SetSpec, because the settings that should hold cannot be read.
+func (l *Live) Suspend(cause error) {
+	l.update(func() { l.suspended = cause.Error() })
 }
 
 // Refresh reads every file and every live object again.
@@ -87,12 +102,15 @@ func (l *Live) Refresh() {
 	})
 }
 
-func (l *Live) startRenderer(bundle Bundle) *renderer {
+// startRenderer reads a bundle that is not planned only if it comes to matter.
+func (l *Live) startRenderer(bundle Bundle, planned bool) *renderer {
 	r := newRenderer(l.ctx, bundle, l.filesRead.Raise)
-	l.running.Go(func() {
-		r.base()
-		l.touch()
-	})
+	if planned {
+		l.running.Go(func() {
+			r.base()
+			l.touch()
+		})
+	}
 	return r
 }
 
@@ -111,7 +129,7 @@ func (l *Live) reload(all bool) {
 		next := &loaded{Spec: l.spec.Spec, renderers: slices.Clone(l.spec.renderers)}
 		for i, r := range next.renderers {
 			if all || r.files().Changed() {
-				next.renderers[i] = l.startRenderer(*r.bundle)
+				next.renderers[i] = l.startRenderer(*r.bundle, i < len(next.Bundles))
 			}
 		}
 		l.spec = next
@@ -146,19 +164,19 @@ func (l *Live) update(change func()) {
 		return
 	}
 	for name, p := range l.planners {
-		if member := l.members.Member(name); member == nil || member.State != fleet.Ready || member.Epoch != p.epoch {
+		if member := l.members.Member(name); member == nil || member.State != fleet.Ready || member.Epoch != p.epoch || !l.spec.concerns(member) {
 			p.stop()
 			delete(l.planners, name)
 		}
 	}
 	for _, member := range l.members.Members {
-		if member.State != fleet.Ready {
+		if member.State != fleet.Ready || !l.spec.concerns(member) {
 			continue
 		}
 		if l.planners[member.Name] == nil {
 			l.planners[member.Name] = l.startPlanner(member)
 		}
-		l.planners[member.Name].give(&inputs{spec: l.spec, member: member})
+		l.planners[member.Name].give(&inputs{spec: l.spec, member: member, aliases: l.members.Aliases(member)})
 	}
 	l.touch()
 }

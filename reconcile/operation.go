@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -26,6 +27,12 @@ type operation struct {
 	guard  guard
 	// send is the manifest to apply.
 	send map[string]any
+	// patch, if there is one, is sent before it or in its place.
+	patch *patch
+	// needs is what must be confirmed apart.
+	needs Consent
+	// byHand marks the removal of what a person added.
+	byHand bool
 	// before and after are masked JSON, for showing the whole object.
 	before, after []byte
 	// shaky marks an operation that rests on more than its own object, and so is planned in every pass.
@@ -38,20 +45,24 @@ type operation struct {
 type guard struct {
 	uid     types.UID
 	version string
-	// content changes when someone edits the object, but not when it is scaled or reports status.
+	// content changes when someone edits the object, but not with its status, its scale or an ignored field.
 	content digest
 	// exact changes with anything but status.
 	exact digest
 }
 
-func guardOf(live *unstructured.Unstructured) guard {
+func guardOf(w *want, live *unstructured.Unstructured) guard {
 	if live == nil {
 		return guard{}
 	}
 	content := fields.Content(live.Object)
+	edited := content
+	for _, path := range append(w.ignoredIn(content), fields.Named("spec", "replicas")) {
+		edited = path.Without(edited)
+	}
 	return guard{
 		uid: live.GetUID(), version: live.GetResourceVersion(),
-		content: digestOf(live.GetUID(), fields.Named("spec", "replicas").Without(content)),
+		content: digestOf(live.GetUID(), fields.Content(edited)),
 		exact:   digestOf(live.GetUID(), content, editors(live), live.GetDeletionTimestamp()),
 	}
 }
@@ -71,11 +82,19 @@ func blocked(w *want, reason string) *operation {
 	return &operation{want: w, action: Blocked, reason: reason, change: digestOf(reason), shaky: true}
 }
 
+func (op *operation) require(consent Consent, why string) {
+	op.needs, op.reason = op.needs|consent, sentence("; ", op.reason, why)
+}
+
+func (op *operation) refusal(missing Consent) string {
+	return sentence("; ", op.reason, fmt.Sprintf("to %s it, confirm that or pass %s", op.action, missing))
+}
+
 func masked(object map[string]any) []byte { return kube.JSON(secret.Mask(fields.Content(object))) }
 
 // describe fills in how live would become after.
 func (op *operation) describe(live *unstructured.Unstructured, after map[string]any, differences []fields.Difference) {
-	op.guard, op.before, op.after = guardOf(live), masked(live.Object), masked(after)
+	op.guard, op.before, op.after = guardOf(op.want, live), masked(live.Object), masked(after)
 	managers := fields.Managers(live.Object)
 	var unmasked []fields.Shown
 	for _, difference := range differences {
@@ -95,6 +114,9 @@ func (op *operation) describe(live *unstructured.Unstructured, after map[string]
 
 // differences compares what matters of two states of w's object.
 func differences(w *want, before, after map[string]any) []fields.Difference {
+	if _, owned := ownersPath.Get(before); !owned {
+		after = withoutOwnerUIDs(after)
+	}
 	return fields.Compare(withoutAllocated(w, fields.Content(before)), withoutAllocated(w, fields.Content(after)))
 }
 

@@ -7,6 +7,7 @@ const (
 	stageBindings
 	stageRest
 	stageAdmission
+	stageHandEdits
 )
 
 var stages = map[string]int{

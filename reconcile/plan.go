@@ -59,6 +59,9 @@ type Change struct {
 	Reason string
 	// Warnings are the server's, such as deprecations.
 	Warnings []string
+	// Needs is set on a change that is blocked only for want of consent. With it, the change would be Held.
+	Needs Consent
+	Held  Action
 
 	steps []step // one for each of Members
 }
@@ -120,6 +123,8 @@ type Standing struct {
 	// Failed is true if any part of it could not be planned.
 	Failed  bool
 	Changes int
+	// Through names another context for the same cluster, under which its changes are listed.
+	Through string
 }
 
 // InSync is true only for a member that is known to need nothing.
@@ -128,7 +133,11 @@ func (s Standing) InSync() bool { return !s.Planning && !s.Failed && s.Changes =
 // Plan is how the fleet differs from a Spec at one moment. It must not be changed.
 type Plan struct {
 	Revision uint64
-	Changes  []*Change
+	// Bundles names those that are planned; one without a name is "".
+	Bundles []string
+	Changes []*Change
+	// HandEdits are not pending. Each would, if approved, remove fields that a person added.
+	HandEdits []*Change
 	// Members has an entry for each member that the plan covers.
 	Members map[string]Standing
 	// Errors make the plan incomplete. Notices do not.
@@ -138,14 +147,23 @@ type Plan struct {
 	Kinds []schema.GroupVersionKind
 	// Settled is true when no member is still being planned.
 	Settled bool
+	// Suspended says why a live plan takes no approvals just now.
+	Suspended string
 
 	units []*unit
 }
 
+// groupAll turns the units' operations into rows.
+func (p *Plan) groupAll(allowed Consent) *Plan {
+	p.Changes = group(p.units, allowed, func(u *unit) []*operation { return u.operations })
+	p.HandEdits = group(p.units, allowed, func(u *unit) []*operation { return u.handEdits })
+	return p
+}
+
 // group makes one row of equal operations.
-func group(units []*unit) []*Change {
+func group(units []*unit, allowed Consent, of func(*unit) []*operation) []*Change {
 	type identity struct {
-		bundle, version string
+		bundle, version, reason string
 		key
 		action Action
 		change digest
@@ -154,12 +172,15 @@ func group(units []*unit) []*Change {
 	notes := map[*Change][]string{}
 	var changes []*Change
 	for _, u := range units {
-		for _, op := range u.operations {
-			id := identity{u.name(), op.resource.Version, op.key, op.action, op.change}
+		for _, op := range of(u) {
+			id := identity{u.name(), op.resource.Version, op.reason, op.key, op.action, op.change}
 			c := rows[id]
 			if c == nil {
-				sum := digestOf(id.bundle, id.version, id.key, id.action, id.change)
+				sum := digestOf(id.bundle, id.version, id.reason, id.key, id.action, id.change, op.byHand)
 				c = &Change{ID: hex.EncodeToString(sum[:]), Ref: op.ref(), Action: op.action, Bundle: id.bundle, Fields: slices.Clone(op.fields), Reason: op.reason}
+				if c.Needs = op.needs &^ allowed; c.Needs != 0 {
+					c.Action, c.Held, c.Reason = Blocked, op.action, op.refusal(c.Needs)
+				}
 				rows[id], changes = c, append(changes, c)
 			}
 			c.Members, c.steps = append(c.Members, u.member.Name), append(c.steps, step{op, u})

@@ -2,14 +2,10 @@ package reconcile
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"sync"
 	"time"
 
-	"k8s.io/apimachinery/pkg/runtime/schema"
-
-	"fleetdeck/discovery"
 	"fleetdeck/fleet"
 	"fleetdeck/internal/kube"
 	"fleetdeck/internal/latest"
@@ -32,31 +28,6 @@ type planner struct {
 	// memory is the planner goroutine's own.
 	memory map[string]map[key]*memo
 }
-
-// inputs are all that a member's plan depends on, other than its live objects.
-type inputs struct {
-	spec   *loaded
-	member *fleet.Member
-}
-
-func (a *inputs) equal(b *inputs) bool {
-	return a != nil && a.spec == b.spec && a.member.Catalog == b.member.Catalog && maps.Equal(a.member.Labels, b.member.Labels)
-}
-
-// unit is the plan of one bundle on one member.
-type unit struct {
-	member      *fleet.Member
-	bundle      *Bundle
-	wants       []*want
-	foundations []key
-	operations  []*operation
-	notices     []string
-	// unwatched is true if some of its objects may change unseen.
-	unwatched bool
-	err       error
-}
-
-func (u *unit) name() string { return "" }
 
 func (l *Live) startPlanner(member *fleet.Member) *planner {
 	ctx, stop := context.WithCancel(l.ctx)
@@ -108,34 +79,39 @@ func (p *planner) run(ctx context.Context) {
 // pass plans what has changed since the last one, and reports whether to try again unasked.
 func (p *planner) pass(ctx context.Context, retrying bool) (troubled bool) {
 	p.mu.Lock()
-	in, unchanged := p.inputs, p.inputs == p.planned && !p.distrust && !retrying
-	if p.distrust {
-		p.memory, p.distrust = nil, false
-	}
+	in, settled, distrust := p.inputs, p.inputs == p.planned, p.distrust
+	p.distrust = false
 	p.mu.Unlock()
-	if !p.watches.forgetChanged(p.memory) && unchanged {
+	if distrust {
+		p.memory = nil
+	}
+	if !p.watches.forgetChanged(p.memory) && settled && !distrust && !retrying {
 		return false
 	}
-	units := p.prepare(in)
+	units := in.prepare()
 	select {
 	case p.live.engine.planning <- struct{}{}:
 		defer func() { <-p.live.engine.planning }()
 	case <-ctx.Done():
 		return false
 	}
-	notices := p.watches.cover(ctx, units)
-	p.watches.forgetChanged(p.memory)
-	memory := make([]map[key]*memo, len(units))
-	var all sync.WaitGroup
-	for i, u := range units {
-		if u.notices, u.unwatched = append(u.notices, notices...), len(notices) > 0; u.err == nil {
-			all.Go(func() { memory[i] = p.survey(ctx, u, p.memory[u.name()]) })
-		}
+	surveys := p.newSurveys(units, settled)
+	var notices []string
+	// Whatever is read is watched first. The inventory tells what else there is to watch.
+	for i, phase := range []func(*survey, context.Context) error{(*survey).takeStock, (*survey).inspectAll} {
+		notices = p.watches.cover(ctx, surveys, i > 0)
+		each(surveys, len(surveys), func(s *survey) {
+			if s.unit.err == nil {
+				s.unit.err = phase(s, ctx)
+			}
+		})
 	}
-	all.Wait()
 	p.memory = map[string]map[key]*memo{}
-	for i, u := range units {
-		p.memory[u.name()] = memory[i]
+	for _, s := range surveys {
+		u := s.unit
+		if u.notices, u.unwatched = append(u.notices, notices...), len(notices) > 0; u.err == nil {
+			p.memory[u.name()] = s.memory
+		}
 		troubled = troubled || u.err != nil || slices.ContainsFunc(u.operations, func(op *operation) bool { return op.passing })
 	}
 	if ctx.Err() == nil {
@@ -145,32 +121,4 @@ func (p *planner) pass(ctx context.Context, retrying bool) (troubled bool) {
 		p.live.touch()
 	}
 	return troubled
-}
-
-// prepare works out what the member should have, without asking it anything.
-func (p *planner) prepare(in *inputs) []*unit {
-	var units []*unit
-	var placed [][]*item
-	defined := map[schema.GroupVersionKind]discovery.Kind{}
-	for _, r := range in.spec.renderers {
-		render := r.base()
-		if render.err != nil {
-			continue
-		}
-		units, placed = append(units, &unit{member: in.member, bundle: r.bundle}), append(placed, render.items)
-		definedKinds(render.items, defined)
-	}
-	var foundations []key
-	for i, u := range units {
-		u.wants, u.err = resolve(placed[i], in.member.Catalog, defined)
-		for _, w := range u.wants {
-			if w.stage() < stageRest && w.groupKind() != secretKind && w.Kind != "ConfigMap" {
-				foundations = append(foundations, w.key)
-			}
-		}
-	}
-	for _, u := range units {
-		u.foundations = foundations
-	}
-	return units
 }

@@ -3,6 +3,7 @@ package reconcile
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -10,9 +11,9 @@ import (
 	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"fleetdeck/fleet"
 	"fleetdeck/internal/fields"
 	"fleetdeck/internal/filewatch"
 	"fleetdeck/reconcile/manifest"
@@ -34,18 +35,26 @@ type renderer struct {
 type render struct {
 	items []*item
 	kinds []schema.GroupVersionKind
-	err   error
+	// placements are the distinct values of fleetdeck/clusters.
+	placements map[string]*fleet.Selector
+	err        error
 }
 
 // item is one manifest. Only a member knows its scope, so it has a form for each.
 type item struct {
 	manifest.Object
 	namespaced, clusterWide func() form
+	placement               *fleet.Selector
+	absent                  bool
 }
 
 type form struct {
 	object *unstructured.Unstructured
 	digest digest
+}
+
+func formOf(content map[string]any) form {
+	return form{&unstructured.Unstructured{Object: content}, digestOf(content)}
 }
 
 func newRenderer(ctx context.Context, bundle Bundle, onRead func()) *renderer {
@@ -71,44 +80,97 @@ func (r *renderer) files() filewatch.Stamps {
 
 func (r *renderer) read(ctx context.Context) *render {
 	defer r.onRead()
+	if err := r.bundle.Validate(); err != nil {
+		return &render{err: err}
+	}
 	read, err := manifest.Read(ctx, r.bundle.Manifests, manifest.Options{Namespace: r.bundle.namespace(), OnRead: r.stamp})
 	if err != nil {
 		return &render{err: err}
 	}
-	if len(read.Objects) == 0 {
-		return &render{err: errors.New(r.origin() + ": no manifests here; they are read from .yaml, .yml and .json files")}
+	if len(read.Objects) == 0 && r.bundle.Name == "" {
+		return &render{err: r.emptyError()}
 	}
-	out := &render{}
+	out := &render{placements: map[string]*fleet.Selector{}}
+	var faults []error
 	for _, object := range read.Objects {
-		out.items = append(out.items, r.newItem(object))
+		one := r.newItem(object)
+		if err := out.readAnnotations(one); err != nil {
+			faults = append(faults, fmt.Errorf("%s: %w", object.Place(), err))
+		}
+		out.items = append(out.items, one)
 		if gvk := object.GroupVersionKind(); !slices.Contains(out.kinds, gvk) {
 			out.kinds = append(out.kinds, gvk)
 		}
 	}
+	out.err = errors.Join(faults...)
 	return out
 }
 
-func (r *renderer) origin() string {
-	if len(r.bundle.Manifests.Paths) == 0 {
-		return "stdin"
+func (r *renderer) emptyError() error {
+	origin := "stdin"
+	if paths := r.bundle.Manifests.Paths; len(paths) > 0 {
+		origin = strings.Join(paths, ", ")
 	}
-	return strings.Join(r.bundle.Manifests.Paths, ", ")
+	message := origin + ": no manifests here; they are read from .yaml, .yml and .json files"
+	if r.bundle.Name != "" {
+		message += ". To delete all of bundle " + r.bundle.Name + ", pass --allow-empty"
+	}
+	return errors.New(message)
 }
 
-var namespacePath = fields.Named("metadata", "namespace")
+// readAnnotations is strict, since a misspelt fleetdeck/prune would cost the object.
+func (r *render) readAnnotations(one *item) error {
+	for name, value := range one.GetAnnotations() {
+		switch name {
+		case absentAnnotation, createOnlyAnnotation, pruneAnnotation:
+			if value != "true" && value != "false" {
+				return fmt.Errorf(`annotation %s must be "true" or "false"`, name)
+			}
+			one.absent = one.absent || name == absentAnnotation && value == "true"
+		case clustersAnnotation:
+			globs := strings.Split(value, ",")
+			for i := range globs {
+				globs[i] = strings.TrimSpace(globs[i])
+			}
+			if globs = slices.DeleteFunc(globs, func(glob string) bool { return glob == "" }); len(globs) == 0 {
+				return fmt.Errorf(`annotation %s is empty; list clusters, as in "eu,us-*"`, name)
+			}
+			if r.placements[value] == nil {
+				selector, err := fleet.NewSelector(globs, "")
+				if err != nil {
+					return err
+				}
+				r.placements[value] = &selector
+			}
+			one.placement = r.placements[value]
+		default:
+			if strings.HasPrefix(name, "fleetdeck/") {
+				return fmt.Errorf("annotation %s is unknown; there are %s, %s, %s and %s", name, clustersAnnotation, absentAnnotation, createOnlyAnnotation, pruneAnnotation)
+			}
+		}
+	}
+	return nil
+}
+
+var (
+	namespacePath = fields.Named("metadata", "namespace")
+	labelPath     = fields.Named("metadata", "labels", bundleLabel)
+)
 
 func (r *renderer) newItem(object manifest.Object) *item {
-	finish := func(content map[string]any) form {
-		return form{&unstructured.Unstructured{Object: content}, digestOf(content)}
+	// A manifest that was exported from a cluster may carry the label of another bundle.
+	content := fields.Content(labelPath.Without(object.Object))
+	if r.bundle.Name != "" {
+		content = labelPath.With(content, r.bundle.Name)
 	}
 	return &item{
 		Object:      object,
-		clusterWide: sync.OnceValue(func() form { return finish(namespacePath.Without(object.Object)) }),
+		clusterWide: sync.OnceValue(func() form { return formOf(namespacePath.Without(content)) }),
 		namespaced: sync.OnceValue(func() form {
 			if object.GetNamespace() != "" {
-				return finish(object.Object)
+				return formOf(content)
 			}
-			return finish(namespacePath.With(object.Object, r.bundle.namespace()))
+			return formOf(namespacePath.With(content, r.bundle.namespace()))
 		}),
 	}
 }

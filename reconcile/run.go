@@ -77,6 +77,15 @@ type Run struct {
 type task struct {
 	step
 	result Result
+	// written is the object as the task left it, if it is still there.
+	written *written
+	// touched is true once a part of the task has been carried out.
+	touched bool
+}
+
+type written struct {
+	entry   entry
+	content digest
 }
 
 func (e *Engine) launch(ctx context.Context, approval Approval, work func(*Run)) (*Run, error) {
@@ -196,9 +205,12 @@ func (r *Run) admit(approval Approval) map[string][]*task {
 	byMember := map[string][]*task{}
 	for _, t := range tasks {
 		byMember[t.unit.member.Name] = append(byMember[t.unit.member.Name], t)
-		switch {
+		switch missing := t.needs &^ (approval.Allow | r.engine.options.Allow); {
 		case t.action == Blocked:
 			r.settle(t, Skipped, t.reason)
+		case missing != 0:
+			r.edit(func() { t.result.Action = Blocked })
+			r.settle(t, Skipped, t.refusal(missing))
 		case approval.withdrawn[t.operation]:
 			r.settle(t, Stale, "the plan has changed since it was shown")
 		}

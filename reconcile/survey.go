@@ -6,43 +6,128 @@ import (
 	"fleetdeck/internal/kube"
 )
 
-// memo is what a pass learned of one object. It holds until the object or its manifest changes.
+// memo is what a pass learned of one object. It holds until the object, its manifest or its entry changes.
 type memo struct {
 	wanted    digest
+	entry     entry
 	seen      sighting
 	operation *operation
+	handEdits *operation
+	// kept says why an object that has left the bundle stays.
+	kept string
+	gone bool
+	// inventory is set in the memo of the inventory itself.
+	inventory *inventory
 }
 
-func (m *memo) holds(w *want) bool {
-	return m != nil && m.wanted == w.digest && w.obstacle == "" && (m.operation == nil || !m.operation.shaky)
+// holds is given settled unless the bundles or the member's placement have changed, which a removal also rests on.
+func (m *memo) holds(w *want, recorded entry, settled bool) bool {
+	return m != nil && m.wanted == digestOf(w.digest, w.ignore) && m.entry == recorded && w.obstacle == "" &&
+		(settled || w.removal == "") && (m.operation == nil || !m.operation.shaky)
 }
 
-// survey plans each object of a unit that earlier does not cover.
-func (p *planner) survey(ctx context.Context, u *unit, earlier map[key]*memo) map[key]*memo {
+// survey is one pass over one unit.
+type survey struct {
+	*comparer
+	watches *watches
+	earlier map[key]*memo
+	settled bool
+	memory  map[key]*memo
+}
+
+// takeStock reads the bundle's inventory and owner, and adds what has to go to the unit's wants.
+func (s *survey) takeStock(ctx context.Context) error {
+	u := s.unit
+	if u.name() != "" {
+		at := inventoryWant(u.bundle).key
+		if s.memory[at] = s.earlier[at]; s.memory[at] == nil || s.memory[at].inventory == nil {
+			read, err := readInventory(ctx, s.client, u.bundle)
+			if err != nil {
+				return err
+			}
+			s.memory[at] = &memo{inventory: read, seen: sighting{version: read.metadata.ResourceVersion}}
+		}
+		u.inventory = s.memory[at].inventory
+		for _, w := range u.wants {
+			if w.key == at {
+				w.obstacle = "has the name of the bundle's inventory; rename it"
+			}
+		}
+	}
+	if owned, err := u.attachOwner(ctx, s.client); !owned || u.name() == "" {
+		return err
+	}
+	u.wants = append(u.wants, u.leavers()...)
+	strays, err := u.strays(ctx, s.client)
+	u.wants = append(u.wants, strays...)
+	return err
+}
+
+// inspectAll plans each object that no earlier pass covers.
+func (s *survey) inspectAll(ctx context.Context) error {
+	u := s.unit
 	ctx, giveUp := context.WithCancelCause(ctx)
 	defer giveUp(nil)
-	c := &comparer{client: kube.Client{Transport: u.member}, foundations: u.foundations}
-	memory := make(map[key]*memo, len(u.wants))
 	var open []*want
 	for _, w := range u.wants {
-		if memory[w.key] = earlier[w.key]; !memory[w.key].holds(w) {
-			memory[w.key], open = &memo{wanted: w.digest}, append(open, w)
+		if s.memory[w.key] = s.earlier[w.key]; !s.memory[w.key].holds(w, u.entry(w.key), s.settled) {
+			s.memory[w.key], open = &memo{wanted: digestOf(w.digest, w.ignore), entry: u.entry(w.key)}, append(open, w)
 		}
 	}
 	each(open, objectsAtOnce, func(w *want) {
-		op, live, err := c.inspect(ctx, w)
-		if err != nil {
+		if err := s.inspectOne(ctx, w, s.memory[w.key]); err != nil {
 			giveUp(err) // one timeout is enough; the rest would each take as long
 		}
-		memory[w.key].operation, memory[w.key].seen = op, p.watches.sight(live)
 	})
-	if u.err = context.Cause(ctx); u.err != nil {
-		return nil
+	if err := context.Cause(ctx); err != nil {
+		return err
 	}
 	for _, w := range u.wants {
-		if op := memory[w.key].operation; op != nil {
-			u.operations = append(u.operations, op)
+		s.collect(w, s.memory[w.key])
+	}
+	return nil
+}
+
+func (s *survey) inspectOne(ctx context.Context, w *want, m *memo) error {
+	op, live, err := s.inspect(ctx, w)
+	if err != nil {
+		return err
+	}
+	m.operation, m.seen, m.gone = op, s.watches.sight(live), live == nil && op == nil
+	if live != nil && w.removal != "" {
+		m.kept, _ = s.kept(w, live)
+	}
+	// Only an object that is ours has additions; on any other, all of it is somebody's work.
+	if live != nil && ourFields(live) != nil && (op == nil || op.action == Update && op.needs == 0) {
+		m.handEdits, err = s.planHandEdits(ctx, w, live)
+	}
+	return err
+}
+
+func (s *survey) collect(w *want, m *memo) {
+	u := s.unit
+	if m.operation != nil {
+		u.operations = append(u.operations, m.operation)
+	}
+	if m.handEdits != nil {
+		u.handEdits = append(u.handEdits, m.handEdits)
+	}
+	if u.entry(w.key) == (entry{}) || w.removal == "" || !m.gone && m.kept == "" {
+		return
+	}
+	u.forget = append(u.forget, w.key)
+}
+
+// newSurveys starts one for each unit that has work on this member.
+func (p *planner) newSurveys(units []*unit, settled bool) []*survey {
+	var surveys []*survey
+	for _, u := range units {
+		if u.err == nil && u.through == "" {
+			surveys = append(surveys, &survey{
+				comparer: &comparer{client: kube.Client{Transport: u.member}, unit: u, options: &p.live.engine.options},
+				watches:  p.watches, earlier: p.memory[u.name()], settled: settled, memory: make(map[key]*memo, len(u.wants)),
+			})
 		}
 	}
-	return memory
+	return surveys
 }

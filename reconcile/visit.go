@@ -18,6 +18,7 @@ type visit struct {
 	run    *Run
 	member *fleet.Member
 	client kube.Client
+	tasks  []*task
 	// ctx ends when the run is aborted or the member stops answering.
 	ctx    context.Context
 	giveUp context.CancelCauseFunc
@@ -34,8 +35,36 @@ func (r *Run) visit(tasks []*task) {
 		}
 		r.waiting(v.member.Name, fmt.Sprintf("trying again in %s: %v", pause.Round(10*time.Millisecond), cause))
 	}}
-	v.writeAll(tasks)
+	v.tasks = tasks
+	ledgers := v.ledgers(tasks)
+	for _, l := range ledgers {
+		v.foundStateNamespace(l.unit.bundle)
+		if err := l.open(); err != nil && v.ctx.Err() == nil {
+			r.report(Problem{v.member.Name, err.Error()})
+			r.skipRest(l.tasks, "not sent: the bundle's lock or inventory could not be written")
+		}
+	}
+	v.writeAll()
 	r.skipRest(tasks, v.whyStopped())
+
+	// An aborted run still leaves its records in order, if that does not take long.
+	ctx, cancel := context.WithCancel(context.WithoutCancel(v.ctx))
+	defer cancel()
+	defer context.AfterFunc(v.ctx, func() { time.AfterFunc(leaseMargin, cancel) })()
+	each(ledgers, len(ledgers), func(l *ledger) {
+		if err := l.close(ctx); err != nil {
+			r.report(Problem{v.member.Name, err.Error() + "; nothing is lost, and the next apply completes the record"})
+		}
+	})
+}
+
+// foundStateNamespace is the one write that comes before its record, which has nowhere to be until then.
+func (v *visit) foundStateNamespace(bundle *Bundle) {
+	for _, t := range v.tasks {
+		if t.action == Create && t.groupKind() == namespaceKind && t.Name == bundle.stateNamespace() {
+			v.perform(t)
+		}
+	}
 }
 
 func (v *visit) whyStopped() string {
@@ -45,13 +74,29 @@ func (v *visit) whyStopped() string {
 	return "not sent: the run was stopped"
 }
 
-func (v *visit) writeAll(tasks []*task) {
-	byStage := map[int][]*task{}
-	for _, t := range tasks {
-		byStage[t.stage()] = append(byStage[t.stage()], t)
+func (v *visit) writeAll() {
+	applies, deletes := map[int][]*task{}, map[int][]*task{}
+	for _, t := range v.tasks {
+		switch {
+		case t.action == Delete:
+			deletes[-t.stage()] = append(deletes[-t.stage()], t)
+		case t.byHand: // after any other change to the same object
+			applies[stageHandEdits] = append(applies[stageHandEdits], t)
+		default:
+			applies[t.stage()] = append(applies[t.stage()], t)
+		}
 	}
-	for _, stage := range slices.Sorted(maps.Keys(byStage)) {
-		each(byStage[stage], objectsAtOnce, v.perform)
+	succeeded := true
+	for _, stage := range slices.Sorted(maps.Keys(applies)) {
+		each(applies[stage], objectsAtOnce, v.perform)
+		// A blocked removal is no failed apply.
+		succeeded = succeeded && !slices.ContainsFunc(applies[stage], func(t *task) bool { return t.removal == "" && v.run.outcome(t) != Done })
+	}
+	for _, stage := range slices.Sorted(maps.Keys(deletes)) {
+		if !succeeded && v.ctx.Err() == nil {
+			v.run.skipRest(deletes[stage], "not deleted, since another change on this cluster did not go through")
+		}
+		each(deletes[stage], objectsAtOnce, v.perform)
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"net/url"
 	"slices"
 	"sync"
@@ -32,12 +33,16 @@ type watches struct {
 	tracked map[key]bool
 	events  map[key]sighting
 	lost    map[schema.GroupKind]bool
+	stirred bool
 }
 
 // area is what one list or watch covers. An empty namespace or name means all.
 type area struct {
 	resource              schema.GroupVersionResource
 	kind, namespace, name string
+	// selector and whole mark an area in which any object matters, not only those that are tracked.
+	selector string
+	whole    bool
 }
 
 func (a area) path() string { return kube.Path(a.resource, a.namespace, "") }
@@ -106,28 +111,47 @@ func areasOf(wants []*want, narrow func(area) bool) map[area][]*want {
 	return areas
 }
 
-// cover makes the watches match the units, and returns once none can miss a
-// change. It says which objects cannot be watched.
-func (w *watches) cover(ctx context.Context, units []*unit) (notices []string) {
+// cover opens the watches that the surveys need, and returns once none can miss a change.
+// With final it also closes the others, and says which objects cannot be watched.
+func (w *watches) cover(ctx context.Context, surveys []*survey, final bool) (notices []string) {
 	if w == nil {
 		return nil
 	}
-	var wants []*want
-	tracked := map[key]bool{}
-	for _, u := range units {
-		for _, one := range u.wants {
-			if !tracked[one.key] {
-				tracked[one.key], wants = true, append(wants, one)
+	var wants, records []*want
+	var queries []area
+	for _, s := range surveys {
+		u := s.unit
+		wants, queries = append(wants, u.wants...), append(queries, u.selectorAreas()...)
+		if u.name() != "" {
+			records = append(records, inventoryWant(u.bundle))
+		}
+		if u.bundle.Owner != nil && u.targeted {
+			if where, obstacle := u.ownerArea(); obstacle == "" {
+				queries = append(queries, where)
 			}
 		}
 	}
 	w.mu.Lock()
-	w.tracked = tracked
+	if final || w.tracked == nil {
+		w.tracked = map[key]bool{}
+	}
+	for _, one := range slices.Concat(wants, records) {
+		w.tracked[one.key] = true
+	}
 	w.mu.Unlock()
+	if !final {
+		wants = nil
+	}
 	refused := func(a area) bool { return w.open[a] != nil && w.open[a].refused }
 	var areas map[area][]*want
 	for range 2 { // a second time, in case a cluster-wide watch was refused
 		areas = areasOf(wants, refused)
+		for _, a := range queries {
+			areas[a] = []*want{}
+		}
+		for _, record := range records {
+			maps.Copy(areas, areasOf([]*want{record}, refused))
+		}
 		for a := range areas {
 			if w.open[a] == nil {
 				w.open[a] = w.start(a)
@@ -145,7 +169,7 @@ func (w *watches) cover(ctx context.Context, units []*unit) (notices []string) {
 		switch {
 		case areas[a] != nil && one.refused:
 			notices = append(notices, fmt.Sprintf("may not watch %s, so edits to them show only after a refresh", a.resource.Resource))
-		case areas[a] == nil && !one.refused:
+		case final && areas[a] == nil && !one.refused:
 			one.stop()
 			delete(w.open, a)
 		}
@@ -170,13 +194,17 @@ func (w *watches) start(a area) *watch {
 		Failed: func(err error) { begin(apierrors.IsForbidden(err) || apierrors.IsMethodNotSupported(err)) },
 		Listed: func([]json.RawMessage) {
 			if !begin(false) {
-				w.note(func() { w.lost[a.gvk().GroupKind()] = true })
+				w.note(func() { w.lost[a.gvk().GroupKind()], w.stirred = true, true })
 			}
 		},
 		Changed: func(raw json.RawMessage, deleted bool) { w.changed(a, raw, deleted) },
 	}
 	if a.name != "" {
 		spec.Query = url.Values{"fieldSelector": {"metadata.name=" + fieldselectors.EscapeValue(a.name)}}
+	}
+	if a.selector != "" || a.whole {
+		spec.Query = kube.Labelled(a.selector)
+		spec.Changed = func(json.RawMessage, bool) { w.note(func() { w.stirred = true }) }
 	}
 	w.running.Go(func() { w.client.Follow(ctx, spec) })
 	return one
@@ -213,6 +241,7 @@ func (w *watches) forgetChanged(memory map[string]map[key]*memo) (forgot bool) {
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	forgot, w.stirred = w.stirred, false
 	for _, memos := range memory {
 		for k, m := range memos {
 			if seen, changed := w.events[k]; changed && !seen.same(m.seen) || w.lost[k.groupKind()] {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -23,9 +24,9 @@ var errStale = errors.New("it has changed since it was shown; plan again")
 func (v *visit) write(t *task) (Outcome, string) {
 	op, uncertain := t.operation, false
 	for conflicts := 0; ; conflicts++ {
-		live, err := v.send(op)
+		live, err := v.send(t, op)
 		uncertain = uncertain || kube.Uncertain(err)
-		if apierrors.IsConflict(err) && conflicts < mostConflicts {
+		if (apierrors.IsConflict(err) || apierrors.IsNotFound(err) && op.patch != nil) && conflicts < mostConflicts {
 			if op, live, err = v.replan(t, op, conflicts); err == nil && op != nil {
 				continue
 			}
@@ -33,20 +34,29 @@ func (v *visit) write(t *task) (Outcome, string) {
 		if err != nil {
 			return v.judge(t, err, uncertain)
 		}
-		if err := v.establish(t, live); err != nil {
-			return Failed, err.Error()
+		if live != nil {
+			t.written = &written{entry: entryOf(live), content: guardOf(t.want, live).content}
 		}
-		if op == nil && !uncertain {
+		switch err := v.establish(t, live); {
+		case err != nil:
+			return Failed, err.Error()
+		case t.action == Delete && live != nil:
+			return Done, "is being deleted" + heldBy(live)
+		case op == nil && !uncertain:
 			return Done, "was already as planned"
 		}
 		return Done, ""
 	}
 }
 
+func entryOf(live *unstructured.Unstructured) entry {
+	return entry{UID: live.GetUID(), Shared: otherTool(live)}
+}
+
 func (v *visit) judge(t *task, err error, uncertain bool) (Outcome, string) {
 	message := scrub(err.Error(), t.want, nil)
 	stopped := errors.Is(err, context.Canceled) || v.run.ctx.Err() != nil && !kube.Answered(err)
-	if !kube.Answered(err) && !errors.Is(err, errStale) {
+	if !kube.Answered(err) && !errors.Is(err, errStale) && !t.touched {
 		v.giveUp(err)
 	}
 	switch {
@@ -54,6 +64,10 @@ func (v *visit) judge(t *task, err error, uncertain bool) (Outcome, string) {
 		return Unknown, "stopped while it was in flight; plan again to see"
 	case uncertain:
 		return Unknown, "sent, but not confirmed: " + message
+	case t.touched && t.action == Replace:
+		return Failed, "deleted, but not created again: " + message
+	case t.touched:
+		return Failed, "changed as shown, but its fields are not all taken over yet: " + message
 	case stopped:
 		return Skipped, v.whyStopped()
 	case errors.Is(err, errStale), apierrors.IsConflict(err):
@@ -69,33 +83,76 @@ func (v *visit) replan(t *task, op *operation, conflicts int) (*operation, *unst
 		return nil, nil, err
 	}
 	// Where only status moves, a dry-run between each read and write would lose the race for ever.
-	if now := guardOf(live); conflicts > 0 && live != nil && now.exact == op.guard.exact {
+	if now := guardOf(op.want, live); conflicts > 0 && live != nil && now.exact == op.guard.exact {
 		again := *op
 		again.guard = now
 		return &again, live, nil
 	}
-	again, err := v.comparer(t).compare(v.ctx, op.want, live)
+	if t.action == Delete && (live == nil || live.GetUID() == t.guard.uid && live.GetDeletionTimestamp() != nil) {
+		return nil, live, nil
+	}
+	c := &comparer{client: v.client, unit: t.unit, options: &v.run.engine.options}
+	plan := c.compare
+	if t.byHand {
+		plan = c.planHandEdits
+	}
+	again, err := plan(v.ctx, op.want, live)
 	switch {
-	case errors.Is(err, errExists):
+	case errors.Is(err, errExists), err == nil && again == nil && (t.action == Delete || live == nil):
 		return nil, nil, errStale
 	case err != nil || again == nil:
 		return nil, live, err
-	case again.action != t.action || again.change != t.change || again.guard.content != t.guard.content:
+	case again.action == Update && len(again.fields) == 0 && again.needs&^t.needs == 0 && again.change != t.change:
+		return nil, live, nil // only the record is missing, as after a reply that was lost
+	case t.touched && again.action == Create:
+		return again, nil, nil
+	case again.action != t.action || again.change != t.change || again.needs&^t.needs != 0 || !v.unedited(t, again.guard.content):
 		return nil, nil, errStale
 	}
 	return again, live, nil
 }
 
-func (v *visit) comparer(t *task) *comparer {
-	return &comparer{client: v.client, foundations: t.unit.foundations}
+// unedited reports whether an object is as it was shown, or as an earlier task of this visit left it.
+func (v *visit) unedited(t *task, content digest) bool {
+	return content == t.guard.content || t.byHand && slices.ContainsFunc(v.tasks, func(other *task) bool {
+		return other.key == t.key && !other.byHand && other.written != nil && other.written.content == content
+	})
 }
 
-// send returns the object as it is after the write.
-func (v *visit) send(op *operation) (*unstructured.Unstructured, error) {
-	if op.action == Create {
+// send returns the object as it is after the write, or nil if it is gone.
+func (v *visit) send(t *task, op *operation) (*unstructured.Unstructured, error) {
+	switch {
+	case op.action == Create:
 		return v.create(op)
+	case op.action == Delete:
+		return v.remove(op)
+	case op.action == Replace:
+		return v.replace(t, op)
+	case op.patch == nil:
+		return v.object(applyRequest(op.want, op.send, op.guard, false))
 	}
-	return v.object(applyRequest(op.want, op.send, op.guard, false))
+	// A patch that names another UID is invalid, not a conflict; the version guards it well enough, as a patch never creates.
+	live, err := v.object(op.patch.request(op.want, guard{version: op.guard.version}, false))
+	if err != nil || op.byHand {
+		return live, err
+	}
+	t.touched = true
+	return v.finishTakeover(op, live)
+}
+
+func (v *visit) remove(op *operation) (*unstructured.Unstructured, error) {
+	answer, err := v.object(deleteRequest(op.path(), op.guard))
+	if apierrors.IsNotFound(err) || err == nil && answer.GetKind() == "Status" {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	// Some kinds answer with the object even when it is gone.
+	if live, err := v.client.Get(v.ctx, op.path()); err == nil && (live == nil || live.GetUID() != op.guard.uid) {
+		return nil, nil
+	}
+	return answer, nil
 }
 
 func (v *visit) object(request kube.Request) (*unstructured.Unstructured, error) {
@@ -119,7 +176,7 @@ func (v *visit) create(op *operation) (*unstructured.Unstructured, error) {
 
 // establish waits until a CRD that was written is served.
 func (v *visit) establish(t *task, live *unstructured.Unstructured) error {
-	if t.groupKind() != crdKind || live == nil {
+	if t.groupKind() != crdKind || t.action == Delete || live == nil {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(v.ctx, time.Minute)

@@ -92,7 +92,10 @@ func (m *model) status() string {
 // problems puts the faults of files first, since those are the operator's to mend.
 func (m *model) problems() (errors, notices []reconcile.Problem) {
 	s := &m.state
-	if s.Plan == nil {
+	if s.Plan.Suspended != "" {
+		errors = append(errors, reconcile.Problem{Message: "approvals are suspended: " + s.Plan.Suspended})
+	}
+	if m.options.Plan == nil {
 		for _, problem := range s.Fleet.Problems {
 			errors = append(errors, reconcile.Problem{Message: problem})
 		}

@@ -49,9 +49,7 @@ type model struct {
 func newModel(ctx context.Context, options Options, renderer *lipgloss.Renderer) *model {
 	m := &model{ctx: ctx, options: options, width: 80, height: 24}
 	m.state = screen.State{Fleet: options.Fleet.Snapshot(), Now: time.Now(), Theme: screen.NewTheme(renderer), Keys: options.Keys}
-	if options.Plan != nil {
-		m.state.Plan = &reconcile.Plan{}
-	}
+	m.state.Plan = &reconcile.Plan{Settled: options.Plan == nil}
 	m.tabs = []tab{
 		{&clusters.View{}, keymap.GoClusters},
 		{&kinds.View{}, keymap.GoKinds},

@@ -41,8 +41,8 @@ func (a *applying) apply(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if a.yes && !a.namesMembers() {
-		return errors.New("apply --yes does not guess which clusters you mean; add --context GLOB, -l SELECTOR or --all")
+	if a.yes && !a.namesMembers() && slices.ContainsFunc(spec.Bundles, func(b reconcile.Bundle) bool { return b.Target.IsZero() }) {
+		return errors.New("apply --yes does not guess which clusters you mean; add --context GLOB, -l SELECTOR or --all, or give each bundle a match or selector")
 	}
 	members, err := a.openFleet(ctx, false)
 	if err != nil {

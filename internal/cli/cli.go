@@ -7,11 +7,15 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
 	"k8s.io/klog/v2"
+
+	"fleetdeck/internal/config"
+	"fleetdeck/internal/filewatch"
 )
 
 // exit is a command's answer once all that there is to say has been printed.
@@ -27,7 +31,10 @@ func (e exit) Error() string { return fmt.Sprintf("exit status %d", int(e)) }
 // app is one invocation.
 type app struct {
 	flags
-	out, err *output
+	out, err     *output
+	settings     config.Settings
+	configStamps filewatch.Stamps
+	stdin        []byte
 }
 
 // Main runs the command that args name and returns its exit status.
@@ -65,7 +72,7 @@ func (a *app) rootCommand() *cobra.Command {
 			"not ready, or you declined); 2 an error or an incomplete answer.",
 		Example:       "  fleetdeck -f ./manifests\n  fleetdeck plan -f ./manifests --context 'prod-*'",
 		SilenceErrors: true, SilenceUsage: true, DisableAutoGenTag: true,
-		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return a.check(cmd) },
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return a.prepare(cmd) },
 		RunE:              func(cmd *cobra.Command, _ []string) error { return a.dashboard(cmd.Context()) },
 	}
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
@@ -74,6 +81,17 @@ func (a *app) rootCommand() *cobra.Command {
 	a.declare(root.PersistentFlags())
 	root.AddCommand(a.clustersCommand(), a.kindsCommand(), a.planCommand(), a.applyCommand(), a.versionCommand())
 	return root
+}
+
+// prepare checks the flags and reads the settings, for the commands that have any use for them.
+func (a *app) prepare(cmd *cobra.Command) (err error) {
+	if err := a.check(cmd); err != nil {
+		return err
+	}
+	if !slices.Contains([]string{"version", "help", "keys", "completion", cobra.ShellCompRequestCmd}, cmd.Name()) && (!cmd.HasParent() || cmd.Parent().Name() != "completion") {
+		a.settings, err = a.loadSettings()
+	}
+	return err
 }
 
 // arguments accepts between least and most, and otherwise shows how the command is used.

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"fleetdeck/fleet"
+	"fleetdeck/internal/report"
 	"fleetdeck/reconcile"
 )
 
@@ -20,6 +21,7 @@ type clusterJSON struct {
 	LatencyMs int64             `json:"latencyMs"`
 	Labels    map[string]string `json:"labels"`
 	Error     string            `json:"error"`
+	SameAs    []string          `json:"sameAs"`
 }
 
 func (a *app) clustersCommand() *cobra.Command {
@@ -36,7 +38,7 @@ func (a *app) printClusters(snapshot *fleet.Snapshot) error {
 	for _, m := range snapshot.Members {
 		cluster := clusterJSON{
 			Name: m.Name, Source: m.Source, Server: m.Server, State: m.State, Version: m.Version,
-			LatencyMs: m.Latency.Milliseconds(), Labels: map[string]string{}, Error: m.Cause,
+			LatencyMs: m.Latency.Milliseconds(), Labels: map[string]string{}, Error: m.Cause, SameAs: list(report.SameAs(snapshot, m)),
 		}
 		maps.Copy(cluster.Labels, m.Labels)
 		latency := fmt.Sprintf("%dms", cluster.LatencyMs)
@@ -44,7 +46,7 @@ func (a *app) printClusters(snapshot *fleet.Snapshot) error {
 			status, latency = exitNo, ""
 		}
 		clusters = append(clusters, cluster)
-		rows = append(rows, []string{m.Name, string(m.State), m.Version, latency, m.Source, labels.Set(m.Labels).String(), m.Cause})
+		rows = append(rows, []string{m.Name, string(m.State), m.Version, latency, m.Source, labels.Set(m.Labels).String(), report.MemberNote(snapshot, m)})
 	}
 	problems := sourceProblems(snapshot)
 	if a.err.problems("error", problems); len(problems) > 0 {

@@ -24,11 +24,12 @@ func (a *app) dashboard(ctx context.Context) error {
 		return err
 	}
 	defer members.Close()
-	options := ui.Options{Fleet: members}
-	if len(spec.Bundles) > 0 {
-		options.Plan = a.engine(members).Watch(ctx, spec)
-		defer options.Plan.Close()
-	}
+	spec.Leavers = true
+	options := ui.Options{Fleet: members, Plan: a.engine(members).Watch(ctx, spec)}
+	defer options.Plan.Close()
+	following, stop := context.WithCancel(ctx)
+	defer stop()
+	go a.followSettings(following, members, options.Plan)
 	interrupted, err := ui.Run(ctx, options)
 	if interrupted != nil {
 		return errors.Join(err, a.printProgress(interrupted))

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"fleetdeck/reconcile"
+
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -14,16 +16,21 @@ import (
 
 // flags are those that every command accepts, so that a script can pass one set to all.
 type flags struct {
-	kubeconfigs []string
-	contexts    []string
-	selector    string
-	all         bool
-	files       []string
-	namespace   string
-	timeout     time.Duration
-	concurrency int
-	readOnly    bool
-	format      string
+	kubeconfigs    []string
+	contexts       []string
+	selector       string
+	all            bool
+	files          []string
+	name           string
+	namespace      string
+	stateNamespace string
+	config         string
+	bundles        []string
+	allow          map[reconcile.Consent]*bool
+	timeout        time.Duration
+	concurrency    int
+	readOnly       bool
+	format         string
 }
 
 func (f *flags) declare(set *pflag.FlagSet) {
@@ -33,6 +40,19 @@ func (f *flags) declare(set *pflag.FlagSet) {
 	set.BoolVar(&f.all, "all", false, "every cluster")
 	set.StringArrayVarP(&f.files, "filename", "f", nil, "`path` of manifests: a file, a folder, or - for stdin; repeatable")
 	set.StringVarP(&f.namespace, "namespace", "n", "", "`namespace` for objects that name none (default \"default\"); for workloads, a filter")
+	set.StringVar(&f.name, "name", "", "`name` of the bundle that -f or -k gives, which turns on inventory, pruning and undo")
+	set.StringVar(&f.stateNamespace, "state-namespace", "", "`namespace` for a bundle's inventory, revisions and lock (default \"default\")")
+	set.StringVar(&f.config, "config", "", "settings `file` (default ./fleetdeck.yaml)")
+	set.StringArrayVar(&f.bundles, "bundle", nil, "only the bundle of this `name` from the settings, repeatable")
+	f.allow = map[reconcile.Consent]*bool{}
+	for consent, usage := range map[reconcile.Consent]string{
+		reconcile.AllowEmpty:   "delete all that a bundle holds when it has no manifests left",
+		reconcile.AllowCascade: "delete Namespaces, CRDs and volumes, with all that is in them",
+		reconcile.AllowReplace: "delete and create objects whose immutable fields differ",
+		reconcile.AllowAdopt:   "take objects that belong to Helm, Argo CD, Flux or another bundle",
+	} {
+		f.allow[consent] = set.Bool(strings.TrimPrefix(consent.String(), "--"), false, usage)
+	}
 	set.DurationVar(&f.timeout, "timeout", 15*time.Second, "how long a cluster may take to answer a request")
 	set.IntVar(&f.concurrency, "concurrency", 64, "how many clusters are worked on at once")
 	set.BoolVar(&f.readOnly, "read-only", false, "send no write other than dry-runs")
@@ -53,6 +73,10 @@ func (f *flags) check(cmd *cobra.Command) error {
 	case slices.Contains(f.contexts, ""), cmd.Flags().Changed("selector") && strings.TrimSpace(f.selector) == "":
 		// An unset variable in a script must not come to mean every cluster.
 		return errors.New("--context or -l is empty; give it a value, or use --all")
+	case cmd.Flags().Changed("name") && (f.name == "" || !f.hasManifests()):
+		return errors.New("--name names the manifests of -f or -k, and may not be empty; --bundle picks a bundle of fleetdeck.yaml")
+	case len(f.bundles) > 0 && f.hasManifests():
+		return errors.New("--bundle picks from fleetdeck.yaml, and -f or -k replaces it; give one or the other")
 	case slices.Contains(f.files, ""):
 		return errors.New("-f is empty; give a file or a folder of manifests")
 	case cmd.Flags().Changed("namespace") && len(validation.IsDNS1123Label(f.namespace)) > 0:
@@ -65,3 +89,12 @@ func (f *flags) check(cmd *cobra.Command) error {
 func (f *flags) namesMembers() bool { return f.all || len(f.contexts) > 0 || f.selector != "" }
 
 func (f *flags) json() bool { return f.format == "json" }
+
+func (f *flags) consent() (given reconcile.Consent) {
+	for consent, set := range f.allow {
+		if *set {
+			given |= consent
+		}
+	}
+	return given
+}

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/yaml"
 
+	"fleetdeck/internal/fields"
 	"fleetdeck/internal/printable"
 	"fleetdeck/internal/report"
 	"fleetdeck/reconcile"
@@ -60,16 +61,23 @@ func (a *app) plan(ctx context.Context) error {
 func isBlocked(c *reconcile.Change) bool { return c.Action == reconcile.Blocked }
 
 func printPlan(o *output, plan *reconcile.Plan) {
+	for _, c := range plan.HandEdits {
+		printChange(o, report.HandMark+" "+report.HandHeading(c), c, report.HandDiff(c))
+	}
 	for _, c := range plan.Changes {
-		o.line(report.Mark(c.Action) + " " + report.Heading(c))
-		o.line("  " + strings.Join(c.Members, ", "))
-		for _, note := range report.Notes(c) {
-			o.line("  " + note)
-		}
-		o.diff("    ", report.Diff(c))
-		o.line("")
+		printChange(o, report.Mark(c.Action)+" "+report.Heading(c), c, report.Diff(c))
 	}
 	o.line(conclusion(plan))
+}
+
+func printChange(o *output, heading string, c *reconcile.Change, diff []fields.Line) {
+	o.line(heading)
+	o.line("  " + strings.Join(c.Members, ", "))
+	for _, note := range report.Notes(c) {
+		o.line("  " + note)
+	}
+	o.diff("    ", diff)
+	o.line("")
 }
 
 func conclusion(plan *reconcile.Plan) string {
@@ -88,22 +96,24 @@ func conclusion(plan *reconcile.Plan) string {
 	return "No changes. " + printable.Count(inSync, "cluster") + " in sync."
 }
 
-func printPlanJSON(o *output, plan *reconcile.Plan) error {
-	var changes []changeJSON
-	for _, c := range plan.Changes {
+func changesJSON(all []*reconcile.Change) []changeJSON {
+	changes := []changeJSON{}
+	for _, c := range all {
 		change := changeJSON{Action: c.Action, Bundle: c.Bundle, Ref: c.Ref, Clusters: c.Members, Fields: list(c.Fields), Reason: c.Reason, Warnings: list(c.Warnings)}
 		if c.Action == reconcile.Create {
 			_, manifest := c.YAML(c.Members[0])
-			var err error
-			if change.Manifest, err = yaml.YAMLToJSON([]byte(manifest)); err != nil {
-				return err
-			}
+			change.Manifest, _ = yaml.YAMLToJSON([]byte(manifest)) // it was made from JSON
 		}
 		changes = append(changes, change)
 	}
+	return changes
+}
+
+func printPlanJSON(o *output, plan *reconcile.Plan) error {
 	return printJSON(o, struct {
-		Changes  []changeJSON        `json:"changes"`
-		Errors   []reconcile.Problem `json:"errors"`
-		Warnings []reconcile.Problem `json:"warnings"`
-	}{list(changes), list(plan.Errors), list(plan.Notices)})
+		Changes   []changeJSON        `json:"changes"`
+		Errors    []reconcile.Problem `json:"errors"`
+		Warnings  []reconcile.Problem `json:"warnings"`
+		HandEdits []changeJSON        `json:"handEdits"`
+	}{changesJSON(plan.Changes), list(plan.Errors), list(plan.Notices), changesJSON(plan.HandEdits)})
 }

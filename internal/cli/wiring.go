@@ -3,15 +3,10 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
-	"os"
-	"slices"
 	"strings"
 
 	"fleetdeck/fleet"
-	"fleetdeck/internal/textfile"
 	"fleetdeck/reconcile"
-	"fleetdeck/reconcile/manifest"
 )
 
 func (a *app) openFleet(ctx context.Context, live bool) (*fleet.Fleet, error) {
@@ -20,7 +15,7 @@ func (a *app) openFleet(ctx context.Context, live bool) (*fleet.Fleet, error) {
 		return nil, err
 	}
 	// The fleet outlives an interrupt: a run needs it to leave things in order.
-	members, err := fleet.Open(context.WithoutCancel(ctx), fleet.Options{Kubeconfigs: a.kubeconfigs, Select: selector, Timeout: a.timeout, Live: live})
+	members, err := fleet.Open(context.WithoutCancel(ctx), fleet.Options{Kubeconfigs: a.kubeconfigs, Rules: a.settings.Rules, Select: selector, Timeout: a.timeout, Live: live})
 	if err != nil {
 		return nil, err
 	}
@@ -67,37 +62,6 @@ func sourceProblems(snapshot *fleet.Snapshot) []reconcile.Problem {
 	return problems
 }
 
-var errNoManifests = errors.New("no manifests; pass -f FILE or -f FOLDER")
-
-func (a *app) spec() (reconcile.Spec, error) {
-	if len(a.files) == 0 {
-		return reconcile.Spec{}, errNoManifests
-	}
-	source, err := a.source()
-	return reconcile.Spec{Bundles: []reconcile.Bundle{{Manifests: source, Namespace: a.namespace}}}, err
-}
-
-func (a *app) readsStdin() bool { return slices.Contains(a.files, "-") }
-
-// source checks the paths at once, so that a typing mistake is not met only after connecting.
-func (a *app) source() (source manifest.Source, err error) {
-	for _, path := range a.files {
-		if path == "-" {
-			continue
-		}
-		if _, err := os.Stat(path); err != nil {
-			return source, fmt.Errorf("-f %s: %w; give a file or a folder of manifests", path, textfile.Cause(err))
-		}
-		source.Paths = append(source.Paths, path)
-	}
-	if a.readsStdin() {
-		if source.Text, err = textfile.ReadAll(os.Stdin); err != nil {
-			return source, fmt.Errorf("stdin: %w", err)
-		}
-	}
-	return source, nil
-}
-
 func (a *app) engine(members *fleet.Fleet) *reconcile.Engine {
-	return reconcile.New(members, reconcile.Options{ReadOnly: a.readOnly, Concurrency: a.concurrency})
+	return reconcile.New(members, reconcile.Options{ReadOnly: a.readOnly, Concurrency: a.concurrency, Allow: a.consent()})
 }

@@ -144,3 +144,20 @@ func keysOf(item any, names []string) []Key {
 	}
 	return keys
 }
+
+// MergeLists joins the items that two keyed lists share, and adds the others. Lists without keys stay as base has them.
+func MergeLists(base, extra []any, join func(base, extra any) any) []any {
+	names := keyNames(base, extra)
+	if names == nil {
+		return base
+	}
+	merged := slices.Clone(base)
+	for _, item := range extra {
+		if i := (Step{Keys: keysOf(item, names)}).position(merged); i >= 0 {
+			merged[i] = join(merged[i], item)
+		} else {
+			merged = append(merged, item)
+		}
+	}
+	return merged
+}

@@ -1,7 +1,9 @@
 package fields
 
 import (
+	"maps"
 	"reflect"
+	"slices"
 	"strings"
 
 	utiljson "k8s.io/apimachinery/pkg/util/json"
@@ -120,4 +122,33 @@ func (s Set) extractValue(value any) any {
 		return part
 	}
 	return value
+}
+
+// Additions lists the fields of object that are in the set and not claimed. An
+// item of a list that the set's manager added is one field, not many.
+func (s Set) Additions(object map[string]any, claimed func(Path) bool) []Path {
+	return s.additions(nil, object, claimed)
+}
+
+func (s Set) additions(path Path, value any, claimed func(Path) bool) (found []Path) {
+	_, created := s["."]
+	if len(path) > 0 && (len(s) == 0 || created && path[len(path)-1].InList) && !claimed(path) {
+		return []Path{path}
+	}
+	switch value := value.(type) {
+	case map[string]any:
+		for _, name := range slices.Sorted(maps.Keys(value)) {
+			if child, held := s.child("f:" + name); held {
+				found = append(found, child.additions(path.with(Step{Name: name}), value[name], claimed)...)
+			}
+		}
+	case []any:
+		names := keyNames(value)
+		for i, item := range value {
+			if child, held := s.item(item); held {
+				found = append(found, child.additions(path.with(Step{InList: true, Index: i, Keys: keysOf(item, names)}), item, claimed)...)
+			}
+		}
+	}
+	return found
 }

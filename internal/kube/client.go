@@ -90,6 +90,7 @@ func (c Client) Do(ctx context.Context, request Request) (Response, error) {
 			if latest.Sleep(ctx, pause) {
 				continue
 			}
+			response, err = Response{}, context.Cause(ctx)
 		}
 		if uncertain {
 			err = uncertainError{err}

@@ -98,3 +98,25 @@ func Result(r reconcile.Result) string {
 	}
 	return printable.Line(line)
 }
+
+// HandMark is the symbol of fields that were added by hand.
+const HandMark = "h"
+
+// HandHeading is Heading for them.
+func HandHeading(c *reconcile.Change) string {
+	return printable.Line(fmt.Sprintf("%s: added by hand on %s, not pending", c.Ref, printable.Count(len(c.Members), "cluster")))
+}
+
+// HandDiff shows what is there, where Diff would show its removal.
+func HandDiff(c *reconcile.Change) []fields.Line {
+	var lines []fields.Line
+	for _, field := range c.Fields {
+		for _, line := range (fields.Shown{Path: field.Path, From: field.From}).Lines() {
+			if line.Mark != 0 {
+				line.Mark = ' '
+			}
+			lines = append(lines, line)
+		}
+	}
+	return lines
+}

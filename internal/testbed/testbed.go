@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -165,4 +166,12 @@ func (c Cluster) Through(intercept sandbox.Interceptor) sandbox.Context {
 		proxy.Close()
 	})
 	return sandbox.Context{Name: c.Name, Address: proxy.Listener.Addr().String()}
+}
+
+// Rounds is how many seeds or crash points a test tries: usual, unless $ROUNDS asks for more.
+func Rounds(usual int) int {
+	if rounds, err := strconv.Atoi(os.Getenv("ROUNDS")); err == nil {
+		return rounds
+	}
+	return usual
 }

@@ -24,6 +24,8 @@ type View struct {
 	start Starter
 	// selected and skipped go by a change's ID, so an edited change is neither.
 	selected, skipped map[string]bool
+	// dropping are the hand edits that count as removals; byHand, all that are listed.
+	dropping, byHand map[string]bool
 
 	built    screen.Memo[inputs]
 	rows     []*reconcile.Change
@@ -38,7 +40,7 @@ type inputs struct {
 
 // New returns the view of the live plan.
 func New(start Starter) *View {
-	return &View{start: start, selected: map[string]bool{}, skipped: map[string]bool{}}
+	return &View{start: start, selected: map[string]bool{}, skipped: map[string]bool{}, dropping: map[string]bool{}}
 }
 
 func (v *View) plan(s *screen.State) *reconcile.Plan { return s.Plan }
@@ -46,7 +48,7 @@ func (v *View) plan(s *screen.State) *reconcile.Plan { return s.Plan }
 // Title counts the changes.
 func (v *View) Title(s *screen.State) string {
 	switch plan := v.plan(s); {
-	case plan == nil:
+	case len(plan.Bundles) == 0:
 		return "Changes"
 	case !plan.Settled:
 		return fmt.Sprintf("Changes %d…", len(plan.Changes))
@@ -60,12 +62,15 @@ func (v *View) Scope() keymap.Scope { return keymap.Changes }
 
 func (v *View) build(s *screen.State) {
 	plan := v.plan(s)
-	if plan == nil || !v.built.Changed(inputs{plan, v.Text}) {
+	if !v.built.Changed(inputs{plan, v.Text}) {
 		return
 	}
-	v.rows = nil
+	v.rows, v.byHand = nil, map[string]bool{}
+	for _, c := range plan.HandEdits {
+		v.byHand[c.ID] = true
+	}
 	var ids []string
-	for _, c := range plan.Changes {
+	for _, c := range slices.Concat(plan.Changes, plan.HandEdits) {
 		if v.Text == "" || screen.Matches(v.Text, append([]string{c.String(), string(c.Action), c.Bundle}, c.Members...)...) {
 			v.rows, ids = append(v.rows, c), append(ids, c.ID)
 		}
@@ -88,18 +93,27 @@ func (v *View) Perform(s *screen.State, action keymap.Action) screen.Effect {
 			toggle(v.skipped, c.ID)
 			delete(v.selected, c.ID)
 		}
+	case keymap.Drop:
+		if !v.byHand[current.ID] {
+			return screen.Effect{Say: "That is for the rows marked " + report.HandMark + ", which list what was added by hand."}
+		}
+		toggle(v.dropping, current.ID)
+		v.detailed = nil
 	case keymap.Approve:
-		return v.approve(s, v.chosen())
+		return v.approve(s, v.chosen(), true)
 	case keymap.ApproveAll:
-		return v.approve(s, v.rows)
+		return v.approve(s, v.rows, false)
 	case keymap.Open:
+		if v.onlyListed(current) {
+			return screen.Effect{Say: v.howToDrop(s)}
+		}
 		return screen.Effect{Open: newMembers(v, v.plan(s), current)}
 	case keymap.ShowYAML:
 		return screen.Effect{Open: wholeObject(current, current.Members[0])}
 	case keymap.DetailUp:
-		return v.detailPage().Perform(s, keymap.PageUp)
+		return v.detailPage(s).Perform(s, keymap.PageUp)
 	case keymap.DetailDown:
-		return v.detailPage().Perform(s, keymap.PageDown)
+		return v.detailPage(s).Perform(s, keymap.PageDown)
 	default:
 		v.Move(action)
 	}
@@ -122,12 +136,22 @@ func (v *View) chosen() []*reconcile.Change {
 	return []*reconcile.Change{v.rows[v.Index()]}
 }
 
-func (v *View) approve(s *screen.State, changes []*reconcile.Change) screen.Effect {
-	changes = slices.DeleteFunc(slices.Clone(changes), func(c *reconcile.Change) bool { return v.skipped[c.ID] })
+func (v *View) approve(s *screen.State, changes []*reconcile.Change, separately bool) screen.Effect {
+	if changes = slices.DeleteFunc(slices.Clone(changes), v.onlyListed); len(changes) == 0 {
+		return screen.Effect{Say: v.howToDrop(s)}
+	}
+	changes = slices.DeleteFunc(changes, func(c *reconcile.Change) bool { return v.skipped[c.ID] })
 	if len(changes) == 0 {
 		return screen.Effect{Say: "That is skipped. Press " + s.Keys.Key(keymap.Skip) + " to take it in again."}
 	}
-	return v.summarise(s, v.plan(s), changes)
+	return v.summarise(s, v.plan(s), changes, separately)
+}
+
+// onlyListed is true for a hand edit that has not been turned into a removal.
+func (v *View) onlyListed(c *reconcile.Change) bool { return v.byHand[c.ID] && !v.dropping[c.ID] }
+
+func (v *View) howToDrop(s *screen.State) string {
+	return "This is not pending. Press " + s.Keys.Key(keymap.Drop) + " to turn it into a removal."
 }
 
 func wholeObject(c *reconcile.Change, member string) screen.Screen {
@@ -150,14 +174,19 @@ func describe(c *reconcile.Change, mostNames int) []screen.Text {
 	return lines
 }
 
-func (v *View) detailPage() *screen.Page {
+func (v *View) detailPage(s *screen.State) *screen.Page {
 	c := v.rows[v.Index()]
 	if v.detailed == nil || v.detailed.ID != c.ID {
 		v.detail = screen.NewPage("", nil)
 	}
 	if v.detailed != c {
 		v.detailed = c
-		v.detail.Set(describe(c, 6))
+		lines := describe(c, 6)
+		if v.onlyListed(c) {
+			lines = slices.Concat([]screen.Text{screen.Accent.Say(report.HandHeading(c)), lines[1], screen.Warn.Say(c.Reason), screen.Plain.Say(v.howToDrop(s)), {}},
+				screen.DiffLines(report.HandDiff(c)))
+		}
+		v.detail.Set(lines)
 	}
 	return v.detail
 }

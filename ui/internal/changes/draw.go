@@ -21,11 +21,11 @@ func (v *View) Draw(s *screen.State, width, height int) []string {
 	if width < sideBySide {
 		rows := max(1, min(len(v.rows), height*2/5))
 		out := append(screen.Pad(v.drawList(s, width, rows), rows), s.Theme.Rule(width))
-		return append(out, v.detailPage().Draw(s, width, height-rows-1)...)
+		return append(out, v.detailPage(s).Draw(s, width, height-rows-1)...)
 	}
 	left := min(width*9/20, 72)
 	out := screen.Pad(v.drawList(s, left, height), height)
-	detail := screen.Pad(v.detailPage().Draw(s, width-left-1, height), height)
+	detail := screen.Pad(v.detailPage(s).Draw(s, width-left-1, height), height)
 	for i := range out {
 		out[i] = screen.Fit(out[i], left) + s.Theme.Paint(screen.Faint, "│") + detail[i]
 	}
@@ -39,7 +39,12 @@ func (v *View) drawList(s *screen.State, width, height int) []string {
 		c := v.rows[i]
 		flag, name, count := " ", screen.Plain.Say(c.String()), screen.Faint.Sayf(" %d of %d ", len(c.Members), len(v.plan(s).Members))
 		mark := screen.ActionTone(c.Action).Say(report.Mark(c.Action))
+		if len(v.plan(s).Bundles) > 1 {
+			count.Text = " " + c.Bundle + " " + count.Text
+		}
 		switch {
+		case v.onlyListed(c):
+			mark, name.Tone = screen.Faint.Say(report.HandMark), screen.Faint
 		case v.selected[c.ID]:
 			flag = "●"
 		case v.skipped[c.ID]:
@@ -60,8 +65,8 @@ func (v *View) drawList(s *screen.State, width, height int) []string {
 func (v *View) drawEmpty(s *screen.State, width, height int) []string {
 	plan := v.plan(s)
 	switch {
-	case plan == nil:
-		return s.Theme.Empty(width, height, "No manifests.", "Start again with -f FOLDER to see how each cluster differs from them.")
+	case len(plan.Bundles) == 0 && plan.Settled:
+		return s.Theme.Empty(width, height, "No manifests.", "Start again with -f FOLDER, or list bundles in fleetdeck.yaml, to see how each cluster differs from them.")
 	case len(plan.Changes) > 0 && v.Text != "":
 		return s.NoMatch(width, height, v.Text)
 	case len(plan.Errors) > 0:

@@ -58,7 +58,7 @@ func (m *members) Perform(s *screen.State, action keymap.Action) screen.Effect {
 		if len(m.listed) == 0 {
 			m.listed = []string{m.ID()}
 		}
-		effect := m.view.summarise(s, m.plan, []*reconcile.Change{m.change.Only(m.listed...)})
+		effect := m.view.summarise(s, m.plan, []*reconcile.Change{m.change.Only(m.listed...)}, true)
 		effect.Close = effect.Open != nil
 		return effect
 	case keymap.Open, keymap.ShowYAML:

@@ -19,21 +19,37 @@ type summary struct {
 	approval reconcile.Approval
 }
 
-func (v *View) summarise(s *screen.State, plan *reconcile.Plan, changes []*reconcile.Change) screen.Effect {
+// summarise takes in a change that needs consent only if it was picked separately, not with all the rest.
+func (v *View) summarise(s *screen.State, plan *reconcile.Plan, changes []*reconcile.Change, separately bool) screen.Effect {
 	if s.Running() {
 		return screen.Effect{Say: "A run is under way. Press " + s.Keys.Key(keymap.GoRun) + " to see it."}
 	}
+	if plan.Suspended != "" {
+		return screen.Effect{Say: "Approvals are suspended: " + plan.Suspended}
+	}
 	approval := reconcile.Approval{Plan: plan}
 	for _, c := range changes {
-		if c.Action != reconcile.Blocked {
-			approval.Changes = append(approval.Changes, c)
+		if c.Action != reconcile.Blocked || c.Needs != 0 && separately {
+			approval.Changes, approval.Allow = append(approval.Changes, c), approval.Allow|c.Needs
 		}
 	}
 	if len(approval.Changes) == 0 {
 		return screen.Effect{Say: "Blocked: " + changes[0].Reason}
 	}
-	page := screen.NewPage("Write this? "+report.Total(approval.Changes), summaryLines(approval, len(changes)-len(approval.Changes)))
+	page := screen.NewPage("Write this? "+report.Total(asConfirmed(approval.Changes)), summaryLines(approval, len(changes)-len(approval.Changes)))
 	return screen.Effect{Open: &summary{Page: page, view: v, approval: approval}}
+}
+
+// asConfirmed shows held changes as what they would do.
+func asConfirmed(changes []*reconcile.Change) []*reconcile.Change {
+	changes = slices.Clone(changes)
+	for i, c := range changes {
+		if c.Needs != 0 {
+			confirmed := *c
+			confirmed.Action, changes[i] = c.Held, &confirmed
+		}
+	}
+	return changes
 }
 
 func summaryLines(approval reconcile.Approval, leftOut int) []screen.Text {
@@ -46,14 +62,18 @@ func summaryLines(approval reconcile.Approval, leftOut int) []screen.Text {
 	}
 	lines := []screen.Text{screen.Plain.Say("Clusters: " + strings.Join(slices.Sorted(maps.Keys(names)), ", "))}
 	if leftOut > 0 {
-		lines = append(lines, screen.Warn.Say("Left out: "+printable.Count(leftOut, "blocked change")+"."))
+		lines = append(lines, screen.Warn.Say("Left out: "+printable.Count(leftOut, "blocked change")+". One that only needs confirming can be approved by itself."))
 	}
 	lines = append(lines, screen.Text{})
-	for _, c := range approval.Changes {
+	changes := asConfirmed(approval.Changes)
+	for _, c := range changes {
 		lines = append(lines, screen.ActionTone(c.Action).Say(report.Mark(c.Action)+" "+report.Heading(c)))
+		if c.Needs != 0 {
+			lines = append(lines, screen.Bad.Say(c.Reason))
+		}
 	}
-	if len(approval.Changes) <= mostInFull {
-		for _, c := range approval.Changes {
+	if len(changes) <= mostInFull {
+		for _, c := range changes {
 			lines = append(append(lines, screen.Text{}), describe(c, len(c.Members))...)
 		}
 	}
@@ -66,7 +86,34 @@ func (m *summary) Perform(s *screen.State, action keymap.Action) screen.Effect {
 	if action != keymap.Confirm {
 		return m.Page.Perform(s, action)
 	}
+	word := confirmingWord(m.approval.Allow)
+	if word == "" {
+		return m.start(s)
+	}
+	return screen.Effect{Ask: &screen.Question{Prompt: "Type " + word + " to confirm: ", Typed: true, Answered: func(s *screen.State, text string) screen.Effect {
+		if strings.TrimSpace(text) != word {
+			return screen.Effect{Say: "That was not " + word + ". Nothing was written."}
+		}
+		return m.start(s)
+	}}}
+}
+
+// confirmingWord names the gravest of the dangers.
+func confirmingWord(consent reconcile.Consent) string {
+	switch {
+	case consent&(reconcile.AllowCascade|reconcile.AllowEmpty) != 0:
+		return "delete"
+	case consent&reconcile.AllowReplace != 0:
+		return "replace"
+	case consent&reconcile.AllowAdopt != 0:
+		return "adopt"
+	}
+	return ""
+}
+
+func (m *summary) start(s *screen.State) screen.Effect {
 	clear(m.view.selected)
+	clear(m.view.dropping)
 	effect := m.view.start(s, m.approval)
 	effect.Close = true
 	return effect

@@ -9,6 +9,7 @@ import (
 
 	"fleetdeck/fleet"
 	"fleetdeck/internal/printable"
+	"fleetdeck/internal/report"
 	"fleetdeck/keymap"
 	"fleetdeck/ui/internal/screen"
 )
@@ -45,7 +46,7 @@ func (v *View) build(s *screen.State) {
 		}
 		rows = append(rows, screen.Row{ID: m.Name, Cells: []screen.Text{
 			screen.Plain.Say(m.Name), state(m), screen.Plain.Say(m.Version), screen.Plain.Say(latency(m)), pending(s, m),
-			screen.Faint.Say(filepath.Base(m.Source)), screen.Bad.Say(m.Cause),
+			screen.Faint.Say(filepath.Base(m.Source)), screen.Warn.Say(report.MemberNote(s.Fleet, m)),
 		}})
 	}
 	v.Set([]string{screen.ClusterColumn, "STATE", "VERSION", "LATENCY", "CHANGES", "SOURCE", "NOTE"}, rows)
@@ -69,7 +70,7 @@ func latency(m *fleet.Member) string {
 }
 
 func pending(s *screen.State, m *fleet.Member) screen.Text {
-	if s.Plan == nil {
+	if len(s.Plan.Bundles) == 0 {
 		return screen.Text{}
 	}
 	switch standing, covered := s.Plan.Members[m.Name]; {

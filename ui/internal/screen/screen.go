@@ -32,7 +32,7 @@ func (f *Filtered) Filter() *string { return &f.Text }
 // State is the newest of what the engine has published.
 type State struct {
 	Fleet *fleet.Snapshot
-	// Plan is nil without manifests.
+	// Plan has no bundles when there are no manifests.
 	Plan *reconcile.Plan
 	// Run is the latest run, if there was one.
 	Run      *reconcile.Run

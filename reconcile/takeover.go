@@ -1,0 +1,174 @@
+package reconcile
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/jsonmergepatch"
+	"k8s.io/apimachinery/pkg/util/strategicpatch"
+	"k8s.io/client-go/kubernetes/scheme"
+
+	"fleetdeck/internal/fields"
+	"fleetdeck/internal/kube"
+	"fleetdeck/internal/secret"
+)
+
+// A server-side apply never removes a field that plain `kubectl apply` once set. So
+// the first change to such an object is kubectl's own three-way patch, shown by a
+// dry-run and then sent as it is; the ownership moves after it.
+
+var lastAppliedPath = fields.Named("metadata", "annotations", corev1.LastAppliedConfigAnnotation)
+
+func appliedByKubectl(live *unstructured.Unstructured) bool {
+	_, annotated := lastAppliedPath.Get(live.Object)
+	return annotated && slices.ContainsFunc(fields.Managers(live.Object), clientSide)
+}
+
+func clientSide(manager fields.Manager) bool {
+	return !manager.Applies && manager.Subresource == "" &&
+		slices.Contains([]string{"kubectl-client-side-apply", "before-first-apply", "kubectl"}, manager.Name)
+}
+
+// patch is a write that is not an apply.
+type patch struct {
+	kind types.PatchType
+	body map[string]any
+}
+
+func (p *patch) request(w *want, g guard, dryRun bool) kube.Request {
+	return kube.Request{Method: http.MethodPatch, Path: w.path(), Query: writeQuery(dryRun), ContentType: string(p.kind), Body: kube.JSON(guarded(p.body, g))}
+}
+
+func newPatch(kind types.PatchType, body []byte, err error) (*patch, error) {
+	if err != nil {
+		return nil, err
+	}
+	decoded, err := kube.Decode(body)
+	if err != nil {
+		return nil, err
+	}
+	return &patch{kind, decoded.Object}, nil
+}
+
+func threeWayPatch(w *want, send map[string]any, live *unstructured.Unstructured) (*patch, error) {
+	annotation := live.GetAnnotations()[corev1.LastAppliedConfigAnnotation]
+	original := map[string]any{}
+	if decoded, err := kube.Decode([]byte(annotation)); err == nil { // an unreadable one tells of nothing to remove
+		original = fields.Content(decoded.Object)
+	}
+	if plain, ok := original["stringData"].(map[string]any); ok && secret.Is(original) {
+		for name := range plain {
+			original = fields.Named("data", name).With(original, "")
+		}
+		delete(original, "stringData")
+	}
+	// What we applied before kubectl came by goes too, if the manifest has dropped it.
+	original = overlay(original, ourFields(live).Extract(live.Object))
+	// With the two maps present, the patch removes single keys and not those of others too.
+	modified := lastAppliedPath.With(send, annotation)
+	if _, labelled := fields.Named("metadata", "labels").Get(modified); !labelled {
+		modified = fields.Named("metadata", "labels").With(modified, map[string]any{})
+	}
+	from, to, current := kube.JSON(original), kube.JSON(modified), kube.JSON(live.Object)
+	typed, err := scheme.Scheme.New(w.gvk())
+	if err != nil {
+		body, err := jsonmergepatch.CreateThreeWayJSONMergePatch(from, to, current)
+		return newPatch(types.MergePatchType, body, err)
+	}
+	meta, err := strategicpatch.NewPatchMetaFromStruct(typed)
+	if err != nil {
+		return nil, err
+	}
+	body, err := strategicpatch.CreateThreeWayMergePatch(from, to, current, meta, true)
+	return newPatch(types.StrategicMergePatchType, body, err)
+}
+
+// overlay adds the fields of extra to base.
+func overlay(base, extra map[string]any) map[string]any {
+	sum := make(map[string]any, len(base))
+	maps.Copy(sum, base)
+	for name, value := range extra {
+		sum[name] = overlayValue(sum[name], value)
+	}
+	return sum
+}
+
+func overlayValue(base, extra any) any {
+	switch base := base.(type) {
+	case nil:
+		return extra
+	case map[string]any:
+		more, _ := extra.(map[string]any)
+		return overlay(base, more)
+	case []any:
+		more, _ := extra.([]any)
+		return fields.MergeLists(base, more, overlayValue)
+	}
+	return base
+}
+
+func (c *comparer) planTakeover(ctx context.Context, op *operation, live *unstructured.Unstructured) (kube.Response, error) {
+	var err error
+	if op.patch, err = threeWayPatch(op.want, op.send, live); err != nil {
+		// The manifest does not fit its type. The server's words for that are clearer, and quote less.
+		if _, refusal := c.client.Do(ctx, applyRequest(op.want, op.send, guard{}, true)); refusal != nil {
+			return kube.Response{}, refusal
+		}
+		return kube.Response{}, apierrors.NewBadRequest("its last-applied-configuration annotation cannot be merged; remove the annotation")
+	}
+	op.notes = append(op.notes, "takes over from kubectl apply, and drops its last-applied annotation")
+	return c.client.Do(ctx, op.patch.request(op.want, guard{}, true))
+}
+
+// finishTakeover claims the manifest's fields, and ends the claims that would keep them from ever being removed.
+// The annotation goes last, so that a takeover which is cut short is taken up again.
+func (v *visit) finishTakeover(op *operation, live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	live, err := v.followUp(op.want, live, func(live *unstructured.Unstructured) kube.Request {
+		return applyRequest(op.want, op.send, guardOf(op.want, live), false)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return v.followUp(op.want, live, func(live *unstructured.Unstructured) kube.Request {
+		body := withoutManagers(live, func(m fields.Manager) bool { return clientSide(m) || m.Name == fieldManager && !m.Applies })
+		return (&patch{types.MergePatchType, lastAppliedPath.With(body, nil)}).request(op.want, guardOf(op.want, live), false)
+	})
+}
+
+// withoutManagers is the body of a merge patch that drops entries of managedFields.
+func withoutManagers(live *unstructured.Unstructured, drop func(fields.Manager) bool) map[string]any {
+	var kept []any
+	for _, manager := range slices.DeleteFunc(fields.Managers(live.Object), drop) {
+		kept = append(kept, manager.Entry)
+	}
+	if len(kept) == 0 { // an empty list would mean no change
+		kept = []any{map[string]any{}}
+	}
+	return map[string]any{"metadata": map[string]any{"managedFields": kept}}
+}
+
+// followUp sends a write that belongs to one which is done, as long as only status moves in between.
+func (v *visit) followUp(w *want, live *unstructured.Unstructured, request func(*unstructured.Unstructured) kube.Request) (*unstructured.Unstructured, error) {
+	content := func(object *unstructured.Unstructured) digest {
+		return guardOf(w, &unstructured.Unstructured{Object: lastAppliedPath.Without(object.Object)}).content
+	}
+	for expected, conflicts := content(live), 0; ; conflicts++ {
+		after, err := v.object(request(live))
+		if !apierrors.IsConflict(err) || conflicts == mostConflicts {
+			return after, err
+		}
+		if live, err = v.client.Get(v.ctx, w.path()); err != nil {
+			return nil, err
+		}
+		if live == nil || content(live) != expected {
+			return nil, fmt.Errorf("it was changed by someone else meanwhile: %w", errStale)
+		}
+	}
+}
