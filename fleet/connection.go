@@ -1,7 +1,9 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -35,6 +37,9 @@ type connection struct {
 	life    context.Context
 	end     context.CancelFunc
 
+	plugin      *plugin
+	certificate atomic.Pointer[tls.Certificate] // the plugin's
+
 	// The first request dials alone, or each of a burst would open a connection of its own.
 	first     atomic.Bool
 	connected chan struct{}
@@ -44,13 +49,17 @@ type connection struct {
 	roundTrip  atomic.Int64
 }
 
-func (f *Fleet) newConnection(s *settings) (*connection, error) {
-	config := rest.CopyConfig(s.config)
+func newConnection(member *Member, timeout time.Duration) (*connection, error) {
+	config := member.RESTConfig()
+	config.ExecProvider = nil // see plugin
+	if err := useAuthProvider(config, member.settings); err != nil {
+		return nil, err
+	}
 	server, _, err := rest.DefaultServerUrlFor(config)
 	if err != nil {
 		return nil, err
 	}
-	c := &connection{server: server, timeout: f.options.Timeout, slots: make(chan struct{}, inFlight), connected: make(chan struct{})}
+	c := &connection{server: server, plugin: member.plugin, timeout: timeout, slots: make(chan struct{}, inFlight), connected: make(chan struct{})}
 	c.announce = sync.OnceFunc(func() { close(c.connected) })
 	c.life, c.end = context.WithCancel(context.Background())
 	c.dialer = connrotation.NewDialer(func(ctx context.Context, network, address string) (net.Conn, error) {
@@ -67,6 +76,10 @@ func (f *Fleet) newConnection(s *settings) (*connection, error) {
 	tlsConfig, err := transport.TLSConfigFor(wrappers)
 	if err != nil {
 		return nil, err
+	}
+	if c.plugin != nil {
+		tlsConfig = cmp.Or(tlsConfig, &tls.Config{MinVersion: tls.VersionTLS12})
+		tlsConfig.GetClientCertificate = c.clientCertificate
 	}
 	base := &http.Transport{
 		Proxy: http.ProxyFromEnvironment, DialContext: c.dialer.DialContext, TLSClientConfig: tlsConfig, ForceAttemptHTTP2: true,
@@ -88,7 +101,7 @@ func (c *connection) latency() time.Duration { return time.Duration(c.roundTrip.
 
 var errClosed = errors.New("the connection was closed")
 
-func (c *connection) RoundTrip(request *http.Request) (*http.Response, error) {
+func (c *connection) exchange(request *http.Request) (*http.Response, error) {
 	if c.life.Err() != nil {
 		return nil, errClosed
 	}

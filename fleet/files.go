@@ -1,11 +1,13 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
+	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -13,6 +15,7 @@ import (
 	"time"
 
 	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/client-go/tools/clientcmd/api"
 
 	"fleetdeck/internal/filewatch"
 	"fleetdeck/internal/latest"
@@ -21,7 +24,7 @@ import (
 
 // kubeconfigs is the source of members that come from files and folders.
 type kubeconfigs struct {
-	paths    []string
+	paths    []string // none inside a pod
 	stamps   filewatch.Stamps
 	lastGood map[string]*kubeconfig
 	current  report
@@ -41,14 +44,30 @@ func openKubeconfigs(paths []string) (*kubeconfigs, error) {
 		paths = []string{filepath.Join(home, ".kube", "config")}
 	}
 	if !slices.ContainsFunc(paths, func(path string) bool { _, err := os.Stat(path); return !errors.Is(err, fs.ErrNotExist) }) {
-		return nil, fmt.Errorf("no kubeconfig at %s; pass --kubeconfig FILE or set KUBECONFIG", strings.Join(paths, " or "))
+		if !inPod() {
+			return nil, fmt.Errorf("no kubeconfig at %s; pass --kubeconfig FILE or set KUBECONFIG", strings.Join(paths, " or "))
+		}
+		paths = nil
 	}
 	k := &kubeconfigs{paths: paths}
 	k.current, k.lastGood = k.read()
 	return k, nil
 }
 
-func (k *kubeconfigs) report() report { return k.current }
+// serviceAccount is where a pod finds its credentials.
+var serviceAccount = "/var/run/secrets/kubernetes.io/serviceaccount"
+
+func inPod() bool {
+	_, err := os.Stat(filepath.Join(serviceAccount, "token"))
+	return err == nil && os.Getenv("KUBERNETES_SERVICE_HOST") != ""
+}
+
+func (k *kubeconfigs) ownCluster() candidate {
+	server := "https://" + net.JoinHostPort(os.Getenv("KUBERNETES_SERVICE_HOST"), cmp.Or(os.Getenv("KUBERNETES_SERVICE_PORT"), "443"))
+	return candidate{name: "in-cluster", context: "in-cluster", source: serviceAccount, settings: newSettings(
+		&api.Cluster{Server: server, CertificateAuthority: filepath.Join(serviceAccount, "ca.crt")},
+		&api.AuthInfo{TokenFile: filepath.Join(serviceAccount, "token")}, k.stamps)}
+}
 
 // secondLook is how long a save that takes something away must stand before it
 // is believed. Half a kubeconfig often parses.
@@ -76,6 +95,9 @@ func takesAway(old, next report) bool {
 func (k *kubeconfigs) read() (report, map[string]*kubeconfig) {
 	k.stamps = filewatch.Stamps{}
 	var r report
+	if len(k.paths) == 0 {
+		return report{candidates: []candidate{k.ownCluster()}}, nil
+	}
 	var order []string
 	var all []*kubeconfig
 	parsed := map[string]*kubeconfig{}
@@ -96,9 +118,10 @@ func (k *kubeconfigs) read() (report, map[string]*kubeconfig) {
 		}
 		parsed[path], order, all = config, append(order, path), append(all, config)
 	}
-	for _, path := range order {
+	for i, path := range order {
+		files := slices.Concat([]string{path}, order[:i], order[i+1:])
 		for _, name := range slices.Sorted(maps.Keys(parsed[path].contexts)) {
-			r.candidates = append(r.candidates, candidate{name: name, context: name, source: path, settings: parsed[path].settings(name, all, k.stamps)})
+			r.candidates = append(r.candidates, candidate{name: name, context: name, source: path, files: files, settings: parsed[path].settings(name, all, k.stamps)})
 		}
 	}
 	r.candidates = distinguish(r.candidates)

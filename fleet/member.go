@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"slices"
 	"time"
 
 	"k8s.io/client-go/rest"
@@ -31,6 +32,13 @@ type Member struct {
 	Server string
 	Labels map[string]string
 
+	// Hub is true for a member that is a hub too.
+	Hub bool
+	// Stale is true while the hub that listed it cannot be read.
+	Stale bool
+	// Expires is when its certificate or token ends; zero if that is unknown, or a plugin renews it.
+	Expires time.Time
+
 	State State
 	Since time.Time // when it entered the state
 	Cause string    // why it is not ready
@@ -44,8 +52,11 @@ type Member struct {
 	// Epoch is new after each reconnection. What was learned in an older one may be out of date.
 	Epoch uint64
 
-	settings   *settings
-	connection *connection
+	settings    *settings
+	connection  *connection
+	plugin      *plugin
+	described   *candidate
+	impersonate rest.ImpersonationConfig
 }
 
 // RoundTrip sends a request, whose URL needs only a path, over the member's one
@@ -73,7 +84,20 @@ func (m *Member) RESTConfig() *rest.Config {
 	if m.settings == nil || m.settings.config == nil {
 		return nil
 	}
-	return rest.CopyConfig(m.settings.config)
+	config := rest.CopyConfig(m.settings.config)
+	if m.impersonate.UserName != "" {
+		config.Impersonate = m.impersonate
+	}
+	return config
+}
+
+// Kubeconfig returns the member's context and the files in which kubectl would
+// find it as fleetdeck did. There are none for a member that comes from a hub.
+func (m *Member) Kubeconfig() (context string, files []string) {
+	if m.described == nil {
+		return "", nil
+	}
+	return m.described.context, slices.Clone(m.described.files)
 }
 
 // Snapshot is the fleet at one moment. It must not be changed.
@@ -81,6 +105,8 @@ type Snapshot struct {
 	Revision uint64
 	// Members are those that Options.Select chooses, by name.
 	Members []*Member
+	// Hubs are the hubs, by name, whether they are members or not.
+	Hubs []*Member
 	// Problems are faults of sources, and patterns of Options.Select that match nothing.
 	Problems []string
 	// Complete is true once every source has reported.
@@ -117,9 +143,14 @@ func (s *Snapshot) Settled() bool {
 }
 
 // Catalogs returns what each member serves.
-func (s *Snapshot) Catalogs() discovery.Catalogs {
-	catalogs := make(discovery.Catalogs, len(s.Members))
-	for _, member := range s.Members {
+func (s *Snapshot) Catalogs() discovery.Catalogs { return catalogsOf(s.Members) }
+
+// HubCatalogs returns what each hub serves.
+func (s *Snapshot) HubCatalogs() discovery.Catalogs { return catalogsOf(s.Hubs) }
+
+func catalogsOf(members []*Member) discovery.Catalogs {
+	catalogs := make(discovery.Catalogs, len(members))
+	for _, member := range members {
 		catalogs[member.Name] = member.Catalog
 	}
 	return catalogs

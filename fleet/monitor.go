@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"net"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -13,6 +14,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/version"
+	"k8s.io/client-go/rest"
 
 	"fleetdeck/discovery"
 	"fleetdeck/internal/kube"
@@ -23,6 +25,7 @@ import (
 type monitor struct {
 	fleet    *Fleet
 	settings *settings
+	plugin   *plugin
 	stop     context.CancelFunc
 	wake     latest.Signal
 	// doubts counts how many more times to read the catalog soon. Discovery lags
@@ -35,8 +38,11 @@ type monitor struct {
 
 func (f *Fleet) startMonitor(c *candidate) *monitor {
 	ctx, stop := context.WithCancel(f.ctx)
-	m := &monitor{fleet: f, settings: c.settings, stop: stop, wake: latest.NewSignal()}
-	m.member.Store(&Member{Name: c.name, Server: c.settings.server, State: Connecting, Since: time.Now(), settings: c.settings})
+	m := &monitor{fleet: f, settings: c.settings, plugin: f.pluginFor(c.settings.config), stop: stop, wake: latest.NewSignal()}
+	m.member.Store(&Member{
+		Name: c.name, Server: c.settings.server, Expires: c.settings.expires, State: Connecting, Since: time.Now(),
+		settings: c.settings, plugin: m.plugin, impersonate: rest.ImpersonationConfig{UserName: f.options.As, Groups: f.options.AsGroups},
+	})
 	m.describe(c)
 	if c.settings.err != nil {
 		m.fail(invalidError{c.settings.err})
@@ -59,7 +65,9 @@ func (m *monitor) edit(change func(*Member)) {
 
 // describe takes over what may change without a reconnection.
 func (m *monitor) describe(c *candidate) {
-	m.edit(func(member *Member) { member.Source, member.Labels = c.source, c.labels })
+	m.edit(func(member *Member) {
+		member.Source, member.Labels, member.Hub, member.Stale, member.described = c.source, c.labels, c.isHub, c.stale, c
+	})
 }
 
 func (m *monitor) suspectCatalog() {
@@ -85,7 +93,7 @@ func (m *monitor) run(ctx context.Context) {
 }
 
 func (m *monitor) connectAndStay(ctx context.Context) error {
-	connection, err := m.fleet.newConnection(m.settings)
+	connection, err := newConnection(m.member.Load(), m.fleet.options.Timeout)
 	if err != nil {
 		return invalidError{err}
 	}
@@ -238,7 +246,7 @@ func (m *monitor) fail(err error) {
 		state = Invalid
 	case apierrors.IsUnauthorized(err):
 		state, cause = Unauthorized, "the server rejects the credentials; sign in again or renew them"
-	case apierrors.IsForbidden(err):
+	case apierrors.IsForbidden(err), errors.As(err, &signInError{}), strings.Contains(cause, "refresh token"), strings.Contains(cause, "id-token"):
 		state = Unauthorized
 	case errors.Is(err, syscall.EMFILE):
 		cause = "too many open files: each cluster needs one; raise `ulimit -n`, or choose fewer with --context or -l"

@@ -60,7 +60,7 @@ func (s *Snapshot) Unmatched(selector Selector) []string {
 	}
 	var lines []string
 	for _, g := range selector.globs {
-		if !slices.ContainsFunc(s.known, func(c *candidate) bool { return g.pattern.MatchString(c.name) }) {
+		if !slices.ContainsFunc(s.known, func(c *candidate) bool { return !c.outside && g.pattern.MatchString(c.name) }) {
 			lines = append(lines, fmt.Sprintf("%q matches no cluster", g.text))
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"os"
 	"strings"
+	"time"
 
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -21,8 +22,8 @@ import (
 type settings struct {
 	server  string // without any password
 	cluster *api.Cluster
-	user    *api.AuthInfo
 	config  *rest.Config
+	expires time.Time
 	err     error
 	digest  [sha256.Size]byte
 }
@@ -33,7 +34,7 @@ func brokenSettings(err error) *settings {
 
 // newSettings reads the files that the entries name, so that rotating one changes the digest.
 func newSettings(cluster *api.Cluster, user *api.AuthInfo, stamps filewatch.Stamps) *settings {
-	s := &settings{cluster: cluster, user: user}
+	s := &settings{cluster: cluster}
 	err := s.resolve(cluster.DeepCopy(), user.DeepCopy(), stamps)
 	if err != nil {
 		s = brokenSettings(err)
@@ -83,8 +84,8 @@ func (s *settings) resolve(cluster *api.Cluster, user *api.AuthInfo, stamps file
 	if err != nil {
 		return errors.New(strings.ReplaceAll(err.Error(), " for "+name, ""))
 	}
-	config.UserAgent, config.QPS = "fleetdeck", -1
-	s.config = config
+	config.UserAgent, config.AuthConfigPersister = "fleetdeck", inMemory{}
+	s.config, s.expires = config, expiry(config)
 	// Tools such as minikube keep a timestamp in the extensions.
 	cluster.Extensions, user.Extensions = nil, nil
 	hash := sha256.New()

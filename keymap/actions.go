@@ -38,6 +38,15 @@ const (
 	DetailUp    Action = "detail-up"
 	DetailDown  Action = "detail-down"
 	OnlyDiffers Action = "only-differing"
+	GoWorkloads Action = "view-workloads"
+	Sort        Action = "sort"
+	Details     Action = "details"
+	SignIn      Action = "sign-in"
+	Shell       Action = "shell"
+	Everywhere  Action = "all-clusters"
+	Namespace   Action = "namespace"
+	Events      Action = "events"
+	Compare     Action = "compare"
 	Confirm     Action = "confirm"
 	Abort       Action = "abort"
 )
@@ -50,9 +59,13 @@ const (
 	Clusters Scope = 1 << iota
 	Kinds
 	Changes
+	Workloads
 	Members
 	Summary
 	Run
+	Objects
+	Object
+	Choice
 	Page
 
 	everywhere = ^Scope(0)
@@ -60,25 +73,33 @@ const (
 	unlessAsked = everywhere &^ Summary
 )
 
-var scopeNames = []string{"Clusters", "Kinds", "Changes", "a change's clusters", "the summary", "a run", "a page of text"}
+var scopeNames = []string{"Clusters", "Kinds", "Changes", "Workloads", "a change's clusters", "the summary", "a run", "a list of objects", "an object", "a list to choose from", "a page of text"}
 
 // defaults is in the order of the footer and the help.
 var defaults = []Binding{
-	{Action: Select, Keys: []string{"space"}, Scope: Changes | Members, Short: "select", Help: "select or unselect the row"},
+	{Action: Select, Keys: []string{"space"}, Scope: Clusters | Changes | Members, Short: "select", Help: "select or unselect the row; selected clusters narrow the other views"},
 	{Action: Approve, Keys: []string{"a"}, Scope: Changes | Members, Short: "approve", Help: "approve the selection, or else the row"},
 	{Action: ApproveAll, Keys: []string{"A"}, Scope: Changes, Short: "approve all", Help: "approve all that is listed and not skipped"},
 	{Action: Skip, Keys: []string{"x"}, Scope: Changes, Short: "skip", Help: "leave the selection, or else the row, out of approvals"},
 	{Action: Confirm, Keys: []string{"y"}, Scope: Summary, Short: "write these changes", Help: "confirm the summary", Deliberate: true},
 	{Action: Abort, Keys: []string{"c"}, Scope: Run, Short: "cancel the run", Help: "cancel the run: stop new writes and retries"},
 	{Action: OnlyDiffers, Keys: []string{"d"}, Scope: Kinds, Short: "only differing", Help: "show only the rows that differ, or all"},
-	{Action: Open, Keys: []string{"enter"}, Scope: Clusters | Kinds | Changes | Members | Run, Short: "open", Help: "open the row"},
+	{Action: Open, Keys: []string{"enter"}, Scope: unlessAsked &^ (Page | Object), Short: "open", Help: "open the row"},
 	{Action: ShowYAML, Keys: []string{"v"}, Scope: Changes | Members, Short: "YAML", Help: "show the whole object"},
 	{Action: Drop, Keys: []string{"d"}, Scope: Changes, Help: "turn what was added by hand into a removal to approve, or back"},
+	{Action: Sort, Keys: []string{"o"}, Scope: Clusters, Short: "sort", Help: "sort by the next column"},
+	{Action: Details, Keys: []string{"v"}, Scope: Clusters, Short: "details", Help: "show all that is known of the cluster"},
+	{Action: Shell, Keys: []string{"s"}, Scope: Clusters, Short: "shell", Help: "open a shell in which kubectl acts on the cluster", Deliberate: true},
+	{Action: SignIn, Keys: []string{"i"}, Scope: Clusters, Short: "sign in", Help: "run the cluster's credential plugin with the terminal", Deliberate: true},
+	{Action: Everywhere, Keys: []string{"m"}, Scope: Kinds | Workloads | Objects, Short: "all clusters", Help: "list the kind on all clusters, or again on one"},
+	{Action: Namespace, Keys: []string{"n"}, Scope: Objects, Short: "namespace", Help: "choose a namespace"},
+	{Action: Events, Keys: []string{"e"}, Scope: Object, Short: "events", Help: "show the object's events"},
+	{Action: Compare, Keys: []string{"c"}, Scope: Object, Short: "compare", Help: "compare the object with another cluster's"},
 	{Action: DetailDown, Keys: []string{"J"}, Scope: Changes, Help: "scroll the diff down"},
 	{Action: DetailUp, Keys: []string{"K"}, Scope: Changes, Help: "scroll the diff up"},
 	{Action: Filter, Keys: []string{"/"}, Scope: unlessAsked, Short: "filter", Help: "filter the rows, or search the text"},
-	{Action: NextMatch, Keys: []string{"n"}, Scope: Page, Short: "next match", Help: "go to the next match"},
-	{Action: Back, Keys: []string{"esc"}, Scope: everywhere, Help: "clear the filter, or go back"},
+	{Action: NextMatch, Keys: []string{"n"}, Scope: Page | Object, Short: "next match", Help: "go to the next match"},
+	{Action: Back, Keys: []string{"esc"}, Scope: everywhere, Help: "clear the filter or the selection, or go back"},
 	{Action: Up, Keys: []string{"up", "k"}, Scope: everywhere, Help: "move up"},
 	{Action: Down, Keys: []string{"down", "j"}, Scope: everywhere, Help: "move down"},
 	{Action: Left, Keys: []string{"left", "h"}, Scope: Kinds, Help: "move left"},
@@ -90,6 +111,7 @@ var defaults = []Binding{
 	{Action: GoClusters, Keys: []string{"1"}, Scope: unlessAsked, Help: "go to Clusters"},
 	{Action: GoKinds, Keys: []string{"2"}, Scope: unlessAsked, Help: "go to Kinds"},
 	{Action: GoChanges, Keys: []string{"3"}, Scope: unlessAsked, Help: "go to Changes"},
+	{Action: GoWorkloads, Keys: []string{"4"}, Scope: unlessAsked, Help: "go to Workloads"},
 	{Action: NextView, Keys: []string{"tab"}, Scope: unlessAsked, Help: "go to the next view"},
 	{Action: LastView, Keys: []string{"shift+tab"}, Scope: unlessAsked, Help: "go to the previous view"},
 	{Action: GoRun, Keys: []string{"R"}, Scope: unlessAsked, Help: "show the latest run"},

@@ -67,6 +67,9 @@ func (s Scope) String() string {
 	if s|Summary == everywhere {
 		return "everywhere"
 	}
+	if s|Summary|Page|Object == everywhere {
+		return "every list"
+	}
 	var names []string
 	for i, name := range scopeNames {
 		if s&(1<<i) != 0 {

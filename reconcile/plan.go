@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"fleetdeck/internal/fields"
 	"fleetdeck/internal/kube"
@@ -76,8 +77,9 @@ type step struct {
 func (c *Change) Only(members ...string) *Change {
 	part := *c
 	part.Members, part.steps = nil, nil
+	chosen := sets.New(members...)
 	for i, name := range c.Members {
-		if slices.Contains(members, name) {
+		if chosen.Has(name) {
 			part.Members, part.steps = append(part.Members, name), append(part.steps, c.steps[i])
 		}
 	}

@@ -182,11 +182,11 @@ func (v *visit) establish(t *task, live *unstructured.Unstructured) error {
 	ctx, cancel := context.WithTimeout(v.ctx, time.Minute)
 	defer cancel()
 	for attempt := 1; live != nil; attempt++ {
-		if status, _ := condition(live, "Established"); status == "True" {
+		if kube.Condition(live, "Established").Status == "True" {
 			return nil
 		}
-		if status, message := condition(live, "NamesAccepted"); status == "False" {
-			return fmt.Errorf("written, but not established: %s", message)
+		if names := kube.Condition(live, "NamesAccepted"); names.Status == "False" {
+			return fmt.Errorf("written, but not established: %s", names.Message)
 		}
 		latest.Sleep(ctx, kube.Backoff(attempt, 20*time.Millisecond, time.Second))
 		var err error
@@ -197,15 +197,4 @@ func (v *visit) establish(t *task, live *unstructured.Unstructured) error {
 		}
 	}
 	return errors.New("written, and then deleted by someone else")
-}
-
-func condition(live *unstructured.Unstructured, name string) (status, message string) {
-	conditions, _, _ := unstructured.NestedSlice(live.Object, "status", "conditions") // none yet is no fault
-	for _, entry := range conditions {
-		if c, _ := entry.(map[string]any); c["type"] == name {
-			status, _ = c["status"].(string)
-			message, _ = c["message"].(string)
-		}
-	}
-	return status, message
 }

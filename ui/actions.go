@@ -26,11 +26,16 @@ func (m *model) perform(action keymap.Action) screen.Effect {
 	case keymap.LastView:
 		return m.goTo(m.active + len(m.tabs) - 1)
 	case keymap.Back:
-		cleared := *filter != ""
-		*filter = ""
-		return screen.Effect{Close: !cleared}
+		if *filter != "" || len(m.stack) > 0 {
+			cleared := *filter != ""
+			*filter = ""
+			return screen.Effect{Close: !cleared}
+		}
 	case keymap.Filter:
-		return screen.Effect{Ask: &screen.Question{Prompt: "/", Text: *filter, Changed: func(text string) { *filter = text }}}
+		return screen.Effect{Ask: &screen.Question{
+			Prompt: "/", Text: *filter, Changed: func(text string) { *filter = text },
+			Answered: func(s *screen.State, _ string) screen.Effect { return m.focus().Perform(s, action) },
+		}}
 	case keymap.Help:
 		return screen.Effect{Open: m.help()}
 	case keymap.Problems:
@@ -41,8 +46,7 @@ func (m *model) perform(action keymap.Action) screen.Effect {
 		}
 		return screen.Effect{Close: m.focus().Scope() == keymap.Run, Open: &rollout.View{}}
 	case keymap.Refresh:
-		m.focus().Perform(&m.state, action)
-		return screen.Effect{Say: "Reading files and clusters again.", Cmd: m.refresh}
+		return screen.Effect{Say: "Reading files and clusters again.", Cmd: tea.Batch(m.refresh, m.focus().Perform(&m.state, action).Cmd)}
 	case keymap.Quit:
 		if m.state.Running() && !warned {
 			return screen.Effect{Say: quitWarning}
@@ -66,8 +70,12 @@ func (m *model) goTo(tab int) screen.Effect {
 	for len(m.stack) > 0 {
 		m.closeTop()
 	}
-	m.active = tab % len(m.tabs)
-	return screen.Effect{}
+	if tab %= len(m.tabs); tab == m.active {
+		return screen.Effect{}
+	}
+	leave(m.focus())
+	m.active = tab
+	return screen.Effect{Cmd: m.enter(m.focus())}
 }
 
 func (m *model) help() screen.Screen {

@@ -72,6 +72,9 @@ func (m *model) status() string {
 	if filter := *m.focus().Filter(); filter != "" {
 		right = strings.TrimRight(screen.Fit("  /"+printable.Line(filter), m.width/3), " ") + " "
 	}
+	if len(s.Chosen) > 0 {
+		right += "  only " + printable.Count(len(s.Chosen), "cluster") + " "
+	}
 	var line screen.Text
 	switch errors, notices := m.problems(); {
 	case m.said != "" && s.Now.Before(m.saidUntil):
@@ -108,6 +111,9 @@ func (m *model) problems() (errors, notices []reconcile.Problem) {
 		notices = s.Plan.Notices
 	}
 	for _, member := range s.Fleet.Members {
+		if expiry := report.Expiry(member); expiry != "" {
+			notices = append(slices.Clip(notices), reconcile.Problem{Member: member.Name, Message: expiry})
+		}
 		if member.Cause != "" {
 			errors = append(errors, reconcile.Problem{Message: member.Name + " " + string(member.State) + " for " + printable.Age(s.Now.Sub(member.Since)) + ": " + member.Cause})
 		}

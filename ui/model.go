@@ -1,12 +1,14 @@
 package ui
 
 import (
+	"cmp"
 	"context"
 	"time"
 
 	tea "github.com/charmbracelet/bubbletea"
 	"github.com/charmbracelet/lipgloss"
 
+	"fleetdeck/discovery"
 	"fleetdeck/fleet"
 	"fleetdeck/keymap"
 	"fleetdeck/reconcile"
@@ -15,6 +17,7 @@ import (
 	"fleetdeck/ui/internal/kinds"
 	"fleetdeck/ui/internal/rollout"
 	"fleetdeck/ui/internal/screen"
+	"fleetdeck/ui/internal/workloads"
 )
 
 // view is a screen with a place in the top line.
@@ -48,12 +51,13 @@ type model struct {
 
 func newModel(ctx context.Context, options Options, renderer *lipgloss.Renderer) *model {
 	m := &model{ctx: ctx, options: options, width: 80, height: 24}
-	m.state = screen.State{Fleet: options.Fleet.Snapshot(), Now: time.Now(), Theme: screen.NewTheme(renderer), Keys: options.Keys}
+	m.state = screen.State{Context: ctx, Fleet: options.Fleet.Snapshot(), Now: time.Now(), Theme: screen.NewTheme(renderer), Keys: options.Keys}
 	m.state.Plan = &reconcile.Plan{Settled: options.Plan == nil}
 	m.tabs = []tab{
 		{&clusters.View{}, keymap.GoClusters},
 		{&kinds.View{}, keymap.GoKinds},
 		{changes.New(m.startRun), keymap.GoChanges},
+		{workloads.New(options.Fleet, cmp.Or(options.Registry, discovery.NewRegistry()), options.Namespace), keymap.GoWorkloads},
 	}
 	return m
 }
@@ -110,6 +114,7 @@ func (m *model) apply(effect screen.Effect) tea.Cmd {
 	}
 	if effect.Open != nil {
 		m.stack = append(m.stack, effect.Open)
+		effect.Cmd = tea.Batch(effect.Cmd, m.enter(effect.Open))
 	}
 	if effect.Say != "" {
 		m.said, m.saidUntil = effect.Say, m.state.Now.Add(8*time.Second)
@@ -122,7 +127,21 @@ func (m *model) apply(effect screen.Effect) tea.Cmd {
 
 func (m *model) closeTop() {
 	if len(m.stack) > 0 {
+		leave(m.focus())
 		m.stack = m.stack[:len(m.stack)-1]
+	}
+}
+
+func (m *model) enter(s screen.Screen) tea.Cmd {
+	if visitor, ok := s.(screen.Visitor); ok {
+		return visitor.Enter(&m.state)
+	}
+	return nil
+}
+
+func leave(s screen.Screen) {
+	if visitor, ok := s.(screen.Visitor); ok {
+		visitor.Leave()
 	}
 }
 

@@ -5,10 +5,13 @@ package ui
 import (
 	"context"
 	"errors"
+	"os"
+	"os/signal"
 
 	tea "github.com/charmbracelet/bubbletea"
 	"github.com/charmbracelet/lipgloss"
 
+	"fleetdeck/discovery"
 	"fleetdeck/fleet"
 	"fleetdeck/keymap"
 	"fleetdeck/reconcile"
@@ -20,15 +23,34 @@ type Options struct {
 	Fleet *fleet.Fleet
 	// Plan is nil when there are no manifests.
 	Plan *reconcile.Live
-	Keys keymap.Map
+	// Registry has the kinds of the Workloads view. The default has the built-in ones.
+	Registry *discovery.Registry
+	// Namespace narrows the Workloads view.
+	Namespace string
+	Keys      keymap.Map
 }
 
 // Run owns the terminal until the operator quits or ctx ends. A run that is
 // under way then is aborted, and returned once it has stopped; otherwise the progress is nil.
 func Run(ctx context.Context, options Options) (*reconcile.Progress, error) {
-	work, stop := context.WithCancel(ctx)
+	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	m := newModel(work, options, lipgloss.DefaultRenderer())
+	m := newModel(ctx, options, lipgloss.DefaultRenderer())
+	interrupts := make(chan os.Signal, 1)
+	signal.Notify(interrupts, os.Interrupt)
+	defer signal.Stop(interrupts)
+	go func() {
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-interrupts:
+				if !m.state.Away.Load() { // else it was meant for the program that has the terminal
+					stop()
+				}
+			}
+		}
+	}()
 	// Signals reach the dashboard through ctx, so that a run can stop in order.
 	program := tea.NewProgram(m, tea.WithContext(ctx), tea.WithAltScreen(), tea.WithMouseCellMotion(), tea.WithoutSignalHandler())
 	_, err := program.Run()

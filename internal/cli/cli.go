@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/klog/v2"
 
+	"fleetdeck/discovery"
 	"fleetdeck/internal/config"
 	"fleetdeck/internal/filewatch"
 )
@@ -34,6 +35,7 @@ type app struct {
 	out, err     *output
 	settings     config.Settings
 	configStamps filewatch.Stamps
+	registry     *discovery.Registry
 	stdin        []byte
 }
 
@@ -46,7 +48,7 @@ func Main(args []string) int {
 	// A reader that goes away, as head does, must not kill a run halfway.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
-	a := &app{out: &output{file: os.Stdout}, err: &output{file: os.Stderr}}
+	a := &app{out: &output{file: os.Stdout}, err: &output{file: os.Stderr}, registry: discovery.NewRegistry()}
 	root := a.rootCommand()
 	root.SetArgs(args[1:])
 	err := root.ExecuteContext(ctx)
@@ -79,7 +81,7 @@ func (a *app) rootCommand() *cobra.Command {
 		return fmt.Errorf("%w; `%s --help` lists the flags", err, cmd.CommandPath())
 	})
 	a.declare(root.PersistentFlags())
-	root.AddCommand(a.clustersCommand(), a.kindsCommand(), a.planCommand(), a.applyCommand(), a.versionCommand())
+	root.AddCommand(a.clustersCommand(), a.kindsCommand(), a.workloadsCommand(), a.planCommand(), a.applyCommand(), a.versionCommand())
 	return root
 }
 
@@ -89,7 +91,9 @@ func (a *app) prepare(cmd *cobra.Command) (err error) {
 		return err
 	}
 	if !slices.Contains([]string{"version", "help", "keys", "completion", cobra.ShellCompRequestCmd}, cmd.Name()) && (!cmd.HasParent() || cmd.Parent().Name() != "completion") {
-		a.settings, err = a.loadSettings()
+		if a.settings, err = a.loadSettings(); err == nil {
+			a.registerWorkloads(a.settings)
+		}
 	}
 	return err
 }

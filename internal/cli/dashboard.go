@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"os"
+	"os/signal"
+	"syscall"
 
 	"golang.org/x/term"
 
@@ -19,13 +21,16 @@ func (a *app) dashboard(ctx context.Context) error {
 	if err != nil && !errors.Is(err, errNoManifests) {
 		return err
 	}
+	// From here on an interrupt is the dashboard's to judge.
+	ctx, release := signal.NotifyContext(context.WithoutCancel(ctx), syscall.SIGTERM, syscall.SIGHUP)
+	defer release()
 	members, err := a.openFleet(ctx, true)
 	if err != nil {
 		return err
 	}
 	defer members.Close()
 	spec.Leavers = true
-	options := ui.Options{Fleet: members, Plan: a.engine(members).Watch(ctx, spec)}
+	options := ui.Options{Fleet: members, Registry: a.registry, Namespace: a.namespace, Plan: a.engine(members).Watch(ctx, spec)}
 	defer options.Plan.Close()
 	following, stop := context.WithCancel(ctx)
 	defer stop()

@@ -20,6 +20,9 @@ type flags struct {
 	contexts       []string
 	selector       string
 	all            bool
+	hubs           []string
+	as             string
+	asGroups       []string
 	files          []string
 	name           string
 	namespace      string
@@ -38,6 +41,9 @@ func (f *flags) declare(set *pflag.FlagSet) {
 	set.StringArrayVar(&f.contexts, "context", nil, "only the clusters that match this `glob`, repeatable")
 	set.StringVarP(&f.selector, "selector", "l", "", "only the clusters that match this label `selector`")
 	set.BoolVar(&f.all, "all", false, "every cluster")
+	set.StringArrayVar(&f.hubs, "hub", nil, "also take clusters from the kubeconfig Secrets of this `context`, repeatable")
+	set.StringVar(&f.as, "as", "", "`user` to impersonate on every cluster")
+	set.StringArrayVar(&f.asGroups, "as-group", nil, "`group` to impersonate with --as, repeatable")
 	set.StringArrayVarP(&f.files, "filename", "f", nil, "`path` of manifests: a file, a folder, or - for stdin; repeatable")
 	set.StringVarP(&f.namespace, "namespace", "n", "", "`namespace` for objects that name none (default \"default\"); for workloads, a filter")
 	set.StringVar(&f.name, "name", "", "`name` of the bundle that -f or -k gives, which turns on inventory, pruning and undo")
@@ -64,6 +70,8 @@ func (f *flags) check(cmd *cobra.Command) error {
 	switch {
 	case !slices.Contains(formats, f.format):
 		return fmt.Errorf("-o %s: use %s", f.format, strings.Join(formats, " or "))
+	case f.as == "" && (len(f.asGroups) > 0 || cmd.Flags().Changed("as")):
+		return errors.New("--as needs a user, and --as-group needs --as")
 	case f.timeout <= 0:
 		return errors.New("--timeout must be above zero, such as 15s")
 	case f.concurrency <= 0:

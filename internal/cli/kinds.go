@@ -69,11 +69,11 @@ func (a *app) printKinds(snapshot *fleet.Snapshot, query kindsQuery, problems []
 	var kinds []kindJSON
 	rows := [][]string{{"APIVERSION", "KIND"}}
 	for _, member := range snapshot.Members {
-		rows[0] = append(rows[0], member.Name)
-		for _, failure := range member.Catalog.Failures() {
-			a.err.line("warning: " + member.Name + ": " + failure)
+		if rows[0] = append(rows[0], member.Name); member.Hub {
+			rows[0][len(rows[0])-1] += " (hub)"
 		}
 	}
+	a.warnOfUnknownGroups(snapshot)
 	for _, row := range snapshot.Catalogs().Matrix(slices.Concat(query.required, query.only)...) {
 		if !query.lists(row) {
 			continue

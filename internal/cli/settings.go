@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"fleetdeck/discovery"
 	"fleetdeck/fleet"
 	"fleetdeck/internal/config"
 	"fleetdeck/internal/filewatch"
@@ -48,9 +49,36 @@ func (a *app) followSettings(ctx context.Context, members *fleet.Fleet, live *re
 			return
 		}
 		wasEmpty, spec.Leavers = settings.Empty, true
-		members.SetRules(settings.Rules)
+		members.SetRules(settings.Rules, a.allHubs(settings))
+		a.registerWorkloads(settings)
 		live.SetSpec(spec)
 	})
+}
+
+// allHubs adds those of the flags that the settings do not describe.
+func (a *app) allHubs(settings config.Settings) []fleet.Hub {
+	hubs := slices.Clone(settings.Hubs)
+	for _, name := range a.hubs {
+		if !slices.ContainsFunc(hubs, func(hub fleet.Hub) bool { return hub.Context == name }) {
+			hubs = append(hubs, fleet.Hub{Context: name})
+		}
+	}
+	return hubs
+}
+
+// registerWorkloads makes the registry hold the built-in kinds and those of the settings, and no others.
+func (a *app) registerWorkloads(settings config.Settings) {
+	builtIn := discovery.NewRegistry()
+	for _, gvk := range a.registry.Kinds() {
+		if accessor, err := builtIn.Get(gvk, nil); err == nil {
+			a.registry.Register(gvk, accessor)
+		} else if settings.Workloads[gvk] == nil {
+			a.registry.Delete(gvk)
+		}
+	}
+	for gvk, accessor := range settings.Workloads {
+		a.registry.Register(gvk, accessor)
+	}
 }
 
 var errNoManifests = errors.New("no manifests; pass -f FILE or -f FOLDER, or list bundles in fleetdeck.yaml")

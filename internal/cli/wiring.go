@@ -15,7 +15,10 @@ func (a *app) openFleet(ctx context.Context, live bool) (*fleet.Fleet, error) {
 		return nil, err
 	}
 	// The fleet outlives an interrupt: a run needs it to leave things in order.
-	members, err := fleet.Open(context.WithoutCancel(ctx), fleet.Options{Kubeconfigs: a.kubeconfigs, Rules: a.settings.Rules, Select: selector, Timeout: a.timeout, Live: live})
+	members, err := fleet.Open(context.WithoutCancel(ctx), fleet.Options{
+		Kubeconfigs: a.kubeconfigs, Hubs: a.allHubs(a.settings), Rules: a.settings.Rules, Select: selector,
+		As: a.as, AsGroups: a.asGroups, Timeout: a.timeout, Live: live,
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -64,4 +67,12 @@ func sourceProblems(snapshot *fleet.Snapshot) []reconcile.Problem {
 
 func (a *app) engine(members *fleet.Fleet) *reconcile.Engine {
 	return reconcile.New(members, reconcile.Options{ReadOnly: a.readOnly, Concurrency: a.concurrency, Allow: a.consent()})
+}
+
+func (a *app) warnOfUnknownGroups(snapshot *fleet.Snapshot) {
+	for _, member := range snapshot.Members {
+		for _, failure := range member.Catalog.Failures() {
+			a.err.line("warning: " + member.Name + ": " + failure)
+		}
+	}
 }

@@ -8,8 +8,10 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"fleetdeck/discovery"
 	"fleetdeck/fleet"
 	"fleetdeck/internal/textfile"
 	"fleetdeck/reconcile"
@@ -18,9 +20,11 @@ import (
 // Settings is one fleetdeck.yaml.
 type Settings struct {
 	// Empty is true for a file with nothing in it, which may be one that is being saved.
-	Empty   bool
-	Rules   []fleet.Rule
-	Bundles []reconcile.Bundle
+	Empty     bool
+	Rules     []fleet.Rule
+	Hubs      []fleet.Hub
+	Workloads map[schema.GroupVersionKind]discovery.Accessor
+	Bundles   []reconcile.Bundle
 }
 
 // Load reports all of a file's errors at once, each with its line.
@@ -36,6 +40,15 @@ func Load(path string) (Settings, error) {
 	}
 	for _, section := range f.Clusters {
 		l.addRule(section)
+	}
+	for _, section := range f.Hubs {
+		l.addHub(section)
+	}
+	l.Workloads = map[schema.GroupVersionKind]discovery.Accessor{}
+	for _, section := range f.Workloads {
+		accessor, err := discovery.Paths{Desired: section.Desired, Ready: section.Ready, Updated: section.Updated, Images: section.Images}.Accessor()
+		l.failWith(section.place, err)
+		l.Workloads[schema.FromAPIVersionAndKind(section.APIVersion, section.Kind)] = accessor
 	}
 	for _, section := range f.Bundles {
 		l.addBundle(section)
@@ -96,6 +109,17 @@ func (l *loader) addRule(section clusterSection) {
 		}
 	}
 	l.Rules = append(l.Rules, fleet.Rule{Select: l.selector(section.choice), Labels: section.Labels})
+}
+
+func (l *loader) addHub(section hubSection) {
+	l.selector(choice{place: section.place, Selector: section.Selector})
+	if section.Key != "" && section.Selector == "" {
+		l.fail(section.place, "key needs a selector that says which Secrets have it")
+	}
+	l.Hubs = append(l.Hubs, fleet.Hub{
+		Context: section.Context, Namespace: section.Namespace, Outside: section.Member != nil && !*section.Member,
+		Selector: section.Selector, Key: section.Key, AllowExec: section.AllowExec, AllowFiles: section.AllowFiles,
+	})
 }
 
 func (l *loader) addBundle(section bundleSection) {

@@ -3,8 +3,10 @@ package config
 // These types are the format of fleetdeck.yaml.
 
 type file struct {
-	Clusters []clusterSection `key:"clusters" doc:"Labels for clusters. Entries apply in order."`
-	Bundles  []bundleSection  `key:"bundles" doc:"Sets of manifests, and where they go."`
+	Clusters  []clusterSection  `key:"clusters" doc:"Labels for clusters. Entries apply in order."`
+	Hubs      []hubSection      `key:"hubs" doc:"Clusters whose Secrets hold the kubeconfigs of further clusters."`
+	Workloads []workloadSection `key:"workloads" doc:"Further kinds to list as workloads, and to judge the health of."`
+	Bundles   []bundleSection   `key:"bundles" doc:"Sets of manifests, and where they go."`
 }
 
 type choice struct {
@@ -41,4 +43,25 @@ type ignoreSection struct {
 	Namespace string `key:"namespace" doc:"Only objects in this namespace."`
 	Name      string `key:"name" doc:"Only objects of this name."`
 	Paths     list   `key:"paths,required" doc:"Paths as a diff writes them. [*] stands for every item of a list."`
+}
+
+type hubSection struct {
+	place
+	Context    string `key:"context,required" doc:"The hub's context in your kubeconfig."`
+	Namespace  string `key:"namespace" doc:"Where to look for Secrets. The default is all namespaces."`
+	Member     *bool  `key:"member" doc:"Whether the hub is itself a member. The default is true."`
+	Selector   string `key:"selector" doc:"A label selector for Secrets besides those of the known formats."`
+	Key        string `key:"key" doc:"The key of their kubeconfig. The default is the first of value, value.yaml, config and kubeconfig."`
+	AllowExec  bool   `key:"allowExec" doc:"Let a Secret's kubeconfig run a program on this machine, or use an auth provider."`
+	AllowFiles bool   `key:"allowFiles" doc:"Let a Secret's kubeconfig name files on this machine."`
+}
+
+type workloadSection struct {
+	place
+	APIVersion string `key:"apiVersion,required" doc:"Such as example.com/v1."`
+	Kind       string `key:"kind,required" doc:"The workload's kind."`
+	Desired    string `key:"desired,required" doc:"The path of the count that is asked for."`
+	Ready      string `key:"ready,required" doc:"The path of the count that is ready."`
+	Updated    string `key:"updated" doc:"The path of the count that runs the newest spec."`
+	Images     string `key:"images" doc:"The path of the images. The default is spec.template.spec.containers[*].image."`
 }

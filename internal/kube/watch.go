@@ -21,6 +21,8 @@ type Watch struct {
 	Query url.Values
 	// ChangesOnly skips the objects that exist already, and the bodies of the rest.
 	ChangesOnly bool
+	// MetadataOnly skips only the bodies.
+	MetadataOnly bool
 	// Listed gets the whole collection at the start, and again after events were lost.
 	Listed func(items []json.RawMessage)
 	// Changed gets each later event.
@@ -67,8 +69,10 @@ func (c Client) Follow(ctx context.Context, watch Watch) {
 // ListOnce is the first half of Follow. It returns the list's resource version.
 func (c Client) ListOnce(ctx context.Context, watch Watch) (string, error) {
 	request := Request{Path: watch.Path, Query: with(watch.Query, "limit", "500")}
-	if watch.ChangesOnly {
+	if watch.ChangesOnly || watch.MetadataOnly {
 		request.Accept = MetadataList
+	}
+	if watch.ChangesOnly {
 		request.Query.Set("limit", "1")
 	}
 	var items []json.RawMessage
@@ -92,7 +96,7 @@ func (c Client) stream(ctx context.Context, watch Watch, version string) (string
 	request := Request{Path: watch.Path, Query: with(watch.Query, "watch", "true")}
 	request.Query.Set("resourceVersion", version)
 	request.Query.Set("allowWatchBookmarks", "true")
-	if watch.ChangesOnly {
+	if watch.ChangesOnly || watch.MetadataOnly {
 		request.Accept = metadataOnly
 	}
 	answer, err := c.open(ctx, request)

@@ -2,6 +2,7 @@ package report
 
 import (
 	"strings"
+	"time"
 
 	"fleetdeck/fleet"
 	"fleetdeck/internal/printable"
@@ -24,8 +25,29 @@ func MemberNote(snapshot *fleet.Snapshot, m *fleet.Member) string {
 	if m.Cause != "" {
 		notes = append(notes, m.Cause)
 	}
+	if expiry := Expiry(m); expiry != "" {
+		notes = append(notes, expiry)
+	}
+	if m.Stale {
+		notes = append(notes, "from a stale source")
+	}
+	if m.Hub {
+		notes = append(notes, "hub")
+	}
 	if names := SameAs(snapshot, m); len(names) > 0 {
 		notes = append(notes, "same cluster as "+printable.Some(names, 2))
 	}
 	return strings.Join(notes, "; ")
+}
+
+// Expiry warns of a credential that ends within a week.
+func Expiry(m *fleet.Member) string {
+	switch left := time.Until(m.Expires); {
+	case m.Expires.IsZero() || left > 7*24*time.Hour:
+		return ""
+	case left > 0:
+		return "its credential expires in " + printable.Age(left)
+	default:
+		return "its credential expired " + printable.Age(-left) + " ago"
+	}
 }

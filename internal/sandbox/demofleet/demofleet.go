@@ -22,6 +22,7 @@ import (
 type Demo struct {
 	*sandbox.Sandbox
 	binary, checkout string
+	stopStandIns     context.CancelFunc
 }
 
 const shardCRD = `apiVersion: apiextensions.k8s.io/v1
@@ -39,13 +40,29 @@ spec:
     schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}
 `
 
+// hubSecret lists prod-us on staging, as Cluster API would.
+const hubSecret = `{apiVersion: v1, kind: Namespace, metadata: {name: clusters}}
+---
+apiVersion: v1
+kind: Secret
+metadata: {namespace: clusters, name: prod-us-kubeconfig, labels: {cluster.x-k8s.io/cluster-name: prod-us}}
+type: cluster.x-k8s.io/secret
+stringData: {value: %q}
+`
+
+// Close stops the clusters.
+func (d *Demo) Close() {
+	d.stopStandIns()
+	d.Sandbox.Close()
+}
+
 // Start uses binary, a build of fleetdeck, to fill the clusters.
 func Start(ctx context.Context, binary string, progress io.Writer) (*Demo, error) {
 	checkout, err := sandbox.Checkout()
 	if err != nil {
 		return nil, err
 	}
-	d := &Demo{checkout: checkout}
+	d := &Demo{checkout: checkout, stopStandIns: func() {}}
 	if d.binary, err = filepath.Abs(binary); err != nil {
 		return nil, err
 	}
@@ -71,14 +88,19 @@ func (d *Demo) fill(ctx context.Context) error {
 	}
 	down := sandbox.Context{Name: "prod-ap", Address: sandbox.FreeAddress()}
 	if err := errors.Join(
-		os.WriteFile(d.kubeconfig(), d.Kubeconfig(staging.Context(), eu.Context(), us.Context(), down), 0o600),
+		os.WriteFile(d.kubeconfig(), d.Kubeconfig(staging.Context(), eu.Context(), down), 0o600),
+		staging.Apply(ctx, "demo", fmt.Sprintf(hubSecret, d.Kubeconfig(us.Context()))),
 		staging.Apply(ctx, "demo", shardCRD), eu.Apply(ctx, "demo", shardCRD),
 	); err != nil {
 		return err
 	}
-	seed := d.command(ctx, "apply", "--yes", "-f", "shop/web.yaml", "--context", "staging", "--context", "prod-eu", "--context", "prod-us")
+	seed := d.Command(ctx, "apply", "--name", "shop", "--yes", "-f", "shop/web.yaml", "--context", "staging", "--context", "prod-eu", "--context", "prod-us")
 	if output, err := seed.CombinedOutput(); err != nil {
 		return fmt.Errorf("seeding the clusters: %w\n%s", err, output)
+	}
+	ctx, d.stopStandIns = context.WithCancel(ctx)
+	for _, server := range []*sandbox.Server{staging, eu, us} {
+		go server.StandIn(ctx, "shop", 600*time.Millisecond)
 	}
 	return errors.Join(runImage(ctx, staging, "1.8.2"), runImage(ctx, eu, "1.8.2"), runImage(ctx, us, "1.8.3-hotfix"))
 }
@@ -92,10 +114,6 @@ func (d *Demo) kubeconfig() string { return filepath.Join(d.Dir, "kubeconfig") }
 
 // Command runs fleetdeck in examples/, on the demo's kubeconfig and state folder and never on the user's.
 func (d *Demo) Command(ctx context.Context, args ...string) *exec.Cmd {
-	return d.command(ctx, append(args, "-f", "shop")...)
-}
-
-func (d *Demo) command(ctx context.Context, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, d.binary, args...)
 	cmd.Dir = filepath.Join(d.checkout, "examples")
 	cmd.Env = append(os.Environ(), "KUBECONFIG="+d.kubeconfig(), "XDG_STATE_HOME="+filepath.Join(d.Dir, "state"))

@@ -3,8 +3,10 @@ package changes
 
 import (
 	"fmt"
+	"maps"
 	"math"
 	"slices"
+	"strings"
 
 	"fleetdeck/internal/fields"
 	"fleetdeck/internal/printable"
@@ -36,6 +38,7 @@ type View struct {
 type inputs struct {
 	plan   *reconcile.Plan
 	filter string
+	chosen string
 }
 
 // New returns the view of the live plan.
@@ -62,7 +65,8 @@ func (v *View) Scope() keymap.Scope { return keymap.Changes }
 
 func (v *View) build(s *screen.State) {
 	plan := v.plan(s)
-	if !v.built.Changed(inputs{plan, v.Text}) {
+	chosen := slices.Sorted(maps.Keys(s.Chosen))
+	if !v.built.Changed(inputs{plan, v.Text, strings.Join(chosen, "\x00")}) {
 		return
 	}
 	v.rows, v.byHand = nil, map[string]bool{}
@@ -71,7 +75,10 @@ func (v *View) build(s *screen.State) {
 	}
 	var ids []string
 	for _, c := range slices.Concat(plan.Changes, plan.HandEdits) {
-		if v.Text == "" || screen.Matches(v.Text, append([]string{c.String(), string(c.Action), c.Bundle}, c.Members...)...) {
+		if len(chosen) > 0 {
+			c = c.Only(chosen...)
+		}
+		if len(c.Members) > 0 && (v.Text == "" || screen.Matches(v.Text, c.String(), string(c.Action), c.Bundle)) {
 			v.rows, ids = append(v.rows, c), append(ids, c.ID)
 		}
 	}
@@ -88,6 +95,8 @@ func (v *View) Perform(s *screen.State, action keymap.Action) screen.Effect {
 	case keymap.Select:
 		toggle(v.selected, current.ID)
 		delete(v.skipped, current.ID)
+	case keymap.Back:
+		clear(v.selected)
 	case keymap.Skip:
 		for _, c := range v.chosen() {
 			toggle(v.skipped, c.ID)

@@ -69,6 +69,8 @@ func (v *View) drawEmpty(s *screen.State, width, height int) []string {
 		return s.Theme.Empty(width, height, "No manifests.", "Start again with -f FOLDER, or list bundles in fleetdeck.yaml, to see how each cluster differs from them.")
 	case len(plan.Changes) > 0 && v.Text != "":
 		return s.NoMatch(width, height, v.Text)
+	case len(plan.Changes) > 0:
+		return s.Theme.Empty(width, height, "No changes on the selected clusters.", "Press "+s.Keys.Key(keymap.GoClusters)+" and then "+s.Keys.Key(keymap.Back)+" to see all again.")
 	case len(plan.Errors) > 0:
 		lines := []screen.Text{{}, screen.Strong.Say(inSync(plan) + " What could not be planned shows here once this is mended:"), {}}
 		for _, problem := range plan.Errors[:min(len(plan.Errors), max(height, 0))] {

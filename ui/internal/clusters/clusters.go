@@ -2,15 +2,21 @@
 package clusters
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/version"
 
 	"fleetdeck/fleet"
 	"fleetdeck/internal/printable"
 	"fleetdeck/internal/report"
 	"fleetdeck/keymap"
+	"fleetdeck/ui/internal/browse"
 	"fleetdeck/ui/internal/screen"
 )
 
@@ -19,6 +25,30 @@ type View struct {
 	screen.Filtered
 	screen.Table
 	built screen.Memo[screen.Inputs]
+	order int
+}
+
+var headings = []string{"", screen.ClusterColumn, "STATE", "VERSION", "LATENCY", "CHANGES", "NOTE", "SOURCE", "LABELS"}
+
+// orders put first what needs attention.
+var orders = []struct {
+	name    string
+	compare func(s *screen.State, a, b *fleet.Member) int
+}{
+	{"name", func(*screen.State, *fleet.Member, *fleet.Member) int { return 0 }},
+	{"state", func(_ *screen.State, a, b *fleet.Member) int { return strings.Compare(b.Problem(), a.Problem()) }},
+	{"version", func(_ *screen.State, a, b *fleet.Member) int { return slices.Compare(release(a), release(b)) }},
+	{"latency", func(_ *screen.State, a, b *fleet.Member) int { return cmp.Compare(b.Latency, a.Latency) }},
+	{"changes", func(s *screen.State, a, b *fleet.Member) int {
+		return s.Plan.Members[b.Name].Changes - s.Plan.Members[a.Name].Changes
+	}},
+}
+
+func release(m *fleet.Member) []uint {
+	if parsed, err := version.ParseGeneric(m.Version); err == nil {
+		return parsed.Components()
+	}
+	return nil
 }
 
 // Title counts the members that are ready.
@@ -39,17 +69,27 @@ func (v *View) build(s *screen.State) {
 	if !v.built.Changed(screen.Inputs{Version: s.Version, Filter: v.Text}) {
 		return
 	}
-	var rows []screen.Row
-	for _, m := range s.Fleet.Members {
-		if v.Text != "" && !screen.Matches(v.Text, m.Name, string(m.State), labels.Set(m.Labels).String()) {
-			continue
+	members := slices.Clone(s.Fleet.Members)
+	slices.SortStableFunc(members, func(a, b *fleet.Member) int { return orders[v.order].compare(s, a, b) })
+	rows := make([]screen.Row, len(members))
+	for i, m := range members {
+		var flag screen.Text
+		if s.Chosen[m.Name] {
+			flag = screen.Accent.Say("●")
 		}
-		rows = append(rows, screen.Row{ID: m.Name, Cells: []screen.Text{
-			screen.Plain.Say(m.Name), state(m), screen.Plain.Say(m.Version), screen.Plain.Say(latency(m)), pending(s, m),
-			screen.Faint.Say(filepath.Base(m.Source)), screen.Warn.Say(report.MemberNote(s.Fleet, m)),
-		}})
+		rows[i] = screen.Row{ID: m.Name, Cells: []screen.Text{
+			flag, screen.Plain.Say(m.Name), state(m), screen.Plain.Say(m.Version), screen.Plain.Say(latency(m)), pending(s, m),
+			screen.Warn.Say(report.MemberNote(s.Fleet, m)), screen.Faint.Say(source(m)), screen.Faint.Say(labels.Set(m.Labels).String()),
+		}}
 	}
-	v.Set([]string{screen.ClusterColumn, "STATE", "VERSION", "LATENCY", "CHANGES", "SOURCE", "NOTE"}, rows)
+	v.Set(headings, screen.Matching(v.Text, rows))
+}
+
+func source(m *fleet.Member) string {
+	if hub, _, found := strings.Cut(m.Source, ", Secret "); found {
+		return hub
+	}
+	return filepath.Base(m.Source)
 }
 
 func state(m *fleet.Member) screen.Text {
@@ -105,6 +145,9 @@ func detail(s *screen.State, m *fleet.Member) []screen.Text {
 	if m.Cause != "" {
 		lines = append(lines, screen.Bad.Lines(fmt.Sprintf("%s for %s: %s", m.State, printable.Age(s.Now.Sub(m.Since)), m.Cause))...)
 	}
+	if note := report.MemberNote(s.Fleet, m); note != m.Cause {
+		lines = append(lines, screen.Warn.Say(strings.TrimPrefix(note, m.Cause+"; ")))
+	}
 	for _, failure := range m.Catalog.Failures() {
 		lines = append(lines, screen.Warn.Say(failure))
 	}
@@ -118,8 +161,30 @@ func detail(s *screen.State, m *fleet.Member) []screen.Text {
 func (v *View) Perform(s *screen.State, action keymap.Action) screen.Effect {
 	v.build(s)
 	v.Move(action)
-	if member := s.Fleet.Member(v.ID()); member != nil && action == keymap.Open {
+	switch member := s.Fleet.Member(v.ID()); {
+	case action == keymap.Sort:
+		v.order = (v.order + 1) % len(orders)
+		s.Version++
+		return screen.Effect{Say: "Sorted by " + orders[v.order].name + "."}
+	case action == keymap.Back:
+		s.Chosen = nil
+		s.Version++
+	case member == nil:
+	case action == keymap.Select:
+		chosen := map[string]bool{member.Name: true}
+		if maps.Copy(chosen, s.Chosen); s.Chosen[member.Name] {
+			delete(chosen, member.Name)
+		}
+		s.Chosen = chosen
+		s.Version++
+	case action == keymap.Open && member.State == fleet.Ready:
+		return screen.Effect{Open: browse.Kinds(member.Name)}
+	case action == keymap.Open, action == keymap.Details:
 		return screen.Effect{Open: screen.NewPage("Cluster", detail(s, member))}
+	case action == keymap.Shell:
+		return shell(s, member)
+	case action == keymap.SignIn:
+		return signIn(s, member)
 	}
 	return screen.Effect{}
 }

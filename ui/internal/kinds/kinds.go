@@ -11,6 +11,7 @@ import (
 	"fleetdeck/discovery"
 	"fleetdeck/fleet"
 	"fleetdeck/keymap"
+	"fleetdeck/ui/internal/browse"
 	"fleetdeck/ui/internal/screen"
 )
 
@@ -53,8 +54,8 @@ func (v *View) sum(s *screen.State) {
 	if !v.summed.Changed(s.Version) {
 		return
 	}
-	members := s.Fleet.Members
-	if !slices.EqualFunc(members, v.members, func(a, b *fleet.Member) bool { return a.Name == b.Name }) {
+	members := s.Members()
+	if !slices.EqualFunc(members, v.members, func(a, b *fleet.Member) bool { return a.Name == b.Name && a.Hub == b.Hub }) {
 		names := make([]string, len(members))
 		for i, member := range members {
 			names[i] = member.Name
@@ -115,9 +116,9 @@ func (v *View) Perform(s *screen.State, action keymap.Action) screen.Effect {
 		v.columns.Move(keymap.Down)
 	case keymap.OnlyDiffers:
 		v.onlyDiffers = !v.onlyDiffers
-	case keymap.Open:
+	case keymap.Open, keymap.Everywhere:
 		if len(v.shown) > 0 && len(v.members) > 0 {
-			return screen.Effect{Open: screen.NewPage("Kind", v.detail())}
+			return screen.Effect{Open: browse.Objects(v.shown[v.rows.Index()].GroupVersionKind, v.columns.ID(), action == keymap.Everywhere)}
 		}
 	default:
 		v.rows.Move(action)
@@ -129,7 +130,7 @@ func (v *View) Perform(s *screen.State, action keymap.Action) screen.Effect {
 func (v *View) Draw(s *screen.State, width, height int) []string {
 	v.build(s)
 	switch {
-	case len(v.matrix) == 0:
+	case len(v.matrix) == 0 || len(v.members) == 0:
 		return s.Theme.Empty(width, height, "No cluster has answered yet.", "Press "+s.Keys.Key(keymap.GoClusters)+" to see why.")
 	case len(v.shown) == 0 && v.Text != "":
 		return s.NoMatch(width, height, v.Text)
@@ -148,7 +149,10 @@ func (v *View) grid(theme *screen.Theme, width, height int) []string {
 	const narrowest, widest = 9, 16
 	names, longest := make([]string, len(v.members)), narrowest
 	for i, member := range v.members {
-		names[i], longest = member.Name, max(longest, min(screen.Width(member.Name), widest))
+		if names[i] = member.Name; member.Hub {
+			names[i] += " (hub)"
+		}
+		longest = max(longest, min(screen.Width(names[i]), widest))
 	}
 	if v.headings == nil {
 		v.headings = screen.Shorten(names, longest)

@@ -3,6 +3,8 @@ package screen
 
 import (
 	"context"
+	"slices"
+	"sync/atomic"
 	"time"
 
 	tea "github.com/charmbracelet/bubbletea"
@@ -23,6 +25,12 @@ type Screen interface {
 	Filter() *string
 }
 
+// Visitor is a screen that does work in the background between being opened and being closed.
+type Visitor interface {
+	Enter(*State) tea.Cmd
+	Leave()
+}
+
 // Filtered gives a Screen its Filter.
 type Filtered struct{ Text string }
 
@@ -31,7 +39,13 @@ func (f *Filtered) Filter() *string { return &f.Text }
 
 // State is the newest of what the engine has published.
 type State struct {
-	Fleet *fleet.Snapshot
+	// Context ends with the dashboard.
+	Context context.Context
+	Fleet   *fleet.Snapshot
+	// Chosen are the members that are selected in the Clusters view. The map is replaced, never changed.
+	Chosen map[string]bool
+	// Away is true while another program has the terminal.
+	Away atomic.Bool
 	// Plan has no bundles when there are no manifests.
 	Plan *reconcile.Plan
 	// Run is the latest run, if there was one.
@@ -42,6 +56,14 @@ type State struct {
 	Keys     keymap.Map
 	// Version grows whenever a snapshot does, so that a view knows when to rebuild its rows.
 	Version uint64
+}
+
+// Members returns those that the views are narrowed to.
+func (s *State) Members() []*fleet.Member {
+	if len(s.Chosen) == 0 {
+		return s.Fleet.Members
+	}
+	return slices.DeleteFunc(slices.Clone(s.Fleet.Members), func(m *fleet.Member) bool { return !s.Chosen[m.Name] })
 }
 
 // Running reports whether a run is under way.
@@ -113,6 +135,9 @@ func (m *Memo[T]) Changed(now T) bool {
 	m.last, m.set = now, true
 	return changed
 }
+
+// Is reports whether now is what was remembered.
+func (m *Memo[T]) Is(now T) bool { return m.set && m.last == now }
 
 // Inputs are what most views build their rows from.
 type Inputs struct {
