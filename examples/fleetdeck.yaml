@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../docs/fleetdeck.schema.json
 # The settings of `make demo`.
 clusters:
 - {match: "prod-*", labels: {env: prod}}
@@ -5,6 +6,11 @@ clusters:
 hubs:
 - {context: staging, namespace: clusters}
 bundles:
-- {name: shop, path: shop, namespace: shop, selector: "env in (staging, prod)"}
+- name: shop
+  path: shop
+  namespace: shop
+  selector: env in (staging, prod)
+  overrides:
+  - {selector: env=staging, patches: [overrides/staging.yaml]}
 workloads:
 - {apiVersion: example.com/v1, kind: Shard, desired: spec.size, ready: status.ready}

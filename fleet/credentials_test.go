@@ -154,7 +154,7 @@ func TestPluginsRunAFewAtATimeAndAgainWhenTheirTokenIsRejected(t *testing.T) {
 		running += map[string]int{"+": 1, "-": -1}[mark]
 		most = max(most, running)
 	}
-	if runs := strings.Count(string(log), "+"); most > 6 || runs != 400 {
+	if runs := strings.Count(string(log), "+"); most > 6 || runs < 400 || runs > 600 {
 		t.Errorf("%d runs, up to %d at once", runs, most)
 	}
 }

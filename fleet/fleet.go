@@ -28,6 +28,8 @@ type Options struct {
 	AsGroups []string
 	// Timeout is how long a member may take to answer a request. The default is 15 s.
 	Timeout time.Duration
+	// ListOnly contacts hubs only. Members stay Connecting.
+	ListOnly bool
 	// Live follows the sources, probes members and reconnects. Without it each is asked once.
 	Live bool
 }

@@ -46,7 +46,7 @@ func (f *Fleet) startMonitor(c *candidate) *monitor {
 	m.describe(c)
 	if c.settings.err != nil {
 		m.fail(invalidError{c.settings.err})
-	} else {
+	} else if c.isHub || !f.options.ListOnly {
 		f.running.Go(func() { m.run(ctx) })
 	}
 	return m

@@ -47,6 +47,7 @@ const (
 	Namespace   Action = "namespace"
 	Events      Action = "events"
 	Compare     Action = "compare"
+	OnlyUsed    Action = "only-used"
 	Confirm     Action = "confirm"
 	Abort       Action = "abort"
 )
@@ -84,6 +85,7 @@ var defaults = []Binding{
 	{Action: Confirm, Keys: []string{"y"}, Scope: Summary, Short: "write these changes", Help: "confirm the summary", Deliberate: true},
 	{Action: Abort, Keys: []string{"c"}, Scope: Run, Short: "cancel the run", Help: "cancel the run: stop new writes and retries"},
 	{Action: OnlyDiffers, Keys: []string{"d"}, Scope: Kinds, Short: "only differing", Help: "show only the rows that differ, or all"},
+	{Action: OnlyUsed, Keys: []string{"u"}, Scope: Kinds, Short: "only used", Help: "show only the kinds that the bundles use, or all"},
 	{Action: Open, Keys: []string{"enter"}, Scope: unlessAsked &^ (Page | Object), Short: "open", Help: "open the row"},
 	{Action: ShowYAML, Keys: []string{"v"}, Scope: Changes | Members, Short: "YAML", Help: "show the whole object"},
 	{Action: Drop, Keys: []string{"d"}, Scope: Changes, Help: "turn what was added by hand into a removal to approve, or back"},

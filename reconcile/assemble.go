@@ -41,7 +41,7 @@ func (l *Live) collect(revision uint64, chosen func(member string) bool) *Plan {
 		plan.Errors = append(plan.Errors, Problem{Message: problem})
 	}
 	var broken []*Bundle
-	kinds := map[schema.GroupVersionKind]bool{}
+	renders := map[*render]bool{}
 	for _, r := range l.spec.planned() {
 		plan.Bundles = append(plan.Bundles, r.bundle.Name)
 		render := r.finished.Load()
@@ -53,9 +53,7 @@ func (l *Live) collect(revision uint64, chosen func(member string) bool) *Plan {
 			broken = append(broken, r.bundle)
 		}
 		l.collectBundle(plan, r, render)
-		for _, gvk := range render.kinds {
-			kinds[gvk] = true
-		}
+		renders[render] = true
 	}
 	for _, member := range l.members.Members {
 		if chosen(member.Name) && l.spec.concerns(member) {
@@ -68,8 +66,15 @@ func (l *Live) collect(revision uint64, chosen func(member string) bool) *Plan {
 			plan.Members[name] = other
 		}
 	}
-	for gvk := range kinds {
-		plan.Kinds = append(plan.Kinds, gvk)
+	for _, u := range plan.units {
+		renders[u.render] = true
+	}
+	var notices []string
+	for render := range renders {
+		notices, plan.Kinds = addMissing(notices, render.notices...), addMissing(plan.Kinds, render.kinds...)
+	}
+	for _, notice := range slices.Sorted(slices.Values(notices)) {
+		plan.Notices = append(plan.Notices, Problem{Message: notice})
 	}
 	slices.SortFunc(plan.Kinds, func(a, b schema.GroupVersionKind) int { return strings.Compare(a.String(), b.String()) })
 	plan.Errors, plan.Notices = sortProblems(plan.Errors), sortProblems(plan.Notices)
@@ -78,10 +83,13 @@ func (l *Live) collect(revision uint64, chosen func(member string) bool) *Plan {
 
 func (l *Live) collectBundle(plan *Plan, r *renderer, render *render) {
 	plan.Errors = append(plan.Errors, problems("", render.err)...)
-	if render.err == nil && len(render.items) == 0 && l.engine.options.Allow&AllowEmpty == 0 {
+	if r.isEmpty(render) && l.engine.options.Allow&AllowEmpty == 0 {
 		plan.Errors = append(plan.Errors, problems("", r.emptyError())...)
 	}
 	selectors := []fleet.Selector{r.bundle.Target}
+	for _, override := range r.bundle.Overrides {
+		selectors = append(selectors, override.Target)
+	}
 	for _, value := range slices.Sorted(maps.Keys(render.placements)) {
 		selectors = append(selectors, *render.placements[value])
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -39,6 +40,7 @@ type Bundle struct {
 	PruneSelector string
 	Owner         *Owner
 	Ignore        []Ignore
+	Overrides     []Override
 }
 
 // Owner finds, on each member, the one object that owns the bundle's objects in its namespace.
@@ -92,6 +94,9 @@ func (b *Bundle) Validate() error {
 		if b.Owner.Kind == "" {
 			faults = append(faults, errors.New("owner needs a kind"))
 		}
+	}
+	if b.Manifests.Chart == nil && slices.ContainsFunc(b.Overrides, func(o Override) bool { return len(o.Values) > 0 }) {
+		faults = append(faults, errors.New("an override has values, but the bundle is no chart; use patches"))
 	}
 	for _, rule := range b.Ignore {
 		for _, text := range rule.Paths {

@@ -30,6 +30,7 @@ type unit struct {
 	member  *fleet.Member
 	aliases []*fleet.Member
 	bundle  *Bundle
+	render  *render
 	// through names the alias under which the bundle is planned instead.
 	through string
 	// targeted is false on a member that has left the bundle.
@@ -63,22 +64,21 @@ type neighbours struct {
 // prepare works out what the member should have, without asking it anything.
 func (in *inputs) prepare() []*unit {
 	var units []*unit
-	var renders []*render
 	defined := map[schema.GroupVersionKind]discovery.Kind{}
 	known := sync.OnceValue(func() *neighbours { return in.neighbours(defined) })
 	for _, r := range in.spec.planned() {
 		u, render := in.place(r)
-		if render.err != nil || !u.targeted && !in.spec.followsLeavers(r.bundle) {
+		if r.base().err != nil || !u.targeted && !in.spec.followsLeavers(r.bundle) {
 			continue
 		}
-		u.neighbours, units, renders = known, append(units, u), append(renders, render)
+		u.neighbours, u.err, units = known, render.err, append(units, u)
 		definedKinds(slices.DeleteFunc(slices.Clone(render.items), func(one *item) bool { return one.absent || !u.gets(one) }), defined)
 	}
 	var foundations []key
 	first := map[key]*want{}
-	for i, u := range units {
-		if u.through == "" {
-			u.resolve(renders[i], defined)
+	for _, u := range units {
+		if u.through == "" && u.err == nil {
+			u.resolve(u.render, defined)
 		}
 		for _, w := range u.wants {
 			if other := first[w.key]; other != nil {
@@ -102,7 +102,10 @@ func (in *inputs) place(r *renderer) (*unit, *render) {
 	if name := in.aliases[max(first, 0)].Name; name != in.member.Name {
 		u.through = name
 	}
-	return u, r.base()
+	if u.render = r.base(); u.targeted && u.through == "" {
+		u.render = r.forMember(in.member, in.aliases)
+	}
+	return u, u.render
 }
 
 func (u *unit) gets(one *item) bool {
@@ -135,6 +138,9 @@ func (in *inputs) neighbours(defined map[schema.GroupVersionKind]discovery.Kind)
 	n := &neighbours{wants: map[string]map[key]bool{}}
 	for _, r := range in.spec.renderers {
 		u, render := in.place(r)
+		if u.targeted { // also where another alias plans it
+			render = r.forMember(in.member, in.aliases)
+		}
 		if render.err == nil {
 			u.resolve(render, defined)
 		}

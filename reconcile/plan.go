@@ -207,7 +207,7 @@ func group(units []*unit, allowed Consent, of func(*unit) []*operation) []*Chang
 	return changes
 }
 
-func addMissing(list []string, items ...string) []string {
+func addMissing[T comparable](list []T, items ...T) []T {
 	for _, item := range items {
 		if !slices.Contains(list, item) {
 			list = append(list, item)

@@ -21,20 +21,25 @@ import (
 
 // renderer reads one bundle as its files were at one time. A save makes a new renderer.
 type renderer struct {
+	ctx    context.Context
 	bundle *Bundle
-	base   func() *render
+	// base is the bundle without overrides. For a chart it has no objects, only what is wrong for every member.
+	base func() *render
 	// finished is the base render once it has been read.
 	finished atomic.Pointer[render]
 
-	mu     sync.Mutex
-	stamps filewatch.Stamps
-	onRead func()
+	mu       sync.Mutex
+	stamps   filewatch.Stamps
+	variants map[digest]func() *render
+	onRead   func()
 }
 
 // render is a bundle's objects, shared by all members with the same inputs.
 type render struct {
-	items []*item
-	kinds []schema.GroupVersionKind
+	read    *manifest.Bundle
+	notices []string
+	items   []*item
+	kinds   []schema.GroupVersionKind
 	// placements are the distinct values of fleetdeck/clusters.
 	placements map[string]*fleet.Selector
 	err        error
@@ -58,9 +63,9 @@ func formOf(content map[string]any) form {
 }
 
 func newRenderer(ctx context.Context, bundle Bundle, onRead func()) *renderer {
-	r := &renderer{bundle: &bundle, stamps: filewatch.Stamps{}, onRead: onRead}
+	r := &renderer{ctx: ctx, variants: map[digest]func() *render{}, bundle: &bundle, stamps: filewatch.Stamps{}, onRead: onRead}
 	r.base = sync.OnceValue(func() *render {
-		r.finished.Store(r.read(ctx))
+		r.finished.Store(r.readBase())
 		return r.finished.Load()
 	})
 	return r
@@ -78,22 +83,56 @@ func (r *renderer) files() filewatch.Stamps {
 	return maps.Clone(r.stamps)
 }
 
-func (r *renderer) read(ctx context.Context) *render {
+func (r *renderer) options() manifest.Options {
+	return manifest.Options{Namespace: r.bundle.namespace(), OnRead: r.stamp}
+}
+
+// readBase checks the files of every override too, so that a broken one stops the bundle on all members alike.
+func (r *renderer) readBase() *render {
 	defer r.onRead()
 	if err := r.bundle.Validate(); err != nil {
 		return &render{err: err}
 	}
-	read, err := manifest.Read(ctx, r.bundle.Manifests, manifest.Options{Namespace: r.bundle.namespace(), OnRead: r.stamp})
-	if err != nil {
+	source := r.bundle.Manifests
+	var patches, values []string
+	for _, override := range r.bundle.Overrides {
+		patches, values = addMissing(patches, override.Patches...), addMissing(values, override.Values...)
+	}
+	if source.Chart != nil {
+		chart := *source.Chart
+		chart.Values, source.Chart = slices.Concat(chart.Values, values), &chart
+	}
+	read, err := manifest.Read(r.ctx, source, r.options())
+	toMatch := read
+	if source.Chart != nil {
+		toMatch = nil
+	}
+	if err = errors.Join(err, toMatch.CheckPatches(patches, r.options())); err != nil {
 		return &render{err: err}
 	}
-	if len(read.Objects) == 0 && r.bundle.Name == "" {
-		return &render{err: r.emptyError()}
+	if out := r.renderOf(read, nil); !r.isEmpty(out) || r.bundle.Name != "" {
+		return out
 	}
-	out := &render{placements: map[string]*fleet.Selector{}}
+	return &render{err: r.emptyError()}
+}
+
+func (r *renderer) isEmpty(base *render) bool {
+	return base.err == nil && len(base.items) == 0 && r.bundle.Manifests.Chart == nil
+}
+
+// renderOf takes over those of shared whose objects are the same.
+func (r *renderer) renderOf(read *manifest.Bundle, shared []*item) *render {
+	known := map[*unstructured.Unstructured]*item{}
+	for _, one := range shared {
+		known[one.Unstructured] = one
+	}
+	out := &render{read: read, notices: read.Notices, placements: map[string]*fleet.Selector{}}
 	var faults []error
 	for _, object := range read.Objects {
 		one := r.newItem(object)
+		if same := known[object.Unstructured]; same != nil {
+			one.namespaced, one.clusterWide = same.namespaced, same.clusterWide
+		}
 		if err := out.readAnnotations(one); err != nil {
 			faults = append(faults, fmt.Errorf("%s: %w", object.Place(), err))
 		}
@@ -108,7 +147,7 @@ func (r *renderer) read(ctx context.Context) *render {
 
 func (r *renderer) emptyError() error {
 	origin := "stdin"
-	if paths := r.bundle.Manifests.Paths; len(paths) > 0 {
+	if paths := slices.Concat(r.bundle.Manifests.Paths, r.bundle.Manifests.Kustomizations); len(paths) > 0 {
 		origin = strings.Join(paths, ", ")
 	}
 	message := origin + ": no manifests here; they are read from .yaml, .yml and .json files"

@@ -81,7 +81,7 @@ func (a *app) rootCommand() *cobra.Command {
 		return fmt.Errorf("%w; `%s --help` lists the flags", err, cmd.CommandPath())
 	})
 	a.declare(root.PersistentFlags())
-	root.AddCommand(a.clustersCommand(), a.kindsCommand(), a.workloadsCommand(), a.planCommand(), a.applyCommand(), a.versionCommand())
+	root.AddCommand(a.clustersCommand(), a.kindsCommand(), a.workloadsCommand(), a.renderCommand(), a.planCommand(), a.applyCommand(), a.versionCommand())
 	return root
 }
 

@@ -21,6 +21,7 @@ func (a *app) dashboard(ctx context.Context) error {
 	if err != nil && !errors.Is(err, errNoManifests) {
 		return err
 	}
+	logToFile()
 	// From here on an interrupt is the dashboard's to judge.
 	ctx, release := signal.NotifyContext(context.WithoutCancel(ctx), syscall.SIGTERM, syscall.SIGHUP)
 	defer release()

@@ -24,6 +24,7 @@ type flags struct {
 	as             string
 	asGroups       []string
 	files          []string
+	kustomizations []string
 	name           string
 	namespace      string
 	stateNamespace string
@@ -45,6 +46,7 @@ func (f *flags) declare(set *pflag.FlagSet) {
 	set.StringVar(&f.as, "as", "", "`user` to impersonate on every cluster")
 	set.StringArrayVar(&f.asGroups, "as-group", nil, "`group` to impersonate with --as, repeatable")
 	set.StringArrayVarP(&f.files, "filename", "f", nil, "`path` of manifests: a file, a folder, or - for stdin; repeatable")
+	set.StringArrayVarP(&f.kustomizations, "kustomize", "k", nil, "`folder` with a kustomization, repeatable")
 	set.StringVarP(&f.namespace, "namespace", "n", "", "`namespace` for objects that name none (default \"default\"); for workloads, a filter")
 	set.StringVar(&f.name, "name", "", "`name` of the bundle that -f or -k gives, which turns on inventory, pruning and undo")
 	set.StringVar(&f.stateNamespace, "state-namespace", "", "`namespace` for a bundle's inventory, revisions and lock (default \"default\")")
@@ -85,8 +87,8 @@ func (f *flags) check(cmd *cobra.Command) error {
 		return errors.New("--name names the manifests of -f or -k, and may not be empty; --bundle picks a bundle of fleetdeck.yaml")
 	case len(f.bundles) > 0 && f.hasManifests():
 		return errors.New("--bundle picks from fleetdeck.yaml, and -f or -k replaces it; give one or the other")
-	case slices.Contains(f.files, ""):
-		return errors.New("-f is empty; give a file or a folder of manifests")
+	case slices.Contains(f.files, ""), slices.Contains(f.kustomizations, ""):
+		return errors.New("-f or -k is empty; give a file or a folder of manifests")
 	case cmd.Flags().Changed("namespace") && len(validation.IsDNS1123Label(f.namespace)) > 0:
 		return fmt.Errorf("-n %q: a namespace is made of lower-case letters, digits and -", f.namespace)
 	}

@@ -28,13 +28,14 @@ type kindsQuery struct {
 	filter             string
 	differs, watchable bool
 	required           []schema.GroupVersionKind
-	// only, if it has any, are all the rows that there are.
+	// only, unless it is nil, are all the rows that there are.
 	only []schema.GroupVersionKind
 }
 
 func (a *app) kindsCommand() *cobra.Command {
 	var query kindsQuery
 	var required []string
+	var used bool
 	cmd := &cobra.Command{
 		Use: "kinds [FILTER]", Short: "Print which kinds each cluster serves", Args: arguments(0, 1),
 		Example: "  fleetdeck kinds --differs\n  fleetdeck kinds --require apps/v1/StatefulSet --require v1/Pod",
@@ -51,21 +52,30 @@ func (a *app) kindsCommand() *cobra.Command {
 			if len(args) == 0 {
 				query.only = query.required
 			}
-			return a.withSettledFleet(cmd.Context(), func(snapshot *fleet.Snapshot) error { return a.printKinds(snapshot, query, nil) })
+			return a.withSettledFleet(cmd.Context(), func(snapshot *fleet.Snapshot) error {
+				var err error
+				if used {
+					if query.only, err = a.usedKinds(cmd.Context(), snapshot); err != nil {
+						return err
+					}
+				}
+				return a.printKinds(snapshot, query)
+			})
 		},
 	}
 	cmd.Flags().BoolVar(&query.differs, "differs", false, "only the rows that differ between the clusters that answered")
 	cmd.Flags().BoolVar(&query.watchable, "watchable", false, "only the kinds that every cluster serves and can watch")
+	cmd.Flags().BoolVar(&used, "used", false, "only the kinds that the bundles use")
 	cmd.Flags().StringArrayVar(&required, "require", nil, "exit 1 unless every cluster serves this `group/version/Kind`, repeatable")
 	return cmd
 }
 
 func (q kindsQuery) lists(row discovery.Row) bool {
 	return strings.Contains(strings.ToLower(discovery.Name(row.GroupVersionKind)), q.filter) &&
-		(row.Differs || !q.differs) && (row.Watchable || !q.watchable) && (len(q.only) == 0 || slices.Contains(q.only, row.GroupVersionKind))
+		(row.Differs || !q.differs) && (row.Watchable || !q.watchable) && (q.only == nil || slices.Contains(q.only, row.GroupVersionKind))
 }
 
-func (a *app) printKinds(snapshot *fleet.Snapshot, query kindsQuery, problems []reconcile.Problem) error {
+func (a *app) printKinds(snapshot *fleet.Snapshot, query kindsQuery) error {
 	var kinds []kindJSON
 	rows := [][]string{{"APIVERSION", "KIND"}}
 	for _, member := range snapshot.Members {
@@ -87,7 +97,7 @@ func (a *app) printKinds(snapshot *fleet.Snapshot, query kindsQuery, problems []
 		kinds, rows = append(kinds, kind), append(rows, cells)
 	}
 	unmet, unknown := requirements(snapshot, query.required)
-	problems = slices.Concat(problems, unanswered(snapshot), unknown)
+	problems := slices.Concat(unanswered(snapshot), unknown)
 	if !a.json() {
 		a.out.table(rows)
 	} else if err := printJSON(a.out, struct {

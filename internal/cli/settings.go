@@ -119,7 +119,7 @@ func (a *app) specFrom(settings config.Settings) (reconcile.Spec, error) {
 	return spec, nil
 }
 
-func (f *flags) hasManifests() bool { return len(f.files) > 0 }
+func (f *flags) hasManifests() bool { return len(f.files)+len(f.kustomizations) > 0 }
 
 func (f *flags) readsStdin() bool { return slices.Contains(f.files, "-") }
 
@@ -139,6 +139,6 @@ func (a *app) source() (source manifest.Source, err error) {
 			return source, fmt.Errorf("stdin: %w", err)
 		}
 	}
-	source.Text = a.stdin
+	source.Text, source.Kustomizations = a.stdin, a.kustomizations
 	return source, nil
 }

@@ -9,27 +9,43 @@ import (
 	"fleetdeck/reconcile"
 )
 
-func (a *app) openFleet(ctx context.Context, live bool) (*fleet.Fleet, error) {
+func (a *app) fleetOptions() (fleet.Options, error) {
 	selector, err := fleet.NewSelector(a.contexts, a.selector)
-	if err != nil {
-		return nil, err
-	}
-	// The fleet outlives an interrupt: a run needs it to leave things in order.
-	members, err := fleet.Open(context.WithoutCancel(ctx), fleet.Options{
+	return fleet.Options{
 		Kubeconfigs: a.kubeconfigs, Hubs: a.allHubs(a.settings), Rules: a.settings.Rules, Select: selector,
-		As: a.as, AsGroups: a.asGroups, Timeout: a.timeout, Live: live,
-	})
-	if err != nil {
+		As: a.as, AsGroups: a.asGroups, Timeout: a.timeout,
+	}, err
+}
+
+func (a *app) openFleet(ctx context.Context, live bool) (*fleet.Fleet, error) {
+	options, err := a.fleetOptions()
+	if options.Live = live; err != nil {
 		return nil, err
 	}
-	if snapshot := members.Snapshot(); !live && snapshot.Complete && len(snapshot.Members) == 0 {
+	return openFleet(ctx, options)
+}
+
+func openFleet(ctx context.Context, options fleet.Options) (*fleet.Fleet, error) {
+	// The fleet outlives an interrupt: a run needs it to leave things in order.
+	members, err := fleet.Open(context.WithoutCancel(ctx), options)
+	if err != nil || options.Live {
+		return members, err
+	}
+	if err := noMembers(members.Snapshot()); err != nil {
 		members.Close()
-		if len(snapshot.Problems) > 0 {
-			return nil, errors.New(strings.Join(snapshot.Problems, "\n"))
-		}
-		return nil, errors.New("the kubeconfig has no contexts; add one, or pass --kubeconfig FILE")
+		return nil, err
 	}
 	return members, nil
+}
+
+func noMembers(snapshot *fleet.Snapshot) error {
+	switch {
+	case !snapshot.Complete || len(snapshot.Members) > 0:
+		return nil
+	case len(snapshot.Problems) > 0:
+		return errors.New(strings.Join(snapshot.Problems, "\n"))
+	}
+	return errors.New("there are no clusters; add a context to the kubeconfig, or pass --kubeconfig FILE")
 }
 
 // withSettledFleet calls use once every member has answered or failed.

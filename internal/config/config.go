@@ -2,8 +2,10 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -15,6 +17,7 @@ import (
 	"fleetdeck/fleet"
 	"fleetdeck/internal/textfile"
 	"fleetdeck/reconcile"
+	"fleetdeck/reconcile/manifest"
 )
 
 // Settings is one fleetdeck.yaml.
@@ -131,12 +134,33 @@ func (l *loader) addBundle(section bundleSection) {
 	for _, rule := range section.Ignore {
 		bundle.Ignore = append(bundle.Ignore, reconcile.Ignore{Kind: rule.Kind, Namespace: rule.Namespace, Name: rule.Name, Paths: rule.Paths})
 	}
-	if len(section.Path) == 0 {
-		l.fail(section.place, "bundle %s needs a path", section.Name)
+	for _, override := range section.Overrides {
+		bundle.Overrides = append(bundle.Overrides, reconcile.Override{
+			Target: l.selector(override.choice), Patches: l.paths(override.place, override.Patches...), Values: l.paths(override.place, override.Values...),
+		})
+	}
+	if section.Helm != nil {
+		bundle.Manifests.Chart = l.chart(*section.Helm, section.Name)
+	}
+	if (len(section.Path) == 0) == (section.Helm == nil) {
+		l.fail(section.place, "bundle %s needs either path or helm", section.Name)
 	}
 	if section.Name == "" || slices.ContainsFunc(l.Bundles, func(other reconcile.Bundle) bool { return other.Name == bundle.Name }) {
 		l.fail(section.place, "each bundle needs a name of its own; %q is none", section.Name)
 	}
 	l.failWith(section.place, bundle.Validate())
 	l.Bundles = append(l.Bundles, bundle)
+}
+
+// chart takes a name for a path if it looks like one, or if something is there.
+func (l *loader) chart(section helmSection, bundle string) *manifest.Chart {
+	chart := &manifest.Chart{
+		Name: section.Chart, Repository: section.Repo, Version: section.Version,
+		Release: cmp.Or(section.Release, bundle), Values: l.paths(section.place, section.Values...),
+	}
+	path := l.paths(section.place, section.Chart)[0]
+	if _, err := os.Stat(path); section.Repo == "" && (err == nil || strings.HasPrefix(section.Chart, ".") || filepath.IsAbs(section.Chart)) {
+		chart.Name, chart.Path = "", path
+	}
+	return chart
 }

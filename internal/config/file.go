@@ -22,13 +22,15 @@ type clusterSection struct {
 
 type bundleSection struct {
 	choice
-	Name           string          `key:"name,required" doc:"Names the bundle's inventory. Renaming a bundle makes it another one."`
-	Path           list            `key:"path" doc:"A file or folder of manifests, or several, relative to this file."`
-	Namespace      string          `key:"namespace" doc:"For objects that name none. The default is default."`
-	StateNamespace string          `key:"stateNamespace" doc:"Where the inventory, revisions and lock live. The default is default."`
-	PruneSelector  string          `key:"pruneSelector" doc:"Also offer to delete objects with these labels, though fleetdeck never applied them."`
-	Owner          *ownerSection   `key:"owner" doc:"The one object on each cluster that owns the bundle's objects in its namespace."`
-	Ignore         []ignoreSection `key:"ignore" doc:"Fields to leave as they are once an object exists."`
+	Name           string            `key:"name,required" doc:"Names the bundle's inventory. Renaming a bundle makes it another one."`
+	Path           list              `key:"path" doc:"A file or folder of manifests, or several, relative to this file."`
+	Helm           *helmSection      `key:"helm" doc:"A chart, in place of a path."`
+	Overrides      []overrideSection `key:"overrides" doc:"Changes for some clusters. All that match apply, in order."`
+	Namespace      string            `key:"namespace" doc:"For objects that name none. The default is default."`
+	StateNamespace string            `key:"stateNamespace" doc:"Where the inventory, revisions and lock live. The default is default."`
+	PruneSelector  string            `key:"pruneSelector" doc:"Also offer to delete objects with these labels, though fleetdeck never applied them."`
+	Owner          *ownerSection     `key:"owner" doc:"The one object on each cluster that owns the bundle's objects in its namespace."`
+	Ignore         []ignoreSection   `key:"ignore" doc:"Fields to leave as they are once an object exists."`
 }
 
 type ownerSection struct {
@@ -64,4 +66,19 @@ type workloadSection struct {
 	Ready      string `key:"ready,required" doc:"The path of the count that is ready."`
 	Updated    string `key:"updated" doc:"The path of the count that runs the newest spec."`
 	Images     string `key:"images" doc:"The path of the images. The default is spec.template.spec.containers[*].image."`
+}
+
+type helmSection struct {
+	place
+	Chart   string `key:"chart,required" doc:"A local path, a chart of repo, repo/name of a repository that helm knows, or an oci:// address."`
+	Repo    string `key:"repo" doc:"The address of a chart repository."`
+	Version string `key:"version" doc:"The version of a chart from a repository. The default is the newest."`
+	Release string `key:"release" doc:"The release name that templates see. The default is the bundle's name."`
+	Values  list   `key:"values" doc:"Values files. Later ones win."`
+}
+
+type overrideSection struct {
+	choice
+	Patches list `key:"patches" doc:"Files of strategic-merge or JSON patches."`
+	Values  list `key:"values" doc:"Further values files, for a chart."`
 }

@@ -168,10 +168,32 @@ func (c Cluster) Through(intercept sandbox.Interceptor) sandbox.Context {
 	return sandbox.Context{Name: c.Name, Address: proxy.Listener.Addr().String()}
 }
 
+// HelmPath returns a PATH on which helm is found first.
+func HelmPath(t testing.TB) string {
+	t.Helper()
+	helm, err := sandbox.Helm(t.Context(), os.Stderr)
+	Check(t, err)
+	return filepath.Dir(helm) + string(os.PathListSeparator) + os.Getenv("PATH")
+}
+
 // Rounds is how many seeds or crash points a test tries: usual, unless $ROUNDS asks for more.
 func Rounds(usual int) int {
 	if rounds, err := strconv.Atoi(os.Getenv("ROUNDS")); err == nil {
 		return rounds
 	}
 	return usual
+}
+
+// Golden requires a file to hold text. With $UPDATE set it writes the file instead.
+func Golden(t testing.TB, path, text string) {
+	t.Helper()
+	if os.Getenv("UPDATE") != "" && os.Getenv("CI") == "" {
+		Check(t, os.MkdirAll(filepath.Dir(path), 0o755))
+		Check(t, os.WriteFile(path, []byte(text), 0o644))
+	}
+	stored, err := os.ReadFile(path)
+	Check(t, err)
+	if err := Equal(text, string(stored)); err != nil {
+		t.Errorf("%s is out of date; look at the difference, then run the test with UPDATE=1: %v", path, err)
+	}
 }

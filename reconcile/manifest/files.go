@@ -30,6 +30,8 @@ func (r *reader) readPath(ctx context.Context, path string, above []string) {
 	case info.IsDir():
 		r.visited[real] = true
 		r.readFolder(ctx, path, append(slices.Clip(above), real))
+	case isKustomization(filepath.Base(path)):
+		r.readKustomization(ctx, filepath.Dir(path))
 	case len(above) > 0 && !info.Mode().IsRegular():
 		r.fail(fmt.Errorf("%s: is not an ordinary file", path))
 	default:
@@ -56,6 +58,14 @@ func (r *reader) readFolder(ctx context.Context, folder string, above []string) 
 	if err != nil {
 		r.fail(fmt.Errorf("%s: %w", folder, textfile.Cause(err)))
 	}
+	switch {
+	case slices.ContainsFunc(entries, func(entry os.DirEntry) bool { return isKustomization(entry.Name()) }):
+		r.readKustomization(ctx, folder)
+		return
+	case slices.ContainsFunc(entries, func(entry os.DirEntry) bool { return entry.Name() == "Chart.yaml" }):
+		r.fail(fmt.Errorf("%s: is a Helm chart, whose files are still templates; list it under helm in fleetdeck.yaml", folder))
+		return
+	}
 	for _, entry := range entries {
 		name, path := strings.ToLower(entry.Name()), filepath.Join(folder, entry.Name())
 		if textfile.Clutter(name) || name == "fleetdeck.yaml" || name == "fleetdeck.yml" {
@@ -63,7 +73,7 @@ func (r *reader) readFolder(ctx context.Context, folder string, above []string) 
 		}
 		// A link that leads nowhere may have led to a folder of manifests, so it is an error too.
 		info, err := os.Stat(path)
-		if slices.Contains([]string{".yaml", ".yml", ".json"}, filepath.Ext(name)) || err == nil && info.IsDir() || err != nil && filepath.Ext(name) == "" {
+		if isManifestName(name) || err == nil && info.IsDir() || err != nil && filepath.Ext(name) == "" {
 			r.readPath(ctx, path, above)
 		}
 	}
@@ -76,4 +86,8 @@ func (r *reader) readRaw(name string, raw []byte) {
 		return
 	}
 	r.readText(name, text, true)
+}
+
+func isManifestName(name string) bool {
+	return slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name)))
 }

@@ -24,12 +24,18 @@ func (r *reader) readText(file string, text []byte, written bool) {
 	if len(r.Objects)+bytes.Count(text, []byte("\nkind:")) > maxObjects { // before the cost of parsing
 		r.overflow(file)
 	}
+	if bytes.Contains(text, []byte("#@")) {
+		if at := yttDirective.FindIndex(text); at != nil {
+			r.fail(fmt.Errorf("%s:%d: %s", file, 1+bytes.Count(text[:at[0]], []byte("\n")), templateMessage))
+			return
+		}
+	}
 	for document, fault := range yamldoc.Parse(file, text) {
 		switch {
 		case r.full:
 			return
 		case fault != nil:
-			r.fail(fault)
+			r.fail(nameTemplate(fault))
 		default:
 			r.readDocument(document, Object{File: file}, written, schema.GroupVersionKind{})
 		}
@@ -69,6 +75,10 @@ func (r *reader) readDocument(document yamldoc.Document, object Object, written 
 	}
 	if written {
 		object.Line = document.Line()
+	}
+	if err := unready(document, object.Unstructured); err != nil {
+		r.fail(err)
+		return
 	}
 	if faults := check(document, object.Unstructured); len(faults) > 0 {
 		for _, fault := range faults {

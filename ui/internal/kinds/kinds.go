@@ -20,10 +20,12 @@ type View struct {
 	screen.Filtered
 	rows, columns screen.List
 	onlyDiffers   bool
+	onlyUsed      bool
 
 	summed    screen.Memo[uint64]
 	members   []*fleet.Member
 	catalogs  []*discovery.Catalog // the distinct ones
+	used      []schema.GroupVersionKind
 	matrix    []discovery.Row
 	differing int
 	headings  []string
@@ -35,7 +37,7 @@ type View struct {
 
 type narrowing struct {
 	screen.Inputs
-	onlyDiffers bool
+	onlyDiffers, onlyUsed bool
 }
 
 // Title counts the rows that differ.
@@ -71,11 +73,12 @@ func (v *View) sum(s *screen.State) {
 			catalogs, distinct[member.Name] = append(catalogs, member.Catalog), member.Catalog
 		}
 	}
-	if slices.Equal(catalogs, v.catalogs) {
+	if slices.Equal(catalogs, v.catalogs) && slices.Equal(s.Plan.Kinds, v.used) {
 		return
 	}
 	// A kind that was served stays a row while its group cannot be read.
-	var remembered []schema.GroupVersionKind
+	v.used = s.Plan.Kinds
+	remembered := slices.Clone(v.used)
 	for _, row := range v.matrix {
 		if slices.ContainsFunc(catalogs, func(c *discovery.Catalog) bool {
 			return c != nil && c.Support(row.GroupVersionKind) == discovery.Unknown
@@ -93,13 +96,14 @@ func (v *View) sum(s *screen.State) {
 
 func (v *View) build(s *screen.State) {
 	v.sum(s)
-	if !v.narrowed.Changed(narrowing{screen.Inputs{Version: s.Version, Filter: v.Text}, v.onlyDiffers}) {
+	if !v.narrowed.Changed(narrowing{screen.Inputs{Version: s.Version, Filter: v.Text}, v.onlyDiffers, v.onlyUsed}) {
 		return
 	}
 	v.shown, v.widest = nil, 0
 	var ids []string
 	for _, row := range v.matrix {
-		if name := discovery.Name(row.GroupVersionKind); (row.Differs || !v.onlyDiffers) && screen.Matches(v.Text, name) {
+		if name := discovery.Name(row.GroupVersionKind); (row.Differs || !v.onlyDiffers) &&
+			(!v.onlyUsed || slices.Contains(v.used, row.GroupVersionKind)) && screen.Matches(v.Text, name) {
 			v.shown, ids, v.widest = append(v.shown, row), append(ids, name), max(v.widest, screen.Width(name)+1)
 		}
 	}
@@ -116,6 +120,8 @@ func (v *View) Perform(s *screen.State, action keymap.Action) screen.Effect {
 		v.columns.Move(keymap.Down)
 	case keymap.OnlyDiffers:
 		v.onlyDiffers = !v.onlyDiffers
+	case keymap.OnlyUsed:
+		v.onlyUsed = !v.onlyUsed
 	case keymap.Open, keymap.Everywhere:
 		if len(v.shown) > 0 && len(v.members) > 0 {
 			return screen.Effect{Open: browse.Objects(v.shown[v.rows.Index()].GroupVersionKind, v.columns.ID(), action == keymap.Everywhere)}
@@ -134,6 +140,8 @@ func (v *View) Draw(s *screen.State, width, height int) []string {
 		return s.Theme.Empty(width, height, "No cluster has answered yet.", "Press "+s.Keys.Key(keymap.GoClusters)+" to see why.")
 	case len(v.shown) == 0 && v.Text != "":
 		return s.NoMatch(width, height, v.Text)
+	case len(v.shown) == 0 && v.onlyUsed:
+		return s.Theme.Empty(width, height, "No row is left.", "Press "+s.Keys.Key(keymap.OnlyUsed)+" to show the kinds that no bundle uses too.")
 	case len(v.shown) == 0:
 		return s.Theme.Empty(width, height, "No row is left.", "Press "+s.Keys.Key(keymap.OnlyDiffers)+" to show the kinds that do not differ too.")
 	}
@@ -163,6 +171,9 @@ func (v *View) grid(theme *screen.Theme, width, height int) []string {
 	heading := " KIND"
 	if v.onlyDiffers {
 		heading += " (differing)"
+	}
+	if v.onlyUsed {
+		heading += " (used)"
 	}
 	if right-left < len(v.members) {
 		heading += fmt.Sprintf("  clusters %d-%d of %d", left+1, right, len(v.members))

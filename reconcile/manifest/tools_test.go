@@ -1,0 +1,124 @@
+package manifest_test
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"fleetdeck/internal/kube"
+	. "fleetdeck/internal/testbed"
+	"fleetdeck/reconcile/manifest"
+)
+
+func TestTemplatesAndEncryptedFilesAreNamed(t *testing.T) {
+	const template, sops = "this is still a template", "this is encrypted with SOPS"
+	for text, want := range map[string]string{
+		"{{- if .Values.on }}\n" + head + "{{- end }}":                            template,
+		head + "metadata:\n  name: {{ .Release.Name }}":                           "f.yaml:4: " + template,
+		head + "metadata: {name: a}\ndata:\n  x: '{{ .Values.x }}'":               "f.yaml:5: " + template,
+		Deployment("web", "web:${TAG}"):                                           "f.yaml:12: " + template,
+		"#@ load(\"@ytt:data\", \"data\")\n" + flow("a"):                          "f.yaml:1: " + template,
+		Secret("s", "a: 'ENC[AES256_GCM,data:x]'") + "sops: {mac: x, version: 3}": "f.yaml:2: " + sops,
+		ConfigMap("a", "{{ $labels.pod }} in ${HOME}"):                            "a@f.yaml:2",
+	} {
+		Check(t, Contains(read(t, map[string]string{"f.yaml": text}), want))
+	}
+	Check(t, Contains(read(t, map[string]string{"c/Chart.yaml": "name: c"}), "c: is a Helm chart"))
+	Check(t, Contains(read(t, map[string]string{"kustomization.yaml": "secretGenerator: [{name: s, envs: [env]}]", "env": "A=ENC[AES256_GCM,data:x]"}), sops))
+}
+
+func TestKustomizeErrorsHaveAPlaceAndNoSecret(t *testing.T) {
+	Check(t, Contains(read(t, map[string]string{"kustomization.yaml": "resources: [a.yaml]", "a.yaml": head + "metadata:\n  name: a\n  name: b"}), `a.yaml:5: key "name" is given twice`))
+	for _, files := range []map[string]string{
+		{"kustomization.yaml": "secretGenerator: [{name: s, literals: [a=marker, marker]}]"},
+		{"kustomization.yaml": "patches: [{patch: 'stringData: {a: marker}'}]"},
+		{"kustomization.yaml": "resources: [s.yaml]", "s.yaml": "kind: Secret\nstringData: {a: *marker}"},
+		{"kustomization.yaml": "resources: [s.yaml]", "s.yaml": "stringData: {a: marker}"},
+	} {
+		got := read(t, files)
+		Check(t, Contains(got, "kustomize: "))
+		Check(t, Lacks(got, "marker"))
+	}
+}
+
+func TestPatches(t *testing.T) {
+	base, err := manifest.Read(t.Context(), manifest.Source{Text: []byte(Deployment("web", "web:1", "env: [{name: A, value: a}]") + Secret("s", "a: b") + Widget("a.example/v1", "w", 1))}, manifest.Options{})
+	Check(t, err)
+	for patch, want := range map[string]string{
+		"{kind: Deployment, metadata: {name: web}, spec: {template: {spec: {containers: [{name: web, env: [{name: B, value: b}]}]}}}}": `"env":[{"name":"B","value":"b"},{"name":"A","value":"a"}],"image":"web:1"`,
+		"{kind: Secret, metadata: {name: s}, stringData: {a: c}}":                                                                      `"data":{"a":"Yw=="}`,
+		"{apiVersion: a.example/v2, kind: Widget, metadata: {name: w}, spec: {size: 5}}":                                               `{"apiVersion":"a.example/v1","kind":"Widget","metadata":{"name":"w"},"spec":{"size":5}}`,
+		"{target: {kind: Deployment}, patch: [{op: replace, path: /spec/replicas, value: 9}]}":                                         `"replicas":9`,
+		"{kind: Widget, metadata: {name: w}, $patch: delete}":                                                                          "2 objects",
+		"---\n{kind: Deployment, metadata: {name: api}}":                                                                               "p.yaml:2: the patch matches nothing: the bundle has no Deployment api",
+		"{target: {kind: Deployment}, patch: [{op: remove, path: /spec/none}]}":                                                        "p.yaml:1: the patch does not fit Deployment web",
+		"{kind: Widget, metadata: {name: w, labels: {a: true}}}":                                                                       "p.yaml:1: after the patch, Widget: metadata.labels.a must be text",
+		"{target: {kind: Deployment, nmae: x}, patch: []}":                                                                             `unknown key "nmae"`,
+		"- {op: remove, path: /spec}":                                                                                                  "or else a target",
+	} {
+		patched, err := base.Patch([]string{Write(t, filepath.Join(t.TempDir(), "p.yaml"), patch)}, manifest.Options{})
+		got := fmt.Sprint(err)
+		if err == nil {
+			got = fmt.Sprint(len(patched.Objects), " objects")
+			for _, object := range patched.Objects {
+				got += string(kube.JSON(object.Object))
+			}
+		}
+		Check(t, Contains(got, want))
+	}
+	Check(t, Contains(string(kube.JSON(base.Objects[0].Object)), `"replicas":2`))
+}
+
+func TestCharts(t *testing.T) {
+	t.Setenv("PATH", HelmPath(t))
+	t.Setenv("HELM_CACHE_HOME", t.TempDir())
+	hook := func(name, events string) string { return Annotated(ConfigMap(name, "1"), "helm.sh/hook", events) }
+	root := folder(t, map[string]string{
+		"c/Chart.yaml": "{apiVersion: v2, name: c, version: 1.0.0}", "c/crds/crd.yaml": CRD("a.example"), "--a,b.yaml": "word: given",
+		"c/templates/all.yaml": ConfigMap("facts", `{{ .Values.word }} {{ .Release.Namespace }} {{ .Capabilities.KubeVersion.Minor }} {{ .Capabilities.APIVersions.Has `+"`x.example/v1/X`"+` }}`) +
+			ConfigMap("random", "{{ randAlpha 20 }}") + hook("migrate", "pre-upgrade") + hook("wipe", "pre-delete") + hook("probe", "test"),
+	})
+	repository := httptest.NewServer(http.FileServer(http.Dir(root)))
+	defer repository.Close()
+	for _, args := range [][]string{{"package", "c"}, {"repo", "index", "."}} {
+		cmd := exec.Command("helm", args...)
+		cmd.Dir = root
+		Check(t, cmd.Run())
+	}
+	options := manifest.Options{Namespace: "shop", KubeVersion: "v1.24.3", APIVersions: []string{"x.example/v1", "x.example/v1/X"}}
+	for _, chart := range []manifest.Chart{{Path: filepath.Join(root, "c")}, {Name: "c", Repository: repository.URL, Version: "1.0.0"}} {
+		chart.Release, chart.Values = "r", []string{filepath.Join(root, "--a,b.yaml")}
+		bundle, err := manifest.Read(t.Context(), manifest.Source{Chart: &chart}, options)
+		Check(t, err)
+		var names []string
+		for _, object := range bundle.Objects {
+			names = append(names, object.GetName())
+		}
+		Check(t, Equal(names, "[widgets.a.example facts random migrate]"))
+		Check(t, Equal(bundle.Objects[1].Object["data"], "map[value:given shop 24 true]"))
+		Check(t, Contains(strings.Join(bundle.Notices, "\n"), "renders ConfigMap random differently each time", "migrate is a pre-upgrade hook; it is applied", "wipe is a pre-delete hook, and is left out"))
+	}
+	t.Setenv("PATH", t.TempDir())
+	_, err := manifest.Read(t.Context(), manifest.Source{Chart: &manifest.Chart{Name: "a/b"}}, options)
+	Check(t, Contains(err, "chart a/b needs helm, which is not on PATH"))
+}
+
+func BenchmarkRead(b *testing.B) {
+	for _, count := range []int{5_000, 50_000} {
+		var text strings.Builder
+		for i := range count {
+			text.WriteString(Deployment(fmt.Sprint("web-", i), "web:1"))
+		}
+		b.Run(fmt.Sprint(count), func(b *testing.B) {
+			b.ReportAllocs()
+			for b.Loop() {
+				_, err := manifest.Read(b.Context(), manifest.Source{Text: []byte(text.String())}, manifest.Options{})
+				Check(b, err)
+			}
+		})
+	}
+}
