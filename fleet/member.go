@@ -32,6 +32,7 @@ type Member struct {
 	Server string
 	Labels map[string]string
 
+	Protected bool
 	// Hub is true for a member that is a hub too.
 	Hub bool
 	// Stale is true while the hub that listed it cannot be read.

@@ -23,6 +23,7 @@ type candidate struct {
 	files       []string
 	hub, secret string
 	stale       bool
+	protected   bool
 	isHub       bool
 	// outside marks a hub that is no member.
 	outside bool

@@ -66,6 +66,7 @@ func (m *monitor) edit(change func(*Member)) {
 // describe takes over what may change without a reconnection.
 func (m *monitor) describe(c *candidate) {
 	m.edit(func(member *Member) {
+		member.Protected = c.protected
 		member.Source, member.Labels, member.Hub, member.Stale, member.described = c.source, c.labels, c.isHub, c.stale, c
 	})
 }

@@ -74,13 +74,15 @@ func (s *Snapshot) Unmatched(selector Selector) []string {
 type Rule struct {
 	Select Selector
 	Labels map[string]string
+	// Protected members are written to only with separate consent. No later rule takes that back.
+	Protected bool
 }
 
 // applyRules also goes by a member's name in its source, so that a namesake which appears cannot take a rule away from it.
 func (c *candidate) applyRules(rules []Rule) {
 	for _, rule := range rules {
 		if rule.Select.matches(c.name, c.labels) || rule.Select.matches(c.context, c.labels) {
-			c.labels = labels.Merge(c.labels, rule.Labels)
+			c.labels, c.protected = labels.Merge(c.labels, rule.Labels), c.protected || rule.Protected
 		}
 	}
 }

@@ -48,6 +48,11 @@ const (
 	Events      Action = "events"
 	Compare     Action = "compare"
 	OnlyUsed    Action = "only-used"
+	GoHistory   Action = "view-history"
+	Pause       Action = "pause"
+	GoOn        Action = "go-on"
+	Retry       Action = "retry"
+	Undo        Action = "undo"
 	Confirm     Action = "confirm"
 	Abort       Action = "abort"
 )
@@ -61,6 +66,7 @@ const (
 	Kinds
 	Changes
 	Workloads
+	History
 	Members
 	Summary
 	Run
@@ -74,7 +80,7 @@ const (
 	unlessAsked = everywhere &^ Summary
 )
 
-var scopeNames = []string{"Clusters", "Kinds", "Changes", "Workloads", "a change's clusters", "the summary", "a run", "a list of objects", "an object", "a list to choose from", "a page of text"}
+var scopeNames = []string{"Clusters", "Kinds", "Changes", "Workloads", "History", "a change's clusters", "the summary", "a run", "a list of objects", "an object", "a list to choose from", "a page of text"}
 
 // defaults is in the order of the footer and the help.
 var defaults = []Binding{
@@ -83,7 +89,11 @@ var defaults = []Binding{
 	{Action: ApproveAll, Keys: []string{"A"}, Scope: Changes, Short: "approve all", Help: "approve all that is listed and not skipped"},
 	{Action: Skip, Keys: []string{"x"}, Scope: Changes, Short: "skip", Help: "leave the selection, or else the row, out of approvals"},
 	{Action: Confirm, Keys: []string{"y"}, Scope: Summary, Short: "write these changes", Help: "confirm the summary", Deliberate: true},
-	{Action: Abort, Keys: []string{"c"}, Scope: Run, Short: "cancel the run", Help: "cancel the run: stop new writes and retries"},
+	{Action: Pause, Keys: []string{"p"}, Scope: Run, Short: "pause", Help: "hold back the clusters that the run has not started on"},
+	{Action: GoOn, Keys: []string{"o"}, Scope: Run, Short: "go on", Help: "end a pause, or go on past what halted the run", Deliberate: true},
+	{Action: Retry, Keys: []string{"t"}, Scope: Run, Short: "retry", Help: "try the batch that halted the run again", Deliberate: true},
+	{Action: Abort, Keys: []string{"c"}, Scope: Run, Short: "cancel", Help: "abort the run: stop new writes and retries"},
+	{Action: Undo, Keys: []string{"u"}, Scope: Run | History, Short: "undo", Help: "plan the reverse of the run, and abort it if it is under way"},
 	{Action: OnlyDiffers, Keys: []string{"d"}, Scope: Kinds, Short: "only differing", Help: "show only the rows that differ, or all"},
 	{Action: OnlyUsed, Keys: []string{"u"}, Scope: Kinds, Short: "only used", Help: "show only the kinds that the bundles use, or all"},
 	{Action: Open, Keys: []string{"enter"}, Scope: unlessAsked &^ (Page | Object), Short: "open", Help: "open the row"},
@@ -114,6 +124,7 @@ var defaults = []Binding{
 	{Action: GoKinds, Keys: []string{"2"}, Scope: unlessAsked, Help: "go to Kinds"},
 	{Action: GoChanges, Keys: []string{"3"}, Scope: unlessAsked, Help: "go to Changes"},
 	{Action: GoWorkloads, Keys: []string{"4"}, Scope: unlessAsked, Help: "go to Workloads"},
+	{Action: GoHistory, Keys: []string{"5"}, Scope: unlessAsked, Help: "go to History"},
 	{Action: NextView, Keys: []string{"tab"}, Scope: unlessAsked, Help: "go to the next view"},
 	{Action: LastView, Keys: []string{"shift+tab"}, Scope: unlessAsked, Help: "go to the previous view"},
 	{Action: GoRun, Keys: []string{"R"}, Scope: unlessAsked, Help: "show the latest run"},

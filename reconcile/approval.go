@@ -19,6 +19,11 @@ type Approval struct {
 	Changes []*Change
 	// Allow is consent beyond Options.Allow, for changes that are blocked only for want of it.
 	Allow Consent
+	// Wait also waits for the health of members that are in no wave, for WaitTimeout or else five minutes.
+	Wait        bool
+	WaitTimeout time.Duration
+	// Attended makes a run that halts wait for Resume, Retry or Abort. Otherwise it ends there.
+	Attended bool
 	// OnResult is called once for each operation as it ends, never twice at once.
 	OnResult func(Result)
 
@@ -80,7 +85,7 @@ const straggle = time.Second
 
 // Converge plans a spec and applies all of it, for a caller that has approved in
 // advance. Only approval's settings are used. A member that is slow to answer
-// holds up no other: it follows in a plan of its own. Each plan is passed to
+// holds up no other: unless there are waves, it follows in a plan of its own. Each plan is passed to
 // show before anything in it is written.
 func (e *Engine) Converge(ctx context.Context, spec Spec, approval Approval, show func(*Plan)) (*Run, error) {
 	return e.launch(ctx, approval, func(run *Run) {
@@ -114,7 +119,7 @@ func (l *Live) nextRound(taken map[string]bool) *Plan {
 		if len(ready) != planned {
 			planned, lastNews = len(ready), time.Now()
 		}
-		if settled := plan.Settled; settled || planned > 0 && time.Since(lastNews) >= straggle {
+		if settled := plan.Settled; settled || planned > 0 && len(plan.waves) == 0 && time.Since(lastNews) >= straggle {
 			if !settled {
 				plan = l.collect(0, func(member string) bool { return ready[member] })
 			}

@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -66,6 +67,14 @@ func (l *Live) collect(revision uint64, chosen func(member string) bool) *Plan {
 			plan.Members[name] = other
 		}
 	}
+	if len(l.spec.Waves) > 0 {
+		plan.waves = assignWaves(l.spec.Waves, l.members, slices.Sorted(maps.Keys(plan.Members)))
+	}
+	for _, w := range l.spec.Waves {
+		for _, line := range l.members.Unmatched(w.Target) {
+			plan.Notices = append(plan.Notices, Problem{Message: "wave " + w.Name + ": " + line})
+		}
+	}
 	for _, u := range plan.units {
 		renders[u.render] = true
 	}
@@ -111,17 +120,14 @@ func (l *Live) collectMember(plan *Plan, member *fleet.Member, broken bool) {
 		standing.Failed = true
 		plan.Errors = append(plan.Errors, Problem{member.Name, member.Problem()})
 	}
-	for _, u := range units {
-		standing.Changes += len(u.operations)
-		standing.Failed = standing.Failed || u.err != nil
-		plan.Errors = append(plan.Errors, problems(member.Name, u.err)...)
-		for _, notice := range u.notices {
-			plan.Notices = append(plan.Notices, Problem{member.Name, notice})
+	for _, r := range l.spec.planned() {
+		if (member.State != fleet.Ready || planning && len(units) == 0) && r.bundle.Target.Matches(member) {
+			plan.fail(member.Name, cmp.Or(member.Problem(), "is not planned yet"), r.bundle.Name)
 		}
 	}
 	for _, failure := range member.Catalog.Failures() {
 		plan.Notices = append(plan.Notices, Problem{member.Name, failure})
 	}
-	plan.Members[member.Name], plan.units = standing, append(plan.units, units...)
+	plan.addUnits(member, units, standing)
 	plan.Settled = plan.Settled && !planning
 }

@@ -22,6 +22,8 @@ type Spec struct {
 	Others []Bundle
 	// Leavers also plans the members outside a bundle's target, to delete what they still hold of it.
 	Leavers bool
+	// Waves order a run. Members in none go last.
+	Waves []Wave
 }
 
 // Bundle is a set of manifests and where they go.

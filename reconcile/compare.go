@@ -147,7 +147,7 @@ func (c *comparer) planUpdate(ctx context.Context, w *want, live *unstructured.U
 	}
 	found := differences(w, live.Object, after.Object)
 	if recorded := c.unit.entry(w.key); len(found) == 0 {
-		if c.unit.name() == "" || recorded.UID == live.GetUID() {
+		if c.unit.name() == "" || recorded.UID == live.GetUID() || w.releases() {
 			return nil, nil
 		}
 		op.reason = "is as it should be, and only has to be recorded in the bundle's inventory"
@@ -155,6 +155,7 @@ func (c *comparer) planUpdate(ctx context.Context, w *want, live *unstructured.U
 	op.describe(live, after.Object, found)
 	op.warnings = warnings(response, w, live)
 	c.checkOwner(op, live)
+	c.remember(op, live, after)
 	return op, nil
 }
 

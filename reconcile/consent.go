@@ -5,7 +5,7 @@ import "strings"
 // Consent is a set of dangers that have to be confirmed apart from the change itself.
 type Consent uint
 
-// The dangers.
+// The dangers. Saved plans hold these values.
 const (
 	// AllowEmpty deletes the objects of a bundle that has no manifests left.
 	AllowEmpty Consent = 1 << iota
@@ -15,9 +15,11 @@ const (
 	AllowReplace
 	// AllowAdopt changes an object that belongs to another tool or bundle.
 	AllowAdopt
+	// AllowProtected writes to a protected member. Planning needs none.
+	AllowProtected
 )
 
-var consentFlags = []string{"--allow-empty", "--allow-cascade", "--allow-replace", "--adopt"}
+var consentFlags = []string{"--allow-empty", "--allow-cascade", "--allow-replace", "--adopt", "--allow-protected"}
 
 // String names the flags that give the consent.
 func (c Consent) String() string {

@@ -56,6 +56,8 @@ type want struct {
 	// removal is set, and there is no object, if it should not exist.
 	removal removal
 	ignore  []string
+	// undoing is the change that this reverses, in an undo.
+	undoing *revisedEntry
 }
 
 func (w *want) path() string { return kube.Path(w.resource, w.Namespace, w.Name) }

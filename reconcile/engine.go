@@ -9,7 +9,9 @@ import (
 	"context"
 	"sync"
 
+	"fleetdeck/discovery"
 	"fleetdeck/fleet"
+	"fleetdeck/reconcile/history"
 )
 
 // fieldManager is the one name under which fleetdeck owns fields.
@@ -24,6 +26,12 @@ type Options struct {
 	// Allow is the consent that is given in advance. A change that needs more is blocked in a plan.
 	Allow      Consent
 	Transition Transition
+	// Thorough sends a dry-run for every object, also where the inventory shows that it has not changed.
+	Thorough bool
+	// Journal records each run before it writes. Without one, no record is kept on this machine.
+	Journal history.Journal
+	// Registry judges the health of workloads. The default has the built-in kinds.
+	Registry *discovery.Registry
 }
 
 // Engine plans and applies on one fleet. Its methods are safe from many goroutines.
@@ -36,6 +44,7 @@ type Engine struct {
 // New returns an engine for a fleet.
 func New(members *fleet.Fleet, options Options) *Engine {
 	options.Concurrency = cmp.Or(max(options.Concurrency, 0), 64)
+	options.Registry = cmp.Or(options.Registry, discovery.NewRegistry())
 	return &Engine{fleet: members, options: options, planning: make(chan struct{}, options.Concurrency)}
 }
 

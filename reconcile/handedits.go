@@ -53,6 +53,7 @@ func (c *comparer) planHandEdits(ctx context.Context, w *want, live *unstructure
 			return nil, err
 		}
 		// It is still worth listing; approving it would meet the same refusal.
+		c.remember(op, live, live)
 		op.describe(live, without, differences(w, live.Object, without))
 		return op, nil
 	}
@@ -60,6 +61,7 @@ func (c *comparer) planHandEdits(ctx context.Context, w *want, live *unstructure
 	if err != nil {
 		return nil, err
 	}
+	c.remember(op, live, after)
 	if op.describe(live, after.Object, differences(w, live.Object, after.Object)); len(op.fields) == 0 {
 		return nil, nil
 	}

@@ -1,19 +1,24 @@
 package reconcile
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
 )
 
 // ledger keeps one bundle's records on one member true through a visit: what
 // may be written is recorded first, and what was written afterwards.
 type ledger struct {
-	visit     *visit
-	unit      *unit
-	tasks     []*task
-	lock      *lock
-	inventory *inventory
+	visit, first *visit
+	unit         *unit
+	tasks        []*task
+	lock         *lock
+	inventory    *inventory
+	revision     *corev1.Secret
 	// displaced are the entries that pending ones took the place of; a zero entry for none.
 	displaced map[key]entry
 }
@@ -24,7 +29,15 @@ func (l *ledger) open() error {
 	if l.lock, err = l.visit.lock(l.unit.bundle); err != nil {
 		return err
 	}
-	l.inventory, l.displaced = l.unit.inventory, map[key]entry{}
+	l.inventory, l.displaced = cmp.Or(l.inventory, l.unit.inventory), map[key]entry{}
+	var both errgroup.Group
+	both.Go(func() error { return l.storeRevision(l.visit.ctx) })
+	both.Go(l.announce)
+	return both.Wait()
+}
+
+// announce enters each object that is about to become the bundle's.
+func (l *ledger) announce() error {
 	return l.update(l.visit.ctx, func(entries map[key]entry, asPlanned bool) {
 		if asPlanned { // otherwise another run has been here, and they may matter again
 			for _, k := range l.unit.forget {
@@ -32,7 +45,7 @@ func (l *ledger) open() error {
 			}
 		}
 		for _, t := range l.tasks {
-			if old := entries[t.key]; t.claims() && (t.action != Update || old.UID != t.guard.uid) {
+			if old := entries[t.key]; t.claims() && l.visit.run.outcome(t) == "" && (t.action != Update || old.UID != t.guard.uid) {
 				if _, noted := l.displaced[t.key]; !noted || !old.Pending {
 					l.displaced[t.key] = old
 				}
@@ -44,7 +57,7 @@ func (l *ledger) open() error {
 }
 
 // claims reports whether the object belongs to the bundle once the task is done.
-func (t *task) claims() bool { return t.action != Delete && !t.byHand }
+func (t *task) claims() bool { return t.action != Delete && !t.byHand && !t.releases() }
 
 // close records how the tasks ended, even after an abort, and releases the lock.
 func (l *ledger) close(ctx context.Context) error {
@@ -52,13 +65,20 @@ func (l *ledger) close(ctx context.Context) error {
 		return nil
 	}
 	defer l.lock.release(ctx)
+	var both errgroup.Group
+	both.Go(func() error { return l.closeRevision(ctx) })
+	both.Go(func() error { return l.confirm(ctx) })
+	return both.Wait()
+}
+
+func (l *ledger) confirm(ctx context.Context) error {
 	return l.update(ctx, func(entries map[key]entry, _ bool) {
 		for _, t := range l.tasks {
 			old, wasDisplaced := l.displaced[t.key]
 			switch outcome := l.visit.run.outcome(t); {
 			case t.claims() && t.written != nil:
 				entries[t.key] = t.written.entry
-			case t.action == Delete && outcome == Done && t.written == nil:
+			case outcome == Done && (t.action == Delete && t.written == nil || t.releases()):
 				delete(entries, t.key)
 			case outcome == Unknown || !wasDisplaced || t.touched:
 			case old == entry{}:
@@ -102,10 +122,13 @@ func (v *visit) ledgers(tasks []*task) []*ledger {
 	byName := map[string]*ledger{}
 	for _, t := range tasks {
 		if name := t.unit.name(); name != "" && v.run.outcome(t) == "" {
-			if byName[name] == nil {
-				byName[name] = &ledger{visit: v, unit: t.unit}
+			// A retry goes on with the ledger of the first attempt, whose revision lists the same tasks.
+			stored, _ := v.run.ledgers.LoadOrStore(t.unit, &ledger{unit: t.unit})
+			l := stored.(*ledger)
+			if l.first = cmp.Or(l.first, v); l.first == v {
+				l.tasks = append(l.tasks, t)
 			}
-			byName[name].tasks = append(byName[name].tasks, t)
+			l.visit, byName[name] = v, l
 		}
 	}
 	var ledgers []*ledger

@@ -33,6 +33,12 @@ type operation struct {
 	needs Consent
 	// byHand marks the removal of what a person added.
 	byHand bool
+	// from is the bundle that hands the object over.
+	from string
+	// undo is what its revision will hold.
+	undo revisedEntry
+	// outdated says why an operation of a saved plan is stale.
+	outdated string
 	// before and after are masked JSON, for showing the whole object.
 	before, after []byte
 	// shaky marks an operation that rests on more than its own object, and so is planned in every pass.
@@ -87,7 +93,11 @@ func (op *operation) require(consent Consent, why string) {
 }
 
 func (op *operation) refusal(missing Consent) string {
-	return sentence("; ", op.reason, fmt.Sprintf("to %s it, confirm that or pass %s", op.action, missing))
+	reason := op.reason
+	if missing&AllowProtected != 0 {
+		reason = sentence("; ", reason, "the cluster is protected")
+	}
+	return sentence("; ", reason, fmt.Sprintf("to %s it, confirm that or pass %s", op.action, missing))
 }
 
 func masked(object map[string]any) []byte { return kube.JSON(secret.Mask(fields.Content(object))) }

@@ -36,3 +36,13 @@ func (k key) stage() int {
 	}
 	return stageRest
 }
+
+// foundationsOf lists the objects without which the server may refuse others.
+func foundationsOf(wants []*want) (keys []key) {
+	for _, w := range wants {
+		if w.stage() < stageRest && w.removal == "" && w.groupKind() != secretKind && w.Kind != "ConfigMap" {
+			keys = append(keys, w.key)
+		}
+	}
+	return keys
+}

@@ -26,15 +26,18 @@ type variant struct {
 	APIVersions     []string
 }
 
-// forMember shares one render between members whose inputs are equal.
-func (r *renderer) forMember(member *fleet.Member, aliases []*fleet.Member) *render {
-	var v variant
-	for _, override := range r.bundle.Overrides {
+func (b *Bundle) variantFor(aliases []*fleet.Member) (v variant) {
+	for _, override := range b.Overrides {
 		if slices.ContainsFunc(aliases, override.Target.Matches) {
 			v.Patches, v.Values = append(v.Patches, override.Patches...), append(v.Values, override.Values...)
 		}
 	}
-	chart := r.bundle.Manifests.Chart != nil
+	return v
+}
+
+// forMember shares one render between members whose inputs are equal.
+func (r *renderer) forMember(member *fleet.Member, aliases []*fleet.Member) *render {
+	v, chart := r.bundle.variantFor(aliases), r.bundle.Manifests.Chart != nil
 	if r.base().err != nil || !chart && len(v.Patches) == 0 {
 		return r.base()
 	}

@@ -46,7 +46,7 @@ func (c *comparer) checkOwner(op *operation, live *unstructured.Unstructured) {
 	u := c.unit
 	if label := live.GetLabels()[bundleLabel]; label != "" && label != u.name() {
 		if op.shaky = true; u.name() != "" && u.neighbours != nil && u.neighbours().gaveUp(label, op.key) {
-			op.reason = sentence("; ", op.reason, "is handed over from bundle "+label)
+			op.from, op.reason = label, sentence("; ", op.reason, "is handed over from bundle "+label)
 		} else {
 			op.require(AllowAdopt, "belongs to bundle "+label)
 		}

@@ -22,7 +22,9 @@ type inputs struct {
 
 func (a *inputs) equal(b *inputs) bool {
 	return a != nil && a.spec == b.spec && a.member.Catalog == b.member.Catalog &&
-		slices.EqualFunc(a.aliases, b.aliases, func(x, y *fleet.Member) bool { return x.Name == y.Name && maps.Equal(x.Labels, y.Labels) })
+		slices.EqualFunc(a.aliases, b.aliases, func(x, y *fleet.Member) bool {
+			return x.Name == y.Name && x.Protected == y.Protected && maps.Equal(x.Labels, y.Labels)
+		})
 }
 
 // unit is the plan of one bundle on one member.
@@ -55,6 +57,10 @@ type unit struct {
 
 func (u *unit) name() string { return u.bundle.Name }
 
+func (u *unit) protected() bool {
+	return slices.ContainsFunc(u.aliases, func(alias *fleet.Member) bool { return alias.Protected })
+}
+
 // neighbours is what each known bundle wants on one member, to tell an object that has moved from one that has gone.
 type neighbours struct {
 	wants  map[string]map[key]bool
@@ -84,10 +90,9 @@ func (in *inputs) prepare() []*unit {
 			if other := first[w.key]; other != nil {
 				w.obstacle, other.obstacle = "another bundle defines it too, at "+other.place, "another bundle defines it too, at "+w.place
 			}
-			if first[w.key] = w; w.stage() < stageRest && w.removal == "" && w.groupKind() != secretKind && w.Kind != "ConfigMap" {
-				foundations = append(foundations, w.key)
-			}
+			first[w.key] = w
 		}
+		foundations = append(foundations, foundationsOf(u.wants)...)
 	}
 	for _, u := range units {
 		u.foundations = foundations

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"fleetdeck/fleet"
 	"fleetdeck/internal/fields"
 	"fleetdeck/internal/kube"
 	"fleetdeck/internal/printable"
@@ -125,6 +126,8 @@ type Standing struct {
 	// Failed is true if any part of it could not be planned.
 	Failed  bool
 	Changes int
+	// Protected is true if writing to it needs AllowProtected.
+	Protected bool
 	// Through names another context for the same cluster, under which its changes are listed.
 	Through string
 }
@@ -152,11 +155,65 @@ type Plan struct {
 	// Suspended says why a live plan takes no approvals just now.
 	Suspended string
 
-	units []*unit
+	units    []*unit
+	waves    []wave
+	failures map[string]failure
+	allowed  Consent
+	// undoes names the run that the plan reverses.
+	undoes string
+	// fixedCommit is set where the manifests are not the ones on disk.
+	fixedCommit *string
+}
+
+// failure is why some bundles could not be planned on a member.
+type failure struct {
+	Bundles []string `json:"bundles"`
+	Cause   string   `json:"cause"`
+}
+
+func (p *Plan) fail(member, cause string, bundles ...string) {
+	if p.failures == nil {
+		p.failures = map[string]failure{}
+	}
+	p.failures[member] = failure{append(slices.Clip(p.failures[member].Bundles), bundles...), cause}
+}
+
+func (p *Plan) addUnits(member *fleet.Member, units []*unit, standing Standing) {
+	for _, u := range units {
+		standing.Changes, standing.Protected = standing.Changes+len(u.operations), standing.Protected || u.protected()
+		if u.err != nil {
+			standing.Failed = true
+			p.Errors = append(p.Errors, problems(member.Name, u.err)...)
+			p.fail(member.Name, u.err.Error(), u.name())
+		}
+		for _, notice := range u.notices {
+			p.Notices = append(p.Notices, Problem{member.Name, notice})
+		}
+	}
+	p.Members[member.Name], p.units = standing, append(p.units, units...)
+}
+
+// Waves returns the members of changes in the order in which a run would reach them, all Queued.
+func (p *Plan) Waves(changes []*Change) []Stop {
+	left := sets.New[string]()
+	for _, c := range changes {
+		left.Insert(c.Members...)
+	}
+	var stops []Stop
+	for _, w := range append(slices.Clip(p.waves), wave{members: sets.List(left)}) {
+		for _, name := range w.members {
+			if left.Has(name) {
+				stops = append(stops, Stop{w.Name, name, Queued})
+				left.Delete(name)
+			}
+		}
+	}
+	return stops
 }
 
 // groupAll turns the units' operations into rows.
 func (p *Plan) groupAll(allowed Consent) *Plan {
+	p.allowed = allowed
 	p.Changes = group(p.units, allowed, func(u *unit) []*operation { return u.operations })
 	p.HandEdits = group(p.units, allowed, func(u *unit) []*operation { return u.handEdits })
 	return p
@@ -175,13 +232,16 @@ func group(units []*unit, allowed Consent, of func(*unit) []*operation) []*Chang
 	var changes []*Change
 	for _, u := range units {
 		for _, op := range of(u) {
-			id := identity{u.name(), op.resource.Version, op.reason, op.key, op.action, op.change}
+			id := identity{u.name(), op.resource.Version, op.reason + op.outdated, op.key, op.action, op.change}
 			c := rows[id]
 			if c == nil {
 				sum := digestOf(id.bundle, id.version, id.reason, id.key, id.action, id.change, op.byHand)
 				c = &Change{ID: hex.EncodeToString(sum[:]), Ref: op.ref(), Action: op.action, Bundle: id.bundle, Fields: slices.Clone(op.fields), Reason: op.reason}
 				if c.Needs = op.needs &^ allowed; c.Needs != 0 {
 					c.Action, c.Held, c.Reason = Blocked, op.action, op.refusal(c.Needs)
+				}
+				if op.outdated != "" {
+					c.Reason = "stale: " + op.outdated
 				}
 				rows[id], changes = c, append(changes, c)
 			}

@@ -170,7 +170,7 @@ func (c *comparer) planRemoval(ctx context.Context, w *want, live *unstructured.
 		return blocked(w, string(w.removal)+", but holds the bundle's inventory; delete it by hand once the bundle is empty"), nil
 	}
 	op := &operation{want: w, action: Delete, reason: string(w.removal), guard: guardOf(w, live), before: masked(live.Object)}
-	if live.GetDeletionTimestamp() != nil {
+	if c.remember(op, live, nil); live.GetDeletionTimestamp() != nil {
 		op.reason += "; is already being deleted" + heldBy(live)
 		return op, nil
 	}

@@ -60,6 +60,7 @@ func (c *comparer) planReplace(ctx context.Context, op *operation, live *unstruc
 	op.describe(live, op.send, found)
 	op.require(AllowReplace, strings.Join(immutable, ", ")+" cannot be changed in place, so the object is deleted and created again")
 	c.checkOwner(op, live)
+	c.remember(op, live, nil)
 	return op, c.checkCascade(ctx, op, live)
 }
 

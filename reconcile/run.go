@@ -8,9 +8,11 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"fleetdeck/internal/latest"
+	"fleetdeck/reconcile/history"
 )
 
 // Outcome is how an operation ended. It is empty until then.
@@ -45,7 +47,12 @@ type Progress struct {
 	Results []Result
 	Errors  []Problem
 	// Waits says, by member, what it is waiting for.
-	Waits    map[string]string
+	Waits map[string]string
+	// Stops are the members in the order in which the run reaches them.
+	Stops  []Stop
+	Paused bool
+	// Halted says what the run has stopped for.
+	Halted   string
 	Finished bool
 }
 
@@ -63,14 +70,21 @@ type Run struct {
 	published *latest.Value[*Progress]
 	ended     chan struct{}
 
+	// head and ledgers belong to the run's own goroutines.
+	head         history.Run
+	ledgers      sync.Map // by *unit
+	unjournalled atomic.Bool
+
 	telling  sync.Mutex
 	onResult func(Result)
 
-	mu       sync.Mutex
-	tasks    []*task
-	errors   []Problem
-	waits    map[string]string
-	finished bool
+	mu                         sync.Mutex
+	tasks                      []*task
+	errors                     []Problem
+	waits                      map[string]string
+	stops                      []*stop
+	halted                     string
+	paused, retrying, finished bool
 }
 
 // task is a step within a run. Its result is under the run's lock.
@@ -81,6 +95,8 @@ type task struct {
 	written *written
 	// touched is true once a part of the task has been carried out.
 	touched bool
+	// refused is true if it is blocked, or lacks consent.
+	refused bool
 }
 
 type written struct {
@@ -96,13 +112,15 @@ func (e *Engine) launch(ctx context.Context, approval Approval, work func(*Run))
 		engine: e, id: time.Now().UTC().Format("20060102-150405-") + strings.ToLower(rand.Text()[:4]),
 		onResult: approval.OnResult, waits: map[string]string{}, ended: make(chan struct{}),
 	}
+	r.head = history.Run{ID: r.id, Started: time.Now().UTC(), User: operatorName(), Outcome: string(Unknown)}
 	r.ctx, r.abort = context.WithCancel(ctx)
 	r.published = latest.New(r.progress)
 	go func() {
 		defer close(r.ended)
 		defer r.abort()
 		work(r)
-		r.edit(func() { r.finished = true })
+		r.recordEnd()
+		r.edit(func() { r.finished, r.paused = true, false })
 	}()
 	return r, nil
 }
@@ -121,9 +139,6 @@ func (r *Run) Wait() *Progress {
 	return r.Progress()
 }
 
-// Abort stops new writes. Those in flight end as Unknown, the rest as Skipped.
-func (r *Run) Abort() { r.abort() }
-
 func (r *Run) edit(change func()) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -135,6 +150,10 @@ func (r *Run) progress(revision uint64) *Progress {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	p := &Progress{Revision: revision, Run: r.id, Errors: sortProblems(slices.Clone(r.errors)), Waits: maps.Clone(r.waits), Finished: r.finished}
+	p.Paused, p.Halted = r.paused, r.halted
+	for _, s := range r.stops {
+		p.Stops = append(p.Stops, s.Stop)
+	}
 	p.Results = make([]Result, len(r.tasks))
 	for i, t := range r.tasks {
 		p.Results[i] = t.result
@@ -167,9 +186,9 @@ func (r *Run) settle(t *task, outcome Outcome, message string) {
 		t.result.Outcome, t.result.Message = outcome, message
 		result = t.result
 	})
-	if r.onResult != nil {
-		r.telling.Lock()
-		defer r.telling.Unlock()
+	r.telling.Lock()
+	defer r.telling.Unlock()
+	if r.recordResult(result); r.onResult != nil {
 		r.onResult(result)
 	}
 }
@@ -202,26 +221,25 @@ func (r *Run) admit(approval Approval) map[string][]*task {
 			return cmp.Or(strings.Compare(a.result.Member, b.result.Member), compareKeys(a.key, b.key))
 		})
 	})
-	byMember := map[string][]*task{}
+	byMember, members := map[string][]*task{}, r.engine.fleet.Snapshot()
 	for _, t := range tasks {
 		byMember[t.unit.member.Name] = append(byMember[t.unit.member.Name], t)
-		switch missing := t.needs &^ (approval.Allow | r.engine.options.Allow); {
+		needs := t.needs
+		if now := members.Member(t.unit.member.Name); t.unit.protected() || now != nil && now.Protected {
+			needs |= AllowProtected
+		}
+		missing := needs &^ (approval.Allow | approval.Plan.allowed | r.engine.options.Allow)
+		switch t.refused = t.action == Blocked || missing != 0; {
 		case t.action == Blocked:
 			r.settle(t, Skipped, t.reason)
 		case missing != 0:
 			r.edit(func() { t.result.Action = Blocked })
 			r.settle(t, Skipped, t.refusal(missing))
+		case t.outdated != "":
+			r.settle(t, Stale, t.outdated)
 		case approval.withdrawn[t.operation]:
 			r.settle(t, Stale, "the plan has changed since it was shown")
 		}
 	}
 	return byMember
-}
-
-func (r *Run) carryOut(approval Approval) {
-	if len(approval.Changes) == len(approval.Plan.Changes) {
-		r.report(approval.Plan.Errors...)
-	}
-	byMember := r.admit(approval)
-	each(slices.Sorted(maps.Keys(byMember)), r.engine.options.Concurrency, func(name string) { r.visit(byMember[name]) })
 }

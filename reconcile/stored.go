@@ -51,7 +51,7 @@ func checkVersion(text string, newest int) error {
 
 // stateMetadata marks an object as fleetdeck's own record. It lacks the bundle's label, so that it is never taken for a part of it.
 func stateMetadata(bundle *Bundle, role, name string) metav1.ObjectMeta {
-	return metav1.ObjectMeta{Name: name, Namespace: bundle.stateNamespace(), Labels: map[string]string{stateLabel: role, "fleetdeck/of": bundle.Name}}
+	return metav1.ObjectMeta{Name: name, Namespace: bundle.stateNamespace(), Labels: map[string]string{stateLabel: role, ofLabel: bundle.Name}}
 }
 
 // put creates an object in a collection or, if it has a resource version, replaces that version.

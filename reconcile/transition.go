@@ -53,7 +53,9 @@ func (w *want) ignoredIn(objects ...map[string]any) []fields.Path {
 func (c *comparer) transit(w *want, live *unstructured.Unstructured) (map[string]any, error) {
 	desired := &unstructured.Unstructured{Object: w.object.Object} // our own transitions copy what they change
 	transitions := []Transition{createOnly, ignoring(w)}
-	if own := c.options.Transition; own != nil {
+	if w.undoing != nil {
+		transitions = transitions[1:]
+	} else if own := c.options.Transition; own != nil {
 		transitions = append(transitions, func(member *fleet.Member, live, desired *unstructured.Unstructured) (bool, error) {
 			desired.Object = desired.DeepCopy().Object
 			return own(member, live, desired)
@@ -67,7 +69,7 @@ func (c *comparer) transit(w *want, live *unstructured.Unstructured) (map[string
 	if desired.GroupVersionKind() != w.gvk() || desired.GetName() != w.Name || desired.GetNamespace() != w.Namespace {
 		return nil, errors.New("a transition may not change which object it is")
 	}
-	if name := c.unit.name(); name != "" && c.options.Transition != nil {
+	if name := c.unit.name(); name != "" && c.options.Transition != nil && w.undoing == nil {
 		return labelPath.With(desired.Object, name), nil
 	}
 	return desired.Object, nil

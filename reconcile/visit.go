@@ -41,7 +41,7 @@ func (r *Run) visit(tasks []*task) {
 		v.foundStateNamespace(l.unit.bundle)
 		if err := l.open(); err != nil && v.ctx.Err() == nil {
 			r.report(Problem{v.member.Name, err.Error()})
-			r.skipRest(l.tasks, "not sent: the bundle's lock or inventory could not be written")
+			r.skipRest(l.tasks, "not sent: the bundle's lock or records could not be written")
 		}
 	}
 	v.writeAll()
@@ -71,7 +71,7 @@ func (v *visit) whyStopped() string {
 	if cause := context.Cause(v.ctx); cause != nil && !errors.Is(cause, context.Canceled) {
 		return "not sent: " + cause.Error()
 	}
-	return "not sent: the run was stopped"
+	return v.run.whyStopped()
 }
 
 func (v *visit) writeAll() {

@@ -67,7 +67,7 @@ func (v *visit) judge(t *task, err error, uncertain bool) (Outcome, string) {
 	case t.touched && t.action == Replace:
 		return Failed, "deleted, but not created again: " + message
 	case t.touched:
-		return Failed, "changed as shown, but its fields are not all taken over yet: " + message
+		return Failed, "changed as shown, but the ownership of its fields is not in order yet: " + message
 	case stopped:
 		return Skipped, v.whyStopped()
 	case errors.Is(err, errStale), apierrors.IsConflict(err):
@@ -128,6 +128,12 @@ func (v *visit) send(t *task, op *operation) (*unstructured.Unstructured, error)
 		return v.remove(op)
 	case op.action == Replace:
 		return v.replace(t, op)
+	case op.patch == nil && op.releases() && op.undoing.Foreign:
+		live, err := v.object(applyRequest(op.want, op.send, op.guard, false))
+		if t.touched = err == nil; err != nil {
+			return nil, err
+		}
+		return v.release(op, live)
 	case op.patch == nil:
 		return v.object(applyRequest(op.want, op.send, op.guard, false))
 	}

@@ -6,7 +6,6 @@ import (
 	tea "github.com/charmbracelet/bubbletea"
 
 	"fleetdeck/keymap"
-	"fleetdeck/ui/internal/rollout"
 	"fleetdeck/ui/internal/screen"
 )
 
@@ -44,7 +43,7 @@ func (m *model) perform(action keymap.Action) screen.Effect {
 		if m.state.Run == nil {
 			return screen.Effect{Say: "Nothing has been approved yet."}
 		}
-		return screen.Effect{Close: m.focus().Scope() == keymap.Run, Open: &rollout.View{}}
+		return screen.Effect{Close: m.focus().Scope() == keymap.Run, Open: m.runView()}
 	case keymap.Refresh:
 		return screen.Effect{Say: "Reading files and clusters again.", Cmd: tea.Batch(m.refresh, m.focus().Perform(&m.state, action).Cmd)}
 	case keymap.Quit:
@@ -62,6 +61,8 @@ func (m *model) refresh() tea.Msg {
 	m.options.Fleet.Refresh()
 	if m.options.Plan != nil {
 		m.options.Plan.Refresh()
+	} else if m.options.Saved != nil {
+		return m.resume()()
 	}
 	return nil
 }

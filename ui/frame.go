@@ -79,6 +79,8 @@ func (m *model) status() string {
 	switch errors, notices := m.problems(); {
 	case m.said != "" && s.Now.Before(m.saidUntil):
 		line = screen.Warn.Say(m.said)
+	case s.Running() && s.Progress.Halted != "" && m.focus().Scope() != keymap.Run:
+		line = screen.Bad.Sayf("The run has halted, and waits for you. Press %s to see it.", s.Keys.Key(keymap.GoRun))
 	case s.Running() && m.focus().Scope() != keymap.Run:
 		line = screen.Warn.Sayf("Run under way: %s. Press %s to see it.", report.Tally(s.Progress.Results), s.Keys.Key(keymap.GoRun))
 	case len(errors)+len(notices) > 0:
@@ -98,7 +100,7 @@ func (m *model) problems() (errors, notices []reconcile.Problem) {
 	if s.Plan.Suspended != "" {
 		errors = append(errors, reconcile.Problem{Message: "approvals are suspended: " + s.Plan.Suspended})
 	}
-	if m.options.Plan == nil {
+	if m.options.Plan == nil && m.options.Saved == nil {
 		for _, problem := range s.Fleet.Problems {
 			errors = append(errors, reconcile.Problem{Message: problem})
 		}
@@ -150,8 +152,9 @@ func (m *model) footer() string {
 	if scope != keymap.Summary {
 		end += hint(s.Keys.Key(keymap.Help), "help")
 	}
+	offerer, picky := m.focus().(screen.Offerer)
 	for _, b := range s.Keys.In(scope) {
-		if b.Short == "" || len(b.Keys) == 0 || b.Action == keymap.Abort && !s.Running() {
+		if b.Short == "" || len(b.Keys) == 0 || picky && !offerer.Offers(s, b.Action) {
 			continue
 		}
 		if next := hint(b.Keys[0], b.Short); screen.Width(line+next+end) <= m.width {

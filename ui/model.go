@@ -15,7 +15,7 @@ import (
 	"fleetdeck/ui/internal/changes"
 	"fleetdeck/ui/internal/clusters"
 	"fleetdeck/ui/internal/kinds"
-	"fleetdeck/ui/internal/rollout"
+	"fleetdeck/ui/internal/runs"
 	"fleetdeck/ui/internal/screen"
 	"fleetdeck/ui/internal/workloads"
 )
@@ -52,12 +52,20 @@ type model struct {
 func newModel(ctx context.Context, options Options, renderer *lipgloss.Renderer) *model {
 	m := &model{ctx: ctx, options: options, width: 80, height: 24}
 	m.state = screen.State{Context: ctx, Fleet: options.Fleet.Snapshot(), Now: time.Now(), Theme: screen.NewTheme(renderer), Keys: options.Keys}
-	m.state.Plan = &reconcile.Plan{Settled: options.Plan == nil}
+	m.state.Plan = &reconcile.Plan{Settled: options.Plan == nil && options.Saved == nil}
+	apply := m.applyReviewed
+	if options.Plan != nil {
+		apply = options.Plan.Apply
+	}
 	m.tabs = []tab{
 		{&clusters.View{}, keymap.GoClusters},
 		{&kinds.View{}, keymap.GoKinds},
-		{changes.New(m.startRun), keymap.GoChanges},
+		{changes.New(m.starter(apply)), keymap.GoChanges},
 		{workloads.New(options.Fleet, cmp.Or(options.Registry, discovery.NewRegistry()), options.Namespace), keymap.GoWorkloads},
+		{runs.New(options.Engine, options.StateNamespaces, m.undo), keymap.GoHistory},
+	}
+	if options.Saved != nil {
+		m.perform(keymap.GoChanges)
 	}
 	return m
 }
@@ -78,6 +86,9 @@ func (m *model) Init() tea.Cmd {
 			s.Plan = plan
 			return plan.Revision
 		}))
+	}
+	if m.options.Saved != nil {
+		commands = append(commands, m.resume())
 	}
 	return tea.Batch(commands...)
 }
@@ -143,21 +154,4 @@ func leave(s screen.Screen) {
 	if visitor, ok := s.(screen.Visitor); ok {
 		visitor.Leave()
 	}
-}
-
-func (m *model) startRun(s *screen.State, approval reconcile.Approval) screen.Effect {
-	run, err := m.options.Plan.Apply(m.ctx, approval)
-	if err != nil {
-		return screen.Effect{Say: "Nothing was written: " + err.Error()}
-	}
-	s.Run, s.Progress = run, run.Progress()
-	return screen.Effect{Open: &rollout.View{}, Cmd: screen.Pull(m.ctx, run.Next, func(s *screen.State, progress *reconcile.Progress) uint64 {
-		if s.Run == run {
-			s.Progress = progress
-		}
-		if progress.Finished {
-			return 0
-		}
-		return progress.Revision
-	})}
 }

@@ -18,11 +18,15 @@ import (
 	_ "fleetdeck/ui/internal/noquery" // see the package
 )
 
-// Options are what the dashboard shows.
+// Options are what the dashboard shows. Fleet and Engine are required.
 type Options struct {
-	Fleet *fleet.Fleet
-	// Plan is nil when there are no manifests.
-	Plan *reconcile.Live
+	Fleet  *fleet.Fleet
+	Engine *reconcile.Engine
+	// Plan is the live plan of Engine. Saved is reviewed in its place if it is nil.
+	Plan  *reconcile.Live
+	Saved *reconcile.SavedPlan
+	// StateNamespaces are passed to Engine.History and Engine.Undo.
+	StateNamespaces []string
 	// Registry has the kinds of the Workloads view. The default has the built-in ones.
 	Registry *discovery.Registry
 	// Namespace narrows the Workloads view.

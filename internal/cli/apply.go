@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -15,11 +16,14 @@ import (
 // applying holds the flags that apply and undo share.
 type applying struct {
 	*app
-	yes bool
+	yes, wait   bool
+	waitTimeout time.Duration
 }
 
 func (a *applying) declare(cmd *cobra.Command) {
 	cmd.Flags().BoolVarP(&a.yes, "yes", "y", false, "do not ask")
+	cmd.Flags().BoolVar(&a.wait, "wait", false, "wait until what was changed is healthy, on clusters in no wave too")
+	cmd.Flags().DurationVar(&a.waitTimeout, "wait-timeout", 5*time.Minute, "how long --wait waits")
 }
 
 func (a *app) applyCommand() *cobra.Command {
@@ -30,12 +34,16 @@ func (a *app) applyCommand() *cobra.Command {
 		RunE:    func(cmd *cobra.Command, _ []string) error { return job.apply(cmd.Context()) },
 	}
 	job.declare(cmd)
+	cmd.Flags().StringVar(&a.planFile, "plan", "", "apply the saved plan in this `file`, and nothing else")
 	return cmd
 }
 
 func (a *applying) apply(ctx context.Context) error {
 	if a.readOnly {
 		return errors.New("apply cannot work with --read-only; `fleetdeck plan` shows the changes")
+	}
+	if a.planFile != "" {
+		return a.applySaved(ctx, a.planFile)
 	}
 	spec, err := a.spec()
 	if err != nil {
@@ -62,21 +70,23 @@ func (a *applying) apply(ctx context.Context) error {
 }
 
 func (a *applying) approval() reconcile.Approval {
-	var approval reconcile.Approval
+	approval := reconcile.Approval{Wait: a.wait, WaitTimeout: a.waitTimeout}
 	if !a.json() {
-		approval.OnResult = func(result reconcile.Result) { a.out.line(report.Result(result)) }
+		approval.OnResult = func(result reconcile.Result) { a.above(func() { a.out.line(report.Result(result)) }) }
 	}
 	return approval
 }
 
 // show prints a plan where it does not get in the way of JSON.
 func (a *applying) show(plan *reconcile.Plan) {
-	if a.json() {
-		printPlan(a.err, plan)
-	} else {
-		printPlan(a.out, plan)
-	}
-	a.err.problems("warning", plan.Notices)
+	a.above(func() {
+		if a.json() {
+			printPlan(a.err, plan)
+		} else {
+			printPlan(a.out, plan)
+		}
+		a.err.problems("warning", plan.Notices)
+	})
 }
 
 // approve shows a plan, asks unless told not to, and applies it.
@@ -84,17 +94,18 @@ func (a *applying) approve(ctx context.Context, engine *reconcile.Engine, plan *
 	a.show(plan)
 	approval := a.approval()
 	approval.Plan, approval.Changes = plan, plan.Changes
-	if !a.yes && slices.ContainsFunc(plan.Changes, func(c *reconcile.Change) bool { return !isBlocked(c) }) {
+	if writable := slices.DeleteFunc(slices.Clone(plan.Changes), isBlocked); !a.yes && len(writable) > 0 {
 		a.err.problems("error", plan.Errors)
-		answers, err := a.openAnswers()
+		question, agreeing := "Write these changes? [y/N] ", []string{"y", "yes"}
+		if len(report.Protected(plan, writable)) > 0 && a.consent()&reconcile.AllowProtected == 0 {
+			question, agreeing = "This writes to protected clusters. Type "+report.ProtectedWord+" to confirm: ", []string{report.ProtectedWord}
+			approval.Allow = reconcile.AllowProtected
+		}
+		answer, err := a.ask(ctx, question)
 		if err != nil {
 			return err
 		}
-		answer, err := answers.ask(ctx, "Write these changes? [y/N] ")
-		if err != nil {
-			return err
-		}
-		if !slices.Contains([]string{"y", "yes"}, strings.ToLower(answer)) {
+		if !slices.Contains(agreeing, strings.ToLower(answer)) {
 			return a.declined()
 		}
 	}

@@ -37,6 +37,7 @@ type app struct {
 	configStamps filewatch.Stamps
 	registry     *discovery.Registry
 	stdin        []byte
+	display      display
 }
 
 // Main runs the command that args name and returns its exit status.
@@ -81,7 +82,8 @@ func (a *app) rootCommand() *cobra.Command {
 		return fmt.Errorf("%w; `%s --help` lists the flags", err, cmd.CommandPath())
 	})
 	a.declare(root.PersistentFlags())
-	root.AddCommand(a.clustersCommand(), a.kindsCommand(), a.workloadsCommand(), a.renderCommand(), a.planCommand(), a.applyCommand(), a.versionCommand())
+	root.Flags().StringVar(&a.planFile, "plan", "", "review the saved plan in this `file`, in place of the live one")
+	root.AddCommand(a.clustersCommand(), a.kindsCommand(), a.workloadsCommand(), a.renderCommand(), a.planCommand(), a.applyCommand(), a.historyCommand(), a.undoCommand(), a.versionCommand())
 	return root
 }
 

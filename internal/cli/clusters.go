@@ -21,6 +21,7 @@ type clusterJSON struct {
 	LatencyMs int64             `json:"latencyMs"`
 	Labels    map[string]string `json:"labels"`
 	Error     string            `json:"error"`
+	Protected bool              `json:"protected"`
 	Hub       bool              `json:"hub"`
 	Stale     bool              `json:"stale"`
 	Warning   string            `json:"warning"`
@@ -42,7 +43,7 @@ func (a *app) printClusters(snapshot *fleet.Snapshot) error {
 		cluster := clusterJSON{
 			Name: m.Name, Source: m.Source, Server: m.Server, State: m.State, Version: m.Version,
 			LatencyMs: m.Latency.Milliseconds(), Labels: map[string]string{}, Error: m.Cause,
-			Hub: m.Hub, Stale: m.Stale, Warning: report.Expiry(m), SameAs: list(report.SameAs(snapshot, m)),
+			Protected: m.Protected, Hub: m.Hub, Stale: m.Stale, Warning: report.Expiry(m), SameAs: list(report.SameAs(snapshot, m)),
 		}
 		maps.Copy(cluster.Labels, m.Labels)
 		latency := fmt.Sprintf("%dms", cluster.LatencyMs)

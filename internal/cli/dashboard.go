@@ -9,33 +9,37 @@ import (
 
 	"golang.org/x/term"
 
+	"fleetdeck/reconcile"
 	"fleetdeck/ui"
 )
 
 func (a *app) dashboard(ctx context.Context) error {
 	if !a.out.terminal() || !term.IsTerminal(int(os.Stdin.Fd())) && !a.readsStdin() {
 		return errors.New("the dashboard needs a terminal. Without one, use a command:\n" +
-			"  clusters, kinds, plan, apply\n`fleetdeck --help` describes them")
+			"  clusters, kinds, workloads, render, plan, apply, history, undo\n`fleetdeck --help` describes them")
 	}
-	spec, err := a.spec()
-	if err != nil && !errors.Is(err, errNoManifests) {
-		return err
-	}
+	options := ui.Options{Registry: a.registry, Namespace: a.namespace, StateNamespaces: a.stateNamespaces()}
+	var spec reconcile.Spec
+	var err error
 	logToFile()
-	// From here on an interrupt is the dashboard's to judge.
-	ctx, release := signal.NotifyContext(context.WithoutCancel(ctx), syscall.SIGTERM, syscall.SIGHUP)
-	defer release()
-	members, err := a.openFleet(ctx, true)
+	if a.planFile != "" {
+		options.Saved, options.Fleet, err = a.openSaved(ctx, a.planFile, true)
+	} else if spec, err = a.spec(); err == nil || errors.Is(err, errNoManifests) {
+		options.Fleet, err = a.openFleet(ctx, true)
+	}
 	if err != nil {
 		return err
 	}
-	defer members.Close()
-	spec.Leavers = true
-	options := ui.Options{Fleet: members, Registry: a.registry, Namespace: a.namespace, Plan: a.engine(members).Watch(ctx, spec)}
-	defer options.Plan.Close()
-	following, stop := context.WithCancel(ctx)
-	defer stop()
-	go a.followSettings(following, members, options.Plan)
+	defer options.Fleet.Close()
+	// From here on an interrupt is the dashboard's to judge.
+	ctx, release := signal.NotifyContext(context.WithoutCancel(ctx), syscall.SIGTERM, syscall.SIGHUP)
+	defer release()
+	if options.Engine = a.engine(options.Fleet); options.Saved == nil {
+		spec.Leavers = true
+		options.Plan = options.Engine.Watch(ctx, spec)
+		defer options.Plan.Close()
+		go a.followSettings(ctx, options.Fleet, options.Plan)
+	}
 	interrupted, err := ui.Run(ctx, options)
 	if interrupted != nil {
 		return errors.Join(err, a.printProgress(interrupted))

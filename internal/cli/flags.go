@@ -35,6 +35,9 @@ type flags struct {
 	concurrency    int
 	readOnly       bool
 	format         string
+	thorough       bool
+	// planFile belongs to the dashboard and apply only.
+	planFile string
 }
 
 func (f *flags) declare(set *pflag.FlagSet) {
@@ -54,22 +57,29 @@ func (f *flags) declare(set *pflag.FlagSet) {
 	set.StringArrayVar(&f.bundles, "bundle", nil, "only the bundle of this `name` from the settings, repeatable")
 	f.allow = map[reconcile.Consent]*bool{}
 	for consent, usage := range map[reconcile.Consent]string{
-		reconcile.AllowEmpty:   "delete all that a bundle holds when it has no manifests left",
-		reconcile.AllowCascade: "delete Namespaces, CRDs and volumes, with all that is in them",
-		reconcile.AllowReplace: "delete and create objects whose immutable fields differ",
-		reconcile.AllowAdopt:   "take objects that belong to Helm, Argo CD, Flux or another bundle",
+		reconcile.AllowEmpty:     "delete all that a bundle holds when it has no manifests left",
+		reconcile.AllowCascade:   "delete Namespaces, CRDs and volumes, with all that is in them",
+		reconcile.AllowReplace:   "delete and create objects whose immutable fields differ",
+		reconcile.AllowAdopt:     "take objects that belong to Helm, Argo CD, Flux or another bundle",
+		reconcile.AllowProtected: "write to protected clusters",
 	} {
 		f.allow[consent] = set.Bool(strings.TrimPrefix(consent.String(), "--"), false, usage)
 	}
 	set.DurationVar(&f.timeout, "timeout", 15*time.Second, "how long a cluster may take to answer a request")
 	set.IntVar(&f.concurrency, "concurrency", 64, "how many clusters are worked on at once")
+	set.BoolVar(&f.thorough, "thorough", false, "dry-run every object, also those that the inventory shows to be unchanged")
 	set.BoolVar(&f.readOnly, "read-only", false, "send no write other than dry-runs")
 	set.StringVarP(&f.format, "output", "o", "text", "`format` of the results: text or json; for plan also markdown")
 }
 
 func (f *flags) check(cmd *cobra.Command) error {
 	formats := []string{"text", "json"}
+	if cmd.Name() == "plan" {
+		formats = append(formats, "markdown")
+	}
 	switch {
+	case cmd.Flags().Changed("plan") && f.planFile == "":
+		return errors.New("--plan is empty; give a file that `fleetdeck plan --out` wrote")
 	case !slices.Contains(formats, f.format):
 		return fmt.Errorf("-o %s: use %s", f.format, strings.Join(formats, " or "))
 	case f.as == "" && (len(f.asGroups) > 0 || cmd.Flags().Changed("as")):

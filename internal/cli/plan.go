@@ -27,14 +27,17 @@ type changeJSON struct {
 }
 
 func (a *app) planCommand() *cobra.Command {
-	return &cobra.Command{
+	var out string
+	cmd := &cobra.Command{
 		Use: "plan", Short: "Print how each cluster differs from the manifests", Args: arguments(0, 0),
-		Example: "  fleetdeck plan -f ./manifests",
-		RunE:    func(cmd *cobra.Command, _ []string) error { return a.plan(cmd.Context()) },
+		Example: "  fleetdeck plan -f ./manifests\n  fleetdeck plan --out shop.plan -o markdown",
+		RunE:    func(cmd *cobra.Command, _ []string) error { return a.plan(cmd.Context(), out) },
 	}
+	cmd.Flags().StringVar(&out, "out", "", "save the plan in this `file`, for apply --plan")
+	return cmd
 }
 
-func (a *app) plan(ctx context.Context) error {
+func (a *app) plan(ctx context.Context, out string) error {
 	spec, err := a.spec()
 	if err != nil {
 		return err
@@ -48,9 +51,18 @@ func (a *app) plan(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if !a.json() {
+	switch a.format {
+	case "json":
+		err = printPlanJSON(a.out, plan)
+	case "markdown":
+		a.out.raw(markdown(plan))
+	default:
 		printPlan(a.out, plan)
-	} else if err := printPlanJSON(a.out, plan); err != nil {
+	}
+	if err == nil && out != "" {
+		err = savePlan(out, plan)
+	}
+	if err != nil {
 		return err
 	}
 	a.err.problems("warning", plan.Notices)
@@ -67,7 +79,20 @@ func printPlan(o *output, plan *reconcile.Plan) {
 	for _, c := range plan.Changes {
 		printChange(o, report.Mark(c.Action)+" "+report.Heading(c), c, report.Diff(c))
 	}
+	for _, line := range overviewOf(plan) {
+		o.line(line)
+	}
 	o.line(conclusion(plan))
+}
+
+// overviewOf gives the order of a run, and the protected members that it would write to.
+func overviewOf(plan *reconcile.Plan) []string {
+	writable := slices.DeleteFunc(slices.Clone(plan.Changes), isBlocked)
+	lines := report.Route(plan.Waves(writable))
+	if protected := report.Protected(plan, writable); len(protected) > 0 {
+		lines = append(lines, "protected: "+strings.Join(protected, ", "))
+	}
+	return lines
 }
 
 func printChange(o *output, heading string, c *reconcile.Change, diff []fields.Line) {

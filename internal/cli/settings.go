@@ -87,7 +87,7 @@ func (a *app) spec() (reconcile.Spec, error) { return a.specFrom(a.settings) }
 
 // specFrom plans the bundle of the flags if there is one, and else those of the settings.
 func (a *app) specFrom(settings config.Settings) (reconcile.Spec, error) {
-	spec := reconcile.Spec{Leavers: a.namesMembers()}
+	spec := reconcile.Spec{Leavers: a.namesMembers(), Waves: settings.Waves}
 	if a.hasManifests() {
 		source, err := a.source()
 		bundle := reconcile.Bundle{Name: a.name, Manifests: source, Namespace: a.namespace, StateNamespace: a.stateNamespace}

@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 
 	"k8s.io/klog/v2"
+
+	"fleetdeck/reconcile/history"
 )
 
 // userFolder is fleetdeck's folder under an XDG base folder, on every system alike.
@@ -39,3 +41,5 @@ func logToFile() {
 	log.SetOutput(file)
 	klog.SetSlogLogger(slog.New(slog.NewTextHandler(file, nil)))
 }
+
+func journal() history.Journal { return history.Journal(filepath.Join(stateFolder(), "journal")) }

@@ -82,7 +82,9 @@ func sourceProblems(snapshot *fleet.Snapshot) []reconcile.Problem {
 }
 
 func (a *app) engine(members *fleet.Fleet) *reconcile.Engine {
-	return reconcile.New(members, reconcile.Options{ReadOnly: a.readOnly, Concurrency: a.concurrency, Allow: a.consent()})
+	return reconcile.New(members, reconcile.Options{
+		ReadOnly: a.readOnly, Concurrency: a.concurrency, Allow: a.consent(), Thorough: a.thorough, Journal: journal(), Registry: a.registry,
+	})
 }
 
 func (a *app) warnOfUnknownGroups(snapshot *fleet.Snapshot) {

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -28,6 +29,7 @@ type Settings struct {
 	Hubs      []fleet.Hub
 	Workloads map[schema.GroupVersionKind]discovery.Accessor
 	Bundles   []reconcile.Bundle
+	Waves     []reconcile.Wave
 }
 
 // Load reports all of a file's errors at once, each with its line.
@@ -43,6 +45,9 @@ func Load(path string) (Settings, error) {
 	}
 	for _, section := range f.Clusters {
 		l.addRule(section)
+	}
+	for _, section := range f.Waves {
+		l.addWave(section)
 	}
 	for _, section := range f.Hubs {
 		l.addHub(section)
@@ -111,7 +116,19 @@ func (l *loader) addRule(section clusterSection) {
 			l.fail(place{section.At.Child("labels")}, "label %s=%s could never be selected: use letters, digits, -, _ and .", key, section.Labels[key])
 		}
 	}
-	l.Rules = append(l.Rules, fleet.Rule{Select: l.selector(section.choice), Labels: section.Labels})
+	l.Rules = append(l.Rules, fleet.Rule{Select: l.selector(section.choice), Labels: section.Labels, Protected: section.Protected})
+}
+
+func (l *loader) addWave(section waveSection) {
+	wave := reconcile.Wave{Name: section.Name, Target: l.selector(section.choice), Timeout: section.Timeout, Soak: section.Soak}
+	if section.Batch != "" {
+		number, percent := strings.CutSuffix(section.Batch, "%")
+		batch, err := strconv.Atoi(strings.TrimSpace(number))
+		if wave.Batch, wave.Percent = batch, percent; err != nil || batch < 1 || percent && batch > 100 {
+			l.fail(place{section.At.Child("batch")}, "batch must be a count such as 5, or a percentage such as 25%%")
+		}
+	}
+	l.Waves = append(l.Waves, wave)
 }
 
 func (l *loader) addHub(section hubSection) {

@@ -1,10 +1,13 @@
 package config
 
+import "time"
+
 // These types are the format of fleetdeck.yaml.
 
 type file struct {
 	Clusters  []clusterSection  `key:"clusters" doc:"Labels for clusters. Entries apply in order."`
 	Hubs      []hubSection      `key:"hubs" doc:"Clusters whose Secrets hold the kubeconfigs of further clusters."`
+	Waves     []waveSection     `key:"waves" doc:"The order of a run. A cluster is in the first wave that chooses it; those in none go last."`
 	Workloads []workloadSection `key:"workloads" doc:"Further kinds to list as workloads, and to judge the health of."`
 	Bundles   []bundleSection   `key:"bundles" doc:"Sets of manifests, and where they go."`
 }
@@ -17,7 +20,8 @@ type choice struct {
 
 type clusterSection struct {
 	choice
-	Labels map[string]string `key:"labels" doc:"Labels that the chosen clusters get."`
+	Labels    map[string]string `key:"labels" doc:"Labels that the chosen clusters get."`
+	Protected bool              `key:"protected" doc:"Writing to them needs a typed word, or --allow-protected."`
 }
 
 type bundleSection struct {
@@ -81,4 +85,12 @@ type overrideSection struct {
 	choice
 	Patches list `key:"patches" doc:"Files of strategic-merge or JSON patches."`
 	Values  list `key:"values" doc:"Further values files, for a chart."`
+}
+
+type waveSection struct {
+	choice
+	Name    string        `key:"name,required" doc:"Shown in the progress of a run."`
+	Batch   string        `key:"batch" doc:"How many clusters at a time: a count, or a percentage of those with changes. The default is all."`
+	Timeout time.Duration `key:"timeout" doc:"How long a batch may take to become healthy. The default is 5m."`
+	Soak    time.Duration `key:"soak" doc:"How long it must then stay healthy."`
 }

@@ -31,6 +31,9 @@ func MemberNote(snapshot *fleet.Snapshot, m *fleet.Member) string {
 	if m.Stale {
 		notes = append(notes, "from a stale source")
 	}
+	if m.Protected {
+		notes = append(notes, "protected")
+	}
 	if m.Hub {
 		notes = append(notes, "hub")
 	}

@@ -71,7 +71,7 @@ func build(files filesys.FileSystem, folder string) (text []byte, err error) {
 }
 
 // quotesContent finds where the messages of kustomize, Helm and their YAML parsers start to quote their input.
-var quotesContent = regexp.MustCompile(`(?s)(literal sources|invalid literal|patch from|\[patch:|in object|from config|map\[|\{"|unknown anchor|invalid map key|cannot unmarshal !!|utf8 bytes|is not a valid key|\napiVersion:).*`)
+var quotesContent = regexp.MustCompile(`(?s)(literal sources|invalid literal|patch from|\[patch:|in object|from config|with config|map\[|\{"|unknown anchor|invalid map key|cannot unmarshal !!|utf8 bytes|is not a valid key|\napiVersion:).*`)
 
 func withoutContent(message string) string {
 	return quotesContent.ReplaceAllString(strings.TrimSpace(message), "$1 … (the rest is left out, as it may quote a Secret)")

@@ -94,7 +94,9 @@ func (d *Demo) fill(ctx context.Context) error {
 	); err != nil {
 		return err
 	}
-	seed := d.Command(ctx, "apply", "--name", "shop", "--yes", "-f", "shop/web.yaml", "--context", "staging", "--context", "prod-eu", "--context", "prod-us")
+	// The settings would make this first run wait for its waves.
+	seed := d.Command(ctx, "apply", "--yes", "--config", os.DevNull, "--hub", "staging", "--name", "shop", "-f", "shop/web.yaml",
+		"--context", "staging", "--context", "prod-eu", "--context", "prod-us")
 	if output, err := seed.CombinedOutput(); err != nil {
 		return fmt.Errorf("seeding the clusters: %w\n%s", err, output)
 	}

@@ -29,18 +29,16 @@ func (f *fetched) Enter(s *screen.State) tea.Cmd {
 	ctx, stop := context.WithCancel(s.Context)
 	f.stop = stop
 	snapshot := s.Fleet
-	return func() tea.Msg {
+	return screen.Later(ctx, func() ([]screen.Text, error) {
 		lines, err := f.readFrom(ctx, snapshot)
 		if err != nil {
 			lines = screen.Bad.Lines(err.Error())
 		}
-		return screen.Event(func(*screen.State) screen.Effect {
-			if ctx.Err() == nil {
-				f.Set(lines)
-			}
-			return screen.Effect{}
-		})
-	}
+		return lines, nil
+	}, func(_ *screen.State, lines []screen.Text) screen.Effect {
+		f.Set(lines)
+		return screen.Effect{}
+	})
 }
 
 func (f *fetched) readFrom(ctx context.Context, snapshot *fleet.Snapshot) ([]screen.Text, error) {

@@ -2,6 +2,7 @@
 package changes
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"math"
@@ -24,6 +25,9 @@ type View struct {
 	screen.Filtered
 	screen.List
 	start Starter
+	// title and fixed are set in the review of a plan that is not the live one.
+	title string
+	fixed *reconcile.Plan
 	// selected and skipped go by a change's ID, so an edited change is neither.
 	selected, skipped map[string]bool
 	// dropping are the hand edits that count as removals; byHand, all that are listed.
@@ -46,7 +50,17 @@ func New(start Starter) *View {
 	return &View{start: start, selected: map[string]bool{}, skipped: map[string]bool{}, dropping: map[string]bool{}}
 }
 
-func (v *View) plan(s *screen.State) *reconcile.Plan { return s.Plan }
+// NewReview returns the view of a plan that Show will bring.
+func NewReview(title string, start Starter) *View {
+	v := New(start)
+	v.title, v.fixed = title, &reconcile.Plan{}
+	return v
+}
+
+// Show gives a review its plan.
+func (v *View) Show(plan *reconcile.Plan) { v.fixed = plan }
+
+func (v *View) plan(s *screen.State) *reconcile.Plan { return cmp.Or(v.fixed, s.Plan) }
 
 // Title counts the changes.
 func (v *View) Title(s *screen.State) string {

@@ -2,6 +2,7 @@ package changes
 
 import (
 	"fmt"
+	"slices"
 
 	"fleetdeck/internal/printable"
 	"fleetdeck/internal/report"
@@ -15,6 +16,21 @@ const sideBySide = 100
 
 // Draw implements screen.Screen.
 func (v *View) Draw(s *screen.State, width, height int) []string {
+	if v.fixed == nil {
+		return v.draw(s, width, height)
+	}
+	// The status line tells only of the live plan.
+	lines := []screen.Text{screen.Accent.Say(v.title)}
+	for _, problem := range slices.Concat(v.fixed.Errors, v.fixed.Notices) {
+		if len(v.fixed.Changes) > 0 {
+			lines = append(lines, screen.Warn.Say(problem.String()))
+		}
+	}
+	out := s.Theme.Block(lines, width, max(1, height/4))
+	return append(out, v.draw(s, width, height-len(out))...)
+}
+
+func (v *View) draw(s *screen.State, width, height int) []string {
 	if v.build(s); len(v.rows) == 0 {
 		return v.drawEmpty(s, width, height)
 	}
@@ -79,6 +95,9 @@ func (v *View) drawEmpty(s *screen.State, width, height int) []string {
 		return s.Theme.Block(lines, width, height)
 	case !plan.Settled:
 		return s.Theme.Empty(width, height, "Planning… "+inSync(plan), "Press "+s.Keys.Key(keymap.GoClusters)+" to see which have not answered yet.")
+	}
+	if v.fixed != nil {
+		return s.Theme.Empty(width, height, "Nothing is left to change.", "Press "+s.Keys.Key(keymap.Back)+" to go back.")
 	}
 	return s.Theme.Empty(width, height, "No changes. "+inSync(plan), "Save a manifest, and what it would change appears here.")
 }

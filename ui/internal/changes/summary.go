@@ -1,7 +1,6 @@
 package changes
 
 import (
-	"maps"
 	"slices"
 	"strings"
 
@@ -36,6 +35,9 @@ func (v *View) summarise(s *screen.State, plan *reconcile.Plan, changes []*recon
 	if len(approval.Changes) == 0 {
 		return screen.Effect{Say: "Blocked: " + changes[0].Reason}
 	}
+	if len(report.Protected(plan, approval.Changes)) > 0 {
+		approval.Allow |= reconcile.AllowProtected
+	}
 	page := screen.NewPage("Write this? "+report.Total(asConfirmed(approval.Changes)), summaryLines(approval, len(changes)-len(approval.Changes)))
 	return screen.Effect{Open: &summary{Page: page, view: v, approval: approval}}
 }
@@ -54,13 +56,19 @@ func asConfirmed(changes []*reconcile.Change) []*reconcile.Change {
 
 func summaryLines(approval reconcile.Approval, leftOut int) []screen.Text {
 	const mostInFull = 20
-	names := map[string]bool{}
-	for _, c := range approval.Changes {
-		for _, name := range c.Members {
-			names[name] = true
-		}
+	var lines []screen.Text
+	if protected := report.Protected(approval.Plan, approval.Changes); len(protected) > 0 {
+		lines = append(lines, screen.Bad.Say("Protected: "+strings.Join(protected, ", ")))
 	}
-	lines := []screen.Text{screen.Plain.Say("Clusters: " + strings.Join(slices.Sorted(maps.Keys(names)), ", "))}
+	stops := approval.Plan.Waves(approval.Changes)
+	names := make([]string, len(stops))
+	for i, stop := range stops {
+		names[i] = stop.Member
+	}
+	lines = append(lines, screen.Plain.Say("Clusters: "+printable.Some(names, 30)))
+	for _, line := range report.Route(stops) {
+		lines = append(lines, screen.Plain.Say(line))
+	}
 	if leftOut > 0 {
 		lines = append(lines, screen.Warn.Say("Left out: "+printable.Count(leftOut, "blocked change")+". One that only needs confirming can be approved by itself."))
 	}
@@ -103,6 +111,8 @@ func confirmingWord(consent reconcile.Consent) string {
 	switch {
 	case consent&(reconcile.AllowCascade|reconcile.AllowEmpty) != 0:
 		return "delete"
+	case consent&reconcile.AllowProtected != 0:
+		return report.ProtectedWord
 	case consent&reconcile.AllowReplace != 0:
 		return "replace"
 	case consent&reconcile.AllowAdopt != 0:

@@ -31,6 +31,11 @@ type Visitor interface {
 	Leave()
 }
 
+// Offerer is a screen on which some actions make sense only at times. The footer leaves out the others.
+type Offerer interface {
+	Offers(*State, keymap.Action) bool
+}
+
 // Filtered gives a Screen its Filter.
 type Filtered struct{ Text string }
 
@@ -92,6 +97,22 @@ type Question struct {
 
 // Event is how the result of work in the background gets back to the root's goroutine.
 type Event func(*State) Effect
+
+// Later does slow work in the background, and hands its result to then unless ctx has ended. An error is said.
+func Later[T any](ctx context.Context, work func() (T, error), then func(*State, T) Effect) tea.Cmd {
+	return func() tea.Msg {
+		result, err := work()
+		return Event(func(s *State) Effect {
+			switch {
+			case ctx.Err() != nil:
+				return Effect{}
+			case err != nil:
+				return Effect{Say: err.Error()}
+			}
+			return then(s, result)
+		})
+	}
+}
 
 // framePause keeps each source of snapshots to ten a second.
 const framePause = 100 * time.Millisecond

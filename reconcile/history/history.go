@@ -1,0 +1,67 @@
+// Package history is the journal: a file for each run, written before the run writes anything.
+// docs/stored.md gives its format.
+package history
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// Run is what is known of one run.
+type Run struct {
+	ID      string    `json:"run"`
+	Started time.Time `json:"started"`
+	User    string    `json:"user"`
+	Bundles []string  `json:"bundles"`
+	Members []string  `json:"clusters"`
+	// Outcome is done, failed, halted or aborted; unknown for a run that is under way or was killed.
+	Outcome string `json:"outcome"`
+	// Commit is the manifests' git commit, with "-dirty" if they differed from it.
+	Commit string `json:"commit,omitempty"`
+	// Undoes names the run that this one reversed.
+	Undoes string `json:"undoes,omitempty"`
+	// Namespaces are where its bundles keep their revisions.
+	Namespaces []string `json:"stateNamespaces,omitempty"`
+
+	// Changes, Results and Errors are left out of a list of runs.
+	Changes []Change `json:"changes,omitempty"`
+	Results []Result `json:"results,omitempty"`
+	Errors  []string `json:"errors,omitempty"`
+}
+
+// Object names one.
+type Object struct {
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
+	Namespace  string `json:"namespace"`
+	Name       string `json:"name"`
+}
+
+// Change is a row of the approved plan, masked as it was shown.
+type Change struct {
+	Action string `json:"action"`
+	Bundle string `json:"bundle"`
+	Object
+	Members []string `json:"clusters"`
+	Fields  []Field  `json:"fields,omitempty"`
+	// Manifest is the YAML of a create.
+	Manifest string `json:"manifest,omitempty"`
+	Reason   string `json:"reason,omitempty"`
+}
+
+// Field is one difference.
+type Field struct {
+	Path  string          `json:"path"`
+	From  json.RawMessage `json:"from"`
+	To    json.RawMessage `json:"to"`
+	Owner string          `json:"owner,omitempty"`
+}
+
+// Result is how one change ended on one member.
+type Result struct {
+	Member string `json:"cluster"`
+	Action string `json:"action"`
+	Object
+	Outcome string `json:"outcome"`
+	Message string `json:"message"`
+}
