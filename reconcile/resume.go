@@ -14,6 +14,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"fleetdeck/discovery"
 	"fleetdeck/fleet"
 	"fleetdeck/internal/kube"
 	"fleetdeck/internal/secret"
@@ -123,7 +124,8 @@ func (r *resumption) member(ctx context.Context, snapshot *fleet.Snapshot, name 
 			u.aliases = snapshot.Aliases(member)
 		}
 		for _, op := range from.Operations {
-			u.wants = append(u.wants, r.want(op))
+			w := r.want(op)
+			w.awaitsCRD, u.wants = w.awaitsCRD && u.member.Catalog.Support(w.gvk()) != discovery.Served, append(u.wants, w)
 		}
 		units, foundations = append(units, u), append(foundations, foundationsOf(u.wants)...)
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"time"
 
 	"fleetdeck/internal/latest"
+	"fleetdeck/internal/printable"
 	"fleetdeck/reconcile/history"
 )
 
@@ -37,6 +39,11 @@ type Result struct {
 	Ref
 	Outcome Outcome `json:"outcome"`
 	Message string  `json:"message"`
+}
+
+// String gives "done     eu: update Deployment shop/web", and the message if there is one.
+func (r Result) String() string {
+	return printable.Line(sentence(": ", fmt.Sprintf("%-7s  %s: %s %s", r.Outcome, r.Member, r.Action, r.Ref), r.Message))
 }
 
 // Progress is a run at one moment. It must not be changed.

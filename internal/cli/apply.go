@@ -72,7 +72,7 @@ func (a *applying) apply(ctx context.Context) error {
 func (a *applying) approval() reconcile.Approval {
 	approval := reconcile.Approval{Wait: a.wait, WaitTimeout: a.waitTimeout}
 	if !a.json() {
-		approval.OnResult = func(result reconcile.Result) { a.above(func() { a.out.line(report.Result(result)) }) }
+		approval.OnResult = func(result reconcile.Result) { a.above(func() { a.out.line(result.String()) }) }
 	}
 	return approval
 }

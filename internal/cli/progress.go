@@ -87,7 +87,7 @@ func (a *app) follow(run *reconcile.Run, err error) error {
 // printProgress is for a run whose results were not printed as they came.
 func (a *app) printProgress(progress *reconcile.Progress) error {
 	for _, result := range progress.Results {
-		a.out.line(report.Result(result))
+		a.out.line(result.String())
 	}
 	return a.printOutcome(progress)
 }

@@ -90,15 +90,6 @@ func Tally(results []reconcile.Result) string {
 	return strings.Join(parts, ", ")
 }
 
-// Result gives one result as a line.
-func Result(r reconcile.Result) string {
-	line := fmt.Sprintf("%-7s  %s: %s %s", r.Outcome, r.Member, r.Action, r.Ref)
-	if r.Message != "" {
-		line += ": " + r.Message
-	}
-	return printable.Line(line)
-}
-
 // HandMark is the symbol of fields that were added by hand.
 const HandMark = "h"
 

@@ -121,7 +121,7 @@ func Past(run history.Run) []fields.Line {
 		say("Its diffs are in the journal of the machine that it ran on.")
 	}
 	for _, r := range run.Results {
-		say("%s", Result(reconcile.Result{Member: r.Member, Action: reconcile.Action(r.Action), Ref: reconcile.Ref(r.Object), Outcome: reconcile.Outcome(r.Outcome), Message: r.Message}))
+		say("%s", reconcile.Result{Member: r.Member, Action: reconcile.Action(r.Action), Ref: reconcile.Ref(r.Object), Outcome: reconcile.Outcome(r.Outcome), Message: r.Message})
 	}
 	return lines
 }

@@ -170,7 +170,10 @@ func (o *objects) build() {
 			}
 		}
 	}
-	o.Set(headings, screen.Matching(o.Text, rows))
+	atTop := o.Index() == 0
+	if o.Set(headings, screen.Matching(o.Text, rows)); atTop { // whichever member answered first
+		o.Move(keymap.Top)
+	}
 }
 
 func (o *objects) Draw(s *screen.State, width, height int) []string {

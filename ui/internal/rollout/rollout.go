@@ -77,7 +77,7 @@ func results(p *reconcile.Progress, member string) (rows []screen.Row) {
 	for i, r := range p.Results {
 		if member == "" || r.Member == member {
 			rows = append(rows, screen.Row{ID: strconv.Itoa(i), Cells: []screen.Text{
-				screen.Plain.Say(r.Member), outcome(r.Outcome), screen.Plain.Say(report.Mark(r.Action) + " " + r.String()), screen.Plain.Say(r.Message),
+				screen.Plain.Say(r.Member), outcome(r.Outcome), screen.Plain.Say(report.Mark(r.Action) + " " + r.Ref.String()), screen.Plain.Say(r.Message),
 			}})
 		}
 	}
@@ -89,7 +89,7 @@ func openResult(s *screen.State, id string) screen.Effect {
 	if err != nil || i >= len(s.Progress.Results) {
 		return screen.Effect{}
 	}
-	return screen.Effect{Open: screen.NewPage("Result", screen.Plain.Lines(report.Result(s.Progress.Results[i])))}
+	return screen.Effect{Open: screen.NewPage("Result", screen.Plain.Lines(s.Progress.Results[i].String()))}
 }
 
 func (v *View) build(s *screen.State) {
