@@ -4,7 +4,7 @@ LDFLAGS := -X fleetdeck/internal/cli.version=$(VERSION) -X fleetdeck/internal/cl
 SEED ?= 1
 GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
 
-.PHONY: build install demo test lint
+.PHONY: build install demo bench test lint
 
 build:
 	go build -ldflags '$(LDFLAGS)' -o fleetdeck .
@@ -15,6 +15,10 @@ install:
 demo: build
 	go build -o .tools/demo ./internal/tools/demo
 	@exec .tools/demo ./fleetdeck
+
+bench: build
+	go run ./internal/tools/bench ./fleetdeck $(PARTS)
+	go test ./ui ./reconcile/manifest -run '^$$' -bench .
 
 # One package at a time: each starts API servers of its own.
 test:

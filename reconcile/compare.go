@@ -125,7 +125,7 @@ func (c *comparer) planUpdate(ctx context.Context, w *want, live *unstructured.U
 	if err != nil {
 		return blocked(w, scrub(err.Error(), w, live)), nil
 	}
-	if send == nil {
+	if send == nil || c.unchanged(w, send, live) {
 		return nil, nil
 	}
 	op := &operation{want: w, action: Update, send: send}

@@ -36,6 +36,9 @@ type entry struct {
 	UID types.UID `json:"uid,omitempty"`
 	// Pending is set before an object is created or adopted, when its UID cannot be known yet.
 	Pending bool `json:"pending,omitempty"`
+	// Manifest and Fields are digests of what was applied last, and of the fields that we owned after it.
+	Manifest string `json:"manifest,omitempty"`
+	Fields   string `json:"fields,omitempty"`
 	// Shared names the other tool whose marks the object still had after our last write.
 	Shared string `json:"shared,omitempty"`
 }

@@ -2,6 +2,10 @@ package reconcile
 
 import (
 	"context"
+	"errors"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"fleetdeck/internal/kube"
 )
@@ -33,11 +37,23 @@ type survey struct {
 	earlier map[key]*memo
 	settled bool
 	memory  map[key]*memo
+	// listed is what prefetch found; silence, its error if the member did not answer.
+	listed  map[key]*unstructured.Unstructured
+	silence error
 }
 
 // takeStock reads the bundle's inventory and owner, and adds what has to go to the unit's wants.
 func (s *survey) takeStock(ctx context.Context) error {
 	u := s.unit
+	if s.watches == nil && u.name() != "" { // nothing has to be watched first, so this need not wait for the inventory
+		var listing sync.WaitGroup
+		defer listing.Wait()
+		wants := make([]*want, len(u.wants))
+		for i, w := range u.wants {
+			wants[i] = new(*w)
+		}
+		listing.Go(func() { s.listed = s.prefetch(ctx, wants) })
+	}
 	if u.name() != "" {
 		at := inventoryWant(u.bundle).key
 		if s.memory[at] = s.earlier[at]; s.memory[at] == nil || s.memory[at].inventory == nil {
@@ -74,6 +90,13 @@ func (s *survey) inspectAll(ctx context.Context) error {
 			s.memory[w.key], open = &memo{wanted: digestOf(w.digest, w.ignore), entry: u.entry(w.key)}, append(open, w)
 		}
 	}
+	const worthAList = 8
+	if s.watches != nil && len(open) >= worthAList {
+		s.listed = s.prefetch(ctx, open)
+	}
+	if s.silence != nil {
+		return s.silence
+	}
 	each(open, objectsAtOnce, func(w *want) {
 		if err := s.inspectOne(ctx, w, s.memory[w.key]); err != nil {
 			giveUp(err) // one timeout is enough; the rest would each take as long
@@ -88,8 +111,19 @@ func (s *survey) inspectAll(ctx context.Context) error {
 	return nil
 }
 
+// look goes by the lists where they settle it. An object that they lack may only have lost its label;
+// unless the inventory knows it, the dry-run of its creation is the cheapest way to find out.
+func (s *survey) look(ctx context.Context, w *want) (*operation, *unstructured.Unstructured, error) {
+	if live, covered := s.listed[w.key]; covered && w.obstacle == "" && w.removal == "" && (live != nil || s.unit.entry(w.key) == entry{}) {
+		if op, err := s.compare(ctx, w, live); !errors.Is(err, errExists) && (live != nil || op == nil || op.action != Blocked) {
+			return op, live, err
+		}
+	}
+	return s.inspect(ctx, w)
+}
+
 func (s *survey) inspectOne(ctx context.Context, w *want, m *memo) error {
-	op, live, err := s.inspect(ctx, w)
+	op, live, err := s.look(ctx, w)
 	if err != nil {
 		return err
 	}

@@ -49,6 +49,8 @@ func (a area) path() string { return kube.Path(a.resource, a.namespace, "") }
 
 func (a area) gvk() schema.GroupVersionKind { return a.resource.GroupVersion().WithKind(a.kind) }
 
+func nameSelector(name string) string { return "metadata.name=" + fieldselectors.EscapeValue(name) }
+
 type watch struct {
 	stop    context.CancelFunc
 	started chan struct{}
@@ -200,7 +202,7 @@ func (w *watches) start(a area) *watch {
 		Changed: func(raw json.RawMessage, deleted bool) { w.changed(a, raw, deleted) },
 	}
 	if a.name != "" {
-		spec.Query = url.Values{"fieldSelector": {"metadata.name=" + fieldselectors.EscapeValue(a.name)}}
+		spec.Query = url.Values{"fieldSelector": {nameSelector(a.name)}}
 	}
 	if a.selector != "" || a.whole {
 		spec.Query = kube.Labelled(a.selector)

@@ -35,7 +35,11 @@ func (v *visit) write(t *task) (Outcome, string) {
 			return v.judge(t, err, uncertain)
 		}
 		if live != nil {
-			t.written = &written{entry: entryOf(live), content: guardOf(t.want, live).content}
+			var sent map[string]any
+			if op != nil {
+				sent = op.send
+			}
+			t.written = &written{entry: entryOf(t.want, sent, live), content: guardOf(t.want, live).content}
 		}
 		switch err := v.establish(t, live); {
 		case err != nil:
@@ -47,10 +51,6 @@ func (v *visit) write(t *task) (Outcome, string) {
 		}
 		return Done, ""
 	}
-}
-
-func entryOf(live *unstructured.Unstructured) entry {
-	return entry{UID: live.GetUID(), Shared: otherTool(live)}
 }
 
 func (v *visit) judge(t *task, err error, uncertain bool) (Outcome, string) {

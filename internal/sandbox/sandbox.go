@@ -29,6 +29,7 @@ type Sandbox struct {
 	tokens    map[string]string
 	etcd      *process
 	etcdURL   string
+	flags     []string
 
 	mu      sync.Mutex
 	servers []*Server
@@ -39,9 +40,10 @@ kind: Policy
 omitStages: [RequestReceived]
 rules:
 - {level: None, users: ["system:apiserver"]}
-- {level: Metadata, verbs: [create, update, patch, delete, deletecollection]}
 - {level: Metadata, users: [operator]}
-`
+` + auditWrites
+
+const auditWrites = "- {level: Metadata, verbs: [create, update, patch, delete, deletecollection]}\n"
 
 // Start starts etcd in a new temporary folder. Close undoes it.
 func Start(ctx context.Context, progress io.Writer) (*Sandbox, error) {
@@ -91,6 +93,13 @@ func (s *Sandbox) start(ctx context.Context) error {
 		"--listen-client-urls", s.etcdURL, "--advertise-client-urls", s.etcdURL,
 		"--listen-peer-urls", peer, "--initial-advertise-peer-urls", peer, "--initial-cluster", "default="+peer)
 	return err
+}
+
+// ServeManyMembers sets up the servers that are added after it to stand for many clusters each.
+// They do not throttle, since real members would not share one limit, and they audit only the operator.
+func (s *Sandbox) ServeManyMembers() error {
+	s.flags = []string{"--enable-priority-and-fairness=false", "--max-requests-inflight=0", "--max-mutating-requests-inflight=0"}
+	return os.WriteFile(s.path("audit.yaml"), []byte(strings.Replace(auditPolicy, auditWrites, "", 1)), 0o600)
 }
 
 func (s *Sandbox) path(name string) string { return filepath.Join(s.Dir, name) }

@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"net/url"
 	"os"
-	"strings"
 	"time"
 
 	"k8s.io/client-go/rest"
@@ -69,15 +68,16 @@ func (s *Server) Start(ctx context.Context) error {
 	path := s.sandbox.path
 	_, port, _ := net.SplitHostPort(s.Address) // our own address
 	var err error
-	s.process, err = startProcess(path(s.Name+".log"), s.binary,
-		"--etcd-servers="+s.sandbox.etcdURL, "--etcd-prefix=/"+s.Name,
-		"--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--secure-port="+port, "--endpoint-reconciler-type=none",
-		"--cert-dir="+path(s.Name), "--tls-cert-file="+path("tls.crt"), "--tls-private-key-file="+path("tls.key"),
-		"--client-ca-file="+path("ca.crt"), "--token-auth-file="+path("tokens.csv"), "--authorization-mode=RBAC",
-		"--service-account-key-file="+path("tls.key"), "--service-account-signing-key-file="+path("tls.key"),
-		"--service-account-issuer=https://"+ServerName, "--service-cluster-ip-range=10.0.0.0/16",
+	s.process, err = startProcess(path(s.Name+".log"), s.binary, append([]string{
+		"--etcd-servers=" + s.sandbox.etcdURL, "--etcd-prefix=/" + s.Name,
+		"--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--secure-port=" + port, "--endpoint-reconciler-type=none",
+		"--cert-dir=" + path(s.Name), "--tls-cert-file=" + path("tls.crt"), "--tls-private-key-file=" + path("tls.key"),
+		"--client-ca-file=" + path("ca.crt"), "--token-auth-file=" + path("tokens.csv"), "--authorization-mode=RBAC",
+		"--service-account-key-file=" + path("tls.key"), "--service-account-signing-key-file=" + path("tls.key"),
+		"--service-account-issuer=https://" + ServerName, "--service-cluster-ip-range=10.0.0.0/16",
 		"--disable-admission-plugins=ServiceAccount", "--allow-privileged",
-		"--audit-policy-file="+path("audit.yaml"), "--audit-log-path="+path(s.Name+".audit"), "--audit-log-maxsize=2000")
+		"--audit-policy-file=" + path("audit.yaml"), "--audit-log-path=" + path(s.Name+".audit"), "--audit-log-maxsize=2000",
+	}, s.sandbox.flags...)...)
 	if err != nil {
 		return err
 	}
@@ -130,7 +130,7 @@ func (e Event) Writes() bool {
 	return !e.DryRun() && e.Verb != "get" && e.Verb != "list" && e.Verb != "watch"
 }
 
-// Audit returns fleetdeck's requests from a place in the log on, and the place of its end.
+// Audit returns the requests of all but Client from a place in the log on, or with -1 none, and the place of its end.
 func (s *Server) Audit(from int64) (events []Event, end int64, err error) {
 	log, err := os.Open(s.sandbox.path(s.Name + ".audit"))
 	if os.IsNotExist(err) {
@@ -149,7 +149,7 @@ func (s *Server) Audit(from int64) (events []Event, end int64, err error) {
 	}
 	for line := range bytes.Lines(content) {
 		var event Event
-		if json.Unmarshal(line, &event) == nil && strings.HasPrefix(event.UserAgent, "fleetdeck") {
+		if json.Unmarshal(line, &event) == nil && event.UserAgent != "sandbox" {
 			events = append(events, event)
 		}
 	}

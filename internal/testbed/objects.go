@@ -75,7 +75,7 @@ func (c Cluster) Requests(part string) func(keep func(sandbox.Event) bool) []str
 		events, _, err := c.Audit(from)
 		Check(c.t, err)
 		for _, event := range events {
-			if strings.Contains(event.RequestURI, part) && keep(event) {
+			if event.UserAgent == "fleetdeck" && strings.Contains(event.RequestURI, part) && keep(event) {
 				path, _, _ := strings.Cut(event.RequestURI, "?")
 				requests = append(requests, event.Verb+" "+path)
 			}
