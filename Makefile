@@ -1,29 +1,52 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
-COMMIT  ?= $(shell git rev-parse HEAD 2>/dev/null)
+COMMIT  ?= $(shell git rev-parse --verify --quiet HEAD 2>/dev/null)
 LDFLAGS := -X fleetdeck/internal/cli.version=$(VERSION) -X fleetdeck/internal/cli.commit=$(COMMIT)
-SEED ?= 1
-GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
 
-.PHONY: build install demo bench test lint
+BINDIR        ?= $(or $(shell go env GOBIN),$(firstword $(subst :, ,$(shell go env GOPATH)))/bin)
+PLATFORMS     ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
+GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
+SEED          ?= 1
+SOAK          ?= 20m
+# The race detector needs a C compiler, which a machine with only Go lacks.
+RACE          ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
+
+.PHONY: build install dist demo picture test lint fuzz soak bench
 
 build:
-	go build -ldflags '$(LDFLAGS)' -o fleetdeck .
+	@go build -ldflags '$(LDFLAGS)' -o fleetdeck .
 
 install:
-	go install -ldflags '$(LDFLAGS)' .
+	GOBIN='$(abspath $(BINDIR))' go install -ldflags '$(LDFLAGS)' .
+	ln -sf fleetdeck '$(BINDIR)/kubectl-fleetdeck'
+	ln -sf fleetdeck '$(BINDIR)/kubectl_complete-fleetdeck'
+	@command -v fleetdeck >/dev/null || echo 'Installed. Add $(BINDIR) to your PATH.'
 
-demo: build
-	go build -o .tools/demo ./internal/tools/demo
+dist:
+	go run ./internal/tools/dist '$(VERSION)' '$(LDFLAGS)' $(PLATFORMS)
+
+demo:
+	@echo 'Building; the first time takes a few minutes.'
+	@$(MAKE) --no-print-directory build
+	@go build -o .tools/demo ./internal/tools/demo
 	@exec .tools/demo ./fleetdeck
 
-bench: build
-	go run ./internal/tools/bench ./fleetdeck $(PARTS)
-	go test ./ui ./reconcile/manifest -run '^$$' -bench .
+picture: build
+	go run ./internal/tools/picture ./fleetdeck docs/demo.svg
 
 # One package at a time: each starts API servers of its own.
 test:
-	RAPID_SEED=$(SEED) go test -race -p 1 -parallel 4 -timeout 40m $(TESTFLAGS) ./...
+	RAPID_SEED=$(SEED) go test $(RACE) -p 1 -parallel 4 -timeout 60m $(TESTFLAGS) ./...
 
 lint:
-	go vet ./...
-	$(GOLANGCI_LINT) run ./...
+	go vet -tags soak ./...
+	$(GOLANGCI_LINT) run --build-tags soak ./...
+
+fuzz:
+	go test ./reconcile/manifest -run '^$$' -fuzz FuzzRead -fuzztime 10m
+
+soak:
+	SOAK=$(SOAK) go test -tags soak -count 1 -timeout 0 -v -run Soak ./ui
+
+bench: build
+	go run ./internal/tools/bench ./fleetdeck $(PARTS)
+	go test -p 1 ./ui ./reconcile/manifest -run '^$$' -bench .

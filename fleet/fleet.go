@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"fleetdeck/internal/crash"
 	"fleetdeck/internal/latest"
 )
 
@@ -39,7 +40,7 @@ type Fleet struct {
 	options   Options
 	ctx       context.Context
 	cancel    context.CancelFunc
-	running   sync.WaitGroup
+	running   crash.Group
 	published *latest.Value[*Snapshot]
 	dialing   chan struct{}
 	signingIn chan struct{}
@@ -57,7 +58,7 @@ type Fleet struct {
 }
 
 // dialingAtOnce keeps a thousand handshakes from starving each other.
-const dialingAtOnce = 128
+const dialingAtOnce = 256
 
 // Open reads the kubeconfigs and starts to connect. It does not wait for any member.
 func Open(ctx context.Context, options Options) (*Fleet, error) {

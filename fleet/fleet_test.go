@@ -16,7 +16,7 @@ import (
 	. "fleetdeck/internal/testbed"
 )
 
-func TestMain(m *testing.M) { os.Exit(Run(m)) }
+func TestMain(m *testing.M) { os.Exit(Main(m)) }
 
 func open(t *testing.T, options fleet.Options, kubeconfigs ...string) *fleet.Fleet {
 	t.Helper()

@@ -10,10 +10,10 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"fleetdeck/internal/crash"
 	"fleetdeck/internal/kube"
 	"fleetdeck/internal/latest"
 )
@@ -65,7 +65,7 @@ func (h *hubSource) fail(err error) {
 }
 
 func (h *hubSource) run(ctx context.Context) {
-	var reading sync.WaitGroup
+	var reading crash.Group
 	var stopReading context.CancelFunc = func() {}
 	defer func() {
 		stopReading()
@@ -118,7 +118,7 @@ type hubReader struct {
 func (h *hubSource) read(ctx context.Context, hub *Member) {
 	r := &hubReader{hubSource: h, hub: hub, client: kube.Client{Transport: hub}, formats: h.formats()}
 	r.found, r.faults = make([]map[string][]candidate, len(r.formats)), make([]error, len(r.formats))
-	var feeds sync.WaitGroup
+	var feeds crash.Group
 	for i, format := range r.formats {
 		watch := kube.Watch{
 			Path: kube.Path(kube.Core("secrets"), h.Namespace, ""), Query: format.query, MetadataOnly: format.fetch != nil,
@@ -158,20 +158,14 @@ func (r *hubReader) explain(err error) error {
 func (r *hubReader) listed(ctx context.Context, format int, items []json.RawMessage) {
 	found := map[string][]candidate{}
 	var mu sync.Mutex
-	var fetching errgroup.Group
-	fetching.SetLimit(inFlight)
-	for _, item := range items {
-		fetching.Go(func() error {
-			id, members := r.membersOf(ctx, r.formats[format], item, false)
-			mu.Lock()
-			defer mu.Unlock()
-			if members != nil {
-				found[id] = members
-			}
-			return nil
-		})
-	}
-	_ = fetching.Wait() // a Secret's fault becomes its member's cause
+	crash.Each(items, inFlight, func(item json.RawMessage) {
+		id, members := r.membersOf(ctx, r.formats[format], item, false)
+		mu.Lock()
+		defer mu.Unlock()
+		if members != nil {
+			found[id] = members
+		}
+	})
 	r.update(ctx, func() { r.found[format], r.faults[format] = found, nil })
 }
 

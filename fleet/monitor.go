@@ -17,6 +17,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"fleetdeck/discovery"
+	"fleetdeck/internal/crash"
 	"fleetdeck/internal/kube"
 	"fleetdeck/internal/latest"
 )
@@ -117,7 +118,7 @@ func (m *monitor) greet(ctx context.Context, connection *connection) error {
 		catalog                 *discovery.Catalog
 		system                  metav1.PartialObjectMetadata
 		catalogErr, identityErr error
-		all                     sync.WaitGroup
+		all                     crash.Group
 	)
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -156,7 +157,7 @@ func (f *Fleet) takeTurn(ctx context.Context) (release func()) {
 		return func() {}
 	}
 	giveBack := sync.OnceFunc(func() { <-f.dialing })
-	timer := time.AfterFunc(time.Second, giveBack)
+	timer := time.AfterFunc(500*time.Millisecond, giveBack)
 	return func() {
 		timer.Stop()
 		giveBack()
@@ -175,7 +176,7 @@ func probe(ctx context.Context, client kube.Client) (string, error) {
 
 // stay probes a ready member and keeps its catalog fresh, until it fails.
 func (m *monitor) stay(ctx context.Context, connection *connection) error {
-	var watches sync.WaitGroup
+	var watches crash.Group
 	defer watches.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -224,9 +225,9 @@ func (m *monitor) stay(ctx context.Context, connection *connection) error {
 	return ctx.Err()
 }
 
-// pause spaces probes so that the whole fleet sends about 60 a second at most.
+// pause spaces probes so that the whole fleet sends about 33 a second at most.
 func (m *monitor) pause() time.Duration {
-	usual := max(3*time.Second, time.Duration(m.fleet.size.Load())*16*time.Millisecond)
+	usual := max(3*time.Second, time.Duration(m.fleet.size.Load())*30*time.Millisecond)
 	switch m.doubts.Load() {
 	case 2:
 		usual = 500 * time.Millisecond

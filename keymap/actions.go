@@ -53,6 +53,9 @@ const (
 	GoOn        Action = "go-on"
 	Retry       Action = "retry"
 	Undo        Action = "undo"
+	Palette     Action = "palette"
+	Copy        Action = "copy"
+	Suspend     Action = "suspend"
 	Confirm     Action = "confirm"
 	Abort       Action = "abort"
 )
@@ -84,7 +87,7 @@ var scopeNames = []string{"Clusters", "Kinds", "Changes", "Workloads", "History"
 
 // defaults is in the order of the footer and the help.
 var defaults = []Binding{
-	{Action: Select, Keys: []string{"space"}, Scope: Clusters | Changes | Members, Short: "select", Help: "select or unselect the row; selected clusters narrow the other views"},
+	{Action: Select, Keys: []string{"space"}, Scope: Clusters | Changes | Members, Short: "select", Help: "select the row; selected clusters narrow the other views"},
 	{Action: Approve, Keys: []string{"a"}, Scope: Changes | Members, Short: "approve", Help: "approve the selection, or else the row"},
 	{Action: ApproveAll, Keys: []string{"A"}, Scope: Changes, Short: "approve all", Help: "approve all that is listed and not skipped"},
 	{Action: Skip, Keys: []string{"x"}, Scope: Changes, Short: "skip", Help: "leave the selection, or else the row, out of approvals"},
@@ -130,6 +133,9 @@ var defaults = []Binding{
 	{Action: GoRun, Keys: []string{"R"}, Scope: unlessAsked, Help: "show the latest run"},
 	{Action: Problems, Keys: []string{"!"}, Scope: unlessAsked, Help: "list all errors and notices"},
 	{Action: Refresh, Keys: []string{"r"}, Scope: unlessAsked, Help: "read files and clusters again"},
+	{Action: Palette, Keys: []string{":"}, Scope: unlessAsked, Help: "find an action, a cluster or a kind by a few of its letters"},
+	{Action: Copy, Keys: []string{"C"}, Scope: everywhere, Help: "copy the name, the diff or the text"},
+	{Action: Suspend, Keys: []string{"ctrl+z"}, Scope: everywhere, Help: "suspend to the shell"},
 	{Action: Help, Keys: []string{"?"}, Scope: unlessAsked, Help: "list the keys"},
 	{Action: Quit, Keys: []string{"q", "ctrl+c"}, Scope: everywhere, Help: "quit"},
 }

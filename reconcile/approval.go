@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"fleetdeck/internal/crash"
 	"fleetdeck/internal/latest"
 )
 
@@ -59,10 +60,10 @@ func (l *Live) Apply(ctx context.Context, approval Approval) (*Run, error) {
 	}
 	run, err := l.engine.Apply(ctx, approval)
 	if err == nil {
-		go func() {
+		go crash.Guard(func() {
 			run.Wait()
 			l.afterRun(approval)
-		}()
+		})
 	}
 	return run, err
 }

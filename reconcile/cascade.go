@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"fleetdeck/internal/crash"
 	"fleetdeck/internal/kube"
 	"fleetdeck/internal/printable"
 )
@@ -60,7 +61,7 @@ func (c *comparer) count(ctx context.Context, paths []string) (count int, comple
 	complete = true
 	client := c.client
 	client.Attempts = 3
-	each(paths, objectsAtOnce, func(path string) {
+	crash.Each(paths, objectsAtOnce, func(path string) {
 		page, err := client.ListMetadata(ctx, path, url.Values{"limit": {"500"}})
 		mu.Lock()
 		defer mu.Unlock()

@@ -7,7 +7,6 @@ package reconcile
 import (
 	"cmp"
 	"context"
-	"sync"
 
 	"fleetdeck/discovery"
 	"fleetdeck/fleet"
@@ -64,24 +63,6 @@ func (e *Engine) Plan(ctx context.Context, spec Spec) (*Plan, error) {
 			return nil, ctx.Err()
 		}
 	}
-}
-
-// each calls work for every item, at most limit at once, and waits for all.
-func each[T any](items []T, limit int, work func(T)) {
-	queue := make(chan T)
-	var workers sync.WaitGroup
-	for range min(limit, len(items)) {
-		workers.Go(func() {
-			for item := range queue {
-				work(item)
-			}
-		})
-	}
-	for _, item := range items {
-		queue <- item
-	}
-	close(queue)
-	workers.Wait()
 }
 
 // objectsAtOnce matches the requests that a member has in flight.

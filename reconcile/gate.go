@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"fleetdeck/discovery"
+	"fleetdeck/internal/crash"
 	"fleetdeck/internal/kube"
 	"fleetdeck/internal/latest"
 	"fleetdeck/internal/printable"
@@ -44,7 +45,7 @@ func (r *Run) gate(w Wave, stops []*stop) (trouble string) {
 	timeout := cmp.Or(w.Timeout, defaultHealthTimeout)
 	var healthySince time.Time
 	for started := time.Now(); ; {
-		if each(patients, r.engine.options.Concurrency, r.examine); r.ctx.Err() != nil {
+		if crash.Each(patients, r.engine.options.Concurrency, r.examine); r.ctx.Err() != nil {
 			r.report(Problem{Message: "stopped before the changes were seen to be healthy"})
 			return ""
 		}
@@ -85,7 +86,7 @@ func (r *Run) examine(p *patient) {
 	var worst *step
 	var worstLive *unstructured.Unstructured
 	p.health, p.reason = discovery.Healthy, ""
-	each(p.steps, objectsAtOnce, func(s step) {
+	crash.Each(p.steps, objectsAtOnce, func(s step) {
 		live, err := r.reader(s).Get(ctx, s.path())
 		health, reason := r.engine.healthOf(s, live)
 		mu.Lock()

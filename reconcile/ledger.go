@@ -6,7 +6,8 @@ import (
 	"maps"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
+	"fleetdeck/internal/crash"
+
 	corev1 "k8s.io/api/core/v1"
 )
 
@@ -30,10 +31,7 @@ func (l *ledger) open() error {
 		return err
 	}
 	l.inventory, l.displaced = cmp.Or(l.inventory, l.unit.inventory), map[key]entry{}
-	var both errgroup.Group
-	both.Go(func() error { return l.storeRevision(l.visit.ctx) })
-	both.Go(l.announce)
-	return both.Wait()
+	return crash.Both(func() error { return l.storeRevision(l.visit.ctx) }, l.announce)
 }
 
 // announce enters each object that is about to become the bundle's.
@@ -65,10 +63,7 @@ func (l *ledger) close(ctx context.Context) error {
 		return nil
 	}
 	defer l.lock.release(ctx)
-	var both errgroup.Group
-	both.Go(func() error { return l.closeRevision(ctx) })
-	both.Go(func() error { return l.confirm(ctx) })
-	return both.Wait()
+	return crash.Both(func() error { return l.closeRevision(ctx) }, func() error { return l.confirm(ctx) })
 }
 
 func (l *ledger) confirm(ctx context.Context) error {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"fleetdeck/fleet"
+	"fleetdeck/internal/crash"
 	"fleetdeck/internal/filewatch"
 	"fleetdeck/internal/latest"
 )
@@ -18,7 +19,7 @@ type Live struct {
 	watching  bool
 	ctx       context.Context
 	cancel    context.CancelFunc
-	running   sync.WaitGroup
+	running   crash.Group
 	published *latest.Value[*Plan]
 	progress  latest.Signal
 	filesRead latest.Signal

@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
+	"fleetdeck/internal/crash"
 	"fleetdeck/internal/kube"
 	"fleetdeck/internal/latest"
 )
@@ -149,7 +150,7 @@ func (l *lock) keep(ctx context.Context, lost func(error)) {
 		cancel()
 		<-stopped
 	}
-	go func() {
+	go crash.Guard(func() {
 		defer close(stopped)
 		for latest.Sleep(ctx, leaseRenewal) {
 			inTime, cancel := context.WithDeadline(ctx, l.renewed.Add(leaseDuration-leaseMargin))
@@ -161,7 +162,7 @@ func (l *lock) keep(ctx context.Context, lost func(error)) {
 				return
 			}
 		}
-	}()
+	})
 }
 
 // release is best effort: a lease that stays behind expires.

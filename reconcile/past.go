@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"fleetdeck/fleet"
+	"fleetdeck/internal/crash"
 	"fleetdeck/internal/kube"
 	"fleetdeck/reconcile/history"
 )
@@ -81,7 +82,7 @@ func (e *Engine) eachCluster(ctx context.Context, work func(*fleet.Snapshot, *fl
 			ready = append(ready, member)
 		}
 	}
-	each(ready, e.options.Concurrency, func(member *fleet.Member) { work(snapshot, member) })
+	crash.Each(ready, e.options.Concurrency, func(member *fleet.Member) { work(snapshot, member) })
 	return snapshot, absent, ctx.Err()
 }
 

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"fleetdeck/fleet"
+	"fleetdeck/internal/crash"
 	"fleetdeck/internal/kube"
 	"fleetdeck/internal/latest"
 )
@@ -100,7 +101,7 @@ func (p *planner) pass(ctx context.Context, retrying bool) (troubled bool) {
 	// Whatever is read is watched first. The inventory tells what else there is to watch.
 	for i, phase := range []func(*survey, context.Context) error{(*survey).takeStock, (*survey).inspectAll} {
 		notices = p.watches.cover(ctx, surveys, i > 0)
-		each(surveys, len(surveys), func(s *survey) {
+		crash.Each(surveys, len(surveys), func(s *survey) {
 			if s.unit.err == nil {
 				s.unit.err = phase(s, ctx)
 			}

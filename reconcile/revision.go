@@ -11,12 +11,12 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"fleetdeck/internal/crash"
 	"fleetdeck/internal/fields"
 	"fleetdeck/internal/kube"
 )
@@ -145,17 +145,15 @@ func (l *ledger) closeRevision(ctx context.Context) error {
 		}
 	}
 	var stored kube.Page[metav1.PartialObjectMetadata]
-	var both errgroup.Group
-	both.Go(func() (err error) {
+	err := crash.Both(func() (err error) {
 		stored, err = client.ListMetadata(ctx, secrets(head.Namespace), kube.Labelled(stateLabel+"=revision,"+ofLabel+"="+l.unit.name()))
 		return err
-	})
-	both.Go(func() error {
+	}, func() error {
 		head.Data["outcomes"], head.Annotations["fleetdeck/outcome"] = []byte(strings.Join(outcomes, "")), string(overall)
 		_, err := client.Do(ctx, kube.Request{Method: http.MethodPut, Path: secrets(head.Namespace) + "/" + head.Name, ContentType: "application/json", Body: kube.JSON(head)})
 		return err
 	})
-	if err := both.Wait(); err != nil {
+	if err != nil {
 		return stateError(l.unit.bundle, "complete its revision", err)
 	}
 	slices.SortFunc(stored.Items, func(a, b metav1.PartialObjectMetadata) int { return compareRevisions(b.ObjectMeta, a.ObjectMeta) })

@@ -15,7 +15,7 @@ import (
 	"fleetdeck/reconcile/manifest"
 )
 
-func TestMain(m *testing.M) { os.Exit(Run(m)) }
+func TestMain(m *testing.M) { os.Exit(Main(m)) }
 
 // rig is an operator with one bundle, in a namespace of its own on each cluster.
 type rig struct {

@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"fleetdeck/internal/crash"
 	"fleetdeck/internal/latest"
 	"fleetdeck/internal/printable"
 	"fleetdeck/reconcile/history"
@@ -122,13 +123,13 @@ func (e *Engine) launch(ctx context.Context, approval Approval, work func(*Run))
 	r.head = history.Run{ID: r.id, Started: time.Now().UTC(), User: operatorName(), Outcome: string(Unknown)}
 	r.ctx, r.abort = context.WithCancel(ctx)
 	r.published = latest.New(r.progress)
-	go func() {
+	go crash.Guard(func() {
 		defer close(r.ended)
 		defer r.abort()
 		work(r)
 		r.recordEnd()
 		r.edit(func() { r.finished, r.paused = true, false })
-	}()
+	})
 	return r, nil
 }
 

@@ -3,10 +3,10 @@ package reconcile
 import (
 	"context"
 	"errors"
-	"sync"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"fleetdeck/internal/crash"
 	"fleetdeck/internal/kube"
 )
 
@@ -46,7 +46,7 @@ type survey struct {
 func (s *survey) takeStock(ctx context.Context) error {
 	u := s.unit
 	if s.watches == nil && u.name() != "" { // nothing has to be watched first, so this need not wait for the inventory
-		var listing sync.WaitGroup
+		var listing crash.Group
 		defer listing.Wait()
 		wants := make([]*want, len(u.wants))
 		for i, w := range u.wants {
@@ -97,7 +97,7 @@ func (s *survey) inspectAll(ctx context.Context) error {
 	if s.silence != nil {
 		return s.silence
 	}
-	each(open, objectsAtOnce, func(w *want) {
+	crash.Each(open, objectsAtOnce, func(w *want) {
 		if err := s.inspectOne(ctx, w, s.memory[w.key]); err != nil {
 			giveUp(err) // one timeout is enough; the rest would each take as long
 		}

@@ -10,6 +10,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"fleetdeck/internal/crash"
 	"fleetdeck/internal/fields"
 	"fleetdeck/internal/kube"
 )
@@ -74,7 +75,7 @@ func (s *survey) prefetch(ctx context.Context, wants []*want) map[key]*unstructu
 	areas := areasOf(slices.DeleteFunc(slices.Clone(wants), func(w *want) bool { return w.removal != "" }), func(area) bool { return false })
 	listed := make(map[key]*unstructured.Unstructured, len(wants))
 	var mu sync.Mutex
-	each(slices.Collect(maps.Keys(areas)), objectsAtOnce, func(a area) {
+	crash.Each(slices.Collect(maps.Keys(areas)), objectsAtOnce, func(a area) {
 		query := kube.Labelled(bundleLabel + "=" + s.unit.name())
 		if a.name != "" {
 			query.Set("fieldSelector", nameSelector(a.name))

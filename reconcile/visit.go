@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"fleetdeck/fleet"
+	"fleetdeck/internal/crash"
 	"fleetdeck/internal/kube"
 )
 
@@ -51,7 +52,7 @@ func (r *Run) visit(tasks []*task) {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(v.ctx))
 	defer cancel()
 	defer context.AfterFunc(v.ctx, func() { time.AfterFunc(leaseMargin, cancel) })()
-	each(ledgers, len(ledgers), func(l *ledger) {
+	crash.Each(ledgers, len(ledgers), func(l *ledger) {
 		if err := l.close(ctx); err != nil {
 			r.report(Problem{v.member.Name, err.Error() + "; nothing is lost, and the next apply completes the record"})
 		}
@@ -88,7 +89,7 @@ func (v *visit) writeAll() {
 	}
 	succeeded := true
 	for _, stage := range slices.Sorted(maps.Keys(applies)) {
-		each(applies[stage], objectsAtOnce, v.perform)
+		crash.Each(applies[stage], objectsAtOnce, v.perform)
 		// A blocked removal is no failed apply.
 		succeeded = succeeded && !slices.ContainsFunc(applies[stage], func(t *task) bool { return t.removal == "" && v.run.outcome(t) != Done })
 	}
@@ -96,7 +97,7 @@ func (v *visit) writeAll() {
 		if !succeeded && v.ctx.Err() == nil {
 			v.run.skipRest(deletes[stage], "not deleted, since another change on this cluster did not go through")
 		}
-		each(deletes[stage], objectsAtOnce, v.perform)
+		crash.Each(deletes[stage], objectsAtOnce, v.perform)
 	}
 }
 

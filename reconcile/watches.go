@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"fleetdeck/fleet"
+	"fleetdeck/internal/crash"
 	"fleetdeck/internal/kube"
 	"fleetdeck/internal/latest"
 )
@@ -25,7 +26,7 @@ type watches struct {
 	ctx     context.Context
 	client  kube.Client
 	wake    latest.Signal
-	running *sync.WaitGroup
+	running *crash.Group
 
 	open map[area]*watch // the planner goroutine's own
 
@@ -67,7 +68,7 @@ func (a sighting) same(b sighting) bool {
 	return a.version == b.version || a.metadata != (digest{}) && a.metadata == b.metadata
 }
 
-func newWatches(ctx context.Context, member *fleet.Member, wake latest.Signal, running *sync.WaitGroup) *watches {
+func newWatches(ctx context.Context, member *fleet.Member, wake latest.Signal, running *crash.Group) *watches {
 	return &watches{
 		ctx: ctx, client: kube.Client{Transport: member}, wake: wake, running: running,
 		open: map[area]*watch{}, events: map[key]sighting{}, lost: map[schema.GroupKind]bool{},

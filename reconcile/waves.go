@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"fleetdeck/fleet"
+	"fleetdeck/internal/crash"
 	"fleetdeck/internal/printable"
 )
 
@@ -198,7 +199,7 @@ func (r *Run) carryOut(approval Approval) {
 
 // pass writes one batch and waits for its health. It returns what should halt the run.
 func (r *Run) pass(b batch, later []batch) (trouble string) {
-	each(b.stops, r.engine.options.Concurrency, func(s *stop) {
+	crash.Each(b.stops, r.engine.options.Concurrency, func(s *stop) {
 		if r.awaitTurn(); r.ctx.Err() != nil {
 			r.skipRest(s.tasks, r.whyStopped())
 			r.enter(s, Untouched)

@@ -1,10 +1,14 @@
 package ui
 
 import (
+	"io"
 	"strings"
 
 	tea "github.com/charmbracelet/bubbletea"
 
+	"github.com/charmbracelet/x/ansi"
+
+	"fleetdeck/internal/printable"
 	"fleetdeck/keymap"
 	"fleetdeck/ui/internal/screen"
 )
@@ -35,6 +39,15 @@ func (m *model) perform(action keymap.Action) screen.Effect {
 			Prompt: "/", Text: *filter, Changed: func(text string) { *filter = text },
 			Answered: func(s *screen.State, _ string) screen.Effect { return m.focus().Perform(s, action) },
 		}}
+	case keymap.Palette:
+		return m.openPalette()
+	case keymap.Copy:
+		return m.copy()
+	case keymap.Suspend:
+		if m.state.Running() { // its locks would expire
+			return screen.Effect{Say: "A run is under way, and cannot be suspended."}
+		}
+		return screen.Effect{Cmd: tea.Suspend}
 	case keymap.Help:
 		return screen.Effect{Open: m.help()}
 	case keymap.Problems:
@@ -56,6 +69,19 @@ func (m *model) perform(action keymap.Action) screen.Effect {
 }
 
 const quitWarning = "A run is under way. Quit once more to cancel it and leave."
+
+// copy goes through the terminal (OSC 52), and so works over SSH too.
+func (m *model) copy() screen.Effect {
+	copier, ok := m.focus().(screen.Copier)
+	if !ok || copier.Copy() == "" {
+		return screen.Effect{Say: "There is nothing to copy here."}
+	}
+	text := strings.Join(printable.Lines(copier.Copy()), "\n")
+	return screen.Effect{Say: "Sent " + printable.Count(strings.Count(text, "\n")+1, "line") + " to the terminal's clipboard.", Cmd: func() tea.Msg {
+		_, _ = io.WriteString(m.terminal, ansi.SetSystemClipboard(text)) // a terminal that is gone ends the program anyway
+		return nil
+	}}
+}
 
 func (m *model) refresh() tea.Msg {
 	m.options.Fleet.Refresh()

@@ -24,10 +24,17 @@ func (m *model) View() string {
 		body := screen.Pad(m.focus().Draw(&m.state, m.width, room), room)[:room]
 		lines = slices.Concat([]string{m.header(), theme.Rule(m.width)}, body, []string{theme.Rule(m.width), m.status(), m.footer()})
 	}
+	m.cursorLine = 0
 	for i, line := range lines {
+		if at := strings.Index(line, screen.CursorMark); m.cursorLine == 0 && at >= 0 && screen.Width(line[:at]) == 0 {
+			m.cursorLine = i
+		}
 		if screen.Width(line) > m.width {
 			lines[i] = screen.Fit(line, m.width)
 		}
+	}
+	if m.options.ASCII {
+		return screen.ASCII(strings.Join(lines, "\n"))
 	}
 	return strings.Join(lines, "\n")
 }

@@ -69,17 +69,6 @@ func (m *model) key(msg tea.KeyMsg, alone bool) tea.Cmd {
 	return m.apply(m.perform(binding.Action))
 }
 
-func (m *model) point(msg tea.MouseMsg) tea.Cmd {
-	switch {
-	case m.prompt != nil || msg.Action != tea.MouseActionPress:
-	case msg.Button == tea.MouseButtonWheelUp:
-		return m.apply(m.perform(keymap.Up))
-	case msg.Button == tea.MouseButtonWheelDown:
-		return m.apply(m.perform(keymap.Down))
-	}
-	return nil
-}
-
 // prompt is a question that is being answered on the status line.
 type prompt struct {
 	screen.Question
@@ -105,7 +94,13 @@ func (m *model) edit(msg tea.KeyMsg) tea.Cmd {
 		}
 	case tea.KeyEsc, tea.KeyCtrlC:
 		m.prompt = nil
-		p.input.Reset()
+		if p.input.Reset(); p.Dropped != nil {
+			p.Dropped()
+		}
+	case tea.KeyUp:
+		return m.apply(m.focus().Perform(&m.state, keymap.Up))
+	case tea.KeyDown:
+		return m.apply(m.focus().Perform(&m.state, keymap.Down))
 	default:
 		p.input, _ = p.input.Update(msg) // its commands only blink and paste
 	}

@@ -3,6 +3,7 @@ package ui
 import (
 	"cmp"
 	"context"
+	"io"
 	"time"
 
 	tea "github.com/charmbracelet/bubbletea"
@@ -36,8 +37,11 @@ type model struct {
 	options Options
 	state   screen.State
 
-	tabs   []tab
-	active int
+	terminal io.Writer
+
+	clusters *clusters.View
+	tabs     []tab
+	active   int
 	// stack holds the screens that were opened from the active view.
 	stack []screen.Screen
 
@@ -47,18 +51,20 @@ type model struct {
 	typing    typing
 
 	width, height int
+	// cursorLine is where the last frame had its cursor, or 0.
+	cursorLine int
 }
 
-func newModel(ctx context.Context, options Options, renderer *lipgloss.Renderer) *model {
-	m := &model{ctx: ctx, options: options, width: 80, height: 24}
-	m.state = screen.State{Context: ctx, Fleet: options.Fleet.Snapshot(), Now: time.Now(), Theme: screen.NewTheme(renderer), Keys: options.Keys}
+func newModel(ctx context.Context, options Options, renderer *lipgloss.Renderer, terminal io.Writer) *model {
+	m := &model{ctx: ctx, options: options, terminal: terminal, clusters: &clusters.View{}, width: 80, height: 24}
+	m.state = screen.State{Context: ctx, Fleet: options.Fleet.Snapshot(), Now: time.Now(), Theme: screen.NewTheme(renderer, screen.Palettes[cmp.Or(options.Theme, "terminal")]), Keys: options.Keys}
 	m.state.Plan = &reconcile.Plan{Settled: options.Plan == nil && options.Saved == nil}
 	apply := m.applyReviewed
 	if options.Plan != nil {
 		apply = options.Plan.Apply
 	}
 	m.tabs = []tab{
-		{&clusters.View{}, keymap.GoClusters},
+		{m.clusters, keymap.GoClusters},
 		{&kinds.View{}, keymap.GoKinds},
 		{changes.New(m.starter(apply)), keymap.GoChanges},
 		{workloads.New(options.Fleet, cmp.Or(options.Registry, discovery.NewRegistry()), options.Namespace), keymap.GoWorkloads},
@@ -103,6 +109,10 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 		return m, m.point(msg)
 	case tea.WindowSizeMsg:
 		m.width, m.height = msg.Width, msg.Height
+	case tea.ResumeMsg: // Bubble Tea restores all but the mouse
+		if !m.options.NoMouse {
+			return m, tea.EnableMouseCellMotion
+		}
 	case screen.Event:
 		return m, m.apply(msg(&m.state))
 	case tick:

@@ -16,7 +16,7 @@ import (
 	"fleetdeck/reconcile"
 )
 
-func TestMain(m *testing.M) { os.Exit(testbed.Run(m)) }
+func TestMain(m *testing.M) { os.Exit(testbed.Main(m)) }
 
 func colours() *lipgloss.Renderer {
 	renderer := lipgloss.NewRenderer(io.Discard)
@@ -30,7 +30,7 @@ func staticModel(t testing.TB, snapshot *fleet.Snapshot, plan *reconcile.Plan, n
 	members, err := fleet.Open(t.Context(), fleet.Options{Kubeconfigs: []string{testbed.Write(t, filepath.Join(t.TempDir(), "config"), "contexts: []")}})
 	testbed.Check(t, err)
 	t.Cleanup(members.Close)
-	m := newModel(t.Context(), Options{Fleet: members, Engine: reconcile.New(members, reconcile.Options{})}, colours())
+	m := newModel(t.Context(), Options{Fleet: members, Engine: reconcile.New(members, reconcile.Options{})}, colours(), io.Discard)
 	m.state.Fleet, m.state.Plan, m.state.Now = snapshot, plan, now
 	return m
 }

@@ -5,17 +5,22 @@ package ui
 import (
 	"context"
 	"errors"
+	"maps"
 	"os"
 	"os/signal"
+	"slices"
+	"sync"
 
 	tea "github.com/charmbracelet/bubbletea"
 	"github.com/charmbracelet/lipgloss"
 
 	"fleetdeck/discovery"
 	"fleetdeck/fleet"
+	"fleetdeck/internal/crash"
 	"fleetdeck/keymap"
 	"fleetdeck/reconcile"
 	_ "fleetdeck/ui/internal/noquery" // see the package
+	"fleetdeck/ui/internal/screen"
 )
 
 // Options are what the dashboard shows. Fleet and Engine are required.
@@ -32,14 +37,22 @@ type Options struct {
 	// Namespace narrows the Workloads view.
 	Namespace string
 	Keys      keymap.Map
+	// Theme is one of Themes. The default uses the terminal's own colours.
+	Theme string
+	ASCII bool
+	// NoMouse leaves the mouse to the terminal, for selecting text.
+	NoMouse bool
 }
+
+// Themes names the sets of colours.
+func Themes() []string { return slices.Sorted(maps.Keys(screen.Palettes)) }
 
 // Run owns the terminal until the operator quits or ctx ends. A run that is
 // under way then is aborted, and returned once it has stopped; otherwise the progress is nil.
 func Run(ctx context.Context, options Options) (*reconcile.Progress, error) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	m := newModel(ctx, options, lipgloss.DefaultRenderer())
+	m := newModel(ctx, options, lipgloss.DefaultRenderer(), os.Stdout)
 	interrupts := make(chan os.Signal, 1)
 	signal.Notify(interrupts, os.Interrupt)
 	defer signal.Stop(interrupts)
@@ -56,7 +69,13 @@ func Run(ctx context.Context, options Options) (*reconcile.Progress, error) {
 		}
 	}()
 	// Signals reach the dashboard through ctx, so that a run can stop in order.
-	program := tea.NewProgram(m, tea.WithContext(ctx), tea.WithAltScreen(), tea.WithMouseCellMotion(), tea.WithoutSignalHandler())
+	settings := []tea.ProgramOption{tea.WithContext(ctx), tea.WithAltScreen(), tea.WithoutSignalHandler()}
+	if !options.NoMouse {
+		settings = append(settings, tea.WithMouseCellMotion())
+	}
+	program := tea.NewProgram(m, settings...)
+	// Bubble Tea sees to panics in its own goroutines only.
+	defer crash.OnPanic(sync.OnceFunc(func() { _ = program.ReleaseTerminal() }))()
 	_, err := program.Run()
 	if ctx.Err() != nil && !errors.Is(err, tea.ErrProgramPanic) {
 		err = nil

@@ -5,9 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/go-logr/logr"
@@ -17,6 +20,7 @@ import (
 	"fleetdeck/discovery"
 	"fleetdeck/internal/config"
 	"fleetdeck/internal/filewatch"
+	"fleetdeck/ui"
 )
 
 // exit is a command's answer once all that there is to say has been printed.
@@ -50,7 +54,14 @@ func Main(args []string) int {
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
 	a := &app{out: &output{file: os.Stdout}, err: &output{file: os.Stderr}, registry: discovery.NewRegistry()}
+	log.SetOutput(a.err) // kustomize logs text from files
 	root := a.rootCommand()
+	switch strings.TrimSuffix(filepath.Base(args[0]), ".exe") {
+	case "kubectl_complete-fleetdeck": // how kubectl asks a plugin for completions
+		args = slices.Insert(args, 1, cobra.ShellCompRequestCmd)
+	case "kubectl-fleetdeck":
+		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl fleetdeck"}
+	}
 	root.SetArgs(args[1:])
 	err := root.ExecuteContext(ctx)
 	if a.out.failure != nil && !errors.Is(a.out.failure, syscall.EPIPE) {
@@ -65,6 +76,9 @@ func Main(args []string) int {
 	a.err.text("fleetdeck: " + err.Error())
 	return int(exitIncomplete)
 }
+
+// Command returns the tree of commands, for making man pages and completions from.
+func Command() *cobra.Command { return new(app).rootCommand() }
 
 func (a *app) rootCommand() *cobra.Command {
 	root := &cobra.Command{
@@ -83,7 +97,11 @@ func (a *app) rootCommand() *cobra.Command {
 	})
 	a.declare(root.PersistentFlags())
 	root.Flags().StringVar(&a.planFile, "plan", "", "review the saved plan in this `file`, in place of the live one")
-	root.AddCommand(a.clustersCommand(), a.kindsCommand(), a.workloadsCommand(), a.renderCommand(), a.planCommand(), a.applyCommand(), a.historyCommand(), a.undoCommand(), a.versionCommand())
+	root.Flags().StringVar(&a.theme, "theme", "", "`name` of the colours: "+strings.Join(ui.Themes(), ", ")+" (default terminal)")
+	root.Flags().BoolVar(&a.ascii, "ascii", false, "draw with ASCII only")
+	a.offerCompletions(root)
+	root.AddCommand(a.clustersCommand(), a.kindsCommand(), a.workloadsCommand(), a.renderCommand(), a.planCommand(), a.applyCommand(), a.historyCommand(), a.undoCommand(),
+		a.keysCommand(), a.versionCommand())
 	return root
 }
 

@@ -1,14 +1,21 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"os/signal"
+	"runtime/debug"
+	"slices"
+	"strings"
 	"syscall"
 
 	"golang.org/x/term"
 
+	"fleetdeck/internal/config"
+	"fleetdeck/internal/crash"
 	"fleetdeck/reconcile"
 	"fleetdeck/ui"
 )
@@ -18,10 +25,22 @@ func (a *app) dashboard(ctx context.Context) error {
 		return errors.New("the dashboard needs a terminal. Without one, use a command:\n" +
 			"  clusters, kinds, workloads, render, plan, apply, history, undo\n`fleetdeck --help` describes them")
 	}
-	options := ui.Options{Registry: a.registry, Namespace: a.namespace, StateNamespaces: a.stateNamespaces()}
+	personal, err := config.LoadPersonal(personalPath())
+	if err != nil {
+		return err
+	}
+	options := ui.Options{
+		Registry: a.registry, Namespace: a.namespace, StateNamespaces: a.stateNamespaces(),
+		Keys: personal.Keys, Theme: cmp.Or(a.theme, personal.Theme), ASCII: a.ascii || personal.ASCII || narrowLocale(), NoMouse: personal.NoMouse,
+	}
+	if options.Theme != "" && !slices.Contains(ui.Themes(), options.Theme) {
+		return fmt.Errorf("there is no theme %q; give --theme, or theme in %s, one of %s", options.Theme, personalPath(), strings.Join(ui.Themes(), ", "))
+	}
 	var spec reconcile.Spec
-	var err error
 	logToFile()
+	if os.Getenv("GOGC") == "" { // it stays open all day, so memory counts for more than the collector's time
+		debug.SetGCPercent(60)
+	}
 	if a.planFile != "" {
 		options.Saved, options.Fleet, err = a.openSaved(ctx, a.planFile, true)
 	} else if spec, err = a.spec(); err == nil || errors.Is(err, errNoManifests) {
@@ -38,11 +57,18 @@ func (a *app) dashboard(ctx context.Context) error {
 		spec.Leavers = true
 		options.Plan = options.Engine.Watch(ctx, spec)
 		defer options.Plan.Close()
-		go a.followSettings(ctx, options.Fleet, options.Plan)
+		go crash.Guard(func() { a.followSettings(ctx, options.Fleet, options.Plan) })
 	}
 	interrupted, err := ui.Run(ctx, options)
 	if interrupted != nil {
 		return errors.Join(err, a.printProgress(interrupted))
 	}
 	return err
+}
+
+// narrowLocale reports whether the locale says that the terminal is not UTF-8. An unset one, as in many containers, says nothing.
+func narrowLocale() bool {
+	locale := strings.ToUpper(cmp.Or(os.Getenv("LC_ALL"), os.Getenv("LC_CTYPE"), os.Getenv("LANG")))
+	_, charset, named := strings.Cut(locale, ".")
+	return locale == "C" || locale == "POSIX" || named && !strings.HasPrefix(charset, "UTF")
 }

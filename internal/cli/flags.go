@@ -36,6 +36,8 @@ type flags struct {
 	readOnly       bool
 	format         string
 	thorough       bool
+	theme          string
+	ascii          bool
 	// planFile belongs to the dashboard and apply only.
 	planFile string
 }

@@ -17,6 +17,7 @@ func (a *app) historyCommand() *cobra.Command {
 	var local bool
 	cmd := &cobra.Command{
 		Use: "history [RUN]", Short: "List the runs of this machine and of the clusters' revisions, or show one", Args: arguments(0, 1),
+		ValidArgsFunction: completing(runNames),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 1 {
 				return a.showRun(cmd.Context(), args[0], local)
@@ -104,6 +105,7 @@ func (a *app) undoCommand() *cobra.Command {
 	job := &applying{app: a}
 	cmd := &cobra.Command{
 		Use: "undo RUN", Short: "Plan the reverse of a run, show it, ask, and write it", Args: arguments(1, 1),
+		ValidArgsFunction: completing(runNames),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if a.readOnly {
 				return reconcile.ErrReadOnly

@@ -33,6 +33,12 @@ func (o *output) raw(text string) {
 	}
 }
 
+// Write is for the log of libraries.
+func (o *output) Write(p []byte) (int, error) {
+	o.text(string(p))
+	return len(p), nil
+}
+
 func (o *output) terminal() bool { return term.IsTerminal(int(o.file.Fd())) }
 
 func (o *output) line(text string) { o.raw(printable.Line(text) + "\n") }

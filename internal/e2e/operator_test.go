@@ -32,7 +32,7 @@ func TestMain(m *testing.M) {
 	}
 	status := 1
 	if err == nil {
-		status = Run(m)
+		status = Main(m)
 	} else {
 		fmt.Fprintln(os.Stderr, err)
 	}

@@ -14,6 +14,7 @@ import (
 
 	"fleetdeck/discovery"
 	"fleetdeck/fleet"
+	"fleetdeck/internal/crash"
 	"fleetdeck/internal/kube"
 	"fleetdeck/internal/latest"
 )
@@ -57,7 +58,7 @@ type feed struct {
 func Track(ctx context.Context, members *fleet.Fleet, query Query) *Tracker {
 	t := &Tracker{query: query, feeds: map[feedID]*feed{}, listing: make(chan struct{}, cmp.Or(query.AtOnce, 256))}
 	t.Value = latest.New(t.snapshot)
-	go func() {
+	go crash.Guard(func() {
 		for revision := uint64(0); ; latest.Sleep(ctx, 50*time.Millisecond) {
 			snapshot, err := members.Next(ctx, revision)
 			if err != nil {
@@ -66,7 +67,7 @@ func Track(ctx context.Context, members *fleet.Fleet, query Query) *Tracker {
 			revision = snapshot.Revision
 			t.follow(ctx, snapshot)
 		}
-	}()
+	})
 	return t
 }
 
@@ -142,7 +143,7 @@ func (t *Tracker) start(ctx context.Context, member *fleet.Member, kind discover
 		},
 		Failed: func(err error) { edit(func() { f.err = err }) },
 	}
-	go func() {
+	go crash.Guard(func() {
 		t.listing <- struct{}{}
 		defer answered()
 		client := kube.Client{Transport: member}
@@ -155,7 +156,7 @@ func (t *Tracker) start(ctx context.Context, member *fleet.Member, kind discover
 				watch.Failed(err)
 			}
 		}
-	}()
+	})
 	return f
 }
 

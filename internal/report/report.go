@@ -2,6 +2,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -78,8 +79,8 @@ func Tally(results []reconcile.Result) string {
 	for _, result := range results {
 		counts[result.Outcome]++
 	}
-	parts := []string{fmt.Sprintf("%d done", counts[reconcile.Done])}
-	for _, outcome := range []reconcile.Outcome{reconcile.Stale, reconcile.Failed, reconcile.Unknown, reconcile.Skipped} {
+	var parts []string
+	for _, outcome := range []reconcile.Outcome{reconcile.Done, reconcile.Stale, reconcile.Failed, reconcile.Unknown, reconcile.Skipped} {
 		if counts[outcome] > 0 {
 			parts = append(parts, fmt.Sprintf("%d %s", counts[outcome], outcome))
 		}
@@ -87,7 +88,7 @@ func Tally(results []reconcile.Result) string {
 	if counts[""] > 0 {
 		parts = append(parts, fmt.Sprintf("%d to go", counts[""]))
 	}
-	return strings.Join(parts, ", ")
+	return cmp.Or(strings.Join(parts, ", "), "no changes")
 }
 
 // HandMark is the symbol of fields that were added by hand.

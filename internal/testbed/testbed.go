@@ -38,8 +38,8 @@ func lazy(name, version string) func() (*sandbox.Server, error) {
 	})
 }
 
-// Run is for TestMain. It ends the servers that the tests have started.
-func Run(m *testing.M) int {
+// Main is for TestMain. It ends the servers that the tests have started.
+func Main(m *testing.M) int {
 	defer func() {
 		if started != nil {
 			started.Close()

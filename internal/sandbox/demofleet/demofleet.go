@@ -118,7 +118,8 @@ func (d *Demo) kubeconfig() string { return filepath.Join(d.Dir, "kubeconfig") }
 func (d *Demo) Command(ctx context.Context, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, d.binary, args...)
 	cmd.Dir = filepath.Join(d.checkout, "examples")
-	cmd.Env = append(os.Environ(), "KUBECONFIG="+d.kubeconfig(), "XDG_STATE_HOME="+filepath.Join(d.Dir, "state"))
+	cmd.Env = append(os.Environ(), "KUBECONFIG="+d.kubeconfig(), "XDG_STATE_HOME="+filepath.Join(d.Dir, "state"),
+		"PATH="+filepath.Dir(d.binary)+string(os.PathListSeparator)+os.Getenv("PATH"))
 	// The dashboard needs a moment to give the terminal back.
 	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(syscall.SIGTERM) }, 5*time.Second
 	return cmd

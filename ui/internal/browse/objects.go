@@ -210,7 +210,7 @@ func (o *objects) Perform(s *screen.State, action keymap.Action) screen.Effect {
 	case action == keymap.Open && found:
 		return screen.Effect{Open: Object(at.member, at.ref)}
 	case action == keymap.Everywhere:
-		if o.everywhere = !o.everywhere; found {
+		if o.everywhere = !o.everywhere || !found && o.member == ""; found {
 			o.member = at.member
 		}
 		return screen.Effect{Cmd: o.Enter(s)}
@@ -224,3 +224,5 @@ func (o *objects) Perform(s *screen.State, action keymap.Action) screen.Effect {
 	}
 	return screen.Effect{Cmd: o.more(s)}
 }
+
+func (o *objects) Copy() string { return o.found[o.ID()].ref.Name }

@@ -33,10 +33,11 @@ type View struct {
 	// dropping are the hand edits that count as removals; byHand, all that are listed.
 	dropping, byHand map[string]bool
 
-	built    screen.Memo[inputs]
-	rows     []*reconcile.Change
-	detail   *screen.Page
-	detailed *reconcile.Change
+	built     screen.Memo[inputs]
+	rows      []*reconcile.Change
+	detail    *screen.Page
+	detailed  *reconcile.Change
+	listWidth int
 }
 
 type inputs struct {

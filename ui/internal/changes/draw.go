@@ -50,6 +50,7 @@ func (v *View) draw(s *screen.State, width, height int) []string {
 
 func (v *View) drawList(s *screen.State, width, height int) []string {
 	var out []string
+	v.listWidth = width
 	from, to := v.Window(height)
 	for i := from; i < to; i++ {
 		c := v.rows[i]
@@ -110,4 +111,19 @@ func inSync(plan *reconcile.Plan) string {
 		}
 	}
 	return fmt.Sprintf("%d of %s in sync.", count, printable.Count(len(plan.Members), "cluster"))
+}
+
+// Click implements screen.Clicker. A click on the diff beside the list moves nothing.
+func (v *View) Click(x, lines int) {
+	if x < v.listWidth {
+		v.List.Click(x, lines)
+	}
+}
+
+// Copy implements screen.Copier.
+func (v *View) Copy() string {
+	if len(v.rows) == 0 || v.detail == nil {
+		return ""
+	}
+	return v.detail.Copy()
 }

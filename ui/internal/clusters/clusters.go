@@ -85,6 +85,13 @@ func (v *View) build(s *screen.State) {
 	v.Set(headings, screen.Matching(v.Text, rows))
 }
 
+// Show puts the cursor on a member, whatever the filter was.
+func (v *View) Show(s *screen.State, name string) {
+	v.Text = ""
+	v.build(s)
+	v.Jump(name)
+}
+
 func source(m *fleet.Member) string {
 	if hub, _, found := strings.Cut(m.Source, ", Secret "); found {
 		return hub

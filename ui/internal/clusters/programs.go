@@ -36,7 +36,7 @@ func handOver(s *screen.State, run func(io.Reader, io.Writer) error) screen.Effe
 	return screen.Effect{Cmd: tea.Exec(&program{run: run}, func(err error) tea.Msg {
 		return screen.Event(func(s *screen.State) screen.Effect {
 			s.Away.Store(false)
-			effect := screen.Effect{Cmd: tea.EnableMouseCellMotion}
+			effect := screen.Effect{Cmd: func() tea.Msg { return tea.ResumeMsg{} }}
 			if err != nil {
 				effect.Say = err.Error()
 			}

@@ -33,6 +33,8 @@ type View struct {
 	narrowed screen.Memo[narrowing]
 	shown    []discovery.Row
 	widest   int
+	// first, column and left are where the grid was drawn last.
+	first, column, left int
 }
 
 type narrowing struct {
@@ -132,6 +134,16 @@ func (v *View) Perform(s *screen.State, action keymap.Action) screen.Effect {
 	return screen.Effect{}
 }
 
+// Click implements screen.Clicker.
+func (v *View) Click(x, lines int) {
+	if v.rows.Click(x, lines); x >= v.first && v.column > 0 {
+		v.columns.Click(x, v.left+(x-v.first)/v.column-v.columns.Index())
+	}
+}
+
+// Copy implements screen.Copier.
+func (v *View) Copy() string { return v.rows.ID() }
+
 // Draw implements screen.Screen.
 func (v *View) Draw(s *screen.State, width, height int) []string {
 	v.build(s)
@@ -166,8 +178,9 @@ func (v *View) grid(theme *screen.Theme, width, height int) []string {
 		v.headings = screen.Shorten(names, longest)
 	}
 	column := longest + 2
-	first := min(v.widest+1, max(width*2/5, width-column*len(v.members)))
+	first := min(max(v.widest+3, 32), max(width*2/5, width-column*len(v.members)))
 	left, right := v.columns.Window(max(1, (width-first)/column))
+	v.first, v.column, v.left = first, column, left
 	heading := " KIND"
 	if v.onlyDiffers {
 		heading += " (differing)"
@@ -176,7 +189,7 @@ func (v *View) grid(theme *screen.Theme, width, height int) []string {
 		heading += " (used)"
 	}
 	if right-left < len(v.members) {
-		heading += fmt.Sprintf("  clusters %d-%d of %d", left+1, right, len(v.members))
+		heading += fmt.Sprintf("  %d-%d of %d", left+1, right, len(v.members))
 	}
 	line := theme.Cell(screen.Faint.Say(heading), first)
 	for _, name := range v.headings[left:right] {

@@ -18,6 +18,7 @@ type View struct {
 	// Undo opens the plan that reverses a run.
 	Undo  func(s *screen.State, run string) screen.Effect
 	built screen.Memo[inputs]
+	run   string
 }
 
 type inputs struct {
@@ -27,6 +28,9 @@ type inputs struct {
 
 // Scope implements screen.Screen.
 func (v *View) Scope() keymap.Scope { return keymap.Run }
+
+// Copy implements screen.Copier.
+func (v *View) Copy() string { return v.run }
 
 // Offers implements screen.Offerer.
 func (v *View) Offers(s *screen.State, action keymap.Action) bool {
@@ -94,7 +98,7 @@ func openResult(s *screen.State, id string) screen.Effect {
 
 func (v *View) build(s *screen.State) {
 	p := s.Progress
-	if !v.built.Changed(inputs{p, v.Text}) {
+	if v.run = p.Run; !v.built.Changed(inputs{p, v.Text}) {
 		return
 	}
 	if !report.HasWaves(p.Stops) {
@@ -107,10 +111,7 @@ func (v *View) build(s *screen.State) {
 	}
 	rows := make([]screen.Row, len(p.Stops))
 	for i, stop := range p.Stops {
-		tally := "none"
-		if len(byMember[stop.Member]) > 0 {
-			tally = report.Tally(byMember[stop.Member])
-		}
+		tally := report.Tally(byMember[stop.Member])
 		rows[i] = screen.Row{ID: stop.Member, Cells: []screen.Text{screen.Plain.Say(stop.Wave), screen.Plain.Say(stop.Member), phase(stop.Phase), screen.Plain.Say(tally)}}
 	}
 	v.Set([]string{"WAVE", screen.ClusterColumn, "PHASE", "CHANGES"}, screen.Matching(v.Text, rows))

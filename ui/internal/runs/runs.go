@@ -47,10 +47,13 @@ func (v *View) Enter(s *screen.State) tea.Cmd {
 	ctx, stop := context.WithCancel(s.Context)
 	v.stop = stop
 	return screen.Later(ctx, func() (*reconcile.Past, error) { return v.engine.History(ctx, v.namespaces) }, func(_ *screen.State, past *reconcile.Past) screen.Effect {
-		v.past = past
+		v.Show(past)
 		return screen.Effect{}
 	})
 }
+
+// Show replaces the rows.
+func (v *View) Show(past *reconcile.Past) { v.past = past }
 
 // Leave implements screen.Visitor.
 func (v *View) Leave() { v.stop() }

@@ -75,10 +75,23 @@ func (l *List) Window(height int) (from, to int) {
 	return l.top, min(l.top+l.height, len(l.ids))
 }
 
+// Click implements Clicker.
+func (l *List) Click(_, lines int) {
+	if i := l.index + lines; l.top <= i && i < min(l.top+l.height, len(l.ids)) {
+		l.index = i
+	}
+}
+
+// Copy implements Copier, for rows whose identity is their name.
+func (l *List) Copy() string { return l.ID() }
+
+// CursorMark starts the line at the cursor.
+const CursorMark = "›"
+
 // Gutter marks the row at the cursor without relying on colour.
 func (l *List) Gutter(i int) string {
 	if i == l.index {
-		return "›"
+		return CursorMark
 	}
 	return " "
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"fleetdeck/internal/printable"
 	"fleetdeck/keymap"
 )
 
@@ -27,6 +28,15 @@ func NewPage(title string, lines []Text) *Page { return &Page{Title: title, line
 
 // Set replaces the text and keeps the place in it.
 func (p *Page) Set(lines []Text) { p.lines, p.wrapped = lines, nil }
+
+// Copy implements Copier.
+func (p *Page) Copy() string {
+	var text strings.Builder
+	for _, line := range p.lines {
+		text.WriteString(printable.Line(line.Text) + "\n")
+	}
+	return text.String()
+}
 
 // Scope implements Screen.
 func (p *Page) Scope() keymap.Scope { return keymap.Page }

@@ -36,6 +36,12 @@ type Offerer interface {
 	Offers(*State, keymap.Action) bool
 }
 
+// Clicker is a screen with rows. A click is told as its column, and its distance in lines from the cursor.
+type Clicker interface{ Click(x, lines int) }
+
+// Copier is a screen with something to copy.
+type Copier interface{ Copy() string }
+
 // Filtered gives a Screen its Filter.
 type Filtered struct{ Text string }
 
@@ -91,7 +97,9 @@ type Question struct {
 	// Typed refuses pasted text.
 	Typed bool
 	// Changed, if set, follows each edit. Answered, if set, gets the text on enter.
-	Changed  func(text string)
+	Changed func(text string)
+	// Dropped, if set, is told that there will be no answer.
+	Dropped  func()
 	Answered func(s *State, text string) Effect
 }
 

@@ -47,32 +47,38 @@ func (t *Table) Set(headings []string, rows []Row) {
 
 const gap = 2
 
-// widths takes room from the widest columns first, and drops the last ones when that is not enough.
+// widths takes room from the widest columns first, down to a floor that keeps a row's name
+// and state readable. When that is not enough, it drops the last column and starts again.
 func (t *Table) widths(total int) []int {
-	const narrowest = 10
-	widths := slices.Clone(t.natural)
-	for i := range widths {
-		widths[i] = min(widths[i], total)
-	}
-	for len(widths) > 0 {
-		need := -gap
-		for _, width := range widths {
-			if width > 0 {
-				need += width + gap
+	const floor, nameFloor, lastFloor = 14, 22, 10
+	name := max(slices.Index(t.headings, ClusterColumn), 0)
+	for count := len(t.natural); count > 0; count-- {
+		widths, excess := make([]int, count), -gap-total
+		for i := range widths {
+			if widths[i] = min(t.natural[i], total); widths[i] > 0 {
+				excess += widths[i] + gap
 			}
 		}
-		switch widest := slices.Max(widths); {
-		case need <= total:
-			return widths
-		case widest > narrowest:
-			for i := len(widths) - 1; ; i-- {
-				if widths[i] == widest {
-					widths[i]--
-					break
+		for ; excess > 0; excess-- {
+			widest := -1
+			for i, width := range widths {
+				least := floor
+				if i == name {
+					least = min(nameFloor, total/3)
+				} else if i == count-1 {
+					least = lastFloor
+				}
+				if width > least && (widest < 0 || width >= widths[widest]) {
+					widest = i
 				}
 			}
-		default:
-			widths = widths[:len(widths)-1]
+			if widest < 0 {
+				break
+			}
+			widths[widest]--
+		}
+		if excess <= 0 {
+			return widths
 		}
 	}
 	return nil

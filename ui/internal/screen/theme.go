@@ -2,8 +2,10 @@ package screen
 
 import (
 	"strings"
+	"unicode/utf8"
 
 	"github.com/charmbracelet/lipgloss"
+	"github.com/charmbracelet/x/ansi"
 
 	"fleetdeck/internal/fields"
 	"fleetdeck/reconcile"
@@ -25,18 +27,27 @@ const (
 	tones
 )
 
+// Palettes give the colours of Accent, Good, Warn and Bad by the name of a theme.
+var Palettes = map[string][4]lipgloss.Color{
+	// The terminal's own colours suit its background, whatever that is, so nothing has to be asked of it.
+	"terminal": {"6", "2", "3", "1"},
+	"dark":     {"81", "114", "221", "210"},
+	"light":    {"25", "28", "130", "160"},
+	// Blue against orange and no green, in shades that show on light and dark alike.
+	"colorblind": {"73", "33", "133", "166"},
+}
+
 // Theme paints tones. The escape codes are worked out once, since a frame has thousands of cells.
 type Theme struct{ before, after [tones]string }
 
-// NewTheme uses the terminal's own colours, which suit its background whatever that is.
-func NewTheme(renderer *lipgloss.Renderer) *Theme {
-	colour := func(name string) lipgloss.Style { return renderer.NewStyle().Foreground(lipgloss.Color(name)) }
-	styles := map[Tone]lipgloss.Style{
-		Faint: renderer.NewStyle().Faint(true), Strong: renderer.NewStyle().Bold(true), Cursor: renderer.NewStyle().Reverse(true),
-		Accent: colour("6").Bold(true), Good: colour("2"), Warn: colour("3"), Bad: colour("1"),
-	}
+// NewTheme gives no codes at all where the renderer has no colours, as under NO_COLOR.
+func NewTheme(renderer *lipgloss.Renderer, palette [4]lipgloss.Color) *Theme {
+	plain := renderer.NewStyle()
 	t := &Theme{}
-	for tone, style := range styles {
+	for tone, style := range map[Tone]lipgloss.Style{
+		Faint: plain.Faint(true), Strong: plain.Bold(true), Cursor: plain.Reverse(true),
+		Accent: plain.Foreground(palette[0]).Bold(true), Good: plain.Foreground(palette[1]), Warn: plain.Foreground(palette[2]), Bad: plain.Foreground(palette[3]),
+	} {
 		t.before[tone], t.after[tone], _ = strings.Cut(style.Render("*"), "*")
 	}
 	return t
@@ -48,6 +59,27 @@ func (t *Theme) Paint(tone Tone, text string) string {
 		return ""
 	}
 	return t.before[tone] + text + t.after[tone]
+}
+
+var plainSymbols = map[string]string{"─": "-", "│": "|", "›": ">", "●": "*", "✓": "+", "✗": "x", "…": "."}
+
+// ASCII replaces our symbols, and each cell of any other character by a question mark, so that columns stay in line.
+func ASCII(frame string) string {
+	var out strings.Builder
+	for frame != "" {
+		if frame[0] < utf8.RuneSelf {
+			out.WriteByte(frame[0])
+			frame = frame[1:]
+			continue
+		}
+		cluster, width := ansi.FirstGraphemeCluster(frame, ansi.GraphemeWidth)
+		if frame = frame[len(cluster):]; plainSymbols[cluster] != "" {
+			out.WriteString(plainSymbols[cluster])
+		} else {
+			out.WriteString(strings.Repeat("?", width))
+		}
+	}
+	return out.String()
 }
 
 // ActionTone is the tone of an action's mark.

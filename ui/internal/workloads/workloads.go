@@ -52,9 +52,20 @@ func (v *View) Enter(s *screen.State) tea.Cmd {
 	ctx, stop := context.WithCancel(s.Context)
 	v.stop, v.query.Only, v.now = stop, s.Chosen, &inspect.Workloads{Loading: true}
 	return screen.Pull(ctx, inspect.Track(ctx, v.fleet, v.query).Next, func(_ *screen.State, now *inspect.Workloads) uint64 {
-		v.now = now
+		v.Show(now)
 		return now.Revision
 	})
+}
+
+// Show replaces the rows.
+func (v *View) Show(now *inspect.Workloads) { v.now = now }
+
+// Copy implements screen.Copier.
+func (v *View) Copy() string {
+	if row := v.byID[v.ID()]; row != nil {
+		return row.Name
+	}
+	return ""
 }
 
 // Leave implements screen.Visitor.

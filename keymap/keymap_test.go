@@ -1,0 +1,44 @@
+package keymap_test
+
+import (
+	"strings"
+	"testing"
+
+	. "fleetdeck/internal/testbed"
+	"fleetdeck/keymap"
+)
+
+func TestEveryActionCanBeRebound(t *testing.T) {
+	for _, b := range (keymap.Map{}).Bindings() {
+		keys, err := keymap.New(map[keymap.Action][]string{b.Action: {"f9"}})
+		Check(t, err)
+		found, _ := keys.Resolve(b.Scope, "f9")
+		if old, _ := keys.Resolve(b.Scope, b.Keys[0]); found.Action != b.Action || old.Action == b.Action {
+			t.Errorf("%s is not on its new key alone", b.Action)
+		}
+	}
+}
+
+func TestMistakesNameBothSides(t *testing.T) {
+	for binding, want := range map[string]string{
+		"approve=x":    `"x" is bound to both approve and skip (Changes)`,
+		"confirm=a":    `"a" is bound to both approve and confirm, so holding it down would write`,
+		"aprove=z":     `["z"] is bound to "aprove", which is no action`,
+		"quit=Control": `quit is bound to "Control", which is no key`,
+		"back=":        "back must keep a key",
+	} {
+		action, key, _ := strings.Cut(binding, "=")
+		_, err := keymap.New(map[keymap.Action][]string{keymap.Action(action): strings.Fields(key)})
+		Check(t, Contains(err, want))
+	}
+}
+
+func TestTheManualHasTheKeys(t *testing.T) {
+	page := "# Keys\n\nThis table comes from the keymap. Each action can be rebound in the [personal settings](settings.md#personal-settings),\n" +
+		"and `fleetdeck keys` lists yours. The mouse wheel scrolls, and a click moves the cursor or changes the view.\n\n" +
+		"| keys | action | where | does |\n| --- | --- | --- | --- |\n"
+	for _, b := range (keymap.Map{}).Bindings() {
+		page += "| `" + strings.Join(b.Keys, "` `") + "` | " + string(b.Action) + " | " + b.Scope.String() + " | " + b.Help + " |\n"
+	}
+	Golden(t, "../docs/keys.md", page)
+}
