@@ -42,7 +42,7 @@ lint:
 	$(GOLANGCI_LINT) run --build-tags soak ./...
 
 fuzz:
-	go test ./reconcile/manifest -run '^$$' -fuzz FuzzRead -fuzztime 10m
+	go test ./reconcile/manifest -run '^$$' -fuzz FuzzRead -fuzztime 10m -fuzzminimizetime 1s
 
 soak:
 	SOAK=$(SOAK) go test -tags soak -count 1 -timeout 0 -v -run Soak ./ui

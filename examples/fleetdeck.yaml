@@ -14,7 +14,7 @@ bundles:
   - {selector: env=staging, patches: [overrides/staging.yaml]}
 - {name: search, path: search, namespace: shop, selector: "env in (staging, prod)"}
 waves:
-- {name: canary, match: staging, timeout: 10s, soak: 2s}
+- {name: canary, match: staging, timeout: 15s, soak: 2s}
 - {name: production, match: [prod-eu, prod-us], batch: 50%}
 workloads:
 - {apiVersion: example.com/v1, kind: Shard, desired: spec.size, ready: status.ready}

@@ -128,6 +128,8 @@ func parseYAML(chunk []byte) ([]*yaml.Node, *Error) {
 var (
 	atLine        = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
 	unknownAnchor = regexp.MustCompile(`unknown anchor '(.*)' referenced`)
+	fence         = regexp.MustCompile("(?m)^```")
+	oddSpace      = regexp.MustCompile(`(?m)^[ -]*([\w./-]+:)?\x{a0}`)
 	control       = regexp.MustCompile(`[^\P{Cc}\t\n]`)
 )
 
@@ -146,6 +148,10 @@ func syntaxError(message string, chunk []byte) *Error {
 		if at := control.FindIndex(chunk); at != nil {
 			fault.Line = lineAt(chunk, at[0])
 		}
+	case fence.Match(chunk):
+		fault.Line, fault.Message = lineAt(chunk, fence.FindIndex(chunk)[0]), "a Markdown code fence was copied with the text; remove it"
+	case oddSpace.Match(chunk):
+		fault.Line, fault.Message = lineAt(chunk, oddSpace.FindIndex(chunk)[0]), "a no-break space stands where YAML needs a plain one"
 	case strings.Contains(message, "cannot start any token") && bytes.Contains(chunk, []byte("\n\t")):
 		fault.Message += "; indent with spaces, not tabs"
 	}

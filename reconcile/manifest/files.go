@@ -66,7 +66,19 @@ func (r *reader) readFolder(ctx context.Context, folder string, above []string) 
 		r.fail(fmt.Errorf("%s: is a Helm chart, whose files are still templates; list it under helm in fleetdeck.yaml", folder))
 		return
 	}
+	files := 0
 	for _, entry := range entries {
+		if isManifestName(entry.Name()) && !textfile.Clutter(entry.Name()) {
+			files++
+		}
+	}
+	if len(r.Objects)+files > maxObjects { // before the cost of reading them
+		r.overflow(folder)
+	}
+	for _, entry := range entries {
+		if r.full {
+			return
+		}
 		name, path := strings.ToLower(entry.Name()), filepath.Join(folder, entry.Name())
 		if textfile.Clutter(name) || name == "fleetdeck.yaml" || name == "fleetdeck.yml" {
 			continue

@@ -69,12 +69,14 @@ var shapes = map[string]struct{ text, want string }{
 	"json twice":    {"{\"kind\": \"A\",\n\"kind\": \"B\"}", `f.yaml:2: key "kind" is given twice`},
 	"unquoted": {head + "metadata:\n  name: a\n  labels:\n    on: true\n    a.b/version: 1.10",
 		"f.yaml:7: ConfigMap: metadata.labels[\"a.b/version\"] must be text; put its value in quotes\nf.yaml:6: ConfigMap: metadata.labels.on must be text; put its value in quotes"},
-	"all errors":    {"a: [\n---\n" + head + "---\nplain text", "f.yaml:1: did not find expected node content\nf.yaml:3: ConfigMap has no metadata.name\nf.yaml:6: expected a Kubernetes object, with apiVersion, kind and metadata"},
-	"path in name":  {flow("../x"), "f.yaml:1: ConfigMap: metadata.name may not be . or .., or hold / or %"},
-	"starred value": {"kind: Secret\nstringData:\n  password: *hunter2", "f.yaml:3: an alias names no anchor; quote a value that starts with *"},
-	"tagged value":  {"kind: Secret\nstringData:\n  password: !hunter2", "f.yaml:3: Kubernetes has no custom YAML tags; quote a value that starts with !"},
-	"not base64":    {"apiVersion: v1\nkind: Secret\nmetadata: {name: s}\ndata:\n  password: hunter-2", "f.yaml:5: Secret: data.password is not base64; plain text belongs under stringData"},
-	"latin-1":       {head + "# caf\xe9", "f.yaml: line 3 is not UTF-8; save the file as UTF-8"},
+	"all errors":     {"a: [\n---\n" + head + "---\nplain text", "f.yaml:1: did not find expected node content\nf.yaml:3: ConfigMap has no metadata.name\nf.yaml:6: expected a Kubernetes object, with apiVersion, kind and metadata"},
+	"path in name":   {flow("../x"), "f.yaml:1: ConfigMap: metadata.name may not be . or .., or hold / or %"},
+	"starred value":  {"kind: Secret\nstringData:\n  password: *hunter2", "f.yaml:3: an alias names no anchor; quote a value that starts with *"},
+	"tagged value":   {"kind: Secret\nstringData:\n  password: !hunter2", "f.yaml:3: Kubernetes has no custom YAML tags; quote a value that starts with !"},
+	"not base64":     {"apiVersion: v1\nkind: Secret\nmetadata: {name: s}\ndata:\n  password: hunter-2", "f.yaml:5: Secret: data.password is not base64; plain text belongs under stringData"},
+	"fenced":         {"```yaml\n" + flow("a") + "\n```", "f.yaml:1: a Markdown code fence was copied with the text; remove it"},
+	"no-break space": {"apiVersion:\u00a0v1\nkind: A", "f.yaml:1: a no-break space stands where YAML needs a plain one"},
+	"latin-1":        {head + "# caf\xe9", "f.yaml: line 3 is not UTF-8; save the file as UTF-8"},
 }
 
 func TestShapesOfFiles(t *testing.T) {
@@ -124,7 +126,10 @@ func TestLimits(t *testing.T) {
 		"a: &a [*a]": "nesting is deeper",
 		"a: " + strings.Repeat("[", 300) + strings.Repeat("]", 300): "nesting is deeper than the limit of 200",
 		strings.Repeat("[", 100_000):                                "nesting is deeper than the limit of 200",
-		strings.Repeat("---\n"+head, 50_001):                        "more than the limit of 50,000 objects",
+		// The broken start shows that they are refused before they are parsed.
+		"]\n" + strings.Repeat(ConfigMap("a", "1"), 50_001):                                        "more than the limit of 50,000 objects",
+		"kind: List\nmetadata: ]\nitems:\n" + strings.Repeat("- metadata:\n    name: a\n", 50_001): "more than the limit of 50,000 objects",
+		`{"metadata":,"items":[` + strings.Repeat(asJSON("a")+",", 50_001):                         "more than the limit of 50,000 objects",
 	} {
 		Check(t, Contains(read(t, map[string]string{"f.yaml": text}), want))
 	}

@@ -21,8 +21,9 @@ import (
 
 // readText takes the objects of one file. Lines mean something only in a file that a person wrote.
 func (r *reader) readText(file string, text []byte, written bool) {
-	if len(r.Objects)+bytes.Count(text, []byte("\nkind:")) > maxObjects { // before the cost of parsing
+	if len(r.Objects)+surelyHolds(text) > maxObjects {
 		r.overflow(file)
+		return
 	}
 	if bytes.Contains(text, []byte("#@")) {
 		if at := yttDirective.FindIndex(text); at != nil {

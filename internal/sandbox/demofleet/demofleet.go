@@ -13,8 +13,10 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
+	"fleetdeck/internal/latest"
 	"fleetdeck/internal/sandbox"
 )
 
@@ -103,8 +105,20 @@ func (d *Demo) fill(ctx context.Context) error {
 	ctx, d.stopStandIns = context.WithCancel(ctx)
 	for _, server := range []*sandbox.Server{staging, eu, us} {
 		go server.StandIn(ctx, "shop", 600*time.Millisecond)
+		go readyShards(ctx, server)
 	}
 	return errors.Join(runImage(ctx, staging, "1.8.2"), runImage(ctx, eu, "1.8.2"), runImage(ctx, us, "1.8.3-hotfix"))
+}
+
+// readyShards is the stand-in for the demo's custom kind.
+func readyShards(ctx context.Context, server *sandbox.Server) {
+	const path = "/apis/example.com/v1/namespaces/shop/shards/cache"
+	for latest.Sleep(ctx, time.Second) {
+		if shard, _ := server.Client.Get(ctx, path); shard != nil { // each round starts afresh
+			size, _, _ := unstructured.NestedInt64(shard.Object, "spec", "size")
+			_ = server.Patch(ctx, "stand-in", path+"/status", types.MergePatchType, fmt.Sprintf(`{"status":{"ready":%d}}`, size))
+		}
+	}
 }
 
 func runImage(ctx context.Context, server *sandbox.Server, tag string) error {

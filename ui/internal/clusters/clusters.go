@@ -158,10 +158,7 @@ func detail(s *screen.State, m *fleet.Member) []screen.Text {
 	for _, failure := range m.Catalog.Failures() {
 		lines = append(lines, screen.Warn.Say(failure))
 	}
-	if len(m.Labels) > 0 {
-		lines = append(lines, screen.Plain.Say(labels.Set(m.Labels).String()))
-	}
-	return append(lines, screen.Faint.Say("from "+m.Source))
+	return append(lines, screen.Faint.Say("from "+m.Source), screen.Faint.Say(labels.Set(m.Labels).String()))
 }
 
 // Perform implements screen.Screen.

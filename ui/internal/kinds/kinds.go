@@ -166,7 +166,8 @@ var cells = map[discovery.Support]screen.Text{
 }
 
 func (v *View) grid(theme *screen.Theme, width, height int) []string {
-	const narrowest, widest = 9, 16
+	const narrowest = 9
+	widest := max(14, width/2/len(v.members))
 	names, longest := make([]string, len(v.members)), narrowest
 	for i, member := range v.members {
 		if names[i] = member.Name; member.Hub {
@@ -174,7 +175,7 @@ func (v *View) grid(theme *screen.Theme, width, height int) []string {
 		}
 		longest = max(longest, min(screen.Width(names[i]), widest))
 	}
-	if v.headings == nil {
+	if v.headings == nil || v.column != longest+2 {
 		v.headings = screen.Shorten(names, longest)
 	}
 	column := longest + 2
