@@ -107,7 +107,9 @@ func (d *Demo) fill(ctx context.Context) error {
 		go server.StandIn(ctx, "shop", 600*time.Millisecond)
 		go readyShards(ctx, server)
 	}
-	return errors.Join(runImage(ctx, staging, "1.8.2"), runImage(ctx, eu, "1.8.2"), runImage(ctx, us, "1.8.3-hotfix"))
+	// staging already has its override, so that its image change is the same row as prod-eu's.
+	return errors.Join(staging.Patch(ctx, "demo", webPath, types.MergePatchType, `{"spec":{"replicas":2}}`),
+runImage(ctx, staging, "1.8.2"), runImage(ctx, eu, "1.8.2"), runImage(ctx, us, "1.8.3-hotfix"))
 }
 
 // readyShards is the stand-in for the demo's custom kind.
@@ -121,8 +123,10 @@ func readyShards(ctx context.Context, server *sandbox.Server) {
 	}
 }
 
+const webPath = "/apis/apps/v1/namespaces/shop/deployments/web"
+
 func runImage(ctx context.Context, server *sandbox.Server, tag string) error {
-	return server.Patch(ctx, "kubectl-set", "/apis/apps/v1/namespaces/shop/deployments/web", types.StrategicMergePatchType,
+	return server.Patch(ctx, "kubectl-set", webPath, types.StrategicMergePatchType,
 		`{"spec":{"template":{"spec":{"containers":[{"name":"web","image":"registry.example/web:`+tag+`"}]}}}}`)
 }
 

@@ -75,7 +75,7 @@ func summaryLines(approval reconcile.Approval, leftOut int) []screen.Text {
 	lines = append(lines, screen.Text{})
 	changes := asConfirmed(approval.Changes)
 	for _, c := range changes {
-		lines = append(lines, screen.ActionTone(c.Action).Say(report.Mark(c.Action)+" "+report.Heading(c)))
+		lines = append(lines, screen.ActionTone(c.Action).Say(report.Mark(c.Action)+" "+report.Heading(c)+" ("+printable.Some(c.Members, 2)+")"))
 		if c.Needs != 0 {
 			lines = append(lines, screen.Bad.Say(c.Reason))
 		}
