@@ -129,21 +129,12 @@ func (c *comparer) planUpdate(ctx context.Context, w *want, live *unstructured.U
 		return nil, nil
 	}
 	op := &operation{want: w, action: Update, send: send}
-	var response kube.Response
-	if appliedByKubectl(live) {
-		response, err = c.planTakeover(ctx, op, live)
-	} else {
-		response, err = c.client.Do(ctx, applyRequest(w, send, guard{}, true))
-	}
+	response, after, err := c.dryRun(ctx, op, live)
 	if immutable := immutableFields(err); len(immutable) > 0 {
 		return c.planReplace(ctx, op, live, immutable)
 	}
 	if err != nil {
 		return rejected(w, live, err)
-	}
-	after, err := kube.Decode(response.Body)
-	if err != nil {
-		return nil, err
 	}
 	found := differences(w, live.Object, after.Object)
 	if recorded := c.unit.entry(w.key); len(found) == 0 {
@@ -157,6 +148,22 @@ func (c *comparer) planUpdate(ctx context.Context, w *want, live *unstructured.U
 	c.checkOwner(op, live)
 	c.remember(op, live, after)
 	return op, nil
+}
+
+// dryRun returns what an update would make of an object. Where an apply would leave fields behind, it gives op a patch.
+func (c *comparer) dryRun(ctx context.Context, op *operation, live *unstructured.Unstructured) (response kube.Response, after *unstructured.Unstructured, err error) {
+	if !appliedByKubectl(live) {
+		if response, err = c.client.Do(ctx, applyRequest(op.want, op.send, guard{}, true)); err == nil {
+			after, err = kube.Decode(response.Body)
+		}
+		if err != nil || !lingers(live, after) {
+			return response, after, err
+		}
+	}
+	if response, err = c.planTakeover(ctx, op, live); err == nil {
+		after, err = kube.Decode(response.Body)
+	}
+	return response, after, err
 }
 
 // rejected turns the server's refusal into a blocked operation, and passes on any other error.

@@ -110,6 +110,30 @@ func TestARejectionIsNotRetriedAndAPauseCanBeCancelled(t *testing.T) {
 	Check(t, Equal(rejections.Load(), "1"))
 }
 
+func TestRequestsInFlightAreBounded(t *testing.T) {
+	r := newRig(t, "eu").named()
+	var mu sync.Mutex
+	var now, most int
+	count := func(step int) {
+		mu.Lock()
+		defer mu.Unlock()
+		now += step
+		most = max(most, now)
+	}
+	r.contexts[0] = r.eu.Through(func(w http.ResponseWriter, request *http.Request, server http.Handler) {
+		count(1)
+		time.Sleep(20 * time.Millisecond) // a slow server, at which requests pile up
+		count(-1)
+		server.ServeHTTP(w, request)
+	})
+	r.save(numbered(0, 100, "1")...).saveTo(r.secondBundle(), numbered(100, 200, "1")...).plan()
+	mu.Lock()
+	defer mu.Unlock()
+	if most < 2 || most > 32 {
+		t.Errorf("up to %d requests were in flight", most)
+	}
+}
+
 func TestOneRunAtATimeAndTheLockNamesItsHolder(t *testing.T) {
 	r := newRig(t, "eu").named()
 	second := r.save(ConfigMap("second", "1")).plan()

@@ -95,6 +95,11 @@ func decodeInventory(head corev1.ConfigMap, get func(name string) (corev1.Config
 	}
 	read := &inventory{entries: map[key]entry{}, member: head.Data["cluster"], metadata: head.ObjectMeta, parts: strings.Fields(head.Data["parts"])}
 	read.metadata.ManagedFields = nil
+	for _, name := range read.parts { // they are deleted when they are replaced
+		if sum, ours := strings.CutPrefix(name, head.Name+"."); !ours || strings.Trim(sum, "0123456789abcdef") != "" {
+			return nil, fmt.Errorf("is damaged: %q is no part of it", name)
+		}
+	}
 	lines := []byte(head.Data["objects"])
 	if packed := head.BinaryData["objects.gz"]; packed != nil {
 		for _, name := range read.parts {

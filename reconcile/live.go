@@ -2,7 +2,6 @@ package reconcile
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -120,7 +119,7 @@ func (l *Live) files() filewatch.Stamps {
 	defer l.mu.Unlock()
 	all := filewatch.Stamps{}
 	for _, r := range l.spec.renderers {
-		maps.Copy(all, r.files())
+		all.Merge(r.files())
 	}
 	return all
 }

@@ -98,6 +98,23 @@ func TestTakingOverFromKubectlApply(t *testing.T) {
 	}
 }
 
+func TestAFieldThatAFormerOwnerAlsoClaimsIsRemoved(t *testing.T) {
+	for _, name := range []string{"eu", "old"} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, name).named()
+			r.kubectl(withEnv("web:1", "A", "B", "C"), "create", "-f", "-")
+			r.eu.Apply("helm", r.In(Annotated(ConfigMap("c", "1"), "gone", "x")))
+			r.eu.Edit("controller", r.ConfigMap("c"), `{"metadata":{"annotations":{"theirs":"x"}}}`)
+			r.converge(withEnv("web:1", "A", "B", "C"), Annotated(ConfigMap("c", "1"), "gone", "x"))
+			run := r.converge(withEnv("web:1", "A", "C"), ConfigMap("c", "1"))
+			r.eu.Expect(r.Deployment("web"), env, "[map[name:A value:x] map[name:C value:x]]")
+			r.eu.Expect(r.ConfigMap("c"), "metadata.annotations", "map[theirs:x]")
+			r.undo(run).apply()
+			r.eu.Expect(r.Deployment("web"), env, "[map[name:A value:x] map[name:B value:x] map[name:C value:x]]")
+		})
+	}
+}
+
 func TestWhatWasAddedByHandIsListedAndCanBeRemoved(t *testing.T) {
 	r := newRig(t, "eu").named()
 	r.converge(withEnv("web:1", "A"))

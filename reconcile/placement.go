@@ -38,7 +38,9 @@ type unit struct {
 	// targeted is false on a member that has left the bundle.
 	targeted bool
 	empty    bool
-	wants    []*want
+	// wasProtected keeps the protection of a saved plan where it is applied without the settings.
+	wasProtected bool
+	wants        []*want
 	// elsewhere are the bundle's objects that are placed on other members only.
 	elsewhere   map[key]bool
 	foundations []key
@@ -58,7 +60,7 @@ type unit struct {
 func (u *unit) name() string { return u.bundle.Name }
 
 func (u *unit) protected() bool {
-	return slices.ContainsFunc(u.aliases, func(alias *fleet.Member) bool { return alias.Protected })
+	return u.wasProtected || slices.ContainsFunc(u.aliases, func(alias *fleet.Member) bool { return alias.Protected })
 }
 
 // neighbours is what each known bundle wants on one member, to tell an object that has moved from one that has gone.

@@ -1,11 +1,8 @@
 package reconcile
 
 import (
-	"cmp"
-	"encoding/hex"
 	"encoding/json"
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -105,20 +102,6 @@ func yamlOf(encoded []byte) string {
 	return fields.YAML(object.Object)
 }
 
-// Problem is a fault of a member, or with no Member of a bundle or a source.
-type Problem struct {
-	Member  string `json:"cluster"`
-	Message string `json:"message"`
-}
-
-// String puts the member before the message.
-func (p Problem) String() string {
-	if p.Member == "" {
-		return p.Message
-	}
-	return p.Member + ": " + p.Message
-}
-
 // Standing is where a member stands in a plan.
 type Standing struct {
 	// Planning is true while its changes are missing or may be out of date.
@@ -209,101 +192,4 @@ func (p *Plan) Waves(changes []*Change) []Stop {
 		}
 	}
 	return stops
-}
-
-// groupAll turns the units' operations into rows.
-func (p *Plan) groupAll(allowed Consent) *Plan {
-	p.allowed = allowed
-	p.Changes = group(p.units, allowed, func(u *unit) []*operation { return u.operations })
-	p.HandEdits = group(p.units, allowed, func(u *unit) []*operation { return u.handEdits })
-	return p
-}
-
-// group makes one row of equal operations.
-func group(units []*unit, allowed Consent, of func(*unit) []*operation) []*Change {
-	type identity struct {
-		bundle, version, reason string
-		key
-		action Action
-		change digest
-	}
-	rows := map[identity]*Change{}
-	notes := map[*Change][]string{}
-	var changes []*Change
-	for _, u := range units {
-		for _, op := range of(u) {
-			id := identity{u.name(), op.resource.Version, op.reason + op.outdated, op.key, op.action, op.change}
-			c := rows[id]
-			if c == nil {
-				sum := digestOf(id.bundle, id.version, id.reason, id.key, id.action, id.change, op.byHand)
-				c = &Change{ID: hex.EncodeToString(sum[:]), Ref: op.ref(), Action: op.action, Bundle: id.bundle, Fields: slices.Clone(op.fields), Reason: op.reason}
-				if c.Needs = op.needs &^ allowed; c.Needs != 0 {
-					c.Action, c.Held, c.Reason = Blocked, op.action, op.refusal(c.Needs)
-				}
-				if op.outdated != "" {
-					c.Reason = "stale: " + op.outdated
-				}
-				rows[id], changes = c, append(changes, c)
-			}
-			c.Members, c.steps = append(c.Members, u.member.Name), append(c.steps, step{op, u})
-			c.Warnings = addMissing(c.Warnings, op.warnings...)
-			if len(op.notes) > 0 {
-				notes[c] = addMissing(notes[c], op.notes...)
-			}
-			for i, field := range op.fields {
-				if field.Owner != "" && field.Owner != c.Fields[i].Owner {
-					c.Fields[i].Owner = sentence(", ", addMissing(strings.Split(c.Fields[i].Owner, ", "), strings.Split(field.Owner, ", ")...)...)
-				}
-			}
-		}
-	}
-	for c, texts := range notes {
-		c.Reason = sentence("; ", append([]string{c.Reason}, texts...)...)
-	}
-	slices.SortFunc(changes, func(a, b *Change) int {
-		return cmp.Or(strings.Compare(a.Bundle, b.Bundle), compareKeys(a.steps[0].key, b.steps[0].key),
-			cmp.Compare(len(b.Members), len(a.Members)), strings.Compare(a.Members[0], b.Members[0]))
-	})
-	return changes
-}
-
-func addMissing[T comparable](list []T, items ...T) []T {
-	for _, item := range items {
-		if !slices.Contains(list, item) {
-			list = append(list, item)
-		}
-	}
-	return list
-}
-
-// sentence joins the parts that are not empty.
-func sentence(separator string, parts ...string) string {
-	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), separator)
-}
-
-// problems makes one Problem of each error that err joins.
-func problems(member string, err error) []Problem {
-	joined, ok := err.(interface{ Unwrap() []error })
-	if !ok {
-		if err == nil {
-			return nil
-		}
-		return []Problem{{member, err.Error()}}
-	}
-	var all []Problem
-	for _, part := range joined.Unwrap() {
-		all = append(all, problems(member, part)...)
-	}
-	return all
-}
-
-func sortProblems(all []Problem) []Problem {
-	seen := map[Problem]bool{}
-	all = slices.DeleteFunc(all, func(p Problem) bool {
-		twice := seen[p]
-		seen[p] = true
-		return twice
-	})
-	slices.SortStableFunc(all, func(a, b Problem) int { return strings.Compare(a.Member, b.Member) })
-	return all
 }

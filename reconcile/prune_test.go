@@ -224,6 +224,8 @@ func TestABadInventoryStopsTheBundleOnThatMember(t *testing.T) {
 		plan := r.plan().says("delete ConfigMap b [us]\nerror eu: bundle "+r.bundle.Name, c.complaint)
 		Check(t, Equal(len(plan.Changes), "1"))
 	}
+	r.eu.Edit("other", r.inventory(), `{"data":{"parts":"keep"}}`)
+	r.plan().says(`"keep" is no part of it`)
 }
 
 func TestABundleMayCreateItsOwnStateNamespace(t *testing.T) {

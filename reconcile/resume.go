@@ -104,7 +104,7 @@ func (e *Engine) Resume(ctx context.Context, saved *SavedPlan) (*Plan, error) {
 	if len(plan.Bundles) == 0 {
 		plan.Bundles = []string{""}
 	}
-	return plan.finish(e.options.Allow | file.Allow), ctx.Err()
+	return plan.finish(e.options.Allow | file.Allow&^AllowProtected), ctx.Err()
 }
 
 func (r *resumption) member(ctx context.Context, snapshot *fleet.Snapshot, name string) (*fleet.Member, []*unit) {
@@ -113,7 +113,7 @@ func (r *resumption) member(ctx context.Context, snapshot *fleet.Snapshot, name 
 	var foundations []key
 	saved := slices.DeleteFunc(slices.Clone(r.file.Units), func(u savedUnit) bool { return u.Member != name })
 	for _, from := range saved {
-		u := &unit{member: member, targeted: !from.Left, bundle: &Bundle{Name: from.Bundle, StateNamespace: from.StateNamespace}}
+		u := &unit{member: member, targeted: !from.Left, wasProtected: from.Protected, bundle: &Bundle{Name: from.Bundle, StateNamespace: from.StateNamespace}}
 		switch {
 		case member == nil:
 			u.member, u.err = &fleet.Member{Name: name}, errors.New("is in the plan, but not among the clusters that were given")

@@ -134,7 +134,11 @@ func TestAProtectedMemberNeedsConsentUnderAnyOfItsNames(t *testing.T) {
 	progress := plan.run(approveAll)
 	Check(t, Equal(outcomes(progress), "eu keep skipped, us keep done"))
 	Check(t, Contains(progress.Results[0].Message, "--allow-protected"))
-	Check(t, Equal(outcomes(r.plan().run(reconcile.Approval{Allow: reconcile.AllowProtected})), "eu keep done"))
+	r.options.Allow = reconcile.AllowProtected
+	content := r.plan().saved()
+	r.options.Allow, r.members.Rules = 0, nil
+	Check(t, Equal(outcomes(r.resume(content).run(approveAll)), "eu keep skipped"))
+	Check(t, Equal(outcomes(r.resume(content).run(reconcile.Approval{Allow: reconcile.AllowProtected})), "eu keep done"))
 }
 
 func TestTheJournalComesFirstAndSurvivesATornLine(t *testing.T) {

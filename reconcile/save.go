@@ -60,6 +60,7 @@ type savedUnit struct {
 	Bundle         string           `json:"bundle,omitempty"`
 	StateNamespace string           `json:"stateNamespace,omitempty"`
 	Left           bool             `json:"left,omitempty"`
+	Protected      bool             `json:"protected,omitempty"`
 	Operations     []savedOperation `json:"operations,omitempty"`
 	// Holds are the objects that change elsewhere and are as they should be here, for the health gates.
 	Holds []savedAddress `json:"holds,omitempty"`
@@ -154,7 +155,10 @@ func (op *operation) liveMark() string {
 }
 
 func (f *planFile) saveUnit(u *unit, changed map[key]bool, sealer *sealer) savedUnit {
-	saved := savedUnit{Member: u.member.Name, Identity: hashedIdentity(f.Salt, u.member.Identity), Bundle: u.name(), StateNamespace: u.bundle.StateNamespace, Left: !u.targeted}
+	saved := savedUnit{
+		Member: u.member.Name, Identity: hashedIdentity(f.Salt, u.member.Identity), Bundle: u.name(),
+		StateNamespace: u.bundle.StateNamespace, Left: !u.targeted, Protected: u.protected(),
+	}
 	changed = maps.Clone(changed)
 	var secrets []digest
 	for _, op := range u.operations {

@@ -22,7 +22,8 @@ import (
 
 // A server-side apply never removes a field that plain `kubectl apply` once set. So
 // the first change to such an object is kubectl's own three-way patch, shown by a
-// dry-run and then sent as it is; the ownership moves after it.
+// dry-run and then sent as it is; the ownership moves after it. The same patch removes
+// a field of ours that a former owner still has a claim on.
 
 var lastAppliedPath = fields.Named("metadata", "annotations", corev1.LastAppliedConfigAnnotation)
 
@@ -34,6 +35,20 @@ func appliedByKubectl(live *unstructured.Unstructured) bool {
 func clientSide(manager fields.Manager) bool {
 	return !manager.Applies && manager.Subresource == "" &&
 		slices.Contains([]string{"kubectl-client-side-apply", "before-first-apply", "kubectl"}, manager.Name)
+}
+
+// formerOwners are the tools that made an object before we took it. They keep their claim on fields that we set to the same value.
+var formerOwners = []string{"kubectl-create", "helm", "helm-controller", "kustomize-controller", "argocd-controller", "argocd-application-controller"}
+
+// lingers reports whether a field that has left the manifest would outlive an apply, for the sake of a former owner or a person.
+func lingers(live, after *unstructured.Unstructured) bool {
+	ours, others := ourFields(after), fields.Managers(after.Object)
+	dropped := ourFields(live).Additions(fields.Content(live.Object), func(path fields.Path) bool { return ours.Holds(after.Object, path) })
+	return slices.ContainsFunc(dropped, func(path fields.Path) bool {
+		return slices.ContainsFunc(others, func(m fields.Manager) bool {
+			return m.Subresource == "" && (slices.Contains(formerOwners, m.Name) || slices.Contains(handTools, m.Name)) && m.Set.Holds(after.Object, path)
+		})
+	})
 }
 
 // patch is a write that is not an apply.
@@ -69,13 +84,10 @@ func threeWayPatch(w *want, send map[string]any, live *unstructured.Unstructured
 		}
 		delete(original, "stringData")
 	}
-	// What we applied before kubectl came by goes too, if the manifest has dropped it.
+	// What we applied ourselves goes too, if the manifest has dropped it.
 	original = overlay(original, ourFields(live).Extract(live.Object))
 	// With the two maps present, the patch removes single keys and not those of others too.
-	modified := lastAppliedPath.With(send, annotation)
-	if _, labelled := fields.Named("metadata", "labels").Get(modified); !labelled {
-		modified = fields.Named("metadata", "labels").With(modified, map[string]any{})
-	}
+	modified := overlay(send, map[string]any{"metadata": map[string]any{"labels": map[string]any{}, "annotations": map[string]any{}}})
 	from, to, current := kube.JSON(original), kube.JSON(modified), kube.JSON(live.Object)
 	typed, err := scheme.Scheme.New(w.gvk())
 	if err != nil {
@@ -123,7 +135,9 @@ func (c *comparer) planTakeover(ctx context.Context, op *operation, live *unstru
 		}
 		return kube.Response{}, apierrors.NewBadRequest("its last-applied-configuration annotation cannot be merged; remove the annotation")
 	}
-	op.notes = append(op.notes, "takes over from kubectl apply, and drops its last-applied annotation")
+	if _, annotated := lastAppliedPath.Get(live.Object); annotated {
+		op.notes = append(op.notes, "takes over from kubectl apply, and drops its last-applied annotation")
+	}
 	return c.client.Do(ctx, op.patch.request(op.want, guard{}, true))
 }
 

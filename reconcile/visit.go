@@ -7,6 +7,7 @@ import (
 	"maps"
 	"net/http"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"fleetdeck/fleet"
@@ -16,10 +17,11 @@ import (
 
 // visit is a run's work on one member.
 type visit struct {
-	run    *Run
-	member *fleet.Member
-	client kube.Client
-	tasks  []*task
+	run      *Run
+	member   *fleet.Member
+	client   kube.Client
+	tasks    []*task
+	retrying atomic.Bool
 	// ctx ends when the run is aborted or the member stops answering.
 	ctx    context.Context
 	giveUp context.CancelCauseFunc
@@ -34,6 +36,7 @@ func (r *Run) visit(tasks []*task) {
 		if kube.Answered(cause) { // its message might quote a Secret
 			cause = errors.New("the server is busy or failing")
 		}
+		v.retrying.Store(true)
 		r.waiting(v.member.Name, fmt.Sprintf("trying again in %s: %v", pause.Round(10*time.Millisecond), cause))
 	}}
 	v.tasks = tasks
@@ -104,7 +107,9 @@ func (v *visit) writeAll() {
 func (v *visit) perform(t *task) {
 	if v.ctx.Err() == nil && v.run.outcome(t) == "" {
 		outcome, message := v.write(t)
-		v.run.settle(t, outcome, message)
+		if v.run.settle(t, outcome, message); v.retrying.Swap(false) {
+			v.run.waiting(v.member.Name, "")
+		}
 	}
 }
 

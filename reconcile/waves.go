@@ -214,14 +214,16 @@ func (r *Run) pass(b batch, later []batch) (trouble string) {
 		if why := r.troubleOf(s, later); why != "" && s.Phase != Untouched {
 			r.enter(s, Troubled)
 			trouble = cmp.Or(trouble, s.Member+": "+why)
-		} else {
+		} else if len(s.witnesses) > 0 || slices.ContainsFunc(s.tasks, func(t *task) bool { return !t.refused }) {
 			sound = append(sound, s)
+		} else {
+			r.enter(s, Untouched)
 		}
 	}
 	switch {
 	case b.Name != "" && trouble != "":
 		return trouble
-	case !b.gated || r.ctx.Err() != nil:
+	case !b.gated || len(sound) == 0 || r.ctx.Err() != nil:
 		return ""
 	}
 	return r.gate(b.Wave, sound)

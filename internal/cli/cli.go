@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 
 	"github.com/go-logr/logr"
@@ -20,6 +21,7 @@ import (
 	"fleetdeck/discovery"
 	"fleetdeck/internal/config"
 	"fleetdeck/internal/filewatch"
+	"fleetdeck/reconcile/manifest"
 	"fleetdeck/ui"
 )
 
@@ -40,8 +42,9 @@ type app struct {
 	settings     config.Settings
 	configStamps filewatch.Stamps
 	registry     *discovery.Registry
-	stdin        []byte
-	display      display
+	// source is what -f and -k give, read once.
+	source  func() (manifest.Source, error)
+	display display
 }
 
 // Main runs the command that args name and returns its exit status.
@@ -54,6 +57,7 @@ func Main(args []string) int {
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
 	a := &app{out: &output{file: os.Stdout}, err: &output{file: os.Stderr}, registry: discovery.NewRegistry()}
+	a.source = sync.OnceValues(a.readSource)
 	log.SetOutput(a.err) // kustomize logs text from files
 	root := a.rootCommand()
 	switch strings.TrimSuffix(filepath.Base(args[0]), ".exe") {

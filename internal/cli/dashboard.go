@@ -60,6 +60,9 @@ func (a *app) dashboard(ctx context.Context) error {
 		go crash.Guard(func() { a.followSettings(ctx, options.Fleet, options.Plan) })
 	}
 	interrupted, err := ui.Run(ctx, options)
+	if err != nil {
+		err = fmt.Errorf("%w; the log under %s may say more", err, stateFolder())
+	}
 	if interrupted != nil {
 		return errors.Join(err, a.printProgress(interrupted))
 	}

@@ -123,8 +123,8 @@ func (f *flags) hasManifests() bool { return len(f.files)+len(f.kustomizations) 
 
 func (f *flags) readsStdin() bool { return slices.Contains(f.files, "-") }
 
-// source checks the paths at once, so that a typing mistake is not met only after connecting.
-func (a *app) source() (source manifest.Source, err error) {
+// readSource checks the paths at once, so that a typing mistake is not met only after connecting.
+func (a *app) readSource() (source manifest.Source, err error) {
 	for _, path := range a.files {
 		if path == "-" {
 			continue
@@ -134,11 +134,11 @@ func (a *app) source() (source manifest.Source, err error) {
 		}
 		source.Paths = append(source.Paths, path)
 	}
-	if a.readsStdin() && a.stdin == nil {
-		if a.stdin, err = textfile.ReadAll(os.Stdin); err != nil {
+	if a.readsStdin() {
+		if source.Text, err = textfile.ReadAll(os.Stdin); err != nil {
 			return source, fmt.Errorf("stdin: %w", err)
 		}
 	}
-	source.Text, source.Kustomizations = a.stdin, a.kustomizations
+	source.Kustomizations = a.kustomizations
 	return source, nil
 }

@@ -81,7 +81,7 @@ func TestALongListComesInPages(t *testing.T) {
 func TestSelectedClustersNarrowTheOtherViews(t *testing.T) {
 	o := newOperator(t, "eu", "us")
 	deck := o.save("a.yaml", ConfigMap("a", "1")).dashboard("-f", "a.yaml").WaitFor("Clusters 2/2", "Changes 1 ")
-	deck.Press("o", "o").WaitFor("Sorted by version").Press("g", "space").WaitFor("●  us", "only 1 cluster")
+	deck.Press("o").WaitFor("Sorted by state").Press("G", "space").WaitFor("●  us", "only 1 cluster")
 	deck.Press("3").WaitFor("1 of 2").Press("A").Confirm().WaitFor("finished: 1 done")
 	o.eu.Expect(o.ConfigMap("a"), "kind", Missing)
 	deck.Press("1").WaitFor("in sync", "1 pending")

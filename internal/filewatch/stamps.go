@@ -23,6 +23,15 @@ func (s Stamps) Add(path string) {
 	}
 }
 
+// Merge adds the stamps of another reading. Of two that differ for one path, it keeps the one that is out of date.
+func (s Stamps) Merge(other Stamps) {
+	for path, theirs := range other {
+		if ours, known := s[path]; !known || !ours.same(theirs) && ours.same(take(path)) {
+			s[path] = theirs
+		}
+	}
+}
+
 // Changed reports whether any path would now read differently.
 func (s Stamps) Changed() bool {
 	for path, old := range s {

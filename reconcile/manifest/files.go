@@ -80,7 +80,7 @@ func (r *reader) readFolder(ctx context.Context, folder string, above []string) 
 			return
 		}
 		name, path := strings.ToLower(entry.Name()), filepath.Join(folder, entry.Name())
-		if textfile.Clutter(name) || name == "fleetdeck.yaml" || name == "fleetdeck.yml" {
+		if textfile.Clutter(name) || strings.HasSuffix("."+name, ".fleetdeck.yaml") || name == "fleetdeck.yml" {
 			continue
 		}
 		// A link that leads nowhere may have led to a folder of manifests, so it is an error too.
