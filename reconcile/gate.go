@@ -99,7 +99,7 @@ func (r *Run) examine(p *patient) {
 			again = append(again, s)
 		}
 		if health != discovery.Healthy && p.health != discovery.Failed && (health == discovery.Failed || worst == nil || compareKeys(s.key, worst.key) < 0) {
-			p.health, p.reason, worst, worstLive = health, s.key.String()+": "+reason, &s, live
+			p.health, p.reason, worst, worstLive = health, s.String()+": "+reason, &s, live
 		}
 		if err != nil {
 			giveUp()

@@ -168,7 +168,7 @@ func (s *survey) explainUndo(ctx context.Context, undone *revision) {
 	}
 	for _, w := range u.wants {
 		if kept := s.memory[w.key].kept; kept != "" {
-			u.notices = append(u.notices, w.key.String()+" stays: it "+kept)
+			u.notices = append(u.notices, w.String()+" stays: it "+kept)
 		}
 	}
 	for i, op := range u.operations {

@@ -247,7 +247,7 @@ func (r *Run) troubleOf(s *stop, later []batch) string {
 			if slices.ContainsFunc(b.stops, func(next *stop) bool {
 				return slices.ContainsFunc(next.tasks, func(t *task) bool { return t.key == op.key && !t.refused })
 			}) {
-				return op.key.String() + " is blocked there, so later clusters would get it untried"
+				return op.String() + " is blocked there, so later clusters would get it untried"
 			}
 		}
 	}

@@ -107,10 +107,9 @@ func (r result) prints(parts ...string) result {
 	return r
 }
 
-func (r result) complains(parts ...string) result {
+func (r result) complains(parts ...string) {
 	r.t.Helper()
 	Check(r.t, Contains(r.stderr, parts...))
-	return r
 }
 
 // compact is the JSON that was printed, on one line.

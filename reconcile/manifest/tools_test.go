@@ -57,7 +57,7 @@ func TestPatches(t *testing.T) {
 		"---\n{kind: Deployment, metadata: {name: api}}":                                                                               "p.yaml:2: the patch matches nothing: the bundle has no Deployment api",
 		"{target: {kind: Deployment}, patch: [{op: remove, path: /spec/none}]}":                                                        "p.yaml:1: the patch does not fit Deployment web",
 		"{kind: Widget, metadata: {name: w, labels: {a: true}}}":                                                                       "p.yaml:1: after the patch, Widget: metadata.labels.a must be text",
-		"{target: {kind: Deployment, nmae: x}, patch: []}":                                                                             `unknown key "nmae"`,
+		"{target: {kind: Deployment, title: x}, patch: []}":                                                                            `unknown key "title"`,
 		"- {op: remove, path: /spec}":                                                                                                  "or else a target",
 	} {
 		patched, err := base.Patch([]string{Write(t, filepath.Join(t.TempDir(), "p.yaml"), patch)}, manifest.Options{})

@@ -109,7 +109,7 @@ func (d *Demo) fill(ctx context.Context) error {
 	}
 	// staging already has its override, so that its image change is the same row as prod-eu's.
 	return errors.Join(staging.Patch(ctx, "demo", webPath, types.MergePatchType, `{"spec":{"replicas":2}}`),
-runImage(ctx, staging, "1.8.2"), runImage(ctx, eu, "1.8.2"), runImage(ctx, us, "1.8.3-hotfix"))
+		runImage(ctx, staging, "1.8.2"), runImage(ctx, eu, "1.8.2"), runImage(ctx, us, "1.8.3-hotfix"))
 }
 
 // readyShards is the stand-in for the demo's custom kind.

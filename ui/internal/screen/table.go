@@ -63,9 +63,10 @@ func (t *Table) widths(total int) []int {
 			widest := -1
 			for i, width := range widths {
 				least := floor
-				if i == name {
+				switch i {
+				case name:
 					least = min(nameFloor, total/3)
-				} else if i == count-1 {
+				case count - 1:
 					least = lastFloor
 				}
 				if width > least && (widest < 0 || width >= widths[widest]) {
