@@ -92,11 +92,11 @@ func TestSigningInAndOpeningAShell(t *testing.T) {
 	kubectl, err := sandbox.Kubectl(t.Context(), os.Stderr)
 	Check(t, err)
 	config := Sandbox(t).Config(sandbox.Context{Name: "arn:a/b c", Address: o.eu.Address}, Get(t, "us").Context())
-	config.AuthInfos["arn:a/b c"] = &api.AuthInfo{Exec: &api.ExecConfig{APIVersion: "client.authentication.k8s.io/v1beta1", Command: "sh",
+	config.AuthInfos["us"] = &api.AuthInfo{Exec: &api.ExecConfig{APIVersion: "client.authentication.k8s.io/v1beta1", Command: "sh",
 		Args: []string{"-c", `echo Token? >&2; read token </dev/tty && echo "{\"status\":{\"token\":\"$token\"}}"`}}}
 	Check(t, clientcmd.WriteToFile(*config, filepath.Join(o.home, ".kube", "config")))
 	deck := o.dashboard().WaitFor("unauthorized", "Clusters 1/2")
-	deck.Deliberately("i").WaitFor("Token?").Press(Sandbox(t).Token("admin"), "enter").WaitFor("Clusters 2/2")
-	deck.Deliberately("s").WaitFor("kubectl now acts on").Press("echo in $("+kubectl+" config current-context).", "enter").WaitFor("in arn:a/b c.")
+	deck.Press("j").WaitFor("›us").Deliberately("i").WaitFor("Token?").Press(Sandbox(t).Token("admin"), "enter").WaitFor("Clusters 2/2")
+	deck.Press("k").WaitFor("›arn").Deliberately("s").WaitFor("kubectl now acts on").Press("echo in $("+kubectl+" config current-context).", "enter").WaitFor("in arn:a/b c.")
 	deck.Press("ctrl+c", "exit", "enter").WaitFor("Clusters 2/2").Quit()
 }
