@@ -16,7 +16,8 @@ func (r *Run) Resume() {
 
 // Retry has a run that has halted try its batch again.
 func (r *Run) Retry() {
-	r.edit(func() { r.paused, r.retrying, r.halted = false, r.halted != "", r.settledHalt() })
+	// A second call, before the run has woken, must not turn the retry into going on.
+	r.edit(func() { r.paused, r.retrying, r.halted = false, r.retrying || r.halted != "", r.settledHalt() })
 }
 
 // Abort stops new writes. Those in flight end as Unknown, the rest as Skipped.

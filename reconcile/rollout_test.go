@@ -104,6 +104,7 @@ func TestAHaltedRunCanRetryOrGoOn(t *testing.T) {
 	Eventually(t, func() error { return Contains(run.Progress().Halted, "did not go through") })
 	link.Restore()
 	run.Retry()
+	run.Retry() // as from a key that repeats
 	Eventually(t, func() error { return Contains(run.Progress().Halted, "not healthy within") })
 	Check(t, Equal(outcomes(run.Progress()), "eu keep done, eu web done, us keep , us web "))
 	run.Resume()
