@@ -82,8 +82,13 @@ func everySecond() tea.Cmd {
 	return tea.Tick(time.Second, func(now time.Time) tea.Msg { return tick(now) })
 }
 
+func (m *model) quitWhenDone() tea.Msg {
+	<-m.ctx.Done()
+	return tea.Quit()
+}
+
 func (m *model) Init() tea.Cmd {
-	commands := []tea.Cmd{everySecond(), screen.Pull(m.ctx, m.options.Fleet.Next, func(s *screen.State, snapshot *fleet.Snapshot) uint64 {
+	commands := []tea.Cmd{m.quitWhenDone, everySecond(), screen.Pull(m.ctx, m.options.Fleet.Next, func(s *screen.State, snapshot *fleet.Snapshot) uint64 {
 		s.Fleet = snapshot
 		return snapshot.Revision
 	})}

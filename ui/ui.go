@@ -68,8 +68,9 @@ func Run(ctx context.Context, options Options) (*reconcile.Progress, error) {
 			}
 		}
 	}()
-	// Signals reach the dashboard through ctx, so that a run can stop in order.
-	settings := []tea.ProgramOption{tea.WithContext(ctx), tea.WithAltScreen(), tea.WithoutSignalHandler()}
+	// Signals reach the dashboard through ctx, so that a run can stop in order. The model then quits by itself:
+	// with tea.WithContext, Bubble Tea would close its input while it is still being read.
+	settings := []tea.ProgramOption{tea.WithAltScreen(), tea.WithoutSignalHandler()}
 	if !options.NoMouse {
 		settings = append(settings, tea.WithMouseCellMotion())
 	}

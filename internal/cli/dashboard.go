@@ -51,8 +51,12 @@ func (a *app) dashboard(ctx context.Context) error {
 	}
 	defer options.Fleet.Close()
 	// From here on an interrupt is the dashboard's to judge.
+	starting := ctx
 	ctx, release := signal.NotifyContext(context.WithoutCancel(ctx), syscall.SIGTERM, syscall.SIGHUP)
 	defer release()
+	if err := starting.Err(); err != nil {
+		return err
+	}
 	if options.Engine = a.engine(options.Fleet); options.Saved == nil {
 		spec.Leavers = true
 		options.Plan = options.Engine.Watch(ctx, spec)

@@ -176,7 +176,13 @@ func (d deck) Deliberately(key string) deck {
 
 func (d deck) Quit() {
 	d.t.Helper()
-	if d.Press("q").Wait() != 0 || !d.Restored() {
-		d.t.Fatalf("the dashboard did not end in order:\n%s", d.Screen())
+	d.Press("q").endsInOrder()
+}
+
+func (d deck) endsInOrder() {
+	d.t.Helper()
+	if status := d.Wait(); status != 0 || !d.Restored() {
+		raw := d.Raw()
+		d.t.Fatalf("the dashboard ended with status %d, and the terminal restored: %t. Its last output:\n%q", status, d.Restored(), raw[max(0, len(raw)-4000):])
 	}
 }

@@ -49,12 +49,20 @@ func TestPaletteMouseAndCopy(t *testing.T) {
 	deck.Press("\x1b[<0;32;1M").WaitFor("[2 Kinds")
 }
 
-func TestTheTerminalIsGivenBack(t *testing.T) {
+// A fault here is a race with the reading of keys, which shows in about one try of six.
+func TestASignalEndsTheDashboardInOrder(t *testing.T) {
 	o := newOperator(t, "eu")
-	terminated := o.dashboard()
-	Check(t, terminated.Cmd.Process.Signal(syscall.SIGTERM))
-	terminated.Wait()
-	Check(t, Equal(terminated.Restored(), "true"))
+	for range Rounds(8) {
+		for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP} {
+			deck := o.dashboard()
+			Check(t, deck.Cmd.Process.Signal(signal))
+			deck.endsInOrder()
+		}
+	}
+}
+
+func TestSuspendingGivesTheTerminalBack(t *testing.T) {
+	o := newOperator(t, "eu")
 
 	shell := exec.Command("bash", "--norc", "-i")
 	shell.Dir, shell.Env = o.home, o.command().Env
