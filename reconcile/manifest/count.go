@@ -2,39 +2,46 @@ package manifest
 
 import "bytes"
 
-// surelyHolds counts a text's objects from below without parsing it, so that a list
-// of a million is refused at once. Every object has a metadata key, and those of objects lie
-// shallower than those inside them; a list's own is the only one at its depth.
+// surelyHolds counts a text's objects from below without parsing it, so that a list of a million
+// is refused at once. Every object has a metadata key, and those of objects lie shallower than those
+// inside them. One that has an items key beside it may be a list's own, with the objects below it.
 func surelyHolds(text []byte) int {
-	var byDepth [16]int
-	note := func(depth int) {
-		if 0 <= depth && depth < len(byDepth) {
-			byDepth[depth]++
-		}
-	}
+	var keys depths
 	if start := bytes.TrimLeft(text, " \t\n"); bytes.HasPrefix(start, []byte("{")) || bytes.HasPrefix(start, []byte("[")) {
-		scanJSON(start, note)
+		keys.scanJSON(start)
 	} else {
-		scanYAML(text, note)
+		keys.scanYAML(text)
 	}
-	for _, count := range byDepth {
-		if count > 1 {
-			return count
+	for _, at := range keys {
+		if at.metadata > at.items {
+			return at.metadata - at.items
 		}
 	}
 	return 0
 }
 
-func scanYAML(text []byte, note func(depth int)) {
-	for line := range bytes.Lines(text) {
-		key := bytes.TrimLeft(line, " -")
-		if bytes.HasPrefix(key, []byte("metadata:")) || bytes.HasPrefix(key, []byte("{")) && bytes.Contains(key, []byte(" metadata:")) {
-			note(len(line) - len(key))
-		}
+// depths counts two keys by their indentation, or by the brackets around them.
+type depths [16]struct{ metadata, items int }
+
+func (d *depths) note(depth int, metadata, items bool) {
+	switch {
+	case depth < 0 || depth >= len(d):
+	case metadata:
+		d[depth].metadata++
+	case items:
+		d[depth].items++
 	}
 }
 
-func scanJSON(text []byte, note func(depth int)) {
+func (d *depths) scanYAML(text []byte) {
+	for line := range bytes.Lines(text) {
+		key := bytes.TrimLeft(line, " -")
+		d.note(len(line)-len(key), bytes.HasPrefix(key, []byte("metadata:")) || bytes.HasPrefix(key, []byte("{")) && bytes.Contains(key, []byte(" metadata:")),
+			bytes.HasPrefix(key, []byte("items:")))
+	}
+}
+
+func (d *depths) scanJSON(text []byte) {
 	for i, depth := 0, 0; i < len(text); i++ {
 		switch text[i] {
 		case '{', '[':
@@ -42,9 +49,7 @@ func scanJSON(text []byte, note func(depth int)) {
 		case '}', ']':
 			depth--
 		case '"':
-			if bytes.HasPrefix(text[i:], []byte(`"metadata":`)) {
-				note(depth)
-			}
+			d.note(depth, bytes.HasPrefix(text[i:], []byte(`"metadata":`)), bytes.HasPrefix(text[i:], []byte(`"items":`)))
 			for i++; i < len(text) && text[i] != '"'; i++ {
 				if text[i] == '\\' {
 					i++

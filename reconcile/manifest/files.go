@@ -11,35 +11,72 @@ import (
 	"fleetdeck/internal/textfile"
 )
 
-// readPath reads a file or a folder. above holds the real paths of the folders that lead to it.
-func (r *reader) readPath(ctx context.Context, path string, above []string) {
-	if r.full || ctx.Err() != nil {
-		return
-	}
-	r.OnRead(path)
-	info, err := os.Stat(path)
-	if err != nil {
-		r.fail(fmt.Errorf("%s: %w; give a file or a folder of manifests", path, textfile.Cause(err)))
-		return
-	}
-	real := realPath(path)
-	switch {
-	case slices.Contains(above, real):
-		r.fail(fmt.Errorf("%s: a symlink loop leads back to a folder above it", path))
-	case r.visited[real]:
-	case info.IsDir():
-		r.visited[real] = true
-		r.readFolder(ctx, path, append(slices.Clip(above), real))
-	case isKustomization(filepath.Base(path)):
-		r.readKustomization(ctx, filepath.Dir(path))
-	case len(above) > 0 && !info.Mode().IsRegular():
-		r.fail(fmt.Errorf("%s: is not an ordinary file", path))
-	default:
-		r.visited[real] = true
-		text, err := textfile.Read(path)
-		if r.fail(err); err == nil {
-			r.readText(path, text, true)
+// readPaths finds all files before it parses any, so that too many objects are refused without the cost of parsing them.
+func (r *reader) readPaths(ctx context.Context, paths []string) {
+	w := walker{onRead: r.OnRead, visited: map[string]bool{}}
+	for _, path := range paths {
+		if w.visit(ctx, path, realPath(path), nil); w.objects > maxObjects {
+			r.overflow(path)
+			return
 		}
+	}
+	for i, f := range w.found {
+		switch w.found[i].text = nil; {
+		case r.full || ctx.Err() != nil:
+			return
+		case f.err != nil:
+			r.fail(f.err)
+		case f.kustomization:
+			r.readKustomization(ctx, f.path)
+		default:
+			r.readText(f.path, f.text, true)
+		}
+	}
+}
+
+// walker lists what there is to read, in order.
+type walker struct {
+	onRead  func(string)
+	visited map[string]bool
+	found   []found
+	// objects is how many the files hold at least.
+	objects int
+}
+
+type found struct {
+	path          string
+	text          []byte
+	kustomization bool
+	err           error
+}
+
+func (w *walker) fail(format string, args ...any) {
+	w.found = append(w.found, found{err: fmt.Errorf(format, args...)})
+}
+
+// visit takes a file or a folder. above holds the real paths of the folders that lead to it.
+func (w *walker) visit(ctx context.Context, path, real string, above []string) {
+	if w.objects > maxObjects || ctx.Err() != nil {
+		return
+	}
+	w.onRead(path)
+	info, err := os.Stat(path)
+	switch {
+	case err != nil:
+		w.fail("%s: %w; give a file or a folder of manifests", path, textfile.Cause(err))
+	case slices.Contains(above, real):
+		w.fail("%s: a symlink loop leads back to a folder above it", path)
+	case w.visited[real]:
+	case info.IsDir():
+		w.visited[real] = true
+		w.visitFolder(ctx, path, append(slices.Clip(above), real))
+	case isKustomization(filepath.Base(path)):
+		w.found = append(w.found, found{path: filepath.Dir(path), kustomization: true})
+	case len(above) > 0 && !info.Mode().IsRegular():
+		w.fail("%s: is not an ordinary file", path)
+	default:
+		text, err := textfile.Read(path)
+		w.visited[real], w.found, w.objects = true, append(w.found, found{path: path, text: text, err: err}), w.objects+surelyHolds(text)
 	}
 }
 
@@ -53,40 +90,32 @@ func realPath(path string) string {
 	return path
 }
 
-func (r *reader) readFolder(ctx context.Context, folder string, above []string) {
+func (w *walker) visitFolder(ctx context.Context, folder string, above []string) {
 	entries, err := os.ReadDir(folder)
-	if err != nil {
-		r.fail(fmt.Errorf("%s: %w", folder, textfile.Cause(err)))
-	}
 	switch {
+	case err != nil:
+		w.fail("%s: %w", folder, textfile.Cause(err))
+		return
 	case slices.ContainsFunc(entries, func(entry os.DirEntry) bool { return isKustomization(entry.Name()) }):
-		r.readKustomization(ctx, folder)
+		w.found = append(w.found, found{path: folder, kustomization: true})
 		return
 	case slices.ContainsFunc(entries, func(entry os.DirEntry) bool { return entry.Name() == "Chart.yaml" }):
-		r.fail(fmt.Errorf("%s: is a Helm chart, whose files are still templates; list it under helm in fleetdeck.yaml", folder))
+		w.fail("%s: is a Helm chart, whose files are still templates; list it under helm in fleetdeck.yaml", folder)
 		return
 	}
-	files := 0
 	for _, entry := range entries {
-		if isManifestName(entry.Name()) && !textfile.Clutter(entry.Name()) {
-			files++
-		}
-	}
-	if len(r.Objects)+files > maxObjects { // before the cost of reading them
-		r.overflow(folder)
-	}
-	for _, entry := range entries {
-		if r.full {
-			return
-		}
 		name, path := strings.ToLower(entry.Name()), filepath.Join(folder, entry.Name())
 		if textfile.Clutter(name) || strings.HasSuffix("."+name, ".fleetdeck.yaml") || name == "fleetdeck.yml" {
 			continue
 		}
-		// A link that leads nowhere may have led to a folder of manifests, so it is an error too.
-		info, err := os.Stat(path)
-		if isManifestName(name) || err == nil && info.IsDir() || err != nil && filepath.Ext(name) == "" {
-			r.readPath(ctx, path, above)
+		real, wanted := filepath.Join(above[len(above)-1], entry.Name()), isManifestName(name) || entry.IsDir()
+		if !entry.Type().IsRegular() && !entry.IsDir() {
+			// A link that leads nowhere may have led to a folder of manifests, so it is an error too.
+			info, err := os.Stat(path)
+			real, wanted = realPath(path), wanted || err == nil && info.IsDir() || err != nil && filepath.Ext(name) == ""
+		}
+		if wanted {
+			w.visit(ctx, path, real, above)
 		}
 	}
 }

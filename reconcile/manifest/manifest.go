@@ -63,9 +63,7 @@ type Options struct {
 // Read returns all of a source's objects, or else all of its errors, joined.
 func Read(ctx context.Context, source Source, options Options) (*Bundle, error) {
 	r := newReader(options)
-	for _, path := range source.Paths {
-		r.readPath(ctx, path, nil)
-	}
+	r.readPaths(ctx, source.Paths)
 	for _, folder := range source.Kustomizations {
 		r.OnRead(folder)
 		r.readKustomization(ctx, folder)
@@ -84,7 +82,7 @@ func newReader(options Options) *reader {
 		options.OnRead = func(string) {}
 	}
 	options.Namespace = cmp.Or(options.Namespace, "default")
-	return &reader{Options: options, visited: map[string]bool{}}
+	return &reader{Options: options}
 }
 
 func (r *reader) finish(err error) (*Bundle, error) {
@@ -102,9 +100,8 @@ func (r *reader) notice(format string, args ...any) {
 type reader struct {
 	Options
 	Bundle
-	visited map[string]bool
-	faults  []error
-	full    bool
+	faults []error
+	full   bool
 }
 
 // fail collects an error, if it is one. Past a hundred, more would only bury the first.

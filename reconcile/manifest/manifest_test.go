@@ -140,6 +140,20 @@ func TestLimits(t *testing.T) {
 	Check(t, Contains(err, "huge.yaml: is larger than the limit of 64 MiB", "up: a symlink loop"))
 }
 
+func TestObjectsAreCountedAcrossFilesBeforeAnyIsParsed(t *testing.T) {
+	files := map[string]string{"a/broken.yaml": "]"}
+	for i := range 51 {
+		files[fmt.Sprintf("b/%d/f.yaml", i)] = strings.Repeat(ConfigMap("a", "1"), 1000)
+	}
+	got := read(t, files)
+	Check(t, Contains(got, "more than the limit of 50,000 objects"))
+	Check(t, Lacks(got, "broken.yaml"))
+
+	// What lies inside an object is not counted.
+	inner := head + "metadata: {name: a}\ndata:\n  text: |\n" + strings.Repeat("    metadata:\n", 50_001)
+	Check(t, Equal(read(t, map[string]string{"f.yaml": inner}), "a@f.yaml:1"))
+}
+
 func FuzzRead(f *testing.F) {
 	for _, shape := range shapes {
 		f.Add([]byte(shape.text))
