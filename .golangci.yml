@@ -8,7 +8,10 @@ linters:
     staticcheck:
       dot-import-whitelist: [fleetdeck/internal/testbed]
 formatters:
-  enable: [gofmt]
+  enable: [gofmt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [fleetdeck]
 issues:
   max-issues-per-linter: 0
   max-same-issues: 0

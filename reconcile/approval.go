@@ -6,17 +6,19 @@ import (
 	"slices"
 	"time"
 
-	"fleetdeck/internal/crash"
 	"fleetdeck/internal/latest"
 )
 
 // ErrReadOnly is what an Engine with Options.ReadOnly answers to an approval.
 var ErrReadOnly = errors.New("nothing is written with --read-only")
 
+var errNoPlan = errors.New("an approval needs the plan that was shown")
+
 // Approval is leave to write some changes exactly as a plan showed them, on the members that it listed.
 type Approval struct {
 	Plan *Plan
-	// Changes come from Plan, whole or through Change.Only. A blocked one is reported as skipped.
+	// Changes come from Plan, whole or through Change.Only. A blocked one is reported as skipped,
+	// and holds back its member's deletes. If they are all of Plan.Changes, the plan's errors count against the run.
 	Changes []*Change
 	// Allow is consent beyond Options.Allow, for changes that are blocked only for want of it.
 	Allow Consent
@@ -35,37 +37,55 @@ type Approval struct {
 // Apply starts a run. Ending ctx stops new writes, as Run.Abort does.
 func (e *Engine) Apply(ctx context.Context, approval Approval) (*Run, error) {
 	if approval.Plan == nil {
-		return nil, errors.New("an approval needs the plan that was shown")
+		return nil, errNoPlan
 	}
 	return e.launch(ctx, approval, func(run *Run) { run.carryOut(approval) })
 }
 
 // Apply is Engine.Apply, except that a change which has left the plan since it was shown is stale.
 func (l *Live) Apply(ctx context.Context, approval Approval) (*Run, error) {
-	current := map[string][]string{}
-	plan := l.Plan()
-	if plan.Suspended != "" {
-		return nil, errors.New("approvals are suspended: " + plan.Suspended)
+	if approval.Plan == nil {
+		return nil, errNoPlan
 	}
-	for _, c := range slices.Concat(plan.Changes, plan.HandEdits) {
-		current[c.ID] = c.Members
+	if why := l.Plan().Suspended; why != "" {
+		return nil, errors.New("approvals are suspended: " + why)
 	}
-	approval.withdrawn = map[*operation]bool{}
-	for _, c := range approval.Changes {
-		for i, s := range c.steps {
-			if _, listed := slices.BinarySearch(current[c.ID], c.Members[i]); !listed {
-				approval.withdrawn[s.operation] = true
+	return l.engine.launch(ctx, approval, func(run *Run) {
+		approval.withdrawn = l.withdrawn(run.ctx, approval.Changes)
+		run.carryOut(approval)
+		l.afterRun(approval)
+	})
+}
+
+// replanning is how long an approval waits for members that are still planning files which were saved since.
+const replanning = 3 * time.Second
+
+// withdrawn finds the steps that the files, as they are now, are not known to ask for.
+func (l *Live) withdrawn(ctx context.Context, changes []*Change) map[*operation]bool {
+	l.reload(false) // a save may not have been noticed yet
+	ctx, cancel := context.WithTimeout(ctx, replanning)
+	defer cancel()
+	for {
+		plan, current := l.Plan(), map[string][]string{}
+		for _, c := range slices.Concat(plan.Changes, plan.HandEdits) {
+			current[c.ID] = c.Members
+		}
+		withdrawn, undecided := map[*operation]bool{}, false
+		for _, c := range changes {
+			for i, s := range c.steps {
+				_, listed := slices.BinarySearch(current[c.ID], c.Members[i])
+				outdated := plan.Members[c.Members[i]].Planning && s.unit.spec != plan.spec
+				withdrawn[s.operation], undecided = !listed || outdated, undecided || outdated
 			}
 		}
+		if !undecided {
+			return withdrawn
+		}
+		latest.Sleep(ctx, 20*time.Millisecond) // each look groups the whole plan
+		if _, err := l.Next(ctx, plan.Revision); err != nil || ctx.Err() != nil {
+			return withdrawn
+		}
 	}
-	run, err := l.engine.Apply(ctx, approval)
-	if err == nil {
-		go crash.Guard(func() {
-			run.Wait()
-			l.afterRun(approval)
-		})
-	}
-	return run, err
 }
 
 // afterRun shows a run's effect on members that cannot be watched.
@@ -79,59 +99,4 @@ func (l *Live) afterRun(approval Approval) {
 			}
 		}
 	})
-}
-
-// straggle is how long members that are planned wait for the next one, before they go ahead without it.
-const straggle = time.Second
-
-// Converge plans a spec and applies all of it, for a caller that has approved in
-// advance. Only approval's settings are used. A member that is slow to answer
-// holds up no other: unless there are waves, it follows in a plan of its own. Each plan is passed to
-// show before anything in it is written.
-func (e *Engine) Converge(ctx context.Context, spec Spec, approval Approval, show func(*Plan)) (*Run, error) {
-	return e.launch(ctx, approval, func(run *Run) {
-		live := e.start(run.ctx, spec, false)
-		defer live.Close()
-		taken := map[string]bool{}
-		for settled := false; !settled; {
-			plan := live.nextRound(taken)
-			if plan == nil {
-				run.report(Problem{Message: "stopped before every cluster was planned"})
-				return
-			}
-			show(plan)
-			approval.Plan, approval.Changes, settled = plan, plan.Changes, plan.Settled
-			run.carryOut(approval)
-		}
-	})
-}
-
-// nextRound waits for a plan of members that are not yet taken, and takes them.
-func (l *Live) nextRound(taken map[string]bool) *Plan {
-	planned, lastNews := 0, time.Now()
-	for l.ctx.Err() == nil {
-		plan := l.collect(0, func(member string) bool { return !taken[member] })
-		ready := map[string]bool{}
-		for name, standing := range plan.Members {
-			if !standing.Planning {
-				ready[name] = true
-			}
-		}
-		if len(ready) != planned {
-			planned, lastNews = len(ready), time.Now()
-		}
-		if settled := plan.Settled; settled || planned > 0 && len(plan.waves) == 0 && time.Since(lastNews) >= straggle {
-			if !settled {
-				plan = l.collect(0, func(member string) bool { return ready[member] })
-			}
-			for name := range plan.Members {
-				taken[name] = true
-			}
-			plan.Settled = settled
-			return plan.groupAll(l.engine.options.Allow)
-		}
-		latest.Sleep(l.ctx, time.Duration(len(plan.Members))*50*time.Microsecond)
-		l.progress.WaitAtMost(l.ctx, straggle/4)
-	}
-	return nil
 }

@@ -117,3 +117,25 @@ func TestASilentMemberHoldsUpNoApply(t *testing.T) {
 	link.Cut()
 	Check(t, Contains(run.Wait().Errors, "frozen: unreachable"))
 }
+
+func TestAStatusThatIsKeptInAnAnnotationDoesNotVoidAnApproval(t *testing.T) {
+	r := newRig(t, "eu", "old")
+	autoscaler := func(most string) string {
+		return "{apiVersion: autoscaling/v1, kind: HorizontalPodAutoscaler, metadata: {name: web}, spec: {maxReplicas: " + most + ", scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}}}"
+	}
+	r.converge(autoscaler("3"))
+	plan := r.save(autoscaler("4")).plan()
+	r.eu.Edit("controller", "/apis/autoscaling/v2/namespaces/"+string(r.Space)+"/horizontalpodautoscalers/web/status", `{"status":{"desiredReplicas":2,
+"conditions":[{"type":"AbleToScale","status":"True"}],"currentMetrics":[{"type":"Resource","resource":{"name":"memory","current":{"averageValue":"1Mi"}}}]}}`)
+	plan.apply()
+}
+
+func TestOnlyARunOfTheWholePlanFailsForAMemberThatIsDown(t *testing.T) {
+	r := newRig(t, "eu", "us")
+	r.contexts = append(r.contexts, sandbox.Context{Name: "down", Address: sandbox.FreeAddress()})
+	plan := r.save(keep).plan()
+	run, err := plan.engine.Apply(t.Context(), reconcile.Approval{Plan: plan.Plan, Changes: []*reconcile.Change{plan.Changes[0].Only("us")}})
+	Check(t, err)
+	Check(t, Equal(run.Wait().Succeeded(), "true"))
+	Check(t, Contains(r.plan().run(approveAll).Errors, "down: unreachable"))
+}

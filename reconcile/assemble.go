@@ -37,10 +37,7 @@ func (l *Live) assemble(revision uint64) *Plan {
 func (l *Live) collect(revision uint64, chosen func(member string) bool) *Plan {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	plan := &Plan{Revision: revision, Members: map[string]Standing{}, Settled: l.members.Complete, Suspended: l.suspended}
-	for _, problem := range l.members.Problems {
-		plan.Errors = append(plan.Errors, Problem{Message: problem})
-	}
+	plan := &Plan{Revision: revision, spec: l.spec, Members: map[string]Standing{}, Settled: l.members.Complete, Suspended: l.suspended, Errors: sourceProblems(l.members)}
 	var broken []*Bundle
 	renders := map[*render]bool{}
 	for _, r := range l.spec.planned() {

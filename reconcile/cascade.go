@@ -1,8 +1,10 @@
 package reconcile
 
 import (
+	"cmp"
 	"context"
 	"net/url"
+	"strconv"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -47,13 +49,37 @@ func (c *comparer) checkCascade(ctx context.Context, op *operation, live *unstru
 		return nil
 	}
 	count, complete := c.count(ctx, paths)
-	amount := printable.Count(count, "object")
-	if !complete || len(paths) == 0 || op.groupKind() == namespaceKind && len(catalog.Failures()) > 0 {
+	op.contents = &contents{count, count, !complete || len(paths) == 0 || op.groupKind() == namespaceKind && len(catalog.Failures()) > 0}
+	op.needs, op.shaky = op.needs|AllowCascade, true
+	return ctx.Err()
+}
+
+// contents is how many objects a delete takes with it on each of some members.
+// It is kept apart from the reason, or the same delete would be a row for each count.
+type contents struct {
+	least, most int
+	partial     bool
+}
+
+func (c *contents) join(other *contents) *contents {
+	if c == nil || other == nil {
+		return cmp.Or(c, other)
+	}
+	return &contents{min(c.least, other.least), max(c.most, other.most), c.partial || other.partial}
+}
+
+func (c *contents) String() string {
+	if c == nil {
+		return ""
+	}
+	amount := printable.Count(c.most, "object")
+	if c.least < c.most {
+		amount = strconv.Itoa(c.least) + " to " + amount
+	}
+	if c.partial {
 		amount = "at least " + amount
 	}
-	op.require(AllowCascade, amount+" would go with it")
-	op.shaky = true
-	return ctx.Err()
+	return amount + " would go with it"
 }
 
 func (c *comparer) count(ctx context.Context, paths []string) (count int, complete bool) {

@@ -31,9 +31,10 @@ func compareKeys(a, b key) int {
 }
 
 var (
-	namespaceKind = schema.GroupKind{Kind: "Namespace"}
-	secretKind    = schema.GroupKind{Kind: "Secret"}
-	crdKind       = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
+	namespaceKind   = schema.GroupKind{Kind: "Namespace"}
+	secretKind      = schema.GroupKind{Kind: "Secret"}
+	clusterRoleKind = schema.GroupKind{Group: "rbac.authorization.k8s.io", Kind: "ClusterRole"}
+	crdKind         = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
 )
 
 type digest [16]byte

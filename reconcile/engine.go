@@ -47,6 +47,9 @@ func New(members *fleet.Fleet, options Options) *Engine {
 	return &Engine{fleet: members, options: options, planning: make(chan struct{}, options.Concurrency)}
 }
 
+// ReadOnly reports whether the engine refuses every run.
+func (e *Engine) ReadOnly() bool { return e.options.ReadOnly }
+
 // Plan waits until every member has been planned or has failed. The faults of
 // members and bundles are in the plan; the error is that of ctx.
 func (e *Engine) Plan(ctx context.Context, spec Spec) (*Plan, error) {

@@ -60,6 +60,8 @@ func (r *Run) gate(w Wave, stops []*stop) (trouble string) {
 			switch {
 			case passed:
 				phase = Healthy
+			case p.health == discovery.Healthy && w.Soak == 0:
+				phase, wait = Soaking, "healthy; the rest of its batch is not yet"
 			case p.health == discovery.Healthy:
 				phase, wait = Soaking, fmt.Sprintf("healthy; the batch must stay so for %s", w.Soak)
 			case p.health == discovery.Failed:

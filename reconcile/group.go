@@ -24,7 +24,6 @@ func group(units []*unit, allowed Consent, of func(*unit) []*operation) []*Chang
 		change digest
 	}
 	rows := map[identity]*Change{}
-	notes := map[*Change][]string{}
 	var changes []*Change
 	for _, u := range units {
 		for _, op := range of(u) {
@@ -32,35 +31,42 @@ func group(units []*unit, allowed Consent, of func(*unit) []*operation) []*Chang
 			c := rows[id]
 			if c == nil {
 				sum := digestOf(id.bundle, id.version, id.reason, id.key, id.action, id.change, op.byHand)
-				c = &Change{ID: hex.EncodeToString(sum[:]), Ref: op.ref(), Action: op.action, Bundle: id.bundle, Fields: slices.Clone(op.fields), Reason: op.reason}
+				c = &Change{ID: hex.EncodeToString(sum[:]), Ref: op.ref(), Action: op.action, Bundle: id.bundle, Fields: slices.Clone(op.fields)}
 				if c.Needs = op.needs &^ allowed; c.Needs != 0 {
-					c.Action, c.Held, c.Reason = Blocked, op.action, op.refusal(c.Needs)
-				}
-				if op.outdated != "" {
-					c.Reason = "stale: " + op.outdated
+					c.Action, c.Held = Blocked, op.action
 				}
 				rows[id], changes = c, append(changes, c)
 			}
 			c.Members, c.steps = append(c.Members, u.member.Name), append(c.steps, step{op, u})
-			c.Warnings = addMissing(c.Warnings, op.warnings...)
-			if len(op.notes) > 0 {
-				notes[c] = addMissing(notes[c], op.notes...)
-			}
-			for i, field := range op.fields {
-				if field.Owner != "" && field.Owner != c.Fields[i].Owner {
-					c.Fields[i].Owner = sentence(", ", addMissing(strings.Split(c.Fields[i].Owner, ", "), strings.Split(field.Owner, ", ")...)...)
-				}
-			}
 		}
 	}
-	for c, texts := range notes {
-		c.Reason = sentence("; ", append([]string{c.Reason}, texts...)...)
+	for _, c := range changes {
+		c.sumUp()
 	}
 	slices.SortFunc(changes, func(a, b *Change) int {
 		return cmp.Or(strings.Compare(a.Bundle, b.Bundle), compareKeys(a.steps[0].key, b.steps[0].key),
 			cmp.Compare(len(b.Members), len(a.Members)), strings.Compare(a.Members[0], b.Members[0]))
 	})
 	return changes
+}
+
+// sumUp gathers what may differ between the members of one row.
+func (c *Change) sumUp() {
+	var notes []string
+	var along *contents
+	for _, s := range c.steps {
+		c.Warnings, notes, along = addMissing(c.Warnings, s.warnings...), addMissing(notes, s.notes...), along.join(s.contents)
+		for i, field := range s.fields {
+			if field.Owner != "" && field.Owner != c.Fields[i].Owner {
+				c.Fields[i].Owner = sentence(", ", addMissing(strings.Split(c.Fields[i].Owner, ", "), strings.Split(field.Owner, ", ")...)...)
+			}
+		}
+	}
+	first := c.steps[0]
+	if c.Reason = first.explain(along, c.Needs); first.outdated != "" {
+		c.Reason = "stale: " + first.outdated
+	}
+	c.Reason = sentence("; ", append([]string{c.Reason}, notes...)...)
 }
 
 func addMissing[T comparable](list []T, items ...T) []T {

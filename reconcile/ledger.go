@@ -6,9 +6,9 @@ import (
 	"maps"
 	"slices"
 
-	"fleetdeck/internal/crash"
-
 	corev1 "k8s.io/api/core/v1"
+
+	"fleetdeck/internal/crash"
 )
 
 // ledger keeps one bundle's records on one member true through a visit: what

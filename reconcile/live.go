@@ -132,7 +132,9 @@ func (l *Live) reload(all bool) {
 				next.renderers[i] = l.startRenderer(*r.bundle, i < len(next.Bundles))
 			}
 		}
-		l.spec = next
+		if !slices.Equal(next.renderers, l.spec.renderers) {
+			l.spec = next
+		}
 	})
 }
 

@@ -1,7 +1,10 @@
 package reconcile_test
 
 import (
+	"net/http"
 	"path/filepath"
+	"strings"
+	"sync/atomic"
 	"testing"
 
 	"fleetdeck/internal/sandbox"
@@ -68,4 +71,23 @@ func TestAMemberThatDiedIsNotInSync(t *testing.T) {
 	r.eu.Delete(r.ConfigMap("a"))
 	link.Restore()
 	awaitPlan(t, live, "create ConfigMap a [eu]")
+}
+
+func TestADeleteIsStaleAsSoonAsItsFileIsBack(t *testing.T) {
+	r := newRig(t, "eu").named()
+	r.converge(keep, ConfigMap("back", "1"))
+	var slow atomic.Bool
+	r.contexts[0] = r.eu.Through(func(w http.ResponseWriter, request *http.Request, server http.Handler) {
+		if slow.Load() && request.Method == http.MethodGet && strings.HasSuffix(request.URL.Path, "/back") {
+			<-request.Context().Done()
+			return
+		}
+		server.ServeHTTP(w, request)
+	})
+	live := r.save(keep).watch()
+	reviewed := awaitPlan(t, live, "delete ConfigMap back [eu]")
+	slow.Store(true) // so the plan still lists the delete when it is approved
+	r.save(keep, ConfigMap("back", "1"))
+	Check(t, Equal(applyLive(t, live, reviewed), "eu back stale"))
+	r.eu.Expect(r.ConfigMap("back"), "data.value", "1")
 }

@@ -31,6 +31,8 @@ type operation struct {
 	patch *patch
 	// needs is what must be confirmed apart.
 	needs Consent
+	// contents is set where a delete takes other objects with it.
+	contents *contents
 	// byHand marks the removal of what a person added.
 	byHand bool
 	// from is the bundle that hands the object over.
@@ -92,12 +94,16 @@ func (op *operation) require(consent Consent, why string) {
 	op.needs, op.reason = op.needs|consent, sentence("; ", op.reason, why)
 }
 
-func (op *operation) refusal(missing Consent) string {
-	reason := op.reason
+// explain gives the reason, with what goes along and, if consent is missing, how to give it.
+func (op *operation) explain(along *contents, missing Consent) string {
+	reason := sentence("; ", op.reason, along.String())
 	if missing&AllowProtected != 0 {
 		reason = sentence("; ", reason, "the cluster is protected")
 	}
-	return sentence("; ", reason, fmt.Sprintf("to %s it, confirm that or pass %s", op.action, missing))
+	if missing != 0 {
+		reason = sentence("; ", reason, fmt.Sprintf("to %s it, confirm that or pass %s", op.action, missing))
+	}
+	return reason
 }
 
 func masked(object map[string]any) []byte { return kube.JSON(secret.Mask(fields.Content(object))) }

@@ -62,6 +62,18 @@ func TestAnIgnoredFieldStaysAsItIs(t *testing.T) {
 	r.eu.Expect(r.Deployment("web"), "spec.replicas", "7")
 }
 
+func TestTheRulesOfAnAggregatedRoleAreLeftToKubernetes(t *testing.T) {
+	r := newRig(t, "eu", "old").named()
+	role := func(rest string) string {
+		return "{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: " + string(r.Space) + "}, " + rest + "}"
+	}
+	r.converge(role("rules: [], aggregationRule: {clusterRoleSelectors: [{matchLabels: {to: one}}]}"))
+	r.eu.Apply("clusterrole-aggregation-controller", role(`rules: [{apiGroups: [""], resources: [pods], verbs: [get]}]`))
+	r.plan().is()
+	r.converge(role("rules: [], aggregationRule: {clusterRoleSelectors: [{matchLabels: {to: two}}]}"))
+	r.eu.Expect("/apis/rbac.authorization.k8s.io/v1/clusterroles/"+string(r.Space), "rules[0].verbs", "[get]")
+}
+
 func TestCreateOnlyAndTransitions(t *testing.T) {
 	r := newRig(t, "eu", "us")
 	once := func(value string) string { return Annotated(ConfigMap("once", value), "fleetdeck/create-only", "true") }

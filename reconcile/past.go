@@ -108,9 +108,7 @@ func (e *Engine) History(ctx context.Context, namespaces []string) (*Past, error
 	if err != nil {
 		return nil, err
 	}
-	for _, problem := range snapshot.Problems {
-		past.Errors = append(past.Errors, Problem{Message: problem})
-	}
+	past.Errors = append(past.Errors, sourceProblems(snapshot)...)
 	for _, member := range absent {
 		past.Errors = append(past.Errors, Problem{member.Name, member.Problem()})
 	}

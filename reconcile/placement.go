@@ -33,6 +33,8 @@ type unit struct {
 	aliases []*fleet.Member
 	bundle  *Bundle
 	render  *render
+	// spec is the reading of the files that it was planned from.
+	spec *loaded
 	// through names the alias under which the bundle is planned instead.
 	through string
 	// targeted is false on a member that has left the bundle.
@@ -105,7 +107,7 @@ func (in *inputs) prepare() []*unit {
 // place plans a cluster that has several names under the first that the bundle targets.
 func (in *inputs) place(r *renderer) (*unit, *render) {
 	first := slices.IndexFunc(in.aliases, r.bundle.Target.Matches)
-	u := &unit{member: in.member, aliases: in.aliases, bundle: r.bundle, targeted: first >= 0}
+	u := &unit{spec: in.spec, member: in.member, aliases: in.aliases, bundle: r.bundle, targeted: first >= 0}
 	if name := in.aliases[max(first, 0)].Name; name != in.member.Name {
 		u.through = name
 	}
@@ -136,7 +138,7 @@ func (u *unit) resolve(render *render, defined map[schema.GroupVersionKind]disco
 			w = removalOf(w.key, u.member.Catalog, markedAbsent)
 		}
 		if w != nil {
-			w.ignore, u.wants = u.bundle.ignored(w.key), append(u.wants, w)
+			w.ignore, u.wants = append(u.bundle.ignored(w.key), w.filledIn()...), append(u.wants, w)
 		}
 	}
 }

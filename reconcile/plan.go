@@ -77,8 +77,11 @@ func (c *Change) Only(members ...string) *Change {
 	part.Members, part.steps = nil, nil
 	chosen := sets.New(members...)
 	for i, name := range c.Members {
-		if chosen.Has(name) {
-			part.Members, part.steps = append(part.Members, name), append(part.steps, c.steps[i])
+		if !chosen.Has(name) {
+			continue
+		}
+		if part.Members = append(part.Members, name); c.steps != nil { // one that no plan made has none
+			part.steps = append(part.steps, c.steps[i])
 		}
 	}
 	return &part
@@ -88,7 +91,7 @@ func (c *Change) Only(members ...string) *Change {
 // A side on which the object does not exist is empty.
 func (c *Change) YAML(member string) (before, after string) {
 	i := slices.Index(c.Members, member)
-	if i < 0 {
+	if i < 0 || c.steps == nil {
 		return "", ""
 	}
 	return yamlOf(c.steps[i].before), yamlOf(c.steps[i].after)
@@ -138,6 +141,7 @@ type Plan struct {
 	// Suspended says why a live plan takes no approvals just now.
 	Suspended string
 
+	spec     *loaded
 	units    []*unit
 	waves    []wave
 	failures map[string]failure

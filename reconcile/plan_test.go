@@ -72,7 +72,8 @@ func TestAnExportedManifestApplies(t *testing.T) {
 	eu := Get(t, "eu")
 	eu.Apply("test", Namespace(string(r.Space))+r.In(Deployment("web", "web:1")))
 	eu.Edit("controller", r.Deployment("web")+"/status", `{"status":{"replicas":2}}`)
-	r.converge(fields.YAML(eu.Object(r.Deployment("web")).Object))
+	eu.Apply("test", r.In("---\napiVersion: batch/v1\nkind: Job\nmetadata: {name: j}\nspec: {template: {spec: {restartPolicy: Never, containers: [{name: j, image: j}]}}}"))
+	r.converge(fields.YAML(eu.Object(r.Deployment("web")).Object), "---\n", fields.YAML(eu.Object("/apis/batch/v1/namespaces/"+string(r.Space)+"/jobs/j").Object))
 	Get(t, "us").Expect(r.Deployment("web"), Image, "web:1")
 }
 
@@ -153,4 +154,22 @@ func TestARejectionThatQuotesASecretIsScrubbed(t *testing.T) {
 	})
 	plan := r.save(Secret("s", `a: 'pass"word', b: "42"`)).plan().is("blocked Secret s [eu]")
 	Check(t, Equal(plan.Changes[0].Reason, `webhook denies weak "(hidden)" ((hidden)) and pin (hidden)`))
+}
+
+const daemonSet = `---
+apiVersion: apps/v1
+kind: DaemonSet
+metadata: {name: agent}
+spec: {selector: {matchLabels: {app: agent}}, template: {metadata: {labels: {app: agent}}, spec: {containers: [{name: agent, image: "agent:1"}]}}}
+`
+
+func TestWhatOnlyCountsDoesNotSplitARow(t *testing.T) {
+	r := newRig(t, "eu", "old").named()
+	inner := Space(Unique())
+	r.converge(daemonSet, Namespace(string(inner)))
+	r.eu.Edit("other", "/apis/apps/v1/namespaces/"+string(r.Space)+"/daemonsets/agent", `{"spec":{"template":{"metadata":{"annotations":{"restarted":"now"}}}}}`)
+	r.eu.Apply("other", inner.In(ConfigMap("a", "1")+ConfigMap("b", "1")))
+	plan := r.save(strings.Replace(daemonSet, "agent:1", "agent:2", 1)).plan().
+		is("blocked Namespace "+string(inner)+" [eu old]", "update DaemonSet agent [eu old]").says("0 to 2 objects would go with it")
+	Check(t, Equal(diffOf(plan.Changes[1]), `spec.template.spec.containers[name=agent].image: "agent:1" -> "agent:2"`))
 }

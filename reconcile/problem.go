@@ -3,6 +3,8 @@ package reconcile
 import (
 	"slices"
 	"strings"
+
+	"fleetdeck/fleet"
 )
 
 // Problem is a fault of a member, or with no Member of a bundle or a source.
@@ -43,5 +45,12 @@ func sortProblems(all []Problem) []Problem {
 		return twice
 	})
 	slices.SortStableFunc(all, func(a, b Problem) int { return strings.Compare(a.Member, b.Member) })
+	return all
+}
+
+func sourceProblems(snapshot *fleet.Snapshot) (all []Problem) {
+	for _, message := range snapshot.Problems {
+		all = append(all, Problem{Message: message})
+	}
 	return all
 }

@@ -130,9 +130,26 @@ func keepIfHandedOver(c *comparer, w *want, live *unstructured.Unstructured) (st
 	return "now belongs to bundle " + label, w.removal != markedAbsent && label != "" && label != c.unit.name()
 }
 
-// keepIfMarked obeys fleetdeck/prune.
+// keepMarks are ours and those of Helm, Argo CD and Flux: a repository that was written for them counts on theirs.
+var keepMarks = []struct{ name, value string }{
+	{pruneAnnotation, "false"}, {"helm.sh/resource-policy", "keep"},
+	{"argocd.argoproj.io/sync-options", "Prune=false"}, {"kustomize.toolkit.fluxcd.io/prune", "disabled"},
+}
+
+// keepIfMarked spares an object that asks for it. fleetdeck/prune=true overrules the marks of others.
 func keepIfMarked(_ *comparer, w *want, live *unstructured.Unstructured) (string, bool) {
-	return "is marked " + pruneAnnotation + "=false", w.removal != markedAbsent && live.GetAnnotations()[pruneAnnotation] == "false"
+	annotations := live.GetAnnotations()
+	if w.removal == markedAbsent || annotations[pruneAnnotation] == "true" {
+		return "", false
+	}
+	for _, mark := range keepMarks {
+		for value := range strings.SplitSeq(cmp.Or(annotations[mark.name], live.GetLabels()[mark.name]), ",") {
+			if strings.EqualFold(strings.TrimSpace(value), mark.value) {
+				return "is marked " + mark.name + "=" + mark.value, true
+			}
+		}
+	}
+	return "", false
 }
 
 // keepIfNotOursToSelect keeps pruneSelector from what a controller makes, and from our own records.

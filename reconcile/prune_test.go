@@ -59,6 +59,15 @@ func TestOnlyWhatIsOursIsPruned(t *testing.T) {
 		fmt.Sprint("patch ", r.ConfigMap("keep"), " delete ", r.Deployment("web"), " delete ", r.ConfigMap("ours"))))
 }
 
+func TestTheMarksOfOtherToolsSpareAnObjectToo(t *testing.T) {
+	r := newRig(t, "eu").named()
+	r.converge(keep, Annotated(ConfigMap("helm", "1"), "helm.sh/resource-policy", "keep"), Annotated(ConfigMap("flux", "1"), "kustomize.toolkit.fluxcd.io/prune", "disabled"),
+		Annotated(ConfigMap("argo", "1"), "argocd.argoproj.io/sync-options", "Validate=false, Prune=false"),
+		Annotated(ConfigMap("other-option", "1"), "argocd.argoproj.io/sync-options", "PruneLast=true"), Annotated(ConfigMap("overruled", "1"), "helm.sh/resource-policy", "keep"))
+	r.eu.Edit("other", r.ConfigMap("overruled"), `{"metadata":{"annotations":{"fleetdeck/prune":"true"}}}`)
+	r.save(keep).plan().is("delete ConfigMap other-option [eu]", "delete ConfigMap overruled [eu]")
+}
+
 func TestAnUnnamedBundleLeavesNoTraceAndPrunesNothing(t *testing.T) {
 	r := newRig(t, "eu")
 	requests := r.eu.Requests(string(r.Space))

@@ -60,7 +60,7 @@ func (c *comparer) remember(op *operation, live, after *unstructured.Unstructure
 	}
 	before := ourFields(live).Extract(live.Object)
 	if after == nil && len(before) == 0 {
-		before = withoutGenerated(op.want, fields.Content(live.Object))
+		before = withoutAllocated(&want{key: op.key}, fields.WithoutJobUID(fields.Content(live.Object))) // a server would refuse them
 	}
 	for _, manager := range fields.Managers(live.Object) {
 		if op.patch != nil && manager.Subresource == "" && (clientSide(manager) && !op.byHand || op.byHand && slices.Contains(handTools, manager.Name)) {
@@ -79,17 +79,6 @@ func (c *comparer) remember(op *operation, live, after *unstructured.Unstructure
 	manifest.SetName(op.Name)
 	manifest.SetNamespace(op.Namespace)
 	op.undo = revisedEntry{Before: kube.JSON(manifest.Object), Adopted: !c.unit.entry(op.key).owns(live, c.unit.name()), Foreign: ourFields(live) == nil}
-}
-
-// withoutGenerated drops what a server gave an object and would refuse to be given.
-func withoutGenerated(w *want, object map[string]any) map[string]any {
-	if w.Group == "batch" && w.Kind == "Job" {
-		object = fields.Named("spec", "selector").Without(object)
-		for _, label := range []string{"controller-uid", "batch.kubernetes.io/controller-uid"} {
-			object = fields.Named("metadata", "labels", label).Without(fields.Named("spec", "template", "metadata", "labels", label).Without(object))
-		}
-	}
-	return withoutAllocated(&want{key: w.key}, object)
 }
 
 func secrets(namespace string) string { return kube.Path(kube.Core("secrets"), namespace, "") }

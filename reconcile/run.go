@@ -242,7 +242,7 @@ func (r *Run) admit(approval Approval) map[string][]*task {
 			r.settle(t, Skipped, t.reason)
 		case missing != 0:
 			r.edit(func() { t.result.Action = Blocked })
-			r.settle(t, Skipped, t.refusal(missing))
+			r.settle(t, Skipped, t.explain(t.contents, missing))
 		case t.outdated != "":
 			r.settle(t, Stale, t.outdated)
 		case approval.withdrawn[t.operation]:

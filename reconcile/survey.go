@@ -3,6 +3,7 @@ package reconcile
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -13,6 +14,7 @@ import (
 // memo is what a pass learned of one object. It holds until the object, its manifest or its entry changes.
 type memo struct {
 	wanted    digest
+	ignore    []string
 	entry     entry
 	seen      sighting
 	operation *operation
@@ -26,7 +28,7 @@ type memo struct {
 
 // holds is given settled unless the bundles or the member's placement have changed, which a removal also rests on.
 func (m *memo) holds(w *want, recorded entry, settled bool) bool {
-	return m != nil && m.wanted == digestOf(w.digest, w.ignore) && m.entry == recorded && w.obstacle == "" &&
+	return m != nil && m.wanted == w.digest && slices.Equal(m.ignore, w.ignore) && m.entry == recorded && w.obstacle == "" &&
 		(settled || w.removal == "") && (m.operation == nil || !m.operation.shaky)
 }
 
@@ -87,7 +89,7 @@ func (s *survey) inspectAll(ctx context.Context) error {
 	var open []*want
 	for _, w := range u.wants {
 		if s.memory[w.key] = s.earlier[w.key]; !s.memory[w.key].holds(w, u.entry(w.key), s.settled) {
-			s.memory[w.key], open = &memo{wanted: digestOf(w.digest, w.ignore), entry: u.entry(w.key)}, append(open, w)
+			s.memory[w.key], open = &memo{wanted: w.digest, ignore: w.ignore, entry: u.entry(w.key)}, append(open, w)
 		}
 	}
 	const worthAList = 8

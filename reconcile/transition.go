@@ -37,6 +37,15 @@ func ignoring(w *want) Transition {
 	}
 }
 
+// filledIn lists the paths that are ignored without being asked for. Kubernetes fills in the rules
+// of an aggregated role, and its manifest's usual `rules: []` would take them all away with each apply.
+func (w *want) filledIn() []string {
+	if w.object != nil && w.groupKind() == clusterRoleKind && w.object.Object["aggregationRule"] != nil {
+		return []string{"rules"}
+	}
+	return nil
+}
+
 // ignoredIn resolves the ignored paths in some states of the object.
 func (w *want) ignoredIn(objects ...map[string]any) []fields.Path {
 	var paths []fields.Path

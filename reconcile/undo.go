@@ -61,9 +61,7 @@ func (e *Engine) Undo(ctx context.Context, id string, namespaces []string) (*Pla
 	if err != nil {
 		return nil, err
 	}
-	for _, problem := range snapshot.Problems {
-		plan.Errors = append(plan.Errors, Problem{Message: problem})
-	}
+	plan.Errors = append(plan.Errors, sourceProblems(snapshot)...)
 	for _, member := range absent {
 		if wrote[member.Name] || len(wrote) == 0 && (reached[member.Name] || len(reached) == 0) {
 			plan.Errors = append(plan.Errors, Problem{member.Name, member.Problem()})

@@ -59,6 +59,20 @@ func TestUndoReleasesWhatWasAdopted(t *testing.T) {
 	r.plan().says("belongs to Helm release x")
 }
 
+func TestUndoHandsAnObjectBackToItsEarlierBundle(t *testing.T) {
+	r := newRig(t, "eu").named()
+	second := r.secondBundle()
+	r.saveTo(second, ConfigMap("second", "1")).converge(keep, ConfigMap("moving", "1"))
+	uid := r.eu.Field(r.ConfigMap("moving"), "metadata.uid")
+	run := r.saveTo(second, ConfigMap("second", "1"), ConfigMap("moving", "2")).converge(ConfigMap("keep", "2"))
+	r.undo(run).is("update ConfigMap keep [eu]", "update ConfigMap moving [eu]").apply()
+	r.eu.Expect(r.ConfigMap("moving"), "metadata.labels", "map[fleetdeck/bundle:"+r.bundle.Name+"]")
+	r.eu.Expect(r.ConfigMap("moving"), "data.value", "1")
+	r.saveTo(second, ConfigMap("second", "1")).converge(keep, ConfigMap("moving", "1"))
+	r.eu.Expect(r.ConfigMap("moving"), "metadata.uid", uid)
+	r.save(keep).plan().is("delete ConfigMap moving [eu]").says("has left the manifests")
+}
+
 func TestUndoSaysWhatIsLostAndWhatCameLater(t *testing.T) {
 	r := newRig(t, "eu").named()
 	r.options.Allow = reconcile.AllowCascade

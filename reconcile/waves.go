@@ -174,7 +174,7 @@ func (s *stop) note(units []*unit, changed map[key]bool) {
 }
 
 func (r *Run) carryOut(approval Approval) {
-	if len(approval.Changes) == len(approval.Plan.Changes) {
+	if slices.Equal(approval.Changes, approval.Plan.Changes) {
 		r.report(approval.Plan.Errors...)
 	}
 	if err := r.record(approval); err != nil {

@@ -82,6 +82,9 @@ func (m *model) status() string {
 	if len(s.Chosen) > 0 {
 		right += "  only " + printable.Count(len(s.Chosen), "cluster") + " "
 	}
+	if s.ReadOnly {
+		right += "  read-only "
+	}
 	var line screen.Text
 	switch errors, notices := m.problems(); {
 	case m.said != "" && s.Now.Before(m.saidUntil):
@@ -108,9 +111,7 @@ func (m *model) problems() (errors, notices []reconcile.Problem) {
 		errors = append(errors, reconcile.Problem{Message: "approvals are suspended: " + s.Plan.Suspended})
 	}
 	if m.options.Plan == nil && m.options.Saved == nil {
-		for _, problem := range s.Fleet.Problems {
-			errors = append(errors, reconcile.Problem{Message: problem})
-		}
+		errors = append(errors, report.SourceProblems(s.Fleet)...)
 	} else {
 		for _, problem := range s.Plan.Errors {
 			if member := s.Fleet.Member(problem.Member); member == nil || member.State == fleet.Ready {

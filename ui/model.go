@@ -58,6 +58,7 @@ type model struct {
 func newModel(ctx context.Context, options Options, renderer *lipgloss.Renderer, terminal io.Writer) *model {
 	m := &model{ctx: ctx, options: options, terminal: terminal, clusters: &clusters.View{}, width: 80, height: 24}
 	m.state = screen.State{Context: ctx, Fleet: options.Fleet.Snapshot(), Now: time.Now(), Theme: screen.NewTheme(renderer, screen.Palettes[cmp.Or(options.Theme, "terminal")]), Keys: options.Keys}
+	m.state.ReadOnly = options.Engine.ReadOnly()
 	m.state.Plan = &reconcile.Plan{Settled: options.Plan == nil && options.Saved == nil}
 	apply := m.applyReviewed
 	if options.Plan != nil {

@@ -53,7 +53,7 @@ func (a *app) printClusters(snapshot *fleet.Snapshot) error {
 		clusters = append(clusters, cluster)
 		rows = append(rows, []string{m.Name, string(m.State), m.Version, latency, m.Source, labels.Set(m.Labels).String(), report.MemberNote(snapshot, m)})
 	}
-	problems := sourceProblems(snapshot)
+	problems := report.SourceProblems(snapshot)
 	if a.err.problems("error", problems); len(problems) > 0 {
 		status = exitIncomplete
 	}

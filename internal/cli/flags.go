@@ -7,11 +7,11 @@ import (
 	"strings"
 	"time"
 
-	"fleetdeck/reconcile"
-
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/util/validation"
+
+	"fleetdeck/reconcile"
 )
 
 // flags are those that every command accepts, so that a script can pass one set to all.

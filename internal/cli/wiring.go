@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"fleetdeck/fleet"
+	"fleetdeck/internal/report"
 	"fleetdeck/reconcile"
 )
 
@@ -64,19 +65,11 @@ func (a *app) withSettledFleet(ctx context.Context, use func(*fleet.Snapshot) er
 
 // unanswered lists the faults of sources, and the members that are not ready.
 func unanswered(snapshot *fleet.Snapshot) []reconcile.Problem {
-	problems := sourceProblems(snapshot)
+	problems := report.SourceProblems(snapshot)
 	for _, member := range snapshot.Members {
 		if member.State != fleet.Ready {
 			problems = append(problems, reconcile.Problem{Member: member.Name, Message: member.Problem()})
 		}
-	}
-	return problems
-}
-
-func sourceProblems(snapshot *fleet.Snapshot) []reconcile.Problem {
-	var problems []reconcile.Problem
-	for _, problem := range snapshot.Problems {
-		problems = append(problems, reconcile.Problem{Message: problem})
 	}
 	return problems
 }

@@ -59,3 +59,22 @@ func TestKeysRespondWhileAMemberIsSilent(t *testing.T) {
 	deck.Press("?").WaitFor("show only the rows that differ").Press("3").WaitFor("No manifests.")
 	deck.Quit()
 }
+
+func TestApprovingAllDeletesNothingWhereItsSuccessorIsBlocked(t *testing.T) {
+	o := newOperator(t, "eu", "us")
+	o.save("m/a.yaml", ConfigMap("old-name", "1")).run(0, o.named("m", "apply", "--yes")...)
+	o.eu.Apply("helm", o.In(Annotated(ConfigMap("new-name", "theirs"), "meta.helm.sh/release-name", "x")))
+	deck := o.save("m/a.yaml", ConfigMap("new-name", "1")).dashboard(o.named("m")...).Press("3").WaitFor("Changes 3]")
+	deck.Press("A").WaitFor("Left out: the deletes on eu", "Clusters: us").Confirm().WaitFor("finished: 2 done")
+	o.eu.Expect(o.ConfigMap("old-name"), "data.value", "1")
+	Get(t, "us").Expect(o.ConfigMap("old-name"), "kind", Missing)
+
+	deck.Press("esc").WaitFor("Changes 2]", "A approve all").Press("G").WaitFor("/old-name: delete").Press("a").Confirm().WaitFor("finished: 1 done")
+	o.eu.Expect(o.ConfigMap("old-name"), "kind", Missing)
+}
+
+func TestReadOnlyIsShownAndRefusesAtOnce(t *testing.T) {
+	o := newOperator(t, "eu")
+	deck := o.save("a.yaml", ConfigMap("a", "1")).dashboard("-f", "a.yaml", "--read-only").WaitFor("read-only").Press("3").WaitFor("/a: create")
+	deck.Press("A").WaitFor("nothing is written with --read-only").Quit()
+}

@@ -161,25 +161,3 @@ func (p Path) rewrite(node, value any, remove bool) any {
 	}
 	return mapping
 }
-
-// Content returns an object without its status and the server's bookkeeping. It shares all else with object.
-func Content(object map[string]any) map[string]any {
-	content := maps.Clone(object)
-	delete(content, "status")
-	metadata, _ := content["metadata"].(map[string]any)
-	if metadata == nil {
-		return content
-	}
-	metadata = maps.Clone(metadata)
-	for _, key := range []string{"uid", "resourceVersion", "generation", "creationTimestamp", "managedFields", "selfLink", "deletionTimestamp", "deletionGracePeriodSeconds"} {
-		delete(metadata, key)
-	}
-	metadata = Named("annotations", "deployment.kubernetes.io/revision").Without(metadata)
-	for _, key := range []string{"labels", "annotations"} {
-		if entries, _ := metadata[key].(map[string]any); len(entries) == 0 {
-			delete(metadata, key)
-		}
-	}
-	content["metadata"] = metadata
-	return content
-}

@@ -3,6 +3,7 @@ package inspect
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/url"
 	"strings"
@@ -43,7 +44,7 @@ func kindOn(member *fleet.Member, ref Ref) (discovery.Kind, error) {
 		return versions[0], nil
 	}
 	if member.State != fleet.Ready {
-		return discovery.Kind{}, fmt.Errorf("%s", member.Problem())
+		return discovery.Kind{}, errors.New(member.Problem())
 	}
 	return discovery.Kind{}, fmt.Errorf("%s is %s there", ref.Kind, member.Catalog.Support(ref.GroupVersionKind))
 }

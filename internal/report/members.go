@@ -6,6 +6,7 @@ import (
 
 	"fleetdeck/fleet"
 	"fleetdeck/internal/printable"
+	"fleetdeck/reconcile"
 )
 
 // SameAs names the other contexts that reach a member's cluster.
@@ -53,4 +54,13 @@ func Expiry(m *fleet.Member) string {
 	default:
 		return "its credential expired " + printable.Age(-left) + " ago"
 	}
+}
+
+// SourceProblems gives the faults of kubeconfigs and hubs.
+func SourceProblems(snapshot *fleet.Snapshot) []reconcile.Problem {
+	var problems []reconcile.Problem
+	for _, problem := range snapshot.Problems {
+		problems = append(problems, reconcile.Problem{Message: problem})
+	}
+	return problems
 }

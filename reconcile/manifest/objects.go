@@ -150,9 +150,8 @@ func check(document yamldoc.Document, object *unstructured.Unstructured) (faults
 
 // tidy drops what `kubectl get -o yaml` leaves in a manifest.
 func tidy(object *unstructured.Unstructured) {
-	object.Object = fields.Content(object.Object)
 	unstructured.RemoveNestedField(object.Object, "metadata", "annotations", corev1.LastAppliedConfigAnnotation)
-	object.Object = fields.Content(object.Object)
+	object.Object = fields.Content(fields.WithoutJobUID(object.Object))
 	dropNullTimestamps(object.Object)
 	if object.GetAPIVersion() == "v1" && object.GetKind() == "Secret" {
 		encodeSecret(object.Object)

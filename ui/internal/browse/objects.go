@@ -3,7 +3,7 @@ package browse
 
 import (
 	"context"
-	"fmt"
+	"errors"
 	"slices"
 	"strings"
 
@@ -119,7 +119,7 @@ func (o *objects) more(s *screen.State) tea.Cmd {
 func (o *objects) load(s *screen.State, from *source) tea.Cmd {
 	ctx, ref, member, next, limit := o.ctx, o.ref, s.Fleet.Member(from.member), "", max(50, 1000/len(o.sources))
 	if member == nil {
-		from.err = fmt.Errorf("it has left the fleet")
+		from.err = errors.New("it has left the fleet")
 		return nil
 	}
 	if from.loading = true; len(from.pages) > 0 {

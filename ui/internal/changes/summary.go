@@ -1,8 +1,11 @@
 package changes
 
 import (
+	"cmp"
 	"slices"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"fleetdeck/internal/printable"
 	"fleetdeck/internal/report"
@@ -23,23 +26,54 @@ func (v *View) summarise(s *screen.State, plan *reconcile.Plan, changes []*recon
 	if s.Running() {
 		return screen.Effect{Say: "A run is under way. Press " + s.Keys.Key(keymap.GoRun) + " to see it."}
 	}
+	if s.ReadOnly { // the engine would say so too, but only once all is confirmed
+		return screen.Effect{Say: "This cannot be approved: " + reconcile.ErrReadOnly.Error() + "."}
+	}
 	if plan.Suspended != "" {
 		return screen.Effect{Say: "Approvals are suspended: " + plan.Suspended}
 	}
 	approval := reconcile.Approval{Plan: plan}
+	var blocked []*reconcile.Change
 	for _, c := range changes {
 		if c.Action != reconcile.Blocked || c.Needs != 0 && separately {
-			approval.Changes, approval.Allow = append(approval.Changes, c), approval.Allow|c.Needs
+			approval.Changes = append(approval.Changes, c)
+		} else {
+			blocked = append(blocked, c)
 		}
 	}
-	if len(approval.Changes) == 0 {
-		return screen.Effect{Say: "Blocked: " + changes[0].Reason}
+	var spared []string
+	if approval.Changes, spared = withoutDeletesBehind(blocked, approval.Changes); len(approval.Changes) == 0 {
+		return screen.Effect{Say: "Blocked: " + blocked[0].Reason}
+	}
+	for _, c := range approval.Changes {
+		approval.Allow |= c.Needs
 	}
 	if len(report.Protected(plan, approval.Changes)) > 0 {
 		approval.Allow |= reconcile.AllowProtected
 	}
-	page := screen.NewPage("Write this? "+report.Total(asConfirmed(approval.Changes)), summaryLines(approval, len(changes)-len(approval.Changes)))
+	page := screen.NewPage("Write this? "+report.Total(asConfirmed(approval.Changes)), summaryLines(approval, len(blocked), spared))
 	return screen.Effect{Open: &summary{Page: page, view: v, approval: approval}}
+}
+
+// withoutDeletesBehind takes out the deletes on members where a blocked apply was chosen with them, and names those
+// members. The engine would hold them back too if it were given the blocked change, which may be the object's new name.
+func withoutDeletesBehind(blocked, changes []*reconcile.Change) (rest []*reconcile.Change, spared []string) {
+	troubled, held := sets.New[string](), sets.New[string]()
+	for _, c := range blocked {
+		if c.Held != reconcile.Delete {
+			troubled.Insert(c.Members...)
+		}
+	}
+	for _, c := range changes {
+		if cmp.Or(c.Held, c.Action) == reconcile.Delete && troubled.HasAny(c.Members...) {
+			members := sets.New(c.Members...)
+			held, c = held.Union(members.Intersection(troubled)), c.Only(members.Difference(troubled).UnsortedList()...)
+		}
+		if len(c.Members) > 0 {
+			rest = append(rest, c)
+		}
+	}
+	return rest, sets.List(held)
 }
 
 // asConfirmed shows held changes as what they would do.
@@ -54,8 +88,8 @@ func asConfirmed(changes []*reconcile.Change) []*reconcile.Change {
 	return changes
 }
 
-func summaryLines(approval reconcile.Approval, leftOut int) []screen.Text {
-	const mostInFull = 20
+func summaryLines(approval reconcile.Approval, leftOut int, spared []string) []screen.Text {
+	const mostInFull = 200
 	var lines []screen.Text
 	if protected := report.Protected(approval.Plan, approval.Changes); len(protected) > 0 {
 		lines = append(lines, screen.Bad.Say("Protected: "+strings.Join(protected, ", ")))
@@ -71,6 +105,12 @@ func summaryLines(approval reconcile.Approval, leftOut int) []screen.Text {
 	}
 	if leftOut > 0 {
 		lines = append(lines, screen.Warn.Say("Left out: "+printable.Count(leftOut, "blocked change")+". One that only needs confirming can be approved by itself."))
+	}
+	if len(spared) > 0 {
+		lines = append(lines, screen.Warn.Say("Left out: the deletes on "+printable.Some(spared, 5)+", since a change is blocked there. To delete all the same, approve them without it."))
+	}
+	if len(approval.Changes) > mostInFull {
+		lines = append(lines, screen.Warn.Say("These are too many to repeat their diffs here; the list has them."))
 	}
 	lines = append(lines, screen.Text{})
 	changes := asConfirmed(approval.Changes)

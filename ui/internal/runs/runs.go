@@ -3,6 +3,7 @@ package runs
 
 import (
 	"context"
+	"slices"
 
 	tea "github.com/charmbracelet/bubbletea"
 
@@ -86,7 +87,7 @@ func (v *View) Draw(s *screen.State, width, height int) []string {
 		return s.Theme.Empty(width, height, "No runs yet.", "Press "+s.Keys.Key(keymap.GoChanges)+" and approve a change; its run is recorded here.")
 	}
 	var detail []screen.Text
-	for _, problem := range append(v.past.Errors[:len(v.past.Errors):len(v.past.Errors)], v.past.Notices...) {
+	for _, problem := range slices.Concat(v.past.Errors, v.past.Notices) {
 		detail = append(detail, screen.Warn.Say("Runs may be missing: "+problem.String()))
 	}
 	if len(detail) == 0 {

@@ -65,6 +65,7 @@ type State struct {
 	Now      time.Time
 	Theme    *Theme
 	Keys     keymap.Map
+	ReadOnly bool
 	// Version grows whenever a snapshot does, so that a view knows when to rebuild its rows.
 	Version uint64
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"fleetdeck/internal/printable"
+	"fleetdeck/keymap"
 )
 
 // Text is a line or a cell. The widgets make it printable as they draw it.
@@ -107,7 +108,7 @@ func (t *Theme) Empty(width, height int, what, next string) []string {
 
 // NoMatch is Empty for a filter that nothing matches.
 func (s *State) NoMatch(width, height int, filter string) []string {
-	return s.Theme.Empty(width, height, fmt.Sprintf("Nothing matches %q.", filter), "Press "+s.Keys.Key("back")+" to clear the filter.")
+	return s.Theme.Empty(width, height, fmt.Sprintf("Nothing matches %q.", filter), "Press "+s.Keys.Key(keymap.Back)+" to clear the filter.")
 }
 
 // Pad adds empty lines up to height.
