@@ -152,7 +152,7 @@ func (c *comparer) planUpdate(ctx context.Context, w *want, live *unstructured.U
 
 // dryRun returns what an update would make of an object. Where an apply would leave fields behind, it gives op a patch.
 func (c *comparer) dryRun(ctx context.Context, op *operation, live *unstructured.Unstructured) (response kube.Response, after *unstructured.Unstructured, err error) {
-	if !appliedByKubectl(live) {
+	if !appliedByKubectl(live) && len(leftovers(op.want, op.send, live)) == 0 {
 		if response, err = c.client.Do(ctx, applyRequest(op.want, op.send, guard{}, true)); err == nil {
 			after, err = kube.Decode(response.Body)
 		}

@@ -32,6 +32,7 @@ func compareKeys(a, b key) int {
 
 var (
 	namespaceKind   = schema.GroupKind{Kind: "Namespace"}
+	serviceKind     = schema.GroupKind{Kind: "Service"}
 	secretKind      = schema.GroupKind{Kind: "Secret"}
 	clusterRoleKind = schema.GroupKind{Group: "rbac.authorization.k8s.io", Kind: "ClusterRole"}
 	crdKind         = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
 	"fleetdeck/internal/fields"
@@ -128,10 +127,15 @@ func (op *operation) describe(live *unstructured.Unstructured, after map[string]
 	op.change = digestOf(unmasked)
 }
 
+var clusterIPPath = fields.Named("spec", "clusterIP")
+
 // differences compares what matters of two states of w's object.
 func differences(w *want, before, after map[string]any) []fields.Difference {
 	if _, owned := ownersPath.Get(before); !owned {
 		after = withoutOwnerUIDs(after)
+	}
+	if address, _ := clusterIPPath.Get(after); address == "None" && w.groupKind() == serviceKind {
+		before = withoutAllocated(&want{key: w.key}, before) // the address that it gives up is another on each member
 	}
 	return fields.Compare(withoutAllocated(w, fields.Content(before)), withoutAllocated(w, fields.Content(after)))
 }
@@ -139,7 +143,7 @@ func differences(w *want, before, after map[string]any) []fields.Difference {
 // withoutAllocated drops the values that a server picks, unless the manifest
 // sets them. They differ on every member and in every dry-run.
 func withoutAllocated(w *want, object map[string]any) map[string]any {
-	if w.groupKind() != (schema.GroupKind{Kind: "Service"}) {
+	if w.groupKind() != serviceKind {
 		return object
 	}
 	var manifest map[string]any
@@ -147,8 +151,8 @@ func withoutAllocated(w *want, object map[string]any) map[string]any {
 		manifest = w.object.Object
 	}
 	paths := []fields.Path{fields.Named("spec", "clusterIPs"), fields.Named("spec", "healthCheckNodePort")}
-	if address, _ := fields.Named("spec", "clusterIP").Get(object); address != "None" {
-		paths = append(paths, fields.Named("spec", "clusterIP"))
+	if address, _ := clusterIPPath.Get(object); address != "None" {
+		paths = append(paths, clusterIPPath)
 	}
 	for _, path := range paths {
 		if _, set := path.Get(manifest); !set {

@@ -127,6 +127,41 @@ func TestAFieldThatAFormerOwnerAlsoClaimsIsRemoved(t *testing.T) {
 	}
 }
 
+func TestWhatTheServerFilledInGoesWithItsCause(t *testing.T) {
+	for _, first := range []string{"fleetdeck", "kubectl"} {
+		t.Run(first, func(t *testing.T) {
+			r := newRig(t, "eu", "old").named()
+			web, account := Deployment("web", "web:1"), "spec.template.spec.serviceAccountName"
+			before := strings.Replace(web, "      containers:", "      serviceAccountName: admin\n      containers:", 1) + statefulSet
+			if first == "kubectl" {
+				r.contexts = r.contexts[:1]
+				r.kubectl(before, "apply", "-f", "-")
+			} else {
+				r.converge(before)
+			}
+			run := r.converge(strings.Replace(web, "replicas: 2", "replicas: 2\n  strategy: {type: Recreate}", 1),
+				strings.Replace(statefulSet, "serviceName: db", "serviceName: db\n  updateStrategy: {type: OnDelete}", 1))
+			r.eu.Expect(r.Deployment("web"), "spec.strategy", "map[type:Recreate]")
+			r.eu.Expect(r.Deployment("web"), account, Missing)
+
+			r.undo(run).apply()
+			r.eu.Expect(r.Deployment("web"), "spec.strategy.type", "RollingUpdate")
+			r.eu.Expect(r.Deployment("web"), account, "admin")
+			if first != "kubectl" {
+				r.save(before).plan().is()
+			}
+		})
+	}
+}
+
+func TestAServiceAccountThatOthersSetStays(t *testing.T) {
+	r := newRig(t, "eu").named()
+	r.converge(Deployment("web", "web:1"))
+	r.eu.Edit("controller", r.Deployment("web"), `{"spec":{"template":{"spec":{"serviceAccountName":"theirs"}}}}`)
+	r.converge(Deployment("web", "web:2"))
+	r.eu.Expect(r.Deployment("web"), "spec.template.spec.serviceAccountName", "theirs")
+}
+
 func TestWhatWasAddedByHandIsListedAndCanBeRemoved(t *testing.T) {
 	r := newRig(t, "eu").named()
 	r.converge(withEnv("web:1", "A"))
@@ -166,6 +201,31 @@ func TestAnImmutableFieldMeansAReplace(t *testing.T) {
 	r.save(job("{name: m, image: m:2}"), changed).plan().says("replace Deployment web").apply()
 	r.plan().is()
 	r.save(changed).plan().is("delete Job migrate [eu old]")
+}
+
+func TestEachWayOfSayingImmutableIsUnderstood(t *testing.T) {
+	r := newRig(t, "eu", "old")
+	all := func(value, role, address string) string {
+		return fmt.Sprintf(`---
+{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: %[1]s}, value: %[2]s}
+---
+{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: %[1]s}, provisioner: a.example/b, parameters: {a: "%[2]s"}}
+---
+{apiVersion: v1, kind: ConfigMap, metadata: {name: c}, immutable: true, data: {a: "%[2]s"}}
+---
+{apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {containers: [{name: c, image: c, args: ["%[2]s"]}]}}
+---
+{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: b}, roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: %[3]s}}
+`, r.Space, value, role) + service(address)
+	}
+	r.converge(all("1", "view", ""))
+	r.options.Allow = reconcile.AllowReplace
+	plan := r.save(all("2", "edit", "clusterIP: None")).plan()
+	for _, c := range plan.Changes {
+		Check(t, Equal(fmt.Sprint(c.Kind, " ", c.Action, c.Members), c.Kind+" replace[eu old]"))
+	}
+	Check(t, Equal(len(plan.apply().Results), "12"))
+	r.plan().is()
 }
 
 func TestAnotherToolsObjectIsBlockedUntilAdopted(t *testing.T) {

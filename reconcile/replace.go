@@ -19,7 +19,7 @@ import (
 )
 
 // The server has no code for this, only words.
-var immutableWords = regexp.MustCompile(`immutable|may not change|cannot change|cannot be changed|updates to .* are forbidden`)
+var immutableWords = regexp.MustCompile(`immutable|(may not|cannot|must not) (change|be (changed|updated|modified))|updates to .* are forbidden`)
 
 // immutableFields names what the server refused to change in place.
 func immutableFields(err error) []string {
@@ -32,7 +32,9 @@ func immutableFields(err error) []string {
 		// The message starts with the refused value, which could hold any word.
 		if immutableWords.MatchString(cause.Message[max(strings.LastIndex(cause.Message, `": `), strings.LastIndex(cause.Message, `}: `), 0):]) ||
 			strings.HasPrefix(cause.Message, "Forbidden: ") && immutableWords.MatchString(cause.Message) {
-			names = addMissing(names, cause.Field)
+			// Older servers start some with a capital, which would make one change two rows.
+			first := min(1, len(cause.Field))
+			names = addMissing(names, strings.ToLower(cause.Field[:first])+cause.Field[first:])
 		}
 	}
 	return names

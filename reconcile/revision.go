@@ -74,6 +74,9 @@ func (c *comparer) remember(op *operation, live, after *unstructured.Unstructure
 			}
 		}
 	}
+	if op.patch != nil && !op.byHand {
+		before = withLeftovers(before, op.want, op.send, live)
+	}
 	manifest := unstructured.Unstructured{Object: fields.Content(overlay(lastAppliedPath.Without(before), map[string]any{"metadata": map[string]any{}}))}
 	manifest.SetGroupVersionKind(op.gvk())
 	manifest.SetName(op.Name)

@@ -23,7 +23,7 @@ import (
 // A server-side apply never removes a field that plain `kubectl apply` once set. So
 // the first change to such an object is kubectl's own three-way patch, shown by a
 // dry-run and then sent as it is; the ownership moves after it. The same patch removes
-// a field of ours that a former owner still has a claim on.
+// a field of ours that a former owner still has a claim on, and leftovers.
 
 var lastAppliedPath = fields.Named("metadata", "annotations", corev1.LastAppliedConfigAnnotation)
 
@@ -86,6 +86,7 @@ func threeWayPatch(w *want, send map[string]any, live *unstructured.Unstructured
 	}
 	// What we applied ourselves goes too, if the manifest has dropped it.
 	original = overlay(original, ourFields(live).Extract(live.Object))
+	original = withLeftovers(original, w, send, live)
 	// With the two maps present, the patch removes single keys and not those of others too.
 	modified := overlay(send, map[string]any{"metadata": map[string]any{"labels": map[string]any{}, "annotations": map[string]any{}}})
 	from, to, current := kube.JSON(original), kube.JSON(modified), kube.JSON(live.Object)
