@@ -3,6 +3,7 @@ package reconcile
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"net/url"
 	"slices"
@@ -82,7 +83,7 @@ func (c *comparer) planCreate(ctx context.Context, w *want) (*operation, error) 
 		return unvalidated(w, w.object.Object, missing.String()+" does not exist yet"), nil
 	}
 	if err != nil {
-		return rejected(w, nil, err)
+		return rejected(w, nil, c.blameCRD(w, err))
 	}
 	op := creation(w, w.object.Object)
 	op.warnings = warnings(response, w, nil)
@@ -103,6 +104,15 @@ func (c *comparer) missingFoundation(err error) (key, bool) {
 		return key{}, false
 	}
 	return c.unit.foundations[i], true
+}
+
+// blameCRD says what to do where a field may be unknown only because the bundle's newer CRD is not there yet.
+func (c *comparer) blameCRD(w *want, err error) error {
+	if !strings.Contains(err.Error(), "field not declared in schema") ||
+		!slices.Contains(c.unit.foundations, key{Group: crdKind.Group, Kind: crdKind.Kind, Name: w.resource.GroupResource().String()}) {
+		return err
+	}
+	return fmt.Errorf("%w; if an update of its CRD adds the field, apply that, then plan again", err)
 }
 
 // creation is shown as its manifest, since defaults differ between versions.
@@ -134,7 +144,7 @@ func (c *comparer) planUpdate(ctx context.Context, w *want, live *unstructured.U
 		return c.planReplace(ctx, op, live, immutable)
 	}
 	if err != nil {
-		return rejected(w, live, err)
+		return rejected(w, live, c.blameCRD(w, err))
 	}
 	found := differences(w, live.Object, after.Object)
 	if recorded := c.unit.entry(w.key); len(found) == 0 {

@@ -154,8 +154,13 @@ func withoutAllocated(w *want, object map[string]any) map[string]any {
 	if address, _ := clusterIPPath.Get(object); address != "None" {
 		paths = append(paths, clusterIPPath)
 	}
+	// Charts often write a blank, which leaves it to the server too.
+	set := func(path fields.Path) bool {
+		value, _ := path.Get(manifest)
+		return value != nil && value != "" && value != int64(0)
+	}
 	for _, path := range paths {
-		if _, set := path.Get(manifest); !set {
+		if !set(path) {
 			object = path.Without(object)
 		}
 	}
@@ -165,7 +170,7 @@ func withoutAllocated(w *want, object map[string]any) map[string]any {
 	for i, entry := range ports {
 		port, _ := entry.(map[string]any)
 		chosen := append(slices.Clip(portsPath), fields.Step{InList: true, Keys: []fields.Key{{Name: "port", Value: string(kube.JSON(port["port"]))}}}, fields.Step{Name: "nodePort"})
-		if _, set := chosen.Get(manifest); !set {
+		if !set(chosen) {
 			object = append(slices.Clip(portsPath), fields.Step{InList: true, Index: i}, fields.Step{Name: "nodePort"}).Without(object)
 		}
 	}

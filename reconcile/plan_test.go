@@ -173,3 +173,29 @@ func TestWhatOnlyCountsDoesNotSplitARow(t *testing.T) {
 		is("blocked Namespace "+string(inner)+" [eu old]", "update DaemonSet agent [eu old]").says("0 to 2 objects would go with it")
 	Check(t, Equal(diffOf(plan.Changes[1]), `spec.template.spec.containers[name=agent].image: "agent:1" -> "agent:2"`))
 }
+
+func TestEmptyValuesShowWhereTheyMatter(t *testing.T) {
+	r := newRig(t, "eu", "old")
+	group := Unique() + ".example"
+	all := func(spec, selector, port string) string {
+		return CRD(group) + "---\n{apiVersion: " + group + "/v1, kind: Widget, metadata: {name: w}, spec: " + spec + "}\n" +
+			"---\n{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: np}, spec: {podSelector: {}, ingress: [{from: [{namespaceSelector: " + selector + "}]}]}}\n" +
+			"---\n{apiVersion: v1, kind: Service, metadata: {name: s}, spec: {type: NodePort, clusterIP: '', ports: [{name: " + port + ", port: 80, nodePort: null}]}}\n"
+	}
+	r.converge(all("{size: 1}", "{matchLabels: {team: a}}", "a"))
+	plan := r.save(all("{size: 1, allow: []}", "{}", "b")).plan().is("update NetworkPolicy np [eu old]", "update Service s [eu old]", "update Widget w [eu old]")
+	Check(t, Contains(diffOf(plan.Changes[0]), "namespaceSelector: null -> {}"))
+	Check(t, Lacks(diffOf(plan.Changes[1]), "nodePort"))
+	Check(t, Equal(diffOf(plan.Changes[2]), "spec.allow: null -> []"))
+	plan.apply()
+	r.plan().is()
+}
+
+func TestAFieldThatAwaitsItsCRDSaysSo(t *testing.T) {
+	r := newRig(t, "eu")
+	group := Unique() + ".example"
+	r.converge(strings.Replace(CRD(group), "x-kubernetes-preserve-unknown-fields: true", "properties: {spec: {type: object, properties: {other: {type: string}}}}", 1))
+	Eventually(t, func() error {
+		return Contains(details(r.save(CRD(group), Widget(group+"/v1", "w", 1)).plan().Plan), "blocked Widget w", "if an update of its CRD adds the field")
+	})
+}

@@ -55,6 +55,9 @@ func (c *comparer) planReplace(ctx context.Context, op *operation, live *unstruc
 	// No dry-run can show the result, so this is the manifest against live, less what the server will fill in again.
 	managers := fields.Managers(live.Object)
 	found := slices.DeleteFunc(differences(op.want, live.Object, op.send), func(d fields.Difference) bool {
+		if list, isList := d.To.([]any); isList && len(list) == 0 {
+			return true
+		}
 		return d.To == nil && !slices.ContainsFunc(managers, func(m fields.Manager) bool {
 			return (m.Applies || slices.Contains(handTools, m.Name)) && m.Set.Holds(live.Object, d.Path)
 		})

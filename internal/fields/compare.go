@@ -5,6 +5,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"strings"
 )
 
 // Difference is one field that differs. A side that lacks it is nil.
@@ -36,7 +37,11 @@ func (c *comparison) values(path Path, from, to any) {
 				c.values(path.with(Step{Name: key}), fromMap[key], toMap[key])
 			}
 		}
-	case (fromIsList || from == nil) && (toIsList || to == nil):
+		// An empty selector chooses everything, so it must not read as one that is removed.
+		if last := len(path) - 1; toIsMap && len(toMap) == 0 && last >= 0 && strings.HasSuffix(strings.ToLower(path[last].Name), "selector") {
+			*c = append(*c, Difference{path, nil, to})
+		}
+	case (fromIsList || from == nil) && (toIsList || to == nil) && len(fromList)+len(toList) > 0:
 		c.lists(path, fromList, toList)
 	case !reflect.DeepEqual(from, to):
 		*c = append(*c, Difference{path, from, to})
@@ -44,9 +49,6 @@ func (c *comparison) values(path Path, from, to any) {
 }
 
 func (c *comparison) lists(path Path, from, to []any) {
-	if len(from)+len(to) == 0 {
-		return
-	}
 	if names := keyNames(from, to); names != nil {
 		c.keyedLists(path, names, from, to)
 		return
