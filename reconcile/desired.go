@@ -35,6 +35,7 @@ var (
 	serviceKind     = schema.GroupKind{Kind: "Service"}
 	secretKind      = schema.GroupKind{Kind: "Secret"}
 	clusterRoleKind = schema.GroupKind{Group: "rbac.authorization.k8s.io", Kind: "ClusterRole"}
+	jobKind         = schema.GroupKind{Group: "batch", Kind: "Job"}
 	crdKind         = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
 )
 

@@ -96,8 +96,7 @@ func (r *Run) examine(p *patient) {
 		if err != nil {
 			health, reason = discovery.Failed, "cannot be read: "+scrub(err.Error(), s.want, nil)
 		}
-		// An object with no status and no generation has no health that could change.
-		if health != discovery.Healthy || live != nil && (live.Object["status"] != nil || live.GetGeneration() > 0) {
+		if health != discovery.Healthy || live != nil && mayFailLater(live) {
 			again = append(again, s)
 		}
 		if health != discovery.Healthy && p.health != discovery.Failed && (health == discovery.Failed || worst == nil || compareKeys(s.key, worst.key) < 0) {
@@ -113,6 +112,15 @@ func (r *Run) examine(p *patient) {
 			p.reason += "; " + events[i].Reason + ": " + printable.Line(scrub(events[i].Message, worst.want, worstLive))
 		}
 	}
+}
+
+// mayFailLater is false for an object with no status and no generation, and for
+// a Job that has completed, which Kubernetes may delete while the batch soaks.
+func mayFailLater(live *unstructured.Unstructured) bool {
+	if live.GroupVersionKind().GroupKind() == jobKind {
+		return kube.Condition(live, "Complete").Status != "True"
+	}
+	return live.Object["status"] != nil || live.GetGeneration() > 0
 }
 
 func (r *Run) reader(s step) kube.Client {

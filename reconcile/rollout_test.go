@@ -127,6 +127,20 @@ func TestWaitUsesKstatusAndDoesNotCallARunningJobHealthy(t *testing.T) {
 	}
 }
 
+func TestAJobThatHasCompletedMayBeCleanedUp(t *testing.T) {
+	r := newRig(t, "old")
+	const manifest = "---\n{apiVersion: batch/v1, kind: Job, metadata: {name: j}, spec: {template: {spec: {restartPolicy: Never, containers: [{name: j, image: j}]}}}}"
+	job := "/apis/batch/v1/namespaces/" + string(r.Space) + "/jobs/j"
+	// The Job sorts first, so the wait names the other only once the Job has been seen complete.
+	run := r.save(statefulSet, manifest).plan().start(reconcile.Approval{Wait: true})
+	Eventually(t, func() error { return Contains(run.Progress().Waits, "0 of 1 completed") })
+	r.eu.Edit("controller", job+"/status", `{"status":{"succeeded":1,"conditions":[{"type":"Complete","status":"True"}]}}`)
+	Eventually(t, func() error { return Contains(run.Progress().Waits, "StatefulSet") })
+	r.eu.Delete(job)
+	r.eu.Edit("controller", "/apis/apps/v1/namespaces/"+string(r.Space)+"/statefulsets/db/status", `{"status":{"observedGeneration":1,"replicas":1,"readyReplicas":1,"updatedReplicas":1}}`)
+	Check(t, Equal(run.Wait().Errors, "[]"))
+}
+
 func TestAProtectedMemberNeedsConsentUnderAnyOfItsNames(t *testing.T) {
 	r := newRig(t, "eu", "us")
 	r.contexts = append(r.contexts, sandbox.Context{Name: "prod", Address: r.eu.Address})

@@ -16,11 +16,13 @@ import (
 // The frame has the tabs and a rule above the body; a rule, the status and the footer below it.
 const above, below = 2, 3
 
+func (m *model) fits() bool { return m.height > above+below && m.width >= 20 }
+
 func (m *model) View() string {
 	defer m.typing.rest()
 	theme, room := m.state.Theme, m.height-above-below
 	lines := []string{"fleetdeck needs a larger window."}
-	if room > 0 && m.width >= 20 {
+	if m.fits() {
 		body := screen.Pad(m.focus().Draw(&m.state, m.width, room), room)[:room]
 		lines = slices.Concat([]string{m.header(), theme.Rule(m.width)}, body, []string{theme.Rule(m.width), m.status(), m.footer()})
 	}

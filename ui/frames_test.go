@@ -128,6 +128,18 @@ func TestThemesDifferInColourOnlyAndASCIIKeepsTheColumns(t *testing.T) {
 	}
 }
 
+func TestASummaryThatCannotBeSeenCannotBeConfirmed(t *testing.T) {
+	for height, want := range map[int]string{3: "false", 24: "true"} {
+		m := sample(t)
+		for _, msg := range []tea.Msg{tea.WindowSizeMsg{Width: 80, Height: height}, keyPress("3"), keyPress("A")} {
+			m.Update(msg)
+		}
+		m.typing.idle = time.Second
+		m.Update(keyPress("y"))
+		Check(t, Equal(m.prompt != nil, want)) // it asks for the word of the protected members
+	}
+}
+
 func TestLongNamesStayDistinct(t *testing.T) {
 	var names []string
 	for _, region := range []string{"eu-west-1", "eu-west-2", "東京-1", "東京-2"} {

@@ -61,7 +61,7 @@ func (m *model) key(msg tea.KeyMsg, alone bool) tea.Cmd {
 	}
 	binding, bound := m.state.Keys.Resolve(m.focus().Scope(), name)
 	switch {
-	case !bound:
+	case !bound, binding.Deliberate && !m.fits(): // what it would confirm is not shown
 		return nil
 	case binding.Deliberate && !alone:
 		return m.apply(screen.Effect{Say: "That " + name + " came with other text, as in a paste. Press it by itself."})

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"net/url"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -32,7 +33,7 @@ func (c Cluster) Edit(manager, path, patch string) {
 // Delete removes an object.
 func (c Cluster) Delete(path string) {
 	c.t.Helper()
-	_, err := c.Client.Do(context.Background(), kube.Request{Method: http.MethodDelete, Path: path})
+	_, err := c.Client.Do(context.Background(), kube.Request{Method: http.MethodDelete, Path: path, Query: url.Values{"propagationPolicy": {"Background"}}})
 	Check(c.t, err)
 }
 
