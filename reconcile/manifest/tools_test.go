@@ -1,13 +1,19 @@
 package manifest_test
 
 import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/pem"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
+	"time"
 
 	"fleetdeck/internal/kube"
 	. "fleetdeck/internal/testbed"
@@ -73,6 +79,31 @@ func TestPatches(t *testing.T) {
 	Check(t, Contains(string(kube.JSON(base.Objects[0].Object)), `"replicas":2`))
 }
 
+// registry serves a packaged chart as c:1.0.0 of an OCI registry that helm trusts, and returns its address.
+func registry(t *testing.T, archive string) string {
+	chart, err := os.ReadFile(archive)
+	Check(t, err)
+	routes := http.NewServeMux()
+	serve := func(kind, mediaType string, content []byte, tags ...string) string {
+		digest := fmt.Sprintf("sha256:%x", sha256.Sum256(content))
+		for _, name := range append(tags, digest) {
+			routes.HandleFunc("/v2/c/"+kind+"/"+name, func(w http.ResponseWriter, r *http.Request) {
+				w.Header().Set("Content-Type", mediaType)
+				w.Header().Set("Docker-Content-Digest", digest)
+				http.ServeContent(w, r, "", time.Time{}, bytes.NewReader(content))
+			})
+		}
+		return fmt.Sprintf(`{"mediaType":%q,"digest":%q,"size":%d}`, mediaType, digest, len(content))
+	}
+	config := serve("blobs", "application/vnd.cncf.helm.config.v1+json", []byte(`{"apiVersion":"v2","name":"c","version":"1.0.0"}`))
+	layer := serve("blobs", "application/vnd.cncf.helm.chart.content.v1.tar+gzip", chart)
+	serve("manifests", "application/vnd.oci.image.manifest.v1+json", fmt.Appendf(nil, `{"schemaVersion":2,"config":%s,"layers":[%s]}`, config, layer), "1.0.0")
+	server := httptest.NewTLSServer(routes)
+	t.Cleanup(server.Close)
+	t.Setenv("SSL_CERT_FILE", Write(t, filepath.Join(t.TempDir(), "ca.pem"), string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))))
+	return "oci://" + server.Listener.Addr().String()
+}
+
 func TestCharts(t *testing.T) {
 	t.Setenv("PATH", HelmPath(t))
 	t.Setenv("HELM_CACHE_HOME", t.TempDir())
@@ -90,7 +121,11 @@ func TestCharts(t *testing.T) {
 		Check(t, cmd.Run())
 	}
 	options := manifest.Options{Namespace: "shop", KubeVersion: "v1.24.3", APIVersions: []string{"x.example/v1", "x.example/v1/X"}}
-	for _, chart := range []manifest.Chart{{Path: filepath.Join(root, "c")}, {Name: "c", Repository: repository.URL, Version: "1.0.0"}} {
+	charts := []manifest.Chart{{Path: filepath.Join(root, "c")}, {Name: "c", Repository: repository.URL, Version: "1.0.0"}}
+	if runtime.GOOS == "linux" { // macOS and Windows take no certificate authority from the environment
+		charts = append(charts, manifest.Chart{Name: registry(t, filepath.Join(root, "c-1.0.0.tgz")) + "/c", Version: "1.0.0"})
+	}
+	for _, chart := range charts {
 		chart.Release, chart.Values = "r", []string{filepath.Join(root, "--a,b.yaml")}
 		bundle, err := manifest.Read(t.Context(), manifest.Source{Chart: &chart}, options)
 		Check(t, err)
