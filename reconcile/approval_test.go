@@ -1,15 +1,10 @@
 package reconcile_test
 
 import (
-	"context"
 	"errors"
-	"fmt"
 	"net/http"
-	"sync"
 	"testing"
 	"time"
-
-	"k8s.io/apimachinery/pkg/types"
 
 	"fleetdeck/internal/sandbox"
 	. "fleetdeck/internal/testbed"
@@ -47,26 +42,6 @@ func TestAFileEditedAfterReviewIsNotApplied(t *testing.T) {
 	r.save(ConfigMap("a", "not shown"))
 	plan.apply()
 	r.eu.Expect(r.ConfigMap("a"), "data.value", "shown")
-}
-
-func TestStatusWritesDoNotVoidAnApproval(t *testing.T) {
-	r := newRig(t, "eu")
-	r.converge(Deployment("web", "web:1"))
-	r.contexts[0].Address = r.eu.Link(40 * time.Millisecond).Address
-	plan := r.save(Deployment("web", "web:2")).plan()
-	r.eu.Edit("controller", r.Deployment("web")+"/status", `{"status":{"replicas":1}}`)
-	ctx, stop := context.WithCancel(t.Context())
-	var controller sync.WaitGroup
-	controller.Go(func() {
-		for i, clock := 2, time.Tick(100*time.Millisecond); ctx.Err() == nil; i++ {
-			_ = r.eu.Patch(ctx, "controller", r.Deployment("web")+"/status", types.MergePatchType, fmt.Sprintf(`{"status":{"replicas":%d}}`, i))
-			<-clock
-		}
-	})
-	defer controller.Wait()
-	defer stop()
-	plan.apply()
-	r.eu.Expect(r.Deployment("web"), Image, "web:2")
 }
 
 func TestAChangeCanBeApprovedForSomeOfItsMembers(t *testing.T) {

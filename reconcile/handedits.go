@@ -47,7 +47,7 @@ func (c *comparer) planHandEdits(ctx context.Context, w *want, live *unstructure
 	if op.patch, err = newPatch(types.MergePatchType, body, err); err != nil {
 		return nil, err
 	}
-	response, err := c.client.Do(ctx, op.patch.request(w, guard{}, true))
+	response, err := c.client.Do(ctx, op.patch.to(w)(guard{}, true))
 	if err != nil {
 		if _, err := rejected(w, live, err); err != nil {
 			return nil, err

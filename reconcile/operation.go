@@ -56,6 +56,8 @@ type guard struct {
 	content digest
 	// exact changes with anything but status.
 	exact digest
+	// outrun takes the place of version where that keeps moving. It is the object as last read.
+	outrun *unstructured.Unstructured
 }
 
 func guardOf(w *want, live *unstructured.Unstructured) guard {

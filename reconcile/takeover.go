@@ -2,7 +2,6 @@ package reconcile
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"net/http"
 	"slices"
@@ -37,6 +36,9 @@ func clientSide(manager fields.Manager) bool {
 		slices.Contains([]string{"kubectl-client-side-apply", "before-first-apply", "kubectl"}, manager.Name)
 }
 
+// ourPatch is the claim that a patch of ours has made, until the ownership is put in order.
+func ourPatch(manager fields.Manager) bool { return manager.Name == fieldManager && !manager.Applies }
+
 // formerOwners are the tools that made an object before we took it. They keep their claim on fields that we set to the same value.
 var formerOwners = []string{"kubectl-create", "helm", "helm-controller", "kustomize-controller", "argocd-controller", "argocd-application-controller"}
 
@@ -46,7 +48,7 @@ func lingers(live, after *unstructured.Unstructured) bool {
 	dropped := ourFields(live).Additions(fields.Content(live.Object), func(path fields.Path) bool { return ours.Holds(after.Object, path) })
 	return slices.ContainsFunc(dropped, func(path fields.Path) bool {
 		return slices.ContainsFunc(others, func(m fields.Manager) bool {
-			return m.Subresource == "" && (slices.Contains(formerOwners, m.Name) || slices.Contains(handTools, m.Name)) && m.Set.Holds(after.Object, path)
+			return m.Subresource == "" && (slices.Contains(formerOwners, m.Name) || slices.Contains(handTools, m.Name) || ourPatch(m)) && m.Set.Holds(after.Object, path)
 		})
 	})
 }
@@ -57,8 +59,11 @@ type patch struct {
 	body map[string]any
 }
 
-func (p *patch) request(w *want, g guard, dryRun bool) kube.Request {
-	return kube.Request{Method: http.MethodPatch, Path: w.path(), Query: writeQuery(dryRun), ContentType: string(p.kind), Body: kube.JSON(guarded(p.body, g))}
+// to leaves out the guard's UID, since another would make the patch invalid, not a conflict. The version is enough, as a patch never creates.
+func (p *patch) to(w *want) writer {
+	return func(g guard, dryRun bool) kube.Request {
+		return kube.Request{Method: http.MethodPatch, Path: w.path(), Query: writeQuery(dryRun), ContentType: string(p.kind), Body: kube.JSON(guarded(p.body, guard{version: g.version}))}
+	}
 }
 
 func newPatch(kind types.PatchType, body []byte, err error) (*patch, error) {
@@ -139,21 +144,19 @@ func (c *comparer) planTakeover(ctx context.Context, op *operation, live *unstru
 	if _, annotated := lastAppliedPath.Get(live.Object); annotated {
 		op.notes = append(op.notes, "takes over from kubectl apply, and drops its last-applied annotation")
 	}
-	return c.client.Do(ctx, op.patch.request(op.want, guard{}, true))
+	return c.client.Do(ctx, op.patch.to(op.want)(guard{}, true))
 }
 
 // finishTakeover claims the manifest's fields, and ends the claims that would keep them from ever being removed.
 // The annotation goes last, so that a takeover which is cut short is taken up again.
-func (v *visit) finishTakeover(op *operation, live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
-	live, err := v.followUp(op.want, live, func(live *unstructured.Unstructured) kube.Request {
-		return applyRequest(op.want, op.send, guardOf(op.want, live), false)
-	})
+func (v *visit) finishTakeover(t *task, op *operation, live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	live, err := v.followUp(t, live, func(*unstructured.Unstructured) writer { return op.applying })
 	if err != nil {
 		return nil, err
 	}
-	return v.followUp(op.want, live, func(live *unstructured.Unstructured) kube.Request {
-		body := withoutManagers(live, func(m fields.Manager) bool { return clientSide(m) || m.Name == fieldManager && !m.Applies })
-		return (&patch{types.MergePatchType, lastAppliedPath.With(body, nil)}).request(op.want, guardOf(op.want, live), false)
+	return v.followUp(t, live, func(live *unstructured.Unstructured) writer {
+		body := withoutManagers(live, func(m fields.Manager) bool { return clientSide(m) || ourPatch(m) })
+		return (&patch{types.MergePatchType, lastAppliedPath.With(body, nil)}).to(op.want)
 	})
 }
 
@@ -167,23 +170,4 @@ func withoutManagers(live *unstructured.Unstructured, drop func(fields.Manager) 
 		kept = []any{map[string]any{}}
 	}
 	return map[string]any{"metadata": map[string]any{"managedFields": kept}}
-}
-
-// followUp sends a write that belongs to one which is done, as long as only status moves in between.
-func (v *visit) followUp(w *want, live *unstructured.Unstructured, request func(*unstructured.Unstructured) kube.Request) (*unstructured.Unstructured, error) {
-	content := func(object *unstructured.Unstructured) digest {
-		return guardOf(w, &unstructured.Unstructured{Object: lastAppliedPath.Without(object.Object)}).content
-	}
-	for expected, conflicts := content(live), 0; ; conflicts++ {
-		after, err := v.object(request(live))
-		if !apierrors.IsConflict(err) || conflicts == mostConflicts {
-			return after, err
-		}
-		if live, err = v.client.Get(v.ctx, w.path()); err != nil {
-			return nil, err
-		}
-		if live == nil || content(live) != expected {
-			return nil, fmt.Errorf("it was changed by someone else meanwhile: %w", errStale)
-		}
-	}
 }

@@ -186,9 +186,9 @@ func (s *survey) explainUndo(ctx context.Context, undone *revision) {
 }
 
 // release ends our claim on the fields of an object that we had never applied before the run.
-func (v *visit) release(op *operation, live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
-	return v.followUp(op.want, live, func(live *unstructured.Unstructured) kube.Request {
+func (v *visit) release(t *task, live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	return v.followUp(t, live, func(live *unstructured.Unstructured) writer {
 		body := withoutManagers(live, func(m fields.Manager) bool { return m.Name == fieldManager })
-		return (&patch{types.MergePatchType, body}).request(op.want, guard{version: live.GetResourceVersion()}, false)
+		return (&patch{types.MergePatchType, body}).to(t.want)
 	})
 }

@@ -14,7 +14,7 @@ import (
 	"fleetdeck/internal/latest"
 )
 
-// mostConflicts is how often a write chases an object whose status keeps moving.
+// mostConflicts is how often a write chases an object that keeps moving.
 const mostConflicts = 50
 
 var errStale = errors.New("it has changed since it was shown; plan again")
@@ -83,7 +83,7 @@ func (v *visit) replan(t *task, op *operation, conflicts int) (*operation, *unst
 		return nil, nil, err
 	}
 	// Where only status moves, a dry-run between each read and write would lose the race for ever.
-	if now := guardOf(op.want, live); conflicts > 0 && live != nil && now.exact == op.guard.exact {
+	if now := chasing(op.want, live, conflicts); conflicts > 0 && live != nil && now.exact == op.guard.exact {
 		again := *op
 		again.guard = now
 		return &again, live, nil
@@ -104,7 +104,7 @@ func (v *visit) replan(t *task, op *operation, conflicts int) (*operation, *unst
 		return nil, live, err
 	case again.action == Update && len(again.fields) == 0 && again.needs&^t.needs == 0 && again.change != t.change:
 		return nil, live, nil // only the record is missing, as after a reply that was lost
-	case t.touched && again.action == Create:
+	case t.touched && t.action == Replace && again.action == Create:
 		return again, nil, nil
 	case again.action != t.action || again.change != t.change || again.needs&^t.needs != 0 || !v.unedited(t, again.guard.content):
 		return nil, nil, errStale
@@ -128,22 +128,53 @@ func (v *visit) send(t *task, op *operation) (*unstructured.Unstructured, error)
 		return v.remove(op)
 	case op.action == Replace:
 		return v.replace(t, op)
-	case op.patch == nil && op.releases() && op.undoing.Foreign:
-		live, err := v.object(applyRequest(op.want, op.send, op.guard, false))
-		if t.touched = err == nil; err != nil {
-			return nil, err
-		}
-		return v.release(op, live)
 	case op.patch == nil:
-		return v.object(applyRequest(op.want, op.send, op.guard, false))
+		live, err := v.change(t, op.guard, op.applying)
+		if err != nil || !op.releases() || !op.undoing.Foreign {
+			return live, err
+		}
+		t.touched = true
+		return v.release(t, live)
 	}
-	// A patch that names another UID is invalid, not a conflict; the version guards it well enough, as a patch never creates.
-	live, err := v.object(op.patch.request(op.want, guard{version: op.guard.version}, false))
+	live, err := v.change(t, op.guard, op.patch.to(op.want))
 	if err != nil || op.byHand {
 		return live, err
 	}
 	t.touched = true
-	return v.finishTakeover(op, live)
+	return v.finishTakeover(t, op, live)
+}
+
+// writer makes the request of a write, or of its dry-run.
+type writer func(g guard, dryRun bool) kube.Request
+
+func (op *operation) applying(g guard, dryRun bool) kube.Request {
+	return applyRequest(op.want, op.send, g, dryRun)
+}
+
+// followUp sends a write that belongs to one which is done.
+func (v *visit) followUp(t *task, live *unstructured.Unstructured, write func(live *unstructured.Unstructured) writer) (*unstructured.Unstructured, error) {
+	return v.whileUnedited(t, live, func(live *unstructured.Unstructured, conflicts int) (*unstructured.Unstructured, error) {
+		return v.change(t, chasing(t.want, live, conflicts), write(live))
+	})
+}
+
+// whileUnedited tries again after a conflict, as long as only status moves in between.
+func (v *visit) whileUnedited(t *task, live *unstructured.Unstructured, try func(live *unstructured.Unstructured, conflicts int) (*unstructured.Unstructured, error)) (*unstructured.Unstructured, error) {
+	content := func(object *unstructured.Unstructured) digest {
+		return guardOf(t.want, &unstructured.Unstructured{Object: lastAppliedPath.Without(object.Object)}).content
+	}
+	for expected, conflicts := content(live), 0; ; conflicts++ {
+		after, err := try(live, conflicts)
+		if !apierrors.IsConflict(err) {
+			return after, err
+		}
+		if live, err = v.client.Get(v.ctx, t.path()); err != nil {
+			return nil, err
+		}
+		if live == nil || content(live) != expected || conflicts == mostConflicts {
+			return nil, fmt.Errorf("it was changed by someone else meanwhile: %w", errStale)
+		}
+	}
 }
 
 func (v *visit) remove(op *operation) (*unstructured.Unstructured, error) {
