@@ -77,7 +77,7 @@ func Main(args []string) int {
 	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
 		err = errors.New("interrupted")
 	}
-	a.err.text("fleetdeck: " + err.Error())
+	a.err.text("fleetdeck: " + strings.ReplaceAll(err.Error(), "\n\t", "\n  ")) // a tab that only indents is not spelled out
 	return int(exitIncomplete)
 }
 
@@ -106,7 +106,19 @@ func (a *app) rootCommand() *cobra.Command {
 	a.offerCompletions(root)
 	root.AddCommand(a.clustersCommand(), a.kindsCommand(), a.workloadsCommand(), a.renderCommand(), a.planCommand(), a.applyCommand(), a.historyCommand(), a.undoCommand(),
 		a.keysCommand(), a.versionCommand())
+	requireShell(root)
 	return root
+}
+
+// requireShell makes completion fail without a known shell. Cobra would print its help, for the shell to run.
+func requireShell(root *cobra.Command) {
+	root.InitDefaultCompletionCmd()
+	commands := root.Commands()
+	completion := commands[slices.IndexFunc(commands, func(cmd *cobra.Command) bool { return cmd.Name() == "completion" })]
+	completion.Args = cobra.ArbitraryArgs
+	completion.RunE = func(*cobra.Command, []string) error {
+		return errors.New("completion needs one of bash, zsh, fish and powershell")
+	}
 }
 
 // prepare checks the flags and reads the settings, for the commands that have any use for them.
