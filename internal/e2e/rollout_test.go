@@ -61,10 +61,12 @@ func TestTheRolloutScreen(t *testing.T) {
 	o.save("shop/a.yaml", Deployment("web", "web:broken"))
 	deck.WaitFor("+ web:broken", "2 of 2", "Changes 1]")
 	approve()
-	deck.WaitFor("halted at eu", "Back-off pulling image", "o go on  t retry").Press("u").WaitFor("Undo of run", "- web:broken", "+ web:1")
-	deck.Press("a").Confirm().WaitFor("finished: 1 done")
+	halted := runName.FindString(deck.WaitFor("halted at eu", "Back-off pulling image", "o go on  t retry").Screen())
+	deck.Press("u").WaitFor("Undo of run", "- web:broken", "+ web:1")
+	undo := runName.FindString(deck.Press("a").Confirm().WaitFor("finished: 1 done").Screen())
 	o.eu.Expect(o.Deployment("web"), Image, "web:1")
-	deck.Press("5").WaitFor("halted   shop").Press("enter").WaitFor("Undoes run", "+ web:1")
+	// The history has the runs of other tests on these servers too.
+	deck.Press("5", "/", halted, "enter").WaitFor("halted   shop", "›"+undo).Press("enter").WaitFor("Undoes run "+halted, "+ web:1")
 }
 
 func TestASavedPlanFromPullRequestToMergeLeaksNoSecret(t *testing.T) {
