@@ -224,9 +224,13 @@ func writeQuery(dryRun bool) url.Values {
 	return query
 }
 
+func patchRequest(w *want, kind types.PatchType, body []byte, dryRun bool) kube.Request {
+	return kube.Request{Method: http.MethodPatch, Path: w.path(), Query: writeQuery(dryRun), ContentType: string(kind), Body: body}
+}
+
 // applyRequest forces ownership: the diff has named each manager that loses a field.
 func applyRequest(w *want, object map[string]any, g guard, dryRun bool) kube.Request {
-	query := writeQuery(dryRun)
-	query.Set("force", "true")
-	return kube.Request{Method: http.MethodPatch, Path: w.path(), Query: query, ContentType: string(types.ApplyPatchType), Body: kube.JSON(guarded(object, g))}
+	request := patchRequest(w, types.ApplyPatchType, kube.JSON(guarded(object, g)), dryRun)
+	request.Query.Set("force", "true")
+	return request
 }

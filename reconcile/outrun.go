@@ -3,8 +3,6 @@ package reconcile
 import (
 	"errors"
 	"fmt"
-	"maps"
-	"net/http"
 	"reflect"
 	"slices"
 	"strconv"
@@ -13,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"fleetdeck/internal/fields"
 	"fleetdeck/internal/kube"
@@ -68,7 +67,7 @@ type edit struct {
 
 // edit reports a failed test, and an object that is gone, as a conflict.
 func (v *visit) edit(t *task, edits []edit) (*unstructured.Unstructured, error) {
-	live, err := v.object(kube.Request{Method: http.MethodPatch, Path: t.path(), Query: writeQuery(false), ContentType: string(types.JSONPatchType), Body: kube.JSON(edits)})
+	live, err := v.object(patchRequest(t.want, types.JSONPatchType, kube.JSON(edits), false))
 	status, answered := errors.AsType[*apierrors.StatusError](err)
 	// An invalid object is refused with its faults as causes, and a failed test with none.
 	if answered && (apierrors.IsNotFound(err) || apierrors.IsInvalid(err) && (status.ErrStatus.Details == nil || len(status.ErrStatus.Details.Causes) == 0)) {
@@ -77,15 +76,15 @@ func (v *visit) edit(t *task, edits []edit) (*unstructured.Unstructured, error) 
 	return live, err
 }
 
+var pointerEscapes = strings.NewReplacer("~", "~0", "/", "~1")
+
 func contentEdits(live, after *unstructured.Unstructured) []edit {
 	var paths [][]string
 	for _, name := range []string{"labels", "annotations", "finalizers", "ownerReferences"} {
 		paths = append(paths, []string{"metadata", name})
 	}
-	for _, name := range slices.Sorted(maps.Keys(overlay(live.Object, after.Object))) {
-		if name != "metadata" && name != "status" {
-			paths = append(paths, []string{name})
-		}
+	for _, name := range sets.List(sets.KeySet(live.Object).Union(sets.KeySet(after.Object)).Delete("metadata", "status")) {
+		paths = append(paths, []string{name})
 	}
 	edits := []edit{{"test", "/metadata/uid", live.GetUID()}, {"test", "/metadata/deletionTimestamp", live.GetDeletionTimestamp()}}
 	for _, path := range paths {
@@ -93,9 +92,10 @@ func contentEdits(live, after *unstructured.Unstructured) []edit {
 		to, kept := fields.Named(path...).Get(after.Object)
 		pointer := ""
 		for _, name := range path {
-			pointer += "/" + strings.NewReplacer("~", "~0", "/", "~1").Replace(name)
+			pointer += "/" + pointerEscapes.Replace(name)
 		}
-		switch edits = append(edits, edit{"test", pointer, from}); {
+		edits = append(edits, edit{"test", pointer, from})
+		switch {
 		case reflect.DeepEqual(from, to):
 		case kept:
 			edits = append(edits, edit{"add", pointer, to})

@@ -3,7 +3,6 @@ package reconcile
 import (
 	"context"
 	"maps"
-	"net/http"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -62,7 +61,7 @@ type patch struct {
 // to leaves out the guard's UID, since another would make the patch invalid, not a conflict. The version is enough, as a patch never creates.
 func (p *patch) to(w *want) writer {
 	return func(g guard, dryRun bool) kube.Request {
-		return kube.Request{Method: http.MethodPatch, Path: w.path(), Query: writeQuery(dryRun), ContentType: string(p.kind), Body: kube.JSON(guarded(p.body, guard{version: g.version}))}
+		return patchRequest(w, p.kind, kube.JSON(guarded(p.body, guard{version: g.version})), dryRun)
 	}
 }
 

@@ -113,8 +113,7 @@ func (a *app) rootCommand() *cobra.Command {
 // requireShell makes completion fail without a known shell. Cobra would print its help, for the shell to run.
 func requireShell(root *cobra.Command) {
 	root.InitDefaultCompletionCmd()
-	commands := root.Commands()
-	completion := commands[slices.IndexFunc(commands, func(cmd *cobra.Command) bool { return cmd.Name() == "completion" })]
+	completion, _, _ := root.Find([]string{"completion"}) // it has just been added
 	completion.Args = cobra.ArbitraryArgs
 	completion.RunE = func(*cobra.Command, []string) error {
 		return errors.New("completion needs one of bash, zsh, fish and powershell")

@@ -21,7 +21,8 @@ func (r *reader) readPaths(ctx context.Context, paths []string) {
 		}
 	}
 	for i, f := range w.found {
-		switch w.found[i].text = nil; {
+		w.found[i].text = nil // so that each text can be freed once it is parsed
+		switch {
 		case r.full || ctx.Err() != nil:
 			return
 		case f.err != nil:
@@ -75,8 +76,10 @@ func (w *walker) visit(ctx context.Context, path, real string, above []string) {
 	case len(above) > 0 && !info.Mode().IsRegular():
 		w.fail("%s: is not an ordinary file", path)
 	default:
+		w.visited[real] = true
 		text, err := textfile.Read(path)
-		w.visited[real], w.found, w.objects = true, append(w.found, found{path: path, text: text, err: err}), w.objects+surelyHolds(text)
+		w.found = append(w.found, found{path: path, text: text, err: err})
+		w.objects += surelyHolds(text)
 	}
 }
 
