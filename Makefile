@@ -1,6 +1,6 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
 COMMIT  ?= $(shell git rev-parse --verify --quiet HEAD 2>/dev/null)
-LDFLAGS := -X fleetdeck/internal/cli.version=$(VERSION) -X fleetdeck/internal/cli.commit=$(COMMIT)
+LDFLAGS := -X fleetdeck/internal/app/cli.version=$(VERSION) -X fleetdeck/internal/app/cli.commit=$(COMMIT)
 
 BINDIR        ?= $(or $(shell go env GOBIN),$(firstword $(subst :, ,$(shell go env GOPATH)))/bin)
 PLATFORMS     ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
@@ -22,16 +22,16 @@ install:
 	@command -v fleetdeck >/dev/null || echo 'Installed. Add $(BINDIR) to your PATH.'
 
 dist:
-	go run ./internal/tools/dist '$(VERSION)' '$(LDFLAGS)' $(PLATFORMS)
+	go run ./internal/dev/tools/dist '$(VERSION)' '$(LDFLAGS)' $(PLATFORMS)
 
 demo:
 	@echo 'Building; the first time takes a few minutes.'
 	@$(MAKE) --no-print-directory build
-	@go build -o .tools/demo ./internal/tools/demo
+	@go build -o .tools/demo ./internal/dev/tools/demo
 	@exec .tools/demo ./fleetdeck
 
 picture: build
-	go run ./internal/tools/picture ./fleetdeck docs/demo.svg
+	go run ./internal/dev/tools/picture ./fleetdeck docs/demo.svg
 
 # One package at a time: each starts API servers of its own.
 test:
@@ -48,5 +48,5 @@ soak:
 	SOAK=$(SOAK) go test -tags soak -count 1 -timeout 0 -v -run Soak ./ui
 
 bench: build
-	go run ./internal/tools/bench ./fleetdeck $(PARTS)
+	go run ./internal/dev/tools/bench ./fleetdeck $(PARTS)
 	go test -p 1 ./ui ./reconcile/manifest -run '^$$' -bench .

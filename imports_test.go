@@ -7,58 +7,120 @@ import (
 	"testing"
 )
 
-// mayImport lists, for each layer, the layers below it. Packages under internal/
-// that are no layer are small tools, and may import only each other.
-var mayImport = map[string][]string{
-	"":                   {"internal/cli"},
-	"internal/cli":       {"ui", "keymap", "internal/config", "internal/report", "internal/inspect", "reconcile", "reconcile/manifest", "reconcile/history", "fleet", "discovery"},
-	"internal/config":    {"keymap", "reconcile", "reconcile/manifest", "fleet", "discovery"},
-	"ui":                 {"keymap", "internal/report", "internal/inspect", "reconcile", "reconcile/history", "fleet", "discovery"},
-	"internal/report":    {"fleet", "reconcile", "reconcile/history"},
-	"internal/inspect":   {"fleet", "discovery"},
-	"reconcile":          {"reconcile/manifest", "reconcile/history", "fleet", "discovery"},
-	"fleet":              {"discovery"},
-	"reconcile/manifest": {},
-	"reconcile/history":  {},
-	"discovery":          {},
-	"keymap":             {},
+// layers go from the top down. A package may import packages of the layers below its own.
+// A name that ends in a slash covers a folder, whose packages may also import each other.
+var layers = [][]string{
+	{"internal/dev/", "examples/"},
+	{"."},
+	{"internal/app/cli"},
+	{"ui", "internal/app/config"},
+	{"ui/internal/"},
+	{"internal/app/report", "internal/app/inspect", "keymap"},
+	{"reconcile"},
+	{"reconcile/internal/apply"},
+	{"reconcile/internal/diff"},
+	{"reconcile/internal/desired", "reconcile/internal/store", "reconcile/internal/watch"},
+	{"reconcile/internal/object", "reconcile/manifest", "reconcile/history"},
+	{"fleet"},
+	{"discovery"},
+	{"internal/k8s/"},
+	{"internal/base/"},
 }
 
-func layerOf(path string) (layer string, found bool) {
-	path = strings.TrimPrefix(strings.TrimPrefix(path, "fleetdeck"), "/")
-	if strings.HasPrefix(path, "ui/") {
-		path = "ui"
+// forbidden lists what the packages of a layer, and of those below it, must not depend on even indirectly.
+var forbidden = map[string][]string{
+	"reconcile":      {"github.com/charmbracelet/", "github.com/spf13/cobra"},
+	"internal/base/": {"k8s.io/api/", "k8s.io/client-go/"},
+}
+
+// layerOf returns the depth of a package's layer and the name that covers it, or -1 if it has no layer.
+func layerOf(path string) (depth int, name string) {
+	for depth, names := range layers {
+		for _, name := range names {
+			if path == name || strings.HasSuffix(name, "/") && strings.HasPrefix(path, name) {
+				return depth, name
+			}
+		}
 	}
-	_, found = mayImport[path]
-	return path, found
+	return -1, ""
+}
+
+func mayImport(from, to string) bool {
+	fromDepth, fromName := layerOf(from)
+	toDepth, toName := layerOf(to)
+	return fromDepth < toDepth || fromName == toName
+}
+
+// inModule gives an import path from the top of the checkout, if it is one of ours.
+func inModule(importPath string) (path string, ours bool) {
+	if importPath == "fleetdeck" {
+		return ".", true
+	}
+	return strings.CutPrefix(importPath, "fleetdeck/")
+}
+
+func TestTheLayersRefuseImportsUpAndSideways(t *testing.T) {
+	for _, test := range []struct {
+		from, to string
+		want     bool
+	}{
+		{"reconcile/internal/apply", "reconcile/internal/object", true},
+		{"internal/k8s/fields", "internal/k8s/secret", true},
+		{"reconcile/internal/diff", "reconcile/internal/apply", false},
+		{"reconcile/internal/store", "reconcile/internal/desired", false},
+		{"internal/base/async", "internal/k8s/kube", false},
+		{"internal/k8s/kube", "fleet", false},
+		{"reconcile", "internal/app/report", false},
+		{"internal/app/cli", "internal/dev/sandbox", false},
+		{".", "internal/dev/testbed", false},
+	} {
+		if got := mayImport(test.from, test.to); got != test.want {
+			t.Errorf("may %s import %s: got %t, want %t", test.from, test.to, got, test.want)
+		}
+	}
 }
 
 func TestImportsPointOneWay(t *testing.T) {
-	output, err := exec.Command("go", "list", "-deps", "-f", `{{.ImportPath}};{{join .Imports " "}};{{join .Deps " "}}`, ".").Output()
+	output, err := exec.Command("go", "list", "-f", `{{.ImportPath}};{{join .Imports " "}};{{join .Deps " "}}`, "./...").Output()
 	if err != nil {
 		t.Fatal(err)
 	}
 	checked := 0
 	for line := range strings.Lines(string(output)) {
 		parts := strings.Split(line, ";")
-		if !strings.HasPrefix(parts[0], "fleetdeck") {
-			continue
-		}
+		from, _ := inModule(parts[0])
+		checkImports(t, from, strings.Fields(parts[1]))
+		checkDependencies(t, from, strings.Fields(parts[2]))
 		checked++
-		from, _ := layerOf(parts[0])
-		if strings.HasPrefix(from, "internal/sandbox") || from == "internal/testbed" {
-			t.Errorf("the product depends on %s", from)
-		}
-		for _, imported := range strings.Fields(parts[1]) {
-			if to, isLayer := layerOf(imported); strings.HasPrefix(imported, "fleetdeck") && isLayer && to != from && !slices.Contains(mayImport[from], to) {
-				t.Errorf("%s must not import %s", parts[0], imported)
-			}
-		}
-		if slices.Contains([]string{"fleet", "discovery", "reconcile"}, from) && (strings.Contains(parts[2], "charmbracelet") || strings.Contains(parts[2], "cobra")) {
-			t.Errorf("%s is a library, and must not depend on Charm or cobra", from)
+	}
+	if checked < 30 {
+		t.Errorf("only %d packages were checked", checked)
+	}
+}
+
+func checkImports(t *testing.T, from string, imports []string) {
+	t.Helper()
+	if depth, _ := layerOf(from); depth < 0 {
+		t.Errorf("%s is in no layer; add it to one", from)
+	}
+	for _, imported := range imports {
+		if to, ours := inModule(imported); ours && !mayImport(from, to) {
+			t.Errorf("%s must not import %s", from, to)
 		}
 	}
-	if checked < 10 {
-		t.Errorf("only %d packages were checked", checked)
+}
+
+func checkDependencies(t *testing.T, from string, dependencies []string) {
+	t.Helper()
+	depth, _ := layerOf(from)
+	for topmost, prefixes := range forbidden {
+		if topDepth, _ := layerOf(topmost); depth < topDepth {
+			continue
+		}
+		for _, prefix := range prefixes {
+			if slices.ContainsFunc(dependencies, func(path string) bool { return strings.HasPrefix(path, prefix) }) {
+				t.Errorf("%s must not depend on %s", from, prefix)
+			}
+		}
 	}
 }

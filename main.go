@@ -4,7 +4,7 @@ package main
 import (
 	"os"
 
-	"fleetdeck/internal/cli"
+	"fleetdeck/internal/app/cli"
 )
 
 func main() { os.Exit(cli.Main(os.Args)) }

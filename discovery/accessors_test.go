@@ -9,8 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"fleetdeck/discovery"
-	. "fleetdeck/internal/testbed"
-	"fleetdeck/internal/yamldoc"
+	"fleetdeck/internal/base/yamldoc"
+	. "fleetdeck/internal/dev/testbed"
 )
 
 func TestAccessors(t *testing.T) {

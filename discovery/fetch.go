@@ -18,8 +18,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	clientdiscovery "k8s.io/client-go/discovery"
 
-	"fleetdeck/internal/crash"
-	"fleetdeck/internal/kube"
+	"fleetdeck/internal/base/async"
+	"fleetdeck/internal/k8s/kube"
 )
 
 // The beta of aggregated discovery (1.27 to 1.29) has the same shape as v2.
@@ -51,7 +51,7 @@ func Fetch(ctx context.Context, member http.RoundTripper, previous *Catalog) (*C
 	}
 	var core, named []document
 	var coreErr, namedErr error
-	var both crash.Group
+	var both async.Group
 	both.Go(func() { core, coreErr = fetchRoot(ctx, client, "/api") })
 	named, namedErr = fetchRoot(ctx, client, "/apis")
 	both.Wait()
@@ -94,7 +94,7 @@ func fetchRoot(ctx context.Context, client kube.Client, root string) ([]document
 	ctx, cancel := context.WithTimeout(ctx, groupTimeout)
 	defer cancel()
 	client.Attempts = 4
-	var all crash.Group
+	var all async.Group
 	for i := range documents {
 		all.Go(func() {
 			response, err := client.Do(ctx, kube.Request{Path: root + "/" + documents[i].version.String()})

@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"fleetdeck/internal/printable"
+	"fleetdeck/internal/base/printable"
 )
 
 // Health is how a workload is doing at its newest generation.

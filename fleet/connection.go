@@ -20,8 +20,8 @@ import (
 	"k8s.io/client-go/transport"
 	"k8s.io/client-go/util/connrotation"
 
-	"fleetdeck/internal/kube"
-	"fleetdeck/internal/latest"
+	"fleetdeck/internal/base/async"
+	"fleetdeck/internal/k8s/kube"
 )
 
 // inFlight bounds the requests that one member has to answer at once. An open watch is not one.
@@ -105,7 +105,7 @@ func (c *connection) exchange(request *http.Request) (*http.Response, error) {
 	if c.life.Err() != nil {
 		return nil, errClosed
 	}
-	if !latest.Sleep(request.Context(), time.Until(time.Unix(0, c.quietUntil.Load()))) {
+	if !async.Sleep(request.Context(), time.Until(time.Unix(0, c.quietUntil.Load()))) {
 		return nil, request.Context().Err()
 	}
 	select {

@@ -17,9 +17,9 @@ import (
 	"k8s.io/client-go/tools/clientcmd/api"
 
 	"fleetdeck/fleet"
-	"fleetdeck/internal/kube"
-	"fleetdeck/internal/sandbox"
-	. "fleetdeck/internal/testbed"
+	"fleetdeck/internal/dev/sandbox"
+	. "fleetdeck/internal/dev/testbed"
+	"fleetdeck/internal/k8s/kube"
 )
 
 func script(t *testing.T, body string) string {

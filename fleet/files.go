@@ -17,9 +17,9 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
 
-	"fleetdeck/internal/filewatch"
-	"fleetdeck/internal/latest"
-	"fleetdeck/internal/textfile"
+	"fleetdeck/internal/base/async"
+	"fleetdeck/internal/base/filewatch"
+	"fleetdeck/internal/base/textfile"
 )
 
 // kubeconfigs is the source of members that come from files and folders.
@@ -76,7 +76,7 @@ const secondLook = 400 * time.Millisecond
 func (k *kubeconfigs) follow(ctx context.Context, publish func(report)) {
 	filewatch.Run(ctx, func() filewatch.Stamps { return k.stamps }, nil, func() {
 		next, parsed := k.read()
-		for looks := 0; looks < 3 && takesAway(k.current, next) && latest.Sleep(ctx, secondLook) && k.stamps.Changed(); looks++ {
+		for looks := 0; looks < 3 && takesAway(k.current, next) && async.Sleep(ctx, secondLook) && k.stamps.Changed(); looks++ {
 			next, parsed = k.read()
 		}
 		k.current, k.lastGood = next, parsed

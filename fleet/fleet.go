@@ -10,8 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"fleetdeck/internal/crash"
-	"fleetdeck/internal/latest"
+	"fleetdeck/internal/base/async"
 )
 
 // Options say where members come from and how to reach them.
@@ -40,8 +39,8 @@ type Fleet struct {
 	options   Options
 	ctx       context.Context
 	cancel    context.CancelFunc
-	running   crash.Group
-	published *latest.Value[*Snapshot]
+	running   async.Group
+	published *async.Latest[*Snapshot]
 	dialing   chan struct{}
 	signingIn chan struct{}
 	epochs    atomic.Uint64
@@ -67,7 +66,7 @@ func Open(ctx context.Context, options Options) (*Fleet, error) {
 		options: options, monitors: map[string]*monitor{}, plugins: map[string]*plugin{},
 		dialing: make(chan struct{}, dialingAtOnce), signingIn: make(chan struct{}, pluginsAtOnce),
 	}
-	f.published = latest.New(f.snapshot)
+	f.published = async.NewLatest(f.snapshot)
 	files, err := openKubeconfigs(options.Kubeconfigs)
 	if err != nil {
 		return nil, err
@@ -112,7 +111,7 @@ func (f *Fleet) Refresh() {
 
 // publishLatencies batches them, or a large fleet would never be idle.
 func (f *Fleet) publishLatencies() {
-	for latest.Sleep(f.ctx, 2*time.Second) {
+	for async.Sleep(f.ctx, 2*time.Second) {
 		if f.unspoken.Swap(false) {
 			f.published.Touch()
 		}

@@ -12,8 +12,8 @@ import (
 	"k8s.io/client-go/tools/clientcmd/api"
 
 	"fleetdeck/fleet"
-	"fleetdeck/internal/sandbox"
-	. "fleetdeck/internal/testbed"
+	"fleetdeck/internal/dev/sandbox"
+	. "fleetdeck/internal/dev/testbed"
 )
 
 func TestMain(m *testing.M) { os.Exit(Main(m)) }

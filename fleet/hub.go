@@ -13,9 +13,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"fleetdeck/internal/crash"
-	"fleetdeck/internal/kube"
-	"fleetdeck/internal/latest"
+	"fleetdeck/internal/base/async"
+	"fleetdeck/internal/k8s/kube"
 )
 
 // Hub is a cluster whose Secrets hold the kubeconfigs of further members.
@@ -65,7 +64,7 @@ func (h *hubSource) fail(err error) {
 }
 
 func (h *hubSource) run(ctx context.Context) {
-	var reading crash.Group
+	var reading async.Group
 	var stopReading context.CancelFunc = func() {}
 	defer func() {
 		stopReading()
@@ -76,7 +75,7 @@ func (h *hubSource) run(ctx context.Context) {
 		problem string
 	}
 	var last condition
-	for revision := uint64(0); latest.Sleep(ctx, 20*time.Millisecond); {
+	for revision := uint64(0); async.Sleep(ctx, 20*time.Millisecond); {
 		snapshot, err := h.fleet.Next(ctx, revision)
 		if err != nil {
 			return
@@ -118,7 +117,7 @@ type hubReader struct {
 func (h *hubSource) read(ctx context.Context, hub *Member) {
 	r := &hubReader{hubSource: h, hub: hub, client: kube.Client{Transport: hub}, formats: h.formats()}
 	r.found, r.faults = make([]map[string][]candidate, len(r.formats)), make([]error, len(r.formats))
-	var feeds crash.Group
+	var feeds async.Group
 	for i, format := range r.formats {
 		watch := kube.Watch{
 			Path: kube.Path(kube.Core("secrets"), h.Namespace, ""), Query: format.query, MetadataOnly: format.fetch != nil,
@@ -158,7 +157,7 @@ func (r *hubReader) explain(err error) error {
 func (r *hubReader) listed(ctx context.Context, format int, items []json.RawMessage) {
 	found := map[string][]candidate{}
 	var mu sync.Mutex
-	crash.Each(items, inFlight, func(item json.RawMessage) {
+	async.Each(items, inFlight, func(item json.RawMessage) {
 		id, members := r.membersOf(ctx, r.formats[format], item, false)
 		mu.Lock()
 		defer mu.Unlock()

@@ -15,9 +15,9 @@ import (
 	"k8s.io/client-go/tools/clientcmd/api"
 
 	"fleetdeck/fleet"
-	"fleetdeck/internal/kube"
-	"fleetdeck/internal/sandbox"
-	. "fleetdeck/internal/testbed"
+	"fleetdeck/internal/dev/sandbox"
+	. "fleetdeck/internal/dev/testbed"
+	"fleetdeck/internal/k8s/kube"
 )
 
 // hub is a namespace on one real cluster whose Secrets lead to another.

@@ -12,9 +12,9 @@ import (
 	clientcmdlatest "k8s.io/client-go/tools/clientcmd/api/latest"
 	apiv1 "k8s.io/client-go/tools/clientcmd/api/v1"
 
-	"fleetdeck/internal/filewatch"
-	"fleetdeck/internal/kube"
-	"fleetdeck/internal/yamldoc"
+	"fleetdeck/internal/base/filewatch"
+	"fleetdeck/internal/base/yamldoc"
+	"fleetdeck/internal/k8s/kube"
 )
 
 // kubeconfig is one parsed file. Its entries are decoded one by one, unlike in

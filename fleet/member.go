@@ -10,7 +10,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"fleetdeck/discovery"
-	"fleetdeck/internal/kube"
+	"fleetdeck/internal/k8s/kube"
 )
 
 // State is how a member answered last.

@@ -17,9 +17,8 @@ import (
 	"k8s.io/client-go/rest"
 
 	"fleetdeck/discovery"
-	"fleetdeck/internal/crash"
-	"fleetdeck/internal/kube"
-	"fleetdeck/internal/latest"
+	"fleetdeck/internal/base/async"
+	"fleetdeck/internal/k8s/kube"
 )
 
 // monitor connects to one member and keeps its state true, until its settings change.
@@ -28,7 +27,7 @@ type monitor struct {
 	settings *settings
 	plugin   *plugin
 	stop     context.CancelFunc
-	wake     latest.Signal
+	wake     async.Signal
 	// doubts counts how many more times to read the catalog soon. Discovery lags
 	// behind the CRD that caused the doubt, so once is not enough.
 	doubts atomic.Int32
@@ -39,7 +38,7 @@ type monitor struct {
 
 func (f *Fleet) startMonitor(c *candidate) *monitor {
 	ctx, stop := context.WithCancel(f.ctx)
-	m := &monitor{fleet: f, settings: c.settings, plugin: f.pluginFor(c.settings.config), stop: stop, wake: latest.NewSignal()}
+	m := &monitor{fleet: f, settings: c.settings, plugin: f.pluginFor(c.settings.config), stop: stop, wake: async.NewSignal()}
 	m.member.Store(&Member{
 		Name: c.name, Server: c.settings.server, Expires: c.settings.expires, State: Connecting, Since: time.Now(),
 		settings: c.settings, plugin: m.plugin, impersonate: rest.ImpersonationConfig{UserName: f.options.As, Groups: f.options.AsGroups},
@@ -118,7 +117,7 @@ func (m *monitor) greet(ctx context.Context, connection *connection) error {
 		catalog                 *discovery.Catalog
 		system                  metav1.PartialObjectMetadata
 		catalogErr, identityErr error
-		all                     crash.Group
+		all                     async.Group
 	)
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -176,7 +175,7 @@ func probe(ctx context.Context, client kube.Client) (string, error) {
 
 // stay probes a ready member and keeps its catalog fresh, until it fails.
 func (m *monitor) stay(ctx context.Context, connection *connection) error {
-	var watches crash.Group
+	var watches async.Group
 	defer watches.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -220,7 +219,7 @@ func (m *monitor) stay(ctx context.Context, connection *connection) error {
 		if m.fleet.unspoken.Store(true); catalog != previous {
 			m.fleet.published.Touch()
 		}
-		latest.Sleep(ctx, 100*time.Millisecond) // many CRDs arrive at once
+		async.Sleep(ctx, 100*time.Millisecond) // many CRDs arrive at once
 	}
 	return ctx.Err()
 }

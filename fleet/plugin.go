@@ -19,8 +19,8 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd/api"
 
-	"fleetdeck/internal/child"
-	"fleetdeck/internal/kube"
+	"fleetdeck/internal/base/child"
+	"fleetdeck/internal/k8s/kube"
 )
 
 // pluginsAtOnce keeps hundreds of contexts from starting hundreds of programs.

@@ -9,8 +9,8 @@ import (
 
 	"fleetdeck/discovery"
 	"fleetdeck/fleet"
-	"fleetdeck/internal/sandbox"
-	. "fleetdeck/internal/testbed"
+	"fleetdeck/internal/dev/sandbox"
+	. "fleetdeck/internal/dev/testbed"
 )
 
 func TestTheRegistrySaysWhyAKindCannotBeUsed(t *testing.T) {

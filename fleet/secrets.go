@@ -13,9 +13,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/tools/clientcmd/api"
 
-	"fleetdeck/internal/filewatch"
-	"fleetdeck/internal/kube"
-	"fleetdeck/internal/textfile"
+	"fleetdeck/internal/base/filewatch"
+	"fleetdeck/internal/base/textfile"
+	"fleetdeck/internal/k8s/kube"
 )
 
 // secretFormat is one way in which tools keep members in Secrets.

@@ -14,8 +14,8 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
 
-	"fleetdeck/internal/filewatch"
-	"fleetdeck/internal/textfile"
+	"fleetdeck/internal/base/filewatch"
+	"fleetdeck/internal/base/textfile"
 )
 
 // settings are how to reach one member. Equal digests mean that nothing needs to reconnect.

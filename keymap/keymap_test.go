@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	. "fleetdeck/internal/testbed"
+	. "fleetdeck/internal/dev/testbed"
 	"fleetdeck/keymap"
 )
 

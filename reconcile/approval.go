@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"fleetdeck/internal/latest"
+	"fleetdeck/internal/base/async"
 )
 
 // ErrReadOnly is what an Engine with Options.ReadOnly answers to an approval.
@@ -81,7 +81,7 @@ func (l *Live) withdrawn(ctx context.Context, changes []*Change) map[*operation]
 		if !undecided {
 			return withdrawn
 		}
-		latest.Sleep(ctx, 20*time.Millisecond) // each look groups the whole plan
+		async.Sleep(ctx, 20*time.Millisecond) // each look groups the whole plan
 		if _, err := l.Next(ctx, plan.Revision); err != nil || ctx.Err() != nil {
 			return withdrawn
 		}

@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"fleetdeck/fleet"
-	"fleetdeck/internal/fields"
+	"fleetdeck/internal/k8s/fields"
 	"fleetdeck/reconcile/manifest"
 )
 

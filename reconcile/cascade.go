@@ -10,9 +10,9 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"fleetdeck/internal/crash"
-	"fleetdeck/internal/kube"
-	"fleetdeck/internal/printable"
+	"fleetdeck/internal/base/async"
+	"fleetdeck/internal/base/printable"
+	"fleetdeck/internal/k8s/kube"
 )
 
 var (
@@ -87,7 +87,7 @@ func (c *comparer) count(ctx context.Context, paths []string) (count int, comple
 	complete = true
 	client := c.client
 	client.Attempts = 3
-	crash.Each(paths, objectsAtOnce, func(path string) {
+	async.Each(paths, objectsAtOnce, func(path string) {
 		page, err := client.ListMetadata(ctx, path, url.Values{"limit": {"500"}})
 		mu.Lock()
 		defer mu.Unlock()

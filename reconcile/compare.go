@@ -13,9 +13,9 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
-	"fleetdeck/internal/fields"
-	"fleetdeck/internal/kube"
-	"fleetdeck/internal/secret"
+	"fleetdeck/internal/k8s/fields"
+	"fleetdeck/internal/k8s/kube"
+	"fleetdeck/internal/k8s/secret"
 )
 
 // comparer plans single objects on one member. Its errors mean that the member did not answer.

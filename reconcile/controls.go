@@ -3,7 +3,7 @@ package reconcile
 import (
 	"time"
 
-	"fleetdeck/internal/latest"
+	"fleetdeck/internal/base/async"
 )
 
 // Pause holds back the members that the run has not started on.
@@ -40,7 +40,7 @@ func (r *Run) await(done func() bool) {
 		if over {
 			return
 		}
-		latest.Sleep(r.ctx, 50*time.Millisecond) // a person is deciding
+		async.Sleep(r.ctx, 50*time.Millisecond) // a person is deciding
 	}
 }
 

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"fleetdeck/internal/latest"
+	"fleetdeck/internal/base/async"
 )
 
 // straggle is how long members that are planned wait for the next one, before they go ahead without it.
@@ -56,7 +56,7 @@ func (l *Live) nextRound(taken map[string]bool) *Plan {
 			plan.Settled = settled
 			return plan.groupAll(l.engine.options.Allow)
 		}
-		latest.Sleep(l.ctx, time.Duration(len(plan.Members))*50*time.Microsecond)
+		async.Sleep(l.ctx, time.Duration(len(plan.Members))*50*time.Microsecond)
 		l.progress.WaitAtMost(l.ctx, straggle/4)
 	}
 	return nil

@@ -11,8 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"fleetdeck/discovery"
-	"fleetdeck/internal/kube"
-	"fleetdeck/internal/printable"
+	"fleetdeck/internal/base/printable"
+	"fleetdeck/internal/k8s/kube"
 )
 
 // key is an object's identity. It has no version: one object is served in several.

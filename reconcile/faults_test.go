@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	. "fleetdeck/internal/testbed"
+	. "fleetdeck/internal/dev/testbed"
 	"fleetdeck/reconcile"
 )
 

@@ -13,10 +13,9 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"fleetdeck/discovery"
-	"fleetdeck/internal/crash"
-	"fleetdeck/internal/kube"
-	"fleetdeck/internal/latest"
-	"fleetdeck/internal/printable"
+	"fleetdeck/internal/base/async"
+	"fleetdeck/internal/base/printable"
+	"fleetdeck/internal/k8s/kube"
 )
 
 const healthInterval = 500 * time.Millisecond
@@ -45,7 +44,7 @@ func (r *Run) gate(w Wave, stops []*stop) (trouble string) {
 	timeout := cmp.Or(w.Timeout, defaultHealthTimeout)
 	var healthySince time.Time
 	for started := time.Now(); ; {
-		if crash.Each(patients, r.engine.options.Concurrency, r.examine); r.ctx.Err() != nil {
+		if async.Each(patients, r.engine.options.Concurrency, r.examine); r.ctx.Err() != nil {
 			r.report(Problem{Message: "stopped before the changes were seen to be healthy"})
 			return ""
 		}
@@ -75,7 +74,7 @@ func (r *Run) gate(w Wave, stops []*stop) (trouble string) {
 		if passed || trouble != "" {
 			return trouble
 		}
-		latest.Sleep(r.ctx, healthInterval)
+		async.Sleep(r.ctx, healthInterval)
 	}
 }
 
@@ -88,7 +87,7 @@ func (r *Run) examine(p *patient) {
 	var worst *step
 	var worstLive *unstructured.Unstructured
 	p.health, p.reason = discovery.Healthy, ""
-	crash.Each(p.steps, objectsAtOnce, func(s step) {
+	async.Each(p.steps, objectsAtOnce, func(s step) {
 		live, err := r.reader(s).Get(ctx, s.path())
 		health, reason := r.engine.healthOf(s, live)
 		mu.Lock()

@@ -9,8 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/jsonmergepatch"
 
-	"fleetdeck/internal/fields"
-	"fleetdeck/internal/kube"
+	"fleetdeck/internal/k8s/fields"
+	"fleetdeck/internal/k8s/kube"
 )
 
 // handTools are the field managers of tools that people edit with. What controllers add is their business.

@@ -17,7 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
-	"fleetdeck/internal/kube"
+	"fleetdeck/internal/k8s/kube"
 )
 
 const inventoryVersion = 1

@@ -7,8 +7,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"fleetdeck/internal/kube"
-	"fleetdeck/internal/testbed"
+	"fleetdeck/internal/dev/testbed"
+	"fleetdeck/internal/k8s/kube"
 )
 
 func TestAnInventoryLargerThanOneConfigMap(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"fleetdeck/internal/crash"
+	"fleetdeck/internal/base/async"
 )
 
 // ledger keeps one bundle's records on one member true through a visit: what
@@ -31,7 +31,7 @@ func (l *ledger) open() error {
 		return err
 	}
 	l.inventory, l.displaced = cmp.Or(l.inventory, l.unit.inventory), map[key]entry{}
-	return crash.Both(func() error { return l.storeRevision(l.visit.ctx) }, l.announce)
+	return async.Both(func() error { return l.storeRevision(l.visit.ctx) }, l.announce)
 }
 
 // announce enters each object that is about to become the bundle's.
@@ -63,7 +63,7 @@ func (l *ledger) close(ctx context.Context) error {
 		return nil
 	}
 	defer l.lock.release(ctx)
-	return crash.Both(func() error { return l.closeRevision(ctx) }, func() error { return l.confirm(ctx) })
+	return async.Both(func() error { return l.closeRevision(ctx) }, func() error { return l.confirm(ctx) })
 }
 
 func (l *ledger) confirm(ctx context.Context) error {

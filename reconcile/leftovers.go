@@ -5,7 +5,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"fleetdeck/internal/fields"
+	"fleetdeck/internal/k8s/fields"
 )
 
 // A leftover is a field that the server filled in because of another. An apply

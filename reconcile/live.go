@@ -7,9 +7,8 @@ import (
 	"time"
 
 	"fleetdeck/fleet"
-	"fleetdeck/internal/crash"
-	"fleetdeck/internal/filewatch"
-	"fleetdeck/internal/latest"
+	"fleetdeck/internal/base/async"
+	"fleetdeck/internal/base/filewatch"
 )
 
 // Live is a plan that follows files, members and live objects. Its methods are safe from many goroutines.
@@ -18,10 +17,10 @@ type Live struct {
 	watching  bool
 	ctx       context.Context
 	cancel    context.CancelFunc
-	running   crash.Group
-	published *latest.Value[*Plan]
-	progress  latest.Signal
-	filesRead latest.Signal
+	running   async.Group
+	published *async.Latest[*Plan]
+	progress  async.Signal
+	filesRead async.Signal
 
 	mu        sync.Mutex
 	spec      *loaded
@@ -50,11 +49,11 @@ func (e *Engine) Watch(ctx context.Context, spec Spec) *Live { return e.start(ct
 
 func (e *Engine) start(ctx context.Context, spec Spec, watching bool) *Live {
 	l := &Live{
-		engine: e, watching: watching, progress: latest.NewSignal(), filesRead: latest.NewSignal(),
+		engine: e, watching: watching, progress: async.NewSignal(), filesRead: async.NewSignal(),
 		members: e.fleet.Snapshot(), planners: map[string]*planner{},
 	}
 	l.ctx, l.cancel = context.WithCancel(ctx)
-	l.published = latest.New(l.assemble)
+	l.published = async.NewLatest(l.assemble)
 	l.SetSpec(spec)
 	l.running.Go(l.followFleet)
 	if watching {
@@ -151,7 +150,7 @@ func (l *Live) followFleet() {
 		}
 		revision = snapshot.Revision
 		l.update(func() { l.members = snapshot })
-		latest.Sleep(l.ctx, time.Duration(len(snapshot.Members))*50*time.Microsecond) // each pass visits every member
+		async.Sleep(l.ctx, time.Duration(len(snapshot.Members))*50*time.Microsecond) // each pass visits every member
 	}
 }
 

@@ -7,8 +7,8 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"fleetdeck/internal/sandbox"
-	. "fleetdeck/internal/testbed"
+	"fleetdeck/internal/dev/sandbox"
+	. "fleetdeck/internal/dev/testbed"
 	"fleetdeck/reconcile"
 )
 

@@ -15,9 +15,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
-	"fleetdeck/internal/crash"
-	"fleetdeck/internal/kube"
-	"fleetdeck/internal/latest"
+	"fleetdeck/internal/base/async"
+	"fleetdeck/internal/k8s/kube"
 )
 
 const (
@@ -72,7 +71,7 @@ func (v *visit) lock(bundle *Bundle) (*lock, error) {
 			return nil, fmt.Errorf("bundle %s is locked by %s; try again when that run has ended", bundle.Name, other)
 		}
 		v.run.waiting(v.member.Name, fmt.Sprintf("waiting for the lock on bundle %s, held by %s", bundle.Name, other))
-		if !latest.Sleep(v.ctx, kube.Backoff(1, 500*time.Millisecond, time.Second)) {
+		if !async.Sleep(v.ctx, kube.Backoff(1, 500*time.Millisecond, time.Second)) {
 			return nil, context.Cause(v.ctx)
 		}
 	}
@@ -150,9 +149,9 @@ func (l *lock) keep(ctx context.Context, lost func(error)) {
 		cancel()
 		<-stopped
 	}
-	go crash.Guard(func() {
+	go async.Guard(func() {
 		defer close(stopped)
-		for latest.Sleep(ctx, leaseRenewal) {
+		for async.Sleep(ctx, leaseRenewal) {
 			inTime, cancel := context.WithDeadline(ctx, l.renewed.Add(leaseDuration-leaseMargin))
 			other, err := l.claim(inTime)
 			late := inTime.Err() != nil

@@ -8,9 +8,9 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
-	"fleetdeck/internal/fields"
-	"fleetdeck/internal/kube"
-	"fleetdeck/internal/secret"
+	"fleetdeck/internal/k8s/fields"
+	"fleetdeck/internal/k8s/kube"
+	"fleetdeck/internal/k8s/secret"
 )
 
 // operation is one change on one member. It is not changed once it is planned.

@@ -10,8 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"fleetdeck/fleet"
-	"fleetdeck/internal/sandbox"
-	. "fleetdeck/internal/testbed"
+	"fleetdeck/internal/dev/sandbox"
+	. "fleetdeck/internal/dev/testbed"
 	"fleetdeck/reconcile"
 )
 

@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"fleetdeck/discovery"
-	"fleetdeck/internal/fields"
-	"fleetdeck/internal/kube"
+	"fleetdeck/internal/k8s/fields"
+	"fleetdeck/internal/k8s/kube"
 )
 
 // ownerArea is where to look for the bundle's owner, or else why that cannot be done.

@@ -5,7 +5,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"fleetdeck/internal/fields"
+	"fleetdeck/internal/k8s/fields"
 )
 
 // ourFields returns nil for an object that we have never applied.

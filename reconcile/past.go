@@ -17,8 +17,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"fleetdeck/fleet"
-	"fleetdeck/internal/crash"
-	"fleetdeck/internal/kube"
+	"fleetdeck/internal/base/async"
+	"fleetdeck/internal/k8s/kube"
 	"fleetdeck/reconcile/history"
 )
 
@@ -82,7 +82,7 @@ func (e *Engine) eachCluster(ctx context.Context, work func(*fleet.Snapshot, *fl
 			ready = append(ready, member)
 		}
 	}
-	crash.Each(ready, e.options.Concurrency, func(member *fleet.Member) { work(snapshot, member) })
+	async.Each(ready, e.options.Concurrency, func(member *fleet.Member) { work(snapshot, member) })
 	return snapshot, absent, ctx.Err()
 }
 

@@ -9,9 +9,9 @@ import (
 	"strings"
 	"testing"
 
-	"fleetdeck/internal/fields"
-	"fleetdeck/internal/sandbox"
-	. "fleetdeck/internal/testbed"
+	"fleetdeck/internal/dev/sandbox"
+	. "fleetdeck/internal/dev/testbed"
+	"fleetdeck/internal/k8s/fields"
 )
 
 const statefulSet = `---

@@ -7,9 +7,8 @@ import (
 	"time"
 
 	"fleetdeck/fleet"
-	"fleetdeck/internal/crash"
-	"fleetdeck/internal/kube"
-	"fleetdeck/internal/latest"
+	"fleetdeck/internal/base/async"
+	"fleetdeck/internal/k8s/kube"
 )
 
 // planner keeps the plan of one member for one epoch.
@@ -17,7 +16,7 @@ type planner struct {
 	live    *Live
 	epoch   uint64
 	stop    context.CancelFunc
-	wake    latest.Signal
+	wake    async.Signal
 	watches *watches // nil in a plan that is made once
 
 	mu       sync.Mutex
@@ -32,7 +31,7 @@ type planner struct {
 
 func (l *Live) startPlanner(member *fleet.Member) *planner {
 	ctx, stop := context.WithCancel(l.ctx)
-	p := &planner{live: l, epoch: member.Epoch, stop: stop, wake: latest.NewSignal()}
+	p := &planner{live: l, epoch: member.Epoch, stop: stop, wake: async.NewSignal()}
 	if l.watching {
 		p.watches = newWatches(ctx, member, p.wake, &l.running)
 	}
@@ -67,7 +66,7 @@ func (p *planner) run(ctx context.Context) {
 	for failures := 0; ctx.Err() == nil; {
 		troubled := p.pass(ctx, failures > 0)
 		// Events come in bursts.
-		latest.Sleep(ctx, 100*time.Millisecond)
+		async.Sleep(ctx, 100*time.Millisecond)
 		if failures++; troubled && p.watches != nil {
 			p.wake.WaitAtMost(ctx, kube.Backoff(failures, time.Second, time.Minute))
 			continue
@@ -101,7 +100,7 @@ func (p *planner) pass(ctx context.Context, retrying bool) (troubled bool) {
 	// Whatever is read is watched first. The inventory tells what else there is to watch.
 	for i, phase := range []func(*survey, context.Context) error{(*survey).takeStock, (*survey).inspectAll} {
 		notices = p.watches.cover(ctx, surveys, i > 0)
-		crash.Each(surveys, len(surveys), func(s *survey) {
+		async.Each(surveys, len(surveys), func(s *survey) {
 			if s.unit.err == nil {
 				s.unit.err = phase(s, ctx)
 			}

@@ -11,7 +11,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	. "fleetdeck/internal/testbed"
+	. "fleetdeck/internal/dev/testbed"
 	"fleetdeck/reconcile"
 )
 

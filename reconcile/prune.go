@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"fleetdeck/discovery"
-	"fleetdeck/internal/kube"
+	"fleetdeck/internal/k8s/kube"
 )
 
 // removal is why an object should not exist, in the operator's words.

@@ -9,8 +9,8 @@ import (
 	"testing"
 
 	"fleetdeck/fleet"
-	"fleetdeck/internal/sandbox"
-	. "fleetdeck/internal/testbed"
+	"fleetdeck/internal/dev/sandbox"
+	. "fleetdeck/internal/dev/testbed"
 	"fleetdeck/reconcile"
 )
 

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"fleetdeck/internal/child"
+	"fleetdeck/internal/base/child"
 	"fleetdeck/reconcile/history"
 )
 

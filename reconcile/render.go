@@ -14,8 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"fleetdeck/fleet"
-	"fleetdeck/internal/fields"
-	"fleetdeck/internal/filewatch"
+	"fleetdeck/internal/base/filewatch"
+	"fleetdeck/internal/k8s/fields"
 	"fleetdeck/reconcile/manifest"
 )
 

@@ -13,9 +13,9 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"fleetdeck/internal/fields"
-	"fleetdeck/internal/kube"
-	"fleetdeck/internal/latest"
+	"fleetdeck/internal/base/async"
+	"fleetdeck/internal/k8s/fields"
+	"fleetdeck/internal/k8s/kube"
 )
 
 // The server has no code for this, only words.
@@ -81,7 +81,7 @@ func (v *visit) replace(t *task, op *operation) (*unstructured.Unstructured, err
 			return nil, fmt.Errorf("it is still there%s; apply again once it is gone", heldBy(live))
 		}
 		v.run.waiting(v.member.Name, fmt.Sprintf("waiting for %s to go%s", op.key, heldBy(live)))
-		latest.Sleep(v.ctx, kube.Backoff(attempt, 100*time.Millisecond, 2*time.Second))
+		async.Sleep(v.ctx, kube.Backoff(attempt, 100*time.Millisecond, 2*time.Second))
 		if live, err = v.client.Get(v.ctx, op.path()); err != nil {
 			return nil, err
 		}

@@ -16,9 +16,9 @@ import (
 
 	"fleetdeck/discovery"
 	"fleetdeck/fleet"
-	"fleetdeck/internal/crash"
-	"fleetdeck/internal/kube"
-	"fleetdeck/internal/secret"
+	"fleetdeck/internal/base/async"
+	"fleetdeck/internal/k8s/kube"
+	"fleetdeck/internal/k8s/secret"
 )
 
 // SavedPlan is a file that Plan.Save wrote.
@@ -92,7 +92,7 @@ func (e *Engine) Resume(ctx context.Context, saved *SavedPlan) (*Plan, error) {
 	}
 	r := &resumption{SavedPlan: saved, engine: e, sealer: newSealer(file.Salt), renderers: map[digest]*renderer{}}
 	var mu sync.Mutex
-	crash.Each(saved.Members(), e.options.Concurrency, func(name string) {
+	async.Each(saved.Members(), e.options.Concurrency, func(name string) {
 		member, units := r.member(ctx, snapshot, name)
 		mu.Lock()
 		defer mu.Unlock()
@@ -168,7 +168,7 @@ func (r *resumption) check(ctx context.Context, u *unit, saved savedUnit) (err e
 	ctx, giveUp := context.WithCancelCause(ctx)
 	defer giveUp(nil)
 	operations := make([]*operation, len(indexes))
-	crash.Each(indexes, objectsAtOnce, func(i int) {
+	async.Each(indexes, objectsAtOnce, func(i int) {
 		was, w := saved.Operations[i], u.wants[i]
 		if operations[i] = was.shown(w); was.Action == Blocked {
 			return

@@ -16,9 +16,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"fleetdeck/internal/crash"
-	"fleetdeck/internal/fields"
-	"fleetdeck/internal/kube"
+	"fleetdeck/internal/base/async"
+	"fleetdeck/internal/k8s/fields"
+	"fleetdeck/internal/k8s/kube"
 )
 
 const (
@@ -137,7 +137,7 @@ func (l *ledger) closeRevision(ctx context.Context) error {
 		}
 	}
 	var stored kube.Page[metav1.PartialObjectMetadata]
-	err := crash.Both(func() (err error) {
+	err := async.Both(func() (err error) {
 		stored, err = client.ListMetadata(ctx, secrets(head.Namespace), kube.Labelled(stateLabel+"=revision,"+ofLabel+"="+l.unit.name()))
 		return err
 	}, func() error {

@@ -8,9 +8,9 @@ import (
 	"testing"
 
 	"fleetdeck/fleet"
-	"fleetdeck/internal/kube"
-	"fleetdeck/internal/sandbox"
-	. "fleetdeck/internal/testbed"
+	"fleetdeck/internal/dev/sandbox"
+	. "fleetdeck/internal/dev/testbed"
+	"fleetdeck/internal/k8s/kube"
 	"fleetdeck/reconcile"
 	"fleetdeck/reconcile/manifest"
 )

@@ -12,9 +12,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"fleetdeck/internal/crash"
-	"fleetdeck/internal/latest"
-	"fleetdeck/internal/printable"
+	"fleetdeck/internal/base/async"
+	"fleetdeck/internal/base/printable"
 	"fleetdeck/reconcile/history"
 )
 
@@ -75,7 +74,7 @@ type Run struct {
 	id        string
 	ctx       context.Context
 	abort     context.CancelFunc
-	published *latest.Value[*Progress]
+	published *async.Latest[*Progress]
 	ended     chan struct{}
 
 	// head and ledgers belong to the run's own goroutines.
@@ -122,8 +121,8 @@ func (e *Engine) launch(ctx context.Context, approval Approval, work func(*Run))
 	}
 	r.head = history.Run{ID: r.id, Started: time.Now().UTC(), User: operatorName(), Outcome: string(Unknown)}
 	r.ctx, r.abort = context.WithCancel(ctx)
-	r.published = latest.New(r.progress)
-	go crash.Guard(func() {
+	r.published = async.NewLatest(r.progress)
+	go async.Guard(func() {
 		defer close(r.ended)
 		defer r.abort()
 		work(r)

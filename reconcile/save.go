@@ -15,8 +15,8 @@ import (
 	"golang.org/x/crypto/argon2"
 	"k8s.io/apimachinery/pkg/types"
 
-	"fleetdeck/internal/kube"
-	"fleetdeck/internal/secret"
+	"fleetdeck/internal/k8s/kube"
+	"fleetdeck/internal/k8s/secret"
 	"fleetdeck/reconcile/manifest"
 )
 

@@ -13,7 +13,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"fleetdeck/internal/kube"
+	"fleetdeck/internal/k8s/kube"
 )
 
 // partSize keeps one ConfigMap or Secret well under the server's limit of 1 MiB.

@@ -7,8 +7,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"fleetdeck/internal/crash"
-	"fleetdeck/internal/kube"
+	"fleetdeck/internal/base/async"
+	"fleetdeck/internal/k8s/kube"
 )
 
 // memo is what a pass learned of one object. It holds until the object, its manifest or its entry changes.
@@ -48,7 +48,7 @@ type survey struct {
 func (s *survey) takeStock(ctx context.Context) error {
 	u := s.unit
 	if s.watches == nil && u.name() != "" { // nothing has to be watched first, so this need not wait for the inventory
-		var listing crash.Group
+		var listing async.Group
 		defer listing.Wait()
 		wants := make([]*want, len(u.wants))
 		for i, w := range u.wants {
@@ -99,7 +99,7 @@ func (s *survey) inspectAll(ctx context.Context) error {
 	if s.silence != nil {
 		return s.silence
 	}
-	crash.Each(open, objectsAtOnce, func(w *want) {
+	async.Each(open, objectsAtOnce, func(w *want) {
 		if err := s.inspectOne(ctx, w, s.memory[w.key]); err != nil {
 			giveUp(err) // one timeout is enough; the rest would each take as long
 		}

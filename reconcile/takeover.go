@@ -13,9 +13,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
 	"k8s.io/client-go/kubernetes/scheme"
 
-	"fleetdeck/internal/fields"
-	"fleetdeck/internal/kube"
-	"fleetdeck/internal/secret"
+	"fleetdeck/internal/k8s/fields"
+	"fleetdeck/internal/k8s/kube"
+	"fleetdeck/internal/k8s/secret"
 )
 
 // A server-side apply never removes a field that plain `kubectl apply` once set. So

@@ -7,7 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"fleetdeck/fleet"
-	"fleetdeck/internal/fields"
+	"fleetdeck/internal/k8s/fields"
 )
 
 // Transition sees each object that exists before its update is planned, so that its

@@ -10,9 +10,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"fleetdeck/internal/crash"
-	"fleetdeck/internal/fields"
-	"fleetdeck/internal/kube"
+	"fleetdeck/internal/base/async"
+	"fleetdeck/internal/k8s/fields"
+	"fleetdeck/internal/k8s/kube"
 )
 
 // Most objects on most days are unchanged. Proving that takes one list for each
@@ -75,7 +75,7 @@ func (s *survey) prefetch(ctx context.Context, wants []*want) map[key]*unstructu
 	areas := areasOf(slices.DeleteFunc(slices.Clone(wants), func(w *want) bool { return w.removal != "" }), func(area) bool { return false })
 	listed := make(map[key]*unstructured.Unstructured, len(wants))
 	var mu sync.Mutex
-	crash.Each(slices.Collect(maps.Keys(areas)), objectsAtOnce, func(a area) {
+	async.Each(slices.Collect(maps.Keys(areas)), objectsAtOnce, func(a area) {
 		query := kube.Labelled(bundleLabel + "=" + s.unit.name())
 		if a.name != "" {
 			query.Set("fieldSelector", nameSelector(a.name))

@@ -8,8 +8,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"fleetdeck/internal/sandbox"
-	. "fleetdeck/internal/testbed"
+	"fleetdeck/internal/dev/sandbox"
+	. "fleetdeck/internal/dev/testbed"
 	"fleetdeck/reconcile"
 )
 

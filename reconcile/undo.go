@@ -13,8 +13,8 @@ import (
 
 	"fleetdeck/discovery"
 	"fleetdeck/fleet"
-	"fleetdeck/internal/fields"
-	"fleetdeck/internal/kube"
+	"fleetdeck/internal/k8s/fields"
+	"fleetdeck/internal/k8s/kube"
 	"fleetdeck/reconcile/manifest"
 )
 

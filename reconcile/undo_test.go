@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"fleetdeck/internal/kube"
-	. "fleetdeck/internal/testbed"
+	. "fleetdeck/internal/dev/testbed"
+	"fleetdeck/internal/k8s/kube"
 	"fleetdeck/reconcile"
 )
 

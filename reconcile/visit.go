@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"fleetdeck/fleet"
-	"fleetdeck/internal/crash"
-	"fleetdeck/internal/kube"
+	"fleetdeck/internal/base/async"
+	"fleetdeck/internal/k8s/kube"
 )
 
 // visit is a run's work on one member.
@@ -55,7 +55,7 @@ func (r *Run) visit(tasks []*task) {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(v.ctx))
 	defer cancel()
 	defer context.AfterFunc(v.ctx, func() { time.AfterFunc(leaseMargin, cancel) })()
-	crash.Each(ledgers, len(ledgers), func(l *ledger) {
+	async.Each(ledgers, len(ledgers), func(l *ledger) {
 		if err := l.close(ctx); err != nil {
 			r.report(Problem{v.member.Name, err.Error() + "; nothing is lost, and the next apply completes the record"})
 		}
@@ -92,7 +92,7 @@ func (v *visit) writeAll() {
 	}
 	succeeded := true
 	for _, stage := range slices.Sorted(maps.Keys(applies)) {
-		crash.Each(applies[stage], objectsAtOnce, v.perform)
+		async.Each(applies[stage], objectsAtOnce, v.perform)
 		// A blocked removal is no failed apply.
 		succeeded = succeeded && !slices.ContainsFunc(applies[stage], func(t *task) bool { return t.removal == "" && v.run.outcome(t) != Done })
 	}
@@ -100,7 +100,7 @@ func (v *visit) writeAll() {
 		if !succeeded && v.ctx.Err() == nil {
 			v.run.skipRest(deletes[stage], "not deleted, since another change on this cluster did not go through")
 		}
-		crash.Each(deletes[stage], objectsAtOnce, v.perform)
+		async.Each(deletes[stage], objectsAtOnce, v.perform)
 	}
 }
 

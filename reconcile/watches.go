@@ -15,9 +15,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"fleetdeck/fleet"
-	"fleetdeck/internal/crash"
-	"fleetdeck/internal/kube"
-	"fleetdeck/internal/latest"
+	"fleetdeck/internal/base/async"
+	"fleetdeck/internal/k8s/kube"
 )
 
 // watches tell a planner which of its objects have changed. They receive metadata
@@ -25,8 +24,8 @@ import (
 type watches struct {
 	ctx     context.Context
 	client  kube.Client
-	wake    latest.Signal
-	running *crash.Group
+	wake    async.Signal
+	running *async.Group
 
 	open map[area]*watch // the planner goroutine's own
 
@@ -68,7 +67,7 @@ func (a sighting) same(b sighting) bool {
 	return a.version == b.version || a.metadata != (digest{}) && a.metadata == b.metadata
 }
 
-func newWatches(ctx context.Context, member *fleet.Member, wake latest.Signal, running *crash.Group) *watches {
+func newWatches(ctx context.Context, member *fleet.Member, wake async.Signal, running *async.Group) *watches {
 	return &watches{
 		ctx: ctx, client: kube.Client{Transport: member}, wake: wake, running: running,
 		open: map[area]*watch{}, events: map[key]sighting{}, lost: map[schema.GroupKind]bool{},

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"fleetdeck/fleet"
-	"fleetdeck/internal/crash"
-	"fleetdeck/internal/printable"
+	"fleetdeck/internal/base/async"
+	"fleetdeck/internal/base/printable"
 )
 
 // Wave is a group of members that a run reaches together. A member is in the first wave that selects it.
@@ -199,7 +199,7 @@ func (r *Run) carryOut(approval Approval) {
 
 // pass writes one batch and waits for its health. It returns what should halt the run.
 func (r *Run) pass(b batch, later []batch) (trouble string) {
-	crash.Each(b.stops, r.engine.options.Concurrency, func(s *stop) {
+	async.Each(b.stops, r.engine.options.Concurrency, func(s *stop) {
 		if r.awaitTurn(); r.ctx.Err() != nil {
 			r.skipRest(s.tasks, r.whyStopped())
 			r.enter(s, Untouched)

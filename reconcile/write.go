@@ -10,8 +10,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"fleetdeck/internal/kube"
-	"fleetdeck/internal/latest"
+	"fleetdeck/internal/base/async"
+	"fleetdeck/internal/k8s/kube"
 )
 
 // mostConflicts is how often a write chases an object that keeps moving.
@@ -205,7 +205,7 @@ func (v *visit) create(op *operation) (*unstructured.Unstructured, error) {
 	for attempt := 1; ; attempt++ {
 		live, err := v.object(applyRequest(op.want, op.send, guard{version: onlyCreate}, false))
 		// Each of several API servers learns of a new CRD in its own time.
-		if !op.awaitsCRD || !apierrors.IsNotFound(err) || attempt == 6 || !latest.Sleep(v.ctx, kube.Backoff(attempt, 100*time.Millisecond, 2*time.Second)) {
+		if !op.awaitsCRD || !apierrors.IsNotFound(err) || attempt == 6 || !async.Sleep(v.ctx, kube.Backoff(attempt, 100*time.Millisecond, 2*time.Second)) {
 			return live, err
 		}
 	}
@@ -225,7 +225,7 @@ func (v *visit) establish(t *task, live *unstructured.Unstructured) error {
 		if names := kube.Condition(live, "NamesAccepted"); names.Status == "False" {
 			return fmt.Errorf("written, but not established: %s", names.Message)
 		}
-		latest.Sleep(ctx, kube.Backoff(attempt, 20*time.Millisecond, time.Second))
+		async.Sleep(ctx, kube.Backoff(attempt, 20*time.Millisecond, time.Second))
 		var err error
 		if live, err = v.client.Get(ctx, t.path()); v.run.ctx.Err() != nil {
 			return nil // the write itself is done, and nothing follows it

@@ -12,7 +12,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"fleetdeck/fleet"
-	. "fleetdeck/internal/testbed"
+	. "fleetdeck/internal/dev/testbed"
 	"fleetdeck/reconcile"
 	"fleetdeck/reconcile/history"
 	"fleetdeck/reconcile/manifest"

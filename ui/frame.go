@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"fleetdeck/fleet"
-	"fleetdeck/internal/printable"
-	"fleetdeck/internal/report"
+	"fleetdeck/internal/app/report"
+	"fleetdeck/internal/base/printable"
 	"fleetdeck/keymap"
 	"fleetdeck/reconcile"
 	"fleetdeck/ui/internal/screen"

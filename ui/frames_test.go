@@ -17,9 +17,9 @@ import (
 
 	"fleetdeck/discovery"
 	"fleetdeck/fleet"
-	"fleetdeck/internal/inspect"
-	. "fleetdeck/internal/testbed"
-	"fleetdeck/internal/tty"
+	"fleetdeck/internal/app/inspect"
+	. "fleetdeck/internal/dev/testbed"
+	"fleetdeck/internal/dev/tty"
 	"fleetdeck/reconcile"
 	"fleetdeck/reconcile/history"
 	"fleetdeck/reconcile/manifest"

@@ -12,7 +12,7 @@ import (
 	"github.com/muesli/termenv"
 
 	"fleetdeck/fleet"
-	"fleetdeck/internal/testbed"
+	"fleetdeck/internal/dev/testbed"
 	"fleetdeck/reconcile"
 )
 

@@ -16,9 +16,9 @@ import (
 	"k8s.io/client-go/tools/clientcmd/api"
 
 	"fleetdeck/fleet"
-	"fleetdeck/internal/report"
-	"fleetdeck/internal/sandbox"
-	. "fleetdeck/internal/testbed"
+	"fleetdeck/internal/app/report"
+	"fleetdeck/internal/dev/sandbox"
+	. "fleetdeck/internal/dev/testbed"
 	"fleetdeck/reconcile"
 )
 

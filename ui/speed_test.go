@@ -13,7 +13,7 @@ import (
 
 	"fleetdeck/discovery"
 	"fleetdeck/fleet"
-	"fleetdeck/internal/testbed"
+	"fleetdeck/internal/dev/testbed"
 	"fleetdeck/reconcile"
 )
 

@@ -16,7 +16,7 @@ import (
 
 	"fleetdeck/discovery"
 	"fleetdeck/fleet"
-	"fleetdeck/internal/crash"
+	"fleetdeck/internal/base/async"
 	"fleetdeck/keymap"
 	"fleetdeck/reconcile"
 	_ "fleetdeck/ui/internal/noquery" // see the package
@@ -76,7 +76,7 @@ func Run(ctx context.Context, options Options) (*reconcile.Progress, error) {
 	}
 	program := tea.NewProgram(m, settings...)
 	// Bubble Tea sees to panics in its own goroutines only.
-	defer crash.OnPanic(sync.OnceFunc(func() { _ = program.ReleaseTerminal() }))()
+	defer async.OnPanic(sync.OnceFunc(func() { _ = program.ReleaseTerminal() }))()
 	_, err := program.Run()
 	if ctx.Err() != nil && !errors.Is(err, tea.ErrProgramPanic) {
 		err = nil

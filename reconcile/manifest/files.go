@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"fleetdeck/internal/textfile"
+	"fleetdeck/internal/base/textfile"
 )
 
 // readPaths finds all files before it parses any, so that too many objects are refused without the cost of parsing them.

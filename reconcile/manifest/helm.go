@@ -13,10 +13,10 @@ import (
 	"strings"
 	"time"
 
-	"fleetdeck/internal/child"
-	"fleetdeck/internal/printable"
-	"fleetdeck/internal/textfile"
-	"fleetdeck/internal/yamldoc"
+	"fleetdeck/internal/base/child"
+	"fleetdeck/internal/base/printable"
+	"fleetdeck/internal/base/textfile"
+	"fleetdeck/internal/base/yamldoc"
 )
 
 // Chart is rendered by the helm on PATH. No release is recorded in a cluster.

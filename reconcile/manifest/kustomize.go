@@ -15,9 +15,9 @@ import (
 	"sigs.k8s.io/kustomize/api/krusty"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 
-	"fleetdeck/internal/secret"
-	"fleetdeck/internal/textfile"
-	"fleetdeck/internal/yamldoc"
+	"fleetdeck/internal/base/textfile"
+	"fleetdeck/internal/base/yamldoc"
+	"fleetdeck/internal/k8s/secret"
 )
 
 // kustomizing is held for each build, since kustomize keeps global state.

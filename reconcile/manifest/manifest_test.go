@@ -8,8 +8,8 @@ import (
 	"testing"
 	"unicode/utf16"
 
-	"fleetdeck/internal/kube"
-	. "fleetdeck/internal/testbed"
+	. "fleetdeck/internal/dev/testbed"
+	"fleetdeck/internal/k8s/kube"
 	"fleetdeck/reconcile/manifest"
 )
 

@@ -14,9 +14,9 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"fleetdeck/internal/fields"
-	"fleetdeck/internal/printable"
-	"fleetdeck/internal/yamldoc"
+	"fleetdeck/internal/base/printable"
+	"fleetdeck/internal/base/yamldoc"
+	"fleetdeck/internal/k8s/fields"
 )
 
 // readText takes the objects of one file. Lines mean something only in a file that a person wrote.

@@ -14,10 +14,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
 	"k8s.io/client-go/kubernetes/scheme"
 
-	"fleetdeck/internal/fields"
-	"fleetdeck/internal/kube"
-	"fleetdeck/internal/secret"
-	"fleetdeck/internal/yamldoc"
+	"fleetdeck/internal/base/yamldoc"
+	"fleetdeck/internal/k8s/fields"
+	"fleetdeck/internal/k8s/kube"
+	"fleetdeck/internal/k8s/secret"
 )
 
 // patch is one document of a patch file: part of an object to merge, or a target with JSON patch operations.

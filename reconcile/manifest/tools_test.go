@@ -15,8 +15,8 @@ import (
 	"testing"
 	"time"
 
-	"fleetdeck/internal/kube"
-	. "fleetdeck/internal/testbed"
+	. "fleetdeck/internal/dev/testbed"
+	"fleetdeck/internal/k8s/kube"
 	"fleetdeck/reconcile/manifest"
 )
 

@@ -10,8 +10,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"fleetdeck/internal/secret"
-	"fleetdeck/internal/yamldoc"
+	"fleetdeck/internal/base/yamldoc"
+	"fleetdeck/internal/k8s/secret"
 )
 
 // These tell the files that another tool has to go over first. A server would take many of them as they are.

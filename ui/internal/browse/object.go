@@ -7,7 +7,7 @@ import (
 	tea "github.com/charmbracelet/bubbletea"
 
 	"fleetdeck/fleet"
-	"fleetdeck/internal/inspect"
+	"fleetdeck/internal/app/inspect"
 	"fleetdeck/keymap"
 	"fleetdeck/ui/internal/screen"
 )

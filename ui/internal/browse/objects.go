@@ -11,8 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"fleetdeck/discovery"
-	"fleetdeck/internal/inspect"
-	"fleetdeck/internal/printable"
+	"fleetdeck/internal/app/inspect"
+	"fleetdeck/internal/base/printable"
 	"fleetdeck/keymap"
 	"fleetdeck/ui/internal/screen"
 )

@@ -9,9 +9,9 @@ import (
 	"slices"
 	"strings"
 
-	"fleetdeck/internal/fields"
-	"fleetdeck/internal/printable"
-	"fleetdeck/internal/report"
+	"fleetdeck/internal/app/report"
+	"fleetdeck/internal/base/printable"
+	"fleetdeck/internal/k8s/fields"
 	"fleetdeck/keymap"
 	"fleetdeck/reconcile"
 	"fleetdeck/ui/internal/screen"

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"slices"
 
-	"fleetdeck/internal/printable"
-	"fleetdeck/internal/report"
+	"fleetdeck/internal/app/report"
+	"fleetdeck/internal/base/printable"
 	"fleetdeck/keymap"
 	"fleetdeck/reconcile"
 	"fleetdeck/ui/internal/screen"

@@ -1,7 +1,7 @@
 package changes
 
 import (
-	"fleetdeck/internal/report"
+	"fleetdeck/internal/app/report"
 	"fleetdeck/keymap"
 	"fleetdeck/reconcile"
 	"fleetdeck/ui/internal/screen"

@@ -13,8 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 
 	"fleetdeck/fleet"
-	"fleetdeck/internal/printable"
-	"fleetdeck/internal/report"
+	"fleetdeck/internal/app/report"
+	"fleetdeck/internal/base/printable"
 	"fleetdeck/keymap"
 	"fleetdeck/ui/internal/browse"
 	"fleetdeck/ui/internal/screen"

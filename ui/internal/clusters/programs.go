@@ -14,8 +14,8 @@ import (
 	tea "github.com/charmbracelet/bubbletea"
 
 	"fleetdeck/fleet"
-	"fleetdeck/internal/kube"
-	"fleetdeck/internal/printable"
+	"fleetdeck/internal/base/printable"
+	"fleetdeck/internal/k8s/kube"
 	"fleetdeck/ui/internal/screen"
 )
 

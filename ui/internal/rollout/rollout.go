@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strconv"
 
-	"fleetdeck/internal/report"
+	"fleetdeck/internal/app/report"
 	"fleetdeck/keymap"
 	"fleetdeck/reconcile"
 	"fleetdeck/ui/internal/screen"

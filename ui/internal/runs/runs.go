@@ -7,7 +7,7 @@ import (
 
 	tea "github.com/charmbracelet/bubbletea"
 
-	"fleetdeck/internal/report"
+	"fleetdeck/internal/app/report"
 	"fleetdeck/keymap"
 	"fleetdeck/reconcile"
 	"fleetdeck/ui/internal/screen"

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"fleetdeck/internal/printable"
+	"fleetdeck/internal/base/printable"
 	"fleetdeck/keymap"
 )
 

@@ -10,7 +10,7 @@ import (
 	tea "github.com/charmbracelet/bubbletea"
 
 	"fleetdeck/fleet"
-	"fleetdeck/internal/latest"
+	"fleetdeck/internal/base/async"
 	"fleetdeck/keymap"
 	"fleetdeck/reconcile"
 )
@@ -132,7 +132,7 @@ func Pull[T any](ctx context.Context, next func(context.Context, uint64) (T, err
 	pull = func(revision uint64) tea.Cmd {
 		return func() tea.Msg {
 			if revision > 0 {
-				latest.Sleep(ctx, framePause)
+				async.Sleep(ctx, framePause)
 			}
 			snapshot, err := next(ctx, revision)
 			if err != nil {

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"fleetdeck/internal/printable"
+	"fleetdeck/internal/base/printable"
 )
 
 // Row is one line of a Table.

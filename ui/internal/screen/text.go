@@ -9,7 +9,7 @@ import (
 
 	"github.com/charmbracelet/x/ansi"
 
-	"fleetdeck/internal/printable"
+	"fleetdeck/internal/base/printable"
 	"fleetdeck/keymap"
 )
 

@@ -7,7 +7,7 @@ import (
 	"github.com/charmbracelet/lipgloss"
 	"github.com/charmbracelet/x/ansi"
 
-	"fleetdeck/internal/fields"
+	"fleetdeck/internal/k8s/fields"
 	"fleetdeck/reconcile"
 )
 

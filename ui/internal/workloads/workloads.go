@@ -10,8 +10,8 @@ import (
 
 	"fleetdeck/discovery"
 	"fleetdeck/fleet"
-	"fleetdeck/internal/inspect"
-	"fleetdeck/internal/printable"
+	"fleetdeck/internal/app/inspect"
+	"fleetdeck/internal/base/printable"
 	"fleetdeck/keymap"
 	"fleetdeck/ui/internal/browse"
 	"fleetdeck/ui/internal/screen"

@@ -1,0 +1,66 @@
+package report
+
+import (
+	"strings"
+	"time"
+
+	"fleetdeck/fleet"
+	"fleetdeck/internal/base/printable"
+	"fleetdeck/reconcile"
+)
+
+// SameAs names the other contexts that reach a member's cluster.
+func SameAs(snapshot *fleet.Snapshot, m *fleet.Member) []string {
+	var names []string
+	for _, alias := range snapshot.Aliases(m) {
+		if alias != m {
+			names = append(names, alias.Name)
+		}
+	}
+	return names
+}
+
+// MemberNote gives the cause of a failure, and whatever else sets a member apart.
+func MemberNote(snapshot *fleet.Snapshot, m *fleet.Member) string {
+	var notes []string
+	if m.Cause != "" {
+		notes = append(notes, m.Cause)
+	}
+	if expiry := Expiry(m); expiry != "" {
+		notes = append(notes, expiry)
+	}
+	if m.Stale {
+		notes = append(notes, "from a stale source")
+	}
+	if m.Protected {
+		notes = append(notes, "protected")
+	}
+	if m.Hub {
+		notes = append(notes, "hub")
+	}
+	if names := SameAs(snapshot, m); len(names) > 0 {
+		notes = append(notes, "same cluster as "+printable.Some(names, 2))
+	}
+	return strings.Join(notes, "; ")
+}
+
+// Expiry warns of a credential that ends within a week.
+func Expiry(m *fleet.Member) string {
+	switch left := time.Until(m.Expires); {
+	case m.Expires.IsZero() || left > 7*24*time.Hour:
+		return ""
+	case left > 0:
+		return "its credential expires in " + printable.Age(left)
+	default:
+		return "its credential expired " + printable.Age(-left) + " ago"
+	}
+}
+
+// SourceProblems gives the faults of kubeconfigs and hubs.
+func SourceProblems(snapshot *fleet.Snapshot) []reconcile.Problem {
+	var problems []reconcile.Problem
+	for _, problem := range snapshot.Problems {
+		problems = append(problems, reconcile.Problem{Message: problem})
+	}
+	return problems
+}

@@ -1,0 +1,71 @@
+package fields_test
+
+import (
+	"fmt"
+	"reflect"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"fleetdeck/internal/base/yamldoc"
+	. "fleetdeck/internal/dev/testbed"
+	"fleetdeck/internal/k8s/fields"
+)
+
+func object(text string) map[string]any {
+	for document := range yamldoc.Parse("", []byte(text)) {
+		return document.Value.(map[string]any)
+	}
+	return nil
+}
+
+func TestDifferencesAreNamedByPath(t *testing.T) {
+	for _, c := range []struct{ before, after, want string }{
+		{`{m: {}}`, `{m: {annotations: {a.b/c: x}}}`, `m.annotations["a.b/c"]|+ x`},
+		{`{env: [{name: A, value: "1"}, {name: B}]}`, `{env: [{name: A, value: "2"}]}`, `env[name=B]|- name: B|env[name=A].value|- 1|+ 2`},
+		{`{env: [{name: A}, {name: B}]}`, `{env: [{name: B}, {name: A}]}`, `env|+ - name=B|  - name=A|- - name=B`},
+		{`{ports: [{port: 53, protocol: TCP}, {port: 53, protocol: UDP}]}`, `{ports: [{port: 53, protocol: TCP}]}`, `ports[port=53,protocol=UDP]|- port: 53|- protocol: UDP`},
+		{`{a: "1"}`, `{a: 1}`, `a|- "1"|+ 1`},
+		{`{a: x}`, `{a: "x\n"}`, `a|- x|+ "x\n"`},
+		{`{v: {}}`, `{v: {emptyDir: {}}}`, `v.emptyDir|+ {}`},
+	} {
+		var lines []string
+		for _, difference := range fields.Compare(object(c.before), object(c.after)) {
+			for _, line := range difference.Show(false).Lines() {
+				lines = append(lines, line.String())
+			}
+		}
+		Check(t, Equal(strings.Join(lines, "|"), c.want))
+	}
+}
+
+func TestAPathReadsBackAsItIsWritten(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		path := fields.Named(rapid.SliceOfN(rapid.String(), 1, 3).Draw(t, "names")...)
+		path = append(path, fields.Step{InList: true, Keys: []fields.Key{{Name: "name", Value: rapid.String().Draw(t, "key")}}}, fields.Step{InList: true, Index: 2})
+		if parsed, err := fields.Parse(path.String()); err != nil || !reflect.DeepEqual(parsed, path) {
+			t.Fatalf("%s reads back as %#v, %v", path, parsed, err)
+		}
+	})
+}
+
+// The diff library changes its method for long diffs; both texts must still be in its output, whole.
+func TestALongLineDiffHoldsBothTexts(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		lines := rapid.SliceOfN(rapid.Custom(func(t *rapid.T) string { return fmt.Sprintln(rapid.IntRange(0, 40).Draw(t, "line")) }), 60, 300)
+		from, to := strings.Join(lines.Draw(t, "from"), ""), strings.Join(lines.Draw(t, "to"), "")
+		var gotFrom, gotTo string
+		for _, line := range fields.TextDiff(from, to, 1000) {
+			if line.Mark != '+' {
+				gotFrom += line.Text + "\n"
+			}
+			if line.Mark != '-' {
+				gotTo += line.Text + "\n"
+			}
+		}
+		if gotFrom != from || gotTo != to {
+			t.Fatal("the diff does not give back the texts")
+		}
+	})
+}

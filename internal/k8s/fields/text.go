@@ -1,0 +1,146 @@
+package fields
+
+import (
+	"encoding/json"
+	"strings"
+
+	"github.com/aymanbagabas/go-udiff"
+	"sigs.k8s.io/yaml"
+
+	"fleetdeck/internal/base/printable"
+	"fleetdeck/internal/k8s/secret"
+)
+
+// Shown is a Difference made safe to show and to store. A side that is missing is nil.
+type Shown struct {
+	Path     string
+	From, To json.RawMessage
+	// Owner is the other manager that would lose the field.
+	Owner string
+}
+
+// Show encodes a difference, and masks it if it lies in a Secret.
+func (d Difference) Show(inSecret bool) Shown {
+	if inSecret && secret.Covers(d.Path.Names()...) {
+		if d.To != nil {
+			if d.To = secret.Hidden; d.From != nil {
+				d.To = "(hidden, changed)"
+			}
+		}
+		if d.From != nil {
+			d.From = secret.Hidden
+		}
+	}
+	return Shown{Path: d.Path.String(), From: encode(d.From), To: encode(d.To)}
+}
+
+func encode(value any) json.RawMessage {
+	if value == nil {
+		return nil
+	}
+	encoded, _ := json.Marshal(value) // it was decoded from JSON
+	return encoded
+}
+
+// Line is one printable line of a diff. Its Mark is '+', '-', ' ' for context, or 0 for a heading.
+type Line struct {
+	Mark byte
+	Text string
+}
+
+func (l Line) String() string {
+	if l.Mark == 0 {
+		return l.Text
+	}
+	return string(l.Mark) + " " + l.Text
+}
+
+// Lines gives the path and then the two values, or a line diff of them if they are long.
+func (s Shown) Lines() []Line {
+	heading := s.Path
+	if s.Owner != "" {
+		heading += "  (taken from " + s.Owner + ")"
+	}
+	lines := []Line{{Text: printable.Line(heading)}}
+	from, to := valueText(s.From), valueText(s.To)
+	if from == to { // the same text in different types
+		from, to = string(s.From), string(s.To)
+	}
+	if strings.Contains(from, "\n") && strings.Contains(to, "\n") {
+		return append(lines, TextDiff(from, to, 3)...)
+	}
+	return append(append(lines, Marked('-', from)...), Marked('+', to)...)
+}
+
+func valueText(value json.RawMessage) string {
+	if len(value) == 0 || string(value) == "null" {
+		return ""
+	}
+	var text string
+	if json.Unmarshal(value, &text) == nil {
+		// Where the eye could miss blanks or a last line break, the quotes stay.
+		if text == "" || text != strings.TrimSpace(text) && !strings.Contains(strings.TrimSpace(text), "\n") {
+			return string(value)
+		}
+		return text
+	}
+	asYAML, err := yaml.JSONToYAML(value)
+	if err != nil {
+		return string(value)
+	}
+	if strings.Count(string(asYAML), "\n") == 1 {
+		return strings.TrimSuffix(string(asYAML), "\n")
+	}
+	return string(asYAML)
+}
+
+// YAML writes an object with sorted keys.
+func YAML(object map[string]any) string {
+	if object == nil {
+		return ""
+	}
+	text, err := yaml.Marshal(object)
+	if err != nil { // YAML cannot carry some control characters as the library writes them
+		text, _ = json.MarshalIndent(object, "", "  ")
+		return string(text) + "\n"
+	}
+	return string(text)
+}
+
+// Marked gives each line of text the same mark.
+func Marked(mark byte, text string) []Line {
+	if text == "" {
+		return nil
+	}
+	var lines []Line
+	for _, line := range printable.Lines(text) {
+		lines = append(lines, Line{mark, line})
+	}
+	return lines
+}
+
+// TextDiff compares two texts by line, and keeps context lines around each change.
+func TextDiff(from, to string, context int) []Line {
+	if from == to {
+		return Marked(' ', from)
+	}
+	diff, err := udiff.ToUnifiedDiff("", "", from, udiff.Lines(from, to), context)
+	if err != nil {
+		return append(Marked('-', from), Marked('+', to)...)
+	}
+	marks := map[udiff.OpKind]byte{udiff.Delete: '-', udiff.Insert: '+', udiff.Equal: ' '}
+	var lines []Line
+	for i, hunk := range diff.Hunks {
+		if i > 0 {
+			lines = append(lines, Line{' ', "..."})
+		}
+		for _, line := range hunk.Lines {
+			text, ended := strings.CutSuffix(line.Content, "\n")
+			if !ended && line.Kind != udiff.Equal && strings.HasSuffix(from, "\n") != strings.HasSuffix(to, "\n") {
+				text += "  (no line break at the end)"
+			}
+			lines = append(lines, Line{marks[line.Kind], printable.Line(text)})
+		}
+	}
+	return lines
+}
