@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -44,19 +43,12 @@ func statusError(response Response) error {
 	return &apierrors.StatusError{ErrStatus: status}
 }
 
-// Server-side apply reports a manifest that does not fit the schema as a 500.
-func misfit(err error) bool {
-	return strings.Contains(err.Error(), "failed to create typed") || strings.Contains(err.Error(), "failed to convert")
-}
-
-func webhookDown(err error) bool { return strings.Contains(err.Error(), "failed calling webhook") }
-
 func mayPass(response Response, err error, attempt int) bool {
 	switch {
 	case response.Code == http.StatusTooManyRequests:
 		return true
 	case response.Code >= http.StatusInternalServerError:
-		return !misfit(err) && (!webhookDown(err) || attempt < 3)
+		return !isSchemaMismatch(err) && (!isWebhookDown(err) || attempt < 3)
 	case response.Code != 0, errors.As(err, &Final{}), errors.As(err, &tls.RecordHeaderError{}):
 		return false
 	}
@@ -68,5 +60,5 @@ func mayPass(response Response, err error, attempt int) bool {
 }
 
 func mayHaveLanded(response Response, err error) bool {
-	return response.Code == 0 || response.Code >= http.StatusInternalServerError && !misfit(err) && !webhookDown(err)
+	return response.Code == 0 || response.Code >= http.StatusInternalServerError && !isSchemaMismatch(err) && !isWebhookDown(err)
 }

@@ -12,6 +12,8 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime"
+
+	"fleetdeck/internal/k8s/kube"
 )
 
 // Hidden stands in for a value.
@@ -64,8 +66,6 @@ func eachValue(node map[string]any, path []string, visit func(parent map[string]
 	}
 }
 
-var quotedValue = regexp.MustCompile(`(Invalid value: |, got )(?:"(?:[^"\\]|\\.)*"|\S*\{.*\})`)
-
 // Scrub removes the values of any Secrets among objects from a server's message.
 func Scrub(message string, objects ...map[string]any) string {
 	var forms []string
@@ -73,7 +73,7 @@ func Scrub(message string, objects ...map[string]any) string {
 		if !Is(object) {
 			continue
 		}
-		message = quotedValue.ReplaceAllString(message, "${1}"+Hidden)
+		message = kube.ReplaceQuotedValues(message, Hidden)
 		eachValue(object, nil, func(parent map[string]any, key string) {
 			forms = append(forms, spellings(fmt.Sprint(parent[key]))...)
 		})

@@ -1,0 +1,95 @@
+package kube
+
+import (
+	"errors"
+	"regexp"
+	"slices"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+)
+
+// This file holds all that depends on how an API server words its errors. The server has no
+// code for these cases, and a new version may word them differently, so each has a table test.
+
+// IsUndeclaredField reports whether an apply was refused for a field that the kind's schema lacks.
+func IsUndeclaredField(err error) bool { return says(err, "field not declared in schema") }
+
+// IsAlreadyAllocated reports whether a Service was refused because its address or node port is in use.
+func IsAlreadyAllocated(err error) bool { return says(err, "already allocated") }
+
+// IsTransient reports whether a refusal is the server's own trouble, which may end without a change to the request.
+func IsTransient(err error) bool {
+	if apierrors.IsInternalError(err) {
+		return !says(err, "typed") // a manifest that does not fit the schema
+	}
+	return apierrors.IsServiceUnavailable(err) || apierrors.IsTooManyRequests(err)
+}
+
+// isSchemaMismatch recognises a manifest that does not fit the schema, which server-side apply reports as a 500.
+func isSchemaMismatch(err error) bool {
+	return says(err, "failed to create typed") || says(err, "failed to convert")
+}
+
+// isWebhookDown recognises a request that was refused because an admission webhook did not answer.
+func isWebhookDown(err error) bool { return says(err, "failed calling webhook") }
+
+// IsMissingDependency reports whether a request was refused because the named object, such as its namespace, does not exist.
+func IsMissingDependency(err error, kind, name string) bool {
+	if !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err) {
+		return false
+	}
+	message := strings.ToLower(err.Error())
+	name = strings.ToLower(name)
+	namesIt := strings.Contains(message, `"`+name+`" not found`) || strings.Contains(message, name+" was found")
+	return namesIt && strings.Contains(message, strings.ToLower(kind))
+}
+
+// IsFailedPatchTest reports whether a JSON patch was refused because one of its tests failed.
+// The server calls that invalid too, but gives no causes as it does for an invalid object.
+func IsFailedPatchTest(err error) bool {
+	status, answered := errors.AsType[*apierrors.StatusError](err)
+	if !answered || !apierrors.IsInvalid(err) {
+		return false
+	}
+	return status.ErrStatus.Details == nil || len(status.ErrStatus.Details.Causes) == 0
+}
+
+var immutableWords = regexp.MustCompile(
+	`immutable|(may not|cannot|must not) (change|be (changed|updated|modified))|updates to .* are forbidden`)
+
+// ImmutableFields names the fields that the server refused to change in place.
+func ImmutableFields(err error) []string {
+	status, answered := errors.AsType[*apierrors.StatusError](err)
+	if !answered || !apierrors.IsInvalid(err) || status.ErrStatus.Details == nil {
+		return nil
+	}
+	var names []string
+	for _, cause := range status.ErrStatus.Details.Causes {
+		// Older servers start some names with a capital, which would make one change two rows.
+		first := min(1, len(cause.Field))
+		name := strings.ToLower(cause.Field[:first]) + cause.Field[first:]
+		if saysImmutable(cause.Message) && !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+func saysImmutable(cause string) bool {
+	if strings.HasPrefix(cause, "Forbidden: ") {
+		return immutableWords.MatchString(cause)
+	}
+	// Any other cause starts with the refused value, which could hold any word.
+	endOfValue := max(strings.LastIndex(cause, `": `), strings.LastIndex(cause, `}: `), 0)
+	return immutableWords.MatchString(cause[endOfValue:])
+}
+
+var quotedValue = regexp.MustCompile(`(Invalid value: |, got )(?:"(?:[^"\\]|\\.)*"|\S*\{.*\})`)
+
+// ReplaceQuotedValues puts a replacement wherever a server's message quotes a value that it refused.
+func ReplaceQuotedValues(message, replacement string) string {
+	return quotedValue.ReplaceAllString(message, "${1}"+replacement)
+}
+
+func says(err error, words string) bool { return err != nil && strings.Contains(err.Error(), words) }
