@@ -1,6 +1,7 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
 COMMIT  ?= $(shell git rev-parse --verify --quiet HEAD 2>/dev/null)
 LDFLAGS := -X fleetdeck/internal/app/cli.version=$(VERSION) -X fleetdeck/internal/app/cli.commit=$(COMMIT)
+BINARY  := fleetdeck
 
 BINDIR        ?= $(or $(shell go env GOBIN),$(firstword $(subst :, ,$(shell go env GOPATH)))/bin)
 PLATFORMS     ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
@@ -10,10 +11,10 @@ SOAK          ?= 20m
 # The race detector needs a C compiler, which a machine with only Go lacks.
 RACE          ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 
-.PHONY: build install dist demo picture test lint fuzz soak bench
+.PHONY: build install dist describe-release demo picture test lint fuzz soak bench
 
 build:
-	@go build -ldflags '$(LDFLAGS)' -o fleetdeck .
+	@go build -ldflags '$(LDFLAGS)' -o '$(BINARY)' .
 
 install:
 	GOBIN='$(abspath $(BINDIR))' go install -ldflags '$(LDFLAGS)' .
@@ -23,6 +24,10 @@ install:
 
 dist:
 	go run ./internal/dev/tools/dist '$(VERSION)' '$(LDFLAGS)' $(PLATFORMS)
+
+# Run it on the commit that is released. From then on `make test` holds the code to what that commit promised.
+describe-release:
+	go run ./internal/dev/compat/describe 'internal/dev/compat/releases/$(or $(RELEASE),$(error give RELEASE=NAME))'
 
 demo:
 	@echo 'Building; the first time takes a few minutes.'

@@ -14,6 +14,10 @@ func personalPath() string {
 	return filepath.Join(userFolder("XDG_CONFIG_HOME", ".config"), "config.yaml")
 }
 
+type keysJSON struct {
+	Keys []keyJSON `json:"keys"`
+}
+
 type keyJSON struct {
 	Action keymap.Action `json:"action"`
 	Keys   []string      `json:"keys"`
@@ -36,7 +40,7 @@ func (a *app) keysCommand() *cobra.Command {
 				rows = append(rows, []string{string(b.Action), strings.Join(b.Keys, " "), b.Scope.String(), b.Help})
 			}
 			if a.json() {
-				return printJSON(a.out, map[string][]keyJSON{"keys": keys})
+				return printJSON(a.out, keysJSON{Keys: keys})
 			}
 			a.out.table(rows)
 			return nil
