@@ -2,112 +2,207 @@ package ui
 
 import (
 	"io"
+	"slices"
 	"strings"
 
 	tea "github.com/charmbracelet/bubbletea"
 	"github.com/charmbracelet/x/ansi"
 
+	"fleetdeck/discovery"
 	"fleetdeck/internal/base/printable"
 	"fleetdeck/keymap"
+	"fleetdeck/ui/internal/browse"
+	"fleetdeck/ui/internal/clusters"
 	"fleetdeck/ui/internal/screen"
 )
 
-// perform answers the actions that mean the same everywhere, and passes on the rest.
-func (m *model) perform(action keymap.Action) screen.Effect {
-	warned := m.said == quitWarning
-	m.said = ""
-	for i, tab := range m.tabs {
-		if tab.action == action {
-			return m.goTo(i)
-		}
-	}
-	filter := m.focus().Filter()
-	switch action {
-	case keymap.NextView:
-		return m.goTo(m.active + 1)
-	case keymap.LastView:
-		return m.goTo(m.active + len(m.tabs) - 1)
-	case keymap.Back:
-		if *filter != "" || len(m.stack) > 0 {
-			cleared := *filter != ""
-			*filter = ""
-			return screen.Effect{Close: !cleared}
-		}
-	case keymap.Filter:
-		return screen.Effect{Ask: &screen.Question{
-			Prompt: "/", Text: *filter, Changed: func(text string) { *filter = text },
-			Answered: func(s *screen.State, _ string) screen.Effect { return m.focus().Perform(s, action) },
-		}}
-	case keymap.Palette:
-		return m.openPalette()
-	case keymap.Copy:
-		return m.copy()
-	case keymap.Suspend:
-		if m.state.Running() { // its locks would expire
-			return screen.Effect{Say: "A run is under way, and cannot be suspended."}
-		}
-		return screen.Effect{Cmd: tea.Suspend}
-	case keymap.Help:
-		return screen.Effect{Open: m.help()}
-	case keymap.Problems:
-		return screen.Effect{Open: m.problemPage()}
-	case keymap.GoRun:
-		if m.state.Run == nil {
-			return screen.Effect{Say: "Nothing has been approved yet."}
-		}
-		return screen.Effect{Close: m.focus().Scope() == keymap.Run, Open: m.runView()}
-	case keymap.Refresh:
-		return screen.Effect{Say: "Reading files and clusters again.", Cmd: tea.Batch(m.refresh, m.focus().Perform(&m.state, action).Cmd)}
-	case keymap.Quit:
-		if m.state.Running() && !warned {
-			return screen.Effect{Say: quitWarning}
-		}
-		return screen.Effect{Cmd: tea.Quit}
-	}
-	return m.focus().Perform(&m.state, action)
-}
-
 const quitWarning = "A run is under way. Quit once more to cancel it and leave."
 
-// copy goes through the terminal (OSC 52), and so works over SSH too.
-func (m *model) copy() screen.Effect {
-	copier, ok := m.focus().(screen.Copier)
-	if !ok || copier.Copy() == "" {
-		return screen.Effect{Say: "There is nothing to copy here."}
+// dispatcher carries out the actions that mean the same on every screen, and passes the rest to the top screen.
+type dispatcher struct {
+	state      *screen.State
+	backend    *backend
+	navigation *navigation
+	status     *statusLine
+	// clusters is the view in which the palette shows a member.
+	clusters *clusters.View
+	// terminal receives the escape code that sets the clipboard.
+	terminal io.Writer
+}
+
+// perform carries out an action. Every action clears the message on the status line.
+func (d *dispatcher) perform(action keymap.Action) screen.Effect {
+	wasWarned := d.status.message == quitWarning
+	d.status.message = ""
+	if index, found := d.navigation.tabFor(action); found {
+		return d.navigation.switchTo(index)
 	}
-	text := strings.Join(printable.Lines(copier.Copy()), "\n")
-	return screen.Effect{Say: "Sent " + printable.Count(strings.Count(text, "\n")+1, "line") + " to the terminal's clipboard.", Cmd: func() tea.Msg {
-		_, _ = io.WriteString(m.terminal, ansi.SetSystemClipboard(text)) // a terminal that is gone ends the program anyway
-		return nil
+	switch action {
+	case keymap.NextView:
+		return d.navigation.switchBy(1)
+	case keymap.LastView:
+		return d.navigation.switchBy(-1)
+	case keymap.Back:
+		return d.goBack()
+	case keymap.Filter:
+		return d.askForFilter()
+	case keymap.Palette:
+		return d.openPalette()
+	case keymap.Copy:
+		return d.copyToClipboard()
+	case keymap.Suspend:
+		return d.suspend()
+	case keymap.Help:
+		return d.openHelp()
+	case keymap.Problems:
+		found := d.status.problems()
+		return screen.Effect{Open: found.page(d.state)}
+	case keymap.GoRun:
+		return d.openRun()
+	case keymap.Refresh:
+		return d.refresh()
+	case keymap.Quit:
+		return d.quit(wasWarned)
+	}
+	return d.passToScreen(action)
+}
+
+func (d *dispatcher) passToScreen(action keymap.Action) screen.Effect {
+	return d.navigation.top().Perform(d.state, action)
+}
+
+// goBack clears the filter, or else closes the top screen, or else lets the view clear its selection.
+func (d *dispatcher) goBack() screen.Effect {
+	filter := d.navigation.top().Filter()
+	switch {
+	case *filter != "":
+		*filter = ""
+		return screen.Effect{}
+	case d.navigation.canGoBack():
+		return screen.Effect{Close: true}
+	}
+	return d.passToScreen(keymap.Back)
+}
+
+// askForFilter lets the operator edit the filter of the top screen. The screen gets the action once the filter is accepted.
+func (d *dispatcher) askForFilter() screen.Effect {
+	filter := d.navigation.top().Filter()
+	return screen.Effect{Ask: &screen.Question{
+		Prompt:      "/",
+		InitialText: *filter,
+		OnChange:    func(text string) { *filter = text },
+		OnAnswer:    func(*screen.State, string) screen.Effect { return d.passToScreen(keymap.Filter) },
 	}}
 }
 
-func (m *model) refresh() tea.Msg {
-	m.options.Fleet.Refresh()
-	if m.options.Plan != nil {
-		m.options.Plan.Refresh()
-	} else if m.options.Saved != nil {
-		return m.resume()()
+// copyToClipboard sets the clipboard through the terminal (OSC 52), which also works over SSH.
+func (d *dispatcher) copyToClipboard() screen.Effect {
+	copier, ok := d.navigation.top().(screen.Copier)
+	if !ok || copier.Copy() == "" {
+		return screen.Effect{Message: "There is nothing to copy here."}
 	}
-	return nil
+	text := strings.Join(printable.Lines(copier.Copy()), "\n")
+	lineCount := strings.Count(text, "\n") + 1
+	return screen.Effect{
+		Message: "Sent " + printable.Count(lineCount, "line") + " to the terminal's clipboard.",
+		Cmd: func() tea.Msg {
+			_, _ = io.WriteString(d.terminal, ansi.SetSystemClipboard(text)) // a terminal that is gone ends the program anyway
+			return nil
+		},
+	}
 }
 
-func (m *model) goTo(tab int) screen.Effect {
-	for len(m.stack) > 0 {
-		m.closeTop()
+func (d *dispatcher) suspend() screen.Effect {
+	if d.state.Running() { // its locks would expire
+		return screen.Effect{Message: "A run is under way, and cannot be suspended."}
 	}
-	if tab %= len(m.tabs); tab == m.active {
-		return screen.Effect{}
-	}
-	leave(m.focus())
-	m.active = tab
-	return screen.Effect{Cmd: m.enter(m.focus())}
+	return screen.Effect{Cmd: tea.Suspend}
 }
 
-func (m *model) help() screen.Screen {
+func (d *dispatcher) openHelp() screen.Effect {
+	const keysWidth = 16
+	scope := d.navigation.top().Scope()
 	var lines []screen.Text
-	for _, b := range m.state.Keys.In(m.focus().Scope()) {
-		lines = append(lines, screen.Plain.Say(screen.Fit(strings.Join(b.Keys, " "), 16)+b.Help))
+	for _, binding := range d.state.Keys.In(scope) {
+		keys := screen.Fit(strings.Join(binding.Keys, " "), keysWidth)
+		lines = append(lines, screen.Plain.Text(keys+binding.Help))
 	}
-	return screen.NewPage("Keys in "+m.focus().Scope().String(), lines)
+	return screen.Effect{Open: screen.NewPage("Keys in "+scope.String(), lines)}
+}
+
+func (d *dispatcher) openRun() screen.Effect {
+	if d.state.Run == nil {
+		return screen.Effect{Message: "Nothing has been approved yet."}
+	}
+	isAlreadyOpen := d.navigation.top().Scope() == keymap.Run
+	return screen.Effect{Close: isAlreadyOpen, Open: d.backend.newRunScreen()}
+}
+
+func (d *dispatcher) refresh() screen.Effect {
+	reloadScreen := d.passToScreen(keymap.Refresh).Cmd
+	return screen.Effect{Message: "Reading files and clusters again.", Cmd: tea.Batch(d.backend.refresh, reloadScreen)}
+}
+
+// quit ends the dashboard. During a run it first warns, and quits only if that is the next action too.
+func (d *dispatcher) quit(wasWarned bool) screen.Effect {
+	if d.state.Running() && !wasWarned {
+		return screen.Effect{Message: quitWarning}
+	}
+	return screen.Effect{Cmd: tea.Quit}
+}
+
+func (d *dispatcher) openPalette() screen.Effect {
+	p := &palette{
+		entries:     slices.Concat(d.actionEntries(), d.memberEntries(), d.kindEntries()),
+		closeScreen: d.navigation.closeTop,
+	}
+	return screen.Effect{Open: p, Ask: p.question()}
+}
+
+// actionEntries returns an entry of the palette for each action of the top screen that may be offered there.
+func (d *dispatcher) actionEntries() []paletteEntry {
+	var entries []paletteEntry
+	for _, binding := range d.state.Keys.In(d.navigation.top().Scope()) {
+		if isOfferedInPalette(binding) {
+			entries = append(entries, paletteEntry{
+				category: "action",
+				name:     string(binding.Action),
+				hint:     binding.Help + " (" + strings.Join(binding.Keys, " ") + ")",
+				onPick:   func() screen.Effect { return d.perform(binding.Action) },
+			})
+		}
+	}
+	return entries
+}
+
+// memberEntries returns an entry of the palette for each member, which shows it in the Clusters view.
+func (d *dispatcher) memberEntries() []paletteEntry {
+	var entries []paletteEntry
+	for _, member := range d.state.Fleet.Members {
+		entries = append(entries, paletteEntry{
+			category: "cluster",
+			name:     member.Name,
+			hint:     string(member.State),
+			onPick: func() screen.Effect {
+				effect := d.perform(keymap.GoClusters)
+				d.clusters.ShowMember(d.state, member.Name)
+				return effect
+			},
+		})
+	}
+	return entries
+}
+
+// kindEntries returns an entry of the palette for each kind, which lists its objects on all members.
+func (d *dispatcher) kindEntries() []paletteEntry {
+	var entries []paletteEntry
+	for _, row := range d.state.Fleet.Catalogs().Matrix() {
+		entries = append(entries, paletteEntry{
+			category: "kind",
+			name:     row.Kind,
+			hint:     "list " + discovery.Name(row.GroupVersionKind) + " on all clusters",
+			onPick:   func() screen.Effect { return screen.Effect{Open: browse.Objects(row.GroupVersionKind, "", true)} },
+		})
+	}
+	return entries
 }

@@ -10,7 +10,6 @@ import (
 	"github.com/charmbracelet/lipgloss"
 
 	"fleetdeck/discovery"
-	"fleetdeck/fleet"
 	"fleetdeck/keymap"
 	"fleetdeck/reconcile"
 	"fleetdeck/ui/internal/changes"
@@ -21,153 +20,212 @@ import (
 	"fleetdeck/ui/internal/workloads"
 )
 
-// view is a screen with a place in the top line.
-type view interface {
-	screen.Screen
-	Title(*screen.State) string
-}
-
-type tab struct {
-	view
-	action keymap.Action
-}
-
+// model is the root Bubble Tea model. It routes each message to the part that handles it, and applies the resulting effect.
 type model struct {
-	ctx     context.Context
-	options Options
-	state   screen.State
-
-	terminal io.Writer
-
-	clusters *clusters.View
-	tabs     []tab
-	active   int
-	// stack holds the screens that were opened from the active view.
-	stack []screen.Screen
-
-	prompt    *prompt
-	said      string
-	saidUntil time.Time
-	typing    typing
-
-	width, height int
-	// cursorLine is where the last frame had its cursor, or 0.
-	cursorLine int
+	state      *screen.State
+	backend    *backend
+	navigation *navigation
+	status     *statusLine
+	actions    *dispatcher
+	frame      *frame
+	keyTimer   keyTimer
+	usesMouse  bool
 }
 
 func newModel(ctx context.Context, options Options, renderer *lipgloss.Renderer, terminal io.Writer) *model {
-	m := &model{ctx: ctx, options: options, terminal: terminal, clusters: &clusters.View{}, width: 80, height: 24}
-	m.state = screen.State{Context: ctx, Fleet: options.Fleet.Snapshot(), Now: time.Now(), Theme: screen.NewTheme(renderer, screen.Palettes[cmp.Or(options.Theme, "terminal")]), Keys: options.Keys}
-	m.state.ReadOnly = options.Engine.ReadOnly()
-	m.state.Plan = &reconcile.Plan{Settled: options.Plan == nil && options.Saved == nil}
-	apply := m.applyReviewed
-	if options.Plan != nil {
-		apply = options.Plan.Apply
+	hasPlan := options.Plan != nil || options.Saved != nil
+	state := &screen.State{
+		Context:  ctx,
+		Fleet:    options.Fleet.Snapshot(),
+		Plan:     &reconcile.Plan{Settled: !hasPlan},
+		Now:      time.Now(),
+		Theme:    screen.NewTheme(renderer, screen.ThemeColours[cmp.Or(options.Theme, screen.DefaultTheme)]),
+		Keys:     options.Keys,
+		ReadOnly: options.Engine.ReadOnly(),
 	}
-	m.tabs = []tab{
-		{m.clusters, keymap.GoClusters},
-		{&kinds.View{}, keymap.GoKinds},
-		{changes.New(m.starter(apply)), keymap.GoChanges},
-		{workloads.New(options.Fleet, cmp.Or(options.Registry, discovery.NewRegistry()), options.Namespace), keymap.GoWorkloads},
-		{runs.New(options.Engine, options.StateNamespaces, m.undo), keymap.GoHistory},
+	m := &model{state: state, usesMouse: !options.NoMouse}
+	m.backend = &backend{ctx: ctx, options: options}
+	clustersView := &clusters.View{}
+	m.navigation = &navigation{state: state, tabs: newTabs(options, clustersView, m.backend)}
+	m.status = &statusLine{state: state, hasPlan: hasPlan}
+	m.frame = newFrame(state, m.navigation, m.status, options.ASCII)
+	m.actions = &dispatcher{
+		state:      state,
+		backend:    m.backend,
+		navigation: m.navigation,
+		status:     m.status,
+		clusters:   clustersView,
+		terminal:   terminal,
 	}
 	if options.Saved != nil {
-		m.perform(keymap.GoChanges)
+		m.actions.perform(keymap.GoChanges)
 	}
 	return m
 }
 
+// newTabs returns the views in the order of the tab bar.
+func newTabs(options Options, clustersView *clusters.View, b *backend) []tab {
+	registry := cmp.Or(options.Registry, discovery.NewRegistry())
+	return []tab{
+		{action: keymap.GoClusters, view: clustersView},
+		{action: keymap.GoKinds, view: &kinds.View{}},
+		{action: keymap.GoChanges, view: changes.New(b.startRun)},
+		{action: keymap.GoWorkloads, view: workloads.New(options.Fleet, registry, options.Namespace)},
+		{action: keymap.GoHistory, view: runs.New(options.Engine, options.StateNamespaces, b.openUndo)},
+	}
+}
+
+// tick is the message that advances the clock of the State.
 type tick time.Time
 
-func everySecond() tea.Cmd {
+func nextTick() tea.Cmd {
 	return tea.Tick(time.Second, func(now time.Time) tea.Msg { return tick(now) })
 }
 
-func (m *model) quitWhenDone() tea.Msg {
-	<-m.ctx.Done()
+// Init implements tea.Model.
+func (m *model) Init() tea.Cmd {
+	commands := []tea.Cmd{m.quitWhenContextEnds, nextTick()}
+	return tea.Batch(append(commands, m.backend.initialCommands()...)...)
+}
+
+func (m *model) quitWhenContextEnds() tea.Msg {
+	<-m.backend.ctx.Done()
 	return tea.Quit()
 }
 
-func (m *model) Init() tea.Cmd {
-	commands := []tea.Cmd{m.quitWhenDone, everySecond(), screen.Pull(m.ctx, m.options.Fleet.Next, func(s *screen.State, snapshot *fleet.Snapshot) uint64 {
-		s.Fleet = snapshot
-		return snapshot.Revision
-	})}
-	if m.options.Plan != nil {
-		commands = append(commands, screen.Pull(m.ctx, m.options.Plan.Next, func(s *screen.State, plan *reconcile.Plan) uint64 {
-			s.Plan = plan
-			return plan.Revision
-		}))
-	}
-	if m.options.Saved != nil {
-		commands = append(commands, m.resume())
-	}
-	return tea.Batch(commands...)
-}
-
-// Update routes, and does nothing else.
+// Update implements tea.Model. It only routes messages.
 func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
-	m.typing.wake()
+	m.keyTimer.stopIdling()
 	switch msg := msg.(type) {
 	case tea.KeyMsg:
-		return m, m.press(msg)
+		return m, m.handleKeys(msg)
 	case tea.MouseMsg:
-		return m, m.point(msg)
+		return m, m.apply(m.handleMouse(msg))
 	case tea.WindowSizeMsg:
-		m.width, m.height = msg.Width, msg.Height
-	case tea.ResumeMsg: // Bubble Tea restores all but the mouse
-		if !m.options.NoMouse {
+		m.frame.resize(msg.Width, msg.Height)
+	case tea.ResumeMsg: // Bubble Tea restores everything but the mouse
+		if m.usesMouse {
 			return m, tea.EnableMouseCellMotion
 		}
 	case screen.Event:
-		return m, m.apply(msg(&m.state))
+		return m, m.apply(msg(m.state))
 	case tick:
 		m.state.Now = time.Time(msg)
-		return m, everySecond()
+		return m, nextTick()
 	}
 	return m, nil
 }
 
-func (m *model) focus() screen.Screen {
-	if len(m.stack) > 0 {
-		return m.stack[len(m.stack)-1]
-	}
-	return m.tabs[m.active].view
+// View implements tea.Model.
+func (m *model) View() string {
+	defer m.keyTimer.startIdling()
+	return m.frame.draw()
 }
 
+// apply does what an effect asks for, and returns the command to run in the background.
 func (m *model) apply(effect screen.Effect) tea.Cmd {
+	cmd := effect.Cmd
 	if effect.Close {
-		m.closeTop()
+		m.navigation.closeTop()
 	}
 	if effect.Open != nil {
-		m.stack = append(m.stack, effect.Open)
-		effect.Cmd = tea.Batch(effect.Cmd, m.enter(effect.Open))
+		load := m.navigation.open(effect.Open)
+		cmd = tea.Batch(cmd, load)
 	}
-	if effect.Say != "" {
-		m.said, m.saidUntil = effect.Say, m.state.Now.Add(8*time.Second)
+	if effect.Message != "" {
+		m.status.showMessage(effect.Message)
 	}
 	if effect.Ask != nil {
-		m.prompt = newPrompt(*effect.Ask)
+		m.status.prompt = newPrompt(*effect.Ask)
 	}
-	return effect.Cmd
+	return cmd
 }
 
-func (m *model) closeTop() {
-	if len(m.stack) > 0 {
-		leave(m.focus())
-		m.stack = m.stack[:len(m.stack)-1]
+// handleKeys handles a message from the keyboard, which holds one key, several keys, or a paste.
+func (m *model) handleKeys(msg tea.KeyMsg) tea.Cmd {
+	afterPause := m.keyTimer.hasPaused()
+	m.keyTimer.reset()
+	if msg.Paste {
+		return m.apply(m.handlePaste(msg))
 	}
+	if msg.Type != tea.KeyRunes || len(msg.Runes) == 1 {
+		return m.apply(m.handleKey(msg, afterPause))
+	}
+	// Fast typing arrives as one message.
+	var commands []tea.Cmd
+	for _, character := range msg.Runes {
+		effect := m.handleKey(tea.KeyMsg{Type: tea.KeyRunes, Runes: []rune{character}}, false)
+		commands = append(commands, m.apply(effect))
+	}
+	return tea.Batch(commands...)
 }
 
-func (m *model) enter(s screen.Screen) tea.Cmd {
-	if visitor, ok := s.(screen.Visitor); ok {
-		return visitor.Enter(&m.state)
+func (m *model) handlePaste(msg tea.KeyMsg) screen.Effect {
+	if m.status.prompt == nil || m.status.prompt.RefusePaste {
+		return screen.Effect{Message: "Pasted text is ignored here."}
 	}
-	return nil
+	return m.handlePromptKey(msg)
 }
 
-func leave(s screen.Screen) {
-	if visitor, ok := s.(screen.Visitor); ok {
-		visitor.Leave()
+// handleKey performs the action that one key is bound to, or passes the key to the prompt if one is open.
+// A deliberate action, such as confirming a write, needs a pause before its key.
+func (m *model) handleKey(msg tea.KeyMsg, afterPause bool) screen.Effect {
+	if m.status.prompt != nil {
+		return m.handlePromptKey(msg)
 	}
+	name := msg.String()
+	if name == " " {
+		name = "space"
+	}
+	binding, isBound := m.state.Keys.Resolve(m.navigation.top().Scope(), name)
+	switch {
+	case !isBound:
+		return screen.Effect{}
+	case binding.Deliberate && !m.frame.isLargeEnough(): // the operator cannot see what it would confirm
+		return screen.Effect{}
+	case binding.Deliberate && !afterPause:
+		return screen.Effect{Message: "That " + name + " came with other text, as in a paste. Press it by itself."}
+	}
+	return m.actions.perform(binding.Action)
+}
+
+// handlePromptKey edits, answers or cancels the prompt. The up and down keys still move the cursor of the screen.
+func (m *model) handlePromptKey(msg tea.KeyMsg) screen.Effect {
+	current := m.status.prompt
+	switch msg.Type {
+	case tea.KeyEnter:
+		m.status.prompt = nil
+		return current.answer(m.state)
+	case tea.KeyEsc, tea.KeyCtrlC:
+		m.status.prompt = nil
+		current.cancel()
+	case tea.KeyUp:
+		return m.navigation.top().Perform(m.state, keymap.Up)
+	case tea.KeyDown:
+		return m.navigation.top().Perform(m.state, keymap.Down)
+	default:
+		current.edit(msg)
+	}
+	return screen.Effect{}
+}
+
+var wheelActions = map[tea.MouseButton]keymap.Action{
+	tea.MouseButtonWheelUp:    keymap.Up,
+	tea.MouseButtonWheelDown:  keymap.Down,
+	tea.MouseButtonWheelLeft:  keymap.Left,
+	tea.MouseButtonWheelRight: keymap.Right,
+}
+
+// handleMouse scrolls, moves the cursor or switches tabs. The mouse never approves anything, and cannot leave a summary.
+func (m *model) handleMouse(msg tea.MouseMsg) screen.Effect {
+	if m.status.prompt != nil || msg.Action != tea.MouseActionPress {
+		return screen.Effect{}
+	}
+	if action, isWheel := wheelActions[msg.Button]; isWheel {
+		return m.actions.perform(action)
+	}
+	if msg.Button != tea.MouseButtonLeft || m.navigation.top().Scope() == keymap.Summary {
+		return screen.Effect{}
+	}
+	return m.frame.click(msg.X, msg.Y)
 }

@@ -18,28 +18,44 @@ import (
 
 func TestMain(m *testing.M) { os.Exit(testbed.Main(m)) }
 
-func colours() *lipgloss.Renderer {
+// colourRenderer returns a renderer with 256 colours, whatever terminal the test runs in.
+func colourRenderer() *lipgloss.Renderer {
 	renderer := lipgloss.NewRenderer(io.Discard)
 	renderer.SetColorProfile(termenv.ANSI256)
 	return renderer
 }
 
-// staticModel draws snapshots that the caller has made up.
+// staticModel returns a model that draws the given snapshots, and has no cluster to talk to.
 func staticModel(t testing.TB, snapshot *fleet.Snapshot, plan *reconcile.Plan, now time.Time) *model {
 	t.Helper()
-	members, err := fleet.Open(t.Context(), fleet.Options{Kubeconfigs: []string{testbed.Write(t, filepath.Join(t.TempDir(), "config"), "contexts: []")}})
+	kubeconfig := testbed.Write(t, filepath.Join(t.TempDir(), "config"), "contexts: []")
+	members, err := fleet.Open(t.Context(), fleet.Options{Kubeconfigs: []string{kubeconfig}})
 	testbed.Check(t, err)
 	t.Cleanup(members.Close)
-	m := newModel(t.Context(), Options{Fleet: members, Engine: reconcile.New(members, reconcile.Options{})}, colours(), io.Discard)
-	m.state.Fleet, m.state.Plan, m.state.Now = snapshot, plan, now
+	options := Options{Fleet: members, Engine: reconcile.New(members, reconcile.Options{})}
+	m := newModel(t.Context(), options, colourRenderer(), io.Discard)
+	m.state.Fleet = snapshot
+	m.state.Plan = plan
+	m.state.Now = now
 	return m
 }
 
 var namedKeys = map[string]tea.KeyType{
-	"enter": tea.KeyEnter, "esc": tea.KeyEsc, "tab": tea.KeyTab, "shift+tab": tea.KeyShiftTab, "space": tea.KeySpace, "up": tea.KeyUp, "down": tea.KeyDown,
-	"left": tea.KeyLeft, "right": tea.KeyRight, "pgup": tea.KeyPgUp, "pgdown": tea.KeyPgDown, "backspace": tea.KeyBackspace,
+	"enter":     tea.KeyEnter,
+	"esc":       tea.KeyEsc,
+	"tab":       tea.KeyTab,
+	"shift+tab": tea.KeyShiftTab,
+	"space":     tea.KeySpace,
+	"up":        tea.KeyUp,
+	"down":      tea.KeyDown,
+	"left":      tea.KeyLeft,
+	"right":     tea.KeyRight,
+	"pgup":      tea.KeyPgUp,
+	"pgdown":    tea.KeyPgDown,
+	"backspace": tea.KeyBackspace,
 }
 
+// keyPress returns the message for a key, which is one of namedKeys or else the text to type.
 func keyPress(name string) tea.KeyMsg {
 	if key, named := namedKeys[name]; named {
 		return tea.KeyMsg{Type: key}

@@ -3,99 +3,110 @@ package ui
 import (
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/sahilm/fuzzy"
 
-	"fleetdeck/discovery"
 	"fleetdeck/keymap"
-	"fleetdeck/ui/internal/browse"
 	"fleetdeck/ui/internal/screen"
 )
 
-// A near miss must never decide what is written, so the palette lacks these, and the deliberate actions.
-var notByGuess = []keymap.Action{keymap.Select, keymap.Approve, keymap.ApproveAll, keymap.Skip, keymap.Drop, keymap.Abort, keymap.Undo, keymap.Palette}
+var actionsNotInPalette = []keymap.Action{
+	keymap.Select, keymap.Approve, keymap.ApproveAll, keymap.Skip, keymap.Drop, keymap.Abort, keymap.Undo, keymap.Palette,
+}
 
-// palette is the fuzzy list of actions, members and kinds.
+// isOfferedInPalette reports whether the palette lists an action.
+// A fuzzy match may be a near miss, so it lists none that is deliberate or that decides what is written.
+func isOfferedInPalette(binding keymap.Binding) bool {
+	return !binding.Deliberate && !slices.Contains(actionsNotInPalette, binding.Action)
+}
+
+// paletteEntry is an action, a member or a kind that the palette can go to.
+type paletteEntry struct {
+	category, name, hint string
+	onPick               func() screen.Effect
+}
+
+// paletteEntries implements fuzzy.Source, to search by name.
+type paletteEntries []paletteEntry
+
+func (e paletteEntries) String(i int) string { return e[i].name }
+func (e paletteEntries) Len() int            { return len(e) }
+
+// palette is a screen that finds an entry by a few of its letters. It is open for as long as its question is.
 type palette struct {
 	screen.Filtered
 	screen.Table
-	entries []entry
-	built   screen.Memo[string]
+	entries     paletteEntries
+	closeScreen func()
+	builtFrom   screen.Memo[string]
 }
 
-type entry struct {
-	what, name, hint string
-	visit            func() screen.Effect
+// question returns the prompt in which the operator types the letters.
+func (p *palette) question() *screen.Question {
+	return &screen.Question{
+		Prompt:   ":",
+		OnChange: func(text string) { p.FilterText = text },
+		OnCancel: p.closeScreen,
+		OnAnswer: func(*screen.State, string) screen.Effect { return p.pick() },
+	}
 }
 
-type entryNames []entry
-
-func (e entryNames) String(i int) string { return e[i].name }
-func (e entryNames) Len() int            { return len(e) }
-
-func (m *model) openPalette() screen.Effect {
-	p := &palette{}
-	for _, b := range m.state.Keys.In(m.focus().Scope()) {
-		if !b.Deliberate && !slices.Contains(notByGuess, b.Action) {
-			p.entries = append(p.entries, entry{"action", string(b.Action), b.Help + " (" + strings.Join(b.Keys, " ") + ")", func() screen.Effect { return m.perform(b.Action) }})
-		}
+// pick goes to the entry at the cursor. It closes the palette first, so that an action reaches the screen below.
+func (p *palette) pick() screen.Effect {
+	p.buildRows()
+	p.closeScreen()
+	i, err := strconv.Atoi(p.ID())
+	if err != nil { // nothing matches
+		return screen.Effect{}
 	}
-	for _, member := range m.state.Fleet.Members {
-		p.entries = append(p.entries, entry{"cluster", member.Name, string(member.State), func() screen.Effect {
-			effect := m.perform(keymap.GoClusters)
-			m.clusters.Show(&m.state, member.Name)
-			return effect
-		}})
-	}
-	for _, row := range m.state.Fleet.Catalogs().Matrix() {
-		p.entries = append(p.entries, entry{"kind", row.Kind, "list " + discovery.Name(row.GroupVersionKind) + " on all clusters", func() screen.Effect {
-			return screen.Effect{Open: browse.Objects(row.GroupVersionKind, "", true)}
-		}})
-	}
-	return screen.Effect{Open: p, Ask: &screen.Question{
-		Prompt: ":", Changed: func(text string) { p.Text = text }, Dropped: m.closeTop,
-		Answered: func(*screen.State, string) screen.Effect {
-			p.build()
-			m.closeTop()
-			if i, err := strconv.Atoi(p.ID()); err == nil {
-				return p.entries[i].visit()
-			}
-			return screen.Effect{}
-		},
-	}}
+	return p.entries[i].onPick()
 }
 
-func (p *palette) Scope() keymap.Scope { return keymap.Choice }
-
-func (p *palette) build() {
-	if !p.built.Changed(p.Text) {
+// buildRows lists the entries that match, with the cursor on the best one. Without a filter it lists all.
+func (p *palette) buildRows() {
+	if p.builtFrom.Is(p.FilterText) {
 		return
 	}
+	p.builtFrom.Set(p.FilterText)
 	var rows []screen.Row
-	add := func(i int) {
-		e := p.entries[i]
-		rows = append(rows, screen.Row{ID: strconv.Itoa(i), Cells: []screen.Text{screen.Faint.Say(e.what), screen.Plain.Say(e.name), screen.Faint.Say(e.hint)}})
-	}
-	for _, match := range fuzzy.FindFrom(p.Text, entryNames(p.entries)) {
-		add(match.Index)
-	}
-	for i := 0; p.Text == "" && i < len(p.entries); i++ {
-		add(i)
+	if p.FilterText == "" {
+		for i := range p.entries {
+			rows = append(rows, p.row(i))
+		}
+	} else {
+		for _, match := range fuzzy.FindFrom(p.FilterText, p.entries) {
+			rows = append(rows, p.row(match.Index))
+		}
 	}
 	p.Set([]string{"", "GO TO", ""}, rows)
 	p.Move(keymap.Top)
 }
 
+// row returns the row of an entry. Its ID is the index of the entry.
+func (p *palette) row(index int) screen.Row {
+	entry := p.entries[index]
+	return screen.Row{ID: strconv.Itoa(index), Cells: []screen.Text{
+		screen.Faint.Text(entry.category),
+		screen.Plain.Text(entry.name),
+		screen.Faint.Text(entry.hint),
+	}}
+}
+
+// Scope implements screen.Screen.
+func (p *palette) Scope() keymap.Scope { return keymap.Choice }
+
+// Draw implements screen.Screen.
 func (p *palette) Draw(s *screen.State, width, height int) []string {
-	if p.build(); p.Len() == 0 {
+	p.buildRows()
+	if p.Len() == 0 {
 		return s.Theme.Empty(width, height, "Nothing matches.", "Type a few letters of an action, a cluster or a kind.")
 	}
 	return p.Table.Draw(s.Theme, width, height)
 }
 
+// Perform implements screen.Screen.
 func (p *palette) Perform(_ *screen.State, action keymap.Action) screen.Effect {
-	p.build()
+	p.buildRows()
 	p.Move(action)
 	return screen.Effect{}
 }

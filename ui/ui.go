@@ -1,5 +1,5 @@
-// Package ui is the dashboard. It shows what the engine publishes and hands it
-// approvals; no rule about what may be written lives here.
+// Package ui is the terminal dashboard. It shows the snapshots that the fleet and the engine publish, and passes
+// the operator's approvals to the engine. The rules about what may be written belong to the engine.
 package ui
 
 import (
@@ -10,6 +10,7 @@ import (
 	"os/signal"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	tea "github.com/charmbracelet/bubbletea"
 	"github.com/charmbracelet/lipgloss"
@@ -19,7 +20,7 @@ import (
 	"fleetdeck/internal/base/async"
 	"fleetdeck/keymap"
 	"fleetdeck/reconcile"
-	_ "fleetdeck/ui/internal/noquery" // see the package
+	_ "fleetdeck/ui/internal/noquery" // keeps Bubble Tea from querying the terminal at start-up
 	"fleetdeck/ui/internal/screen"
 )
 
@@ -27,62 +28,78 @@ import (
 type Options struct {
 	Fleet  *fleet.Fleet
 	Engine *reconcile.Engine
-	// Plan is the live plan of Engine. Saved is reviewed in its place if it is nil.
-	Plan  *reconcile.Live
+	// Plan is the live plan of Engine. It is nil if there are no manifests.
+	Plan *reconcile.Live
+	// Saved is a saved plan, which is reviewed if Plan is nil.
 	Saved *reconcile.SavedPlan
 	// StateNamespaces are passed to Engine.History and Engine.Undo.
 	StateNamespaces []string
 	// Registry has the kinds of the Workloads view. The default has the built-in ones.
 	Registry *discovery.Registry
-	// Namespace narrows the Workloads view.
+	// Namespace limits the Workloads view to one namespace.
 	Namespace string
-	Keys      keymap.Map
+	// Keys are the key bindings. The zero value has the default keys.
+	Keys keymap.Map
 	// Theme is one of Themes. The default uses the terminal's own colours.
 	Theme string
+	// ASCII draws with ASCII characters only.
 	ASCII bool
 	// NoMouse leaves the mouse to the terminal, for selecting text.
 	NoMouse bool
 }
 
-// Themes names the sets of colours.
-func Themes() []string { return slices.Sorted(maps.Keys(screen.Palettes)) }
+// Themes returns the names of the colour themes.
+func Themes() []string { return slices.Sorted(maps.Keys(screen.ThemeColours)) }
 
-// Run owns the terminal until the operator quits or ctx ends. A run that is
-// under way then is aborted, and returned once it has stopped; otherwise the progress is nil.
+// Run shows the dashboard until the operator quits or ctx ends. If a run is under way then, Run aborts it,
+// waits for it to stop and returns its progress. Otherwise the progress is nil.
 func Run(ctx context.Context, options Options) (*reconcile.Progress, error) {
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
 	m := newModel(ctx, options, lipgloss.DefaultRenderer(), os.Stdout)
+
 	interrupts := make(chan os.Signal, 1)
 	signal.Notify(interrupts, os.Interrupt)
 	defer signal.Stop(interrupts)
-	go func() {
-		for {
-			select {
-			case <-ctx.Done():
-				return
-			case <-interrupts:
-				if !m.state.Away.Load() { // else it was meant for the program that has the terminal
-					stop()
-				}
-			}
-		}
-	}()
-	// Signals reach the dashboard through ctx, so that a run can stop in order. The model then quits by itself:
-	// with tea.WithContext, Bubble Tea would close its input while it is still being read.
-	settings := []tea.ProgramOption{tea.WithAltScreen(), tea.WithoutSignalHandler()}
-	if !options.NoMouse {
-		settings = append(settings, tea.WithMouseCellMotion())
-	}
-	program := tea.NewProgram(m, settings...)
-	// Bubble Tea sees to panics in its own goroutines only.
-	defer async.OnPanic(sync.OnceFunc(func() { _ = program.ReleaseTerminal() }))()
+	go cancelOnInterrupt(ctx, cancel, interrupts, &m.state.TerminalReleased)
+
+	program := tea.NewProgram(m, programOptions(options)...)
+	// Bubble Tea restores the terminal only after a panic in one of its own goroutines.
+	unsetPanicHook := async.OnPanic(sync.OnceFunc(func() { _ = program.ReleaseTerminal() }))
+	defer unsetPanicHook()
+
 	_, err := program.Run()
 	if ctx.Err() != nil && !errors.Is(err, tea.ErrProgramPanic) {
 		err = nil
 	}
-	if stop(); m.state.Running() {
+	cancel() // aborts a run that is under way
+	if m.state.Running() {
 		return m.state.Run.Wait(), err
 	}
 	return nil, err
+}
+
+func programOptions(options Options) []tea.ProgramOption {
+	// Signals reach the dashboard through its context, so that a run can stop in order. The model then quits by itself:
+	// with tea.WithContext, Bubble Tea would close its input while that is still being read.
+	settings := []tea.ProgramOption{tea.WithAltScreen(), tea.WithoutSignalHandler()}
+	if !options.NoMouse {
+		settings = append(settings, tea.WithMouseCellMotion())
+	}
+	return settings
+}
+
+// cancelOnInterrupt calls cancel when an interrupt arrives, and returns when ctx ends.
+// It ignores an interrupt while another program has the terminal, since it is meant for that program.
+func cancelOnInterrupt(ctx context.Context, cancel func(), interrupts <-chan os.Signal, terminalReleased *atomic.Bool) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-interrupts:
+			if !terminalReleased.Load() {
+				cancel()
+			}
+		}
+	}
 }

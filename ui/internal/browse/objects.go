@@ -1,10 +1,8 @@
-// Package browse is the screens for looking inside members: kinds, tables of objects, and one object.
 package browse
 
 import (
 	"context"
 	"errors"
-	"slices"
 	"strings"
 
 	tea "github.com/charmbracelet/bubbletea"
@@ -17,212 +15,223 @@ import (
 	"fleetdeck/ui/internal/screen"
 )
 
-// Kinds lets the operator choose a kind of one member to list.
-func Kinds(member string) screen.Screen {
-	kinds := map[string]schema.GroupVersionKind{}
-	return &screen.Picker{
-		Title: "Kinds on " + member, Headings: []string{"KIND", "RESOURCE", "APIVERSION"}, None: member + " is not ready, so its kinds are unknown.",
-		Rows: func(s *screen.State) (rows []screen.Row) {
-			catalog := s.Fleet.Catalogs()[member]
-			for _, kind := range catalog.Kinds() {
-				if name := discovery.Name(kind.GroupVersionKind); kind.Can("list") && catalog.Versions(kind.GroupKind())[0].Version == kind.Version {
-					kinds[name] = kind.GroupVersionKind
-					rows = append(rows, screen.Row{ID: name, Cells: []screen.Text{
-						screen.Plain.Say(kind.Kind), screen.Faint.Say(kind.Resource.Resource), screen.Faint.Say(kind.GroupVersion().String()),
-					}})
-				}
-			}
-			return rows
-		},
-		Pick: func(_ *screen.State, id string) screen.Effect {
-			return screen.Effect{Open: Objects(kinds[id], member, false)}
-		},
-	}
-}
+const (
+	maxConcurrentRequests = 32
+	// prefetchRows is how near to the last row the cursor must be for further pages to be read.
+	prefetchRows = 100
+	// The members share totalPageSize between them, but each is asked for at least minPageSize objects.
+	totalPageSize = 1000
+	minPageSize   = 50
 
-// objects lists one kind. It asks for further pages as the cursor nears the end, and for all of them while a filter is set.
-type objects struct {
+	maxHeaderHeight = 3
+)
+
+// objectTable lists the objects of one kind. It reads further pages as the cursor nears the end,
+// and all of them while a filter is set.
+type objectTable struct {
 	screen.Filtered
 	screen.Table
-	ref        inspect.Ref
-	member     string
-	everywhere bool
+	screen.Loading
+	// query holds the kind and the namespace to list.
+	query inspect.Ref
+	// member is the one that is listed unless onAllMembers is set. It is empty if none has been chosen yet.
+	member       string
+	onAllMembers bool
 
-	ctx     context.Context
-	stop    context.CancelFunc
-	sources []*source
-	arrived uint64
-	built   screen.Memo[screen.Inputs]
-	found   map[string]located
-	partial bool // a source has more to give
+	ctx      context.Context
+	listings []*listing
+	// version grows whenever the listings change.
+	version uint64
+	// isPartial is true while a listing has pages left to read.
+	isPartial bool
+
+	builtFrom     screen.RowMemo[uint64]
+	locationsByID map[string]location
 }
 
-type source struct {
-	member  string
-	pages   []inspect.Page
-	loading bool
-	err     error
+// Objects returns a screen that lists a kind on one member, or on all. The operator can switch between the two.
+func Objects(kind schema.GroupVersionKind, member string, onAllMembers bool) screen.Screen {
+	return &objectTable{query: inspect.Ref{GroupVersionKind: kind}, member: member, onAllMembers: onAllMembers}
 }
 
-type located struct {
-	member string
-	ref    inspect.Ref
+// Scope implements screen.Screen.
+func (o *objectTable) Scope() keymap.Scope { return keymap.Objects }
+
+// StartLoading implements screen.Loader. It discards all that has been read.
+func (o *objectTable) StartLoading(s *screen.State) tea.Cmd {
+	o.ctx = o.NewContext(s)
+	o.listings = o.newListings(s)
+	o.version++
+	return o.requestPages(s)
 }
 
-// Objects lists a kind on one member, or on all. The operator can switch between the two.
-func Objects(kind schema.GroupVersionKind, member string, everywhere bool) screen.Screen {
-	return &objects{ref: inspect.Ref{GroupVersionKind: kind}, member: member, everywhere: everywhere}
-}
-
-func (o *objects) Scope() keymap.Scope { return keymap.Objects }
-
-func (o *objects) Enter(s *screen.State) tea.Cmd {
-	o.Leave()
-	o.ctx, o.stop = context.WithCancel(s.Context)
-	o.sources = nil
-	o.arrived++
+func (o *objectTable) newListings(s *screen.State) []*listing {
+	if !o.onAllMembers {
+		return []*listing{{member: o.member}}
+	}
+	var listings []*listing
 	for _, member := range s.Members() {
-		if o.everywhere && member.Catalog.Support(o.ref.GroupVersionKind) != discovery.Absent {
-			o.sources = append(o.sources, &source{member: member.Name})
+		if member.Catalog.Support(o.query.GroupVersionKind) != discovery.Absent {
+			listings = append(listings, &listing{member: member.Name})
 		}
 	}
-	if !o.everywhere {
-		o.sources = []*source{{member: o.member}}
-	}
-	return o.more(s)
+	return listings
 }
 
-func (o *objects) Leave() {
-	if o.stop != nil {
-		o.stop()
-	}
-}
-
-// more asks a few of the sources that have more to give; each answer asks the next.
-func (o *objects) more(s *screen.State) tea.Cmd {
-	const atOnce, nearEnd = 32, 100
-	wanted, busy := o.Text != "" || o.Index()+nearEnd >= o.Len() && o.built.Is(screen.Inputs{Version: o.arrived}), 0
+// requestPages asks some of the members for a page that is needed. It is called again after each answer.
+func (o *objectTable) requestPages(s *screen.State) tea.Cmd {
+	needsFurtherPages := o.needsFurtherPages()
+	o.isPartial = false
+	requests := 0
 	var commands []tea.Cmd
-	o.partial = false
-	for _, from := range o.sources {
-		open := from.err == nil && (len(from.pages) == 0 || from.pages[len(from.pages)-1].Next != "")
-		if o.partial = o.partial || open; open && !from.loading && busy < atOnce && (wanted || len(from.pages) == 0) {
-			commands = append(commands, o.load(s, from))
+	for _, l := range o.listings {
+		if l.hasMore() {
+			o.isPartial = true
+			isNeeded := needsFurtherPages || len(l.pages) == 0
+			if isNeeded && !l.isLoading && requests < maxConcurrentRequests {
+				commands = append(commands, o.requestPage(s, l))
+			}
 		}
-		if from.loading {
-			busy++
+		if l.isLoading {
+			requests++
 		}
 	}
 	return tea.Batch(commands...)
 }
 
-func (o *objects) load(s *screen.State, from *source) tea.Cmd {
-	ctx, ref, member, next, limit := o.ctx, o.ref, s.Fleet.Member(from.member), "", max(50, 1000/len(o.sources))
-	if member == nil {
-		from.err = errors.New("it has left the fleet")
-		return nil
+// needsFurtherPages reports whether to read beyond the first page of each member.
+func (o *objectTable) needsFurtherPages() bool {
+	if o.FilterText != "" {
+		return true
 	}
-	if from.loading = true; len(from.pages) > 0 {
-		next = from.pages[len(from.pages)-1].Next
-	}
-	return func() tea.Msg {
-		page, err := inspect.List(ctx, member, ref, limit, next)
-		return screen.Event(func(s *screen.State) screen.Effect {
-			if ctx.Err() != nil {
-				return screen.Effect{}
-			}
-			from.pages, from.err, from.loading = append(from.pages, page), err, false
-			o.arrived++
-			return screen.Effect{Cmd: o.more(s)}
-		})
-	}
+	rowsAreCurrent := o.builtFrom.Is(screen.Inputs[uint64]{Data: o.version})
+	return rowsAreCurrent && o.Index()+prefetchRows >= o.Len()
 }
 
-func (o *objects) build() {
-	if !o.built.Changed(screen.Inputs{Version: o.arrived, Filter: o.Text}) {
+func (o *objectTable) requestPage(s *screen.State, l *listing) tea.Cmd {
+	member := s.Fleet.Member(l.member)
+	if member == nil {
+		l.err = errors.New("it has left the fleet")
+		return nil
+	}
+	l.isLoading = true
+
+	// The request runs on another goroutine, so it gets copies of the fields.
+	ctx := o.ctx
+	query := o.query
+	pageSize := max(minPageSize, totalPageSize/len(o.listings))
+	token := l.continueToken()
+	read := func() (inspect.Page, error) { return inspect.List(ctx, member, query, pageSize, token) }
+	return screen.Load(ctx, read, func(s *screen.State, page inspect.Page, err error) screen.Effect {
+		l.pages = append(l.pages, page)
+		l.err = err
+		l.isLoading = false
+		o.version++
+		return screen.Effect{Cmd: o.requestPages(s)}
+	})
+}
+
+func (o *objectTable) buildRows() {
+	inputs := screen.Inputs[uint64]{Data: o.version, Filter: o.FilterText}
+	if o.builtFrom.Is(inputs) {
 		return
 	}
-	// Servers of different versions have different columns.
-	headings := []string{screen.ClusterColumn, "NAMESPACE"}
-	const own = 2
-	for _, from := range o.sources {
-		for _, page := range from.pages {
-			for _, heading := range page.Headings {
-				if !slices.Contains(headings[own:], heading) {
-					headings = append(headings, heading)
-				}
-			}
-		}
-	}
+	o.builtFrom.Set(inputs)
+	headings := mergeHeadings(o.listings)
 	var rows []screen.Row
-	o.found = map[string]located{}
-	for _, from := range o.sources {
-		for _, page := range from.pages {
-			for _, listed := range page.Rows {
-				row := screen.Row{ID: from.member + "\x00" + listed.Namespace + "/" + listed.Name, Cells: make([]screen.Text, len(headings))}
-				if row.Cells[1].Text = listed.Namespace; o.everywhere {
-					row.Cells[0].Text = from.member
+	o.locationsByID = map[string]location{}
+	for _, l := range o.listings {
+		for _, page := range l.pages {
+			for _, object := range page.Rows {
+				cells := alignCells(headings, page.Headings, object.Cells)
+				cells[namespaceColumn].Text = object.Namespace
+				if o.onAllMembers {
+					cells[memberColumn].Text = l.member
 				}
-				for i, heading := range page.Headings {
-					row.Cells[own+slices.Index(headings[own:], heading)].Text = listed.Cells[i]
-				}
-				rows, o.found[row.ID] = append(rows, row), located{from.member, listed.Ref}
+				id := l.member + "\x00" + object.Namespace + "/" + object.Name
+				rows = append(rows, screen.Row{ID: id, Cells: cells})
+				o.locationsByID[id] = location{member: l.member, ref: object.Ref}
 			}
 		}
 	}
-	atTop := o.Index() == 0
-	if o.Set(headings, screen.Matching(o.Text, rows)); atTop { // whichever member answered first
+	// A cursor at the top stays there, instead of following the row of whichever member answered first.
+	wasAtTop := o.Index() == 0
+	o.Set(headings, screen.MatchingRows(o.FilterText, rows))
+	if wasAtTop {
 		o.Move(keymap.Top)
 	}
 }
 
-func (o *objects) Draw(s *screen.State, width, height int) []string {
-	o.build()
-	title := o.ref.Kind + " on " + o.member
-	if o.everywhere {
-		title = o.ref.Kind + " on " + printable.Count(len(o.sources), "cluster")
-	}
-	if o.ref.Namespace != "" {
-		title += " in namespace " + o.ref.Namespace
-	}
-	if title += ": " + printable.Count(o.Len(), "object"); o.partial {
-		title += " so far"
-	}
-	lines := []screen.Text{screen.Accent.Say(title)}
-	for _, from := range o.sources {
-		if from.err != nil {
-			lines = append(lines, screen.Bad.Sayf("%s: %v", from.member, from.err))
+// Draw implements screen.Screen.
+func (o *objectTable) Draw(s *screen.State, width, height int) []string {
+	o.buildRows()
+	header := []screen.Text{screen.Accent.Text(o.title())}
+	for _, l := range o.listings {
+		if l.err != nil {
+			header = append(header, screen.Bad.Textf("%s: %v", l.member, l.err))
 		}
 	}
-	if o.Len() == 0 && !o.partial {
-		lines = append(lines, screen.Text{}, screen.Plain.Sayf("Press %s for another namespace, %s to switch between one cluster and all, or %s to go back.",
-			s.Keys.Key(keymap.Namespace), s.Keys.Key(keymap.Everywhere), s.Keys.Key(keymap.Back)))
-		return s.Theme.Block(lines, width, height)
+	if o.Len() == 0 && !o.isPartial {
+		hint := screen.Plain.Textf("Press %s for another namespace, %s to switch between one cluster and all, or %s to go back.",
+			s.Keys.Key(keymap.Namespace), s.Keys.Key(keymap.Everywhere), s.Keys.Key(keymap.Back))
+		return s.Theme.Block(append(header, screen.Text{}, hint), width, height)
 	}
-	out := s.Theme.Block(lines, width, 3)
+	out := s.Theme.Block(header, width, maxHeaderHeight)
 	return append(out, o.Table.Draw(s.Theme, width, height-len(out))...)
 }
 
-func (o *objects) Perform(s *screen.State, action keymap.Action) screen.Effect {
-	o.build()
-	o.Move(action)
-	switch at, found := o.found[o.ID()]; {
-	case action == keymap.Open && found:
-		return screen.Effect{Open: Object(at.member, at.ref)}
-	case action == keymap.Everywhere:
-		if o.everywhere = !o.everywhere || !found && o.member == ""; found {
-			o.member = at.member
-		}
-		return screen.Effect{Cmd: o.Enter(s)}
-	case action == keymap.Refresh:
-		return screen.Effect{Cmd: o.Enter(s)}
-	case action == keymap.Namespace:
-		return screen.Effect{Ask: &screen.Question{Prompt: "Namespace (empty for all): ", Text: o.ref.Namespace, Answered: func(s *screen.State, text string) screen.Effect {
-			o.ref.Namespace = strings.TrimSpace(text)
-			return screen.Effect{Cmd: o.Enter(s)}
-		}}}
+func (o *objectTable) title() string {
+	where := o.member
+	if o.onAllMembers {
+		where = printable.Count(len(o.listings), "cluster")
 	}
-	return screen.Effect{Cmd: o.more(s)}
+	if o.query.Namespace != "" {
+		where += " in namespace " + o.query.Namespace
+	}
+	title := o.query.Kind + " on " + where + ": " + printable.Count(o.Len(), "object")
+	if o.isPartial {
+		title += " so far"
+	}
+	return title
 }
 
-func (o *objects) Copy() string { return o.found[o.ID()].ref.Name }
+// Perform implements screen.Screen.
+func (o *objectTable) Perform(s *screen.State, action keymap.Action) screen.Effect {
+	o.buildRows()
+	o.Move(action)
+	switch current, hasRow := o.locationsByID[o.ID()]; {
+	case action == keymap.Open && hasRow:
+		return screen.Effect{Open: Object(current.member, current.ref)}
+	case action == keymap.Everywhere:
+		o.toggleAllMembers()
+		return screen.Effect{Cmd: o.StartLoading(s)}
+	case action == keymap.Refresh:
+		return screen.Effect{Cmd: o.StartLoading(s)}
+	case action == keymap.Namespace:
+		return screen.Effect{Ask: &screen.Question{
+			Prompt:      "Namespace (empty for all): ",
+			InitialText: o.query.Namespace,
+			OnAnswer:    o.setNamespace,
+		}}
+	}
+	return screen.Effect{Cmd: o.requestPages(s)}
+}
+
+// toggleAllMembers switches between all members and that of the row at the cursor.
+// It stays with all if there is no member to switch to.
+func (o *objectTable) toggleAllMembers() {
+	current, hasRow := o.locationsByID[o.ID()]
+	if hasRow {
+		o.member = current.member
+	}
+	hasMember := hasRow || o.member != ""
+	o.onAllMembers = !o.onAllMembers || !hasMember
+}
+
+func (o *objectTable) setNamespace(s *screen.State, namespace string) screen.Effect {
+	o.query.Namespace = strings.TrimSpace(namespace)
+	return screen.Effect{Cmd: o.StartLoading(s)}
+}
+
+// Copy implements screen.Copier. It returns the name of the object at the cursor.
+func (o *objectTable) Copy() string { return o.locationsByID[o.ID()].ref.Name }

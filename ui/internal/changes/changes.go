@@ -1,69 +1,74 @@
-// Package changes is the view of a plan, and the way from it to an approval.
+// Package changes is the Changes view. It lists the changes of a plan, and leads the operator from them to an approval.
 package changes
 
 import (
 	"cmp"
 	"fmt"
 	"maps"
-	"math"
 	"slices"
 	"strings"
 
 	"fleetdeck/internal/app/report"
-	"fleetdeck/internal/base/printable"
-	"fleetdeck/internal/k8s/fields"
 	"fleetdeck/keymap"
 	"fleetdeck/reconcile"
 	"fleetdeck/ui/internal/screen"
 )
 
-// Starter turns a confirmed approval into a run.
+const (
+	// minSideBySideWidth is the width from which the diff is beside the list, instead of below it.
+	minSideBySideWidth = 100
+	// maxListWidth limits the list when the diff is beside it.
+	maxListWidth = 72
+)
+
+// Starter starts a run from an approval that the operator has confirmed.
 type Starter func(*screen.State, reconcile.Approval) screen.Effect
 
-// View lists a plan's changes beside the diff of the one at the cursor.
+// View lists the changes of a plan, with the diff of the one at the cursor.
 type View struct {
 	screen.Filtered
 	screen.List
-	start Starter
-	// title and fixed are set in the review of a plan that is not the live one.
-	title string
-	fixed *reconcile.Plan
-	// selected and skipped go by a change's ID, so an edited change is neither.
-	selected, skipped map[string]bool
-	// dropping are the hand edits that count as removals; byHand, all that are listed.
-	dropping, byHand map[string]bool
+	marks    *marks
+	approver *approver
+	diff     diffPane
 
-	built     screen.Memo[inputs]
+	// reviewTitle and reviewPlan are set when the view shows another plan than that of the State, such as an undo.
+	reviewTitle string
+	reviewPlan  *reconcile.Plan
+
+	builtFrom screen.Memo[inputs]
 	rows      []*reconcile.Change
-	detail    *screen.Page
-	detailed  *reconcile.Change
+	// listWidth is the width at which the list was last drawn.
 	listWidth int
 }
 
+// inputs are what the rows are built from.
 type inputs struct {
-	plan   *reconcile.Plan
-	filter string
-	chosen string
+	plan            *reconcile.Plan
+	filter          string
+	selectedMembers string
 }
 
-// New returns the view of the live plan.
+// New returns the view of the State's plan.
 func New(start Starter) *View {
-	return &View{start: start, selected: map[string]bool{}, skipped: map[string]bool{}, dropping: map[string]bool{}}
+	rowMarks := newMarks()
+	return &View{marks: rowMarks, approver: &approver{start: start, marks: rowMarks}}
 }
 
-// NewReview returns the view of a plan that Show will bring.
+// NewReview returns the view of a plan that is still being made. Pass the plan to Show when it is ready.
 func NewReview(title string, start Starter) *View {
 	v := New(start)
-	v.title, v.fixed = title, &reconcile.Plan{}
+	v.reviewTitle = title
+	v.reviewPlan = &reconcile.Plan{}
 	return v
 }
 
 // Show gives a review its plan.
-func (v *View) Show(plan *reconcile.Plan) { v.fixed = plan }
+func (v *View) Show(plan *reconcile.Plan) { v.reviewPlan = plan }
 
-func (v *View) plan(s *screen.State) *reconcile.Plan { return cmp.Or(v.fixed, s.Plan) }
+func (v *View) plan(s *screen.State) *reconcile.Plan { return cmp.Or(v.reviewPlan, s.Plan) }
 
-// Title counts the changes.
+// Title returns the text of the tab, with the number of changes.
 func (v *View) Title(s *screen.State) string {
 	switch plan := v.plan(s); {
 	case len(plan.Bundles) == 0:
@@ -78,139 +83,219 @@ func (v *View) Title(s *screen.State) string {
 // Scope implements screen.Screen.
 func (v *View) Scope() keymap.Scope { return keymap.Changes }
 
-func (v *View) build(s *screen.State) {
+// buildRows lists the changes and then the hand edits, narrowed to the selected members and by the filter.
+func (v *View) buildRows(s *screen.State) {
 	plan := v.plan(s)
-	chosen := slices.Sorted(maps.Keys(s.Chosen))
-	if !v.built.Changed(inputs{plan, v.Text, strings.Join(chosen, "\x00")}) {
+	selectedMembers := slices.Sorted(maps.Keys(s.SelectedMembers))
+	current := inputs{plan: plan, filter: v.FilterText, selectedMembers: strings.Join(selectedMembers, "\x00")}
+	if v.builtFrom.Is(current) {
 		return
 	}
-	v.rows, v.byHand = nil, map[string]bool{}
-	for _, c := range plan.HandEdits {
-		v.byHand[c.ID] = true
-	}
+	v.builtFrom.Set(current)
+	v.marks.setHandEdits(plan.HandEdits)
+	v.rows = nil
 	var ids []string
-	for _, c := range slices.Concat(plan.Changes, plan.HandEdits) {
-		if len(chosen) > 0 {
-			c = c.Only(chosen...)
+	for _, change := range slices.Concat(plan.Changes, plan.HandEdits) {
+		if len(selectedMembers) > 0 {
+			change = change.Only(selectedMembers...)
 		}
-		if len(c.Members) > 0 && (v.Text == "" || screen.Matches(v.Text, c.String(), string(c.Action), c.Bundle)) {
-			v.rows, ids = append(v.rows, c), append(ids, c.ID)
+		if len(change.Members) > 0 && v.matchesFilter(change) {
+			v.rows = append(v.rows, change)
+			ids = append(ids, change.ID)
 		}
 	}
 	v.SetIDs(ids)
 }
 
+func (v *View) matchesFilter(change *reconcile.Change) bool {
+	return v.FilterText == "" || screen.Matches(v.FilterText, change.String(), string(change.Action), change.Bundle)
+}
+
 // Perform implements screen.Screen.
 func (v *View) Perform(s *screen.State, action keymap.Action) screen.Effect {
-	if v.build(s); len(v.rows) == 0 {
+	v.buildRows(s)
+	if len(v.rows) == 0 {
 		return screen.Effect{}
 	}
 	current := v.rows[v.Index()]
 	switch action {
 	case keymap.Select:
-		toggle(v.selected, current.ID)
-		delete(v.skipped, current.ID)
+		v.marks.toggleSelected(current)
 	case keymap.Back:
-		clear(v.selected)
+		clear(v.marks.selected)
 	case keymap.Skip:
-		for _, c := range v.chosen() {
-			toggle(v.skipped, c.ID)
-			delete(v.selected, c.ID)
+		for _, change := range v.selectedOrCurrent() {
+			v.marks.toggleSkipped(change)
 		}
 	case keymap.Drop:
-		if !v.byHand[current.ID] {
-			return screen.Effect{Say: "That is for the rows marked " + report.HandMark + ", which list what was added by hand."}
-		}
-		toggle(v.dropping, current.ID)
-		v.detailed = nil
+		return v.toggleRemoval(current)
 	case keymap.Approve:
-		return v.approve(s, v.chosen(), true)
+		return v.approve(s, v.selectedOrCurrent(), true)
 	case keymap.ApproveAll:
 		return v.approve(s, v.rows, false)
 	case keymap.Open:
-		if v.onlyListed(current) {
-			return screen.Effect{Say: v.howToDrop(s)}
+		if v.marks.isKeptHandEdit(current) {
+			return screen.Effect{Message: removalHint(s)}
 		}
-		return screen.Effect{Open: newMembers(v, v.plan(s), current)}
+		return screen.Effect{Open: newMemberList(v.approver, v.plan(s), current)}
 	case keymap.ShowYAML:
-		return screen.Effect{Open: wholeObject(current, current.Members[0])}
+		return screen.Effect{Open: newYAMLPage(current, current.Members[0])}
 	case keymap.DetailUp:
-		return v.detailPage(s).Perform(s, keymap.PageUp)
+		return v.diffPage(s).Perform(s, keymap.PageUp)
 	case keymap.DetailDown:
-		return v.detailPage(s).Perform(s, keymap.PageDown)
+		return v.diffPage(s).Perform(s, keymap.PageDown)
 	default:
 		v.Move(action)
 	}
 	return screen.Effect{}
 }
 
-func toggle(set map[string]bool, id string) {
-	if set[id] {
-		delete(set, id)
-	} else {
-		set[id] = true
+// selectedOrCurrent returns the listed rows that are selected, or the row at the cursor if there are none.
+func (v *View) selectedOrCurrent() []*reconcile.Change {
+	var selected []*reconcile.Change
+	for _, change := range v.rows {
+		if v.marks.selected[change.ID] {
+			selected = append(selected, change)
+		}
 	}
+	if len(selected) == 0 {
+		return []*reconcile.Change{v.rows[v.Index()]}
+	}
+	return selected
 }
 
-// chosen is the selected rows that are listed, or else the row at the cursor.
-func (v *View) chosen() []*reconcile.Change {
-	if selected := slices.DeleteFunc(slices.Clone(v.rows), func(c *reconcile.Change) bool { return !v.selected[c.ID] }); len(selected) > 0 {
-		return selected
+// toggleRemoval turns a hand edit into a removal that can be approved, or back.
+func (v *View) toggleRemoval(change *reconcile.Change) screen.Effect {
+	if !v.marks.handEdits[change.ID] {
+		return screen.Effect{Message: "That is for the rows marked " + report.HandMark + ", which list what was added by hand."}
 	}
-	return []*reconcile.Change{v.rows[v.Index()]}
+	toggle(v.marks.removals, change.ID)
+	v.diff.reset()
+	return screen.Effect{}
 }
 
+// approve opens the summary of some changes, without those that are skipped and the hand edits that are kept.
 func (v *View) approve(s *screen.State, changes []*reconcile.Change, separately bool) screen.Effect {
-	if changes = slices.DeleteFunc(slices.Clone(changes), v.onlyListed); len(changes) == 0 {
-		return screen.Effect{Say: v.howToDrop(s)}
-	}
-	changes = slices.DeleteFunc(changes, func(c *reconcile.Change) bool { return v.skipped[c.ID] })
+	changes = slices.DeleteFunc(slices.Clone(changes), v.marks.isKeptHandEdit)
 	if len(changes) == 0 {
-		return screen.Effect{Say: "That is skipped. Press " + s.Keys.Key(keymap.Skip) + " to take it in again."}
+		return screen.Effect{Message: removalHint(s)}
 	}
-	return v.summarise(s, v.plan(s), changes, separately)
+	changes = slices.DeleteFunc(changes, v.marks.isSkipped)
+	if len(changes) == 0 {
+		return screen.Effect{Message: "That is skipped. " + s.KeyHint(keymap.Skip, "take it in again")}
+	}
+	return v.approver.summarise(s, v.plan(s), changes, separately)
 }
 
-// onlyListed is true for a hand edit that has not been turned into a removal.
-func (v *View) onlyListed(c *reconcile.Change) bool { return v.byHand[c.ID] && !v.dropping[c.ID] }
-
-func (v *View) howToDrop(s *screen.State) string {
-	return "This is not pending. Press " + s.Keys.Key(keymap.Drop) + " to turn it into a removal."
+// Click implements screen.Clicker. A click on the diff beside the list moves nothing.
+func (v *View) Click(x, linesBelowCursor int) {
+	if x < v.listWidth {
+		v.List.Click(x, linesBelowCursor)
+	}
 }
 
-func wholeObject(c *reconcile.Change, member string) screen.Screen {
-	before, after := c.YAML(member)
-	lines := screen.DiffLines(fields.TextDiff(before, after, math.MaxInt32))
-	if len(lines) == 0 {
-		lines = screen.Warn.Lines(c.Reason)
+// Copy implements screen.Copier. It returns the diff that is shown.
+func (v *View) Copy() string {
+	if len(v.rows) == 0 || v.diff.page == nil {
+		return ""
 	}
-	return screen.NewPage(c.String()+" on "+member, lines)
+	return v.diff.page.Copy()
 }
 
-func describe(c *reconcile.Change, mostNames int) []screen.Text {
-	lines := []screen.Text{screen.Accent.Say(report.Heading(c)), screen.Plain.Say(printable.Some(c.Members, mostNames))}
-	for _, note := range report.Notes(c) {
-		lines = append(lines, screen.Warn.Say(note))
+// Draw implements screen.Screen.
+func (v *View) Draw(s *screen.State, width, height int) []string {
+	if v.reviewPlan == nil {
+		return v.drawPlan(s, width, height)
 	}
-	if diff := screen.DiffLines(report.Diff(c)); len(diff) > 0 {
-		lines = append(append(lines, screen.Text{}), diff...)
+	out := s.Theme.Block(v.reviewHeader(), width, max(1, height/4))
+	return append(out, v.drawPlan(s, width, height-len(out))...)
+}
+
+// reviewHeader returns the title of a review and the problems of its plan, which the status line does not show.
+func (v *View) reviewHeader() []screen.Text {
+	lines := []screen.Text{screen.Accent.Text(v.reviewTitle)}
+	if len(v.reviewPlan.Changes) == 0 { // drawEmpty lists the errors
+		return lines
+	}
+	for _, problem := range slices.Concat(v.reviewPlan.Errors, v.reviewPlan.Notices) {
+		lines = append(lines, screen.Warn.Text(problem.String()))
 	}
 	return lines
 }
 
-func (v *View) detailPage(s *screen.State) *screen.Page {
-	c := v.rows[v.Index()]
-	if v.detailed == nil || v.detailed.ID != c.ID {
-		v.detail = screen.NewPage("", nil)
+func (v *View) drawPlan(s *screen.State, width, height int) []string {
+	v.buildRows(s)
+	switch {
+	case len(v.rows) == 0:
+		return v.drawEmpty(s, width, height)
+	case width < minSideBySideWidth:
+		return v.drawStacked(s, width, height)
 	}
-	if v.detailed != c {
-		v.detailed = c
-		lines := describe(c, 6)
-		if v.onlyListed(c) {
-			lines = slices.Concat([]screen.Text{screen.Accent.Say(report.HandHeading(c)), lines[1], screen.Warn.Say(c.Reason), screen.Plain.Say(v.howToDrop(s)), {}},
-				screen.DiffLines(report.HandDiff(c)))
-		}
-		v.detail.Set(lines)
+	return v.drawSideBySide(s, width, height)
+}
+
+// drawStacked puts the list above the diff, and gives it at most two fifths of the height.
+func (v *View) drawStacked(s *screen.State, width, height int) []string {
+	listHeight := max(1, min(len(v.rows), height*2/5))
+	out := v.drawList(s, width, listHeight)
+	out = append(out, s.Theme.Rule(width))
+	return append(out, v.diffPage(s).Draw(s, width, height-listHeight-1)...)
+}
+
+// drawSideBySide puts the list left of the diff, and gives it at most 45% of the width.
+func (v *View) drawSideBySide(s *screen.State, width, height int) []string {
+	listWidth := min(width*45/100, maxListWidth)
+	out := v.drawList(s, listWidth, height)
+	diff := screen.Pad(v.diffPage(s).Draw(s, width-listWidth-1, height), height)
+	separator := s.Theme.Paint(screen.Faint, "│")
+	for i := range out {
+		out[i] = screen.Fit(out[i], listWidth) + separator + diff[i]
 	}
-	return v.detail
+	return out
+}
+
+// diffPage returns the page with the diff of the row at the cursor.
+func (v *View) diffPage(s *screen.State) *screen.Page {
+	current := v.rows[v.Index()]
+	v.diff.show(s, current, v.marks.isKeptHandEdit(current))
+	return v.diff.page
+}
+
+// drawList returns exactly height lines.
+func (v *View) drawList(s *screen.State, width, height int) []string {
+	v.listWidth = width
+	var out []string
+	from, to := v.Window(height)
+	for i := from; i < to; i++ {
+		row := newListRow(v.plan(s), v.rows[i], v.marks)
+		out = append(out, row.draw(s.Theme, width, i == v.Index()))
+	}
+	return screen.Pad(out, height)
+}
+
+// drawEmpty explains why no change is listed.
+func (v *View) drawEmpty(s *screen.State, width, height int) []string {
+	var message, hint string
+	switch plan := v.plan(s); {
+	case len(plan.Bundles) == 0 && plan.Settled:
+		message = "No manifests."
+		hint = "Start again with -f FOLDER, or list bundles in fleetdeck.yaml, to see how each cluster differs from them."
+	case len(plan.Changes) > 0 && v.FilterText != "":
+		return s.NoMatch(width, height, v.FilterText)
+	case len(plan.Changes) > 0:
+		message = "No changes on the selected clusters."
+		hint = "Press " + s.Keys.Key(keymap.GoClusters) + " and then " + s.Keys.Key(keymap.Back) + " to see all again."
+	case len(plan.Errors) > 0:
+		return s.Theme.Block(describeErrors(plan, max(height, 0)), width, height)
+	case !plan.Settled:
+		message = "Planning… " + describeSync(plan)
+		hint = s.KeyHint(keymap.GoClusters, "see which have not answered yet")
+	case v.reviewPlan != nil:
+		message = "Nothing is left to change."
+		hint = s.KeyHint(keymap.Back, "go back")
+	default:
+		message = "No changes. " + describeSync(plan)
+		hint = "Save a manifest, and what it would change appears here."
+	}
+	return s.Theme.Empty(width, height, message, hint)
 }

@@ -7,64 +7,79 @@ import (
 	"fleetdeck/ui/internal/screen"
 )
 
-// members lists the members of one change, to approve it for only some.
-type members struct {
+// memberList is a screen with the members of one change, on which it can be approved for only some of them.
+type memberList struct {
 	screen.Filtered
 	screen.Table
-	view     *View
+	approver *approver
 	plan     *reconcile.Plan
 	change   *reconcile.Change
 	selected map[string]bool
-	listed   []string
 }
 
-func newMembers(view *View, plan *reconcile.Plan, change *reconcile.Change) *members {
-	return &members{view: view, plan: plan, change: change, selected: map[string]bool{}}
+func newMemberList(approver *approver, plan *reconcile.Plan, change *reconcile.Change) *memberList {
+	return &memberList{approver: approver, plan: plan, change: change, selected: map[string]bool{}}
 }
 
-func (m *members) Scope() keymap.Scope { return keymap.Members }
+// Scope implements screen.Screen.
+func (m *memberList) Scope() keymap.Scope { return keymap.Members }
 
-func (m *members) build() {
+func (m *memberList) buildRows() {
 	var rows []screen.Row
-	m.listed = nil
 	for _, name := range m.change.Members {
-		if screen.Matches(m.Text, name) {
-			flag := " "
-			if m.selected[name] {
-				flag, m.listed = "●", append(m.listed, name)
-			}
-			rows = append(rows, screen.Row{ID: name, Cells: []screen.Text{screen.Plain.Say(flag), screen.Plain.Say(name)}})
+		if !screen.Matches(m.FilterText, name) {
+			continue
 		}
+		flag := " "
+		if m.selected[name] {
+			flag = screen.SelectedMark
+		}
+		rows = append(rows, screen.Row{ID: name, Cells: []screen.Text{screen.Plain.Text(flag), screen.Plain.Text(name)}})
 	}
 	m.Set([]string{"", screen.ClusterColumn}, rows)
 }
 
-func (m *members) Draw(s *screen.State, width, height int) []string {
-	if m.build(); m.Len() == 0 {
-		return s.NoMatch(width, height, m.Text)
+// Draw implements screen.Screen.
+func (m *memberList) Draw(s *screen.State, width, height int) []string {
+	m.buildRows()
+	if m.Len() == 0 {
+		return s.NoMatch(width, height, m.FilterText)
 	}
-	title := s.Theme.Cell(screen.Accent.Say(" "+report.Heading(m.change)), width)
-	return append([]string{title}, m.Table.Draw(s.Theme, width, height-1)...)
+	return m.DrawWithTitle(s.Theme, width, height, report.Heading(m.change))
 }
 
-func (m *members) Perform(s *screen.State, action keymap.Action) screen.Effect {
-	if m.build(); m.Len() == 0 {
+// Perform implements screen.Screen.
+func (m *memberList) Perform(s *screen.State, action keymap.Action) screen.Effect {
+	m.buildRows()
+	if m.Len() == 0 {
 		return screen.Effect{}
 	}
 	switch action {
 	case keymap.Select:
 		toggle(m.selected, m.ID())
 	case keymap.Approve:
-		if len(m.listed) == 0 {
-			m.listed = []string{m.ID()}
-		}
-		effect := m.view.summarise(s, m.plan, []*reconcile.Change{m.change.Only(m.listed...)}, true)
-		effect.Close = effect.Open != nil
+		narrowed := m.change.Only(m.selectedOrCurrent()...)
+		effect := m.approver.summarise(s, m.plan, []*reconcile.Change{narrowed}, true)
+		effect.Close = effect.Open != nil // the summary takes the place of this screen
 		return effect
 	case keymap.Open, keymap.ShowYAML:
-		return screen.Effect{Open: wholeObject(m.change, m.ID())}
+		return screen.Effect{Open: newYAMLPage(m.change, m.ID())}
 	default:
 		m.Move(action)
 	}
 	return screen.Effect{}
+}
+
+// selectedOrCurrent returns the listed members that are selected, or the member at the cursor if there are none.
+func (m *memberList) selectedOrCurrent() []string {
+	var names []string
+	for _, name := range m.change.Members {
+		if m.selected[name] && screen.Matches(m.FilterText, name) {
+			names = append(names, name)
+		}
+	}
+	if len(names) == 0 {
+		return []string{m.ID()}
+	}
+	return names
 }

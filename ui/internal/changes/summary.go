@@ -14,23 +14,23 @@ import (
 	"fleetdeck/ui/internal/screen"
 )
 
-// summary holds an approval as it was when it was opened. Nothing that happens later joins it.
-type summary struct {
-	*screen.Page
-	view     *View
-	approval reconcile.Approval
+// approver turns changes into a summary, and a confirmed summary into a run.
+type approver struct {
+	start Starter
+	marks *marks
 }
 
-// summarise takes in a change that needs consent only if it was picked separately, not with all the rest.
-func (v *View) summarise(s *screen.State, plan *reconcile.Plan, changes []*reconcile.Change, separately bool) screen.Effect {
+// summarise opens the summary of some changes, or says why they cannot be approved.
+// It includes a change that needs consent only if that was picked separately, not with all the rest.
+func (a *approver) summarise(s *screen.State, plan *reconcile.Plan, changes []*reconcile.Change, separately bool) screen.Effect {
 	if s.Running() {
-		return screen.Effect{Say: "A run is under way. Press " + s.Keys.Key(keymap.GoRun) + " to see it."}
+		return screen.Effect{Message: "A run is under way. " + s.KeyHint(keymap.GoRun, "see it")}
 	}
 	if s.ReadOnly { // the engine would say so too, but only once all is confirmed
-		return screen.Effect{Say: "This cannot be approved: " + reconcile.ErrReadOnly.Error() + "."}
+		return screen.Effect{Message: "This cannot be approved: " + reconcile.ErrReadOnly.Error() + "."}
 	}
 	if plan.Suspended != "" {
-		return screen.Effect{Say: "Approvals are suspended: " + plan.Suspended}
+		return screen.Effect{Message: "Approvals are suspended: " + plan.Suspended}
 	}
 	approval := reconcile.Approval{Plan: plan}
 	var blocked []*reconcile.Change
@@ -42,8 +42,9 @@ func (v *View) summarise(s *screen.State, plan *reconcile.Plan, changes []*recon
 		}
 	}
 	var spared []string
-	if approval.Changes, spared = withoutDeletesBehind(blocked, approval.Changes); len(approval.Changes) == 0 {
-		return screen.Effect{Say: "Blocked: " + blocked[0].Reason}
+	approval.Changes, spared = withoutDeletesBehind(blocked, approval.Changes)
+	if len(approval.Changes) == 0 {
+		return screen.Effect{Message: "Blocked: " + blocked[0].Reason}
 	}
 	for _, c := range approval.Changes {
 		approval.Allow |= c.Needs
@@ -51,14 +52,25 @@ func (v *View) summarise(s *screen.State, plan *reconcile.Plan, changes []*recon
 	if len(report.Protected(plan, approval.Changes)) > 0 {
 		approval.Allow |= reconcile.AllowProtected
 	}
-	page := screen.NewPage("Write this? "+report.Total(asConfirmed(approval.Changes)), summaryLines(approval, len(blocked), spared))
-	return screen.Effect{Open: &summary{Page: page, view: v, approval: approval}}
+	title := "Write this? " + report.Total(asConfirmed(approval.Changes))
+	page := screen.NewPage(title, summaryLines(approval, len(blocked), spared))
+	return screen.Effect{Open: &summary{Page: page, approver: a, approval: approval}}
+}
+
+// confirm closes the summary and starts its run.
+func (a *approver) confirm(s *screen.State, approval reconcile.Approval) screen.Effect {
+	clear(a.marks.selected)
+	clear(a.marks.removals)
+	effect := a.start(s, approval)
+	effect.Close = true
+	return effect
 }
 
 // withoutDeletesBehind takes out the deletes on members where a blocked apply was chosen with them, and names those
 // members. The engine would hold them back too if it were given the blocked change, which may be the object's new name.
 func withoutDeletesBehind(blocked, changes []*reconcile.Change) (rest []*reconcile.Change, spared []string) {
-	troubled, held := sets.New[string](), sets.New[string]()
+	troubled := sets.New[string]()
+	held := sets.New[string]()
 	for _, c := range blocked {
 		if c.Held != reconcile.Delete {
 			troubled.Insert(c.Members...)
@@ -67,7 +79,8 @@ func withoutDeletesBehind(blocked, changes []*reconcile.Change) (rest []*reconci
 	for _, c := range changes {
 		if cmp.Or(c.Held, c.Action) == reconcile.Delete && troubled.HasAny(c.Members...) {
 			members := sets.New(c.Members...)
-			held, c = held.Union(members.Intersection(troubled)), c.Only(members.Difference(troubled).UnsortedList()...)
+			held = held.Union(members.Intersection(troubled))
+			c = c.Only(members.Difference(troubled).UnsortedList()...)
 		}
 		if len(c.Members) > 0 {
 			rest = append(rest, c)
@@ -76,77 +89,110 @@ func withoutDeletesBehind(blocked, changes []*reconcile.Change) (rest []*reconci
 	return rest, sets.List(held)
 }
 
-// asConfirmed shows held changes as what they would do.
+// asConfirmed returns the changes with the action that each will have once consent is given.
 func asConfirmed(changes []*reconcile.Change) []*reconcile.Change {
 	changes = slices.Clone(changes)
 	for i, c := range changes {
 		if c.Needs != 0 {
 			confirmed := *c
-			confirmed.Action, changes[i] = c.Held, &confirmed
+			confirmed.Action = c.Held
+			changes[i] = &confirmed
 		}
 	}
 	return changes
 }
 
-func summaryLines(approval reconcile.Approval, leftOut int, spared []string) []screen.Text {
-	const mostInFull = 200
+// Limits on the length of a summary.
+const (
+	maxDiffs          = 200
+	maxMemberNames    = 30
+	maxSparedNames    = 5
+	maxNamesPerChange = 2
+)
+
+// summaryLines returns the text of a summary: where it writes, what is left out, a line for each change, and the diffs.
+func summaryLines(approval reconcile.Approval, blockedCount int, spared []string) []screen.Text {
+	lines := describeTargets(approval)
+	if blockedCount > 0 {
+		lines = append(lines, screen.Warn.Textf("Left out: %s. One that only needs confirming can be approved by itself.",
+			printable.Count(blockedCount, "blocked change")))
+	}
+	if len(spared) > 0 {
+		lines = append(lines, screen.Warn.Textf(
+			"Left out: the deletes on %s, since a change is blocked there. To delete all the same, approve them without it.",
+			printable.Some(spared, maxSparedNames)))
+	}
+	showsDiffs := len(approval.Changes) <= maxDiffs
+	if !showsDiffs {
+		lines = append(lines, screen.Warn.Text("These are too many to repeat their diffs here; the list has them."))
+	}
+	lines = append(lines, screen.Text{})
+	changes := asConfirmed(approval.Changes)
+	for _, c := range changes {
+		members := printable.Some(c.Members, maxNamesPerChange)
+		lines = append(lines, screen.ActionTone(c.Action).Text(report.Mark(c.Action)+" "+report.Heading(c)+" ("+members+")"))
+		if c.Needs != 0 {
+			lines = append(lines, screen.Bad.Text(c.Reason))
+		}
+	}
+	if showsDiffs {
+		for _, c := range changes {
+			lines = append(lines, screen.Text{})
+			lines = append(lines, describeChange(c, len(c.Members))...)
+		}
+	}
+	return lines
+}
+
+// describeTargets names the members that an approval writes to, the protected ones among them, and their waves.
+func describeTargets(approval reconcile.Approval) []screen.Text {
 	var lines []screen.Text
 	if protected := report.Protected(approval.Plan, approval.Changes); len(protected) > 0 {
-		lines = append(lines, screen.Bad.Say("Protected: "+strings.Join(protected, ", ")))
+		lines = append(lines, screen.Bad.Text("Protected: "+strings.Join(protected, ", ")))
 	}
 	stops := approval.Plan.Waves(approval.Changes)
 	names := make([]string, len(stops))
 	for i, stop := range stops {
 		names[i] = stop.Member
 	}
-	lines = append(lines, screen.Plain.Say("Clusters: "+printable.Some(names, 30)))
-	for _, line := range report.Route(stops) {
-		lines = append(lines, screen.Plain.Say(line))
-	}
-	if leftOut > 0 {
-		lines = append(lines, screen.Warn.Say("Left out: "+printable.Count(leftOut, "blocked change")+". One that only needs confirming can be approved by itself."))
-	}
-	if len(spared) > 0 {
-		lines = append(lines, screen.Warn.Say("Left out: the deletes on "+printable.Some(spared, 5)+", since a change is blocked there. To delete all the same, approve them without it."))
-	}
-	if len(approval.Changes) > mostInFull {
-		lines = append(lines, screen.Warn.Say("These are too many to repeat their diffs here; the list has them."))
-	}
-	lines = append(lines, screen.Text{})
-	changes := asConfirmed(approval.Changes)
-	for _, c := range changes {
-		lines = append(lines, screen.ActionTone(c.Action).Say(report.Mark(c.Action)+" "+report.Heading(c)+" ("+printable.Some(c.Members, 2)+")"))
-		if c.Needs != 0 {
-			lines = append(lines, screen.Bad.Say(c.Reason))
-		}
-	}
-	if len(changes) <= mostInFull {
-		for _, c := range changes {
-			lines = append(append(lines, screen.Text{}), describe(c, len(c.Members))...)
-		}
-	}
-	return lines
+	lines = append(lines, screen.Plain.Text("Clusters: "+printable.Some(names, maxMemberNames)))
+	return append(lines, screen.Plain.Texts(report.Route(stops))...)
 }
 
+// summary is the screen on which the operator confirms an approval.
+// The approval is fixed when the screen opens, so a change that appears later is never part of it.
+type summary struct {
+	*screen.Page
+	approver *approver
+	approval reconcile.Approval
+}
+
+// Scope implements screen.Screen.
 func (m *summary) Scope() keymap.Scope { return keymap.Summary }
 
+// Perform implements screen.Screen.
 func (m *summary) Perform(s *screen.State, action keymap.Action) screen.Effect {
 	if action != keymap.Confirm {
 		return m.Page.Perform(s, action)
 	}
 	word := confirmingWord(m.approval.Allow)
 	if word == "" {
-		return m.start(s)
+		return m.approver.confirm(s, m.approval)
 	}
-	return screen.Effect{Ask: &screen.Question{Prompt: "Type " + word + " to confirm: ", Typed: true, Answered: func(s *screen.State, text string) screen.Effect {
-		if strings.TrimSpace(text) != word {
-			return screen.Effect{Say: "That was not " + word + ". Nothing was written."}
-		}
-		return m.start(s)
-	}}}
+	return screen.Effect{Ask: &screen.Question{
+		Prompt:      "Type " + word + " to confirm: ",
+		RefusePaste: true,
+		OnAnswer: func(s *screen.State, text string) screen.Effect {
+			if strings.TrimSpace(text) != word {
+				return screen.Effect{Message: "That was not " + word + ". Nothing was written."}
+			}
+			return m.approver.confirm(s, m.approval)
+		},
+	}}
 }
 
-// confirmingWord names the gravest of the dangers.
+// confirmingWord returns the word that the operator must type, which names the most dangerous consent that is given.
+// It is empty if no word is needed.
 func confirmingWord(consent reconcile.Consent) string {
 	switch {
 	case consent&(reconcile.AllowCascade|reconcile.AllowEmpty) != 0:
@@ -159,12 +205,4 @@ func confirmingWord(consent reconcile.Consent) string {
 		return "adopt"
 	}
 	return ""
-}
-
-func (m *summary) start(s *screen.State) screen.Effect {
-	clear(m.view.selected)
-	clear(m.view.dropping)
-	effect := m.view.start(s, m.approval)
-	effect.Close = true
-	return effect
 }

@@ -19,7 +19,7 @@ import (
 	"fleetdeck/ui/internal/screen"
 )
 
-// program has the terminal to itself while it runs.
+// program is a function that has the terminal to itself while it runs. It implements tea.ExecCommand.
 type program struct {
 	run    func(stdin io.Reader, stdout io.Writer) error
 	stdin  io.Reader
@@ -31,33 +31,41 @@ func (p *program) SetStdin(r io.Reader)  { p.stdin = r }
 func (p *program) SetStdout(w io.Writer) { p.stdout = w }
 func (p *program) SetStderr(io.Writer)   {}
 
-func handOver(s *screen.State, run func(io.Reader, io.Writer) error) screen.Effect {
-	s.Away.Store(true)
-	return screen.Effect{Cmd: tea.Exec(&program{run: run}, func(err error) tea.Msg {
+// runInTerminal suspends the dashboard, calls run with the terminal, and then resumes. An error goes to the status line.
+func runInTerminal(s *screen.State, run func(stdin io.Reader, stdout io.Writer) error) screen.Effect {
+	s.TerminalReleased.Store(true)
+	onExit := func(err error) tea.Msg {
 		return screen.Event(func(s *screen.State) screen.Effect {
-			s.Away.Store(false)
-			effect := screen.Effect{Cmd: func() tea.Msg { return tea.ResumeMsg{} }}
+			s.TerminalReleased.Store(false)
+			effect := screen.Effect{Cmd: announceResume}
 			if err != nil {
-				effect.Say = err.Error()
+				effect.Message = err.Error()
 			}
 			return effect
 		})
-	})}
+	}
+	return screen.Effect{Cmd: tea.Exec(&program{run: run}, onExit)}
 }
 
+// announceResume makes the root turn the mouse back on.
+func announceResume() tea.Msg { return tea.ResumeMsg{} }
+
+// signIn runs a member's credential plugin with the terminal, so that it can prompt the operator.
 func signIn(s *screen.State, member *fleet.Member) screen.Effect {
 	if !member.CanSignIn() {
-		return screen.Effect{Say: member.Name + " has no credential plugin to sign in with."}
+		return screen.Effect{Message: member.Name + " has no credential plugin to sign in with."}
 	}
-	return handOver(s, member.SignIn)
+	return runInTerminal(s, member.SignIn)
 }
 
-func shell(s *screen.State, member *fleet.Member) screen.Effect {
-	context, files := member.Kubeconfig()
-	if len(files) == 0 {
-		return screen.Effect{Say: member.Name + " is in no kubeconfig file, and its credentials are not written to disk for a shell."}
+// openShell runs the operator's shell, in which kubectl acts on the member.
+func openShell(s *screen.State, member *fleet.Member) screen.Effect {
+	contextName, kubeconfigs := member.Kubeconfig()
+	if len(kubeconfigs) == 0 {
+		const reason = " is in no kubeconfig file, and its credentials are not written to disk for a shell."
+		return screen.Effect{Message: member.Name + reason}
 	}
-	return handOver(s, func(stdin io.Reader, stdout io.Writer) error {
+	return runInTerminal(s, func(stdin io.Reader, stdout io.Writer) error {
 		folder, err := os.MkdirTemp("", "fleetdeck-shell-")
 		if err != nil {
 			return err
@@ -65,20 +73,36 @@ func shell(s *screen.State, member *fleet.Member) screen.Effect {
 		defer func() { _ = os.RemoveAll(folder) }()
 		// kubectl takes current-context from the first file, and writes a new one there too.
 		first := filepath.Join(folder, "kubeconfig")
-		if err := os.WriteFile(first, kube.JSON(map[string]string{"apiVersion": "v1", "kind": "Config", "current-context": context}), 0o600); err != nil {
+		if err := writeCurrentContext(first, contextName); err != nil {
 			return err
 		}
-		name := cmp.Or(os.Getenv("SHELL"), "/bin/sh")
-		if runtime.GOOS == "windows" {
-			name = cmp.Or(os.Getenv("COMSPEC"), "cmd.exe")
-		}
-		cmd := exec.Command(name)
-		cmd.Env = append(os.Environ(), "KUBECONFIG="+strings.Join(append([]string{first}, files...), string(os.PathListSeparator)))
-		cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin, stdout, stdout
-		_, _ = fmt.Fprintf(stdout, "kubectl now acts on %s. Leave this shell to get back to fleetdeck.\n", printable.Line(member.Name))
-		if err := cmd.Run(); !errors.As(err, new(*exec.ExitError)) {
-			return err
-		}
-		return nil
+		_, _ = fmt.Fprintf(stdout, "kubectl now acts on %s. Leave this shell to get back to fleetdeck.\n",
+			printable.Line(member.Name))
+		return runShell(append([]string{first}, kubeconfigs...), stdin, stdout)
 	})
+}
+
+// writeCurrentContext writes a kubeconfig that holds nothing but the name of the current context.
+func writeCurrentContext(path, contextName string) error {
+	config := map[string]string{"apiVersion": "v1", "kind": "Config", "current-context": contextName}
+	return os.WriteFile(path, kube.JSON(config), 0o600)
+}
+
+// runShell runs a shell with these files in $KUBECONFIG. The exit status of the shell is not an error.
+func runShell(kubeconfigs []string, stdin io.Reader, stdout io.Writer) error {
+	shell := cmp.Or(os.Getenv("SHELL"), "/bin/sh")
+	if runtime.GOOS == "windows" {
+		shell = cmp.Or(os.Getenv("COMSPEC"), "cmd.exe")
+	}
+	cmd := exec.Command(shell)
+	cmd.Env = append(os.Environ(), "KUBECONFIG="+strings.Join(kubeconfigs, string(os.PathListSeparator)))
+	cmd.Stdin = stdin
+	cmd.Stdout = stdout
+	cmd.Stderr = stdout
+	err := cmd.Run()
+	var exitStatus *exec.ExitError
+	if errors.As(err, &exitStatus) {
+		return nil
+	}
+	return err
 }

@@ -1,4 +1,4 @@
-// Package kinds is the grid of every kind against every member.
+// Package kinds is the Kinds view: a grid that shows which member serves which kind.
 package kinds
 
 import (
@@ -15,238 +15,151 @@ import (
 	"fleetdeck/ui/internal/screen"
 )
 
-// View draws only the cells in sight; its first row and column never scroll away.
+const detailHeight = 3
+
+// View filters the rows of the matrix, and shows them in the grid.
 type View struct {
 	screen.Filtered
-	rows, columns screen.List
-	onlyDiffers   bool
+	onlyDiffering bool
 	onlyUsed      bool
 
-	summed    screen.Memo[uint64]
-	members   []*fleet.Member
-	catalogs  []*discovery.Catalog // the distinct ones
-	used      []schema.GroupVersionKind
-	matrix    []discovery.Row
-	differing int
-	headings  []string
-
-	narrowed screen.Memo[narrowing]
-	shown    []discovery.Row
-	widest   int
-	// first, column and left are where the grid was drawn last.
-	first, column, left int
+	matrix        matrix
+	matrixVersion screen.Memo[uint64]
+	grid          grid
+	builtFrom     screen.Memo[inputs]
 }
 
-type narrowing struct {
-	screen.Inputs
-	onlyDiffers, onlyUsed bool
+// inputs are what the rows of the grid are built from.
+type inputs struct {
+	version       uint64
+	filter        string
+	onlyDiffering bool
+	onlyUsed      bool
 }
 
-// Title counts the rows that differ.
+// Title returns the text of the tab, with the number of kinds on which the members differ.
 func (v *View) Title(s *screen.State) string {
-	if v.sum(s); v.differing == 0 {
+	v.updateMatrix(s)
+	if v.matrix.differing == 0 {
 		return "Kinds"
 	}
-	return fmt.Sprintf("Kinds %d differ", v.differing)
+	return fmt.Sprintf("Kinds %d differ", v.matrix.differing)
 }
 
 // Scope implements screen.Screen.
 func (v *View) Scope() keymap.Scope { return keymap.Kinds }
 
-// sum rebuilds the matrix only when the set of catalogs has changed, which is rare.
-func (v *View) sum(s *screen.State) {
-	if !v.summed.Changed(s.Version) {
+// updateMatrix brings the matrix, and the columns of the grid, up to date with the snapshots.
+func (v *View) updateMatrix(s *screen.State) {
+	if v.matrixVersion.Is(s.Version) {
 		return
 	}
+	v.matrixVersion.Set(s.Version)
 	members := s.Members()
-	if !slices.EqualFunc(members, v.members, func(a, b *fleet.Member) bool { return a.Name == b.Name && a.Hub == b.Hub }) {
-		names := make([]string, len(members))
-		for i, member := range members {
-			names[i] = member.Name
-		}
-		v.columns.SetIDs(names)
-		v.headings = nil
-	}
-	v.members = members
-	var catalogs []*discovery.Catalog
-	distinct := discovery.Catalogs{}
-	for _, member := range members {
-		if !slices.Contains(catalogs, member.Catalog) {
-			catalogs, distinct[member.Name] = append(catalogs, member.Catalog), member.Catalog
-		}
-	}
-	if slices.Equal(catalogs, v.catalogs) && slices.Equal(s.Plan.Kinds, v.used) {
-		return
-	}
-	// A kind that was served stays a row while its group cannot be read.
-	v.used = s.Plan.Kinds
-	remembered := slices.Clone(v.used)
-	for _, row := range v.matrix {
-		if slices.ContainsFunc(catalogs, func(c *discovery.Catalog) bool {
-			return c != nil && c.Support(row.GroupVersionKind) == discovery.Unknown
-		}) {
-			remembered = append(remembered, row.GroupVersionKind)
-		}
-	}
-	v.catalogs, v.matrix, v.differing = catalogs, distinct.Matrix(remembered...), 0
-	for _, row := range v.matrix {
-		if row.Differs {
-			v.differing++
-		}
-	}
+	v.grid.setMembers(members)
+	v.matrix.update(members, s.Plan.Kinds)
 }
 
-func (v *View) build(s *screen.State) {
-	v.sum(s)
-	if !v.narrowed.Changed(narrowing{screen.Inputs{Version: s.Version, Filter: v.Text}, v.onlyDiffers, v.onlyUsed}) {
+func (v *View) buildRows(s *screen.State) {
+	v.updateMatrix(s)
+	current := inputs{version: s.Version, filter: v.FilterText, onlyDiffering: v.onlyDiffering, onlyUsed: v.onlyUsed}
+	if v.builtFrom.Is(current) {
 		return
 	}
-	v.shown, v.widest = nil, 0
-	var ids []string
-	for _, row := range v.matrix {
-		if name := discovery.Name(row.GroupVersionKind); (row.Differs || !v.onlyDiffers) &&
-			(!v.onlyUsed || slices.Contains(v.used, row.GroupVersionKind)) && screen.Matches(v.Text, name) {
-			v.shown, ids, v.widest = append(v.shown, row), append(ids, name), max(v.widest, screen.Width(name)+1)
+	v.builtFrom.Set(current)
+	var shown []schema.GroupVersionKind
+	var names []string
+	for _, row := range v.matrix.rows {
+		name := discovery.Name(row.GroupVersionKind)
+		hiddenAsEqual := v.onlyDiffering && !row.Differs
+		hiddenAsUnused := v.onlyUsed && !slices.Contains(v.matrix.usedKinds, row.GroupVersionKind)
+		if !hiddenAsEqual && !hiddenAsUnused && screen.Matches(v.FilterText, name) {
+			shown = append(shown, row.GroupVersionKind)
+			names = append(names, name)
 		}
 	}
-	v.rows.SetIDs(ids)
+	v.grid.setKinds(shown, names)
 }
 
 // Perform implements screen.Screen.
 func (v *View) Perform(s *screen.State, action keymap.Action) screen.Effect {
-	v.build(s)
+	v.buildRows(s)
 	switch action {
-	case keymap.Left:
-		v.columns.Move(keymap.Up)
-	case keymap.Right:
-		v.columns.Move(keymap.Down)
 	case keymap.OnlyDiffers:
-		v.onlyDiffers = !v.onlyDiffers
+		v.onlyDiffering = !v.onlyDiffering
 	case keymap.OnlyUsed:
 		v.onlyUsed = !v.onlyUsed
 	case keymap.Open, keymap.Everywhere:
-		if len(v.shown) > 0 && len(v.members) > 0 {
-			return screen.Effect{Open: browse.Objects(v.shown[v.rows.Index()].GroupVersionKind, v.columns.ID(), action == keymap.Everywhere)}
+		if v.grid.hasCells() {
+			kind, member := v.grid.current()
+			return screen.Effect{Open: browse.Objects(kind, member.Name, action == keymap.Everywhere)}
 		}
 	default:
-		v.rows.Move(action)
+		v.grid.move(action)
 	}
 	return screen.Effect{}
 }
 
 // Click implements screen.Clicker.
-func (v *View) Click(x, lines int) {
-	if v.rows.Click(x, lines); x >= v.first && v.column > 0 {
-		v.columns.Click(x, v.left+(x-v.first)/v.column-v.columns.Index())
-	}
-}
+func (v *View) Click(x, linesBelowCursor int) { v.grid.click(x, linesBelowCursor) }
 
-// Copy implements screen.Copier.
-func (v *View) Copy() string { return v.rows.ID() }
+// Copy implements screen.Copier. It returns the name of the kind at the cursor.
+func (v *View) Copy() string { return v.grid.rows.ID() }
 
 // Draw implements screen.Screen.
 func (v *View) Draw(s *screen.State, width, height int) []string {
-	v.build(s)
-	switch {
-	case len(v.matrix) == 0 || len(v.members) == 0:
-		return s.Theme.Empty(width, height, "No cluster has answered yet.", "Press "+s.Keys.Key(keymap.GoClusters)+" to see why.")
-	case len(v.shown) == 0 && v.Text != "":
-		return s.NoMatch(width, height, v.Text)
-	case len(v.shown) == 0 && v.onlyUsed:
-		return s.Theme.Empty(width, height, "No row is left.", "Press "+s.Keys.Key(keymap.OnlyUsed)+" to show the kinds that no bundle uses too.")
-	case len(v.shown) == 0:
-		return s.Theme.Empty(width, height, "No row is left.", "Press "+s.Keys.Key(keymap.OnlyDiffers)+" to show the kinds that do not differ too.")
+	v.buildRows(s)
+	if !v.grid.hasCells() {
+		return v.drawEmpty(s, width, height)
 	}
-	return s.Theme.WithDetail(width, height, 3, func(height int) []string { return v.grid(s.Theme, width, height) }, v.detail())
-}
-
-var cells = map[discovery.Support]screen.Text{
-	discovery.Served: screen.Good.Say("✓ served"), discovery.OtherVersion: screen.Warn.Say("~ other"),
-	discovery.Absent: screen.Bad.Say("- absent"), discovery.Unknown: screen.Faint.Say("? unknown"),
-}
-
-func (v *View) grid(theme *screen.Theme, width, height int) []string {
-	const narrowest = 9
-	widest := max(14, width/2/len(v.members))
-	names, longest := make([]string, len(v.members)), narrowest
-	for i, member := range v.members {
-		if names[i] = member.Name; member.Hub {
-			names[i] += " (hub)"
-		}
-		longest = max(longest, min(screen.Width(names[i]), widest))
-	}
-	if v.headings == nil || v.column != longest+2 {
-		v.headings = screen.Shorten(names, longest)
-	}
-	column := longest + 2
-	first := min(max(v.widest+3, 32), max(width*2/5, width-column*len(v.members)))
-	left, right := v.columns.Window(max(1, (width-first)/column))
-	v.first, v.column, v.left = first, column, left
 	heading := " KIND"
-	if v.onlyDiffers {
+	if v.onlyDiffering {
 		heading += " (differing)"
 	}
 	if v.onlyUsed {
 		heading += " (used)"
 	}
-	if right-left < len(v.members) {
-		heading += fmt.Sprintf("  %d-%d of %d", left+1, right, len(v.members))
-	}
-	line := theme.Cell(screen.Faint.Say(heading), first)
-	for _, name := range v.headings[left:right] {
-		line += theme.Cell(screen.Strong.Say(" "+name), column)
-	}
-	out := []string{line}
-	from, to := v.rows.Window(height - 1)
-	for i := from; i < to; i++ {
-		gvk := v.shown[i].GroupVersionKind
-		var row strings.Builder
-		row.WriteString(v.rows.Gutter(i) + label(theme, gvk, first-1))
-		for j := left; j < right; j++ {
-			cell, margin := cells[v.members[j].Catalog.Support(gvk)], " "
-			if i == v.rows.Index() && j == v.columns.Index() {
-				cell.Tone, margin = screen.Cursor, "›"
-			}
-			row.WriteString(theme.Cell(cell.Tone.Say(margin+cell.Text), column))
-		}
-		out = append(out, row.String())
-	}
-	return out
+	drawGrid := func(height int) []string { return v.grid.draw(s.Theme, width, height, heading) }
+	detail := screen.Detail{Lines: describeCell(v.grid.current()), Height: detailHeight}
+	return s.Theme.WithDetail(width, height, detail, drawGrid)
 }
 
-// label gives up the end of the group first: the version is what tells two rows of one kind apart.
-func label(theme *screen.Theme, gvk schema.GroupVersionKind, width int) string {
-	version := gvk.Version
-	kind := min(screen.Width(gvk.Kind)+1, max(width-len(version)-3, width/2))
-	if room := width - kind - len(version) - 1; gvk.Group != "" && room > 0 {
-		version = strings.TrimSpace(screen.Fit(gvk.Group, room)) + "/" + version
+// drawEmpty explains why the grid has no cells.
+func (v *View) drawEmpty(s *screen.State, width, height int) []string {
+	const noRows = "No row is left."
+	switch {
+	case len(v.matrix.rows) == 0 || len(v.grid.members) == 0:
+		return s.Theme.Empty(width, height, "No cluster has answered yet.", s.KeyHint(keymap.GoClusters, "see why"))
+	case v.FilterText != "":
+		return s.NoMatch(width, height, v.FilterText)
+	case v.onlyUsed:
+		return s.Theme.Empty(width, height, noRows, s.KeyHint(keymap.OnlyUsed, "show the kinds that no bundle uses too"))
 	}
-	return theme.Cell(screen.Plain.Say(gvk.Kind), kind-1) + " " + theme.Cell(screen.Faint.Say(version), width-kind)
+	return s.Theme.Empty(width, height, noRows, s.KeyHint(keymap.OnlyDiffers, "show the kinds that do not differ too"))
 }
 
-func (v *View) detail() []screen.Text {
-	gvk, member := v.shown[v.rows.Index()].GroupVersionKind, v.members[v.columns.Index()]
+// describeCell says whether and how a member serves a kind.
+func describeCell(gvk schema.GroupVersionKind, member *fleet.Member) []screen.Text {
 	support := member.Catalog.Support(gvk)
-	heading := fmt.Sprintf("%s on %s: %s", discovery.Name(gvk), member.Name, support)
-	var lines []screen.Text
+	lines := []screen.Text{screen.Strong.Textf("%s on %s: %s", discovery.Name(gvk), member.Name, support)}
 	if kind, served := member.Catalog.Kind(gvk); served {
 		scope := "cluster-scoped"
 		if kind.Namespaced {
 			scope = "namespaced"
 		}
-		lines = append(lines, screen.Plain.Sayf("%s; %s", scope, strings.Join(kind.Verbs, " ")))
+		lines = append(lines, screen.Plain.Textf("%s; %s", scope, strings.Join(kind.Verbs, " ")))
 	}
-	var others []string
+	var otherVersions []string
 	for _, kind := range member.Catalog.Versions(gvk.GroupKind()) {
 		if kind.Version != gvk.Version {
-			others = append(others, kind.Version)
+			otherVersions = append(otherVersions, kind.Version)
 		}
 	}
-	if len(others) > 0 {
-		lines = append(lines, screen.Plain.Say("other versions served: "+strings.Join(others, ", ")))
+	if len(otherVersions) > 0 {
+		lines = append(lines, screen.Plain.Text("other versions served: "+strings.Join(otherVersions, ", ")))
 	}
 	if support == discovery.Unknown {
-		lines = append(lines, screen.Warn.Say(member.Problem()+strings.Join(member.Catalog.Failures(), "; ")))
+		lines = append(lines, screen.Warn.Text(member.Problem()+strings.Join(member.Catalog.Failures(), "; ")))
 	}
-	return append([]screen.Text{screen.Strong.Say(heading)}, lines...)
+	return lines
 }

@@ -1,8 +1,7 @@
-// Package rollout is the screen of a run.
+// Package rollout is the screen that shows the progress of a run, and lets the operator pause, resume or abort it.
 package rollout
 
 import (
-	"slices"
 	"strconv"
 
 	"fleetdeck/internal/app/report"
@@ -11,149 +10,111 @@ import (
 	"fleetdeck/ui/internal/screen"
 )
 
-// View shows the latest run: by wave and member if it has waves, else result by result.
+const maxTitleHeight = 2
+
+// View shows the latest run. It has a row for each member if the run has waves, and otherwise one for each result.
 type View struct {
 	screen.Filtered
 	screen.Table
 	// Undo opens the plan that reverses a run.
-	Undo  func(s *screen.State, run string) screen.Effect
-	built screen.Memo[inputs]
-	run   string
-}
+	Undo func(s *screen.State, runID string) screen.Effect
 
-type inputs struct {
-	progress *reconcile.Progress
-	filter   string
+	builtFrom screen.RowMemo[*reconcile.Progress]
+	runID     string
 }
 
 // Scope implements screen.Screen.
 func (v *View) Scope() keymap.Scope { return keymap.Run }
 
-// Copy implements screen.Copier.
-func (v *View) Copy() string { return v.run }
+// Copy implements screen.Copier. It returns the ID of the run.
+func (v *View) Copy() string { return v.runID }
 
-// Offers implements screen.Offerer.
-func (v *View) Offers(s *screen.State, action keymap.Action) bool {
-	p := s.Progress
+// IsAvailable implements screen.ActionLimiter.
+func (v *View) IsAvailable(s *screen.State, action keymap.Action) bool {
+	isRunning := !s.Progress.Finished
+	isHalted := s.Progress.Halted != ""
+	isWaiting := isHalted || s.Progress.Paused
 	switch action {
 	case keymap.Pause:
-		return !p.Finished && !p.Paused && p.Halted == ""
+		return isRunning && !isWaiting
 	case keymap.GoOn:
-		return !p.Finished && (p.Paused || p.Halted != "")
+		return isRunning && isWaiting
 	case keymap.Retry:
-		return !p.Finished && p.Halted != ""
+		return isRunning && isHalted
 	case keymap.Abort:
-		return !p.Finished
+		return isRunning
 	}
 	return true
 }
 
-func outcome(o reconcile.Outcome) screen.Text {
-	switch o {
-	case "":
-		return screen.Faint.Say("… waiting")
-	case reconcile.Done:
-		return screen.Good.Say("✓ done")
-	case reconcile.Skipped:
-		return screen.Faint.Say("- skipped")
-	case reconcile.Unknown:
-		return screen.Warn.Say("? unknown")
-	}
-	return screen.Bad.Say("✗ " + string(o))
-}
-
-func phase(p reconcile.Phase) screen.Text {
-	switch p {
-	case reconcile.Queued, reconcile.Untouched:
-		return screen.Faint.Say("- " + string(p))
-	case reconcile.Healthy, reconcile.Written:
-		return screen.Good.Say("✓ " + string(p))
-	case reconcile.Troubled:
-		return screen.Bad.Say("✗ " + string(p))
-	}
-	return screen.Warn.Say("… " + string(p))
-}
-
-var resultHeadings = []string{screen.ClusterColumn, "OUTCOME", "CHANGE", "MESSAGE"}
-
-// results lists those of one member, or with no name of all.
-func results(p *reconcile.Progress, member string) (rows []screen.Row) {
-	for i, r := range p.Results {
-		if member == "" || r.Member == member {
-			rows = append(rows, screen.Row{ID: strconv.Itoa(i), Cells: []screen.Text{
-				screen.Plain.Say(r.Member), outcome(r.Outcome), screen.Plain.Say(report.Mark(r.Action) + " " + r.Ref.String()), screen.Plain.Say(r.Message),
-			}})
-		}
-	}
-	return rows
-}
-
-func openResult(s *screen.State, id string) screen.Effect {
-	i, err := strconv.Atoi(id)
-	if err != nil || i >= len(s.Progress.Results) {
-		return screen.Effect{}
-	}
-	return screen.Effect{Open: screen.NewPage("Result", screen.Plain.Lines(s.Progress.Results[i].String()))}
-}
-
-func (v *View) build(s *screen.State) {
-	p := s.Progress
-	if v.run = p.Run; !v.built.Changed(inputs{p, v.Text}) {
+func (v *View) buildRows(progress *reconcile.Progress) {
+	inputs := screen.Inputs[*reconcile.Progress]{Data: progress, Filter: v.FilterText}
+	if v.builtFrom.Is(inputs) {
 		return
 	}
-	if !report.HasWaves(p.Stops) {
-		v.Set(resultHeadings, screen.Matching(v.Text, results(p, "")))
-		return
+	v.builtFrom.Set(inputs)
+	v.runID = progress.Run
+	if report.HasWaves(progress.Stops) {
+		v.Set(memberHeadings, screen.MatchingRows(v.FilterText, memberRows(progress)))
+	} else {
+		v.Set(resultHeadings, screen.MatchingRows(v.FilterText, resultRows(progress, allMembers)))
 	}
-	byMember := map[string][]reconcile.Result{}
-	for _, r := range p.Results {
-		byMember[r.Member] = append(byMember[r.Member], r)
-	}
-	rows := make([]screen.Row, len(p.Stops))
-	for i, stop := range p.Stops {
-		tally := report.Tally(byMember[stop.Member])
-		rows[i] = screen.Row{ID: stop.Member, Cells: []screen.Text{screen.Plain.Say(stop.Wave), screen.Plain.Say(stop.Member), phase(stop.Phase), screen.Plain.Say(tally)}}
-	}
-	v.Set([]string{"WAVE", screen.ClusterColumn, "PHASE", "CHANGES"}, screen.Matching(v.Text, rows))
 }
 
 // Draw implements screen.Screen.
 func (v *View) Draw(s *screen.State, width, height int) []string {
-	v.build(s)
-	p, state := s.Progress, "under way"
+	progress := s.Progress
+	v.buildRows(progress)
+	title := screen.Accent.Textf("Run %s %s: %s", progress.Run, describeState(progress), report.Tally(progress.Results))
+	out := s.Theme.Block([]screen.Text{title}, width, maxTitleHeight)
+	tableHeight := height - len(out)
+	notes := describeErrorsAndWaits(progress, height-1)
+	if len(notes) == 0 {
+		return append(out, v.Table.Draw(s.Theme, width, tableHeight)...)
+	}
+	detail := screen.Detail{Lines: notes, Height: min(len(screen.WrapInMargins(notes, width)), height/3)}
+	return append(out, v.DrawWithDetail(s.Theme, width, tableHeight, detail)...)
+}
+
+func describeState(progress *reconcile.Progress) string {
 	switch {
-	case p.Halted != "":
-		state = "halted"
-	case p.Finished:
-		state = "finished"
-	case p.Paused:
-		state = "paused"
+	case progress.Halted != "":
+		return "halted"
+	case progress.Finished:
+		return "finished"
+	case progress.Paused:
+		return "paused"
 	}
-	lines := []screen.Text{screen.Accent.Sayf("Run %s %s: %s", p.Run, state, report.Tally(p.Results))}
-	if p.Halted != "" && !p.Finished {
-		lines = append(lines, screen.Bad.Say("halted at "+p.Halted))
+	return "under way"
+}
+
+// describeErrorsAndWaits returns where a run has halted, its errors, and what its members wait for.
+// It adds waits only up to maxLines.
+func describeErrorsAndWaits(progress *reconcile.Progress, maxLines int) []screen.Text {
+	var lines []screen.Text
+	isHalted := progress.Halted != ""
+	if isHalted && !progress.Finished {
+		lines = append(lines, screen.Bad.Text("halted at "+progress.Halted))
 	}
-	for _, problem := range p.Errors {
-		lines = append(lines, screen.Bad.Say(problem.String()))
+	for _, problem := range progress.Errors {
+		lines = append(lines, screen.Bad.Text(problem.String()))
 	}
-	for _, stop := range p.Stops {
-		if wait := p.Waits[stop.Member]; wait != "" && p.Halted == "" && len(lines) < height {
-			lines = append(lines, screen.Warn.Say(stop.Member+": "+wait))
+	if isHalted {
+		return lines
+	}
+	for _, stop := range progress.Stops {
+		if wait := progress.Waits[stop.Member]; wait != "" && len(lines) < maxLines {
+			lines = append(lines, screen.Warn.Text(stop.Member+": "+wait))
 		}
 	}
-	out := s.Theme.Block(lines[:1], width, 2)
-	table := func(height int) []string { return v.Table.Draw(s.Theme, width, height) }
-	if len(lines) == 1 {
-		return append(out, table(height-len(out))...)
-	}
-	detail := min(len(screen.Wrap(lines[1:], width-2)), height/3)
-	return append(out, s.Theme.WithDetail(width, height-len(out), detail, table, slices.Clip(lines[1:]))...)
+	return lines
 }
 
 // Perform implements screen.Screen.
 func (v *View) Perform(s *screen.State, action keymap.Action) screen.Effect {
-	v.build(s)
-	if v.Move(action); !v.Offers(s, action) {
+	v.buildRows(s.Progress)
+	v.Move(action)
+	if !v.IsAvailable(s, action) {
 		return screen.Effect{}
 	}
 	switch action {
@@ -168,13 +129,30 @@ func (v *View) Perform(s *screen.State, action keymap.Action) screen.Effect {
 	case keymap.Undo:
 		return v.Undo(s, s.Progress.Run)
 	case keymap.Open:
-		if member := v.ID(); report.HasWaves(s.Progress.Stops) && member != "" {
-			return screen.Effect{Open: &screen.Picker{
-				Title: "The run on " + member, Headings: resultHeadings, None: "The run changes nothing on " + member + ".", Pick: openResult,
-				Rows: func(s *screen.State) []screen.Row { return results(s.Progress, member) },
-			}}
+		if report.HasWaves(s.Progress.Stops) && v.ID() != "" {
+			return openMember(v.ID())
 		}
 		return openResult(s, v.ID())
 	}
 	return screen.Effect{}
+}
+
+// openMember opens the list of one member's results.
+func openMember(member string) screen.Effect {
+	return screen.Effect{Open: &screen.Picker{
+		Title:        "The run on " + member,
+		Headings:     resultHeadings,
+		EmptyMessage: "The run changes nothing on " + member + ".",
+		Rows:         func(s *screen.State) []screen.Row { return resultRows(s.Progress, member) },
+		OnPick:       openResult,
+	}}
+}
+
+// openResult opens a page with the whole message of a row of resultRows.
+func openResult(s *screen.State, rowID string) screen.Effect {
+	i, err := strconv.Atoi(rowID)
+	if err != nil || i >= len(s.Progress.Results) {
+		return screen.Effect{}
+	}
+	return screen.Effect{Open: screen.NewPage("Result", screen.Plain.Lines(s.Progress.Results[i].String()))}
 }

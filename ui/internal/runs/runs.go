@@ -1,8 +1,7 @@
-// Package runs is the History view.
+// Package runs is the History view, which lists past runs.
 package runs
 
 import (
-	"context"
 	"slices"
 
 	tea "github.com/charmbracelet/bubbletea"
@@ -10,113 +9,128 @@ import (
 	"fleetdeck/internal/app/report"
 	"fleetdeck/keymap"
 	"fleetdeck/reconcile"
+	"fleetdeck/reconcile/history"
 	"fleetdeck/ui/internal/screen"
 )
 
-// View lists runs. It reads them when it is entered or refreshed.
+const (
+	// outcomeColumn is the position of the outcome in report.RunCells.
+	outcomeColumn   = 1
+	maxDetailHeight = 2
+)
+
+// View lists runs. It reads them when it is opened or refreshed.
 type View struct {
 	screen.Filtered
 	screen.Table
+	screen.Loading
 	engine     *reconcile.Engine
 	namespaces []string
-	undo       func(s *screen.State, run string) screen.Effect
-	stop       context.CancelFunc
+	undo       func(s *screen.State, runID string) screen.Effect
 
-	past  *reconcile.Past
-	built screen.Memo[inputs]
+	// past is nil until the runs have been read for the first time.
+	past      *reconcile.Past
+	builtFrom screen.RowMemo[*reconcile.Past]
 }
 
-type inputs struct {
-	past   *reconcile.Past
-	filter string
+// New returns the view. The namespaces are passed to Engine.History, and undo opens the plan that reverses a run.
+func New(engine *reconcile.Engine, namespaces []string, undo func(s *screen.State, runID string) screen.Effect) *View {
+	return &View{engine: engine, namespaces: namespaces, undo: undo}
 }
 
-// New returns the view. See Engine.History for namespaces.
-func New(engine *reconcile.Engine, namespaces []string, undo func(*screen.State, string) screen.Effect) *View {
-	return &View{engine: engine, namespaces: namespaces, undo: undo, stop: func() {}}
-}
-
-// Title implements the root's view.
+// Title returns the text of the tab.
 func (v *View) Title(*screen.State) string { return "History" }
 
 // Scope implements screen.Screen.
 func (v *View) Scope() keymap.Scope { return keymap.History }
 
-// Enter implements screen.Visitor.
-func (v *View) Enter(s *screen.State) tea.Cmd {
-	v.stop()
-	ctx, stop := context.WithCancel(s.Context)
-	v.stop = stop
-	return screen.Later(ctx, func() (*reconcile.Past, error) { return v.engine.History(ctx, v.namespaces) }, func(_ *screen.State, past *reconcile.Past) screen.Effect {
+// StartLoading implements screen.Loader.
+func (v *View) StartLoading(s *screen.State) tea.Cmd {
+	ctx := v.NewContext(s)
+	read := func() (*reconcile.Past, error) { return v.engine.History(ctx, v.namespaces) }
+	return screen.Load(ctx, read, func(_ *screen.State, past *reconcile.Past, err error) screen.Effect {
+		if err != nil {
+			return screen.Effect{Message: err.Error()}
+		}
 		v.Show(past)
 		return screen.Effect{}
 	})
 }
 
-// Show replaces the rows.
+// Show replaces the runs that are listed.
 func (v *View) Show(past *reconcile.Past) { v.past = past }
 
-// Leave implements screen.Visitor.
-func (v *View) Leave() { v.stop() }
-
-func (v *View) build() {
-	if v.past == nil || !v.built.Changed(inputs{v.past, v.Text}) {
+func (v *View) buildRows() {
+	inputs := screen.Inputs[*reconcile.Past]{Data: v.past, Filter: v.FilterText}
+	if v.past == nil || v.builtFrom.Is(inputs) {
 		return
 	}
+	v.builtFrom.Set(inputs)
 	rows := make([]screen.Row, len(v.past.Runs))
 	for i, run := range v.past.Runs {
-		rows[i].ID = run.ID
-		for _, cell := range report.RunCells(run) {
-			rows[i].Cells = append(rows[i].Cells, screen.Plain.Say(cell))
-		}
-		if rows[i].Cells[1].Tone = screen.Bad; run.Outcome == string(reconcile.Done) {
-			rows[i].Cells[1].Tone = screen.Good
-		}
+		rows[i] = runRow(run)
 	}
-	v.Set(report.RunHeadings, screen.Matching(v.Text, rows))
+	v.Set(report.RunHeadings, screen.MatchingRows(v.FilterText, rows))
+}
+
+func runRow(run history.Run) screen.Row {
+	cells := screen.Plain.Texts(report.RunCells(run))
+	if run.Outcome == string(reconcile.Done) {
+		cells[outcomeColumn].Tone = screen.Good
+	} else {
+		cells[outcomeColumn].Tone = screen.Bad
+	}
+	return screen.Row{ID: run.ID, Cells: cells}
 }
 
 // Draw implements screen.Screen.
 func (v *View) Draw(s *screen.State, width, height int) []string {
-	switch v.build(); {
+	v.buildRows()
+	switch {
 	case v.past == nil:
-		return s.Theme.Empty(width, height, "Reading the journal and the clusters' revisions…", "The runs appear once each cluster has answered or failed.")
-	case v.Len() == 0 && v.Text != "":
-		return s.NoMatch(width, height, v.Text)
+		return s.Theme.Empty(width, height, "Reading the journal and the clusters' revisions…",
+			"The runs appear once each cluster has answered or failed.")
+	case v.Len() == 0 && v.FilterText != "":
+		return s.NoMatch(width, height, v.FilterText)
 	case v.Len() == 0:
-		return s.Theme.Empty(width, height, "No runs yet.", "Press "+s.Keys.Key(keymap.GoChanges)+" and approve a change; its run is recorded here.")
+		return s.Theme.Empty(width, height, "No runs yet.",
+			"Press "+s.Keys.Key(keymap.GoChanges)+" and approve a change; its run is recorded here.")
 	}
-	var detail []screen.Text
+	var warnings []screen.Text
 	for _, problem := range slices.Concat(v.past.Errors, v.past.Notices) {
-		detail = append(detail, screen.Warn.Say("Runs may be missing: "+problem.String()))
+		warnings = append(warnings, screen.Warn.Text("Runs may be missing: "+problem.String()))
 	}
-	if len(detail) == 0 {
+	if len(warnings) == 0 {
 		return v.Table.Draw(s.Theme, width, height)
 	}
-	return s.Theme.WithDetail(width, height, min(len(detail), 2), func(height int) []string { return v.Table.Draw(s.Theme, width, height) }, detail)
+	return v.DrawWithDetail(s.Theme, width, height, screen.Detail{Lines: warnings, Height: min(len(warnings), maxDetailHeight)})
 }
 
 // Perform implements screen.Screen.
 func (v *View) Perform(s *screen.State, action keymap.Action) screen.Effect {
-	v.build()
+	v.buildRows()
 	v.Move(action)
-	switch id := v.ID(); {
+	switch runID := v.ID(); {
 	case action == keymap.Refresh:
-		return screen.Effect{Cmd: v.Enter(s)}
-	case id != "" && action == keymap.Undo:
-		return v.undo(s, id)
-	case id != "" && action == keymap.Open:
-		ctx, page := s.Context, screen.NewPage("", screen.Faint.Lines("Reading…"))
-		return screen.Effect{Open: page, Cmd: screen.Later(ctx, func() ([]screen.Text, error) {
-			run, err := v.engine.Recall(ctx, id, v.namespaces)
-			if err != nil {
-				return screen.Bad.Lines(err.Error()), nil
-			}
-			return screen.DiffLines(report.Past(run)), nil
-		}, func(_ *screen.State, lines []screen.Text) screen.Effect {
-			page.Set(lines)
-			return screen.Effect{}
-		})}
+		return screen.Effect{Cmd: v.StartLoading(s)}
+	case runID != "" && action == keymap.Undo:
+		return v.undo(s, runID)
+	case runID != "" && action == keymap.Open:
+		return v.openRun(s, runID)
 	}
 	return screen.Effect{}
+}
+
+// openRun opens a page, and fills it with the changes of a run once they have been read.
+func (v *View) openRun(s *screen.State, runID string) screen.Effect {
+	ctx := s.Context
+	page := screen.NewPage("", screen.Faint.Lines("Reading…"))
+	read := func() ([]screen.Text, error) {
+		run, err := v.engine.Recall(ctx, runID, v.namespaces)
+		if err != nil {
+			return nil, err
+		}
+		return screen.DiffLines(report.Past(run)), nil
+	}
+	return screen.Effect{Open: page, Cmd: page.Load(ctx, read)}
 }

@@ -6,51 +6,89 @@ import (
 	"fleetdeck/keymap"
 )
 
-// List is a cursor over rows. It stays on the same row, by identity, when they are reordered.
+// Symbols that show the state of a row without relying on colour.
+const (
+	// CursorMark starts the line at the cursor.
+	CursorMark = "›"
+	// SelectedMark flags a selected row.
+	SelectedMark = "●"
+)
+
+// List is a cursor and a scroll position over rows, which it knows only by their IDs.
+// The cursor stays on the same ID when the rows are reordered.
 type List struct {
 	ids    []string
-	index  int
-	top    int
-	height int
+	cursor int
+	// top and height are the first row and the size of the last Window.
+	top, height int
 }
 
 // SetIDs replaces the rows.
 func (l *List) SetIDs(ids []string) {
-	if i := slices.Index(ids, l.ID()); i >= 0 {
-		l.index = i
-	}
+	current := l.ID()
 	l.ids = ids
-	l.index = max(0, min(l.index, len(ids)-1))
+	l.MoveTo(current)
+	l.cursor = clamp(l.cursor, len(ids)-1)
 }
 
-// ID is that of the row at the cursor; empty if there are no rows.
+// ID returns the ID of the row at the cursor, which is empty if there are no rows.
 func (l *List) ID() string {
-	if l.index >= len(l.ids) {
+	if l.cursor >= len(l.ids) {
 		return ""
 	}
-	return l.ids[l.index]
+	return l.ids[l.cursor]
 }
 
-// Index is that of the row at the cursor.
-func (l *List) Index() int { return l.index }
+// Index returns the position of the cursor.
+func (l *List) Index() int { return l.cursor }
 
-// Len counts the rows.
+// Len returns the number of rows.
 func (l *List) Len() int { return len(l.ids) }
 
-// Jump moves to a row by its identity.
-func (l *List) Jump(id string) {
+// MoveTo puts the cursor on the row with that ID, if there is one.
+func (l *List) MoveTo(id string) {
 	if i := slices.Index(l.ids, id); i >= 0 {
-		l.index = i
+		l.cursor = i
 	}
 }
 
-// Move answers the actions that move a cursor, and ignores the others.
+// Move carries out the actions that move a cursor, and ignores the others.
 func (l *List) Move(action keymap.Action) {
-	l.index = max(0, min(l.index+distance(action, l.height, len(l.ids)), len(l.ids)-1))
+	l.cursor = clamp(l.cursor+distance(action, l.height, len(l.ids)), len(l.ids)-1)
 }
 
-func distance(action keymap.Action, page, all int) int {
-	page = max(page-1, 1)
+// Window scrolls as little as is needed to show the cursor, and returns the range of rows to draw.
+func (l *List) Window(height int) (from, to int) {
+	l.height = max(height, 0)
+	l.top = max(l.top, l.cursor-l.height+1) // down to the cursor
+	l.top = min(l.top, l.cursor)            // up to the cursor
+	l.top = clamp(l.top, len(l.ids)-l.height)
+	return l.top, l.windowEnd()
+}
+
+func (l *List) windowEnd() int { return min(l.top+l.height, len(l.ids)) }
+
+// Click implements Clicker.
+func (l *List) Click(_, linesBelowCursor int) {
+	if i := l.cursor + linesBelowCursor; l.top <= i && i < l.windowEnd() {
+		l.cursor = i
+	}
+}
+
+// Copy implements Copier, for rows whose ID is their name.
+func (l *List) Copy() string { return l.ID() }
+
+// Gutter returns the first character of row i: CursorMark at the cursor, and a space elsewhere.
+func (l *List) Gutter(i int) string {
+	if i == l.cursor {
+		return CursorMark
+	}
+	return " "
+}
+
+// distance returns the number of lines by which an action moves down, when height of total lines are visible.
+func distance(action keymap.Action, height, total int) int {
+	page := max(height-1, 1)
 	switch action {
 	case keymap.Up:
 		return -1
@@ -61,37 +99,12 @@ func distance(action keymap.Action, page, all int) int {
 	case keymap.PageDown:
 		return page
 	case keymap.Top:
-		return -all
+		return -total
 	case keymap.Bottom:
-		return all
+		return total
 	}
 	return 0
 }
 
-// Window returns the rows to draw so that the cursor is among them.
-func (l *List) Window(height int) (from, to int) {
-	l.height = max(height, 0)
-	l.top = max(0, min(max(l.top, l.index-l.height+1), l.index, len(l.ids)-l.height))
-	return l.top, min(l.top+l.height, len(l.ids))
-}
-
-// Click implements Clicker.
-func (l *List) Click(_, lines int) {
-	if i := l.index + lines; l.top <= i && i < min(l.top+l.height, len(l.ids)) {
-		l.index = i
-	}
-}
-
-// Copy implements Copier, for rows whose identity is their name.
-func (l *List) Copy() string { return l.ID() }
-
-// CursorMark starts the line at the cursor.
-const CursorMark = "›"
-
-// Gutter marks the row at the cursor without relying on colour.
-func (l *List) Gutter(i int) string {
-	if i == l.index {
-		return CursorMark
-	}
-	return " "
-}
+// clamp limits an index to the range from 0 to last. It returns 0 if last is negative.
+func clamp(index, last int) int { return max(0, min(index, last)) }

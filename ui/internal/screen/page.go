@@ -1,8 +1,10 @@
 package screen
 
 import (
-	"fmt"
+	"context"
 	"strings"
+
+	tea "github.com/charmbracelet/bubbletea"
 
 	"fleetdeck/internal/base/printable"
 	"fleetdeck/keymap"
@@ -13,21 +15,40 @@ type Page struct {
 	Filtered
 	Title string
 
-	lines    []Text
-	wrapped  []Text
-	starts   []int // of each line in wrapped
-	width    int
-	top      int
-	height   int
-	searched string
-	match    int
+	lines []Text
+
+	// wrapped holds the lines as they break at wrappedWidth. Line i begins at wrapped[starts[i]].
+	wrapped      []Text
+	wrappedWidth int
+	starts       []int
+
+	// top and height are the visible part of wrapped.
+	top, height int
+
+	// searchedText is the filter that was last searched for, and lastMatch the line that was last found.
+	searchedText string
+	lastMatch    int
 }
 
-// NewPage returns a page at its top.
+// NewPage returns a page that is scrolled to its top. The title may be empty.
 func NewPage(title string, lines []Text) *Page { return &Page{Title: title, lines: lines} }
 
-// Set replaces the text and keeps the place in it.
-func (p *Page) Set(lines []Text) { p.lines, p.wrapped = lines, nil }
+// Set replaces the text and keeps the scroll position.
+func (p *Page) Set(lines []Text) {
+	p.lines = lines
+	p.wrapped = nil
+}
+
+// Load returns a command that reads the text in the background, and then shows it or the error.
+func (p *Page) Load(ctx context.Context, read func() ([]Text, error)) tea.Cmd {
+	return Load(ctx, read, func(_ *State, lines []Text, err error) Effect {
+		if err != nil {
+			lines = Bad.Lines(err.Error())
+		}
+		p.Set(lines)
+		return Effect{}
+	})
+}
 
 // Copy implements Copier.
 func (p *Page) Copy() string {
@@ -43,21 +64,28 @@ func (p *Page) Scope() keymap.Scope { return keymap.Page }
 
 // Perform implements Screen.
 func (p *Page) Perform(_ *State, action keymap.Action) Effect {
-	if action == keymap.NextMatch && !p.search(p.match+1) {
-		return Effect{Say: "Nothing matches."}
+	if action == keymap.NextMatch {
+		found := p.scrollToMatch(p.lastMatch + 1)
+		if !found {
+			return Effect{Message: "Nothing matches."}
+		}
 	}
 	p.top += distance(action, p.height, len(p.wrapped))
 	return Effect{}
 }
 
 func (p *Page) matches(line Text) bool {
-	return p.Text != "" && strings.Contains(strings.ToLower(line.Text), strings.ToLower(p.Text))
+	return p.FilterText != "" && strings.Contains(strings.ToLower(line.Text), strings.ToLower(p.FilterText))
 }
 
-func (p *Page) search(from int) bool {
-	for i := range min(len(p.lines), len(p.starts)) {
-		if at := (from + i) % len(p.lines); at < len(p.starts) && p.matches(p.lines[at]) {
-			p.match, p.top = at, p.starts[at]-p.height/3
+// scrollToMatch searches from a line onwards, wrapping around at the end, and puts the match a third of the way down.
+// Between a Set and the next Draw, starts still describes the old text, which may have fewer lines.
+func (p *Page) scrollToMatch(from int) (found bool) {
+	for offset := range min(len(p.lines), len(p.starts)) {
+		i := (from + offset) % len(p.lines)
+		if i < len(p.starts) && p.matches(p.lines[i]) {
+			p.lastMatch = i
+			p.top = p.starts[i] - p.height/3
 			return true
 		}
 	}
@@ -66,36 +94,47 @@ func (p *Page) search(from int) bool {
 
 // Draw implements Screen.
 func (p *Page) Draw(s *State, width, height int) []string {
-	if p.wrapped == nil || p.width != width {
-		p.wrapped, p.starts, p.width = nil, nil, width
-		for i := range p.lines {
-			p.starts, p.wrapped = append(p.starts, len(p.wrapped)), append(p.wrapped, Wrap(p.lines[i:i+1], width-2)...)
-		}
-	}
+	p.wrap(width)
 	var out []string
 	if p.Title != "" {
-		out = append(out, " "+s.Theme.Cell(Text{p.Title, Accent}, width-1))
+		out = append(out, " "+s.Theme.Cell(Accent.Text(p.Title), width-1))
 	}
 	p.height = max(0, height-len(out))
-	overflows := len(p.wrapped) > p.height && p.height > 1
-	if overflows {
+	showsPosition := len(p.wrapped) > p.height && p.height > 1
+	if showsPosition {
 		p.height--
 	}
-	if p.searched != p.Text {
-		p.searched = p.Text
-		p.search(0)
+	if p.searchedText != p.FilterText {
+		p.searchedText = p.FilterText
+		p.scrollToMatch(0)
 	}
-	p.top = max(0, min(p.top, len(p.wrapped)-p.height))
+	p.top = clamp(p.top, len(p.wrapped)-p.height)
 	end := min(p.top+p.height, len(p.wrapped))
 	for _, line := range p.wrapped[p.top:end] {
-		margin := " "
+		gutter := " "
 		if p.matches(line) {
-			margin, line.Tone = "›", Cursor
+			gutter = CursorMark
+			line.Tone = Cursor
 		}
-		out = append(out, margin+s.Theme.Cell(line, width-1))
+		out = append(out, gutter+s.Theme.Cell(line, width-1))
 	}
-	if overflows {
-		out = append(out, s.Theme.Cell(Text{fmt.Sprintf(" … lines %d to %d of %d", p.top+1, end, len(p.wrapped)), Faint}, width))
+	if showsPosition {
+		position := Faint.Textf(" … lines %d to %d of %d", p.top+1, end, len(p.wrapped))
+		out = append(out, s.Theme.Cell(position, width))
 	}
 	return out
+}
+
+// wrap breaks the lines for a width, unless that has been done.
+func (p *Page) wrap(width int) {
+	if p.wrapped != nil && p.wrappedWidth == width {
+		return
+	}
+	p.wrapped = nil
+	p.starts = nil
+	p.wrappedWidth = width
+	for i := range p.lines {
+		p.starts = append(p.starts, len(p.wrapped))
+		p.wrapped = append(p.wrapped, WrapInMargins(p.lines[i:i+1], width)...)
+	}
 }

@@ -7,124 +7,173 @@ import (
 	"fleetdeck/internal/base/printable"
 )
 
+// ClusterColumn is the heading of a column of member names. A Table keeps the names distinct when it shortens them.
+const ClusterColumn = "CLUSTER"
+
+const (
+	columnGap = 2
+
+	// A column shrinks no further than these widths, which keep a row's name and state readable.
+	minColumnWidth     = 14
+	minNameColumnWidth = 22
+	minLastColumnWidth = 10
+
+	noColumn = -1
+)
+
 // Row is one line of a Table.
 type Row struct {
 	ID    string
 	Cells []Text
 }
 
-// Table draws only the rows in sight. A column with nothing in it is left out.
+// Table is a List with columns. It draws only the visible rows, and leaves out a column whose cells are all empty.
 type Table struct {
 	List
 	headings []string
 	rows     []Row
-	natural  []int
-	// short holds the column headed ClusterColumn, shortened to shortWidth.
-	short      []string
-	shortWidth int
+	// fullWidths are the widths at which no cell of a column is cut.
+	fullWidths []int
+	// shortNames caches the cells of ClusterColumn, shortened to shortNamesWidth.
+	shortNames      []string
+	shortNamesWidth int
 }
 
-// ClusterColumn heads a column of members' names, which stay distinct when it is narrow.
-const ClusterColumn = "CLUSTER"
-
-// Set replaces the content. Each row has a cell for each heading.
+// Set replaces the content. Each row must have a cell for each heading.
 func (t *Table) Set(headings []string, rows []Row) {
-	t.headings, t.rows, t.natural, t.short = headings, rows, make([]int, len(headings)), nil
+	t.headings = headings
+	t.rows = rows
+	t.shortNames = nil
+	t.fullWidths = make([]int, len(headings))
 	ids := make([]string, len(rows))
 	for i, row := range rows {
 		ids[i] = row.ID
 		for column, cell := range row.Cells {
-			t.natural[column] = max(t.natural[column], Width(printable.Line(cell.Text)))
+			t.fullWidths[column] = max(t.fullWidths[column], Width(printable.Line(cell.Text)))
 		}
 	}
 	for column, heading := range headings {
-		if t.natural[column] > 0 {
-			t.natural[column] = max(t.natural[column], Width(heading))
+		if t.fullWidths[column] > 0 {
+			t.fullWidths[column] = max(t.fullWidths[column], Width(heading))
 		}
 	}
 	t.SetIDs(ids)
 }
 
-const gap = 2
+// Draw returns the headings and the rows that fit.
+func (t *Table) Draw(theme *Theme, width, height int) []string {
+	widths := t.columnWidths(width - 1)
+	shortenedColumn := t.shortenNames(widths)
+	cells := make([]Text, len(t.headings))
+	for column, heading := range t.headings {
+		cells[column] = Faint.Text(heading)
+	}
+	out := []string{" " + joinCells(theme, cells, widths)}
+	from, to := t.Window(height - 1)
+	for i := from; i < to; i++ {
+		copy(cells, t.rows[i].Cells)
+		if shortenedColumn != noColumn {
+			cells[shortenedColumn].Text = t.shortNames[i]
+		}
+		if i != t.cursor {
+			out = append(out, " "+joinCells(theme, cells, widths))
+			continue
+		}
+		for column := range cells {
+			cells[column].Tone = Plain // the whole line gets the tone of the cursor
+		}
+		out = append(out, theme.Paint(Cursor, Fit(CursorMark+joinCells(theme, cells, widths), width)))
+	}
+	return out
+}
 
-// widths takes room from the widest columns first, down to a floor that keeps a row's name
-// and state readable. When that is not enough, it drops the last column and starts again.
-func (t *Table) widths(total int) []int {
-	const floor, nameFloor, lastFloor = 14, 22, 10
-	name := max(slices.Index(t.headings, ClusterColumn), 0)
-	for count := len(t.natural); count > 0; count-- {
-		widths, excess := make([]int, count), -gap-total
-		for i := range widths {
-			if widths[i] = min(t.natural[i], total); widths[i] > 0 {
-				excess += widths[i] + gap
-			}
-		}
-		for ; excess > 0; excess-- {
-			widest := -1
-			for i, width := range widths {
-				least := floor
-				switch i {
-				case name:
-					least = min(nameFloor, total/3)
-				case count - 1:
-					least = lastFloor
-				}
-				if width > least && (widest < 0 || width >= widths[widest]) {
-					widest = i
-				}
-			}
-			if widest < 0 {
-				break
-			}
-			widths[widest]--
-		}
-		if excess <= 0 {
+// DrawWithTitle draws the table below a title.
+func (t *Table) DrawWithTitle(theme *Theme, width, height int, title string) []string {
+	out := []string{theme.Cell(Accent.Text(" "+title), width)}
+	return append(out, t.Draw(theme, width, height-1)...)
+}
+
+// DrawWithDetail draws the table above a detail. See Theme.WithDetail.
+func (t *Table) DrawWithDetail(theme *Theme, width, height int, detail Detail) []string {
+	return theme.WithDetail(width, height, detail, func(height int) []string { return t.Draw(theme, width, height) })
+}
+
+// columnWidths returns the widths of as many columns as fit into total. It drops columns from the right.
+func (t *Table) columnWidths(total int) []int {
+	nameColumn := max(slices.Index(t.headings, ClusterColumn), 0)
+	for count := len(t.fullWidths); count > 0; count-- {
+		if widths, fits := shrinkColumns(t.fullWidths[:count], nameColumn, total); fits {
 			return widths
 		}
 	}
 	return nil
 }
 
-// Draw returns the headings and the rows that fit.
-func (t *Table) Draw(theme *Theme, width, height int) []string {
-	widths := t.widths(width - 1)
-	names := slices.Index(t.headings, ClusterColumn)
-	if names >= len(widths) || names >= 0 && widths[names] == t.natural[names] {
-		names = -1
+// shortenNames fills shortNames if ClusterColumn is shown at less than its full width, and returns that column.
+// Otherwise it returns noColumn.
+func (t *Table) shortenNames(widths []int) (column int) {
+	column = slices.Index(t.headings, ClusterColumn)
+	isShown := 0 <= column && column < len(widths)
+	if !isShown || widths[column] == t.fullWidths[column] {
+		return noColumn
 	}
-	if names >= 0 && (t.short == nil || t.shortWidth != widths[names]) {
-		all := make([]string, len(t.rows))
+	if t.shortNames == nil || t.shortNamesWidth != widths[column] {
+		names := make([]string, len(t.rows))
 		for i, row := range t.rows {
-			all[i] = row.Cells[names].Text
+			names[i] = row.Cells[column].Text
 		}
-		t.short, t.shortWidth = Shorten(all, widths[names]), widths[names]
+		t.shortNames = Shorten(names, widths[column])
+		t.shortNamesWidth = widths[column]
 	}
-	line := func(cell func(column int) Text) string {
-		var parts []string
-		for column, width := range widths {
-			if width > 0 {
-				parts = append(parts, theme.Cell(cell(column), width))
-			}
+	return column
+}
+
+// shrinkColumns takes room from the widest columns first, until all fit into total or none can shrink further.
+func shrinkColumns(fullWidths []int, nameColumn, total int) (widths []int, fits bool) {
+	widths = make([]int, len(fullWidths))
+	needed := -columnGap // no gap follows the last column
+	for column, full := range fullWidths {
+		widths[column] = min(full, total)
+		if widths[column] > 0 {
+			needed += widths[column] + columnGap
 		}
-		return strings.Join(parts, strings.Repeat(" ", gap))
 	}
-	out := []string{" " + line(func(column int) Text { return Text{t.headings[column], Faint} })}
-	from, to := t.Window(height - 1)
-	for i := from; i < to; i++ {
-		text := t.Gutter(i) + line(func(column int) Text {
-			cell := t.rows[i].Cells[column]
-			if column == names {
-				cell.Text = t.short[i]
-			}
-			if i == t.index {
-				cell.Tone = Plain
-			}
-			return cell
-		})
-		if i == t.index {
-			text = theme.Paint(Cursor, Fit(text, width))
+	for ; needed > total; needed-- {
+		widest := widestShrinkableColumn(widths, nameColumn, total)
+		if widest == noColumn {
+			return nil, false
 		}
-		out = append(out, text)
+		widths[widest]--
 	}
-	return out
+	return widths, true
+}
+
+// widestShrinkableColumn returns the widest column that is above its minimum, and among equals the last.
+func widestShrinkableColumn(widths []int, nameColumn, total int) int {
+	widest := noColumn
+	for column, width := range widths {
+		minimum := minColumnWidth
+		switch column {
+		case nameColumn:
+			minimum = min(minNameColumnWidth, total/3)
+		case len(widths) - 1:
+			minimum = minLastColumnWidth
+		}
+		isWidest := widest == noColumn || width >= widths[widest]
+		if width > minimum && isWidest {
+			widest = column
+		}
+	}
+	return widest
+}
+
+// joinCells draws one line of a table. It leaves out the columns that have no width.
+func joinCells(theme *Theme, cells []Text, widths []int) string {
+	parts := make([]string, 0, len(widths))
+	for column, width := range widths {
+		if width > 0 {
+			parts = append(parts, theme.Cell(cells[column], width))
+		}
+	}
+	return strings.Join(parts, strings.Repeat(" ", columnGap))
 }

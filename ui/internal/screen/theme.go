@@ -2,58 +2,55 @@ package screen
 
 import (
 	"strings"
-	"unicode/utf8"
 
 	"github.com/charmbracelet/lipgloss"
-	"github.com/charmbracelet/x/ansi"
 
-	"fleetdeck/internal/k8s/fields"
-	"fleetdeck/reconcile"
+	"fleetdeck/internal/base/printable"
 )
 
-// Tone is the meaning of a piece of text. A symbol or a word always carries it too.
-type Tone uint8
+// Colours are those of the four tones that have one.
+type Colours struct{ accent, good, warn, bad lipgloss.Color }
 
-// The tones.
-const (
-	Plain Tone = iota
-	Faint
-	Strong
-	Accent
-	Good
-	Warn
-	Bad
-	Cursor
-	tones
-)
+// DefaultTheme names the theme that uses the terminal's own colours.
+// They suit its background, whatever that is, so the terminal does not have to be asked for it.
+const DefaultTheme = "terminal"
 
-// Palettes give the colours of Accent, Good, Warn and Bad by the name of a theme.
-var Palettes = map[string][4]lipgloss.Color{
-	// The terminal's own colours suit its background, whatever that is, so nothing has to be asked of it.
-	"terminal": {"6", "2", "3", "1"},
-	"dark":     {"81", "114", "221", "210"},
-	"light":    {"25", "28", "130", "160"},
-	// Blue against orange and no green, in shades that show on light and dark alike.
-	"colorblind": {"73", "33", "133", "166"},
+// ThemeColours has the colours of each theme, by name.
+var ThemeColours = map[string]Colours{
+	DefaultTheme: {accent: "6", good: "2", warn: "3", bad: "1"},
+	"dark":       {accent: "81", good: "114", warn: "221", bad: "210"},
+	"light":      {accent: "25", good: "28", warn: "130", bad: "160"},
+	// Blue against orange and no green, in shades that show on light and dark backgrounds alike.
+	"colorblind": {accent: "73", good: "33", warn: "133", bad: "166"},
 }
 
-// Theme paints tones. The escape codes are worked out once, since a frame has thousands of cells.
-type Theme struct{ before, after [tones]string }
+// Theme draws text in its tone.
+type Theme struct {
+	// before and after are the escape codes around each tone. They are computed once, since a frame has thousands of cells.
+	before, after [toneCount]string
+}
 
-// NewTheme gives no codes at all where the renderer has no colours, as under NO_COLOR.
-func NewTheme(renderer *lipgloss.Renderer, palette [4]lipgloss.Color) *Theme {
+// NewTheme returns a theme with these colours. It has no escape codes if the renderer has no colours, as under NO_COLOR.
+func NewTheme(renderer *lipgloss.Renderer, colours Colours) *Theme {
 	plain := renderer.NewStyle()
-	t := &Theme{}
-	for tone, style := range map[Tone]lipgloss.Style{
-		Faint: plain.Faint(true), Strong: plain.Bold(true), Cursor: plain.Reverse(true),
-		Accent: plain.Foreground(palette[0]).Bold(true), Good: plain.Foreground(palette[1]), Warn: plain.Foreground(palette[2]), Bad: plain.Foreground(palette[3]),
-	} {
-		t.before[tone], t.after[tone], _ = strings.Cut(style.Render("*"), "*")
+	styles := map[Tone]lipgloss.Style{
+		Faint:  plain.Faint(true),
+		Strong: plain.Bold(true),
+		Accent: plain.Foreground(colours.accent).Bold(true),
+		Good:   plain.Foreground(colours.good),
+		Warn:   plain.Foreground(colours.warn),
+		Bad:    plain.Foreground(colours.bad),
+		Cursor: plain.Reverse(true),
 	}
-	return t
+	const placeholder = "*"
+	theme := &Theme{}
+	for tone, style := range styles {
+		theme.before[tone], theme.after[tone], _ = strings.Cut(style.Render(placeholder), placeholder)
+	}
+	return theme
 }
 
-// Paint gives printable text a tone.
+// Paint puts the escape codes of a tone around text, which must already be printable.
 func (t *Theme) Paint(tone Tone, text string) string {
 	if text == "" {
 		return ""
@@ -61,44 +58,44 @@ func (t *Theme) Paint(tone Tone, text string) string {
 	return t.before[tone] + text + t.after[tone]
 }
 
-var plainSymbols = map[string]string{"─": "-", "│": "|", "›": ">", "●": "*", "✓": "+", "✗": "x", "…": "."}
-
-// ASCII replaces our symbols, and each cell of any other character by a question mark, so that columns stay in line.
-func ASCII(frame string) string {
-	var out strings.Builder
-	for frame != "" {
-		if frame[0] < utf8.RuneSelf {
-			out.WriteByte(frame[0])
-			frame = frame[1:]
-			continue
-		}
-		cluster, width := ansi.FirstGraphemeCluster(frame, ansi.GraphemeWidth)
-		if frame = frame[len(cluster):]; plainSymbols[cluster] != "" {
-			out.WriteString(plainSymbols[cluster])
-		} else {
-			out.WriteString(strings.Repeat("?", width))
-		}
-	}
-	return out.String()
+// Cell makes text printable, and draws it at exactly width.
+func (t *Theme) Cell(text Text, width int) string {
+	return t.Paint(text.Tone, Fit(printable.Line(text.Text), width))
 }
 
-// ActionTone is the tone of an action's mark.
-func ActionTone(action reconcile.Action) Tone {
-	switch action {
-	case reconcile.Create:
-		return Good
-	case reconcile.Update:
-		return Warn
+// Rule draws a horizontal line.
+func (t *Theme) Rule(width int) string { return t.Paint(Faint, strings.Repeat("─", max(0, width))) }
+
+// Block draws lines wrapped and with a margin. It leaves out what does not fit into height.
+func (t *Theme) Block(lines []Text, width, height int) []string {
+	var out []string
+	for _, line := range WrapInMargins(lines, width) {
+		if len(out) < height {
+			out = append(out, " "+t.Cell(line, width-1))
+		}
 	}
-	return Bad
+	return out
 }
 
-// DiffLines gives each line of a diff its tone.
-func DiffLines(diff []fields.Line) []Text {
-	tones := map[byte]Tone{'+': Good, '-': Bad, 0: Strong}
-	lines := make([]Text, len(diff))
-	for i, line := range diff {
-		lines[i] = Text{line.String(), tones[line.Mark]}
+// Empty draws a screen that has no rows. The message says why, and the hint what to do next.
+func (t *Theme) Empty(width, height int, message, hint string) []string {
+	return t.Block([]Text{{}, Strong.Text(message), Plain.Text(hint)}, width, height)
+}
+
+// Detail is a pane at the bottom of a screen, usually about the row at the cursor.
+type Detail struct {
+	Lines  []Text
+	Height int
+}
+
+// WithDetail draws a body, a rule and a detail. If that would leave too little of the body, it draws the body alone.
+func (t *Theme) WithDetail(width, height int, detail Detail, drawBody func(height int) []string) []string {
+	const ruleHeight, minBodyHeight = 1, 5
+	bodyHeight := height - detail.Height - ruleHeight
+	if bodyHeight < minBodyHeight {
+		return drawBody(height)
 	}
-	return lines
+	out := Pad(drawBody(bodyHeight), bodyHeight)
+	out = append(out, t.Rule(width))
+	return append(out, t.Block(detail.Lines, width, detail.Height)...)
 }

@@ -1,9 +1,7 @@
-// Package workloads is the view of each workload across members.
+// Package workloads is the Workloads view, which shows the health and the images of each workload across members.
 package workloads
 
 import (
-	"context"
-	"fmt"
 	"strings"
 
 	tea "github.com/charmbracelet/bubbletea"
@@ -17,159 +15,161 @@ import (
 	"fleetdeck/ui/internal/screen"
 )
 
-// View watches workloads only while it is the active one.
+const (
+	detailHeight = 4
+	// maxDetailLines bounds the work for a workload that has a note on many members.
+	maxDetailLines = 8
+)
+
+// View lists workloads. It watches them only while its tab is the active one.
 type View struct {
 	screen.Filtered
 	screen.Table
+	screen.Loading
 	fleet *fleet.Fleet
 	query inspect.Query
-	stop  context.CancelFunc
 
-	now   *inspect.Workloads
-	built screen.Memo[inputs]
-	byID  map[string]*inspect.Row
+	snapshot      *inspect.Workloads
+	builtFrom     screen.RowMemo[*inspect.Workloads]
+	workloadsByID map[string]*inspect.Row
 }
 
-type inputs struct {
-	workloads *inspect.Workloads
-	filter    string
-}
-
-// New returns the view. An empty namespace means all.
+// New returns the view. An empty namespace means all namespaces.
 func New(members *fleet.Fleet, registry *discovery.Registry, namespace string) *View {
-	return &View{fleet: members, query: inspect.Query{Registry: registry, Namespace: namespace}, stop: func() {}}
+	return &View{fleet: members, query: inspect.Query{Registry: registry, Namespace: namespace}}
 }
 
-// Title has no count, since nothing is watched while the view is not shown.
+// Title returns the text of the tab. It has no count, since nothing is watched while another tab is active.
 func (v *View) Title(*screen.State) string { return "Workloads" }
 
 // Scope implements screen.Screen.
 func (v *View) Scope() keymap.Scope { return keymap.Workloads }
 
-// Enter implements screen.Visitor.
-func (v *View) Enter(s *screen.State) tea.Cmd {
-	v.stop()
-	ctx, stop := context.WithCancel(s.Context)
-	v.stop, v.query.Only, v.now = stop, s.Chosen, &inspect.Workloads{Loading: true}
-	return screen.Pull(ctx, inspect.Track(ctx, v.fleet, v.query).Next, func(_ *screen.State, now *inspect.Workloads) uint64 {
-		v.Show(now)
-		return now.Revision
+// StartLoading implements screen.Loader.
+func (v *View) StartLoading(s *screen.State) tea.Cmd {
+	ctx := v.NewContext(s)
+	v.query.Only = s.SelectedMembers
+	v.snapshot = &inspect.Workloads{Loading: true}
+	tracker := inspect.Track(ctx, v.fleet, v.query)
+	return screen.Pull(ctx, tracker.Next, func(_ *screen.State, snapshot *inspect.Workloads) uint64 {
+		v.Show(snapshot)
+		return snapshot.Revision
 	})
 }
 
-// Show replaces the rows.
-func (v *View) Show(now *inspect.Workloads) { v.now = now }
+// Show replaces the workloads that are listed.
+func (v *View) Show(snapshot *inspect.Workloads) { v.snapshot = snapshot }
 
-// Copy implements screen.Copier.
+// current returns the workload at the cursor, or nil if none is listed.
+func (v *View) current() *inspect.Row { return v.workloadsByID[v.ID()] }
+
+// Copy implements screen.Copier. It returns the name of the workload at the cursor.
 func (v *View) Copy() string {
-	if row := v.byID[v.ID()]; row != nil {
-		return row.Name
+	if workload := v.current(); workload != nil {
+		return workload.Name
 	}
 	return ""
 }
 
-// Leave implements screen.Visitor.
-func (v *View) Leave() { v.stop() }
-
-var healths = map[discovery.Health]screen.Text{
-	discovery.Healthy: screen.Good.Say("✓ healthy"), discovery.Progressing: screen.Warn.Say("… progressing"),
-	discovery.Failed: screen.Bad.Say("✗ failed"), discovery.HealthUnknown: screen.Faint.Say("? unknown"),
-}
-
-func ready(w discovery.Workload) screen.Text { return screen.Plain.Sayf("%d/%d", w.Ready, w.Desired) }
-
-// tags leaves out the registries, which the detail has.
-func tags(images []string) string {
-	short := make([]string, len(images))
-	for i, image := range images {
-		short[i] = image[strings.LastIndex(image, "/")+1:]
-	}
-	return strings.Join(short, " ")
-}
-
-func (v *View) build() {
-	if !v.built.Changed(inputs{v.now, v.Text}) {
+func (v *View) buildRows() {
+	inputs := screen.Inputs[*inspect.Workloads]{Data: v.snapshot, Filter: v.FilterText}
+	if v.builtFrom.Is(inputs) {
 		return
 	}
-	v.byID = make(map[string]*inspect.Row, len(v.now.Rows))
-	rows := make([]screen.Row, len(v.now.Rows))
-	for i := range v.now.Rows {
-		row := &v.now.Rows[i]
-		rows[i] = screen.Row{ID: row.Group + "/" + row.String(), Cells: []screen.Text{
-			screen.Plain.Say(row.String()), screen.Plain.Sayf("%d", len(row.Instances)), ready(row.Workload), healths[row.Health],
-			screen.Plain.Say(tags(row.Images)), screen.Warn.Say(printable.Some(row.OddOnes(), 3)),
-		}}
-		v.byID[rows[i].ID] = row
+	v.builtFrom.Set(inputs)
+	v.workloadsByID = make(map[string]*inspect.Row, len(v.snapshot.Rows))
+	rows := make([]screen.Row, len(v.snapshot.Rows))
+	for i := range v.snapshot.Rows {
+		workload := &v.snapshot.Rows[i]
+		rows[i] = workloadRow(workload)
+		v.workloadsByID[rows[i].ID] = workload
 	}
-	v.Set([]string{"WORKLOAD", "ON", "READY", "HEALTH", "IMAGES", "DIFFERS ON"}, screen.Matching(v.Text, rows))
+	v.Set(workloadHeadings, screen.MatchingRows(v.FilterText, rows))
 }
 
 // Draw implements screen.Screen.
 func (v *View) Draw(s *screen.State, width, height int) []string {
-	v.build()
-	var detail []screen.Text
-	if count := len(v.now.Problems); count > 0 {
-		detail = append(detail, screen.Bad.Sayf("%s, such as %s: %s", printable.Count(count, "error"), v.now.Problems[0].Member, v.now.Problems[0].Message))
+	v.buildRows()
+	workload := v.current()
+	if workload == nil {
+		return v.drawEmpty(s, width, height)
 	}
-	switch row := v.byID[v.ID()]; {
-	case row == nil && v.Text != "":
-		return s.NoMatch(width, height, v.Text)
-	case row == nil && len(detail) > 0:
-		return s.Theme.Empty(width, height, "No workloads could be read. With rights in one namespace only, start with -n NAMESPACE.", detail[0].Text)
-	case row == nil && v.now.Loading:
-		return s.Theme.Empty(width, height, "Reading workloads…", "They appear as each cluster answers.")
-	case row == nil:
-		return s.Theme.Empty(width, height, "No workloads.", "Apply one, or list further kinds under workloads in fleetdeck.yaml.")
-	default:
-		detail = append(detail, screen.Strong.Sayf("%s  %s", row, strings.Join(row.Images, " ")))
-		for _, one := range row.Instances {
-			if note := remark(one); note != "" && len(detail) < 8 {
-				detail = append(detail, screen.Warn.Say(one.Member+": "+note))
-			}
-		}
-	}
-	return s.Theme.WithDetail(width, height, 4, func(height int) []string { return v.Table.Draw(s.Theme, width, height) }, detail)
+	return v.DrawWithDetail(s.Theme, width, height, screen.Detail{Lines: v.detailLines(workload), Height: detailHeight})
 }
 
-func remark(one inspect.Instance) string {
-	if one.Odd {
-		return strings.TrimSuffix(fmt.Sprintf("runs %s; %s", strings.Join(one.Images, " "), one.Reason), "; ")
+// drawEmpty explains why no workload is listed.
+func (v *View) drawEmpty(s *screen.State, width, height int) []string {
+	switch {
+	case v.FilterText != "":
+		return s.NoMatch(width, height, v.FilterText)
+	case len(v.snapshot.Problems) > 0:
+		const message = "No workloads could be read. With rights in one namespace only, start with -n NAMESPACE."
+		return s.Theme.Empty(width, height, message, v.describeErrors())
+	case v.snapshot.Loading:
+		return s.Theme.Empty(width, height, "Reading workloads…", "They appear as each cluster answers.")
 	}
-	return one.Reason
+	return s.Theme.Empty(width, height, "No workloads.", "Apply one, or list further kinds under workloads in fleetdeck.yaml.")
+}
+
+// describeErrors counts the errors, of which there must be some, and quotes the first.
+func (v *View) describeErrors() string {
+	first := v.snapshot.Problems[0]
+	return printable.Count(len(v.snapshot.Problems), "error") + ", such as " + first.Member + ": " + first.Message
+}
+
+func (v *View) detailLines(workload *inspect.Row) []screen.Text {
+	var lines []screen.Text
+	if len(v.snapshot.Problems) > 0 {
+		lines = append(lines, screen.Bad.Text(v.describeErrors()))
+	}
+	lines = append(lines, screen.Strong.Textf("%s  %s", workload, strings.Join(workload.Images, " ")))
+	for _, instance := range workload.Instances {
+		if note := instanceNote(instance); note != "" && len(lines) < maxDetailLines {
+			lines = append(lines, screen.Warn.Text(instance.Member+": "+note))
+		}
+	}
+	return lines
+}
+
+// instanceNote gives the reason for the health of a workload on one member, and its images if they are not the usual ones.
+func instanceNote(instance inspect.Instance) string {
+	if !instance.Odd {
+		return instance.Reason
+	}
+	return strings.TrimSuffix("runs "+strings.Join(instance.Images, " ")+"; "+instance.Reason, "; ")
 }
 
 // Perform implements screen.Screen.
 func (v *View) Perform(_ *screen.State, action keymap.Action) screen.Effect {
-	v.build()
+	v.buildRows()
 	v.Move(action)
-	switch row := v.byID[v.ID()]; {
-	case row != nil && action == keymap.Open:
-		return screen.Effect{Open: v.instances(v.ID(), row.Ref)}
-	case row != nil && action == keymap.Everywhere:
-		return screen.Effect{Open: browse.Objects(row.GroupVersionKind, row.Instances[0].Member, true)}
+	workload := v.current()
+	if workload == nil {
+		return screen.Effect{}
+	}
+	switch action {
+	case keymap.Open:
+		return screen.Effect{Open: v.newInstancePicker(v.ID(), workload.Ref)}
+	case keymap.Everywhere:
+		return screen.Effect{Open: browse.Objects(workload.GroupVersionKind, workload.Instances[0].Member, true)}
 	}
 	return screen.Effect{}
 }
 
-func (v *View) instances(id string, ref inspect.Ref) screen.Screen {
+// newInstancePicker returns a screen with a row for each member that has a workload. It follows the view's snapshots.
+func (v *View) newInstancePicker(rowID string, ref inspect.Ref) screen.Screen {
 	return &screen.Picker{
-		Title: ref.String(), Headings: []string{screen.ClusterColumn, "READY", "UPDATED", "HEALTH", "IMAGES", "NOTE"}, None: "It is gone from every cluster.",
-		Rows: func(*screen.State) (rows []screen.Row) {
-			if v.build(); v.byID[id] == nil {
-				return nil
+		Title:        ref.String(),
+		Headings:     instanceHeadings,
+		EmptyMessage: "It is gone from every cluster.",
+		Rows: func(*screen.State) []screen.Row {
+			v.buildRows()
+			if workload := v.workloadsByID[rowID]; workload != nil {
+				return instanceRows(workload)
 			}
-			for _, one := range v.byID[id].Instances {
-				images := screen.Plain.Say(tags(one.Images))
-				if one.Odd {
-					images = screen.Warn.Say("! " + images.Text)
-				}
-				rows = append(rows, screen.Row{ID: one.Member, Cells: []screen.Text{
-					screen.Plain.Say(one.Member), ready(one.Workload), screen.Plain.Sayf("%d", one.Updated), healths[one.Health], images, screen.Plain.Say(one.Reason),
-				}})
-			}
-			return rows
+			return nil
 		},
-		Pick: func(_ *screen.State, member string) screen.Effect {
+		OnPick: func(_ *screen.State, member string) screen.Effect {
 			return screen.Effect{Open: browse.Object(member, ref)}
 		},
 	}

@@ -1,0 +1,146 @@
+package ui
+
+import (
+	"context"
+
+	tea "github.com/charmbracelet/bubbletea"
+
+	"fleetdeck/fleet"
+	"fleetdeck/reconcile"
+	"fleetdeck/ui/internal/changes"
+	"fleetdeck/ui/internal/rollout"
+	"fleetdeck/ui/internal/screen"
+)
+
+// backend connects the dashboard to the fleet and the engine. It pulls their snapshots into the State, and starts runs.
+type backend struct {
+	// ctx ends when the dashboard does.
+	ctx     context.Context
+	options Options
+}
+
+// initialCommands returns the commands that fill the State with the fleet and the plan, and keep it current.
+func (b *backend) initialCommands() []tea.Cmd {
+	commands := []tea.Cmd{screen.Pull(b.ctx, b.options.Fleet.Next, storeFleet)}
+	if b.options.Plan != nil {
+		commands = append(commands, screen.Pull(b.ctx, b.options.Plan.Next, storePlan))
+	}
+	if b.options.Saved != nil {
+		commands = append(commands, b.loadSavedPlan())
+	}
+	return commands
+}
+
+func storeFleet(s *screen.State, snapshot *fleet.Snapshot) (revision uint64) {
+	s.Fleet = snapshot
+	return snapshot.Revision
+}
+
+func storePlan(s *screen.State, plan *reconcile.Plan) (revision uint64) {
+	s.Plan = plan
+	return plan.Revision
+}
+
+// loadSavedPlan returns a command that checks the saved plan against the fleet, and makes it the plan of the State.
+func (b *backend) loadSavedPlan() tea.Cmd {
+	read := func() (*reconcile.Plan, error) { return b.options.Engine.Resume(b.ctx, b.options.Saved) }
+	return screen.Load(b.ctx, read, func(s *screen.State, plan *reconcile.Plan, err error) screen.Effect {
+		s.Plan = planOrError(plan, err)
+		s.Version++
+		return screen.Effect{}
+	})
+}
+
+// refresh is a command that has files and clusters read again.
+func (b *backend) refresh() tea.Msg {
+	b.options.Fleet.Refresh()
+	switch {
+	case b.options.Plan != nil:
+		b.options.Plan.Refresh()
+	case b.options.Saved != nil:
+		load := b.loadSavedPlan()
+		return load()
+	}
+	return nil
+}
+
+// startRun starts the run of an approval from the Changes view.
+func (b *backend) startRun(s *screen.State, approval reconcile.Approval) screen.Effect {
+	if b.options.Plan == nil {
+		return b.startReviewedRun(s, approval)
+	}
+	return b.start(s, approval, b.options.Plan.Apply)
+}
+
+// startReviewedRun starts the run of a saved plan or an undo. The settings say which members are protected,
+// so it refuses while they cannot be read.
+func (b *backend) startReviewedRun(s *screen.State, approval reconcile.Approval) screen.Effect {
+	if s.Plan.Suspended != "" {
+		return screen.Effect{Message: "Nothing was written: approvals are suspended: " + s.Plan.Suspended}
+	}
+	return b.start(s, approval, b.options.Engine.Apply)
+}
+
+// applyFunc is the Apply method of the engine or of a live plan.
+type applyFunc func(context.Context, reconcile.Approval) (*reconcile.Run, error)
+
+func (b *backend) start(s *screen.State, approval reconcile.Approval, apply applyFunc) screen.Effect {
+	approval.Attended = true
+	run, err := apply(b.ctx, approval)
+	if err != nil {
+		return screen.Effect{Message: "Nothing was written: " + err.Error()}
+	}
+	return b.followRun(s, run)
+}
+
+// followRun makes a run the latest one, opens its screen, and pulls its progress until it has finished.
+func (b *backend) followRun(s *screen.State, run *reconcile.Run) screen.Effect {
+	s.Run = run
+	s.Progress = run.Progress()
+	storeProgress := func(s *screen.State, progress *reconcile.Progress) uint64 {
+		if s.Run == run {
+			s.Progress = progress
+		}
+		if progress.Finished {
+			return screen.StopPulling
+		}
+		return progress.Revision
+	}
+	return screen.Effect{Open: b.newRunScreen(), Cmd: screen.Pull(b.ctx, run.Next, storeProgress)}
+}
+
+func (b *backend) newRunScreen() screen.Screen { return &rollout.View{Undo: b.openUndo} }
+
+// openUndo opens the reverse of a run as a plan to approve.
+// If that run is the latest, it is aborted, and the plan is made once it has stopped.
+func (b *backend) openUndo(s *screen.State, runID string) screen.Effect {
+	var aborted *reconcile.Run
+	if s.Run != nil && s.Progress.Run == runID {
+		aborted = s.Run
+		aborted.Abort()
+	}
+	planUndo := func() (*reconcile.Plan, error) {
+		if aborted != nil {
+			aborted.Wait()
+		}
+		return b.options.Engine.Undo(b.ctx, runID, b.options.StateNamespaces)
+	}
+	review := changes.NewReview("Undo of run "+runID, b.startReviewedRun)
+	show := func(_ *screen.State, plan *reconcile.Plan, err error) screen.Effect {
+		review.Show(planOrError(plan, err))
+		return screen.Effect{}
+	}
+	return screen.Effect{Open: review, Cmd: screen.Load(b.ctx, planUndo, show)}
+}
+
+// planOrError returns the plan, or after an error a plan that holds nothing but that error.
+func planOrError(plan *reconcile.Plan, err error) *reconcile.Plan {
+	if err == nil {
+		return plan
+	}
+	return &reconcile.Plan{
+		Settled: true,
+		Bundles: []string{""}, // without a bundle, the Changes view would say that there are no manifests
+		Errors:  []reconcile.Problem{{Message: err.Error()}},
+	}
+}

@@ -1,0 +1,96 @@
+package ui
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"fleetdeck/internal/app/report"
+	"fleetdeck/internal/base/printable"
+	"fleetdeck/keymap"
+	"fleetdeck/ui/internal/screen"
+)
+
+const messageDuration = 8 * time.Second
+
+// statusLine is the line above the footer. It shows the first of these that exists:
+// a prompt, a recent message, a run that is under way, or a problem.
+type statusLine struct {
+	state *screen.State
+	// hasPlan is true if the dashboard was started with a live or a saved plan.
+	hasPlan bool
+
+	// prompt is nil unless a question is open.
+	prompt        *prompt
+	message       string
+	messageExpiry time.Time
+}
+
+func (l *statusLine) showMessage(message string) {
+	l.message = message
+	l.messageExpiry = l.state.Now.Add(messageDuration)
+}
+
+func (l *statusLine) problems() problems { return findProblems(l.state, l.hasPlan) }
+
+// draw returns the line as it is below the screen top.
+func (l *statusLine) draw(top screen.Screen, width int) string {
+	s := l.state
+	if l.prompt != nil {
+		return l.prompt.draw(s.Theme, width)
+	}
+	var left screen.Text
+	var problemsHint string
+	switch {
+	case l.message != "" && s.Now.Before(l.messageExpiry):
+		left = screen.Warn.Text(l.message)
+	case s.Running() && top.Scope() != keymap.Run:
+		left = l.describeRun()
+	default:
+		left, problemsHint = l.describeProblems(width)
+	}
+	right := problemsHint + l.describeModes(*top.Filter(), width)
+	return " " + s.Theme.Cell(left, width-1-screen.Width(right)) + right
+}
+
+func (l *statusLine) describeRun() screen.Text {
+	hint := l.state.KeyHint(keymap.GoRun, "see it")
+	if l.state.Progress.Halted != "" {
+		return screen.Bad.Text("The run has halted, and waits for you. " + hint)
+	}
+	return screen.Warn.Text("Run under way: " + report.Tally(l.state.Progress.Results) + ". " + hint)
+}
+
+// describeProblems returns the first problem. If there are more, or it is too long, the hint names the key that lists all.
+func (l *statusLine) describeProblems(width int) (first screen.Text, hint string) {
+	found := l.problems()
+	switch {
+	case len(found.errors) > 0:
+		first = screen.Bad.Text(found.errors[0].String())
+	case len(found.notices) > 0:
+		first = screen.Warn.Text(found.notices[0].String())
+	default:
+		return screen.Text{}, ""
+	}
+	count := len(found.errors) + len(found.notices)
+	if count > 1 || screen.Width(first.Text) >= width {
+		hint = fmt.Sprintf("  %s all %d ", l.state.Keys.Key(keymap.Problems), count)
+	}
+	return first, hint
+}
+
+// describeModes returns reminders of what limits the operator: a filter, a selection of members, and read-only mode.
+func (l *statusLine) describeModes(filter string, width int) string {
+	var modes string
+	if filter != "" {
+		fitted := screen.Fit("  /"+printable.Line(filter), width/3)
+		modes = strings.TrimRight(fitted, " ") + " "
+	}
+	if count := len(l.state.SelectedMembers); count > 0 {
+		modes += "  only " + printable.Count(count, "cluster") + " "
+	}
+	if l.state.ReadOnly {
+		modes += "  read-only "
+	}
+	return modes
+}
