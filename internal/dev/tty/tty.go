@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -18,13 +19,25 @@ import (
 	"fleetdeck/internal/base/async"
 )
 
-// Terminal answers none of the program's queries, as the worst real ones do.
+const (
+	maxRawBytes = 1 << 20
+	// keyInterval is the pause before each key, which is that of a quick typist.
+	keyInterval  = 60 * time.Millisecond
+	pollInterval = 10 * time.Millisecond
+)
+
+// keyCodes has what a terminal sends for the keys that Press knows by name.
+var keyCodes = map[string]string{"enter": "\r", "esc": "\x1b", "tab": "\t", "space": " ", "ctrl+c": "\x03", "ctrl+z": "\x1a"}
+
+// Terminal is an emulated terminal with a program running in it.
+// Like the least capable real terminals, it answers none of the program's queries.
 type Terminal struct {
 	Cmd *exec.Cmd
 
 	file   *os.File
 	exited chan struct{}
 
+	// mu guards the emulator and the raw output.
 	mu       sync.Mutex
 	emulator *vt.Emulator
 	raw      bytes.Buffer
@@ -32,30 +45,33 @@ type Terminal struct {
 
 // Start runs cmd in a terminal of that size.
 func Start(cmd *exec.Cmd, width, height int) (*Terminal, error) {
-	cmd.Env = append([]string{"COLORTERM="}, append(cmd.Environ(), "TERM=xterm-256color", "CI=")...)
+	// The last value of a variable counts, so cmd can set COLORTERM but not the other two.
+	cmd.Env = slices.Concat([]string{"COLORTERM="}, cmd.Environ(), []string{"TERM=xterm-256color", "CI="})
 	file, err := pty.StartWithSize(cmd, &pty.Winsize{Cols: uint16(width), Rows: uint16(height)})
 	if err != nil {
 		return nil, err
 	}
 	t := &Terminal{Cmd: cmd, file: file, exited: make(chan struct{}), emulator: vt.NewEmulator(width, height)}
-	go func() { _, _ = io.Copy(io.Discard, t.emulator) }()
+	go func() { _, _ = io.Copy(io.Discard, t.emulator) }() // drops the answers to queries
 	go func() {
 		defer close(t.exited)
-		_, _ = io.Copy(writer{t}, file) // it ends in an error when the program does
-		_ = cmd.Wait()                  // Wait reports the status
+		_, _ = io.Copy(outputWriter{terminal: t}, file) // it ends in an error when the program does
+		_ = cmd.Wait()                                  // Terminal.Wait reports the status
 	}()
 	return t, nil
 }
 
-type writer struct{ *Terminal }
+// outputWriter passes the output of the program to its terminal.
+type outputWriter struct{ terminal *Terminal }
 
-func (w writer) Write(p []byte) (int, error) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.raw.Len() < 1<<20 {
-		w.raw.Write(p)
+func (w outputWriter) Write(output []byte) (int, error) {
+	t := w.terminal
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.raw.Len() < maxRawBytes {
+		t.raw.Write(output)
 	}
-	return w.emulator.Write(p)
+	return t.emulator.Write(output)
 }
 
 // Screen returns the text that is shown.
@@ -86,14 +102,13 @@ func (t *Terminal) Restored() bool {
 	return !t.emulator.IsAltScreen() && !t.emulator.CursorHidden()
 }
 
-// Press sends each key by itself, at the pace of a quick typist.
+// Press sends each key by itself, after a pause. A key is a name in keyCodes, or else the text to send.
 func (t *Terminal) Press(keys ...string) error {
-	names := map[string]string{"enter": "\r", "esc": "\x1b", "tab": "\t", "space": " ", "ctrl+c": "\x03", "ctrl+z": "\x1a"}
 	for _, key := range keys {
-		if code, ok := names[key]; ok {
+		if code, ok := keyCodes[key]; ok {
 			key = code
 		}
-		time.Sleep(60 * time.Millisecond)
+		time.Sleep(keyInterval)
 		if _, err := t.file.WriteString(key); err != nil {
 			return err
 		}
@@ -101,10 +116,11 @@ func (t *Terminal) Press(keys ...string) error {
 	return nil
 }
 
-// WaitFor blocks until the screen shows every part.
+// WaitFor blocks until the screen shows every part. If ctx ends first, the error holds the screen.
 func (t *Terminal) WaitFor(ctx context.Context, parts ...string) error {
 	for {
-		screen, missing := t.Screen(), ""
+		screen := t.Screen()
+		var missing string
 		for _, part := range parts {
 			if !strings.Contains(screen, part) {
 				missing = part
@@ -113,19 +129,19 @@ func (t *Terminal) WaitFor(ctx context.Context, parts ...string) error {
 		if missing == "" {
 			return nil
 		}
-		if !async.Sleep(ctx, 10*time.Millisecond) {
+		if !async.Sleep(ctx, pollInterval) {
 			return fmt.Errorf("%q did not appear on\n%s", missing, screen)
 		}
 	}
 }
 
-// Wait returns the program's exit status.
+// Wait blocks until the program has ended, and returns its exit status.
 func (t *Terminal) Wait() int {
 	<-t.exited
 	return t.Cmd.ProcessState.ExitCode()
 }
 
-// Close kills the program if it still runs.
+// Close kills the program if it still runs, and frees the terminal.
 func (t *Terminal) Close() {
 	_ = t.Cmd.Process.Kill()
 	<-t.exited
