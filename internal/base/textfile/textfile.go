@@ -1,4 +1,4 @@
-// Package textfile reads text as editors really save it.
+// Package textfile reads text files in the encodings and with the line ends that editors save.
 package textfile
 
 import (
@@ -8,13 +8,15 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
-// MaxSize is the largest file that is read.
+// MaxSize is the size in bytes of the largest file that is read.
 const MaxSize = 64 << 20
 
 var errTooLarge = errors.New("is larger than the limit of 64 MiB; split it")
@@ -40,7 +42,7 @@ func read(path string) ([]byte, error) {
 	return ReadAll(file)
 }
 
-// ReadAll is Read for a stream.
+// ReadAll returns the rest of a stream as Read returns a file.
 func ReadAll(r io.Reader) ([]byte, error) {
 	raw, err := io.ReadAll(io.LimitReader(r, MaxSize+1))
 	if err != nil {
@@ -52,43 +54,59 @@ func ReadAll(r io.Reader) ([]byte, error) {
 	return Decode(raw)
 }
 
-// Decode undoes UTF-16, byte order marks and Windows or old Mac line ends.
+const byteOrderMark = "\uFEFF"
+
+// Decode turns UTF-8 or UTF-16 into UTF-8 without byte order marks, and with "\n" for Windows and old Mac line ends.
+// Bytes that are not valid in their encoding are an error that names the line.
 func Decode(raw []byte) ([]byte, error) {
-	if order, wide := utf16Order(raw); wide {
-		var err error
-		if raw, err = unicode.UTF16(order, unicode.UseBOM).NewDecoder().Bytes(raw); err != nil {
-			return nil, fmt.Errorf("is not valid UTF-16: %w", err)
-		}
+	text, _, err := transform.Bytes(unicode.BOMOverride(decoderWithoutMark(raw)), raw)
+	if err != nil {
+		return nil, err
 	}
-	if bytes.IndexByte(raw, '\r') >= 0 {
-		raw = bytes.ReplaceAll(raw, []byte("\r\n"), []byte("\n"))
-		raw = bytes.ReplaceAll(raw, []byte("\r"), []byte("\n"))
+	wasUTF16 := !bytes.HasSuffix(raw, text) // UTF-8 passes through, less its mark
+	text = replaceAll(text, "\r\n", "\n")
+	text = replaceAll(text, "\r", "\n")
+	// Files that were converted, or joined with cat, keep marks beyond the first.
+	text = bytes.TrimPrefix(text, []byte(byteOrderMark))
+	text = replaceAll(text, "\n"+byteOrderMark, "\n")
+
+	// The UTF-16 decoder reports no error; it writes U+FFFD for what it cannot decode.
+	if wasUTF16 && hasReplacement(text) {
+		return nil, fmt.Errorf("line %d is not valid UTF-16; save the file as UTF-8", firstLineWith(text, hasReplacement))
 	}
-	const mark = "\uFEFF"
-	raw = bytes.TrimPrefix(raw, []byte(mark))
-	if bytes.Contains(raw, []byte("\n"+mark)) { // files joined with cat keep their marks
-		raw = bytes.ReplaceAll(raw, []byte("\n"+mark), []byte("\n"))
+	if isNotUTF8(text) {
+		return nil, fmt.Errorf("line %d is not UTF-8; save the file as UTF-8", firstLineWith(text, isNotUTF8))
 	}
-	if !utf8.Valid(raw) {
-		for i, line := range bytes.Split(raw, []byte("\n")) {
-			if !utf8.Valid(line) {
-				return nil, fmt.Errorf("line %d is not UTF-8; save the file as UTF-8", i+1)
-			}
-		}
-	}
-	return raw, nil
+	return text, nil
 }
 
-func utf16Order(raw []byte) (order unicode.Endianness, wide bool) {
+func hasReplacement(text []byte) bool { return bytes.ContainsRune(text, utf8.RuneError) }
+
+func isNotUTF8(text []byte) bool { return !utf8.Valid(text) }
+
+// firstLineWith returns the number of the first line that has a fault.
+func firstLineWith(text []byte, hasFault func([]byte) bool) int {
+	return 1 + slices.IndexFunc(bytes.Split(text, []byte("\n")), hasFault)
+}
+
+// decoderWithoutMark returns the decoder for text that has no byte order mark.
+// As the YAML specification has it, a zero beside the first character means UTF-16.
+func decoderWithoutMark(raw []byte) transform.Transformer {
 	switch {
-	case len(raw) < 2:
-		return order, false
-	case raw[0] == 0xff && raw[1] == 0xfe, raw[0] != 0 && raw[1] == 0:
-		return unicode.LittleEndian, true
-	case raw[0] == 0xfe && raw[1] == 0xff, raw[0] == 0 && raw[1] != 0:
-		return unicode.BigEndian, true
+	case len(raw) >= 2 && raw[0] != 0 && raw[1] == 0:
+		return unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM).NewDecoder()
+	case len(raw) >= 2 && raw[0] == 0 && raw[1] != 0:
+		return unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM).NewDecoder()
 	}
-	return order, false
+	return transform.Nop
+}
+
+// replaceAll is bytes.ReplaceAll that makes no copy when there is nothing to replace.
+func replaceAll(text []byte, old, replacement string) []byte {
+	if !bytes.Contains(text, []byte(old)) {
+		return text
+	}
+	return bytes.ReplaceAll(text, []byte(old), []byte(replacement))
 }
 
 // Cause drops the system call and path from a file error, for callers that name the path themselves.
