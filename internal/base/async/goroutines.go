@@ -12,13 +12,13 @@ import (
 
 var panicHook atomic.Pointer[func()]
 
-// OnPanic sets what to do first, and returns the function that unsets it.
+// OnPanic sets a hook that runs when a guarded goroutine panics, and returns the function that unsets it.
 func OnPanic(do func()) (unset func()) {
 	panicHook.Store(&do)
 	return func() { panicHook.Store(nil) }
 }
 
-// Guard calls work. Each goroutine's first call should go through it.
+// Guard calls work, and runs the hook of OnPanic if work panics. It should be each goroutine's first call.
 func Guard(work func()) {
 	returned := false
 	defer func() {
@@ -33,7 +33,7 @@ func Guard(work func()) {
 // Group is a sync.WaitGroup whose goroutines are guarded.
 type Group struct{ sync.WaitGroup }
 
-// Go starts work.
+// Go starts work in a guarded goroutine.
 func (g *Group) Go(work func()) { g.WaitGroup.Go(func() { Guard(work) }) }
 
 // Each calls work for every item, at most limit at once, and waits for all.
@@ -54,7 +54,7 @@ func Each[T any](items []T, limit int, work func(T)) {
 	workers.Wait()
 }
 
-// Both runs two things side by side, and returns the errors of both.
+// Both runs two functions concurrently, and returns the errors of both.
 func Both(first, second func() error) error {
 	var firstErr error
 	var other Group

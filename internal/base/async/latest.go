@@ -12,11 +12,11 @@ type Latest[T any] struct {
 
 	mu       sync.Mutex
 	revision uint64
-	changed  chan struct{}
+	changed  chan struct{} // closed and replaced by each Touch
 
-	building sync.Mutex
-	built    uint64
-	snapshot T
+	building      sync.Mutex
+	builtRevision uint64
+	snapshot      T
 }
 
 // NewLatest returns a Latest at revision 1.
@@ -25,36 +25,37 @@ func NewLatest[T any](build func(revision uint64) T) *Latest[T] {
 }
 
 // Touch says that the state has changed. It never blocks on a reader.
-func (v *Latest[T]) Touch() {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	v.revision++
-	close(v.changed)
-	v.changed = make(chan struct{})
+func (l *Latest[T]) Touch() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.revision++
+	close(l.changed)
+	l.changed = make(chan struct{})
 }
 
-func (v *Latest[T]) current() (uint64, <-chan struct{}) {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	return v.revision, v.changed
+func (l *Latest[T]) current() (uint64, <-chan struct{}) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.revision, l.changed
 }
 
-// Get returns the snapshot of now.
-func (v *Latest[T]) Get() T {
-	v.building.Lock()
-	defer v.building.Unlock()
-	if revision, _ := v.current(); revision != v.built {
-		v.snapshot, v.built = v.build(revision), revision
+// Get returns the current snapshot, and builds it if the state has changed since the last one.
+func (l *Latest[T]) Get() T {
+	l.building.Lock()
+	defer l.building.Unlock()
+	if revision, _ := l.current(); revision != l.builtRevision {
+		l.snapshot = l.build(revision)
+		l.builtRevision = revision
 	}
-	return v.snapshot
+	return l.snapshot
 }
 
 // Next blocks until there is a snapshot newer than after.
-func (v *Latest[T]) Next(ctx context.Context, after uint64) (T, error) {
+func (l *Latest[T]) Next(ctx context.Context, after uint64) (T, error) {
 	for {
-		revision, changed := v.current()
+		revision, changed := l.current()
 		if revision > after {
-			return v.Get(), nil
+			return l.Get(), nil
 		}
 		select {
 		case <-changed:

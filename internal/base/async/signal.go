@@ -11,7 +11,7 @@ type Signal chan struct{}
 // NewSignal returns a Signal that is not raised.
 func NewSignal() Signal { return make(Signal, 1) }
 
-// Raise never blocks.
+// Raise wakes the goroutine that waits, or the next one to wait. It never blocks.
 func (s Signal) Raise() {
 	select {
 	case s <- struct{}{}:
@@ -19,7 +19,7 @@ func (s Signal) Raise() {
 	}
 }
 
-// Wait reports false if ctx ended before the signal was raised.
+// Wait blocks until the signal is raised. It reports false if ctx has ended.
 func (s Signal) Wait(ctx context.Context) bool {
 	select {
 	case <-s:
@@ -41,7 +41,7 @@ func (s Signal) WaitAtMost(ctx context.Context, limit time.Duration) bool {
 	return ctx.Err() == nil
 }
 
-// Sleep reports false if ctx ended before the time was over.
+// Sleep pauses for d. It reports false if ctx has ended.
 func Sleep(ctx context.Context, d time.Duration) bool {
 	return Signal(nil).WaitAtMost(ctx, d)
 }

@@ -14,29 +14,34 @@ import (
 )
 
 const (
-	// settle lets an editor finish the several steps of one save.
-	settle = 60 * time.Millisecond
-	// fallback is how often stamps are compared where the system refuses a watch.
-	fallback = 500 * time.Millisecond
-	// backstop covers file systems that accept a watch and send no events.
-	backstop = 5 * time.Second
+	// settleTime lets an editor finish the several steps of one save.
+	settleTime = 60 * time.Millisecond
+	// pollUnwatched is how often stamps are compared where the system refuses a watch.
+	pollUnwatched = 500 * time.Millisecond
+	// pollWatched is how often they are compared otherwise: some file systems accept a watch and send no events.
+	pollWatched = 5 * time.Second
+	// maxSymlinkHops ends the search through a loop of symlinks.
+	maxSymlinkHops = 16
 )
 
-// Run calls changed, never twice at once, whenever the files no longer match the
-// stamps that current returns. Raise moved when current would list other paths.
+// Run calls changed whenever the files differ from the stamps that current returns, until ctx ends.
+// It makes one call at a time. Raise moved when current would list other paths.
 func Run(ctx context.Context, current func() Stamps, moved async.Signal, changed func()) {
 	var events <-chan fsnotify.Event
-	var faults <-chan error
+	var watchErrors <-chan error
 	watcher, err := fsnotify.NewWatcher()
 	if err == nil {
 		defer func() { _ = watcher.Close() }()
-		events, faults = watcher.Events, watcher.Errors
+		events = watcher.Events
+		watchErrors = watcher.Errors
 	}
 	for {
 		stamps := current()
-		interval := fallback
-		if watcher != nil && cover(watcher, stamps) {
-			interval = backstop
+		interval := pollUnwatched
+		if watcher != nil {
+			if complete := watchFolders(watcher, stamps); complete {
+				interval = pollWatched
+			}
 		}
 		if stamps.Changed() {
 			changed()
@@ -46,29 +51,34 @@ func Run(ctx context.Context, current func() Stamps, moved async.Signal, changed
 		case <-ctx.Done():
 			return
 		case <-events:
-		case <-faults:
+		case <-watchErrors:
 		case <-moved:
 		case <-time.After(interval):
 		}
-		for quiet := time.After(settle); quiet != nil; {
-			select {
-			case <-events:
-			case <-quiet:
-				quiet = nil
-			}
+		discardEvents(events, settleTime)
+	}
+}
+
+func discardEvents(events <-chan fsnotify.Event, duration time.Duration) {
+	over := time.After(duration)
+	for {
+		select {
+		case <-events:
+		case <-over:
+			return
 		}
 	}
 }
 
-// cover watches folders, not files, since a save often replaces the file.
-func cover(watcher *fsnotify.Watcher, stamps Stamps) (complete bool) {
+// watchFolders makes the watcher follow the folders of the stamped paths, and reports whether it took them all.
+// It watches folders and not files, since a save often replaces the file.
+func watchFolders(watcher *fsnotify.Watcher, stamps Stamps) (complete bool) {
 	folders := map[string]bool{}
 	for path, stamp := range stamps {
-		if stamp.folder {
-			addFolders(folders, path+string(filepath.Separator), 0)
-		} else {
-			addFolders(folders, path, 0)
+		if stamp.isFolder {
+			path += string(filepath.Separator)
 		}
+		addFolders(folders, path, 0)
 	}
 	for _, folder := range watcher.WatchList() {
 		if !folders[folder] {
@@ -77,35 +87,37 @@ func cover(watcher *fsnotify.Watcher, stamps Stamps) (complete bool) {
 	}
 	complete = true
 	for folder := range folders {
-		if watcher.Add(folder) != nil {
+		if err := watcher.Add(folder); err != nil {
 			complete = false
 		}
 	}
 	return complete
 }
 
-// addFolders finds where a change to path would show: the nearest folder that
-// exists, and the folder of every symlink on the way, which may be swapped.
+// addFolders adds the folders in which a change to path would show: the nearest one that exists, and the
+// folder of every symlink on the way, which may be swapped. A path that ends in a separator is itself a folder.
 func addFolders(folders map[string]bool, path string, hops int) {
-	const mostHops = 16
 	isFolder := strings.HasSuffix(path, string(filepath.Separator))
 	path, err := filepath.Abs(path)
-	if err != nil || hops > mostHops {
+	if err != nil || hops > maxSymlinkHops {
 		return
 	}
-	want := true
-	for ; path != filepath.Dir(path); path, isFolder = filepath.Dir(path), true {
-		if want && isFolder {
-			if real, err := filepath.EvalSymlinks(path); err == nil {
-				folders[real], want = true, false
+	needsFolder := true
+	for path != filepath.Dir(path) {
+		if needsFolder && isFolder {
+			if resolved, err := filepath.EvalSymlinks(path); err == nil {
+				folders[resolved] = true
+				needsFolder = false
 			}
 		}
 		if target, err := os.Readlink(path); err == nil {
-			want = true
+			needsFolder = true
 			if !filepath.IsAbs(target) {
 				target = filepath.Join(filepath.Dir(path), target)
 			}
 			addFolders(folders, target, hops+1)
 		}
+		path = filepath.Dir(path)
+		isFolder = true
 	}
 }

@@ -11,7 +11,9 @@ import (
 	"unicode/utf8"
 )
 
-// Line spells out every control character, line breaks included.
+const asciiDelete = 0x7f
+
+// Line makes text safe to print on one line, by escaping every control character, line breaks included.
 func Line(text string) string {
 	if !strings.ContainsFunc(text, Acts) {
 		return text
@@ -37,10 +39,10 @@ func Lines(text string) []string {
 	return lines
 }
 
-// Acts reports whether a terminal would obey r, or reorder text for it.
+// Acts reports whether r is unsafe to print: a terminal would take it as a command, or reorder text for it.
 func Acts(r rune) bool {
 	if r < utf8.RuneSelf {
-		return r < ' ' || r == 0x7f
+		return r < ' ' || r == asciiDelete
 	}
 	return r == utf8.RuneError || unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
 }
@@ -61,17 +63,18 @@ func Some(names []string, most int) string {
 	return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
 }
 
-// Age gives a duration in its largest whole unit.
+// Age gives a duration in its largest whole unit, with hours up to two days.
 func Age(d time.Duration) string {
+	const day = 24 * time.Hour
 	switch {
 	case d < time.Minute:
 		return fmt.Sprintf("%ds", max(0, d/time.Second))
 	case d < time.Hour:
 		return fmt.Sprintf("%dm", d/time.Minute)
-	case d < 48*time.Hour:
+	case d < 2*day:
 		return fmt.Sprintf("%dh", d/time.Hour)
 	}
-	return fmt.Sprintf("%dd", d/(24*time.Hour))
+	return fmt.Sprintf("%dd", d/day)
 }
 
 // Object names an object as the screen and the messages do: "Deployment shop/web".

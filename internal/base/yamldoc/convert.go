@@ -17,61 +17,70 @@ const (
 	nodeCost    = 64
 )
 
+// converter turns the nodes of one file into the values that JSON has, within the limits.
 type converter struct {
-	budget  int
-	inAlias int
+	budget     int // what is left of aliasBudget
+	aliasDepth int // how many aliases are being expanded
 }
 
-func fault(node *yaml.Node, format string, args ...any) *Error {
+func followAlias(node *yaml.Node) *yaml.Node {
+	if node.Kind == yaml.AliasNode {
+		return node.Alias
+	}
+	return node
+}
+
+func errorAt(node *yaml.Node, format string, args ...any) *Error {
 	return &Error{Line: node.Line, Message: fmt.Sprintf(format, args...)}
 }
 
 func (c *converter) value(node *yaml.Node, depth int) (any, *Error) {
 	if depth > maxDepth {
-		return nil, fault(node, tooDeep)
+		return nil, errorAt(node, tooDeep)
 	}
 	if err := c.charge(node); err != nil {
 		return nil, err
 	}
 	switch node.Kind {
 	case yaml.AliasNode:
-		c.inAlias++
-		defer func() { c.inAlias-- }()
+		c.aliasDepth++
+		defer func() { c.aliasDepth-- }()
 		return c.value(node.Alias, depth)
 	case yaml.MappingNode:
 		return c.mapping(node, depth)
 	case yaml.SequenceNode:
 		list := make([]any, len(node.Content))
 		for i, item := range node.Content {
-			var err *Error
-			if list[i], err = c.value(item, depth+1); err != nil {
+			value, err := c.value(item, depth+1)
+			if err != nil {
 				return nil, err
 			}
+			list[i] = value
 		}
 		return list, nil
 	}
 	return scalar(node)
 }
 
+// charge takes a node's cost out of the budget, if the node is reached through an alias.
 func (c *converter) charge(node *yaml.Node) *Error {
-	if c.inAlias > 0 {
-		if c.budget -= nodeCost + len(node.Value); c.budget < 0 {
-			return fault(node, "aliases expand to more than the limit of 64 MiB or a million values")
-		}
+	if c.aliasDepth == 0 {
+		return nil
+	}
+	c.budget -= nodeCost + len(node.Value)
+	if c.budget < 0 {
+		return errorAt(node, "aliases expand to more than the limit of 64 MiB or a million values")
 	}
 	return nil
 }
 
 func (c *converter) mapping(node *yaml.Node, depth int) (any, *Error) {
 	out := make(map[string]any, len(node.Content)/2)
-	var merged []any
+	var mergeSources []any
 	for i := 0; i+1 < len(node.Content); i += 2 {
-		key := node.Content[i]
-		if key.Kind == yaml.AliasNode {
-			key = key.Alias
-		}
+		key := followAlias(node.Content[i])
 		if key.Kind != yaml.ScalarNode {
-			return nil, fault(key, "a key must be plain text")
+			return nil, errorAt(key, "a key must be plain text")
 		}
 		if err := c.charge(key); err != nil {
 			return nil, err
@@ -82,33 +91,41 @@ func (c *converter) mapping(node *yaml.Node, depth int) (any, *Error) {
 		}
 		if key.Tag == "!!merge" {
 			if several, ok := value.([]any); ok {
-				merged = append(merged, several...)
+				mergeSources = append(mergeSources, several...)
 			} else {
-				merged = append(merged, value)
+				mergeSources = append(mergeSources, value)
 			}
 			continue
 		}
 		if _, twice := out[key.Value]; twice {
-			return nil, fault(key, "key %q is given twice", key.Value)
+			return nil, errorAt(key, "key %q is given twice", key.Value)
 		}
 		out[key.Value] = value
 	}
-	for _, source := range merged {
-		fields, ok := source.(map[string]any)
-		if !ok {
-			return nil, fault(node, "<< must name a mapping")
-		}
-		for key, value := range fields {
-			if _, overridden := out[key]; !overridden {
-				out[key] = value
-			}
-		}
+	if err := merge(node, out, mergeSources); err != nil {
+		return nil, err
 	}
 	return out, nil
 }
 
-// Kubernetes reads YAML 1.1, in which these words are true and false.
-var oldBooleans = map[string]bool{
+// merge carries out a mapping's "<<" keys. Its own keys win over the sources, and earlier sources over later ones.
+func merge(node *yaml.Node, into map[string]any, sources []any) *Error {
+	for _, source := range sources {
+		fields, isMapping := source.(map[string]any)
+		if !isMapping {
+			return errorAt(node, "<< must name a mapping")
+		}
+		for key, value := range fields {
+			if _, overridden := into[key]; !overridden {
+				into[key] = value
+			}
+		}
+	}
+	return nil
+}
+
+// yaml11Booleans are the further words for true and false in YAML 1.1, which Kubernetes reads.
+var yaml11Booleans = map[string]bool{
 	"y": true, "Y": true, "yes": true, "Yes": true, "YES": true, "on": true, "On": true, "ON": true,
 	"n": false, "N": false, "no": false, "No": false, "NO": false, "off": false, "Off": false, "OFF": false,
 }
@@ -116,7 +133,8 @@ var oldBooleans = map[string]bool{
 func scalar(node *yaml.Node) (any, *Error) {
 	switch tag := node.ShortTag(); tag {
 	case "!!str", "!!timestamp", "!!merge":
-		if value, ok := oldBooleans[node.Value]; ok && node.Style == 0 {
+		unquoted := node.Style == 0
+		if value, isBoolean := yaml11Booleans[node.Value]; isBoolean && unquoted {
 			return value, nil
 		}
 		return node.Value, nil
@@ -126,8 +144,8 @@ func scalar(node *yaml.Node) (any, *Error) {
 		return nil, nil
 	case "!!bool", "!!int", "!!float":
 		var value any
-		if node.Decode(&value) != nil {
-			return nil, fault(node, "the value does not fit its tag %s", tag)
+		if err := node.Decode(&value); err != nil {
+			return nil, errorAt(node, "the value does not fit its tag %s", tag)
 		}
 		switch number := value.(type) {
 		case int:
@@ -136,10 +154,10 @@ func scalar(node *yaml.Node) (any, *Error) {
 			return float64(number), nil
 		case float64:
 			if math.IsNaN(number) || math.IsInf(number, 0) {
-				return nil, fault(node, "JSON has no such number; quote it if it is text")
+				return nil, errorAt(node, "JSON has no such number; quote it if it is text")
 			}
 		}
 		return value, nil
 	}
-	return nil, fault(node, "Kubernetes has no custom YAML tags; quote a value that starts with !")
+	return nil, errorAt(node, "Kubernetes has no custom YAML tags; quote a value that starts with !")
 }
