@@ -1,38 +1,45 @@
-// Package kube makes requests to one API server: it retries what may pass,
-// and tells a write that failed from one whose fate is not known.
+// Package kube makes requests to one API server: it retries after transient errors,
+// and tells a write that failed from one whose outcome is unknown.
 package kube
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
-	"math/rand/v2"
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
-	"strconv"
+	"slices"
 	"sync/atomic"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 
 	"fleetdeck/internal/base/async"
 )
 
-// Client is a value; copy it to change a setting.
+// Client sends requests to one API server. It is a value; copy it to change a setting.
 type Client struct {
 	// Transport completes a URL that is only a path, and signs the request.
 	Transport http.RoundTripper
-	// Writable is false unless an approved run is at work. Dry-runs need no leave.
+	// Writable allows requests that change objects. Only an approved run sets it; dry-runs do not need it.
 	Writable bool
 	// Attempts overrides how often a request is tried.
 	Attempts int
-	// OnRetry is told of each pause before it starts.
+	// OnRetry is called before each pause between attempts.
 	OnRetry func(cause error, pause time.Duration)
 }
 
-// Request is a GET unless it has a Method.
+// Request is one request to an API server. It is a GET unless it has a Method.
 type Request struct {
 	Method      string
 	Path        string // escaped
@@ -43,7 +50,11 @@ type Request struct {
 	Body        []byte
 }
 
-// Response is also filled in when the server rejects a request.
+func (r Request) writes() bool {
+	return r.Method != "" && r.Query.Get("dryRun") != "All"
+}
+
+// Response is a server's whole answer. It is also filled in when the server rejects a request.
 type Response struct {
 	Code   int
 	Header http.Header
@@ -60,37 +71,32 @@ func (r Response) Warnings() []string {
 	return texts
 }
 
-func (r Request) writes() bool {
-	return r.Method != "" && r.Query.Get("dryRun") != "All"
-}
-
-const defaultAttempts = 8
-
 // Do sends a request until it succeeds, is rejected, or has had its attempts.
+// If it is a write that some attempt may have carried out, the error is Uncertain.
 func (c Client) Do(ctx context.Context, request Request) (Response, error) {
 	if request.writes() && !c.Writable {
 		return Response{}, errors.New("refused to write outside an approved run")
 	}
-	attempts := c.Attempts
-	if attempts == 0 {
-		attempts = defaultAttempts
-	}
+	attempts := cmp.Or(c.Attempts, defaultAttempts)
 	uncertain := false
 	for attempt := 1; ; attempt++ {
-		response, sent, err := c.once(ctx, request)
+		response, sent, err := c.doOnce(ctx, request)
 		if err == nil {
 			return response, nil
 		}
-		uncertain = uncertain || request.writes() && sent && mayHaveLanded(response, err)
-		if ctx.Err() == nil && attempt < attempts && mayPass(response, err, attempt) {
-			pause := max(Backoff(attempt, 50*time.Millisecond, 2*time.Second), RetryAfter(response.Header))
+		if request.writes() && sent && mayHaveLanded(response, err) {
+			uncertain = true
+		}
+		if ctx.Err() == nil && attempt < attempts && shouldRetry(response, err, attempt) {
+			pause := retryPause(response, attempt)
 			if c.OnRetry != nil {
 				c.OnRetry(err, pause)
 			}
 			if async.Sleep(ctx, pause) {
 				continue
 			}
-			response, err = Response{}, context.Cause(ctx)
+			response = Response{}
+			err = context.Cause(ctx)
 		}
 		if uncertain {
 			err = uncertainError{err}
@@ -99,20 +105,24 @@ func (c Client) Do(ctx context.Context, request Request) (Response, error) {
 	}
 }
 
-func (c Client) once(ctx context.Context, request Request) (response Response, sent bool, err error) {
-	var wrote atomic.Bool
+// doOnce makes one attempt. For a write, sent is false only if the request cannot have reached the server.
+func (c Client) doOnce(ctx context.Context, request Request) (response Response, sent bool, err error) {
+	var connected atomic.Bool
 	if request.writes() {
-		ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { wrote.Store(true) }})
+		ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+			GotConn: func(httptrace.GotConnInfo) { connected.Store(true) },
+		})
 	}
-	answer, err := c.open(ctx, request)
+	answer, err := c.send(ctx, request)
 	if err != nil {
-		return Response{}, wrote.Load(), err
+		return Response{}, connected.Load(), err
 	}
-	response, err = finish(answer)
+	response, err = readResponse(answer)
 	return response, true, err
 }
 
-func (c Client) open(ctx context.Context, request Request) (*http.Response, error) {
+// send returns as soon as the headers of the answer have arrived. The caller closes its body.
+func (c Client) send(ctx context.Context, request Request) (*http.Response, error) {
 	var body io.Reader
 	if request.Body != nil {
 		body = bytes.NewReader(request.Body)
@@ -122,16 +132,18 @@ func (c Client) open(ctx context.Context, request Request) (*http.Response, erro
 		return nil, err
 	}
 	out.URL.RawQuery = request.Query.Encode()
-	out.Header.Set("Accept", "application/json")
-	for name, value := range map[string]string{"Accept": request.Accept, "Content-Type": request.ContentType, "If-None-Match": request.ETag} {
-		if value != "" {
-			out.Header.Set(name, value)
-		}
+	out.Header.Set("Accept", cmp.Or(request.Accept, "application/json"))
+	if request.ContentType != "" {
+		out.Header.Set("Content-Type", request.ContentType)
+	}
+	if request.ETag != "" {
+		out.Header.Set("If-None-Match", request.ETag)
 	}
 	return c.Transport.RoundTrip(out)
 }
 
-func finish(answer *http.Response) (Response, error) {
+// readResponse reads and closes the body. It returns a rejection as both a Response and an error.
+func readResponse(answer *http.Response) (Response, error) {
 	defer func() { _ = answer.Body.Close() }()
 	body, err := io.ReadAll(answer.Body)
 	if err != nil {
@@ -144,14 +156,65 @@ func finish(answer *http.Response) (Response, error) {
 	return response, nil
 }
 
-// Backoff doubles from first up to most, with jitter so that many members do not act in step.
-func Backoff(attempt int, first, most time.Duration) time.Duration {
-	pause := min(most, first<<min(max(attempt-1, 0), 16))
-	return pause*3/4 + rand.N(pause/2+1)
+// Get returns an object, or nil if it does not exist.
+func (c Client) Get(ctx context.Context, path string) (*unstructured.Unstructured, error) {
+	response, err := c.Do(ctx, Request{Path: path})
+	if apierrors.IsNotFound(err) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	return Decode(response.Body)
 }
 
-// RetryAfter returns the pause that the server asked for, up to a minute.
-func RetryAfter(header http.Header) time.Duration {
-	seconds, _ := strconv.Atoi(header.Get("Retry-After")) // absent means none
-	return time.Duration(min(max(seconds, 0), 60)) * time.Second
+// Into sends a request, and decodes the answer into a concrete type.
+func Into[T any](ctx context.Context, c Client, request Request) (T, error) {
+	var value T
+	response, err := c.Do(ctx, request)
+	if err != nil {
+		return value, err
+	}
+	if err := utiljson.Unmarshal(response.Body, &value); err != nil {
+		return value, fmt.Errorf("the answer to %s is not what an API server sends", request.Path)
+	}
+	return value, nil
+}
+
+// List returns whole objects of one kind.
+func (c Client) List(
+	ctx context.Context, kind schema.GroupVersionKind, path string, query url.Values,
+) ([]*unstructured.Unstructured, error) {
+	page, err := Into[Page[map[string]any]](ctx, c, Request{Path: path, Query: query})
+	objects := make([]*unstructured.Unstructured, len(page.Items))
+	for i, item := range page.Items {
+		objects[i] = &unstructured.Unstructured{Object: item}
+		objects[i].SetGroupVersionKind(kind) // the items of a list leave it out
+	}
+	return objects, err
+}
+
+// ListMetadata returns objects without their bodies.
+func (c Client) ListMetadata(ctx context.Context, path string, query url.Values) (Page[metav1.PartialObjectMetadata], error) {
+	return Into[Page[metav1.PartialObjectMetadata]](ctx, c, Request{Path: path, Query: query, Accept: MetadataList})
+}
+
+// Events returns the events about an object, the newest first.
+func (c Client) Events(ctx context.Context, object *unstructured.Unstructured) ([]corev1.Event, error) {
+	page, err := Into[Page[corev1.Event]](ctx, c, Request{
+		Path:  Path(Core("events"), object.GetNamespace(), ""),
+		Query: url.Values{"fieldSelector": {"involvedObject.uid=" + string(object.GetUID())}},
+	})
+	slices.SortStableFunc(page.Items, func(a, b corev1.Event) int { return LastSeen(b).Compare(LastSeen(a)) })
+	return page.Items, err
+}
+
+// Follow lists a collection and watches it until ctx ends.
+func (c Client) Follow(ctx context.Context, watch Watch) {
+	watcher{client: c, Watch: watch}.run(ctx)
+}
+
+// ListOnce lists a collection as Follow does, without watching it. It returns the list's resource version.
+func (c Client) ListOnce(ctx context.Context, watch Watch) (string, error) {
+	return watcher{client: c, Watch: watch}.list(ctx)
 }

@@ -1,23 +1,22 @@
 package kube
 
 import (
-	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// Final marks a transport's error that another attempt would not mend.
+// Final wraps an error of a transport to say that the request must not be tried again.
 type Final struct{ Err error }
 
 func (f Final) Error() string { return f.Err.Error() }
 func (f Final) Unwrap() error { return f.Err }
 
+// uncertainError wraps the error of a write whose outcome is unknown.
 type uncertainError struct{ error }
 
 func (u uncertainError) Unwrap() error { return u.error }
@@ -27,38 +26,19 @@ func Uncertain(err error) bool {
 	return errors.As(err, &uncertainError{})
 }
 
-// Answered reports whether err is the server's word, and not a failure to reach it.
+// Answered reports whether err is the server's answer, and not a failure to reach it.
 func Answered(err error) bool {
 	_, ok := errors.AsType[*apierrors.StatusError](err)
 	return ok
 }
 
+// statusError turns a rejection into the error that the functions of apierrors understand.
 func statusError(response Response) error {
 	var status metav1.Status
-	if json.Unmarshal(response.Body, &status) != nil || status.Kind != "Status" {
+	if err := json.Unmarshal(response.Body, &status); err != nil || status.Kind != "Status" {
 		// A proxy's page could be anything, so only its code is kept.
 		status = metav1.Status{Message: fmt.Sprintf("the server answered %d %s", response.Code, http.StatusText(response.Code))}
 	}
 	status.Code = int32(response.Code)
 	return &apierrors.StatusError{ErrStatus: status}
-}
-
-func mayPass(response Response, err error, attempt int) bool {
-	switch {
-	case response.Code == http.StatusTooManyRequests:
-		return true
-	case response.Code >= http.StatusInternalServerError:
-		return !isSchemaMismatch(err) && (!isWebhookDown(err) || attempt < 3)
-	case response.Code != 0, errors.As(err, &Final{}), errors.As(err, &tls.RecordHeaderError{}):
-		return false
-	}
-	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
-		return false
-	}
-	op, ok := errors.AsType[*net.OpError](err)
-	return !ok || op.Op != "dial" && op.Op != "proxyconnect" && op.Op != "remote error"
-}
-
-func mayHaveLanded(response Response, err error) bool {
-	return response.Code == 0 || response.Code >= http.StatusInternalServerError && !isSchemaMismatch(err) && !isWebhookDown(err)
 }

@@ -1,9 +1,6 @@
 package kube
 
 import (
-	"context"
-	"net/url"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -27,16 +24,7 @@ func Condition(object *unstructured.Unstructured, name string) (found metav1.Con
 	return found
 }
 
-// Events returns those about an object, the newest first.
-func (c Client) Events(ctx context.Context, object *unstructured.Unstructured) ([]corev1.Event, error) {
-	page, err := Into[Page[corev1.Event]](ctx, c, Request{
-		Path: Path(Core("events"), object.GetNamespace(), ""), Query: url.Values{"fieldSelector": {"involvedObject.uid=" + string(object.GetUID())}},
-	})
-	slices.SortStableFunc(page.Items, func(a, b corev1.Event) int { return LastSeen(b).Compare(LastSeen(a)) })
-	return page.Items, err
-}
-
-// LastSeen picks from the several times that an event may have.
+// LastSeen returns when an event last happened, from whichever of its several times is set.
 func LastSeen(event corev1.Event) time.Time {
 	switch {
 	case event.Series != nil:

@@ -27,113 +27,142 @@ type Watch struct {
 	Listed func(items []json.RawMessage)
 	// Changed gets each later event.
 	Changed func(object json.RawMessage, deleted bool)
-	// Failed is told of each interruption; the watch tries again by itself.
+	// Failed is called after each interruption; the watch tries again by itself.
 	Failed func(error)
 }
 
-// Follow lists a collection and watches it until ctx ends.
-func (c Client) Follow(ctx context.Context, watch Watch) {
-	version, failures := "", 0
+const (
+	listPageSize = "500"
+
+	firstWatchPause = 100 * time.Millisecond
+	maxWatchPause   = 5 * time.Second
+	// A watch that is not allowed stays so until someone changes the cluster, so its pauses are longer.
+	firstRefusedWatchPause = 5 * time.Second
+	maxRefusedWatchPause   = 5 * time.Minute
+	// stableWatchTime is how long a watch must last for its backoff to start over.
+	stableWatchTime = time.Minute
+)
+
+// watcher carries out one Watch.
+type watcher struct {
+	Watch
+	client Client
+}
+
+// run lists and watches until ctx ends. A stream that ends cleanly is resumed; after an error it lists again.
+func (w watcher) run(ctx context.Context) {
+	resourceVersion := ""
+	failures := 0
 	for {
 		var err error
 		started := time.Now()
-		if version == "" {
-			version, err = c.ListOnce(ctx, watch)
+		if resourceVersion == "" {
+			resourceVersion, err = w.list(ctx)
 		}
 		if err == nil {
-			version, err = c.stream(ctx, watch, version)
+			resourceVersion, err = w.stream(ctx, resourceVersion)
 		}
 		if ctx.Err() != nil {
 			return
 		}
-		if time.Since(started) > time.Minute {
+		if time.Since(started) > stableWatchTime {
 			failures = 0
 		}
 		failures++
-		pause := Backoff(failures, 100*time.Millisecond, 5*time.Second)
 		if err != nil {
-			version = ""
-			if !apierrors.IsResourceExpired(err) && !apierrors.IsGone(err) {
-				watch.Failed(err)
-			}
-			if apierrors.IsForbidden(err) || apierrors.IsMethodNotSupported(err) {
-				pause = Backoff(failures, 5*time.Second, 5*time.Minute)
+			resourceVersion = ""
+			if expired := apierrors.IsResourceExpired(err) || apierrors.IsGone(err); !expired {
+				w.Failed(err)
 			}
 		}
-		if !async.Sleep(ctx, pause) {
+		if !async.Sleep(ctx, watchPause(err, failures)) {
 			return
 		}
 	}
 }
 
-// ListOnce is the first half of Follow. It returns the list's resource version.
-func (c Client) ListOnce(ctx context.Context, watch Watch) (string, error) {
-	request := Request{Path: watch.Path, Query: with(watch.Query, "limit", "500")}
-	if watch.ChangesOnly || watch.MetadataOnly {
+// watchPause is how long to wait after a watch has ended with err, which may be nil.
+func watchPause(err error, failures int) time.Duration {
+	if apierrors.IsForbidden(err) || apierrors.IsMethodNotSupported(err) {
+		return Backoff(failures, firstRefusedWatchPause, maxRefusedWatchPause)
+	}
+	return Backoff(failures, firstWatchPause, maxWatchPause)
+}
+
+// list reads every page, calls Listed, and returns the list's resource version.
+func (w watcher) list(ctx context.Context) (string, error) {
+	request := Request{Path: w.Path, Query: withDefault(w.Query, "limit", listPageSize)}
+	if w.ChangesOnly || w.MetadataOnly {
 		request.Accept = MetadataList
 	}
-	if watch.ChangesOnly {
-		request.Query.Set("limit", "1")
+	if w.ChangesOnly {
+		request.Query.Set("limit", "1") // only the resource version is needed
 	}
 	var items []json.RawMessage
 	for {
-		page, err := Into[Page[json.RawMessage]](ctx, c, request)
+		page, err := Into[Page[json.RawMessage]](ctx, w.client, request)
 		if err != nil {
 			return "", err
 		}
-		if !watch.ChangesOnly {
+		if !w.ChangesOnly {
 			items = append(items, page.Items...)
 		}
-		if watch.ChangesOnly || page.Metadata.Continue == "" {
-			watch.Listed(items)
+		if w.ChangesOnly || page.Metadata.Continue == "" {
+			w.Listed(items)
 			return page.Metadata.ResourceVersion, nil
 		}
 		request.Query.Set("continue", page.Metadata.Continue)
 	}
 }
 
-func (c Client) stream(ctx context.Context, watch Watch, version string) (string, error) {
-	request := Request{Path: watch.Path, Query: with(watch.Query, "watch", "true")}
-	request.Query.Set("resourceVersion", version)
+// stream calls Changed for each event after resourceVersion until the server ends the
+// stream, and returns the resource version from which to resume.
+func (w watcher) stream(ctx context.Context, resourceVersion string) (string, error) {
+	request := Request{Path: w.Path, Query: withDefault(w.Query, "watch", "true")}
+	request.Query.Set("resourceVersion", resourceVersion)
 	request.Query.Set("allowWatchBookmarks", "true")
-	if watch.ChangesOnly || watch.MetadataOnly {
-		request.Accept = metadataOnly
+	if w.ChangesOnly || w.MetadataOnly {
+		request.Accept = metadataObject
 	}
-	answer, err := c.open(ctx, request)
+	answer, err := w.client.send(ctx, request)
 	if err != nil {
 		return "", err
 	}
 	if answer.StatusCode != http.StatusOK {
-		_, err := finish(answer)
+		_, err := readResponse(answer)
 		return "", err
 	}
 	defer func() { _ = answer.Body.Close() }()
-	for decoder := json.NewDecoder(answer.Body); ; {
+	decoder := json.NewDecoder(answer.Body)
+	for {
 		var event struct {
 			Type   string
 			Object json.RawMessage
 		}
-		if err := decoder.Decode(&event); errors.Is(err, io.EOF) {
-			return version, nil
-		} else if err != nil {
+		err := decoder.Decode(&event)
+		if errors.Is(err, io.EOF) {
+			return resourceVersion, nil
+		}
+		if err != nil {
 			return "", err
 		}
-		var head struct {
-			Code     int
+		var object struct {
+			Code     int // of the Status in an ERROR event
 			Metadata struct{ ResourceVersion string }
 		}
-		_ = json.Unmarshal(event.Object, &head) // a custom object may have a "code" of another type
+		_ = json.Unmarshal(event.Object, &object) // a custom object may have a "code" of another type
 		if event.Type == "ERROR" {
-			return "", statusError(Response{Code: head.Code, Body: event.Object})
+			return "", statusError(Response{Code: object.Code, Body: event.Object})
 		}
-		version = head.Metadata.ResourceVersion
+		resourceVersion = object.Metadata.ResourceVersion
 		if event.Type != "BOOKMARK" {
-			watch.Changed(event.Object, event.Type == "DELETED")
+			w.Changed(event.Object, event.Type == "DELETED")
 		}
 	}
 }
 
-func with(query url.Values, key, value string) url.Values {
+// withDefault returns a copy of query that has a value for key.
+func withDefault(query url.Values, key, value string) url.Values {
 	out := url.Values{key: {value}}
 	maps.Copy(out, query)
 	return out

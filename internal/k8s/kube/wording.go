@@ -2,6 +2,7 @@ package kube
 
 import (
 	"errors"
+	"net"
 	"regexp"
 	"slices"
 	"strings"
@@ -9,8 +10,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )
 
-// This file holds all that depends on how an API server words its errors. The server has no
-// code for these cases, and a new version may word them differently, so each has a table test.
+// This file holds all that depends on how an API server, or a library on the way to it, words its errors.
+// They have no code for these cases, and a new version may word them differently, so each has a table test.
 
 // IsUndeclaredField reports whether an apply was refused for a field that the kind's schema lacks.
 func IsUndeclaredField(err error) bool { return says(err, "field not declared in schema") }
@@ -90,6 +91,23 @@ var quotedValue = regexp.MustCompile(`(Invalid value: |, got )(?:"(?:[^"\\]|\\.)
 // ReplaceQuotedValues puts a replacement wherever a server's message quotes a value that it refused.
 func ReplaceQuotedValues(message, replacement string) string {
 	return quotedValue.ReplaceAllString(message, "${1}"+replacement)
+}
+
+// IsOIDCFailure reports whether client-go's OIDC provider had no valid token to send, and could not get one.
+func IsOIDCFailure(err error) bool { return says(err, "refresh token") || says(err, "id-token") }
+
+// IsTLSAlert reports whether the server broke off TLS, as it does when it refuses a client certificate.
+func IsTLSAlert(err error) bool { return failedAt(err, "remote error") }
+
+// IsProxyUnreachable reports whether the connection to a proxy failed, and not that to the server behind it.
+func IsProxyUnreachable(err error) bool { return failedAt(err, "proxyconnect") }
+
+func isDialFailure(err error) bool { return failedAt(err, "dial") }
+
+// failedAt reports whether err is a network error of the named operation.
+func failedAt(err error, operation string) bool {
+	failure, isNetwork := errors.AsType[*net.OpError](err)
+	return isNetwork && failure.Op == operation
 }
 
 func says(err error, words string) bool { return err != nil && strings.Contains(err.Error(), words) }

@@ -1,0 +1,78 @@
+package kube
+
+import (
+	"crypto/tls"
+	"errors"
+	"math/rand/v2"
+	"net/http"
+	"strconv"
+	"time"
+)
+
+const (
+	defaultAttempts = 8
+	// webhookAttempts is lower, since each attempt may wait for the whole timeout of the webhook.
+	webhookAttempts = 3
+
+	firstRetryPause = 50 * time.Millisecond
+	maxRetryPause   = 2 * time.Second
+	// maxRetryAfterSeconds bounds the pause that a server can ask for.
+	maxRetryAfterSeconds = 60
+	// maxDoublings keeps a backoff from overflowing.
+	maxDoublings = 16
+)
+
+// shouldRetry reports whether another attempt could succeed where this one failed. The first attempt is 1.
+func shouldRetry(response Response, err error, attempt int) bool {
+	switch {
+	case response.Code == 0:
+		return isBrokenConnection(err)
+	case response.Code == http.StatusTooManyRequests:
+		return true
+	case response.Code < http.StatusInternalServerError, isSchemaMismatch(err):
+		return false
+	case isWebhookDown(err):
+		return attempt < webhookAttempts
+	}
+	return true
+}
+
+// isBrokenConnection reports whether a request got no answer because its connection broke.
+// It is false where none could be made or TLS was refused, which another attempt would only repeat.
+func isBrokenConnection(err error) bool {
+	if errors.As(err, &Final{}) || errors.As(err, &tls.RecordHeaderError{}) {
+		return false
+	}
+	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
+		return false
+	}
+	return !isDialFailure(err) && !IsProxyUnreachable(err) && !IsTLSAlert(err)
+}
+
+// mayHaveLanded reports whether a write that was sent may have been carried out in spite of its error.
+func mayHaveLanded(response Response, err error) bool {
+	if response.Code == 0 {
+		return true // no answer
+	}
+	refusedBeforeStorage := isSchemaMismatch(err) || isWebhookDown(err)
+	return response.Code >= http.StatusInternalServerError && !refusedBeforeStorage
+}
+
+// retryPause is how long to wait after a failed attempt: the backoff, or longer if the server asks for it.
+func retryPause(response Response, attempt int) time.Duration {
+	return max(Backoff(attempt, firstRetryPause, maxRetryPause), RetryAfter(response.Header))
+}
+
+// Backoff returns a pause that doubles with each attempt, from first up to most.
+// It varies by a quarter either way, so that many members do not act in step.
+func Backoff(attempt int, first, most time.Duration) time.Duration {
+	doublings := min(max(attempt-1, 0), maxDoublings)
+	pause := min(most, first<<doublings)
+	return pause*3/4 + rand.N(pause/2+1)
+}
+
+// RetryAfter returns the pause that the server asked for, up to a minute.
+func RetryAfter(header http.Header) time.Duration {
+	seconds, _ := strconv.Atoi(header.Get("Retry-After")) // absent means none
+	return time.Duration(min(max(seconds, 0), maxRetryAfterSeconds)) * time.Second
+}
