@@ -25,17 +25,41 @@ func TestAccessors(t *testing.T) {
 		{"apps/v1 Deployment", "replicas: 2, " + pods, "observedGeneration: 5, replicas: 2, " + allReady, "2 2 2 [a b] healthy"},
 		{"apps/v1 Deployment", "replicas: 2", "observedGeneration: 4, replicas: 2, " + allReady, "2 2 2 [] progressing"},
 		{"apps/v1 Deployment", "replicas: 2", "observedGeneration: 5, replicas: 3, " + allReady, "2 2 2 [] progressing"},
-		{"apps/v1 Deployment", "", "observedGeneration: 5, conditions: [{type: Progressing, reason: ProgressDeadlineExceeded}]", "1 0 0 [] failed"},
-		{"apps/v1 Deployment", "", "observedGeneration: 4, conditions: [{type: Progressing, reason: ProgressDeadlineExceeded}]", "1 0 0 [] progressing"},
-		{"apps/v1 StatefulSet", "replicas: 3, updateStrategy: {rollingUpdate: {partition: 2}}", "observedGeneration: 5, readyReplicas: 3, updatedReplicas: 1", "3 3 1 [] healthy"},
-		{"apps/v1 StatefulSet", "replicas: 3", "observedGeneration: 5, readyReplicas: 3, updatedReplicas: 1", "3 3 1 [] progressing"},
-		{"apps/v1 DaemonSet", pods, "observedGeneration: 5, desiredNumberScheduled: 4, numberReady: 3, updatedNumberScheduled: 4", "4 3 4 [a b] progressing"},
+		{
+			"apps/v1 Deployment", "",
+			"observedGeneration: 5, conditions: [{type: Progressing, reason: ProgressDeadlineExceeded}]",
+			"1 0 0 [] failed",
+		},
+		{
+			"apps/v1 Deployment", "",
+			"observedGeneration: 4, conditions: [{type: Progressing, reason: ProgressDeadlineExceeded}]",
+			"1 0 0 [] progressing",
+		},
+		{
+			"apps/v1 StatefulSet", "replicas: 3, updateStrategy: {rollingUpdate: {partition: 2}}",
+			"observedGeneration: 5, readyReplicas: 3, updatedReplicas: 1",
+			"3 3 1 [] healthy",
+		},
+		{
+			"apps/v1 StatefulSet", "replicas: 3",
+			"observedGeneration: 5, readyReplicas: 3, updatedReplicas: 1",
+			"3 3 1 [] progressing",
+		},
+		{
+			"apps/v1 DaemonSet", pods,
+			"observedGeneration: 5, desiredNumberScheduled: 4, numberReady: 3, updatedNumberScheduled: 4",
+			"4 3 4 [a b] progressing",
+		},
 		{"batch/v1 Job", pods, "active: 1", "1 0 0 [a b] progressing"},
 		{"batch/v1 Job", "", "succeeded: 1, conditions: [{type: Complete, status: 'True'}]", "1 1 1 [] healthy"},
 		{"batch/v1 Job", "", "conditions: [{type: Failed, status: 'True'}]", "1 0 0 [] failed"},
 		{"batch/v1 CronJob", "jobTemplate: {spec: {" + pods + "}}", "", "0 0 0 [a b] healthy"},
 		{kusion + "CollaSet", "replicas: 2, " + pods, "observedGeneration: 5, " + allReady, "2 2 2 [a b] healthy"},
-		{kusion + "PodDecoration", "template: {containers: [{image: c}]}", "observedGeneration: 5, matchedPods: 3, updatedPods: 3, updatedReadyPods: 2", "3 2 3 [c] progressing"},
+		{
+			kusion + "PodDecoration", "template: {containers: [{image: c}]}",
+			"observedGeneration: 5, matchedPods: 3, updatedPods: 3, updatedReadyPods: 2",
+			"3 2 3 [c] progressing",
+		},
 		{"example.com/v1 Shard", "size: 2, parts: [{image: s}]", "ready: 2", "2 2 2 [s] healthy"},
 		{"example.com/v1 Shard", "size: 2", "ready: 2, observedGeneration: 4", "2 2 2 [] progressing"},
 		{"example.com/v1 Shard", "", "", "0 0 0 [] unknown"},
@@ -43,7 +67,8 @@ func TestAccessors(t *testing.T) {
 		apiVersion, kind, _ := strings.Cut(c.kind, " ")
 		accessor, err := registry.Get(schema.FromAPIVersionAndKind(apiVersion, kind), nil)
 		Check(t, err)
-		for document, fault := range yamldoc.Parse("", fmt.Appendf(nil, "{metadata: {generation: 5}, spec: {%s}, status: {%s}}", c.spec, c.status)) {
+		text := fmt.Appendf(nil, "{metadata: {generation: 5}, spec: {%s}, status: {%s}}", c.spec, c.status)
+		for document, fault := range yamldoc.Parse("", text) {
 			Check(t, Equal(fault, "<nil>"))
 			w := accessor.Read(&unstructured.Unstructured{Object: document.Value.(map[string]any)})
 			if err := Equal(fmt.Sprint(w.Desired, w.Ready, w.Updated, w.Images, " ", w.Health), c.want); err != nil {

@@ -3,11 +3,16 @@ package discovery
 
 import (
 	"cmp"
+	"encoding/json"
+	"errors"
 	"maps"
 	"slices"
 	"strings"
 
+	apidiscovery "k8s.io/api/apidiscovery/v2"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	clientdiscovery "k8s.io/client-go/discovery"
 )
 
 // Support is a member's answer for one group, version and kind.
@@ -35,15 +40,88 @@ func (k Kind) Can(verb string) bool { return slices.Contains(k.Verbs, verb) }
 // Catalog is what one member serves. It never changes, and members that serve
 // the same APIs share one. A nil Catalog answers Unknown for everything.
 type Catalog struct {
-	kinds  map[schema.GroupKind][]Kind // the preferred version first
-	failed map[schema.GroupVersion]string
+	kinds  map[schema.GroupKind][]Kind    // the preferred version first
+	failed map[schema.GroupVersion]string // why each could not be read
 	etag   string
 }
 
-// everyGroup stands for the named groups when their list could not be read.
-var everyGroup = schema.GroupVersion{Group: "*", Version: "*"}
+var (
+	coreGroup = schema.GroupVersion{Version: "v1"}
+	// everyGroup stands for the named groups when their list could not be read.
+	everyGroup = schema.GroupVersion{Group: "*", Version: "*"}
 
-// Support answers for one kind.
+	errUnreadable = errors.New("its discovery document cannot be read")
+)
+
+func newCatalog(documents []document) *Catalog {
+	catalog := &Catalog{kinds: map[schema.GroupKind][]Kind{}, failed: map[schema.GroupVersion]string{}}
+	for _, d := range documents {
+		catalog.etag = d.etag // that of /apis, which comes last
+		err := catalog.addDocument(d)
+		switch {
+		case err == nil:
+		case d.version.Empty(): // an aggregated answer, which could have held any group
+			catalog.failed[coreGroup] = err.Error()
+			catalog.failed[everyGroup] = err.Error()
+		default:
+			catalog.failed[d.version] = err.Error()
+		}
+	}
+	return catalog
+}
+
+func (c *Catalog) addDocument(d document) error {
+	if d.err != nil {
+		return d.err
+	}
+	if d.version.Empty() {
+		return c.addAggregated(d.body)
+	}
+	var list metav1.APIResourceList
+	if err := json.Unmarshal(d.body, &list); err != nil {
+		return errUnreadable
+	}
+	c.addResources(d.version, &list)
+	return nil
+}
+
+func (c *Catalog) addAggregated(body []byte) error {
+	var all apidiscovery.APIGroupDiscoveryList
+	if err := json.Unmarshal(body, &all); err != nil {
+		return errUnreadable
+	}
+	groups, lists, stale := clientdiscovery.SplitGroupsAndResources(all)
+	for gv := range stale {
+		c.failed[gv] = "the server behind it does not answer"
+	}
+	for _, group := range groups.Groups {
+		for _, version := range group.Versions {
+			gv := schema.GroupVersion{Group: group.Name, Version: version.Version}
+			if list := lists[gv]; list != nil {
+				c.addResources(gv, list)
+			}
+		}
+	}
+	return nil
+}
+
+func (c *Catalog) addResources(gv schema.GroupVersion, list *metav1.APIResourceList) {
+	for _, resource := range list.APIResources {
+		gvk := gv.WithKind(resource.Kind)
+		isSubresource := strings.Contains(resource.Name, "/")
+		if _, known := c.Kind(gvk); known || isSubresource {
+			continue
+		}
+		c.kinds[gvk.GroupKind()] = append(c.kinds[gvk.GroupKind()], Kind{
+			GroupVersionKind: gvk,
+			Resource:         gv.WithResource(resource.Name),
+			Namespaced:       resource.Namespaced,
+			Verbs:            resource.Verbs,
+		})
+	}
+}
+
+// Support says whether the member serves a kind in that version.
 func (c *Catalog) Support(gvk schema.GroupVersionKind) Support {
 	if _, ok := c.Kind(gvk); ok {
 		return Served
@@ -55,7 +133,8 @@ func (c *Catalog) Support(gvk schema.GroupVersionKind) Support {
 		return OtherVersion
 	}
 	for failed := range c.failed {
-		if failed.Group == gvk.Group || failed == everyGroup && gvk.Group != "" {
+		coversNamedGroup := failed == everyGroup && gvk.Group != ""
+		if failed.Group == gvk.Group || coversNamedGroup {
 			return Unknown
 		}
 	}

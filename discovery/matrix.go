@@ -19,7 +19,7 @@ type Row struct {
 	// Watchable is true when every member serves the kind and can watch it.
 	Watchable bool
 	// Differs is true when the members that answered do not agree. A member that
-	// is down has no say, or it would make every row differ.
+	// is down is not counted, or it would make every row differ.
 	Differs bool
 }
 
@@ -45,21 +45,28 @@ func (c Catalogs) Matrix(extra ...schema.GroupVersionKind) []Row {
 	}
 	rows := make([]Row, 0, len(namespaced))
 	for _, gvk := range slices.SortedFunc(maps.Keys(namespaced), compareKinds) {
-		row := Row{GroupVersionKind: gvk, Namespaced: namespaced[gvk], Everywhere: len(c) > 0, Watchable: len(c) > 0}
-		var first Support
-		for catalog := range distinct {
-			kind, served := catalog.Kind(gvk)
-			row.Everywhere = row.Everywhere && served
-			row.Watchable = row.Watchable && kind.Can("watch")
-			if catalog == nil {
-				continue
-			}
-			if first == "" {
-				first = catalog.Support(gvk)
-			}
-			row.Differs = row.Differs || catalog.Support(gvk) != first
-		}
+		row := summarize(gvk, distinct)
+		row.Namespaced = namespaced[gvk]
 		rows = append(rows, row)
 	}
 	return rows
+}
+
+// summarize says how far some catalogs agree about a kind. A nil one stands for the members that have not answered.
+func summarize(gvk schema.GroupVersionKind, catalogs map[*Catalog]bool) Row {
+	row := Row{GroupVersionKind: gvk, Everywhere: len(catalogs) > 0, Watchable: len(catalogs) > 0}
+	var first Support
+	for catalog := range catalogs {
+		kind, served := catalog.Kind(gvk)
+		row.Everywhere = row.Everywhere && served
+		row.Watchable = row.Watchable && kind.Can("watch")
+		if catalog == nil {
+			continue
+		}
+		if first == "" {
+			first = catalog.Support(gvk)
+		}
+		row.Differs = row.Differs || catalog.Support(gvk) != first
+	}
+	return row
 }

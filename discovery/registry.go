@@ -46,8 +46,8 @@ type Registry struct {
 	accessors map[schema.GroupVersionKind]Accessor
 }
 
-// NewRegistry returns one with the built-in kinds. The zero Registry has none.
-func NewRegistry() *Registry { return &Registry{accessors: builtIn()} }
+// NewRegistry returns a Registry with the built-in kinds. The zero Registry has none.
+func NewRegistry() *Registry { return &Registry{accessors: builtInAccessors()} }
 
 // Register adds a kind, or replaces its accessor.
 func (r *Registry) Register(gvk schema.GroupVersionKind, accessor Accessor) {
@@ -83,6 +83,9 @@ type KindError struct {
 	NotWatchable bool
 }
 
+// maxNamesShown is how many members a message names before it counts the rest.
+const maxNamesShown = 5
+
 func (e *KindError) Error() string {
 	var reasons []string
 	if e.NotRegistered {
@@ -92,10 +95,10 @@ func (e *KindError) Error() string {
 		reasons = append(reasons, "cannot be watched")
 	}
 	if len(e.NotServed) > 0 {
-		reasons = append(reasons, "is not served by "+printable.Some(e.NotServed, 5))
+		reasons = append(reasons, "is not served by "+printable.Some(e.NotServed, maxNamesShown))
 	}
 	if len(e.Unknown) > 0 {
-		reasons = append(reasons, "is unknown on "+printable.Some(e.Unknown, 5))
+		reasons = append(reasons, "is unknown on "+printable.Some(e.Unknown, maxNamesShown))
 	}
 	return Name(e.Kind) + " " + strings.Join(reasons, ", and ")
 }

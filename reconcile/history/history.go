@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// Run is what is known of one run.
+// Run is the record of one run.
 type Run struct {
 	ID      string    `json:"run"`
 	Started time.Time `json:"started"`
@@ -29,7 +29,7 @@ type Run struct {
 	Errors  []string `json:"errors,omitempty"`
 }
 
-// Object names one.
+// Object identifies a Kubernetes object.
 type Object struct {
 	APIVersion string `json:"apiVersion"`
 	Kind       string `json:"kind"`
@@ -49,7 +49,7 @@ type Change struct {
 	Reason   string `json:"reason,omitempty"`
 }
 
-// Field is one difference.
+// Field is one field that a change alters.
 type Field struct {
 	Path  string          `json:"path"`
 	From  json.RawMessage `json:"from"`

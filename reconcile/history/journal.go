@@ -15,12 +15,18 @@ import (
 const (
 	formatVersion = 1
 	extension     = ".jsonl"
+
+	// Only the user may read the journal.
+	folderMode = 0o700
+	fileMode   = 0o600
+
+	outcomeUnknown = "unknown"
 )
 
-// Journal is a folder.
+// Journal is the path of the folder that holds a file for each run.
 type Journal string
 
-// line has a version and one of the other parts, so that each line stands alone.
+// line is one line of a run's file. It has a version and one of the other parts, so that it can be read alone.
 type line struct {
 	Version int     `json:"version"`
 	Run     *Run    `json:"run,omitempty"`
@@ -35,48 +41,64 @@ func (j Journal) path(id string) (string, error) {
 	return filepath.Join(string(j), id+extension), nil
 }
 
-// Append adds to the record of run.ID: its Changes and Results and, unless it has
-// no Started, the rest in place of what was there. Only then is it forced to disk.
+// Append adds run.Changes and run.Results to the record of run.ID. If run.Started is set, the
+// other fields of run replace those recorded before, and the file is synced to disk.
 func (j Journal) Append(run Run) error {
 	path, err := j.path(run.ID)
 	if err != nil {
 		return err
 	}
-	var lines []line
-	if head := run; !run.Started.IsZero() {
-		head.Changes, head.Results = nil, nil
-		lines = append(lines, line{Run: &head})
-		if err := os.MkdirAll(string(j), 0o700); err != nil {
+	if hasHeader(run) {
+		if err := os.MkdirAll(string(j), folderMode); err != nil {
 			return err
 		}
 	}
-	for i := range run.Changes {
-		lines = append(lines, line{Change: &run.Changes[i]})
-	}
-	for i := range run.Results {
-		lines = append(lines, line{Result: &run.Results[i]})
-	}
-	var text bytes.Buffer
-	for _, l := range lines {
-		l.Version = formatVersion
-		if err := json.NewEncoder(&text).Encode(l); err != nil {
-			return err
-		}
-	}
-	file, err := os.OpenFile(path, os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600)
+	text, err := encodeLines(run)
 	if err != nil {
 		return err
 	}
-	if _, err = file.Write(text.Bytes()); err == nil && !run.Started.IsZero() {
+	file, err := os.OpenFile(path, os.O_CREATE|os.O_APPEND|os.O_WRONLY, fileMode)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(text)
+	if err == nil && hasHeader(run) {
 		err = file.Sync()
 	}
 	return errors.Join(err, file.Close())
 }
 
-// Read returns one run whole. For one that it does not hold, the error is fs.ErrNotExist.
+// hasHeader reports whether a run describes itself, and is not only changes and results to add.
+func hasHeader(run Run) bool { return !run.Started.IsZero() }
+
+func encodeLines(run Run) ([]byte, error) {
+	var lines []line
+	if hasHeader(run) {
+		header := run
+		header.Changes = nil
+		header.Results = nil
+		lines = append(lines, line{Version: formatVersion, Run: &header})
+	}
+	for i := range run.Changes {
+		lines = append(lines, line{Version: formatVersion, Change: &run.Changes[i]})
+	}
+	for i := range run.Results {
+		lines = append(lines, line{Version: formatVersion, Result: &run.Results[i]})
+	}
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	for _, l := range lines {
+		if err := encoder.Encode(l); err != nil {
+			return nil, err
+		}
+	}
+	return text.Bytes(), nil
+}
+
+// Read returns one run with its changes and results. For a run that the journal lacks, the error is fs.ErrNotExist.
 func (j Journal) Read(id string) (Run, error) { return j.read(id, true) }
 
-func (j Journal) read(id string, whole bool) (Run, error) {
+func (j Journal) read(id string, withDetails bool) (Run, error) {
 	path, err := j.path(id)
 	if err != nil {
 		return Run{}, err
@@ -85,18 +107,20 @@ func (j Journal) read(id string, whole bool) (Run, error) {
 	if err != nil {
 		return Run{}, err
 	}
-	run := Run{ID: id, Outcome: "unknown"}
+	run := Run{ID: id, Outcome: outcomeUnknown}
 	var changes []Change
 	var results []Result
 	for content := range bytes.Lines(text) {
-		if !whole && (bytes.HasPrefix(content, []byte(`{"version":1,"change":`)) || bytes.HasPrefix(content, []byte(`{"version":1,"result":`))) {
+		if !withDetails && isDetail(content) {
 			continue
 		}
 		var l line
-		switch err := json.Unmarshal(content, &l); {
+		err := json.Unmarshal(content, &l)
+		switch {
 		case l.Version > formatVersion:
-			return Run{}, fmt.Errorf("%s has format version %d and was written by a newer fleetdeck; upgrade this one", path, l.Version)
-		case err != nil: // torn by a crash
+			return Run{}, fmt.Errorf(
+				"%s has format version %d and was written by a newer fleetdeck; upgrade this one", path, l.Version)
+		case err != nil: // a line that a crash cut short
 		case l.Run != nil:
 			run = *l.Run
 		case l.Change != nil:
@@ -105,52 +129,71 @@ func (j Journal) read(id string, whole bool) (Run, error) {
 			results = append(results, *l.Result)
 		}
 	}
-	if run.Changes, run.Results = changes, complete(changes, results); !whole {
+	run.Changes = changes
+	run.Results = finalResults(changes, results)
+	if !withDetails {
 		run.Errors = nil
 	}
 	return run, nil
 }
 
-// complete gives each change on each member one result: its last, or else unknown.
-func complete(changes []Change, results []Result) []Result {
-	type slot struct {
-		member string
-		Object
-	}
-	recorded := map[slot][]Result{}
-	for _, result := range results {
-		at := slot{result.Member, result.Object}
-		recorded[at] = append(recorded[at], result)
-	}
-	var all []Result
-	for _, change := range slices.Backward(changes) {
-		for _, member := range change.Members {
-			at, result := slot{member, change.Object}, Result{member, change.Action, change.Object, "unknown", "no outcome was recorded"}
-			if last := len(recorded[at]) - 1; last >= 0 {
-				result, recorded[at] = recorded[at][last], recorded[at][:last]
-			}
-			all = append(all, result)
-		}
-	}
-	slices.Reverse(all)
-	slices.SortStableFunc(all, func(a, b Result) int { return strings.Compare(a.Member, b.Member) })
-	return all
+// isDetail recognises the line of a change or a result without the cost of decoding it.
+func isDetail(content []byte) bool {
+	return bytes.HasPrefix(content, []byte(`{"version":1,"change":`)) ||
+		bytes.HasPrefix(content, []byte(`{"version":1,"result":`))
 }
 
-// List returns the runs that can be read, and the errors of those that cannot.
+// finalResults gives each change on each member one result, sorted by member: the last one recorded, or else unknown.
+func finalResults(changes []Change, results []Result) []Result {
+	type target struct {
+		member string
+		object Object
+	}
+	recorded := map[target][]Result{}
+	for _, result := range results {
+		key := target{member: result.Member, object: result.Object}
+		recorded[key] = append(recorded[key], result)
+	}
+	// One object may have several changes. Going backwards pairs the last of them with the last result.
+	var final []Result
+	for _, change := range slices.Backward(changes) {
+		for _, member := range change.Members {
+			result := Result{
+				Member: member, Action: change.Action, Object: change.Object,
+				Outcome: outcomeUnknown, Message: "no outcome was recorded",
+			}
+			key := target{member: member, object: change.Object}
+			if last := len(recorded[key]) - 1; last >= 0 {
+				result = recorded[key][last]
+				recorded[key] = recorded[key][:last]
+			}
+			final = append(final, result)
+		}
+	}
+	slices.Reverse(final)
+	slices.SortStableFunc(final, func(a, b Result) int { return strings.Compare(a.Member, b.Member) })
+	return final
+}
+
+// List returns the runs that can be read, without their details, and the errors of those that cannot.
 func (j Journal) List() ([]Run, error) {
 	entries, err := os.ReadDir(string(j))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
+	faults := []error{err}
 	var runs []Run
 	for _, entry := range entries {
-		if id, ok := strings.CutSuffix(entry.Name(), extension); ok {
-			run, fault := j.read(id, false)
-			if err = errors.Join(err, fault); fault == nil {
-				runs = append(runs, run)
-			}
+		id, isRun := strings.CutSuffix(entry.Name(), extension)
+		if !isRun {
+			continue
 		}
+		run, err := j.read(id, false)
+		if err != nil {
+			faults = append(faults, err)
+			continue
+		}
+		runs = append(runs, run)
 	}
-	return runs, err
+	return runs, errors.Join(faults...)
 }

@@ -23,9 +23,17 @@ func object(text string) map[string]any {
 func TestDifferencesAreNamedByPath(t *testing.T) {
 	for _, c := range []struct{ before, after, want string }{
 		{`{m: {}}`, `{m: {annotations: {a.b/c: x}}}`, `m.annotations["a.b/c"]|+ x`},
-		{`{env: [{name: A, value: "1"}, {name: B}]}`, `{env: [{name: A, value: "2"}]}`, `env[name=B]|- name: B|env[name=A].value|- 1|+ 2`},
+		{
+			`{env: [{name: A, value: "1"}, {name: B}]}`,
+			`{env: [{name: A, value: "2"}]}`,
+			`env[name=B]|- name: B|env[name=A].value|- 1|+ 2`,
+		},
 		{`{env: [{name: A}, {name: B}]}`, `{env: [{name: B}, {name: A}]}`, `env|+ - name=B|  - name=A|- - name=B`},
-		{`{ports: [{port: 53, protocol: TCP}, {port: 53, protocol: UDP}]}`, `{ports: [{port: 53, protocol: TCP}]}`, `ports[port=53,protocol=UDP]|- port: 53|- protocol: UDP`},
+		{
+			`{ports: [{port: 53, protocol: TCP}, {port: 53, protocol: UDP}]}`,
+			`{ports: [{port: 53, protocol: TCP}]}`,
+			`ports[port=53,protocol=UDP]|- port: 53|- protocol: UDP`,
+		},
 		{`{a: "1"}`, `{a: 1}`, `a|- "1"|+ 1`},
 		{`{a: x}`, `{a: "x\n"}`, `a|- x|+ "x\n"`},
 		{`{v: {}}`, `{v: {emptyDir: {}}}`, `v.emptyDir|+ {}`},
@@ -43,7 +51,8 @@ func TestDifferencesAreNamedByPath(t *testing.T) {
 func TestAPathReadsBackAsItIsWritten(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		path := fields.Named(rapid.SliceOfN(rapid.String(), 1, 3).Draw(t, "names")...)
-		path = append(path, fields.Step{InList: true, Keys: []fields.Key{{Name: "name", Value: rapid.String().Draw(t, "key")}}}, fields.Step{InList: true, Index: 2})
+		keys := []fields.Key{{Name: "name", Value: rapid.String().Draw(t, "key")}}
+		path = append(path, fields.Step{InList: true, Keys: keys}, fields.Step{InList: true, Index: 2})
 		if parsed, err := fields.Parse(path.String()); err != nil || !reflect.DeepEqual(parsed, path) {
 			t.Fatalf("%s reads back as %#v, %v", path, parsed, err)
 		}
@@ -53,8 +62,10 @@ func TestAPathReadsBackAsItIsWritten(t *testing.T) {
 // The diff library changes its method for long diffs; both texts must still be in its output, whole.
 func TestALongLineDiffHoldsBothTexts(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		lines := rapid.SliceOfN(rapid.Custom(func(t *rapid.T) string { return fmt.Sprintln(rapid.IntRange(0, 40).Draw(t, "line")) }), 60, 300)
-		from, to := strings.Join(lines.Draw(t, "from"), ""), strings.Join(lines.Draw(t, "to"), "")
+		anyLine := rapid.Custom(func(t *rapid.T) string { return fmt.Sprintln(rapid.IntRange(0, 40).Draw(t, "line")) })
+		lines := rapid.SliceOfN(anyLine, 60, 300)
+		from := strings.Join(lines.Draw(t, "from"), "")
+		to := strings.Join(lines.Draw(t, "to"), "")
 		var gotFrom, gotTo string
 		for _, line := range fields.TextDiff(from, to, 1000) {
 			if line.Mark != '+' {

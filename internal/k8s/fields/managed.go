@@ -12,6 +12,15 @@ import (
 // Set is a set of fields in the server's FieldsV1 form.
 type Set map[string]any
 
+// The keys of a Set start with one of these.
+const (
+	fieldPrefix = "f:" // a field of a mapping, by name
+	keysPrefix  = "k:" // an item of a list, by its keys in JSON
+	valuePrefix = "v:" // an item of a list, by its whole value in JSON
+	// itself is the key that stands for the mapping or item as such, which its creator owns.
+	itself = "."
+)
+
 // Manager is one entry of metadata.managedFields.
 type Manager struct {
 	Name        string
@@ -19,7 +28,7 @@ type Manager struct {
 	Subresource string
 	Time        string
 	Set         Set
-	Entry       map[string]any
+	Entry       map[string]any // the entry as the server sent it
 }
 
 // Managers lists who owns fields of a live object.
@@ -47,15 +56,25 @@ func (s Set) child(key string) (Set, bool) {
 // item finds the part of the set that is about one item of a list.
 func (s Set) item(item any) (Set, bool) {
 	for key := range s {
-		var described any
-		if len(key) < 2 || utiljson.Unmarshal([]byte(key[2:]), &described) != nil {
-			continue
-		}
-		if key[0] == 'v' && reflect.DeepEqual(described, item) || key[0] == 'k' && hasKeys(item, described) {
+		if describes(key, item) {
 			return s.child(key)
 		}
 	}
 	return nil, false
+}
+
+// describes reports whether a key of a Set stands for an item of a list.
+func describes(key string, item any) bool {
+	var described any
+	if text, byValue := strings.CutPrefix(key, valuePrefix); byValue {
+		err := utiljson.Unmarshal([]byte(text), &described)
+		return err == nil && reflect.DeepEqual(described, item)
+	}
+	if text, byKeys := strings.CutPrefix(key, keysPrefix); byKeys {
+		err := utiljson.Unmarshal([]byte(text), &described)
+		return err == nil && hasKeys(item, described)
+	}
+	return false
 }
 
 func hasKeys(item, keys any) bool {
@@ -77,13 +96,14 @@ func (s Set) Holds(object map[string]any, path Path) bool {
 			return i > 0 // a value that is owned whole
 		}
 		var found bool
-		if value, found = step.enter(value); !found {
+		value, found = step.enter(value)
+		if !found {
 			return false
 		}
 		if step.InList {
 			s, found = s.item(value)
 		} else {
-			s, found = s.child("f:" + step.Name)
+			s, found = s.child(fieldPrefix + step.Name)
 		}
 		if !found {
 			return false
@@ -96,7 +116,7 @@ func (s Set) Holds(object map[string]any, path Path) bool {
 func (s Set) Extract(object map[string]any) map[string]any {
 	part := make(map[string]any, len(s))
 	for key := range s {
-		name, isField := strings.CutPrefix(key, "f:")
+		name, isField := strings.CutPrefix(key, fieldPrefix)
 		if value, present := object[name]; isField && present {
 			child, _ := s.child(key)
 			part[name] = child.extractValue(value)
@@ -131,14 +151,18 @@ func (s Set) Additions(object map[string]any, claimed func(Path) bool) []Path {
 }
 
 func (s Set) additions(path Path, value any, claimed func(Path) bool) (found []Path) {
-	_, created := s["."]
-	if len(path) > 0 && (len(s) == 0 || created && path[len(path)-1].InList) && !claimed(path) {
-		return []Path{path}
+	if len(path) > 0 {
+		_, created := s[itself]
+		addedItem := created && path[len(path)-1].InList
+		ownedWhole := len(s) == 0 || addedItem
+		if ownedWhole && !claimed(path) {
+			return []Path{path}
+		}
 	}
 	switch value := value.(type) {
 	case map[string]any:
 		for _, name := range slices.Sorted(maps.Keys(value)) {
-			if child, held := s.child("f:" + name); held {
+			if child, held := s.child(fieldPrefix + name); held {
 				found = append(found, child.additions(path.with(Step{Name: name}), value[name], claimed)...)
 			}
 		}
@@ -146,7 +170,7 @@ func (s Set) additions(path Path, value any, claimed func(Path) bool) (found []P
 		names := keyNames(value)
 		for i, item := range value {
 			if child, held := s.item(item); held {
-				found = append(found, child.additions(path.with(Step{InList: true, Index: i, Keys: keysOf(item, names)}), item, claimed)...)
+				found = append(found, child.additions(path.with(itemStep(i, item, names)), item, claimed)...)
 			}
 		}
 	}

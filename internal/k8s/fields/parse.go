@@ -7,19 +7,33 @@ import (
 	"strings"
 )
 
-// everyItem is the Index of the step [*].
-const everyItem = -1
-
-const quotedText = `"(?:[^"\\]|\\.)*"`
-
-var (
-	stepPattern = regexp.MustCompile(`^(?:\.([^.\[\]"]+)|\[(` + quotedText + `)\]|\[(\d+|\*)\]|\[((?:\w+=(?:` + quotedText + `|[^,\]"]+),?)+)\])`)
-	keyPattern  = regexp.MustCompile(`(\w+)=(` + quotedText + `|[^,\]"]+)`)
+const (
+	quotedText = `"(?:[^"\\]|\\.)*"`
+	keyValue   = quotedText + `|[^,\]"]+`
 )
+
+// stepPattern matches the first step of a path. Each of its alternatives has one group.
+var stepPattern = regexp.MustCompile(`^(?:` +
+	`\.([^.\[\]"]+)` + // .name
+	`|\[(` + quotedText + `)\]` + // ["quoted name"]
+	`|\[(\d+|\*)\]` + // [2] or [*]
+	`|\[((?:\w+=(?:` + keyValue + `),?)+)\]` + // [key=value,key=value]
+	`)`)
+
+// The groups of stepPattern.
+const (
+	nameGroup = iota + 1
+	quotedNameGroup
+	indexGroup
+	keysGroup
+)
+
+var keyPattern = regexp.MustCompile(`(\w+)=(` + keyValue + `)`)
 
 // Parse reads what Path.String writes, and [*] for every item of a list.
 func Parse(text string) (Path, error) {
-	bad := fmt.Errorf(`%q is not a path such as spec.replicas, spec.containers[name=web].image or metadata.annotations["a.b/c"]`, text)
+	notAPath := fmt.Errorf(
+		`%q is not a path such as spec.replicas, spec.containers[name=web].image or metadata.annotations["a.b/c"]`, text)
 	if !strings.HasPrefix(text, `["`) {
 		text = "." + text
 	}
@@ -27,46 +41,42 @@ func Parse(text string) (Path, error) {
 	for text != "" {
 		match := stepPattern.FindStringSubmatch(text)
 		if match == nil {
-			return nil, bad
+			return nil, notAPath
 		}
-		var err error
-		step := Step{Name: match[1], InList: match[3]+match[4] != ""}
-		switch {
-		case match[2] != "":
-			step.Name, err = strconv.Unquote(match[2])
-		case match[3] == "*":
-			step.Index = everyItem
-		case match[3] != "":
-			step.Index, err = strconv.Atoi(match[3])
-		}
-		for _, key := range keyPattern.FindAllStringSubmatch(match[4], -1) {
-			if unquoted, err := strconv.Unquote(key[2]); err == nil {
-				key[2] = unquoted
-			}
-			step.Keys = append(step.Keys, Key{key[1], key[2]})
-		}
+		step, err := parseStep(match)
 		if err != nil {
-			return nil, bad
+			return nil, notAPath
 		}
-		path, text = append(path, step), text[len(match[0]):]
+		path = append(path, step)
+		text = text[len(match[0]):]
 	}
 	return path, nil
 }
 
-// Expand replaces each [*] by the items that the list has in object.
-func (p Path) Expand(object map[string]any) []Path {
-	for i, step := range p {
-		if step.Index != everyItem {
-			continue
-		}
-		value, _ := p[:i].Get(object)
-		list, _ := value.([]any)
-		names := keyNames(list)
-		var paths []Path
-		for index, item := range list {
-			paths = append(paths, append(p[:i].with(Step{InList: true, Index: index, Keys: keysOf(item, names)}), p[i+1:]...).Expand(object)...)
-		}
-		return paths
+func parseStep(match []string) (Step, error) {
+	switch {
+	case match[quotedNameGroup] != "":
+		name, err := strconv.Unquote(match[quotedNameGroup])
+		return Step{Name: name}, err
+	case match[indexGroup] == "*":
+		return Step{InList: true, Index: everyItem}, nil
+	case match[indexGroup] != "":
+		index, err := strconv.Atoi(match[indexGroup])
+		return Step{InList: true, Index: index}, err
+	case match[keysGroup] != "":
+		return Step{InList: true, Keys: parseKeys(match[keysGroup])}, nil
 	}
-	return []Path{p}
+	return Step{Name: match[nameGroup]}, nil
+}
+
+func parseKeys(text string) []Key {
+	var keys []Key
+	for _, match := range keyPattern.FindAllStringSubmatch(text, -1) {
+		key := Key{Name: match[1], Value: match[2]}
+		if unquoted, err := strconv.Unquote(key.Value); err == nil {
+			key.Value = unquoted
+		}
+		keys = append(keys, key)
+	}
+	return keys
 }

@@ -20,10 +20,18 @@ type Step struct {
 	Index  int
 }
 
+// everyItem is the Index of the step [*].
+const everyItem = -1
+
+// itemStep returns the step to an item of a list: by the named keys if it has them, and else by its index.
+func itemStep(index int, item any, keyNames []string) Step {
+	return Step{InList: true, Index: index, Keys: keysOf(item, keyNames)}
+}
+
 // Key is a field that tells an item from the others in its list.
 type Key struct{ Name, Value string }
 
-// Named is a path through mappings only.
+// Named returns a path through mappings only.
 func Named(names ...string) Path {
 	path := make(Path, len(names))
 	for i, name := range names {
@@ -43,10 +51,14 @@ func (p Path) Names() []string {
 
 func (p Path) with(step Step) Path { return append(slices.Clip(p), step) }
 
-const special = ".[]\",= \\"
+// These characters make the value of a key, or the name of a field, need quotes in a path.
+const (
+	specialInValue = `[]",= \`
+	specialInName  = "." + specialInValue
+)
 
-func plain(text, unless string) bool {
-	return text != "" && !strings.ContainsAny(text, unless) && strconv.CanBackquote(text)
+func isPlain(text, special string) bool {
+	return text != "" && !strings.ContainsAny(text, special) && strconv.CanBackquote(text)
 }
 
 // String gives spec.containers[name=web].image, or metadata.annotations["a.b/c"].
@@ -58,7 +70,7 @@ func (p Path) String() string {
 			out.WriteString("[" + keyText(step.Keys) + "]")
 		case step.InList:
 			fmt.Fprintf(&out, "[%d]", step.Index)
-		case !plain(step.Name, special):
+		case !isPlain(step.Name, specialInName):
 			fmt.Fprintf(&out, "[%q]", step.Name)
 		case i > 0:
 			out.WriteString("." + step.Name)
@@ -72,7 +84,7 @@ func (p Path) String() string {
 func keyText(keys []Key) string {
 	parts := make([]string, len(keys))
 	for i, key := range keys {
-		if !plain(key.Value, special[1:]) {
+		if !isPlain(key.Value, specialInValue) {
 			key.Value = strconv.Quote(key.Value)
 		}
 		parts[i] = key.Name + "=" + key.Value
@@ -94,6 +106,7 @@ func (s Step) position(list []any) int {
 	})
 }
 
+// enter returns what the step leads to inside value, and whether that is there.
 func (s Step) enter(value any) (any, bool) {
 	if s.InList {
 		list, _ := value.([]any)
@@ -111,7 +124,8 @@ func (s Step) enter(value any) (any, bool) {
 func (p Path) Get(object map[string]any) (value any, found bool) {
 	value = object
 	for _, step := range p {
-		if value, found = step.enter(value); !found {
+		value, found = step.enter(value)
+		if !found {
 			return nil, false
 		}
 	}
@@ -125,7 +139,7 @@ func (p Path) With(object map[string]any, value any) map[string]any {
 	return changed
 }
 
-// Without is With for taking a value out.
+// Without returns a copy of object that lacks the value at the path, and shares all else with it.
 func (p Path) Without(object map[string]any) map[string]any {
 	if _, found := p.Get(object); !found {
 		return object
@@ -134,18 +148,21 @@ func (p Path) Without(object map[string]any) map[string]any {
 	return changed
 }
 
+// rewrite copies the mappings and lists along the path, and at its end sets value or removes what is there.
 func (p Path) rewrite(node, value any, remove bool) any {
 	if len(p) == 0 {
 		return value
 	}
-	step, last := p[0], len(p) == 1
+	step := p[0]
+	last := len(p) == 1
 	if step.InList {
 		list, _ := node.([]any)
 		i := step.position(list)
 		if i < 0 {
 			return node
 		}
-		if list = slices.Clone(list); last && remove {
+		list = slices.Clone(list)
+		if last && remove {
 			return slices.Delete(list, i, i+1)
 		}
 		list[i] = p[1:].rewrite(list[i], value, remove)
@@ -156,8 +173,30 @@ func (p Path) rewrite(node, value any, remove bool) any {
 	maps.Copy(mapping, old)
 	if last && remove {
 		delete(mapping, step.Name)
-	} else if mapping[step.Name] = p[1:].rewrite(old[step.Name], value, remove); mapping[step.Name] == nil && !last {
-		return node
+		return mapping
 	}
+	child := p[1:].rewrite(old[step.Name], value, remove)
+	if child == nil && !last {
+		return node // a list further on is missing
+	}
+	mapping[step.Name] = child
 	return mapping
+}
+
+// Expand replaces each [*] by the items that the list has in object.
+func (p Path) Expand(object map[string]any) []Path {
+	i := slices.IndexFunc(p, func(step Step) bool { return step.Index == everyItem })
+	if i < 0 {
+		return []Path{p}
+	}
+	value, _ := p[:i].Get(object)
+	list, _ := value.([]any)
+	names := keyNames(list)
+	var paths []Path
+	for index, item := range list {
+		toItem := slices.Clone(p)
+		toItem[i] = itemStep(index, item, names)
+		paths = append(paths, toItem.Expand(object)...)
+	}
+	return paths
 }

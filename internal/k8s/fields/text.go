@@ -2,13 +2,13 @@ package fields
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
 
 	"github.com/aymanbagabas/go-udiff"
 	"sigs.k8s.io/yaml"
 
 	"fleetdeck/internal/base/printable"
-	"fleetdeck/internal/k8s/secret"
 )
 
 // Shown is a Difference made safe to show and to store. A side that is missing is nil.
@@ -17,29 +17,6 @@ type Shown struct {
 	From, To json.RawMessage
 	// Owner is the other manager that would lose the field.
 	Owner string
-}
-
-// Show encodes a difference, and masks it if it lies in a Secret.
-func (d Difference) Show(inSecret bool) Shown {
-	if inSecret && secret.Covers(d.Path.Names()...) {
-		if d.To != nil {
-			if d.To = secret.Hidden; d.From != nil {
-				d.To = "(hidden, changed)"
-			}
-		}
-		if d.From != nil {
-			d.From = secret.Hidden
-		}
-	}
-	return Shown{Path: d.Path.String(), From: encode(d.From), To: encode(d.To)}
-}
-
-func encode(value any) json.RawMessage {
-	if value == nil {
-		return nil
-	}
-	encoded, _ := json.Marshal(value) // it was decoded from JSON
-	return encoded
 }
 
 // Line is one printable line of a diff. Its Mark is '+', '-', ' ' for context, or 0 for a heading.
@@ -55,31 +32,39 @@ func (l Line) String() string {
 	return string(l.Mark) + " " + l.Text
 }
 
-// Lines gives the path and then the two values, or a line diff of them if they are long.
+// contextLines is how many unchanged lines are shown around a change in a long value.
+const contextLines = 3
+
+// Lines gives the path and then the two values, or a line diff of them if both have several lines.
 func (s Shown) Lines() []Line {
 	heading := s.Path
 	if s.Owner != "" {
 		heading += "  (taken from " + s.Owner + ")"
 	}
 	lines := []Line{{Text: printable.Line(heading)}}
-	from, to := valueText(s.From), valueText(s.To)
+	from := valueText(s.From)
+	to := valueText(s.To)
 	if from == to { // the same text in different types
-		from, to = string(s.From), string(s.To)
+		from = string(s.From)
+		to = string(s.To)
 	}
 	if strings.Contains(from, "\n") && strings.Contains(to, "\n") {
-		return append(lines, TextDiff(from, to, 3)...)
+		return append(lines, TextDiff(from, to, contextLines)...)
 	}
-	return append(append(lines, Marked('-', from)...), Marked('+', to)...)
+	return slices.Concat(lines, Marked('-', from), Marked('+', to))
 }
 
+// valueText writes a value as YAML, and a string without quotes where that is safe to read.
 func valueText(value json.RawMessage) string {
 	if len(value) == 0 || string(value) == "null" {
 		return ""
 	}
 	var text string
-	if json.Unmarshal(value, &text) == nil {
+	if err := json.Unmarshal(value, &text); err == nil {
 		// Where the eye could miss blanks or a last line break, the quotes stay.
-		if text == "" || text != strings.TrimSpace(text) && !strings.Contains(strings.TrimSpace(text), "\n") {
+		trimmed := strings.TrimSpace(text)
+		isPaddedLine := text != trimmed && !strings.Contains(trimmed, "\n")
+		if text == "" || isPaddedLine {
 			return string(value)
 		}
 		return text
@@ -114,7 +99,7 @@ func Marked(mark byte, text string) []Line {
 	}
 	var lines []Line
 	for _, line := range printable.Lines(text) {
-		lines = append(lines, Line{mark, line})
+		lines = append(lines, Line{Mark: mark, Text: line})
 	}
 	return lines
 }
@@ -128,18 +113,19 @@ func TextDiff(from, to string, context int) []Line {
 	if err != nil {
 		return append(Marked('-', from), Marked('+', to)...)
 	}
+	endsDiffer := strings.HasSuffix(from, "\n") != strings.HasSuffix(to, "\n")
 	marks := map[udiff.OpKind]byte{udiff.Delete: '-', udiff.Insert: '+', udiff.Equal: ' '}
 	var lines []Line
 	for i, hunk := range diff.Hunks {
 		if i > 0 {
-			lines = append(lines, Line{' ', "..."})
+			lines = append(lines, Line{Mark: ' ', Text: "..."})
 		}
 		for _, line := range hunk.Lines {
 			text, ended := strings.CutSuffix(line.Content, "\n")
-			if !ended && line.Kind != udiff.Equal && strings.HasSuffix(from, "\n") != strings.HasSuffix(to, "\n") {
+			if !ended && line.Kind != udiff.Equal && endsDiffer {
 				text += "  (no line break at the end)"
 			}
-			lines = append(lines, Line{marks[line.Kind], printable.Line(text)})
+			lines = append(lines, Line{Mark: marks[line.Kind], Text: printable.Line(text)})
 		}
 	}
 	return lines

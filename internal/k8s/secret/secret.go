@@ -16,7 +16,7 @@ import (
 	"fleetdeck/internal/k8s/kube"
 )
 
-// Hidden stands in for a value.
+// Hidden is shown in place of a value.
 const Hidden = "(hidden)"
 
 // Is reports whether an object is a Secret. A mistyped apiVersion is no reason to show its values.
@@ -39,7 +39,7 @@ func Covers(path ...string) bool {
 	return true
 }
 
-// copiesObject knows the annotations in which tools keep a copy of the object or its token.
+// copiesObject reports whether an annotation is one in which a tool keeps a copy of the object or its token.
 func copiesObject(key string) bool {
 	return strings.Contains(key, "last-applied") || key == "kapp.k14s.io/original" ||
 		key == "objectset.rio.cattle.io/applied" || key == "openshift.io/token-secret.value"
@@ -55,6 +55,7 @@ func Mask(object map[string]any) map[string]any {
 	return masked
 }
 
+// eachValue calls visit for every field below node that may hold a secret value.
 func eachValue(node map[string]any, path []string, visit func(parent map[string]any, key string)) {
 	for key, value := range node {
 		here := append(slices.Clip(path), key)
@@ -78,18 +79,35 @@ func Scrub(message string, objects ...map[string]any) string {
 			forms = append(forms, spellings(fmt.Sprint(parent[key]))...)
 		})
 	}
-	slices.SortFunc(forms, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
+	slices.SortFunc(forms, func(a, b string) int { return cmp.Compare(len(b), len(a)) }) // a form may hold a shorter one
 	for _, form := range forms {
-		const shortest = 4 // anything shorter is hidden only as a whole word
-		if len(form) >= shortest {
-			message = strings.ReplaceAll(message, form, "\x00")
-		} else if word, err := regexp.Compile(`\b` + regexp.QuoteMeta(form) + `\b`); form != "" && err == nil {
-			message = word.ReplaceAllLiteralString(message, "\x00")
-		}
+		message = markOccurrences(message, form)
 	}
-	return strings.ReplaceAll(message, "\x00", Hidden)
+	return strings.ReplaceAll(message, marker, Hidden)
 }
 
+const (
+	// marker stands for Hidden until all forms are out, since a later form could match inside that word.
+	marker = "\x00"
+	// minSubstringLength is the shortest value that is hidden inside a word. A shorter one must be a whole word.
+	minSubstringLength = 4
+)
+
+func markOccurrences(message, form string) string {
+	if form == "" {
+		return message
+	}
+	if len(form) >= minSubstringLength {
+		return strings.ReplaceAll(message, form, marker)
+	}
+	word, err := regexp.Compile(`\b` + regexp.QuoteMeta(form) + `\b`)
+	if err != nil { // the form is not UTF-8
+		return message
+	}
+	return word.ReplaceAllLiteralString(message, marker)
+}
+
+// spellings lists the forms in which a message may hold a value: as it is, in or out of base64, escaped, or line by line.
 func spellings(value string) []string {
 	plain := []string{value}
 	if decoded, err := base64.StdEncoding.DecodeString(value); err == nil {
