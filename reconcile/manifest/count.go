@@ -2,59 +2,79 @@ package manifest
 
 import "bytes"
 
-// surelyHolds counts a text's objects from below without parsing it, so that a list of a million
-// is refused at once. Every object has a metadata key, and those of objects lie shallower than those
-// inside them. One that has an items key beside it may be a list's own, with the objects below it.
-func surelyHolds(text []byte) int {
-	var keys depths
-	if start := bytes.TrimLeft(text, " \t\n"); bytes.HasPrefix(start, []byte("{")) || bytes.HasPrefix(start, []byte("[")) {
-		keys.scanJSON(start)
+// minObjectCount returns a lower bound on the number of objects in a text, without parsing it.
+//
+// The reader also counts as it parses, but that alone would come too late: a List is one document,
+// whose whole tree is built before its first item is seen, at about fifty times the size of its text.
+//
+// Every object has a metadata key, and those of objects lie shallower than any inside them.
+// A metadata key with an items key at the same depth may be a list's own, so it is not counted.
+func minObjectCount(text []byte) int {
+	var counts keyCounts
+	start := bytes.TrimLeft(text, " \t\n")
+	if bytes.HasPrefix(start, []byte("{")) || bytes.HasPrefix(start, []byte("[")) {
+		counts.scanJSON(start)
 	} else {
-		keys.scanYAML(text)
+		counts.scanYAML(text)
 	}
-	for _, at := range keys {
-		if at.metadata > at.items {
-			return at.metadata - at.items
+	for _, atDepth := range counts {
+		if atDepth.metadata > atDepth.items {
+			return atDepth.metadata - atDepth.items
 		}
 	}
 	return 0
 }
 
-// depths counts two keys by their indentation, or by the brackets around them.
-type depths [16]struct{ metadata, items int }
+// countedDepths is how many depths are looked at. Objects lie near the top.
+const countedDepths = 16
 
-func (d *depths) note(depth int, metadata, items bool) {
-	switch {
-	case depth < 0 || depth >= len(d):
-	case metadata:
-		d[depth].metadata++
-	case items:
-		d[depth].items++
-	}
-}
+// keyCounts counts two keys at each depth: the indentation in YAML, or the number of open brackets in JSON.
+type keyCounts [countedDepths]struct{ metadata, items int }
 
-func (d *depths) scanYAML(text []byte) {
+func (c *keyCounts) scanYAML(text []byte) {
 	for line := range bytes.Lines(text) {
 		key := bytes.TrimLeft(line, " -")
-		d.note(len(line)-len(key), bytes.HasPrefix(key, []byte("metadata:")) || bytes.HasPrefix(key, []byte("{")) && bytes.Contains(key, []byte(" metadata:")),
-			bytes.HasPrefix(key, []byte("items:")))
+		depth := len(line) - len(key)
+		isFlowObject := bytes.HasPrefix(key, []byte("{")) && bytes.Contains(key, []byte(" metadata:"))
+		switch {
+		case depth >= countedDepths:
+		case isFlowObject, bytes.HasPrefix(key, []byte("metadata:")):
+			c[depth].metadata++
+		case bytes.HasPrefix(key, []byte("items:")):
+			c[depth].items++
+		}
 	}
 }
 
-func (d *depths) scanJSON(text []byte) {
-	for i, depth := 0, 0; i < len(text); i++ {
+func (c *keyCounts) scanJSON(text []byte) {
+	depth := 0
+	for i := 0; i < len(text); i++ {
 		switch text[i] {
 		case '{', '[':
 			depth++
 		case '}', ']':
 			depth--
 		case '"':
-			d.note(depth, bytes.HasPrefix(text[i:], []byte(`"metadata":`)), bytes.HasPrefix(text[i:], []byte(`"items":`)))
-			for i++; i < len(text) && text[i] != '"'; i++ {
-				if text[i] == '\\' {
-					i++
-				}
+			switch {
+			case depth < 0 || depth >= countedDepths:
+			case bytes.HasPrefix(text[i:], []byte(`"metadata":`)):
+				c[depth].metadata++
+			case bytes.HasPrefix(text[i:], []byte(`"items":`)):
+				c[depth].items++
 			}
+			i = closingQuote(text, i)
 		}
 	}
+}
+
+// closingQuote returns the index at which a JSON string ends, or one beyond the text.
+func closingQuote(text []byte, opening int) int {
+	i := opening + 1
+	for i < len(text) && text[i] != '"' {
+		if text[i] == '\\' {
+			i++
+		}
+		i++
+	}
+	return i
 }

@@ -16,10 +16,9 @@ import (
 	"fleetdeck/internal/base/child"
 	"fleetdeck/internal/base/printable"
 	"fleetdeck/internal/base/textfile"
-	"fleetdeck/internal/base/yamldoc"
 )
 
-// Chart is rendered by the helm on PATH. No release is recorded in a cluster.
+// Chart names a Helm chart and its values. The helm on PATH renders it. No release is recorded in a cluster.
 type Chart struct {
 	// Path is a local folder or archive. Without one, Name is a chart of Repository,
 	// "repo/name" of a repository that helm knows, or an oci:// address.
@@ -31,138 +30,173 @@ type Chart struct {
 
 func (c *Chart) String() string { return "chart " + c.Path + c.Name }
 
-var helmTurns = make(chan struct{}, 4)
+const (
+	maxConcurrentHelm = 4
+	helmTimeout       = 2 * time.Minute
+	// apiVersionsPerFlag keeps each argument within the system's limit on its length.
+	apiVersionsPerFlag = 200
+	// maxNamesShown is how many objects a notice names before it counts the rest.
+	maxNamesShown = 5
+)
 
-func (r *reader) readChart(ctx context.Context, chart *Chart) {
+var helmSlots = make(chan struct{}, maxConcurrentHelm)
+
+// chartRenderer turns one chart into objects with `helm template`.
+type chartRenderer struct {
+	chart   *Chart
+	options Options
+	faults  *faultList // the whole bundle's
+	notices []string
+}
+
+// render returns the objects to apply. It only checks the inputs if the bundle has a fault, or there is no KubeVersion.
+func (c *chartRenderer) render(ctx context.Context) []Object {
+	c.checkInputs()
+	if c.faults.count() > 0 || c.options.KubeVersion == "" {
+		return nil
+	}
+	objects := c.template(ctx)
+	if c.faults.count() > 0 {
+		return nil
+	}
+	c.noticeDifferences(objects, c.template(ctx))
+	return c.filterHooks(objects)
+}
+
+func (c *chartRenderer) notice(format string, args ...any) {
+	c.notices = append(c.notices, fmt.Sprintf(format, args...))
+}
+
+func (c *chartRenderer) checkInputs() {
 	if _, err := exec.LookPath("helm"); err != nil {
-		r.fail(fmt.Errorf("%s needs helm, which is not on PATH; install Helm 3 or later", chart))
+		c.faults.add(fmt.Errorf("%s needs helm, which is not on PATH; install Helm 3 or later", c.chart))
 	}
-	if chart.Path != "" {
-		r.noteChartFiles(chart.Path)
+	if c.chart.Path != "" {
+		c.faults.add(reportChartFiles(c.chart.Path, c.options.OnRead))
 	}
-	for _, path := range chart.Values {
-		for document := range r.documents(path) {
-			if content, _ := document.Value.(map[string]any); encrypted(content) {
-				r.fail(document.Errorf(sopsMessage))
+	for _, path := range c.chart.Values {
+		for document := range documentsOf(path, c.options.OnRead, c.faults) {
+			if content, _ := document.Value.(map[string]any); isEncrypted(content) {
+				c.faults.add(document.Errorf(sopsMessage))
 			}
 		}
 	}
-	if len(r.faults) > 0 || r.KubeVersion == "" {
-		return
-	}
-	first := r.template(ctx, chart)
-	if len(r.faults) > 0 {
-		return
-	}
-	var unstable []string
-	for i, again := range r.template(ctx, chart) {
-		if i >= len(first) || !reflect.DeepEqual(first[i].Object, again.Object) {
-			unstable = append(unstable, again.GetKind()+" "+again.GetName())
-		}
-	}
-	if len(unstable) > 0 {
-		r.notice("%s renders %s differently each time, so every new plan will show a change; set the value in a values file, or list the field under ignore",
-			chart, printable.Some(unstable, 5))
-	}
-	r.Objects = append(r.Objects, slices.DeleteFunc(first, func(object Object) bool { return !r.keepsHook(chart, object) })...)
 }
 
-func (r *reader) noteChartFiles(root string) {
-	r.OnRead(root)
+// reportChartFiles calls onRead for each file and folder of a local chart, since helm does not say what it reads.
+func reportChartFiles(root string, onRead func(string)) error {
+	onRead(root)
 	root = realPath(root)
-	r.fail(filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+	return filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil:
 			return fmt.Errorf("chart %s: %w", path, textfile.Cause(err))
-		case path != root && entry.IsDir() && textfile.Clutter(entry.Name()):
-			return filepath.SkipDir
 		case !textfile.Clutter(entry.Name()):
-			r.OnRead(path)
+			onRead(path)
+		case path != root && entry.IsDir():
+			return filepath.SkipDir
 		}
 		return nil
-	}))
+	})
 }
 
-// keepsHook takes install and upgrade hooks for ordinary objects. The others are
-// left out: a hook that is meant for an uninstall must not run now.
-func (r *reader) keepsHook(chart *Chart, object Object) bool {
-	events, isHook := object.GetAnnotations()["helm.sh/hook"]
-	what := fmt.Sprintf("%s: %s %s is a %s hook", chart, object.GetKind(), object.GetName(), events)
-	switch {
-	case !isHook:
-		return true
-	case strings.Contains(events, "install") || strings.Contains(events, "upgrade"):
-		r.notice("%s; it is applied as an ordinary object, in no special order, and is not deleted afterwards", what)
-		return true
-	case !strings.Contains(events, "test"):
-		r.notice("%s, and is left out", what)
-	}
-	return false
-}
-
-func (r *reader) helmArguments(chart *Chart) []string {
-	// helm splits these lists as CSV.
-	quoted := func(text string) string { return `"` + strings.ReplaceAll(text, `"`, `""`) + `"` }
-	args := []string{"template", "--include-crds", "--skip-tests", "--namespace=" + r.Namespace, "--kube-version=" + r.KubeVersion}
-	for some := range slices.Chunk(r.APIVersions, 200) {
-		some = slices.Clone(some)
-		for i := range some {
-			some[i] = quoted(some[i])
+// noticeDifferences warns of the objects that differ between two renders, as those with random values do.
+func (c *chartRenderer) noticeDifferences(first, second []Object) {
+	var differing []string
+	for i, object := range second {
+		if i >= len(first) || !reflect.DeepEqual(first[i].Object, object.Object) {
+			differing = append(differing, object.GetKind()+" "+object.GetName())
 		}
-		args = append(args, "--api-versions="+strings.Join(some, ","))
 	}
-	for _, path := range chart.Values {
-		args = append(args, "--values="+quoted(realPath(path)))
+	if len(differing) > 0 {
+		c.notice("%s renders %s differently each time, so every new plan will show a change; "+
+			"set the value in a values file, or list the field under ignore", c.chart, printable.Some(differing, maxNamesShown))
 	}
-	if chart.Path != "" {
-		return append(args, "--", chart.Release, realPath(chart.Path))
-	}
-	return append(args, "--repo="+chart.Repository, "--version="+chart.Version, "--", chart.Release, chart.Name)
 }
 
-func (r *reader) template(ctx context.Context, chart *Chart) []Object {
+// filterHooks keeps install and upgrade hooks as ordinary objects, and leaves out
+// the other hooks: one that is meant for an uninstall must not run on an apply.
+func (c *chartRenderer) filterHooks(objects []Object) []Object {
+	var kept []Object
+	for _, object := range objects {
+		events, isHook := object.GetAnnotations()["helm.sh/hook"]
+		description := fmt.Sprintf("%s: %s %s is a %s hook", c.chart, object.GetKind(), object.GetName(), events)
+		switch {
+		case !isHook:
+			kept = append(kept, object)
+		case strings.Contains(events, "install") || strings.Contains(events, "upgrade"):
+			c.notice("%s; it is applied as an ordinary object, in no special order, and is not deleted afterwards", description)
+			kept = append(kept, object)
+		case !strings.Contains(events, "test"):
+			c.notice("%s, and is left out", description)
+		}
+	}
+	return kept
+}
+
+// template runs `helm template` once, and reads its output.
+func (c *chartRenderer) template(ctx context.Context) []Object {
 	select {
-	case helmTurns <- struct{}{}:
-		defer func() { <-helmTurns }()
+	case helmSlots <- struct{}{}:
+		defer func() { <-helmSlots }()
 	case <-ctx.Done():
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
+	output, err := runHelm(ctx, c.templateArguments())
+	if err != nil {
+		c.faults.add(fmt.Errorf("%s: helm: %w", c.chart, err))
+		return nil
+	}
+	parts := bytes.Split(append([]byte("\n"), output...), []byte("\n---\n# Source: "))
+	rendered := &reader{options: c.options}
+	for _, part := range parts[1:] { // the first holds helm's own messages, such as "Pulled: …"
+		name, text, _ := bytes.Cut(part, []byte("\n"))
+		rendered.readText(origin{file: string(name) + " (rendered)", hasLines: true}, append(slices.Clip(text), '\n'))
+	}
+	c.faults.addList(rendered.faults)
+	return rendered.objects
+}
+
+func (c *chartRenderer) templateArguments() []string {
+	args := []string{
+		"template", "--include-crds", "--skip-tests",
+		"--namespace=" + c.options.Namespace, "--kube-version=" + c.options.KubeVersion,
+	}
+	for versions := range slices.Chunk(c.options.APIVersions, apiVersionsPerFlag) {
+		args = append(args, "--api-versions="+asCSV(versions...))
+	}
+	for _, path := range c.chart.Values {
+		args = append(args, "--values="+asCSV(realPath(path)))
+	}
+	if c.chart.Path != "" {
+		return append(args, "--", c.chart.Release, realPath(c.chart.Path))
+	}
+	return append(args, "--repo="+c.chart.Repository, "--version="+c.chart.Version, "--", c.chart.Release, c.chart.Name)
+}
+
+// asCSV quotes and joins values for a flag that helm splits as CSV.
+func asCSV(values ...string) string {
+	quoted := make([]string, len(values))
+	for i, value := range values {
+		quoted[i] = `"` + strings.ReplaceAll(value, `"`, `""`) + `"`
+	}
+	return strings.Join(quoted, ",")
+}
+
+// runHelm returns what helm prints, held to the limits of a file. If helm fails, the error is its own message.
+func runHelm(ctx context.Context, args []string) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, helmTimeout)
 	defer cancel()
-	output, err := child.Command(ctx, "helm", r.helmArguments(chart)...).Output()
-	if failure, ok := errors.AsType[*exec.ExitError](err); ok && ctx.Err() == nil {
-		said, _, _ := strings.Cut(string(failure.Stderr), "\nUse --debug")
-		err = errors.New(withoutContent(strings.TrimPrefix(said, "Error: ")))
+	output, err := child.Command(ctx, "helm", args...).Output()
+	if failure, exited := errors.AsType[*exec.ExitError](err); exited && ctx.Err() == nil {
+		message, _, _ := strings.Cut(string(failure.Stderr), "\nUse --debug")
+		err = errors.New(cutQuotedInput(strings.TrimPrefix(message, "Error: ")))
 	}
 	if err == nil {
 		output, err = textfile.ReadAll(bytes.NewReader(output))
 	}
 	if err != nil {
-		r.fail(fmt.Errorf("%s: helm: %w", chart, errors.Join(err, ctx.Err())))
-		return nil
+		return nil, errors.Join(err, ctx.Err())
 	}
-	rendered := &reader{Options: r.Options}
-	// What comes before the first marker is helm's own talk, such as "Pulled: …".
-	for _, part := range bytes.Split(append([]byte("\n"), output...), []byte("\n---\n# Source: "))[1:] {
-		name, text, _ := bytes.Cut(part, []byte("\n"))
-		rendered.readText(string(name)+" (rendered)", append(slices.Clip(text), '\n'), true)
-	}
-	r.faults = append(r.faults, rendered.faults...)
-	return rendered.Objects
-}
-
-// documents yields those of a file that is no manifest, and notes its faults.
-func (r *reader) documents(path string) func(func(yamldoc.Document) bool) {
-	return func(yield func(yamldoc.Document) bool) {
-		r.OnRead(path)
-		text, err := textfile.Read(path)
-		r.fail(err)
-		for document, fault := range yamldoc.Parse(path, text) {
-			if fault != nil {
-				r.fail(nameTemplate(fault))
-			} else if !yield(document) {
-				return
-			}
-		}
-	}
+	return output, nil
 }

@@ -3,6 +3,7 @@ package manifest
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -20,103 +21,120 @@ import (
 	"fleetdeck/internal/k8s/secret"
 )
 
-// kustomizing is held for each build, since kustomize keeps global state.
-var kustomizing sync.Mutex
+// kustomizeLock is held for each build, since kustomize keeps global state.
+var kustomizeLock sync.Mutex
 
 func isKustomization(name string) bool {
 	return slices.Contains(konfig.RecognizedKustomizationFileNames(), name)
 }
 
-func (r *reader) readKustomization(ctx context.Context, folder string) {
-	files := &noted{FileSystem: filesys.MakeFsOnDisk(), onRead: r.OnRead}
-	type built struct {
-		text []byte
-		err  error
-	}
-	done := make(chan built, 1)
-	go func() { // a build cannot be cancelled, but nobody has to wait for it
-		text, err := build(files, folder)
-		done <- built{text, err}
-	}()
+// kustomizeResult is the output of a build, or its errors.
+type kustomizeResult struct {
+	text   []byte
+	faults []error
+}
+
+// kustomize builds a folder. If ctx ends first it returns at once, and the build, which cannot be cancelled, runs on.
+func kustomize(ctx context.Context, folder string, onRead func(string)) (result kustomizeResult, finished bool) {
+	done := make(chan kustomizeResult, 1)
+	go func() { done <- buildAndExplain(folder, onRead) }()
 	select {
 	case <-ctx.Done():
+		return kustomizeResult{}, false
 	case result := <-done:
-		if result.err == nil {
-			r.readText(folder+" (kustomize)", result.text, false)
-			return
-		}
-		// Our own reading has the file and line that kustomize's message lacks.
-		for _, fault := range files.faults {
-			r.fail(fault)
-		}
-		r.fail(fmt.Errorf("%s: kustomize: %s", folder, withoutContent(secret.Scrub(result.err.Error(), files.secrets...))))
+		return result, true
 	}
 }
 
-func build(files filesys.FileSystem, folder string) (text []byte, err error) {
-	kustomizing.Lock()
-	defer kustomizing.Unlock()
+func buildAndExplain(folder string, onRead func(string)) kustomizeResult {
+	disk := &observedDisk{FileSystem: filesys.MakeFsOnDisk(), onRead: onRead}
+	text, err := build(disk, folder)
+	if err == nil {
+		return kustomizeResult{text: text}
+	}
+	message := cutQuotedInput(secret.Scrub(err.Error(), disk.secrets...))
+	// Our own parser's errors come first: they have the file and line that kustomize's message lacks.
+	return kustomizeResult{faults: append(disk.faults, fmt.Errorf("%s: kustomize: %s", folder, message))}
+}
+
+func build(disk filesys.FileSystem, folder string) (text []byte, err error) {
+	kustomizeLock.Lock()
+	defer kustomizeLock.Unlock()
 	defer func() {
 		if recover() != nil {
-			err = fmt.Errorf("it crashed on this input; look for a null or a misplaced list in its patches")
+			err = errors.New("it crashed on this input; look for a null or a misplaced list in its patches")
 		}
 	}()
 	options := krusty.MakeDefaultOptions()
 	options.Reorder = krusty.ReorderOptionUnspecified // as kubectl has it
-	resources, err := krusty.MakeKustomizer(options).Run(files, realPath(folder))
+	resources, err := krusty.MakeKustomizer(options).Run(disk, realPath(folder))
 	if err != nil {
 		return nil, err
 	}
 	return resources.AsYaml()
 }
 
-// quotesContent finds where the messages of kustomize, Helm and their YAML parsers start to quote their input.
-var quotesContent = regexp.MustCompile(`(?s)(literal sources|invalid literal|patch from|\[patch:|in object|from config|with config|map\[|\{"|unknown anchor|invalid map key|cannot unmarshal !!|utf8 bytes|is not a valid key|\napiVersion:).*`)
+// quotedInput matches from where a message of kustomize, Helm or their YAML parsers starts to quote its input.
+var quotedInput = regexp.MustCompile(`(?s)(literal sources|invalid literal|patch from|\[patch:|in object|` +
+	`from config|with config|map\[|\{"|unknown anchor|invalid map key|cannot unmarshal !!|utf8 bytes|` +
+	`is not a valid key|\napiVersion:).*`)
 
-func withoutContent(message string) string {
-	return quotesContent.ReplaceAllString(strings.TrimSpace(message), "$1 … (the rest is left out, as it may quote a Secret)")
+func cutQuotedInput(message string) string {
+	return quotedInput.ReplaceAllString(strings.TrimSpace(message), "$1 … (the rest is left out, as it may quote a Secret)")
 }
 
-// noted is the disk as kustomize sees it: each read is told of, and held to our limits.
-type noted struct {
+// observedDisk is the file system that kustomize reads. It reports each path, holds each
+// file to our limits, and keeps what is needed to explain a failed build.
+type observedDisk struct {
 	filesys.FileSystem
 	onRead  func(string)
 	faults  []error
-	secrets []map[string]any
+	secrets []map[string]any // to take their values out of kustomize's message
 }
 
-func (n *noted) CleanedAbs(path string) (filesys.ConfirmedDir, string, error) {
+func (d *observedDisk) CleanedAbs(path string) (filesys.ConfirmedDir, string, error) {
 	if info, err := os.Stat(path); err != nil || !info.IsDir() {
-		n.onRead(path) // one that is missing may be saved next
+		d.onRead(path) // one that is missing may be saved next
 	}
-	return n.FileSystem.CleanedAbs(path)
+	return d.FileSystem.CleanedAbs(path)
 }
 
-func (n *noted) ReadFile(path string) ([]byte, error) {
-	n.onRead(path)
+func (d *observedDisk) ReadFile(path string) ([]byte, error) {
+	d.onRead(path)
 	if info, err := os.Stat(path); err == nil && info.Size() > textfile.MaxSize {
-		return textfile.Read(path)
+		return textfile.Read(path) // for its error
 	}
-	raw, err := n.FileSystem.ReadFile(path)
-	if err != nil || !isManifestName(path) && !isKustomization(filepath.Base(path)) {
+	raw, err := d.FileSystem.ReadFile(path)
+	isYAML := isManifestName(path) || isKustomization(filepath.Base(path))
+	if err != nil || !isYAML {
 		return raw, err
 	}
 	text, err := textfile.Decode(raw)
 	if err != nil {
 		return raw, nil // it may be a generator's input, which can be anything
 	}
-	for document, fault := range yamldoc.Parse(path, text) {
-		if content, _ := document.Value.(map[string]any); secret.Is(content) {
-			n.secrets = append(n.secrets, content)
-		}
-		if fault != nil {
-			if n.faults = append(n.faults, nameTemplate(fault)); strings.Contains(fault.Message, "the limit") {
-				return nil, fault
-			}
-		}
+	if err := d.inspect(path, text); err != nil {
+		return nil, err
 	}
-	if bytes.IndexByte(raw, 0) >= 0 { // UTF-16; all else stays as it is, since generators hash it
+	if isUTF16 := bytes.IndexByte(raw, 0) >= 0; isUTF16 {
 		return text, nil
 	}
-	return raw, nil
+	return raw, nil // unchanged, since generators hash it
+}
+
+// inspect keeps the Secrets and the syntax errors of a file. It fails only if the file exceeds a limit.
+func (d *observedDisk) inspect(path string, text []byte) error {
+	for document, fault := range yamldoc.Parse(path, text) {
+		if content, _ := document.Value.(map[string]any); secret.Is(content) {
+			d.secrets = append(d.secrets, content)
+		}
+		if fault == nil {
+			continue
+		}
+		d.faults = append(d.faults, explainIfTemplate(fault))
+		if strings.Contains(fault.Message, "the limit") {
+			return fault
+		}
+	}
+	return nil
 }

@@ -34,11 +34,17 @@ func TestTemplatesAndEncryptedFilesAreNamed(t *testing.T) {
 		Check(t, Contains(read(t, map[string]string{"f.yaml": text}), want))
 	}
 	Check(t, Contains(read(t, map[string]string{"c/Chart.yaml": "name: c"}), "c: is a Helm chart"))
-	Check(t, Contains(read(t, map[string]string{"kustomization.yaml": "secretGenerator: [{name: s, envs: [env]}]", "env": "A=ENC[AES256_GCM,data:x]"}), sops))
+	Check(t, Contains(read(t, map[string]string{
+		"kustomization.yaml": "secretGenerator: [{name: s, envs: [env]}]",
+		"env":                "A=ENC[AES256_GCM,data:x]",
+	}), sops))
 }
 
 func TestKustomizeErrorsHaveAPlaceAndNoSecret(t *testing.T) {
-	Check(t, Contains(read(t, map[string]string{"kustomization.yaml": "resources: [a.yaml]", "a.yaml": head + "metadata:\n  name: a\n  name: b"}), `a.yaml:5: key "name" is given twice`))
+	Check(t, Contains(read(t, map[string]string{
+		"kustomization.yaml": "resources: [a.yaml]",
+		"a.yaml":             head + "metadata:\n  name: a\n  name: b",
+	}), `a.yaml:5: key "name" is given twice`))
 	for _, files := range []map[string]string{
 		{"kustomization.yaml": "secretGenerator: [{name: s, literals: [a=marker, marker]}]"},
 		{"kustomization.yaml": "patches: [{patch: 'stringData: {a: marker}'}]"},
@@ -52,21 +58,38 @@ func TestKustomizeErrorsHaveAPlaceAndNoSecret(t *testing.T) {
 }
 
 func TestPatches(t *testing.T) {
-	base, err := manifest.Read(t.Context(), manifest.Source{Text: []byte(Deployment("web", "web:1", "env: [{name: A, value: a}]") + Secret("s", "a: b") + Widget("a.example/v1", "w", 1))}, manifest.Options{})
+	text := Deployment("web", "web:1", "env: [{name: A, value: a}]") + Secret("s", "a: b") + Widget("a.example/v1", "w", 1)
+	base, err := manifest.Read(t.Context(), manifest.Source{Text: []byte(text)}, manifest.Options{})
 	Check(t, err)
-	for patch, want := range map[string]string{
-		"{kind: Deployment, metadata: {name: web}, spec: {template: {spec: {containers: [{name: web, env: [{name: B, value: b}]}]}}}}": `"env":[{"name":"B","value":"b"},{"name":"A","value":"a"}],"image":"web:1"`,
-		"{kind: Secret, metadata: {name: s}, stringData: {a: c}}":                                                                      `"data":{"a":"Yw=="}`,
-		"{apiVersion: a.example/v2, kind: Widget, metadata: {name: w}, spec: {size: 5}}":                                               `{"apiVersion":"a.example/v1","kind":"Widget","metadata":{"name":"w"},"spec":{"size":5}}`,
-		"{target: {kind: Deployment}, patch: [{op: replace, path: /spec/replicas, value: 9}]}":                                         `"replicas":9`,
-		"{kind: Widget, metadata: {name: w}, $patch: delete}":                                                                          "2 objects",
-		"---\n{kind: Deployment, metadata: {name: api}}":                                                                               "p.yaml:2: the patch matches nothing: the bundle has no Deployment api",
-		"{target: {kind: Deployment}, patch: [{op: remove, path: /spec/none}]}":                                                        "p.yaml:1: the patch does not fit Deployment web",
-		"{kind: Widget, metadata: {name: w, labels: {a: true}}}":                                                                       "p.yaml:1: after the patch, Widget: metadata.labels.a must be text",
-		"{target: {kind: Deployment, title: x}, patch: []}":                                                                            `unknown key "title"`,
-		"- {op: remove, path: /spec}":                                                                                                  "or else a target",
+	for _, test := range []struct{ patch, want string }{
+		{
+			"{kind: Deployment, metadata: {name: web}, " +
+				"spec: {template: {spec: {containers: [{name: web, env: [{name: B, value: b}]}]}}}}",
+			`"env":[{"name":"B","value":"b"},{"name":"A","value":"a"}],"image":"web:1"`,
+		},
+		{"{kind: Secret, metadata: {name: s}, stringData: {a: c}}", `"data":{"a":"Yw=="}`},
+		{
+			"{apiVersion: a.example/v2, kind: Widget, metadata: {name: w}, spec: {size: 5}}",
+			`{"apiVersion":"a.example/v1","kind":"Widget","metadata":{"name":"w"},"spec":{"size":5}}`,
+		},
+		{"{target: {kind: Deployment}, patch: [{op: replace, path: /spec/replicas, value: 9}]}", `"replicas":9`},
+		{"{kind: Widget, metadata: {name: w}, $patch: delete}", "2 objects"},
+		{
+			"---\n{kind: Deployment, metadata: {name: api}}",
+			"p.yaml:2: the patch matches nothing: the bundle has no Deployment api",
+		},
+		{
+			"{target: {kind: Deployment}, patch: [{op: remove, path: /spec/none}]}",
+			"p.yaml:1: the patch does not fit Deployment web",
+		},
+		{
+			"{kind: Widget, metadata: {name: w, labels: {a: true}}}",
+			"p.yaml:1: after the patch, Widget: metadata.labels.a must be text",
+		},
+		{"{target: {kind: Deployment, title: x}, patch: []}", `unknown key "title"`},
+		{"- {op: remove, path: /spec}", "or else a target"},
 	} {
-		patched, err := base.Patch([]string{Write(t, filepath.Join(t.TempDir(), "p.yaml"), patch)}, manifest.Options{})
+		patched, err := base.Patch([]string{Write(t, filepath.Join(t.TempDir(), "p.yaml"), test.patch)}, manifest.Options{})
 		got := fmt.Sprint(err)
 		if err == nil {
 			got = fmt.Sprint(len(patched.Objects), " objects")
@@ -74,7 +97,7 @@ func TestPatches(t *testing.T) {
 				got += string(kube.JSON(object.Object))
 			}
 		}
-		Check(t, Contains(got, want))
+		Check(t, Contains(got, test.want))
 	}
 	Check(t, Contains(string(kube.JSON(base.Objects[0].Object)), `"replicas":2`))
 }
@@ -95,12 +118,15 @@ func registry(t *testing.T, archive string) string {
 		}
 		return fmt.Sprintf(`{"mediaType":%q,"digest":%q,"size":%d}`, mediaType, digest, len(content))
 	}
-	config := serve("blobs", "application/vnd.cncf.helm.config.v1+json", []byte(`{"apiVersion":"v2","name":"c","version":"1.0.0"}`))
+	config := serve("blobs", "application/vnd.cncf.helm.config.v1+json",
+		[]byte(`{"apiVersion":"v2","name":"c","version":"1.0.0"}`))
 	layer := serve("blobs", "application/vnd.cncf.helm.chart.content.v1.tar+gzip", chart)
-	serve("manifests", "application/vnd.oci.image.manifest.v1+json", fmt.Appendf(nil, `{"schemaVersion":2,"config":%s,"layers":[%s]}`, config, layer), "1.0.0")
+	serve("manifests", "application/vnd.oci.image.manifest.v1+json",
+		fmt.Appendf(nil, `{"schemaVersion":2,"config":%s,"layers":[%s]}`, config, layer), "1.0.0")
 	server := httptest.NewTLSServer(routes)
 	t.Cleanup(server.Close)
-	t.Setenv("SSL_CERT_FILE", Write(t, filepath.Join(t.TempDir(), "ca.pem"), string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))))
+	authority := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
+	t.Setenv("SSL_CERT_FILE", Write(t, filepath.Join(t.TempDir(), "ca.pem"), string(authority)))
 	return "oci://" + server.Listener.Addr().String()
 }
 
@@ -108,10 +134,14 @@ func TestCharts(t *testing.T) {
 	t.Setenv("PATH", HelmPath(t))
 	t.Setenv("HELM_CACHE_HOME", t.TempDir())
 	hook := func(name, events string) string { return Annotated(ConfigMap(name, "1"), "helm.sh/hook", events) }
+	const facts = "{{ .Values.word }} {{ .Release.Namespace }} {{ .Capabilities.KubeVersion.Minor }} " +
+		"{{ .Capabilities.APIVersions.Has `x.example/v1/X` }}"
 	root := folder(t, map[string]string{
-		"c/Chart.yaml": "{apiVersion: v2, name: c, version: 1.0.0}", "c/crds/crd.yaml": CRD("a.example"), "--a,b.yaml": "word: given",
-		"c/templates/all.yaml": ConfigMap("facts", `{{ .Values.word }} {{ .Release.Namespace }} {{ .Capabilities.KubeVersion.Minor }} {{ .Capabilities.APIVersions.Has `+"`x.example/v1/X`"+` }}`) +
-			ConfigMap("random", "{{ randAlpha 20 }}") + hook("migrate", "pre-upgrade") + hook("wipe", "pre-delete") + hook("probe", "test"),
+		"c/Chart.yaml":    "{apiVersion: v2, name: c, version: 1.0.0}",
+		"c/crds/crd.yaml": CRD("a.example"),
+		"--a,b.yaml":      "word: given",
+		"c/templates/all.yaml": ConfigMap("facts", facts) + ConfigMap("random", "{{ randAlpha 20 }}") +
+			hook("migrate", "pre-upgrade") + hook("wipe", "pre-delete") + hook("probe", "test"),
 	})
 	repository := httptest.NewServer(http.FileServer(http.Dir(root)))
 	defer repository.Close()
@@ -120,13 +150,16 @@ func TestCharts(t *testing.T) {
 		cmd.Dir = root
 		Check(t, cmd.Run())
 	}
-	options := manifest.Options{Namespace: "shop", KubeVersion: "v1.24.3", APIVersions: []string{"x.example/v1", "x.example/v1/X"}}
+	options := manifest.Options{
+		Namespace: "shop", KubeVersion: "v1.24.3", APIVersions: []string{"x.example/v1", "x.example/v1/X"},
+	}
 	charts := []manifest.Chart{{Path: filepath.Join(root, "c")}, {Name: "c", Repository: repository.URL, Version: "1.0.0"}}
 	if runtime.GOOS == "linux" { // macOS and Windows take no certificate authority from the environment
 		charts = append(charts, manifest.Chart{Name: registry(t, filepath.Join(root, "c-1.0.0.tgz")) + "/c", Version: "1.0.0"})
 	}
 	for _, chart := range charts {
-		chart.Release, chart.Values = "r", []string{filepath.Join(root, "--a,b.yaml")}
+		chart.Release = "r"
+		chart.Values = []string{filepath.Join(root, "--a,b.yaml")}
 		bundle, err := manifest.Read(t.Context(), manifest.Source{Chart: &chart}, options)
 		Check(t, err)
 		var names []string
@@ -135,7 +168,10 @@ func TestCharts(t *testing.T) {
 		}
 		Check(t, Equal(names, "[widgets.a.example facts random migrate]"))
 		Check(t, Equal(bundle.Objects[1].Object["data"], "map[value:given shop 24 true]"))
-		Check(t, Contains(strings.Join(bundle.Notices, "\n"), "renders ConfigMap random differently each time", "migrate is a pre-upgrade hook; it is applied", "wipe is a pre-delete hook, and is left out"))
+		Check(t, Contains(strings.Join(bundle.Notices, "\n"),
+			"renders ConfigMap random differently each time",
+			"migrate is a pre-upgrade hook; it is applied",
+			"wipe is a pre-delete hook, and is left out"))
 	}
 	t.Setenv("PATH", t.TempDir())
 	_, err := manifest.Read(t.Context(), manifest.Source{Chart: &manifest.Chart{Name: "a/b"}}, options)

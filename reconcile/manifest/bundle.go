@@ -1,0 +1,89 @@
+package manifest
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"fleetdeck/internal/base/printable"
+)
+
+// Object is one manifest, without the fields that only a server sets.
+type Object struct {
+	*unstructured.Unstructured
+	File string
+	// Line is 0 for an object that a tool made.
+	Line int
+}
+
+// Place gives the file and line, for messages.
+func (o Object) Place() string {
+	if o.Line == 0 {
+		return o.File
+	}
+	return fmt.Sprintf("%s:%d", o.File, o.Line)
+}
+
+// Bundle holds the objects of a Source.
+type Bundle struct {
+	Objects []Object
+	// Notices warn of the parts of a chart that will not work as it does under Helm.
+	Notices []string
+}
+
+// Patch returns the bundle with the patches of some files applied in order. A patch
+// that matches nothing is an error. Objects that none touches are shared with b.
+func (b *Bundle) Patch(files []string, options Options) (*Bundle, error) {
+	p := &patcher{options: options.withDefaults()}
+	objects := slices.Clone(b.Objects)
+	for _, next := range p.readPatches(files) {
+		p.requireMatch(next, objects)
+		objects = p.applyToAll(next, objects)
+	}
+	p.faults.add(findDuplicates(objects, p.options.Namespace)...)
+	if err := p.faults.join(); err != nil {
+		return nil, err
+	}
+	return &Bundle{Objects: objects, Notices: b.Notices}, nil
+}
+
+// CheckPatches reports the patches that cannot be read or, unless b is nil, match nothing in it.
+func (b *Bundle) CheckPatches(files []string, options Options) error {
+	p := &patcher{options: options.withDefaults()}
+	for _, next := range p.readPatches(files) {
+		if b != nil {
+			p.requireMatch(next, b.Objects)
+		}
+	}
+	return p.faults.join()
+}
+
+// findDuplicates returns an error for each object that an earlier one already defines.
+func findDuplicates(objects []Object, defaultNamespace string) []error {
+	type identity struct {
+		schema.GroupKind
+		namespace, name, placement string
+	}
+	var faults []error
+	first := make(map[identity]Object, len(objects))
+	for _, object := range objects {
+		id := identity{
+			GroupKind: object.GroupVersionKind().GroupKind(),
+			namespace: cmp.Or(object.GetNamespace(), defaultNamespace),
+			name:      object.GetName(),
+			// Objects with different placements may share a name; a member that gets both is caught later.
+			placement: object.GetAnnotations()["fleetdeck/clusters"],
+		}
+		other, twice := first[id]
+		if !twice {
+			first[id] = object
+			continue
+		}
+		name := printable.Object(id.Kind, object.GetNamespace(), id.name)
+		faults = append(faults, fmt.Errorf("%s: %s is already defined at %s", object.Place(), name, other.Place()))
+	}
+	return faults
+}

@@ -1,0 +1,191 @@
+package manifest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"fleetdeck/internal/base/textfile"
+	"fleetdeck/internal/base/yamldoc"
+)
+
+// maxObjects is the most that one bundle may hold.
+const maxObjects = 50_000
+
+var errTooMany = errors.New("the bundle has more than the limit of 50,000 objects; split it")
+
+// reader collects the objects and errors of one bundle. Whatever its source, each object comes in through readText.
+type reader struct {
+	options Options
+	objects []Object
+	notices []string
+	faults  faultList
+}
+
+// origin says where a text comes from.
+type origin struct {
+	file string
+	// hasLines is false for the output of a tool, whose line numbers would mean nothing to the user.
+	hasLines bool
+}
+
+// readPaths finds all files before it parses any, so that too many objects are refused without the cost of parsing them.
+func (r *reader) readPaths(ctx context.Context, paths []string) {
+	w := walker{onRead: r.options.OnRead, visited: map[string]bool{}}
+	for _, path := range paths {
+		w.visit(ctx, path, realPath(path), nil)
+		if w.minObjects > maxObjects {
+			r.failTooMany(path)
+			return
+		}
+	}
+	for i, next := range w.inputs {
+		w.inputs[i].text = nil // so that each text can be freed once it is parsed
+		switch {
+		case r.faults.stop || ctx.Err() != nil:
+			return
+		case next.err != nil:
+			r.faults.add(next.err)
+		case next.isKustomization:
+			r.readKustomization(ctx, next.path)
+		default:
+			r.readText(origin{file: next.path, hasLines: true}, next.text)
+		}
+	}
+}
+
+func (r *reader) readKustomization(ctx context.Context, folder string) {
+	built, finished := kustomize(ctx, folder, r.options.OnRead)
+	r.faults.add(built.faults...)
+	if finished && len(built.faults) == 0 {
+		r.readText(origin{file: folder + " (kustomize)"}, built.text)
+	}
+}
+
+func (r *reader) readChart(ctx context.Context, chart *Chart) {
+	renderer := chartRenderer{chart: chart, options: r.options, faults: &r.faults}
+	r.objects = append(r.objects, renderer.render(ctx)...)
+	r.notices = append(r.notices, renderer.notices...)
+}
+
+// readEncoded reads the bytes of a file in any encoding that textfile knows.
+func (r *reader) readEncoded(name string, raw []byte) {
+	text, err := textfile.Decode(raw)
+	if err != nil {
+		r.faults.add(fmt.Errorf("%s: %w", name, err))
+		return
+	}
+	r.readText(origin{file: name, hasLines: true}, text)
+}
+
+// readText adds the objects of a text in UTF-8.
+func (r *reader) readText(from origin, text []byte) {
+	if len(r.objects)+minObjectCount(text) > maxObjects {
+		r.failTooMany(from.file)
+		return
+	}
+	if err := refuseYtt(from.file, text); err != nil {
+		r.faults.add(err)
+		return
+	}
+	for document, fault := range yamldoc.Parse(from.file, text) {
+		switch {
+		case r.faults.stop:
+			return
+		case fault != nil:
+			r.faults.add(explainIfTemplate(fault))
+		default:
+			r.readDocument(from, document, schema.GroupVersionKind{})
+		}
+	}
+}
+
+func (r *reader) failTooMany(file string) {
+	r.faults.add(fmt.Errorf("%s: %w", file, errTooMany))
+	r.faults.stop = true
+}
+
+// readDocument adds an object, or the items of an array or a List. The items of a
+// typed list, such as ConfigMapList, may leave out the kind that it implies.
+func (r *reader) readDocument(from origin, document yamldoc.Document, implied schema.GroupVersionKind) {
+	if _, isArray := document.Value.([]any); isArray {
+		for _, item := range document.Items() {
+			if !r.faults.stop {
+				r.readDocument(from, item, implied)
+			}
+		}
+		return
+	}
+	content, isMapping := document.Value.(map[string]any)
+	if !isMapping {
+		r.faults.add(document.Errorf("expected a Kubernetes object, with apiVersion, kind and metadata"))
+		return
+	}
+	object := &unstructured.Unstructured{Object: content}
+	if object.GetKind() == "" && implied.Kind != "" {
+		object.SetGroupVersionKind(implied)
+	}
+	itemKind, isList := listItemKind(object)
+	if !isList {
+		r.addObject(from, document, object)
+		return
+	}
+	if items := document.Child("items"); items.Value != nil {
+		r.readDocument(from, items, object.GroupVersionKind().GroupVersion().WithKind(itemKind))
+	}
+}
+
+// listItemKind reports whether an object is a list, and which kind that implies for its items, if any.
+// A custom kind such as AllowList is no list: it has a name, or no items.
+func listItemKind(object *unstructured.Unstructured) (kind string, isList bool) {
+	kind, endsInList := strings.CutSuffix(object.GetKind(), "List")
+	if !endsInList {
+		return "", false
+	}
+	_, hasItems := object.Object["items"]
+	isTypedList := hasItems && object.GetName() == ""
+	return kind, kind == "" || isTypedList
+}
+
+func (r *reader) addObject(from origin, document yamldoc.Document, content *unstructured.Unstructured) {
+	if err := refuseUnrendered(document, content); err != nil {
+		r.faults.add(err)
+		return
+	}
+	if faults := validate(document, content); len(faults) > 0 {
+		r.faults.add(faults...)
+		return
+	}
+	normalize(content)
+	object := Object{Unstructured: content, File: from.file}
+	if from.hasLines {
+		object.Line = document.Line()
+	}
+	r.objects = append(r.objects, object)
+	if len(r.objects) > maxObjects {
+		r.failTooMany(from.file)
+	}
+}
+
+// documentsOf yields the documents of a file that is no manifest, such as values or patches, and adds its errors to faults.
+func documentsOf(path string, onRead func(string), faults *faultList) iter.Seq[yamldoc.Document] {
+	return func(yield func(yamldoc.Document) bool) {
+		onRead(path)
+		text, err := textfile.Read(path)
+		faults.add(err)
+		for document, fault := range yamldoc.Parse(path, text) {
+			if fault != nil {
+				faults.add(explainIfTemplate(fault))
+				continue
+			}
+			if !yield(document) {
+				return
+			}
+		}
+	}
+}
