@@ -24,34 +24,42 @@ import (
 	"fleetdeck/internal/k8s/kube"
 )
 
-// inFlight bounds the requests that one member has to answer at once. An open watch is not one.
-const inFlight = 32
+const (
+	// maxInFlight bounds the requests that one member has to answer at once. An open watch is not one.
+	maxInFlight = 32
+	// minThrottlePause is how long all requests wait after a 429 that asks for no longer.
+	minThrottlePause = 100 * time.Millisecond
+	keepAlive        = 30 * time.Second
+)
+
+var errClosed = errors.New("the connection was closed")
 
 // connection is the one HTTP/2 connection to a member, with its limits.
 type connection struct {
-	server  *url.URL
-	next    http.RoundTripper
-	dialer  *connrotation.Dialer
-	timeout time.Duration
-	slots   chan struct{}
-	life    context.Context
-	end     context.CancelFunc
+	server    *url.URL
+	transport http.RoundTripper
+	dialer    *connrotation.Dialer
+	timeout   time.Duration
+	slots     chan struct{}
+	// lifetime ends when the connection is closed.
+	lifetime context.Context
+	cancel   context.CancelFunc
 
 	plugin      *plugin
 	certificate atomic.Pointer[tls.Certificate] // the plugin's
 
 	// The first request dials alone, or each of a burst would open a connection of its own.
-	first     atomic.Bool
-	connected chan struct{}
-	announce  func()
+	dialStarted atomic.Bool
+	dialEnded   chan struct{}
+	endDial     func() // closes dialEnded, once
 
-	quietUntil atomic.Int64 // after a 429, in Unix nanoseconds
-	roundTrip  atomic.Int64
+	throttledUntil atomic.Int64 // after a 429, in Unix nanoseconds
+	lastLatency    atomic.Int64 // in nanoseconds
 }
 
 func newConnection(member *Member, timeout time.Duration) (*connection, error) {
 	config := member.RESTConfig()
-	config.ExecProvider = nil // see plugin
+	config.ExecProvider = nil // member.plugin runs it instead of client-go
 	if err := useAuthProvider(config, member.settings); err != nil {
 		return nil, err
 	}
@@ -59,21 +67,26 @@ func newConnection(member *Member, timeout time.Duration) (*connection, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &connection{server: server, plugin: member.plugin, timeout: timeout, slots: make(chan struct{}, inFlight), connected: make(chan struct{})}
-	c.announce = sync.OnceFunc(func() { close(c.connected) })
-	c.life, c.end = context.WithCancel(context.Background())
-	c.dialer = connrotation.NewDialer(func(ctx context.Context, network, address string) (net.Conn, error) {
-		// net/http lets a dial outlive its request; it must not outlive the member.
-		ctx, cancel := context.WithCancel(ctx)
-		defer cancel()
-		defer context.AfterFunc(c.life, cancel)()
-		return (&net.Dialer{KeepAlive: 30 * time.Second}).DialContext(ctx, network, address)
-	})
-	wrappers, err := config.TransportConfig()
+	c := &connection{
+		server:    server,
+		timeout:   timeout,
+		slots:     make(chan struct{}, maxInFlight),
+		plugin:    member.plugin,
+		dialEnded: make(chan struct{}),
+	}
+	c.endDial = sync.OnceFunc(func() { close(c.dialEnded) })
+	c.lifetime, c.cancel = context.WithCancel(context.Background())
+	c.dialer = connrotation.NewDialer(c.dial)
+	c.transport, err = c.newTransport(config)
+	return c, err
+}
+
+func (c *connection) newTransport(config *rest.Config) (http.RoundTripper, error) {
+	transportConfig, err := config.TransportConfig()
 	if err != nil {
 		return nil, err
 	}
-	tlsConfig, err := transport.TLSConfigFor(wrappers)
+	tlsConfig, err := transport.TLSConfigFor(transportConfig)
 	if err != nil {
 		return nil, err
 	}
@@ -82,111 +95,201 @@ func newConnection(member *Member, timeout time.Duration) (*connection, error) {
 		tlsConfig.GetClientCertificate = c.clientCertificate
 	}
 	base := &http.Transport{
-		Proxy: http.ProxyFromEnvironment, DialContext: c.dialer.DialContext, TLSClientConfig: tlsConfig, ForceAttemptHTTP2: true,
-		TLSHandshakeTimeout: 2 * c.timeout, MaxIdleConnsPerHost: inFlight, DisableCompression: config.DisableCompression,
+		Proxy:               http.ProxyFromEnvironment,
+		DialContext:         c.dialer.DialContext,
+		TLSClientConfig:     tlsConfig,
+		ForceAttemptHTTP2:   true,
+		TLSHandshakeTimeout: 2 * c.timeout,
+		MaxIdleConnsPerHost: maxInFlight,
+		DisableCompression:  config.DisableCompression,
 	}
 	if config.Proxy != nil {
 		base.Proxy = config.Proxy
 	}
-	c.next, err = transport.HTTPWrappersForConfig(wrappers, base)
-	return c, err
+	return transport.HTTPWrappersForConfig(transportConfig, base)
+}
+
+// dial also ends when the connection is closed, since net/http lets a dial outlive its request.
+func (c *connection) dial(ctx context.Context, network, address string) (net.Conn, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	unlink := context.AfterFunc(c.lifetime, cancel)
+	defer unlink()
+	dialer := net.Dialer{KeepAlive: keepAlive}
+	return dialer.DialContext(ctx, network, address)
+}
+
+func (c *connection) clientCertificate(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
+	if certificate := c.certificate.Load(); certificate != nil {
+		return certificate, nil
+	}
+	return &tls.Certificate{}, nil
 }
 
 func (c *connection) close() {
-	c.end()
+	c.cancel()
 	c.dialer.CloseAll()
 }
 
-func (c *connection) latency() time.Duration { return time.Duration(c.roundTrip.Load()) }
+// latency is how long the last request for the version took, without any handshake.
+func (c *connection) latency() time.Duration { return time.Duration(c.lastLatency.Load()) }
 
-var errClosed = errors.New("the connection was closed")
+// RoundTrip sends a request. If the server rejects a plugin's credential, it tries once more with a new one.
+// The time that the plugin takes does not count towards the member's timeout.
+func (c *connection) RoundTrip(request *http.Request) (*http.Response, error) {
+	if c.plugin == nil {
+		return c.sendWithinLimits(request)
+	}
+	signed, used, err := c.sign(request)
+	if err != nil {
+		return nil, err
+	}
+	response, err := c.sendWithinLimits(signed)
+	if err != nil || response.StatusCode != http.StatusUnauthorized {
+		return response, err
+	}
+	if worthRetrying := c.plugin.discard(used); !worthRetrying {
+		return response, nil
+	}
+	_ = response.Body.Close()
+	signed, _, err = c.sign(request)
+	if err != nil {
+		return nil, err
+	}
+	if request.GetBody != nil {
+		signed.Body, err = request.GetBody()
+		if err != nil {
+			return nil, err
+		}
+	}
+	return c.sendWithinLimits(signed)
+}
 
-func (c *connection) exchange(request *http.Request) (*http.Response, error) {
-	if c.life.Err() != nil {
-		return nil, errClosed
+// sign returns a copy of a request with the plugin's token, and makes the plugin's certificate the connection's.
+func (c *connection) sign(request *http.Request) (*http.Request, *credential, error) {
+	current, err := c.plugin.credential(request.Context())
+	if err != nil {
+		return nil, nil, err
 	}
-	if !async.Sleep(request.Context(), time.Until(time.Unix(0, c.quietUntil.Load()))) {
-		return nil, request.Context().Err()
+	old := c.certificate.Swap(current.certificate)
+	rotated := old != nil && current.certificate != nil && !old.Leaf.Equal(current.certificate.Leaf)
+	if rotated {
+		c.dialer.CloseAll() // a certificate is shown only in the handshake
 	}
-	select {
-	case c.slots <- struct{}{}:
-	case <-request.Context().Done():
-		return nil, request.Context().Err()
+	signed := request.Clone(request.Context())
+	if current.token != "" {
+		signed.Header.Set("Authorization", "Bearer "+current.token)
+	}
+	return signed, current, nil
+}
+
+// sendWithinLimits holds a slot and runs the timeout until the response's body is closed, or a watch has begun.
+func (c *connection) sendWithinLimits(request *http.Request) (*http.Response, error) {
+	if err := c.acquireSlot(request.Context()); err != nil {
+		return nil, err
 	}
 	ctx, cancel := context.WithCancelCause(request.Context())
 	deadline := time.AfterFunc(c.timeout, func() { cancel(kube.Final{Err: fmt.Errorf("no answer within %s", c.timeout)}) })
-	answered := sync.OnceFunc(func() {
+	liftLimits := sync.OnceFunc(func() {
 		deadline.Stop()
 		<-c.slots
 	})
-	done := func() {
-		answered()
+	finish := func() {
+		liftLimits()
 		cancel(nil)
 	}
 	response, err := c.send(ctx, request)
 	if err != nil {
-		defer done()
-		return nil, explain(ctx, err)
+		err = preferCause(ctx, err)
+		finish()
+		return nil, err
 	}
 	if response.StatusCode == http.StatusTooManyRequests {
-		c.quietUntil.Store(time.Now().Add(max(kube.RetryAfter(response.Header), 100*time.Millisecond)).UnixNano())
+		pause := max(kube.RetryAfter(response.Header), minThrottlePause)
+		c.throttledUntil.Store(time.Now().Add(pause).UnixNano())
 	}
 	if response.StatusCode == http.StatusOK && request.URL.Query().Get("watch") == "true" {
-		answered()
+		liftLimits()
 	}
-	response.Body = &body{ReadCloser: response.Body, ctx: ctx, done: done}
+	response.Body = &responseBody{ReadCloser: response.Body, ctx: ctx, onClose: finish}
 	return response, nil
 }
 
+// acquireSlot waits out any pause that the server has asked for, and then for a free slot.
+func (c *connection) acquireSlot(ctx context.Context) error {
+	if c.lifetime.Err() != nil {
+		return errClosed
+	}
+	throttledUntil := time.Unix(0, c.throttledUntil.Load())
+	if !async.Sleep(ctx, time.Until(throttledUntil)) {
+		return ctx.Err()
+	}
+	select {
+	case c.slots <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// send completes a request's URL with the server's address, and hands it to the transport.
 func (c *connection) send(ctx context.Context, request *http.Request) (*http.Response, error) {
-	if c.first.CompareAndSwap(false, true) {
-		defer c.announce()
-		ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { c.announce() }})
+	if isFirst := c.dialStarted.CompareAndSwap(false, true); isFirst {
+		defer c.endDial()
+		ctx = onConnected(ctx, c.endDial)
 	} else {
 		select {
-		case <-c.connected:
+		case <-c.dialEnded:
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}
 	}
-	var sent atomic.Pointer[time.Time]
+	var sentAt atomic.Pointer[time.Time]
 	if request.URL.Path == versionPath {
-		ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { sent.Store(new(time.Now())) }})
+		ctx = onConnected(ctx, func() { sentAt.Store(new(time.Now())) })
 	}
 	out := request.Clone(ctx)
-	out.URL.Scheme, out.URL.Host, out.Host = c.server.Scheme, c.server.Host, ""
+	out.Host = ""
+	out.URL.Scheme = c.server.Scheme
+	out.URL.Host = c.server.Host
 	out.URL.Path = strings.TrimSuffix(c.server.Path, "/") + request.URL.Path
 	out.URL.RawPath = strings.TrimSuffix(c.server.EscapedPath(), "/") + request.URL.EscapedPath()
-	response, err := c.next.RoundTrip(out)
-	if start := sent.Load(); start != nil {
-		c.roundTrip.Store(int64(time.Since(*start)))
+	response, err := c.transport.RoundTrip(out)
+	if start := sentAt.Load(); start != nil {
+		c.lastLatency.Store(int64(time.Since(*start)))
 	}
 	return response, err
 }
 
-// explain prefers our own reason for ending a request to "context canceled".
-func explain(ctx context.Context, err error) error {
+// onConnected returns a context whose request calls do as soon as it has a connection.
+func onConnected(ctx context.Context, do func()) context.Context {
+	return httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { do() }})
+}
+
+// preferCause returns our own reason for ending a request in place of "context canceled".
+func preferCause(ctx context.Context, err error) error {
 	if ctx.Err() != nil && !errors.Is(err, io.EOF) {
 		return context.Cause(ctx)
 	}
 	return err
 }
 
-type body struct {
+// responseBody ends its request when it is closed, and says why if the request ended before.
+type responseBody struct {
 	io.ReadCloser
-	ctx  context.Context
-	done func()
+	ctx     context.Context
+	onClose func()
 }
 
-func (b *body) Read(p []byte) (int, error) {
+func (b *responseBody) Read(p []byte) (int, error) {
 	n, err := b.ReadCloser.Read(p)
 	if err != nil {
-		err = explain(b.ctx, err)
+		err = preferCause(b.ctx, err)
 	}
 	return n, err
 }
 
-func (b *body) Close() error {
-	defer b.done()
+func (b *responseBody) Close() error {
+	defer b.onClose()
 	return b.ReadCloser.Close()
 }

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -22,149 +23,207 @@ import (
 	"fleetdeck/internal/base/textfile"
 )
 
-// kubeconfigs is the source of members that come from files and folders.
-type kubeconfigs struct {
+const (
+	// confirmDelay is how long a save that removes or changes a member must stand
+	// before it is believed, since half a kubeconfig often parses.
+	confirmDelay = 400 * time.Millisecond
+	// maxRereads bounds that wait for a file that keeps changing.
+	maxRereads = 3
+
+	inClusterName = "in-cluster"
+)
+
+// serviceAccount is the folder in which a pod finds its credentials.
+var serviceAccount = "/var/run/secrets/kubernetes.io/serviceaccount"
+
+// fileSource reports the candidates in kubeconfig files and folders, or inside a pod that pod's own cluster.
+type fileSource struct {
 	paths    []string // none inside a pod
 	stamps   filewatch.Stamps
-	lastGood map[string]*kubeconfig
+	lastGood map[string]*kubeconfig // by path
 	current  report
 }
 
-func openKubeconfigs(paths []string) (*kubeconfigs, error) {
+// openFileSource reads the paths, or without any those that kubectl would.
+func openFileSource(paths []string) (*fileSource, error) {
 	for _, path := range paths {
 		if _, err := os.Stat(path); err != nil {
 			return nil, fmt.Errorf("kubeconfig %s: %w; give a file or a folder of files", path, textfile.Cause(err))
 		}
 	}
 	if len(paths) == 0 {
-		paths = slices.DeleteFunc(filepath.SplitList(os.Getenv(clientcmd.RecommendedConfigPathEnvVar)), func(path string) bool { return path == "" })
+		paths = defaultKubeconfigs()
 	}
-	if len(paths) == 0 {
-		home, _ := os.UserHomeDir() // without a home there is no such file either
-		paths = []string{filepath.Join(home, ".kube", "config")}
-	}
-	if !slices.ContainsFunc(paths, func(path string) bool { _, err := os.Stat(path); return !errors.Is(err, fs.ErrNotExist) }) {
+	if !slices.ContainsFunc(paths, mayExist) {
 		if !inPod() {
 			return nil, fmt.Errorf("no kubeconfig at %s; pass --kubeconfig FILE or set KUBECONFIG", strings.Join(paths, " or "))
 		}
 		paths = nil
 	}
-	k := &kubeconfigs{paths: paths}
-	k.current, k.lastGood = k.read()
-	return k, nil
+	f := &fileSource{paths: paths}
+	f.current, f.lastGood = f.read()
+	return f, nil
 }
 
-// serviceAccount is where a pod finds its credentials.
-var serviceAccount = "/var/run/secrets/kubernetes.io/serviceaccount"
+func defaultKubeconfigs() []string {
+	paths := filepath.SplitList(os.Getenv(clientcmd.RecommendedConfigPathEnvVar))
+	paths = slices.DeleteFunc(paths, func(path string) bool { return path == "" })
+	if len(paths) > 0 {
+		return paths
+	}
+	home, _ := os.UserHomeDir() // without a home there is no such file either
+	return []string{filepath.Join(home, ".kube", "config")}
+}
+
+func mayExist(path string) bool {
+	_, err := os.Stat(path)
+	return !errors.Is(err, fs.ErrNotExist)
+}
 
 func inPod() bool {
 	_, err := os.Stat(filepath.Join(serviceAccount, "token"))
 	return err == nil && os.Getenv("KUBERNETES_SERVICE_HOST") != ""
 }
 
-func (k *kubeconfigs) ownCluster() candidate {
-	server := "https://" + net.JoinHostPort(os.Getenv("KUBERNETES_SERVICE_HOST"), cmp.Or(os.Getenv("KUBERNETES_SERVICE_PORT"), "443"))
-	return candidate{name: "in-cluster", context: "in-cluster", source: serviceAccount, settings: newSettings(
-		&api.Cluster{Server: server, CertificateAuthority: filepath.Join(serviceAccount, "ca.crt")},
-		&api.AuthInfo{TokenFile: filepath.Join(serviceAccount, "token")}, k.stamps)}
+func (f *fileSource) inClusterCandidate() candidate {
+	port := cmp.Or(os.Getenv("KUBERNETES_SERVICE_PORT"), "443")
+	cluster := &api.Cluster{
+		Server:               "https://" + net.JoinHostPort(os.Getenv("KUBERNETES_SERVICE_HOST"), port),
+		CertificateAuthority: filepath.Join(serviceAccount, "ca.crt"),
+	}
+	user := &api.AuthInfo{TokenFile: filepath.Join(serviceAccount, "token")}
+	return candidate{
+		name:     inClusterName,
+		context:  inClusterName,
+		source:   serviceAccount,
+		settings: newSettings(cluster, user, f.stamps),
+	}
 }
 
-// secondLook is how long a save that takes something away must stand before it
-// is believed. Half a kubeconfig often parses.
-const secondLook = 400 * time.Millisecond
-
-func (k *kubeconfigs) follow(ctx context.Context, publish func(report)) {
-	filewatch.Run(ctx, func() filewatch.Stamps { return k.stamps }, nil, func() {
-		next, parsed := k.read()
-		for looks := 0; looks < 3 && takesAway(k.current, next) && async.Sleep(ctx, secondLook) && k.stamps.Changed(); looks++ {
-			next, parsed = k.read()
-		}
-		k.current, k.lastGood = next, parsed
-		publish(next)
+// follow publishes a report after each change to the files, until ctx ends.
+func (f *fileSource) follow(ctx context.Context, publish func(report)) {
+	filewatch.Run(ctx, func() filewatch.Stamps { return f.stamps }, nil, func() {
+		f.current, f.lastGood = f.readConfirmed(ctx)
+		publish(f.current)
 	})
 }
 
-func takesAway(old, next report) bool {
+// readConfirmed is read that waits and reads again while the result would end a connection and the files still change.
+func (f *fileSource) readConfirmed(ctx context.Context) (report, map[string]*kubeconfig) {
+	next, parsed := f.read()
+	for range maxRereads {
+		if !endsAConnection(f.current, next) {
+			break
+		}
+		if waited := async.Sleep(ctx, confirmDelay); !waited || !f.stamps.Changed() {
+			break
+		}
+		next, parsed = f.read()
+	}
+	return next, parsed
+}
+
+// endsAConnection reports whether a candidate of the old report is gone from the next, or has other settings.
+func endsAConnection(old, next report) bool {
 	kept := map[string]*settings{}
 	for _, c := range next.candidates {
 		kept[c.name] = c.settings
 	}
-	return slices.ContainsFunc(old.candidates, func(c candidate) bool { return kept[c.name] == nil || kept[c.name].digest != c.settings.digest })
+	return slices.ContainsFunc(old.candidates, func(c candidate) bool {
+		return kept[c.name] == nil || !kept[c.name].equal(c.settings)
+	})
 }
 
-func (k *kubeconfigs) read() (report, map[string]*kubeconfig) {
-	k.stamps = filewatch.Stamps{}
-	var r report
-	if len(k.paths) == 0 {
-		return report{candidates: []candidate{k.ownCluster()}}, nil
+// read returns the report of all files, and by path the kubeconfigs that it rests on. It takes new stamps.
+func (f *fileSource) read() (report, map[string]*kubeconfig) {
+	f.stamps = filewatch.Stamps{}
+	if len(f.paths) == 0 {
+		return report{candidates: []candidate{f.inClusterCandidate()}}, nil
 	}
-	var order []string
-	var all []*kubeconfig
+	files, problems := f.listFiles()
+	var usable []string
 	parsed := map[string]*kubeconfig{}
-	for _, path := range k.files(&r) {
-		config, err := k.readFile(path)
-		old := k.lastGood[path]
+	for _, path := range files {
+		config, err := f.readFile(path)
 		switch {
 		case errors.Is(err, fs.ErrNotExist):
 			continue
-		case err != nil && old != nil:
-			config = old
-			r.problems = append(r.problems, err.Error()+"; its last good clusters stay")
-		case errors.Is(err, errNotKubeconfig) && !slices.Contains(k.paths, path):
+		case err != nil && f.lastGood[path] != nil:
+			config = f.lastGood[path]
+			problems = append(problems, err.Error()+"; its last good clusters stay")
+		case errors.Is(err, errNotKubeconfig) && !slices.Contains(f.paths, path):
 			continue // a folder also holds certificates and notes
 		case err != nil:
-			r.problems = append(r.problems, err.Error())
+			problems = append(problems, err.Error())
 			continue
 		}
-		parsed[path], order, all = config, append(order, path), append(all, config)
+		usable = append(usable, path)
+		parsed[path] = config
 	}
-	for i, path := range order {
-		files := slices.Concat([]string{path}, order[:i], order[i+1:])
-		for _, name := range slices.Sorted(maps.Keys(parsed[path].contexts)) {
-			r.candidates = append(r.candidates, candidate{name: name, context: name, source: path, files: files, settings: parsed[path].settings(name, all, k.stamps)})
-		}
-	}
-	r.candidates = distinguish(r.candidates)
-	return r, parsed
+	return report{candidates: f.candidatesOf(usable, parsed), problems: problems}, parsed
 }
 
-func (k *kubeconfigs) files(r *report) []string {
-	var files []string
-	for _, path := range k.paths {
-		k.stamps.Add(path)
+// candidatesOf returns a candidate for each context of some files.
+func (f *fileSource) candidatesOf(paths []string, parsed map[string]*kubeconfig) []candidate {
+	configs := make([]*kubeconfig, len(paths))
+	for i, path := range paths {
+		configs[i] = parsed[path]
+	}
+	var candidates []candidate
+	for i, path := range paths {
+		ownFileFirst := slices.Concat([]string{path}, paths[:i], paths[i+1:])
+		for _, name := range slices.Sorted(maps.Keys(configs[i].contexts)) {
+			candidates = append(candidates, candidate{
+				name:     name,
+				context:  name,
+				source:   path,
+				files:    ownFileFirst,
+				settings: configs[i].settingsOf(name, configs, f.stamps),
+			})
+		}
+	}
+	return nameFileCandidates(candidates)
+}
+
+// listFiles returns the paths with each folder replaced by its files, and no file twice.
+func (f *fileSource) listFiles() (files, problems []string) {
+	seen := map[string]bool{}
+	add := func(file string) {
+		if !seen[file] {
+			seen[file] = true
+			files = append(files, file)
+		}
+	}
+	for _, path := range f.paths {
+		f.stamps.Add(path)
 		if info, err := os.Stat(path); err != nil || !info.IsDir() {
-			files = append(files, path)
+			add(path)
 			continue
 		}
 		entries, err := os.ReadDir(path)
 		if err != nil {
-			r.problems = append(r.problems, err.Error())
+			problems = append(problems, err.Error())
 		}
-		for _, entry := range entries {
-			file := filepath.Join(path, entry.Name())
-			if info, err := os.Stat(file); err == nil && info.Mode().IsRegular() && !textfile.Clutter(entry.Name()) {
-				files = append(files, file)
+		for _, inFolder := range entries {
+			file := filepath.Join(path, inFolder.Name())
+			if info, err := os.Stat(file); err == nil && info.Mode().IsRegular() && !textfile.Clutter(inFolder.Name()) {
+				add(file)
 			}
 		}
 	}
-	seen := map[string]bool{}
-	return slices.DeleteFunc(files, func(path string) bool {
-		twice := seen[path]
-		seen[path] = true
-		return twice
-	})
+	return files, problems
 }
 
-func (k *kubeconfigs) readFile(path string) (*kubeconfig, error) {
-	k.stamps.Add(path)
-	old := k.lastGood[path]
+func (f *fileSource) readFile(path string) (*kubeconfig, error) {
+	f.stamps.Add(path)
+	old := f.lastGood[path]
 	info, err := os.Stat(path)
 	if err == nil && !info.Mode().IsRegular() && old != nil {
 		return old, nil // a pipe is read once
 	}
 	text, err := textfile.Read(path)
-	named := slices.Contains(k.paths, path) || slices.Contains([]string{".yaml", ".yml", ".kubeconfig"}, strings.ToLower(filepath.Ext(path)))
-	if !named && old == nil && !errors.Is(err, fs.ErrPermission) && !strings.Contains(string(text), "clusters") && !strings.Contains(string(text), "users") {
+	meantAsKubeconfig := old != nil || slices.Contains(f.paths, path) || looksLikeKubeconfig(path, text)
+	if !meantAsKubeconfig && !errors.Is(err, fs.ErrPermission) {
 		return nil, errNotKubeconfig
 	}
 	if err != nil {
@@ -175,50 +234,16 @@ func (k *kubeconfigs) readFile(path string) (*kubeconfig, error) {
 		return nil, err
 	}
 	config, err := parseKubeconfig(path, folder, text)
-	if err == nil && old != nil && cutShort(old, config) {
+	if err == nil && old != nil && config.looksTruncated(old) {
 		return nil, fmt.Errorf("%s looks half written: a section that it had is missing", path)
 	}
 	return config, err
 }
 
-// cutShort tells a truncated file from one that was emptied: tools leave "contexts: null" behind.
-func cutShort(old, next *kubeconfig) bool {
-	if old.sections["contexts"] && !next.sections["contexts"] {
+// looksLikeKubeconfig tells the files of a folder whose faults are worth reporting from the others.
+func looksLikeKubeconfig(path string, text []byte) bool {
+	if slices.Contains([]string{".yaml", ".yml", ".kubeconfig"}, strings.ToLower(filepath.Ext(path))) {
 		return true
 	}
-	for _, context := range next.contexts {
-		_, hadCluster := old.clusters[context.value.Cluster]
-		_, hadUser := old.users[context.value.AuthInfo]
-		if hadCluster && !next.sections["clusters"] || hadUser && !next.sections["users"] {
-			return true
-		}
-	}
-	return false
-}
-
-// distinguish makes one member of a context that several files repeat, and adds
-// the file to the names of different members that share one. No name then
-// depends on the order of the files.
-func distinguish(candidates []candidate) []candidate {
-	byName := map[string][]candidate{}
-	for _, c := range candidates {
-		if !slices.ContainsFunc(byName[c.name], func(other candidate) bool { return other.settings.digest == c.settings.digest }) {
-			byName[c.name] = append(byName[c.name], c)
-		}
-	}
-	var distinct []candidate
-	for _, namesakes := range byName {
-		for _, c := range namesakes {
-			if len(namesakes) > 1 {
-				c.name += "@" + filepath.Base(c.source)
-				if byName[c.name] != nil || slices.ContainsFunc(namesakes, func(other candidate) bool {
-					return other.source != c.source && filepath.Base(other.source) == filepath.Base(c.source)
-				}) {
-					c.name = c.context + "@" + c.source
-				}
-			}
-			distinct = append(distinct, c)
-		}
-	}
-	return distinct
+	return bytes.Contains(text, []byte("clusters")) || bytes.Contains(text, []byte("users"))
 }

@@ -4,9 +4,7 @@ package fleet
 import (
 	"cmp"
 	"context"
-	"slices"
-	"strings"
-	"sync"
+	"iter"
 	"sync/atomic"
 	"time"
 
@@ -34,90 +32,106 @@ type Options struct {
 	Live bool
 }
 
+const (
+	defaultTimeout = 15 * time.Second
+	// latencyInterval is how often new latencies are published. If each made a snapshot, a large fleet would never be idle.
+	latencyInterval = 2 * time.Second
+)
+
 // Fleet is the set of members. Its methods are safe from many goroutines.
 type Fleet struct {
-	options   Options
-	ctx       context.Context
-	cancel    context.CancelFunc
-	running   async.Group
-	published *async.Latest[*Snapshot]
-	dialing   chan struct{}
-	signingIn chan struct{}
-	epochs    atomic.Uint64
-	size      atomic.Int64
-	unspoken  atomic.Bool // a latency has changed since the last snapshot
-
-	mu       sync.Mutex
-	rules    []Rule
-	files    report
-	known    []*candidate
-	monitors map[string]*monitor
-	hubs     map[Hub]*hubSource
-	plugins  map[string]*plugin
+	shared     *sharedState
+	membership *membership
 }
 
-// dialingAtOnce keeps a thousand handshakes from starving each other.
-const dialingAtOnce = 256
+// sharedState is what the monitors and hubs of one fleet have in common. None of it needs the membership's lock.
+type sharedState struct {
+	options    Options
+	goroutines async.Group
+	snapshots  *async.Latest[*Snapshot]
+	dials      dialLimiter
+
+	lastEpoch      atomic.Uint64
+	monitorCount   atomic.Int64
+	latencyChanged atomic.Bool // since latencies were last published
+}
 
 // Open reads the kubeconfigs and starts to connect. It does not wait for any member.
 func Open(ctx context.Context, options Options) (*Fleet, error) {
-	options.Timeout = cmp.Or(options.Timeout, 15*time.Second)
-	f := &Fleet{
-		options: options, monitors: map[string]*monitor{}, plugins: map[string]*plugin{},
-		dialing: make(chan struct{}, dialingAtOnce), signingIn: make(chan struct{}, pluginsAtOnce),
-	}
-	f.published = async.NewLatest(f.snapshot)
-	files, err := openKubeconfigs(options.Kubeconfigs)
+	options.Timeout = cmp.Or(options.Timeout, defaultTimeout)
+	files, err := openFileSource(options.Kubeconfigs)
 	if err != nil {
 		return nil, err
 	}
-	f.ctx, f.cancel = context.WithCancel(ctx)
-	f.files = files.current
+	shared := &sharedState{options: options, dials: newDialLimiter()}
+	members := newMembership(ctx, shared, files.current)
+	shared.snapshots = async.NewLatest(members.snapshot)
+	f := &Fleet{shared: shared, membership: members}
 	f.SetRules(options.Rules, options.Hubs)
 	if options.Live {
-		f.running.Go(func() { files.follow(f.ctx, f.setFiles) })
-		f.running.Go(f.publishLatencies)
+		shared.goroutines.Go(func() { files.follow(members.ctx, members.setFiles) })
+		shared.goroutines.Go(func() { f.publishLatencies(members.ctx) })
 	}
 	return f, nil
 }
 
 // Close ends every connection and waits for the fleet's goroutines.
 func (f *Fleet) Close() {
-	f.mu.Lock()
-	f.cancel()
-	f.mu.Unlock()
-	f.running.Wait()
+	f.membership.stop()
+	f.shared.goroutines.Wait()
 }
 
 // Snapshot returns the fleet as it is now.
-func (f *Fleet) Snapshot() *Snapshot { return f.published.Get() }
+func (f *Fleet) Snapshot() *Snapshot { return f.shared.snapshots.Get() }
 
 // Next blocks until there is a snapshot newer than revision.
 func (f *Fleet) Next(ctx context.Context, revision uint64) (*Snapshot, error) {
-	return f.published.Next(ctx, revision)
+	return f.shared.snapshots.Next(ctx, revision)
 }
 
-// Refresh makes a live fleet ask each member again now, whatever its backoff.
-func (f *Fleet) Refresh() {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	for _, p := range f.plugins {
-		p.forgive()
+// Settled blocks until every member has answered or failed.
+func (f *Fleet) Settled(ctx context.Context) (*Snapshot, error) {
+	snapshot := f.Snapshot()
+	for !snapshot.Settled() {
+		next, err := f.Next(ctx, snapshot.Revision)
+		if err != nil {
+			return nil, err
+		}
+		snapshot = next
 	}
-	for _, m := range f.monitors {
-		m.suspectCatalog()
-	}
+	return snapshot, nil
 }
 
-// publishLatencies batches them, or a large fleet would never be idle.
-func (f *Fleet) publishLatencies() {
-	for async.Sleep(f.ctx, 2*time.Second) {
-		if f.unspoken.Swap(false) {
-			f.published.Touch()
+// Subscribe yields the current members as Added, and then each change, until ctx ends.
+// A slow reader holds nothing up: it gets the net change since it last looked.
+func (f *Fleet) Subscribe(ctx context.Context) iter.Seq[Event] {
+	return func(yield func(Event) bool) {
+		last := &Snapshot{}
+		for {
+			next, err := f.Next(ctx, last.Revision)
+			if err != nil {
+				return
+			}
+			for _, event := range eventsBetween(last, next) {
+				if !yield(event) {
+					return
+				}
+			}
+			last = next
 		}
 	}
 }
 
-func search(members []*Member, name string) (int, bool) {
-	return slices.BinarySearchFunc(members, name, func(m *Member, name string) int { return strings.Compare(m.Name, name) })
+// SetRules replaces Options.Rules and Options.Hubs. What is the same as before does not reconnect.
+func (f *Fleet) SetRules(rules []Rule, hubs []Hub) { f.membership.setRules(rules, hubs) }
+
+// Refresh makes a live fleet ask each member again now, whatever its backoff.
+func (f *Fleet) Refresh() { f.membership.refresh() }
+
+func (f *Fleet) publishLatencies(ctx context.Context) {
+	for async.Sleep(ctx, latencyInterval) {
+		if changed := f.shared.latencyChanged.Swap(false); changed {
+			f.shared.snapshots.Touch()
+		}
+	}
 }

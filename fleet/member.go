@@ -1,8 +1,9 @@
 package fleet
 
 import (
-	"context"
 	"errors"
+	"fmt"
+	"io"
 	"net/http"
 	"slices"
 	"time"
@@ -32,6 +33,7 @@ type Member struct {
 	Server string
 	Labels map[string]string
 
+	// Protected is true for a member that is written to only with separate consent.
 	Protected bool
 	// Hub is true for a member that is a hub too.
 	Hub bool
@@ -56,7 +58,7 @@ type Member struct {
 	settings    *settings
 	connection  *connection
 	plugin      *plugin
-	described   *candidate
+	candidate   *candidate
 	impersonate rest.ImpersonationConfig
 }
 
@@ -95,76 +97,19 @@ func (m *Member) RESTConfig() *rest.Config {
 // Kubeconfig returns the member's context and the files in which kubectl would
 // find it as fleetdeck did. There are none for a member that comes from a hub.
 func (m *Member) Kubeconfig() (context string, files []string) {
-	if m.described == nil {
+	if m.candidate == nil {
 		return "", nil
 	}
-	return m.described.context, slices.Clone(m.described.files)
+	return m.candidate.context, slices.Clone(m.candidate.files)
 }
 
-// Snapshot is the fleet at one moment. It must not be changed.
-type Snapshot struct {
-	Revision uint64
-	// Members are those that Options.Select chooses, by name.
-	Members []*Member
-	// Hubs are the hubs, by name, whether they are members or not.
-	Hubs []*Member
-	// Problems are faults of sources, and patterns of Options.Select that match nothing.
-	Problems []string
-	// Complete is true once every source has reported.
-	Complete bool
+// CanSignIn reports whether the member's credentials come from a plugin.
+func (m *Member) CanSignIn() bool { return m.plugin != nil }
 
-	known      []*candidate // chosen or not
-	byIdentity map[string][]*Member
-}
-
-// Member returns nil for a name that is not in the fleet.
-func (s *Snapshot) Member(name string) *Member {
-	if i, ok := search(s.Members, name); ok {
-		return s.Members[i]
+// SignIn runs the member's credential plugin with a terminal, and has every member that shares it try again.
+func (m *Member) SignIn(stdin io.Reader, stderr io.Writer) error {
+	if m.plugin == nil {
+		return fmt.Errorf("%s has no credential plugin", m.Name)
 	}
-	return nil
-}
-
-// Aliases returns the ready members that reach the same cluster as a member, itself included, by name.
-func (s *Snapshot) Aliases(member *Member) []*Member {
-	if member.State != Ready {
-		return []*Member{member}
-	}
-	return s.byIdentity[member.Identity]
-}
-
-// Settled reports whether every member has answered or failed.
-func (s *Snapshot) Settled() bool {
-	for _, member := range s.Members {
-		if member.State == Connecting {
-			return false
-		}
-	}
-	return s.Complete
-}
-
-// Catalogs returns what each member serves.
-func (s *Snapshot) Catalogs() discovery.Catalogs { return catalogsOf(s.Members) }
-
-// HubCatalogs returns what each hub serves.
-func (s *Snapshot) HubCatalogs() discovery.Catalogs { return catalogsOf(s.Hubs) }
-
-func catalogsOf(members []*Member) discovery.Catalogs {
-	catalogs := make(discovery.Catalogs, len(members))
-	for _, member := range members {
-		catalogs[member.Name] = member.Catalog
-	}
-	return catalogs
-}
-
-// Settled blocks until every member has answered or failed.
-func (f *Fleet) Settled(ctx context.Context) (*Snapshot, error) {
-	snapshot := f.Snapshot()
-	for !snapshot.Settled() {
-		var err error
-		if snapshot, err = f.Next(ctx, snapshot.Revision); err != nil {
-			return nil, err
-		}
-	}
-	return snapshot, nil
+	return m.plugin.signIn(stdin, stderr)
 }

@@ -1,104 +1,144 @@
 package fleet
 
 import (
+	"cmp"
+	"context"
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 )
 
-// report is the whole of what one source knows. With problems, it may be out of date.
-type report struct {
-	candidates []candidate
-	problems   []string
+// membership decides who is in the fleet. It merges the reports of the sources, and keeps a monitor running for each member.
+type membership struct {
+	shared *sharedState
+	ctx    context.Context
+	cancel context.CancelFunc
+
+	mu         sync.Mutex
+	rules      []Rule
+	files      report
+	hubs       map[Hub]*hubState
+	candidates []*candidate // of all sources, sorted by name
+	monitors   map[string]*monitor
+	plugins    *pluginPool
 }
 
-// candidate is a member as its source describes it.
-type candidate struct {
-	name     string
-	context  string // its name in its source
-	source   string
-	labels   map[string]string
-	settings *settings
-	// files are the kubeconfigs, its own first. A hub's member has hub and secret instead.
-	files       []string
-	hub, secret string
-	stale       bool
-	protected   bool
-	isHub       bool
-	// outside marks a hub that is no member.
-	outside bool
+// hubState is what a running hubSource has reported.
+type hubState struct {
+	stop     context.CancelFunc
+	report   report
+	reported bool
 }
 
-// SetRules replaces Options.Rules and Options.Hubs. What is the same as before does not reconnect.
-func (f *Fleet) SetRules(rules []Rule, hubs []Hub) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if f.ctx.Err() != nil {
+func newMembership(ctx context.Context, shared *sharedState, files report) *membership {
+	m := &membership{shared: shared, files: files, monitors: map[string]*monitor{}}
+	m.ctx, m.cancel = context.WithCancel(ctx)
+	m.plugins = newPluginPool(shared.options.Timeout, m.refresh)
+	return m
+}
+
+// stop tells every source and monitor to end. It takes the lock so that none starts afterwards.
+func (m *membership) stop() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.cancel()
+}
+
+func (m *membership) refresh() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.plugins.forgetFailures()
+	for _, running := range m.monitors {
+		running.rereadCatalog()
+	}
+}
+
+func (m *membership) setFiles(files report) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.files = files
+	m.syncMonitors()
+}
+
+func (m *membership) setRules(rules []Rule, hubs []Hub) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.ctx.Err() != nil {
 		return
 	}
-	old := f.hubs
-	f.rules, f.hubs = rules, map[Hub]*hubSource{}
+	m.rules = rules
+	old := m.hubs
+	m.hubs = map[Hub]*hubState{}
 	for _, hub := range hubs {
 		if old[hub] != nil {
-			f.hubs[hub] = old[hub]
-		} else if f.hubs[hub] == nil {
-			f.hubs[hub] = f.startHub(hub)
+			m.hubs[hub] = old[hub]
+		} else if m.hubs[hub] == nil {
+			m.hubs[hub] = m.startHub(hub)
 		}
 	}
-	for hub, source := range old {
-		if f.hubs[hub] == nil {
-			source.stop()
+	for hub, state := range old {
+		if m.hubs[hub] == nil {
+			state.stop()
 		}
 	}
-	f.reconcile()
+	m.syncMonitors()
 }
 
-func (f *Fleet) setFiles(r report) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.files = r
-	f.reconcile()
+func (m *membership) startHub(hub Hub) *hubState {
+	ctx, stop := context.WithCancel(m.ctx)
+	state := &hubState{stop: stop}
+	source := &hubSource{Hub: hub, shared: m.shared}
+	source.editReport = func(edit func(*report)) {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		edit(&state.report)
+		state.reported = true
+		m.syncMonitors()
+	}
+	m.shared.goroutines.Go(func() { source.run(ctx) })
+	return state
 }
 
-func (f *Fleet) chosen(c *candidate) bool {
-	return !c.outside && f.options.Select.matches(c.name, c.labels)
-}
-
-// reconcile compares what the sources know with the monitors that run.
-func (f *Fleet) reconcile() {
-	if f.ctx.Err() != nil {
+// syncMonitors starts, updates and stops monitors to match what the sources know. The caller holds the lock.
+func (m *membership) syncMonitors() {
+	if m.ctx.Err() != nil {
 		return
 	}
-	f.known = f.candidates()
-	leaving := maps.Clone(f.monitors)
-	for _, c := range f.known {
-		if !f.chosen(c) && !c.isHub {
+	m.candidates = m.mergeReports()
+	obsolete := maps.Clone(m.monitors)
+	for _, c := range m.candidates {
+		if !m.isSelected(c) && !c.isHub {
 			continue
 		}
-		if m := f.monitors[c.name]; m != nil && m.settings.digest == c.settings.digest {
-			delete(leaving, c.name)
-			m.describe(c)
+		if running := m.monitors[c.name]; running != nil && running.settings.equal(c.settings) {
+			delete(obsolete, c.name)
+			running.setCandidate(c)
 			continue
 		}
-		f.monitors[c.name] = f.startMonitor(c)
+		m.monitors[c.name] = startMonitor(m.ctx, m.shared, c, m.plugins.pluginFor(c.settings.config))
 	}
-	for name, m := range leaving {
-		m.stop()
-		if f.monitors[name] == m {
-			delete(f.monitors, name)
+	for name, old := range obsolete {
+		old.stop()
+		if replaced := m.monitors[name] != old; !replaced {
+			delete(m.monitors, name)
 		}
 	}
 	inUse := map[*plugin]bool{}
-	for _, m := range f.monitors {
-		inUse[m.plugin] = true
+	for _, running := range m.monitors {
+		inUse[running.plugin] = true
 	}
-	maps.DeleteFunc(f.plugins, func(_ string, p *plugin) bool { return !inUse[p] })
-	f.size.Store(int64(len(f.monitors)))
-	f.published.Touch()
+	m.plugins.keepOnly(inUse)
+	m.shared.monitorCount.Store(int64(len(m.monitors)))
+	m.shared.snapshots.Touch()
 }
 
-func (f *Fleet) complete() bool {
-	for _, hub := range f.hubs {
+func (m *membership) isSelected(c *candidate) bool {
+	return !c.outside && m.shared.options.Select.matches(c.name, c.labels)
+}
+
+func (m *membership) allHubsReported() bool {
+	for _, hub := range m.hubs {
 		if !hub.reported {
 			return false
 		}
@@ -106,74 +146,96 @@ func (f *Fleet) complete() bool {
 	return true
 }
 
-func (f *Fleet) candidates() []*candidate {
-	var all []*candidate
-	for _, c := range f.files.candidates {
-		for hub := range f.hubs {
-			c.isHub, c.outside = c.isHub || hub.Context == c.name, c.outside || hub.Context == c.name && hub.Outside
-		}
-		all = append(all, &c)
-	}
+// mergeReports returns copies of the candidates of all sources, with unique names and the rules applied, sorted by name.
+func (m *membership) mergeReports() []*candidate {
+	all := m.fileCandidates()
 	// A command acts on names at once, so it waits until no hub can still change them.
-	if f.options.Live || f.complete() {
-		seen := map[[2]string]bool{}
-		for _, hub := range f.hubs {
-			for _, c := range hub.report.candidates {
-				if id := [2]string{c.source, c.name}; !seen[id] {
-					seen[id], c.stale, all = true, len(hub.report.problems) > 0, append(all, &c)
-				}
-			}
-		}
+	if m.shared.options.Live || m.allHubsReported() {
+		all = append(all, m.hubCandidates()...)
 	}
-	qualify(all, func(c *candidate) string { return c.context + "@" + c.hub })
-	qualify(all, func(c *candidate) string { return c.context + "@" + c.hub + "/" + c.secret })
+	renameCollisions(all, func(c *candidate) string { return c.context + "@" + c.hub })
+	renameCollisions(all, func(c *candidate) string { return c.context + "@" + c.hub + "/" + c.secret })
 	for _, c := range all {
-		c.applyRules(f.rules)
+		c.applyRules(m.rules)
 	}
-	slices.SortFunc(all, func(a, b *candidate) int { return strings.Compare(a.name+"\x00"+a.source, b.name+"\x00"+b.source) })
+	slices.SortFunc(all, func(a, b *candidate) int {
+		return cmp.Or(strings.Compare(a.name, b.name), strings.Compare(a.source, b.source))
+	})
 	return slices.CompactFunc(all, func(a, b *candidate) bool { return a.name == b.name })
 }
 
-// qualify renames every hub member whose name another has too. A context of a file always keeps its own.
-func qualify(all []*candidate, longer func(*candidate) string) {
-	uses := map[string]int{}
-	for _, c := range all {
-		uses[c.name]++
-	}
-	for _, c := range all {
-		if c.hub != "" && uses[c.name] > 1 {
-			c.name = longer(c)
+func (m *membership) fileCandidates() []*candidate {
+	var candidates []*candidate
+	for _, c := range m.files.candidates {
+		for hub := range m.hubs {
+			if hub.Context == c.name {
+				c.isHub = true
+				c.outside = c.outside || hub.Outside
+			}
 		}
+		candidates = append(candidates, &c)
 	}
+	return candidates
 }
 
-func (f *Fleet) snapshot(revision uint64) *Snapshot {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	s := &Snapshot{Revision: revision, known: f.known, Complete: f.complete(), byIdentity: make(map[string][]*Member, len(f.monitors))}
-	for _, c := range f.known {
-		m := f.monitors[c.name]
-		if m == nil {
+// hubCandidates lists each candidate once, even if two Hubs with one context both find its Secret.
+func (m *membership) hubCandidates() []*candidate {
+	type identity struct{ source, name string }
+	seen := map[identity]bool{}
+	var candidates []*candidate
+	for _, hub := range m.hubs {
+		for _, c := range hub.report.candidates {
+			id := identity{source: c.source, name: c.name}
+			if seen[id] {
+				continue
+			}
+			seen[id] = true
+			c.stale = len(hub.report.problems) > 0
+			candidates = append(candidates, &c)
+		}
+	}
+	return candidates
+}
+
+func (m *membership) snapshot(revision uint64) *Snapshot {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	s := &Snapshot{
+		Revision:   revision,
+		Problems:   m.sourceProblems(),
+		Complete:   m.allHubsReported(),
+		candidates: m.candidates,
+		byIdentity: make(map[string][]*Member, len(m.monitors)),
+	}
+	for _, c := range m.candidates {
+		running := m.monitors[c.name]
+		if running == nil {
 			continue
 		}
-		member := m.member.Load()
+		member := running.member.Load()
 		if c.isHub {
 			s.Hubs = append(s.Hubs, member)
 		}
-		if c.isHub && !f.chosen(c) {
+		if c.isHub && !m.isSelected(c) {
 			continue
 		}
-		if s.Members = append(s.Members, member); member.State == Ready {
+		s.Members = append(s.Members, member)
+		if member.State == Ready {
 			s.byIdentity[member.Identity] = append(s.byIdentity[member.Identity], member)
 		}
 	}
-	for _, hub := range f.hubs {
-		s.Problems = append(s.Problems, hub.report.problems...)
-	}
-	slices.Sort(s.Problems)
-	s.Problems = slices.Concat(f.files.problems, s.Problems)
-	for _, line := range s.Unmatched(f.options.Select) {
+	for _, line := range s.Unmatched(m.shared.options.Select) {
 		s.Problems = append(s.Problems, line+"; `fleetdeck clusters` lists them")
 	}
 	return s
+}
+
+// sourceProblems lists those of the files, and then those of the hubs in sorted order.
+func (m *membership) sourceProblems() []string {
+	var ofHubs []string
+	for _, hub := range m.hubs {
+		ofHubs = append(ofHubs, hub.report.problems...)
+	}
+	slices.Sort(ofHubs)
+	return slices.Concat(m.files.problems, ofHubs)
 }

@@ -1,14 +1,11 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
-	"net"
-	"strings"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -21,151 +18,200 @@ import (
 	"fleetdeck/internal/k8s/kube"
 )
 
-// monitor connects to one member and keeps its state true, until its settings change.
+const (
+	firstReconnectPause = 250 * time.Millisecond
+	maxReconnectPause   = 20 * time.Second
+	// stableConnectionTime is how long a connection must last for its backoff to start over.
+	stableConnectionTime = time.Minute
+
+	connectAttempts = 5
+	probeAttempts   = 3
+
+	minProbeInterval = 3 * time.Second
+	// probeIntervalPerMember holds a large fleet to about 33 probes a second.
+	probeIntervalPerMember = 30 * time.Millisecond
+	// probeDebounce makes one probe of the many CRDs that arrive at once.
+	probeDebounce = 100 * time.Millisecond
+
+	// Discovery lags behind a change to a CRD, so the catalog is read three times: at once, and after each of these pauses.
+	rereadsPerChange  = 3
+	secondRereadPause = 500 * time.Millisecond
+	lastRereadPause   = 2 * time.Second
+
+	versionPath = "/version"
+)
+
+// apiDefinitionPaths are the collections whose objects add kinds to a cluster.
+var apiDefinitionPaths = []string{
+	"/apis/apiextensions.k8s.io/v1/customresourcedefinitions",
+	"/apis/apiregistration.k8s.io/v1/apiservices",
+}
+
+// monitor connects to one member and keeps its state up to date. Other settings need a new monitor.
 type monitor struct {
-	fleet    *Fleet
+	shared   *sharedState
 	settings *settings
 	plugin   *plugin
 	stop     context.CancelFunc
-	wake     async.Signal
-	// doubts counts how many more times to read the catalog soon. Discovery lags
-	// behind the CRD that caused the doubt, so once is not enough.
-	doubts atomic.Int32
+	// wake ends the pause before the next probe or reconnection.
+	wake async.Signal
+	// rereadsLeft is how many of the next probes also read the catalog.
+	rereadsLeft atomic.Int32
 
-	editing sync.Mutex
-	member  atomic.Pointer[Member]
+	editLock sync.Mutex
+	member   atomic.Pointer[Member]
 }
 
-func (f *Fleet) startMonitor(c *candidate) *monitor {
-	ctx, stop := context.WithCancel(f.ctx)
-	m := &monitor{fleet: f, settings: c.settings, plugin: f.pluginFor(c.settings.config), stop: stop, wake: async.NewSignal()}
+func startMonitor(ctx context.Context, shared *sharedState, c *candidate, credentials *plugin) *monitor {
+	ctx, stop := context.WithCancel(ctx)
+	m := &monitor{shared: shared, settings: c.settings, plugin: credentials, stop: stop, wake: async.NewSignal()}
 	m.member.Store(&Member{
-		Name: c.name, Server: c.settings.server, Expires: c.settings.expires, State: Connecting, Since: time.Now(),
-		settings: c.settings, plugin: m.plugin, impersonate: rest.ImpersonationConfig{UserName: f.options.As, Groups: f.options.AsGroups},
+		Name:        c.name,
+		Server:      c.settings.server,
+		Expires:     c.settings.expires,
+		State:       Connecting,
+		Since:       time.Now(),
+		settings:    c.settings,
+		plugin:      credentials,
+		impersonate: rest.ImpersonationConfig{UserName: shared.options.As, Groups: shared.options.AsGroups},
 	})
-	m.describe(c)
+	m.setCandidate(c)
 	if c.settings.err != nil {
 		m.fail(invalidError{c.settings.err})
-	} else if c.isHub || !f.options.ListOnly {
-		f.running.Go(func() { m.run(ctx) })
+	} else if c.isHub || !shared.options.ListOnly {
+		shared.goroutines.Go(func() { m.run(ctx) })
 	}
 	return m
 }
 
+// edit replaces the member with a changed copy.
 func (m *monitor) edit(change func(*Member)) {
-	m.editing.Lock()
-	defer m.editing.Unlock()
+	m.editLock.Lock()
+	defer m.editLock.Unlock()
 	old := m.member.Load()
 	member := *old
-	if change(&member); member.State != old.State {
+	change(&member)
+	if member.State != old.State {
 		member.Since = time.Now()
 	}
 	m.member.Store(&member)
 }
 
-// describe takes over what may change without a reconnection.
-func (m *monitor) describe(c *candidate) {
+// setCandidate updates the fields that may change without a reconnection.
+func (m *monitor) setCandidate(c *candidate) {
 	m.edit(func(member *Member) {
+		member.Source = c.source
+		member.Labels = c.labels
 		member.Protected = c.protected
-		member.Source, member.Labels, member.Hub, member.Stale, member.described = c.source, c.labels, c.isHub, c.stale, c
+		member.Hub = c.isHub
+		member.Stale = c.stale
+		member.candidate = c
 	})
 }
 
-func (m *monitor) suspectCatalog() {
-	m.doubts.Store(3)
+func (m *monitor) fail(err error) {
+	state, cause := describeFailure(err)
+	m.edit(func(member *Member) {
+		member.State = state
+		member.Cause = cause
+		member.Catalog = nil
+		member.Latency = 0
+		member.connection = nil
+	})
+	m.shared.snapshots.Touch()
+}
+
+// rereadCatalog has the member probed at once, and its catalog read several times.
+func (m *monitor) rereadCatalog() {
+	m.rereadsLeft.Store(rereadsPerChange)
 	m.wake.Raise()
 }
 
+// run connects, and in a live fleet reconnects after each failure, until ctx ends.
 func (m *monitor) run(ctx context.Context) {
 	for failures := 1; ; failures++ {
 		started := time.Now()
-		err := m.connectAndStay(ctx)
+		err := m.runConnection(ctx)
 		if ctx.Err() != nil {
 			return
 		}
 		m.fail(err)
-		if time.Since(started) > time.Minute {
+		if !m.shared.options.Live {
+			return
+		}
+		if time.Since(started) > stableConnectionTime {
 			failures = 1
 		}
-		if !m.fleet.options.Live || !m.wake.WaitAtMost(ctx, kube.Backoff(failures, 250*time.Millisecond, 20*time.Second)) {
+		if !m.wake.WaitAtMost(ctx, kube.Backoff(failures, firstReconnectPause, maxReconnectPause)) {
 			return
 		}
 	}
 }
 
-func (m *monitor) connectAndStay(ctx context.Context) error {
-	connection, err := newConnection(m.member.Load(), m.fleet.options.Timeout)
+// runConnection opens a connection and keeps it until it fails or ctx ends.
+func (m *monitor) runConnection(ctx context.Context) error {
+	conn, err := newConnection(m.member.Load(), m.shared.options.Timeout)
 	if err != nil {
 		return invalidError{err}
 	}
-	defer connection.close()
-	if err := m.greet(ctx, connection); err != nil {
+	defer conn.close()
+	if err := m.becomeReady(ctx, conn); err != nil {
 		return err
 	}
-	if !m.fleet.options.Live {
+	if !m.shared.options.Live {
 		<-ctx.Done()
 		return ctx.Err()
 	}
-	return m.stay(ctx, connection)
+	return m.probeUntilFailure(ctx, conn)
 }
 
-// greet learns all that makes a member ready, in one round trip after the handshake.
-func (m *monitor) greet(ctx context.Context, connection *connection) error {
-	defer m.fleet.takeTurn(ctx)()
-	client := kube.Client{Transport: connection, Attempts: 5}
-	var (
-		catalog                 *discovery.Catalog
-		system                  metav1.PartialObjectMetadata
-		catalogErr, identityErr error
-		all                     async.Group
-	)
+// becomeReady reads the version, the catalog and the identity, all in one round trip after the handshake.
+func (m *monitor) becomeReady(ctx context.Context, conn *connection) error {
+	release := m.shared.dials.acquire(ctx)
+	defer release()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	all.Go(func() { catalog, catalogErr = discovery.Fetch(ctx, connection, nil) })
-	all.Go(func() {
-		system, identityErr = kube.Into[metav1.PartialObjectMetadata](ctx, client, kube.Request{Path: "/api/v1/namespaces/kube-system"})
-	})
-	serverVersion, err := probe(ctx, client)
-	if err != nil {
+	client := kube.Client{Transport: conn, Attempts: connectAttempts}
+	var (
+		catalog                 *discovery.Catalog
+		identity                string
+		catalogErr, identityErr error
+		requests                async.Group
+	)
+	requests.Go(func() { catalog, catalogErr = discovery.Fetch(ctx, conn, nil) })
+	requests.Go(func() { identity, identityErr = m.readIdentity(ctx, client) })
+	serverVersion, versionErr := readVersion(ctx, client)
+	if versionErr != nil {
 		cancel()
 	}
-	all.Wait()
-	identity := string(system.UID)
-	if apierrors.IsForbidden(identityErr) || apierrors.IsNotFound(identityErr) {
-		identity, identityErr = m.settings.address(), nil
-	}
-	for _, err := range []error{err, catalogErr, identityErr} {
-		if err != nil {
-			return err
-		}
+	requests.Wait()
+	if err := cmp.Or(versionErr, catalogErr, identityErr); err != nil {
+		return err
 	}
 	m.edit(func(member *Member) {
-		member.State, member.Cause, member.connection, member.Epoch = Ready, "", connection, m.fleet.epochs.Add(1)
-		member.Version, member.Latency, member.Catalog, member.Identity = serverVersion, connection.latency(), catalog, identity
+		member.State = Ready
+		member.Cause = ""
+		member.Epoch = m.shared.lastEpoch.Add(1)
+		member.Version = serverVersion
+		member.Latency = conn.latency()
+		member.Catalog = catalog
+		member.Identity = identity
+		member.connection = conn
 	})
-	m.fleet.published.Touch()
+	m.shared.snapshots.Touch()
 	return nil
 }
 
-// takeTurn waits for a turn to connect. A member that is slow loses its turn
-// and goes on without one, so that silent members cannot hold up the rest.
-func (f *Fleet) takeTurn(ctx context.Context) (release func()) {
-	select {
-	case f.dialing <- struct{}{}:
-	case <-ctx.Done():
-		return func() {}
+// readIdentity returns the UID of kube-system, or the server's address where that cannot be read.
+func (m *monitor) readIdentity(ctx context.Context, client kube.Client) (string, error) {
+	system, err := kube.Into[metav1.PartialObjectMetadata](ctx, client, kube.Request{Path: "/api/v1/namespaces/kube-system"})
+	if apierrors.IsForbidden(err) || apierrors.IsNotFound(err) {
+		return m.settings.address(), nil
 	}
-	giveBack := sync.OnceFunc(func() { <-f.dialing })
-	timer := time.AfterFunc(500*time.Millisecond, giveBack)
-	return func() {
-		timer.Stop()
-		giveBack()
-	}
+	return string(system.UID), err
 }
 
-const versionPath = "/version"
-
-func probe(ctx context.Context, client kube.Client) (string, error) {
+func readVersion(ctx context.Context, client kube.Client) (string, error) {
 	info, err := kube.Into[version.Info](ctx, client, kube.Request{Path: versionPath})
 	if apierrors.IsForbidden(err) { // hardened clusters hide it; discovery tells whether we are let in
 		return "", nil
@@ -173,91 +219,89 @@ func probe(ctx context.Context, client kube.Client) (string, error) {
 	return info.GitVersion, err
 }
 
-// stay probes a ready member and keeps its catalog fresh, until it fails.
-func (m *monitor) stay(ctx context.Context, connection *connection) error {
+// probeUntilFailure probes a ready member and keeps its catalog up to date.
+func (m *monitor) probeUntilFailure(ctx context.Context, conn *connection) error {
 	var watches async.Group
 	defer watches.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	client := kube.Client{Transport: connection, Attempts: 3}
-	var blind atomic.Bool
-	for _, path := range []string{"/apis/apiextensions.k8s.io/v1/customresourcedefinitions", "/apis/apiregistration.k8s.io/v1/apiservices"} {
-		watches.Go(func() {
-			client.Follow(ctx, kube.Watch{
-				Path: path, ChangesOnly: true,
-				Listed:  func([]json.RawMessage) { m.doubts.CompareAndSwap(0, 1) },
-				Changed: func(json.RawMessage, bool) { m.suspectCatalog() },
-				Failed: func(err error) {
-					if apierrors.IsForbidden(err) {
-						blind.Store(true)
-					} else {
-						m.wake.Raise()
-					}
-				},
-			})
-		})
+	client := kube.Client{Transport: conn, Attempts: probeAttempts}
+	var watchForbidden atomic.Bool
+	for _, path := range apiDefinitionPaths {
+		watches.Go(func() { client.Follow(ctx, m.apiDefinitionWatch(path, &watchForbidden)) })
 	}
-	for m.wake.WaitAtMost(ctx, m.pause()) {
-		serverVersion, err := probe(ctx, client)
+	for m.wake.WaitAtMost(ctx, m.probePause()) {
+		serverVersion, err := readVersion(ctx, client)
 		if err != nil {
 			return err
 		}
-		member := m.member.Load()
-		catalog, previous := member.Catalog, member.Catalog
-		if serverVersion != member.Version {
-			previous = nil
+		if err := m.recordProbe(ctx, conn, serverVersion, watchForbidden.Load()); err != nil {
+			return err
 		}
-		doubted := m.doubts.Load() > 0 && m.doubts.Add(-1) >= 0
-		if doubted || blind.Load() || previous == nil || len(catalog.Failures()) > 0 {
-			if catalog, err = discovery.Fetch(ctx, connection, previous); err != nil {
-				return err
-			}
-		}
-		m.edit(func(member *Member) {
-			member.Version, member.Latency, member.Catalog = serverVersion, connection.latency(), catalog
-		})
-		if m.fleet.unspoken.Store(true); catalog != previous {
-			m.fleet.published.Touch()
-		}
-		async.Sleep(ctx, 100*time.Millisecond) // many CRDs arrive at once
+		async.Sleep(ctx, probeDebounce)
 	}
 	return ctx.Err()
 }
 
-// pause spaces probes so that the whole fleet sends about 33 a second at most.
-func (m *monitor) pause() time.Duration {
-	usual := max(3*time.Second, time.Duration(m.fleet.size.Load())*30*time.Millisecond)
-	switch m.doubts.Load() {
-	case 2:
-		usual = 500 * time.Millisecond
-	case 1:
-		usual = 2 * time.Second
+// apiDefinitionWatch has the catalog read again after each change to a collection. It sets forbidden if it may not watch.
+func (m *monitor) apiDefinitionWatch(path string, forbidden *atomic.Bool) kube.Watch {
+	return kube.Watch{
+		Path:        path,
+		ChangesOnly: true,
+		// Something may have changed while there was no watch.
+		Listed:  func([]json.RawMessage) { m.rereadsLeft.CompareAndSwap(0, 1) },
+		Changed: func(json.RawMessage, bool) { m.rereadCatalog() },
+		Failed: func(err error) {
+			if apierrors.IsForbidden(err) {
+				forbidden.Store(true)
+			} else {
+				m.wake.Raise()
+			}
+		},
 	}
-	return kube.Backoff(1, usual, usual)
 }
 
-type invalidError struct{ error }
-
-func (m *monitor) fail(err error) {
-	state, cause := Unreachable, err.Error()
-	var op *net.OpError
-	var errno syscall.Errno
-	switch {
-	case errors.As(err, &invalidError{}):
-		state = Invalid
-	case apierrors.IsUnauthorized(err):
-		state, cause = Unauthorized, "the server rejects the credentials; sign in again or renew them"
-	case apierrors.IsForbidden(err), errors.As(err, &signInError{}), strings.Contains(cause, "refresh token"), strings.Contains(cause, "id-token"):
-		state = Unauthorized
-	case errors.Is(err, syscall.EMFILE):
-		cause = "too many open files: each cluster needs one; raise `ulimit -n`, or choose fewer with --context or -l"
-	case errors.As(err, &op) && op.Op == "remote error":
-		state = Unauthorized
-	case errors.As(err, &errno) && (op == nil || op.Op != "proxyconnect"):
-		cause = errno.Error()
+// recordProbe updates the member after a probe that it answered. It reads the
+// catalog again if that may have changed, which without watches is every time.
+func (m *monitor) recordProbe(ctx context.Context, conn *connection, serverVersion string, unwatched bool) error {
+	before := m.member.Load()
+	previous := before.Catalog
+	if serverVersion != before.Version {
+		previous = nil // another version must be read whole
+	}
+	rereadIsDue := m.rereadsLeft.Load() > 0
+	if rereadIsDue {
+		m.rereadsLeft.Add(-1) // no other goroutine lowers it
+	}
+	catalog := before.Catalog
+	if rereadIsDue || unwatched || previous == nil || len(catalog.Failures()) > 0 {
+		fetched, err := discovery.Fetch(ctx, conn, previous)
+		if err != nil {
+			return err
+		}
+		catalog = fetched
 	}
 	m.edit(func(member *Member) {
-		member.State, member.Cause, member.Catalog, member.connection, member.Latency = state, cause, nil, nil, 0
+		member.Version = serverVersion
+		member.Latency = conn.latency()
+		member.Catalog = catalog
 	})
-	m.fleet.published.Touch()
+	m.shared.latencyChanged.Store(true)
+	if catalog != previous {
+		m.shared.snapshots.Touch()
+	}
+	return nil
+}
+
+func (m *monitor) probePause() time.Duration {
+	var pause time.Duration
+	switch m.rereadsLeft.Load() {
+	case rereadsPerChange - 1:
+		pause = secondRereadPause
+	case 1:
+		pause = lastRereadPause
+	default:
+		pause = max(minProbeInterval, time.Duration(m.shared.monitorCount.Load())*probeIntervalPerMember)
+	}
+	return kube.Backoff(1, pause, pause) // only for its jitter
 }

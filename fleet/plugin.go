@@ -16,119 +16,147 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	authentication "k8s.io/client-go/pkg/apis/clientauthentication/v1"
-	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd/api"
 
 	"fleetdeck/internal/base/child"
 	"fleetdeck/internal/k8s/kube"
 )
 
-// pluginsAtOnce keeps hundreds of contexts from starting hundreds of programs.
-const pluginsAtOnce = 6
+const (
+	// The pauses after a failure are long, since some plugins open a browser each time they run.
+	firstPluginPause = 5 * time.Second
+	maxPluginPause   = 10 * time.Minute
+	// minCredentialLife is how long a credential is used even if it has expired or is rejected.
+	minCredentialLife = time.Second
+	// maxStderrBytes is how much of the end of a plugin's messages goes into its error.
+	maxStderrBytes = 2000
+)
 
-// plugin runs one credential plugin for all members that would run it alike. client-go's
-// own runner cannot be cancelled, has no limit, and writes to the terminal.
+// plugin runs one credential plugin and caches its result. client-go's own
+// runner cannot be cancelled, has no limit, and writes to the terminal.
 type plugin struct {
-	fleet   *Fleet
+	pool    *pluginPool
 	config  *api.ExecConfig
-	cluster *authentication.Cluster
+	cluster *authentication.Cluster // nil unless the plugin asks for it
 
-	turn    chan struct{}
-	current atomic.Pointer[credential]
+	running chan struct{} // a lock whose wait can be cancelled
+	cached  atomic.Pointer[credential]
 }
 
-// credential is the result of one run, good or bad.
+// credential is the result of one run of a plugin, good or bad.
 type credential struct {
 	token       string
 	certificate *tls.Certificate
-	err         error
-	failures    int
 	obtained    time.Time
-	// until is when to run the plugin again; zero for never.
-	until time.Time
+
+	err      error
+	failures int // in a row
+
+	// renewAt is when to run the plugin again; zero for never.
+	renewAt time.Time
 }
 
-type signInError struct{ error }
-
-// pluginFor is called under the fleet's lock.
-func (f *Fleet) pluginFor(config *rest.Config) *plugin {
-	if config == nil || config.ExecProvider == nil || config.BearerToken != "" || len(config.CertData) > 0 || config.Username != "" {
-		return nil
-	}
-	p := &plugin{fleet: f, config: config.ExecProvider, turn: make(chan struct{}, 1)}
-	if cluster, err := rest.ConfigToExecCluster(config); err == nil && p.config.ProvideClusterInfo {
-		p.cluster = &authentication.Cluster{}
-		_ = authentication.Convert_clientauthentication_Cluster_To_v1_Cluster(cluster, p.cluster, nil) // it only copies
-	}
-	id := string(kube.JSON(p.config)) + string(kube.JSON(p.cluster))
-	if f.plugins[id] == nil {
-		f.plugins[id] = p
-	}
-	return f.plugins[id]
+// isCurrent reports whether there is a result that still stands.
+func (c *credential) isCurrent() bool {
+	return c != nil && (c.renewAt.IsZero() || time.Now().Before(c.renewAt))
 }
 
+// credential returns the cached result, or else runs the plugin. Callers that come at once share one run.
 func (p *plugin) credential(ctx context.Context) (*credential, error) {
-	fresh := func(c *credential) bool { return c != nil && (c.until.IsZero() || time.Now().Before(c.until)) }
-	if c := p.current.Load(); fresh(c) {
-		return c, c.err
-	}
-	for _, gate := range []chan struct{}{p.turn, p.fleet.signingIn} {
+	// Each wait may be long, so the cache is looked at again after it.
+	for _, semaphore := range []chan struct{}{p.running, p.pool.slots} {
+		if cached := p.cached.Load(); cached.isCurrent() {
+			return cached, cached.err
+		}
 		select {
-		case gate <- struct{}{}:
-			defer func() { <-gate }()
+		case semaphore <- struct{}{}:
+			defer func() { <-semaphore }()
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}
-		if c := p.current.Load(); fresh(c) {
-			return c, c.err
-		}
 	}
-	c := p.runUnattended(ctx)
+	if cached := p.cached.Load(); cached.isCurrent() {
+		return cached, cached.err
+	}
+	result, err := p.runUnattended(ctx)
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
-	if old := p.current.Load(); c.err != nil {
-		if c.failures = 1; old != nil {
-			c.failures += old.failures
-		}
-		// Some plugins open a browser each time they run.
-		c.err, c.until = kube.Final{Err: signInError{c.err}}, time.Now().Add(kube.Backoff(c.failures, 5*time.Second, 10*time.Minute))
+	if err != nil {
+		result = failedCredential(err, p.cached.Load())
 	}
-	p.current.Store(c)
-	return c, c.err
+	p.cached.Store(result)
+	return result, result.err
 }
 
-// distrust makes the next request run the plugin, unless that has only just happened.
-func (p *plugin) distrust(c *credential) bool {
-	return time.Since(c.obtained) > time.Second && (p.current.CompareAndSwap(c, nil) || p.current.Load() != c)
-}
-
-func (p *plugin) forgive() {
-	if c := p.current.Load(); c != nil && c.err != nil {
-		p.current.CompareAndSwap(c, nil)
+// failedCredential makes an error a result that stands for a while, and for longer with each failure in a row.
+func failedCredential(err error, previous *credential) *credential {
+	failures := 1
+	if previous != nil {
+		failures += previous.failures
+	}
+	return &credential{
+		err:      kube.Final{Err: signInError{err}},
+		failures: failures,
+		renewAt:  time.Now().Add(kube.Backoff(failures, firstPluginPause, maxPluginPause)),
 	}
 }
 
-func (p *plugin) runUnattended(ctx context.Context) *credential {
+// discard drops a credential that a server has rejected, unless it is brand new.
+// It reports whether the next request will have another.
+func (p *plugin) discard(rejected *credential) bool {
+	if time.Since(rejected.obtained) <= minCredentialLife {
+		return false
+	}
+	p.cached.CompareAndSwap(rejected, nil) // another request may have replaced it already
+	return true
+}
+
+func (p *plugin) forgetFailure() {
+	if cached := p.cached.Load(); cached != nil && cached.err != nil {
+		p.cached.CompareAndSwap(cached, nil)
+	}
+}
+
+// signIn runs the plugin with a terminal and no timeout.
+func (p *plugin) signIn(stdin io.Reader, stderr io.Writer) error {
+	cmd := exec.Command(p.config.Command, p.config.Args...)
+	cmd.Stdin = stdin
+	cmd.Stderr = stderr
+	result, err := p.run(cmd, p.config.InteractiveMode != api.NeverExecInteractiveMode)
+	if err != nil {
+		return err
+	}
+	p.cached.Store(result)
+	p.pool.onSignIn()
+	return nil
+}
+
+// runUnattended runs the plugin without a terminal, within the fleet's timeout.
+func (p *plugin) runUnattended(ctx context.Context) (*credential, error) {
 	if p.config.InteractiveMode == api.AlwaysExecInteractiveMode {
-		return &credential{err: fmt.Errorf("credential plugin %s needs input; sign in from the dashboard's Clusters view", p.config.Command)}
+		return nil, p.errorf("needs input; sign in from the dashboard's Clusters view")
 	}
-	ctx, cancel := context.WithTimeout(ctx, p.fleet.options.Timeout)
+	ctx, cancel := context.WithTimeout(ctx, p.pool.timeout)
 	defer cancel()
 	var stderr bytes.Buffer
 	cmd := child.Command(ctx, p.config.Command, p.config.Args...)
 	cmd.Stderr = &stderr
-	c := p.run(cmd, false)
-	if c.err != nil && ctx.Err() != nil {
-		c.err = fmt.Errorf("credential plugin %s did not finish within %s", p.config.Command, p.fleet.options.Timeout)
+	result, err := p.run(cmd, false)
+	if err == nil {
+		return result, nil
 	}
-	if said := strings.TrimSpace(stderr.String()); c.err != nil && said != "" {
-		c.err = fmt.Errorf("%w: %s", c.err, said[max(0, len(said)-2000):])
+	if ctx.Err() != nil {
+		err = p.errorf("did not finish within %s", p.pool.timeout)
 	}
-	return c
+	if messages := strings.TrimSpace(stderr.String()); messages != "" {
+		err = fmt.Errorf("%w: %s", err, messages[max(0, len(messages)-maxStderrBytes):])
+	}
+	return nil, err
 }
 
-func (p *plugin) run(cmd *exec.Cmd, interactive bool) *credential {
+// run passes an ExecCredential to the plugin in its environment, and reads the one that it prints.
+func (p *plugin) run(cmd *exec.Cmd, interactive bool) (*credential, error) {
 	exchange := authentication.ExecCredential{
 		TypeMeta: metav1.TypeMeta{APIVersion: p.config.APIVersion, Kind: "ExecCredential"},
 		Spec:     authentication.ExecCredentialSpec{Interactive: interactive, Cluster: p.cluster},
@@ -137,46 +165,33 @@ func (p *plugin) run(cmd *exec.Cmd, interactive bool) *credential {
 	for _, variable := range p.config.Env {
 		cmd.Env = append(cmd.Env, variable.Name+"="+variable.Value)
 	}
-	failed := func(format string, args ...any) *credential {
-		return &credential{err: fmt.Errorf("credential plugin %s %s", p.config.Command, strings.TrimSpace(fmt.Sprintf(format, args...)))}
-	}
 	output, err := cmd.Output()
-	switch {
-	case errors.Is(err, exec.ErrNotFound):
-		return failed("is not on PATH. %s", p.config.InstallHint)
-	case err != nil && !errors.Is(err, exec.ErrWaitDelay): // a browser that it started may live on
-		return failed("failed (%v)", err)
-	case json.Unmarshal(output, &exchange) != nil || exchange.Status == nil || exchange.Status.Token+exchange.Status.ClientKeyData == "":
-		return failed("printed no ExecCredential")
+	if errors.Is(err, exec.ErrNotFound) {
+		return nil, p.errorf("is not on PATH. %s", p.config.InstallHint)
 	}
-	c := &credential{token: exchange.Status.Token, obtained: time.Now()}
-	if expiry := exchange.Status.ExpirationTimestamp; expiry != nil {
-		c.until = c.obtained.Add(max(time.Until(expiry.Time)*9/10, time.Second))
+	if err != nil && !errors.Is(err, exec.ErrWaitDelay) { // a browser that it started may live on
+		return nil, p.errorf("failed (%v)", err)
 	}
-	if exchange.Status.ClientKeyData != "" {
-		pair, err := tls.X509KeyPair([]byte(exchange.Status.ClientCertificateData), []byte(exchange.Status.ClientKeyData))
+	err = json.Unmarshal(output, &exchange)
+	status := exchange.Status
+	if err != nil || status == nil || status.Token+status.ClientKeyData == "" {
+		return nil, p.errorf("printed no ExecCredential")
+	}
+	result := &credential{token: status.Token, obtained: time.Now()}
+	if status.ExpirationTimestamp != nil {
+		mostOfItsLife := time.Until(status.ExpirationTimestamp.Time) * 9 / 10
+		result.renewAt = result.obtained.Add(max(mostOfItsLife, minCredentialLife))
+	}
+	if status.ClientKeyData != "" {
+		pair, err := tls.X509KeyPair([]byte(status.ClientCertificateData), []byte(status.ClientKeyData))
 		if err != nil {
-			return failed("printed a certificate and key that do not fit: %v", err)
+			return nil, p.errorf("printed a certificate and key that do not fit: %v", err)
 		}
-		c.certificate = &pair
+		result.certificate = &pair
 	}
-	return c
+	return result, nil
 }
 
-// CanSignIn reports whether the member's credentials come from a plugin.
-func (m *Member) CanSignIn() bool { return m.plugin != nil }
-
-// SignIn runs the member's credential plugin with a terminal, and has every member that shares it try again.
-func (m *Member) SignIn(stdin io.Reader, stderr io.Writer) error {
-	if m.plugin == nil {
-		return fmt.Errorf("%s has no credential plugin", m.Name)
-	}
-	cmd := exec.Command(m.plugin.config.Command, m.plugin.config.Args...)
-	cmd.Stdin, cmd.Stderr = stdin, stderr
-	c := m.plugin.run(cmd, m.plugin.config.InteractiveMode != api.NeverExecInteractiveMode)
-	if c.err == nil {
-		m.plugin.current.Store(c)
-		m.plugin.fleet.Refresh()
-	}
-	return c.err
+func (p *plugin) errorf(format string, args ...any) error {
+	return fmt.Errorf("credential plugin %s %s", p.config.Command, strings.TrimSpace(fmt.Sprintf(format, args...)))
 }

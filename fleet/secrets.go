@@ -18,68 +18,139 @@ import (
 	"fleetdeck/internal/k8s/kube"
 )
 
-// secretFormat is one way in which tools keep members in Secrets.
+// secretFormat is one way in which tools keep the credentials of clusters in Secrets.
 type secretFormat struct {
 	// query makes the server send only Secrets of this format.
 	query url.Values
-	// fetch is for a query that cannot be exact: only metadata is watched, and the Secrets that it accepts are read.
-	fetch   func(*corev1.Secret) bool
-	members func(*hubReader, *corev1.Secret) map[string]*settings
+	// filter is for a query that cannot be exact: only metadata is watched, and the Secrets that it accepts are read.
+	filter func(*corev1.Secret) bool
+	// decode returns the settings of each cluster in a Secret, by name.
+	decode func(secretDecoder, *corev1.Secret) map[string]*settings
 }
 
-const clusterAPIName = "cluster.x-k8s.io/cluster-name"
+const (
+	clusterAPINameLabel = "cluster.x-k8s.io/cluster-name"
+	clusterAPISuffix    = "-kubeconfig"
+	// argoOwnCluster is the address by which Argo CD means the cluster that it runs in.
+	argoOwnCluster = "https://kubernetes.default.svc"
+)
 
-func (h *hubSource) formats() []secretFormat {
+// usualKeys are where a Secret that Hub.Selector finds may keep its kubeconfig, in the order in which to try them.
+var usualKeys = []string{"value", "value.yaml", "config", "kubeconfig"}
+
+// secretFormats lists the formats to look for on a hub. For a Secret that has two, the later one counts.
+func secretFormats(hub Hub) []secretFormat {
 	ofType := func(name string) url.Values { return url.Values{"fieldSelector": {"type=" + name}} }
 	formats := []secretFormat{
-		{query: ofType("solo.io/kubeconfig"), members: func(r *hubReader, secret *corev1.Secret) map[string]*settings {
-			if secret.Data["kubeconfig"] != nil { // skv2; solo-kit names the key for the member
-				return r.under(secret.Name, secret, "kubeconfig")
-			}
-			return r.eachKey(secret)
-		}},
-		{
-			// The cluster's certificate authorities have the same type, and their keys are none of our business.
-			query: ofType("cluster.x-k8s.io/secret"),
-			fetch: func(secret *corev1.Secret) bool {
-				return strings.HasSuffix(secret.Name, "-kubeconfig") && secret.Name != secret.Labels[clusterAPIName]+"-user-kubeconfig"
-			},
-			members: func(r *hubReader, secret *corev1.Secret) map[string]*settings {
-				return r.under(cmp.Or(secret.Labels[clusterAPIName], strings.TrimSuffix(secret.Name, "-kubeconfig")), secret, "value")
-			},
-		},
-		{query: kube.Labelled("argocd.argoproj.io/secret-type=cluster"), members: (*hubReader).argo},
-		{query: kube.Labelled("istio/multiCluster=true"), members: (*hubReader).eachKey},
-		{query: kube.Labelled("sigs.k8s.io/multicluster-runtime-kubeconfig=true"), members: func(r *hubReader, secret *corev1.Secret) map[string]*settings {
-			return r.under(secret.Name, secret, "kubeconfig")
-		}},
+		{query: ofType("solo.io/kubeconfig"), decode: secretDecoder.solo},
+		{query: ofType("cluster.x-k8s.io/secret"), filter: isClusterAPIKubeconfig, decode: secretDecoder.clusterAPI},
+		{query: kube.Labelled("argocd.argoproj.io/secret-type=cluster"), decode: secretDecoder.argoCD},
+		{query: kube.Labelled("istio/multiCluster=true"), decode: secretDecoder.everyKey},
+		{query: kube.Labelled("sigs.k8s.io/multicluster-runtime-kubeconfig=true"), decode: secretDecoder.kubeconfigKey},
 	}
-	if h.Selector == "" {
-		return formats
+	if hub.Selector != "" {
+		formats = append(formats, secretFormat{query: kube.Labelled(hub.Selector), decode: secretDecoder.configuredKey})
 	}
-	return append(formats, secretFormat{query: kube.Labelled(h.Selector), members: func(r *hubReader, secret *corev1.Secret) map[string]*settings {
-		usual := []string{"value", "value.yaml", "config", "kubeconfig"}
-		first := slices.IndexFunc(usual, func(key string) bool { return secret.Data[key] != nil })
-		return r.under(secret.Name, secret, cmp.Or(h.Key, usual[max(first, 0)]))
-	}})
+	return formats
 }
 
-func (r *hubReader) eachKey(secret *corev1.Secret) map[string]*settings {
+// isClusterAPIKubeconfig tells a cluster's kubeconfig from the other Secrets of
+// that type. Those hold the keys of certificate authorities, and must not be read.
+func isClusterAPIKubeconfig(secret *corev1.Secret) bool {
+	isForUsers := secret.Name == secret.Labels[clusterAPINameLabel]+"-user"+clusterAPISuffix
+	return strings.HasSuffix(secret.Name, clusterAPISuffix) && !isForUsers
+}
+
+// secretDecoder turns the Secrets of one hub into settings, as far as that hub is trusted.
+type secretDecoder struct {
+	hub         Hub
+	hubSettings *settings
+}
+
+// solo reads skv2's Secrets, which have the key "kubeconfig", and solo-kit's, which name the key for the cluster.
+func (d secretDecoder) solo(secret *corev1.Secret) map[string]*settings {
+	if secret.Data["kubeconfig"] != nil {
+		return d.kubeconfigKey(secret)
+	}
+	return d.everyKey(secret)
+}
+
+func (d secretDecoder) clusterAPI(secret *corev1.Secret) map[string]*settings {
+	name := cmp.Or(secret.Labels[clusterAPINameLabel], strings.TrimSuffix(secret.Name, clusterAPISuffix))
+	return map[string]*settings{name: d.settingsAt(secret, "value")}
+}
+
+// kubeconfigKey reads one cluster, named as the Secret, from the key "kubeconfig".
+func (d secretDecoder) kubeconfigKey(secret *corev1.Secret) map[string]*settings {
+	return map[string]*settings{secret.Name: d.settingsAt(secret, "kubeconfig")}
+}
+
+// configuredKey reads one cluster, named as the Secret, from Hub.Key or else a usual key.
+func (d secretDecoder) configuredKey(secret *corev1.Secret) map[string]*settings {
+	usualKey := usualKeys[0]
+	if i := slices.IndexFunc(usualKeys, func(key string) bool { return secret.Data[key] != nil }); i >= 0 {
+		usualKey = usualKeys[i]
+	}
+	return map[string]*settings{secret.Name: d.settingsAt(secret, cmp.Or(d.hub.Key, usualKey))}
+}
+
+// everyKey reads a cluster from each key, named as that key.
+func (d secretDecoder) everyKey(secret *corev1.Secret) map[string]*settings {
 	if len(secret.Data) == 0 {
-		return map[string]*settings{secret.Name: brokenSettings(errors.New("its Secret is empty"))}
+		return map[string]*settings{secret.Name: invalidSettings(errors.New("its Secret is empty"))}
 	}
-	members := map[string]*settings{}
+	byName := map[string]*settings{}
 	for key := range secret.Data {
-		maps.Copy(members, r.under(key, secret, key))
+		byName[key] = d.settingsAt(secret, key)
 	}
-	return members
+	return byName
 }
 
-func (r *hubReader) under(name string, secret *corev1.Secret, key string) map[string]*settings {
+func (d secretDecoder) argoCD(secret *corev1.Secret) map[string]*settings {
+	name := cmp.Or(strings.TrimSpace(string(secret.Data["name"])), secret.Name)
+	server := strings.TrimSpace(string(secret.Data["server"]))
+	if strings.TrimSuffix(server, "/") == argoOwnCluster {
+		if d.hub.Outside {
+			return nil
+		}
+		return map[string]*settings{name: d.hubSettings}
+	}
+	var config argoConfig
+	if content := secret.Data["config"]; len(content) > 0 {
+		if err := json.Unmarshal(content, &config); err != nil {
+			notArgo := errors.New("key config of its Secret is not the JSON that Argo CD writes")
+			return map[string]*settings{name: invalidSettings(notArgo)}
+		}
+	}
+	return map[string]*settings{name: d.settingsIfAllowed(config.cluster(server), config.user())}
+}
+
+// settingsAt returns the settings of the kubeconfig under one key of a Secret.
+func (d secretDecoder) settingsAt(secret *corev1.Secret, key string) *settings {
 	cluster, user, err := currentEntries(key, secret.Data[key])
-	return map[string]*settings{name: r.trusted(cluster, user, err)}
+	if err != nil {
+		return invalidSettings(err)
+	}
+	return d.settingsIfAllowed(cluster, user)
 }
 
+// settingsIfAllowed refuses entries that would run a program or read a file, unless the hub allows that.
+// Otherwise whoever can write a Secret on the hub could run a program here, or have a file sent to their server.
+func (d secretDecoder) settingsIfAllowed(cluster *api.Cluster, user *api.AuthInfo) *settings {
+	runsProgram := user.Exec != nil || user.AuthProvider != nil
+	namesFile := cluster.CertificateAuthority+user.ClientCertificate+user.ClientKey+user.TokenFile != ""
+	switch {
+	case runsProgram && !d.hub.AllowExec:
+		return invalidSettings(errors.New("its kubeconfig has exec or auth-provider, which is not run; " +
+			"set allowExec on the hub if you trust all who can write its Secrets"))
+	case namesFile && !d.hub.AllowFiles:
+		return invalidSettings(errors.New("its kubeconfig names a file, which is not read; " +
+			"set allowFiles on the hub if you trust all who can write its Secrets"))
+	}
+	return newSettings(cluster, user, filewatch.Stamps{})
+}
+
+// currentEntries returns the cluster and the user of a kubeconfig's current context, or of its only one.
 func currentEntries(key string, content []byte) (*api.Cluster, *api.AuthInfo, error) {
 	if len(content) == 0 {
 		return nil, nil, fmt.Errorf("its Secret has no key %q", key)
@@ -92,85 +163,12 @@ func currentEntries(key string, content []byte) (*api.Cluster, *api.AuthInfo, er
 	if err != nil {
 		return nil, nil, err
 	}
-	if _, found := config.contexts[config.current]; found {
-		return config.entries(config.current, nil)
+	if _, found := config.contexts[config.currentContext]; found {
+		return config.entriesOf(config.currentContext, nil)
 	}
-	if len(config.contexts) != 1 {
-		return nil, nil, fmt.Errorf("its kubeconfig has %d contexts, and no current-context among them", len(config.contexts))
+	names := slices.Collect(maps.Keys(config.contexts))
+	if len(names) != 1 {
+		return nil, nil, fmt.Errorf("its kubeconfig has %d contexts, and no current-context among them", len(names))
 	}
-	return config.entries(slices.Collect(maps.Keys(config.contexts))[0], nil)
-}
-
-// trusted keeps whoever can write a Secret on the hub from running a program here, or having a file sent to their server.
-func (r *hubReader) trusted(cluster *api.Cluster, user *api.AuthInfo, err error) *settings {
-	if err != nil {
-		return brokenSettings(err)
-	}
-	namesFile := cluster.CertificateAuthority+user.ClientCertificate+user.ClientKey+user.TokenFile != ""
-	switch {
-	case (user.Exec != nil || user.AuthProvider != nil) && !r.AllowExec:
-		return brokenSettings(errors.New("its kubeconfig has exec or auth-provider, which is not run; set allowExec on the hub if you trust all who can write its Secrets"))
-	case namesFile && !r.AllowFiles:
-		return brokenSettings(errors.New("its kubeconfig names a file, which is not read; set allowFiles on the hub if you trust all who can write its Secrets"))
-	}
-	return newSettings(cluster, user, filewatch.Stamps{})
-}
-
-type argoConfig struct {
-	BearerToken, Username, Password, ProxyURL string
-	TLSClientConfig                           struct {
-		Insecure                  bool
-		ServerName                string
-		CAData, CertData, KeyData []byte
-	}
-	ExecProviderConfig *struct {
-		Command, APIVersion, InstallHint string
-		Args                             []string
-		Env                              map[string]string
-	}
-	AWSAuthConfig *struct{ ClusterName, RoleARN, Profile string }
-}
-
-func (r *hubReader) argo(secret *corev1.Secret) map[string]*settings {
-	name, server := cmp.Or(strings.TrimSpace(string(secret.Data["name"])), secret.Name), strings.TrimSpace(string(secret.Data["server"]))
-	if strings.TrimSuffix(server, "/") == "https://kubernetes.default.svc" {
-		if r.Outside {
-			return nil
-		}
-		return map[string]*settings{name: r.hub.settings}
-	}
-	var c argoConfig
-	var err error
-	if content := secret.Data["config"]; len(content) > 0 && json.Unmarshal(content, &c) != nil {
-		err = errors.New("key config of its Secret is not the JSON that Argo CD writes")
-	}
-	tls := c.TLSClientConfig
-	cluster := &api.Cluster{Server: server, InsecureSkipTLSVerify: tls.Insecure, TLSServerName: tls.ServerName, ProxyURL: c.ProxyURL}
-	if !tls.Insecure {
-		cluster.CertificateAuthorityData = tls.CAData
-	}
-	user := &api.AuthInfo{Token: c.BearerToken, Username: c.Username, Password: c.Password, ClientCertificateData: tls.CertData, ClientKeyData: tls.KeyData, Exec: c.exec()}
-	return map[string]*settings{name: r.trusted(cluster, user, err)}
-}
-
-func (c *argoConfig) exec() *api.ExecConfig {
-	exec := &api.ExecConfig{APIVersion: "client.authentication.k8s.io/v1beta1", InteractiveMode: api.IfAvailableExecInteractiveMode}
-	switch aws, provider := c.AWSAuthConfig, c.ExecProviderConfig; {
-	case provider != nil:
-		exec.Command, exec.Args, exec.InstallHint, exec.APIVersion = provider.Command, provider.Args, provider.InstallHint, cmp.Or(provider.APIVersion, exec.APIVersion)
-		for _, name := range slices.Sorted(maps.Keys(provider.Env)) {
-			exec.Env = append(exec.Env, api.ExecEnvVar{Name: name, Value: provider.Env[name]})
-		}
-	case aws != nil:
-		exec.Command, exec.Args = "aws", []string{"eks", "get-token", "--output=json", "--cluster-name=" + aws.ClusterName}
-		if aws.RoleARN != "" {
-			exec.Args = append(exec.Args, "--role-arn="+aws.RoleARN)
-		}
-		if aws.Profile != "" {
-			exec.Args = append(exec.Args, "--profile="+aws.Profile)
-		}
-	default:
-		return nil
-	}
-	return exec
+	return config.entriesOf(names[0], nil)
 }

@@ -18,7 +18,7 @@ import (
 	"fleetdeck/internal/base/textfile"
 )
 
-// settings are how to reach one member. Equal digests mean that nothing needs to reconnect.
+// settings say how to reach one member, or in err why that is not known.
 type settings struct {
 	server  string // without any password
 	cluster *api.Cluster
@@ -28,16 +28,15 @@ type settings struct {
 	digest  [sha256.Size]byte
 }
 
-func brokenSettings(err error) *settings {
+func invalidSettings(err error) *settings {
 	return &settings{err: err, digest: sha256.Sum256([]byte(err.Error()))}
 }
 
-// newSettings reads the files that the entries name, so that rotating one changes the digest.
+// newSettings reads and stamps the files that the entries name, so that rotating one gives other settings.
 func newSettings(cluster *api.Cluster, user *api.AuthInfo, stamps filewatch.Stamps) *settings {
 	s := &settings{cluster: cluster}
-	err := s.resolve(cluster.DeepCopy(), user.DeepCopy(), stamps)
-	if err != nil {
-		s = brokenSettings(err)
+	if err := s.resolve(cluster.DeepCopy(), user.DeepCopy(), stamps); err != nil {
+		s = invalidSettings(err)
 	}
 	if address, err := url.Parse(cluster.Server); err == nil {
 		s.server = address.Redacted()
@@ -45,49 +44,31 @@ func newSettings(cluster *api.Cluster, user *api.AuthInfo, stamps filewatch.Stam
 	return s
 }
 
+// resolve fills in the config, the expiry and the digest. It changes the entries.
 func (s *settings) resolve(cluster *api.Cluster, user *api.AuthInfo, stamps filewatch.Stamps) error {
 	if cluster.Server == "" {
 		return errors.New("its cluster has no server")
 	}
-	var token []byte
-	for _, file := range []struct {
-		key  string
-		path *string
-		into *[]byte
-	}{
-		{"certificate-authority", &cluster.CertificateAuthority, &cluster.CertificateAuthorityData},
-		{"client-certificate", &user.ClientCertificate, &user.ClientCertificateData},
-		{"client-key", &user.ClientKey, &user.ClientKeyData},
-		{"tokenFile", &user.TokenFile, &token},
-	} {
-		if *file.path != "" && len(*file.into) == 0 {
-			stamps.Add(*file.path)
-			content, err := os.ReadFile(*file.path)
-			if err == nil {
-				content, err = textfile.Decode(content)
-			}
-			if err != nil {
-				return fmt.Errorf("%s %s: %w", file.key, *file.path, textfile.Cause(err))
-			}
-			*file.into = content
-		}
-		*file.path = ""
-	}
-	if token != nil {
-		user.Token = strings.TrimSpace(string(token))
+	if err := inlineFiles(cluster, user, stamps); err != nil {
+		return err
 	}
 	const name = "member"
 	config, err := clientcmd.NewNonInteractiveClientConfig(api.Config{
-		Clusters: map[string]*api.Cluster{name: cluster}, AuthInfos: map[string]*api.AuthInfo{name: user},
-		Contexts: map[string]*api.Context{name: {Cluster: name, AuthInfo: name}},
+		Clusters:  map[string]*api.Cluster{name: cluster},
+		AuthInfos: map[string]*api.AuthInfo{name: user},
+		Contexts:  map[string]*api.Context{name: {Cluster: name, AuthInfo: name}},
 	}, name, &clientcmd.ConfigOverrides{}, nil).ClientConfig()
 	if err != nil {
 		return errors.New(strings.ReplaceAll(err.Error(), " for "+name, ""))
 	}
-	config.UserAgent, config.AuthConfigPersister = "fleetdeck", inMemory{}
-	s.config, s.expires = config, expiry(config)
-	// Tools such as minikube keep a timestamp in the extensions.
-	cluster.Extensions, user.Extensions = nil, nil
+	config.UserAgent = "fleetdeck"
+	config.AuthConfigPersister = noPersister{}
+	s.config = config
+	s.expires = credentialExpiry(config)
+
+	// Tools such as minikube keep a timestamp in the extensions, which is no reason to reconnect.
+	cluster.Extensions = nil
+	user.Extensions = nil
 	hash := sha256.New()
 	encoder := json.NewEncoder(hash)
 	if err := errors.Join(encoder.Encode(cluster), encoder.Encode(user)); err != nil {
@@ -97,7 +78,42 @@ func (s *settings) resolve(cluster *api.Cluster, user *api.AuthInfo, stamps file
 	return nil
 }
 
-// address is all that tells clusters apart when kube-system cannot be read.
+// inlineFiles replaces each path in the entries with the content of its file.
+func inlineFiles(cluster *api.Cluster, user *api.AuthInfo, stamps filewatch.Stamps) error {
+	var token []byte
+	for _, file := range []struct {
+		key     string
+		path    *string
+		content *[]byte
+	}{
+		{key: "certificate-authority", path: &cluster.CertificateAuthority, content: &cluster.CertificateAuthorityData},
+		{key: "client-certificate", path: &user.ClientCertificate, content: &user.ClientCertificateData},
+		{key: "client-key", path: &user.ClientKey, content: &user.ClientKeyData},
+		{key: "tokenFile", path: &user.TokenFile, content: &token},
+	} {
+		if *file.path != "" && len(*file.content) == 0 {
+			stamps.Add(*file.path)
+			content, err := os.ReadFile(*file.path)
+			if err == nil {
+				content, err = textfile.Decode(content)
+			}
+			if err != nil {
+				return fmt.Errorf("%s %s: %w", file.key, *file.path, textfile.Cause(err))
+			}
+			*file.content = content
+		}
+		*file.path = ""
+	}
+	if token != nil {
+		user.Token = strings.TrimSpace(string(token))
+	}
+	return nil
+}
+
+// equal reports whether a connection that was made with s is also right for other.
+func (s *settings) equal(other *settings) bool { return s.digest == other.digest }
+
+// address describes the way to the server. It stands in for a cluster's identity when kube-system cannot be read.
 func (s *settings) address() string {
 	address := strings.TrimSuffix(s.server, "/")
 	if s.cluster.TLSServerName != "" {
