@@ -11,12 +11,92 @@ import (
 	"fleetdeck/internal/dev/tty"
 )
 
-// watch opens the dashboard on one view, and reports when each text appears and, with idle, what it uses from then on.
-func (b *bench) watch(title string, cmd *exec.Cmd, view string, idle bool, goals ...string) (time.Duration, error) {
-	ctx, cancel := context.WithTimeout(b.ctx, 5*time.Minute)
+// The keys that switch to a view.
+const (
+	kindsKey   = "2"
+	changesKey = "3"
+)
+
+var readyCount = regexp.MustCompile(`Clusters \d+/\d+`)
+
+// measureDashboard measures how soon the dashboard has 1,000 members ready, and what it uses from then on.
+func measureDashboard(env *environment) error {
+	deployed, err := env.deploy("shop", smallBundleServices)
+	if err != nil {
+		return err
+	}
+	withoutBundle := dashboardRun{
+		title:        "dashboard, 1,000 members, with the matrix",
+		cmd:          env.fleetdeck(timedUser, memberCount),
+		viewKey:      kindsKey,
+		goals:        []string{"Clusters 1000/1000"},
+		measuresIdle: true,
+	}
+	if _, err := withoutBundle.measure(env.ctx); err != nil {
+		return err
+	}
+	withBundle := dashboardRun{
+		title:        "the same with a bundle of 100 objects",
+		cmd:          env.fleetdeckOnBundle(timedUser, memberCount, deployed),
+		viewKey:      changesKey,
+		goals:        []string{"Clusters 1000/1000", "No changes. 1000 of 1000"},
+		measuresIdle: true,
+	}
+	if _, err := withBundle.measure(env.ctx); err != nil {
+		return err
+	}
+	async.Sleep(env.ctx, 10*time.Second) // the servers are still closing its watches
+	return measureFrozenMembers(env)
+}
+
+// measureFrozenMembers measures by how much 100 members that never answer delay the other 900.
+func measureFrozenMembers(env *environment) error {
+	alone := dashboardRun{
+		title:   "dashboard, 900 members",
+		cmd:     env.fleetdeck(timedUser, 900),
+		viewKey: kindsKey,
+		goals:   []string{"Clusters 900/900"},
+	}
+	aloneTime, err := alone.measure(env.ctx)
+	if err != nil {
+		return err
+	}
+	for i := 0; i < memberCount; i += 10 {
+		env.links[i].Freeze()
+		defer env.links[i].Restore()
+	}
+	async.Sleep(env.ctx, 5*time.Second)
+	amongFrozen := dashboardRun{
+		title:   "dashboard, 900 members among 100 frozen ones",
+		cmd:     env.fleetdeck(timedUser, memberCount),
+		viewKey: kindsKey,
+		goals:   []string{"Clusters 900/1000"},
+	}
+	amongFrozenTime, err := amongFrozen.measure(env.ctx)
+	percentSlower := 100 * (amongFrozenTime.Seconds()/aloneTime.Seconds() - 1)
+	fmt.Printf("  %+.0f%% against the 900 alone; the target is at most +20%%\n", percentSlower)
+	return err
+}
+
+// dashboardRun is one start of the dashboard.
+type dashboardRun struct {
+	title string
+	cmd   *exec.Cmd
+	// viewKey is pressed after the first frame.
+	viewKey string
+	// goals are the texts to wait for, in order.
+	goals []string
+	// measuresIdle also measures the CPU and the memory after the last goal.
+	measuresIdle bool
+}
+
+// measure starts the dashboard, and prints when each goal appears. It returns the time to the last goal.
+func (r dashboardRun) measure(ctx context.Context) (time.Duration, error) {
+	const width, height = 200, 50
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Minute)
 	defer cancel()
 	started := time.Now()
-	terminal, err := tty.Start(cmd, 200, 50)
+	terminal, err := tty.Start(r.cmd, width, height)
 	if err != nil {
 		return 0, err
 	}
@@ -24,57 +104,33 @@ func (b *bench) watch(title string, cmd *exec.Cmd, view string, idle bool, goals
 	if err := terminal.WaitFor(ctx, "1 Clusters"); err != nil {
 		return 0, err
 	}
-	fmt.Printf("%s\n  first frame after %.2f s, showing %s\n", title, time.Since(started).Seconds(), readyCount.FindString(terminal.Raw()))
-	if err := terminal.Press(view); err != nil {
+	fmt.Printf("%s\n  first frame after %.2f s, showing %s\n",
+		r.title, time.Since(started).Seconds(), readyCount.FindString(terminal.Raw()))
+	if err := terminal.Press(r.viewKey); err != nil {
 		return 0, err
 	}
-	var reached time.Duration
-	pid := cmd.Process.Pid
-	for _, goal := range goals {
+	var elapsed time.Duration
+	pid := r.cmd.Process.Pid
+	for _, goal := range r.goals {
 		if err := terminal.WaitFor(ctx, goal); err != nil {
 			return 0, err
 		}
-		reached = time.Since(started)
-		fmt.Printf("  %q after %.1f s, CPU %.1f s\n", goal, reached.Seconds(), cpuTime(pid).Seconds())
+		elapsed = time.Since(started)
+		fmt.Printf("  %q after %.1f s, CPU %.1f s\n", goal, elapsed.Seconds(), cpuTime(pid).Seconds())
 	}
-	if idle {
-		const settling, measured = 10 * time.Second, 30 * time.Second
-		async.Sleep(ctx, settling)
-		before := cpuTime(pid)
-		async.Sleep(ctx, measured)
-		fmt.Printf("  then %.1f%% of a core over %s, peak %d MB\n", 100*float64(cpuTime(pid)-before)/float64(measured), measured, peakMemory(pid)>>20)
-		err = terminal.WaitFor(ctx, goals...)
+	if !r.measuresIdle {
+		return elapsed, nil
 	}
-	return reached, err
+	measureIdle(ctx, pid)
+	return elapsed, terminal.WaitFor(ctx, r.goals...) // the figures count only if the goals still hold
 }
 
-var readyCount = regexp.MustCompile(`Clusters \d+/\d+`)
-
-func (b *bench) dashboards() error {
-	folder, err := b.seed("shop", 25)
-	if err != nil {
-		return err
-	}
-	bare := func(members int) *exec.Cmd {
-		return b.command(b.fleetdeck, "--kubeconfig", b.kubeconfig(timed, 0, members))
-	}
-	if _, err := b.watch("dashboard, 1,000 members, with the matrix", bare(1000), "2", true, "Clusters 1000/1000"); err != nil {
-		return err
-	}
-	if _, err := b.watch("the same with a bundle of 100 objects", b.ours(timed, 1000, folder, "shop"), "3", true, "Clusters 1000/1000", "No changes. 1000 of 1000"); err != nil {
-		return err
-	}
-	async.Sleep(b.ctx, 10*time.Second) // the servers are still closing its watches
-	alone, err := b.watch("dashboard, 900 members", bare(900), "2", false, "Clusters 900/900")
-	if err != nil {
-		return err
-	}
-	for i := 0; i < 1000; i += 10 {
-		b.links[i].Freeze()
-		defer b.links[i].Restore()
-	}
-	async.Sleep(b.ctx, 5*time.Second)
-	among, err := b.watch("dashboard, 900 members among 100 frozen ones", bare(1000), "2", false, "Clusters 900/1000")
-	fmt.Printf("  %+.0f%% against the 900 alone; the target is at most +20%%\n", 100*(among.Seconds()/alone.Seconds()-1))
-	return err
+// measureIdle lets a process settle, and then prints the CPU that it uses and its peak memory.
+func measureIdle(ctx context.Context, pid int) {
+	const settling, measured = 10 * time.Second, 30 * time.Second
+	async.Sleep(ctx, settling)
+	before := cpuTime(pid)
+	async.Sleep(ctx, measured)
+	percentOfCore := 100 * float64(cpuTime(pid)-before) / float64(measured)
+	fmt.Printf("  then %.1f%% of a core over %s, peak %d MB\n", percentOfCore, measured, peakMemory(pid)>>20)
 }

@@ -13,6 +13,18 @@ import (
 	"syscall"
 )
 
+// parts are the measurements, in the order in which they run.
+var parts = []struct {
+	name    string
+	measure func(*environment) error
+}{
+	{name: "plan", measure: measurePlan},
+	{name: "apply", measure: measureFirstApply},
+	{name: "kinds", measure: measureKinds},
+	{name: "scale", measure: measureScaling},
+	{name: "dashboard", measure: measureDashboard},
+}
+
 func main() {
 	log.SetFlags(0)
 	if len(os.Args) < 2 {
@@ -23,22 +35,20 @@ func main() {
 	}
 }
 
-func run(binary string, chosen []string) error {
+func run(binary string, chosenParts []string) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	b, err := setUp(ctx, binary)
+	env, err := newEnvironment(ctx, binary)
 	if err != nil {
 		return err
 	}
-	defer b.Close()
-	for _, part := range []struct {
-		name    string
-		measure func() error
-	}{{"plan", b.plans}, {"apply", b.firstApply}, {"kinds", b.kinds}, {"scale", b.scaling}, {"dashboard", b.dashboards}} {
-		if len(chosen) == 0 || slices.Contains(chosen, part.name) {
-			if err := part.measure(); err != nil {
-				return fmt.Errorf("%s: %w", part.name, err)
-			}
+	defer env.Close()
+	for _, part := range parts {
+		if len(chosenParts) > 0 && !slices.Contains(chosenParts, part.name) {
+			continue
+		}
+		if err := part.measure(env); err != nil {
+			return fmt.Errorf("%s: %w", part.name, err)
 		}
 	}
 	return nil

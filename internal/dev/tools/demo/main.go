@@ -1,10 +1,11 @@
-// Command demo opens the dashboard on real API servers that it starts and, at the end, stops.
+// Command demo starts real API servers, opens the dashboard on them, and stops them when the dashboard ends.
 //
 //	demo FLEETDECK [ARGS...]
 package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -22,22 +23,26 @@ func main() {
 
 func run() error {
 	if len(os.Args) < 2 {
-		return fmt.Errorf("run `make demo`")
+		return errors.New("run `make demo`")
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
-	demo, err := demofleet.Start(ctx, os.Args[1], os.Stderr)
+	err := runDashboard(ctx, os.Args[1], os.Args[2:])
+	if ctx.Err() != nil { // a signal is a normal way to end the demo
+		return nil
+	}
+	return err
+}
+
+func runDashboard(ctx context.Context, binary string, args []string) error {
+	demo, err := demofleet.Start(ctx, binary, os.Stderr)
 	if err != nil {
-		if ctx.Err() != nil {
-			return nil
-		}
 		return err
 	}
 	defer demo.Close()
-	dashboard := demo.Command(ctx, os.Args[2:]...)
-	dashboard.Stdin, dashboard.Stdout, dashboard.Stderr = os.Stdin, os.Stdout, os.Stderr
-	if err := dashboard.Run(); ctx.Err() == nil {
-		return err
-	}
-	return nil
+	dashboard := demo.Command(ctx, args...)
+	dashboard.Stdin = os.Stdin
+	dashboard.Stdout = os.Stdout
+	dashboard.Stderr = os.Stderr
+	return dashboard.Run()
 }

@@ -33,64 +33,118 @@ func main() {
 }
 
 func run(version, ldflags string, platforms []string) error {
-	if err := errors.Join(os.RemoveAll("dist"), os.Mkdir("dist", 0o755)); err != nil {
+	if err := os.RemoveAll("dist"); err != nil {
 		return err
 	}
-	var sums strings.Builder
+	if err := os.Mkdir("dist", 0o755); err != nil {
+		return err
+	}
+	var checksums strings.Builder
 	for _, platform := range platforms {
 		log.Println("building for", platform)
-		name, archive, err := pack(version, ldflags, platform)
-		if err == nil {
-			err = os.WriteFile(filepath.Join("dist", name), archive, 0o644)
-		}
+		goos, goarch, _ := strings.Cut(platform, "/")
+		name, archive, err := release{version: version, ldflags: ldflags, goos: goos, goarch: goarch}.buildArchive()
 		if err != nil {
 			return fmt.Errorf("%s: %w", platform, err)
 		}
-		fmt.Fprintf(&sums, "%x  %s\n", sha256.Sum256(archive), name)
+		if err := os.WriteFile(filepath.Join("dist", name), archive, 0o644); err != nil {
+			return fmt.Errorf("%s: %w", platform, err)
+		}
+		fmt.Fprintf(&checksums, "%x  %s\n", sha256.Sum256(archive), name)
 	}
-	return os.WriteFile(filepath.Join("dist", "SHA256SUMS"), []byte(sums.String()), 0o644)
+	return os.WriteFile(filepath.Join("dist", "SHA256SUMS"), []byte(checksums.String()), 0o644)
 }
 
-func pack(version, ldflags, platform string) (name string, archive []byte, err error) {
-	system, architecture, _ := strings.Cut(platform, "/")
-	top, err := os.MkdirTemp("", "fleetdeck-dist-")
+// release is one version for one platform.
+type release struct{ version, ldflags, goos, goarch string }
+
+// buildArchive returns the file name and the content of the archive, which holds one folder.
+func (r release) buildArchive() (fileName string, archive []byte, err error) {
+	root, err := os.MkdirTemp("", "fleetdeck-dist-")
 	if err != nil {
 		return "", nil, err
 	}
-	defer func() { _ = os.RemoveAll(top) }()
-	name = fmt.Sprintf("fleetdeck-%s-%s-%s", version, system, architecture)
-	folder := filepath.Join(top, name)
-	if err := addDocs(folder, version); err != nil {
+	defer func() { _ = os.RemoveAll(root) }()
+	name := fmt.Sprintf("fleetdeck-%s-%s-%s", r.version, r.goos, r.goarch)
+	folder := filepath.Join(root, name)
+	if err := r.addDocs(folder); err != nil {
 		return "", nil, err
 	}
-	build := exec.Command("go", "build", "-trimpath", "-ldflags", "-s -w "+ldflags, "-o", folder, ".")
-	build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+system, "GOARCH="+architecture), os.Stderr
-	if err := build.Run(); err != nil {
+	if err := r.addBinary(folder); err != nil {
 		return "", nil, err
 	}
-	var packed bytes.Buffer
-	if system == "windows" {
-		writer := zip.NewWriter(&packed)
-		err = errors.Join(writer.AddFS(os.DirFS(top)), writer.Close())
-		return name + ".zip", packed.Bytes(), err
+	if r.goos == "windows" {
+		archive, err = zipFolder(root)
+		return name + ".zip", archive, err
 	}
-	compressor := gzip.NewWriter(&packed)
-	writer := tar.NewWriter(compressor)
-	err = errors.Join(
-		os.Symlink("fleetdeck", filepath.Join(folder, "kubectl-fleetdeck")), os.Symlink("fleetdeck", filepath.Join(folder, "kubectl_complete-fleetdeck")),
-		writer.AddFS(os.DirFS(top)), writer.Close(), compressor.Close(),
-	)
-	return name + ".tar.gz", packed.Bytes(), err
+	if err := addKubectlPluginLinks(folder); err != nil {
+		return "", nil, err
+	}
+	archive, err = tarFolder(root)
+	return name + ".tar.gz", archive, err
 }
 
-func addDocs(folder, version string) error {
+// addDocs creates the folder, with the manual, the examples, the man pages and the shell completions.
+func (r release) addDocs(folder string) error {
 	readme, err := os.ReadFile("README.md")
-	root, in := cli.Command(), func(parts ...string) string { return filepath.Join(append([]string{folder}, parts...)...) }
-	return errors.Join(err,
-		os.MkdirAll(in("man"), 0o755), os.MkdirAll(in("completions"), 0o755),
-		os.WriteFile(in("README.md"), readme, 0o644), os.CopyFS(in("docs"), os.DirFS("docs")), os.CopyFS(in("examples"), os.DirFS("examples")),
-		doc.GenManTree(root, &doc.GenManHeader{Section: "1", Source: "fleetdeck " + version}, in("man")),
-		root.GenBashCompletionFileV2(in("completions", "fleetdeck.bash"), true), root.GenZshCompletionFile(in("completions", "_fleetdeck")),
-		root.GenFishCompletionFile(in("completions", "fleetdeck.fish"), true), root.GenPowerShellCompletionFileWithDesc(in("completions", "fleetdeck.ps1")),
+	if err != nil {
+		return err
+	}
+	command := cli.Command()
+	manPages := filepath.Join(folder, "man")
+	completions := filepath.Join(folder, "completions")
+	return errors.Join(
+		os.MkdirAll(manPages, 0o755),
+		os.MkdirAll(completions, 0o755),
+		os.WriteFile(filepath.Join(folder, "README.md"), readme, 0o644),
+		os.CopyFS(filepath.Join(folder, "docs"), os.DirFS("docs")),
+		os.CopyFS(filepath.Join(folder, "examples"), os.DirFS("examples")),
+		doc.GenManTree(command, &doc.GenManHeader{Section: "1", Source: "fleetdeck " + r.version}, manPages),
+		command.GenBashCompletionFileV2(filepath.Join(completions, "fleetdeck.bash"), true),
+		command.GenZshCompletionFile(filepath.Join(completions, "_fleetdeck")),
+		command.GenFishCompletionFile(filepath.Join(completions, "fleetdeck.fish"), true),
+		command.GenPowerShellCompletionFileWithDesc(filepath.Join(completions, "fleetdeck.ps1")),
 	)
+}
+
+func (r release) addBinary(folder string) error {
+	build := exec.Command("go", "build", "-trimpath", "-ldflags", "-s -w "+r.ldflags, "-o", folder, ".")
+	build.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+r.goos, "GOARCH="+r.goarch)
+	build.Stderr = os.Stderr
+	return build.Run()
+}
+
+// addKubectlPluginLinks adds the names under which kubectl finds the binary as a plugin, and completes its arguments.
+func addKubectlPluginLinks(folder string) error {
+	for _, name := range []string{"kubectl-fleetdeck", "kubectl_complete-fleetdeck"} {
+		if err := os.Symlink("fleetdeck", filepath.Join(folder, name)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func zipFolder(folder string) ([]byte, error) {
+	var archive bytes.Buffer
+	writer := zip.NewWriter(&archive)
+	if err := writer.AddFS(os.DirFS(folder)); err != nil {
+		return nil, err
+	}
+	err := writer.Close()
+	return archive.Bytes(), err
+}
+
+// tarFolder returns the content of a folder as a gzipped tar file.
+func tarFolder(folder string) ([]byte, error) {
+	var archive bytes.Buffer
+	compressor := gzip.NewWriter(&archive)
+	writer := tar.NewWriter(compressor)
+	if err := writer.AddFS(os.DirFS(folder)); err != nil {
+		return nil, err
+	}
+	if err := writer.Close(); err != nil {
+		return nil, err
+	}
+	err := compressor.Close()
+	return archive.Bytes(), err
 }

@@ -39,11 +39,13 @@ func run(binary, path string) error {
 	if err := terminal.WaitFor(ctx, "Clusters 3/4", "Changes 7 "); err != nil {
 		return err
 	}
+	// Go to Changes, and select the third row, which updates an image.
 	if err := terminal.Press("3", "g", "j", "j", "space"); err != nil {
 		return err
 	}
 	if err := terminal.WaitFor(ctx, "●", "web:1.9.0"); err != nil {
 		return err
 	}
-	return os.WriteFile(path, []byte(tty.Picture(terminal.Painted(), width, height, false)), 0o644)
+	svg := tty.Picture(terminal.Painted(), width, height, false)
+	return os.WriteFile(path, []byte(svg), 0o644)
 }
