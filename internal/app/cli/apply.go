@@ -4,119 +4,92 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
-	"fleetdeck/internal/app/report"
 	"fleetdeck/reconcile"
 )
 
-// applying holds the flags that apply and undo share.
-type applying struct {
+type applyCommand struct {
 	*app
-	yes, wait   bool
-	waitTimeout time.Duration
+	approvalFlags approvalFlags
+	planFile      string
 }
 
-func (a *applying) declare(cmd *cobra.Command) {
-	cmd.Flags().BoolVarP(&a.yes, "yes", "y", false, "do not ask")
-	cmd.Flags().BoolVar(&a.wait, "wait", false, "wait until what was changed is healthy, on clusters in no wave too")
-	cmd.Flags().DurationVar(&a.waitTimeout, "wait-timeout", 5*time.Minute, "how long --wait waits")
-}
-
-func (a *app) applyCommand() *cobra.Command {
-	job := &applying{app: a}
+func newApplyCommand(a *app) *cobra.Command {
+	c := &applyCommand{app: a}
 	cmd := &cobra.Command{
-		Use: "apply", Short: "Plan, show the plan, ask, and write it", Args: arguments(0, 0),
+		Use:     "apply",
+		Short:   "Plan, show the plan, ask, and write it",
 		Example: "  fleetdeck apply -f ./manifests\n  fleetdeck apply -f ./manifests --context 'staging-*' --yes",
-		RunE:    func(cmd *cobra.Command, _ []string) error { return job.apply(cmd.Context()) },
+		Args:    argumentCount(0, 0),
+		RunE:    c.run,
 	}
-	job.declare(cmd)
-	cmd.Flags().StringVar(&a.planFile, "plan", "", "apply the saved plan in this `file`, and nothing else")
+	c.approvalFlags.declare(cmd.Flags())
+	cmd.Flags().StringVar(&c.planFile, "plan", "", "apply the saved plan in this `file`, and nothing else")
 	return cmd
 }
 
-func (a *applying) apply(ctx context.Context) error {
-	if a.readOnly {
+func (c *applyCommand) run(cmd *cobra.Command, _ []string) error {
+	if c.flags.readOnly {
 		return errors.New("apply cannot work with --read-only; `fleetdeck plan` shows the changes")
 	}
-	if a.planFile != "" {
-		return a.applySaved(ctx, a.planFile)
+	if c.planFile != "" {
+		return c.applySavedPlan(cmd.Context())
 	}
-	spec, err := a.spec()
+	return c.applyManifests(cmd.Context())
+}
+
+func (c *applyCommand) applyManifests(ctx context.Context) error {
+	spec, err := c.spec()
 	if err != nil {
 		return err
 	}
-	if a.yes && !a.namesMembers() && slices.ContainsFunc(spec.Bundles, func(b reconcile.Bundle) bool { return b.Target.IsZero() }) {
-		return errors.New("apply --yes does not guess which clusters you mean; add --context GLOB, -l SELECTOR or --all, or give each bundle a match or selector")
+	if c.approvalFlags.yes && !c.membersAreExplicit(spec) {
+		return errors.New("apply --yes does not guess which clusters you mean; " +
+			"add --context GLOB, -l SELECTOR or --all, or give each bundle a match or selector")
 	}
-	members, err := a.openFleet(ctx, false)
+	members, err := c.connect(ctx)
 	if err != nil {
 		return err
 	}
 	defer members.Close()
-	engine := a.engine(members)
-	if a.yes {
-		run, err := engine.Converge(ctx, spec, a.approval(), a.show)
-		return a.follow(run, err)
+	engine := c.newEngine(members)
+	approver := newApprover(c.app, c.approvalFlags, engine)
+	if c.approvalFlags.yes {
+		return approver.converge(ctx, spec)
 	}
 	plan, err := engine.Plan(ctx, spec)
 	if err != nil {
 		return err
 	}
-	return a.approve(ctx, engine, plan)
+	return approver.approve(ctx, plan)
 }
 
-func (a *applying) approval() reconcile.Approval {
-	approval := reconcile.Approval{Wait: a.wait, WaitTimeout: a.waitTimeout}
-	if !a.json() {
-		approval.OnResult = func(result reconcile.Result) { a.above(func() { a.out.line(result.String()) }) }
+// membersAreExplicit reports whether the flags, or else all the bundles, say which members they are for.
+func (c *applyCommand) membersAreExplicit(spec reconcile.Spec) bool {
+	hasNoTarget := func(bundle reconcile.Bundle) bool { return bundle.Target.IsZero() }
+	return c.flags.selectsMembers() || !slices.ContainsFunc(spec.Bundles, hasNoTarget)
+}
+
+func (c *applyCommand) applySavedPlan(ctx context.Context) error {
+	saved, err := readPlanFile(c.planFile, c.flags.readsStdin())
+	if err != nil {
+		return err
 	}
-	return approval
-}
-
-// show prints a plan where it does not get in the way of JSON.
-func (a *applying) show(plan *reconcile.Plan) {
-	a.above(func() {
-		if a.json() {
-			printPlan(a.err, plan)
-		} else {
-			printPlan(a.out, plan)
-		}
-		a.err.problems("warning", plan.Notices)
-	})
-}
-
-// approve shows a plan, asks unless told not to, and applies it.
-func (a *applying) approve(ctx context.Context, engine *reconcile.Engine, plan *reconcile.Plan) error {
-	a.show(plan)
-	approval := a.approval()
-	approval.Plan, approval.Changes = plan, plan.Changes
-	if writable := slices.DeleteFunc(slices.Clone(plan.Changes), isBlocked); !a.yes && len(writable) > 0 {
-		a.err.problems("error", plan.Errors)
-		question, agreeing := "Write these changes? [y/N] ", []string{"y", "yes"}
-		if len(report.Protected(plan, writable)) > 0 && a.consent()&reconcile.AllowProtected == 0 {
-			question, agreeing = "This writes to protected clusters. Type "+report.ProtectedWord+" to confirm: ", []string{report.ProtectedWord}
-			approval.Allow = reconcile.AllowProtected
-		}
-		answer, err := a.ask(ctx, question)
-		if err != nil {
-			return err
-		}
-		if !slices.Contains(agreeing, strings.ToLower(answer)) {
-			return a.declined()
-		}
+	options, err := c.savedPlanOptions(saved)
+	if err != nil {
+		return err
 	}
-	return a.follow(engine.Apply(ctx, approval))
-}
-
-func (a *applying) declined() error {
-	if a.err.line("Nothing was written."); a.json() {
-		if err := a.printOutcome(&reconcile.Progress{Finished: true}); err != nil {
-			return err
-		}
+	members, err := openFleet(ctx, options)
+	if err != nil {
+		return err
 	}
-	return exitNo
+	defer members.Close()
+	engine := c.newEngine(members)
+	plan, err := engine.Resume(ctx, saved)
+	if err != nil {
+		return err
+	}
+	return newApprover(c.app, c.approvalFlags, engine).approve(ctx, plan)
 }

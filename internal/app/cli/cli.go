@@ -1,4 +1,7 @@
-// Package cli is the commands and their printers. It wires the other packages together.
+// Package cli is the command line: it parses flags, wires the other packages together and prints results.
+//
+// Each command is a type in a file of its own, and what they share is an app. A command prints JSON only
+// by passing a struct to printJSON, which is how internal/dev/compat finds the keys that must be kept.
 package cli
 
 import (
@@ -11,41 +14,14 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"syscall"
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
 	"k8s.io/klog/v2"
 
-	"fleetdeck/discovery"
-	"fleetdeck/internal/app/config"
-	"fleetdeck/internal/base/filewatch"
-	"fleetdeck/reconcile/manifest"
 	"fleetdeck/ui"
 )
-
-// exit is a command's answer once all that there is to say has been printed.
-type exit int
-
-const (
-	exitNo         exit = 1
-	exitIncomplete exit = 2
-)
-
-func (e exit) Error() string { return fmt.Sprintf("exit status %d", int(e)) }
-
-// app is one invocation.
-type app struct {
-	flags
-	out, err     *output
-	settings     config.Settings
-	configStamps filewatch.Stamps
-	registry     *discovery.Registry
-	// source is what -f and -k give, read once.
-	source  func() (manifest.Source, error)
-	display display
-}
 
 // Main runs the command that args name and returns its exit status.
 func Main(args []string) int {
@@ -56,10 +32,9 @@ func Main(args []string) int {
 	// A reader that goes away, as head does, must not kill a run halfway.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
-	a := &app{out: &output{file: os.Stdout}, err: &output{file: os.Stderr}, registry: discovery.NewRegistry()}
-	a.source = sync.OnceValues(a.readSource)
-	log.SetOutput(a.err) // kustomize logs text from files
-	root := a.rootCommand()
+	a := newApp()
+	log.SetOutput(a.stderr) // kustomize logs text from files
+	root := newRootCommand(a)
 	switch strings.TrimSuffix(filepath.Base(args[0]), ".exe") {
 	case "kubectl_complete-fleetdeck": // how kubectl asks a plugin for completions
 		args = slices.Insert(args, 1, cobra.ShellCompRequestCmd)
@@ -67,50 +42,69 @@ func Main(args []string) int {
 		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl fleetdeck"}
 	}
 	root.SetArgs(args[1:])
+
 	err := root.ExecuteContext(ctx)
-	if a.out.failure != nil && !errors.Is(a.out.failure, syscall.EPIPE) {
-		err = fmt.Errorf("the results could not be written: %w", a.out.failure)
+	if a.stdout.writeErr != nil && !errors.Is(a.stdout.writeErr, syscall.EPIPE) {
+		err = fmt.Errorf("the results could not be written: %w", a.stdout.writeErr)
 	}
-	if status, ok := errors.AsType[exit](err); ok || err == nil {
+	if err == nil {
+		return 0
+	}
+	if status, isStatus := errors.AsType[exitStatus](err); isStatus {
 		return int(status)
 	}
 	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
 		err = errors.New("interrupted")
 	}
-	a.err.text("fleetdeck: " + strings.ReplaceAll(err.Error(), "\n\t", "\n  ")) // a tab that only indents is not spelled out
+	// Cobra indents its suggestions with a tab, which would be printed as an escape.
+	a.stderr.text("fleetdeck: " + strings.ReplaceAll(err.Error(), "\n\t", "\n  "))
 	return int(exitIncomplete)
 }
 
 // Command returns the tree of commands, for making man pages and completions from.
-func Command() *cobra.Command { return new(app).rootCommand() }
+func Command() *cobra.Command { return newRootCommand(newApp()) }
 
-func (a *app) rootCommand() *cobra.Command {
+func newRootCommand(a *app) *cobra.Command {
+	dashboard := &dashboardCommand{app: a}
 	root := &cobra.Command{
 		Use:   "fleetdeck",
 		Short: "See many Kubernetes clusters at once, and approve how they differ from your manifests",
 		Long: "Without a command, fleetdeck opens the dashboard.\n\n" +
 			"Exit status: 0 yes, or done; 1 no (changes are pending, a requirement is unmet, a cluster is\n" +
 			"not ready, or you declined); 2 an error or an incomplete answer.",
-		Example:       "  fleetdeck -f ./manifests\n  fleetdeck plan -f ./manifests --context 'prod-*'",
-		SilenceErrors: true, SilenceUsage: true, DisableAutoGenTag: true,
-		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return a.prepare(cmd) },
-		RunE:              func(cmd *cobra.Command, _ []string) error { return a.dashboard(cmd.Context()) },
+		Example:           "  fleetdeck -f ./manifests\n  fleetdeck plan -f ./manifests --context 'prod-*'",
+		SilenceErrors:     true,
+		SilenceUsage:      true,
+		DisableAutoGenTag: true,
+		PersistentPreRunE: a.prepare,
+		RunE:              dashboard.run,
 	}
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; `%s --help` lists the flags", err, cmd.CommandPath())
 	})
-	a.declare(root.PersistentFlags())
-	root.Flags().StringVar(&a.planFile, "plan", "", "review the saved plan in this `file`, in place of the live one")
-	root.Flags().StringVar(&a.theme, "theme", "", "`name` of the colours: "+strings.Join(ui.Themes(), ", ")+" (default terminal)")
-	root.Flags().BoolVar(&a.ascii, "ascii", false, "draw with ASCII only")
-	a.offerCompletions(root)
-	root.AddCommand(a.clustersCommand(), a.kindsCommand(), a.workloadsCommand(), a.renderCommand(), a.planCommand(), a.applyCommand(), a.historyCommand(), a.undoCommand(),
-		a.keysCommand(), a.versionCommand())
+	a.flags.declare(root.PersistentFlags())
+	root.Flags().StringVar(&dashboard.planFile, "plan", "", "review the saved plan in this `file`, in place of the live one")
+	root.Flags().StringVar(&dashboard.theme, "theme", "",
+		"`name` of the colours: "+strings.Join(ui.Themes(), ", ")+" (default terminal)")
+	root.Flags().BoolVar(&dashboard.ascii, "ascii", false, "draw with ASCII only")
+	completer{flags: a.flags, settingsFile: a.settingsFile}.register(root)
+	root.AddCommand(
+		newClustersCommand(a),
+		newKindsCommand(a),
+		newWorkloadsCommand(a),
+		newRenderCommand(a),
+		newPlanCommand(a),
+		newApplyCommand(a),
+		newHistoryCommand(a),
+		newUndoCommand(a),
+		newKeysCommand(a),
+		newVersionCommand(a),
+	)
 	requireShell(root)
 	return root
 }
 
-// requireShell makes completion fail without a known shell. Cobra would print its help, for the shell to run.
+// requireShell makes `completion` fail without a known shell. Cobra would print its help, which the shell would then run.
 func requireShell(root *cobra.Command) {
 	root.InitDefaultCompletionCmd()
 	completion, _, _ := root.Find([]string{"completion"}) // it has just been added
@@ -120,27 +114,15 @@ func requireShell(root *cobra.Command) {
 	}
 }
 
-// prepare checks the flags and reads the settings, for the commands that have any use for them.
-func (a *app) prepare(cmd *cobra.Command) (err error) {
-	if err := a.check(cmd); err != nil {
-		return err
-	}
-	if !slices.Contains([]string{"version", "help", "keys", "completion", cobra.ShellCompRequestCmd}, cmd.Name()) && (!cmd.HasParent() || cmd.Parent().Name() != "completion") {
-		if a.settings, err = a.loadSettings(); err == nil {
-			a.registerWorkloads(a.settings)
-		}
-	}
-	return err
-}
-
-// arguments accepts between least and most, and otherwise shows how the command is used.
-func arguments(least, most int) cobra.PositionalArgs {
+// argumentCount accepts from least to most arguments, and otherwise shows how the command is used.
+func argumentCount(least, most int) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
 		switch {
 		case len(args) < least:
 			return fmt.Errorf("an argument is missing; the usage is: %s", cmd.UseLine())
 		case len(args) > most:
-			return fmt.Errorf("unexpected argument %q; the usage is: %s (each path of manifests needs its own -f)", args[most], cmd.UseLine())
+			return fmt.Errorf("unexpected argument %q; the usage is: %s (each path of manifests needs its own -f)",
+				args[most], cmd.UseLine())
 		}
 		return nil
 	}

@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 	"maps"
+	"slices"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/labels"
@@ -11,6 +12,11 @@ import (
 	"fleetdeck/internal/app/report"
 	"fleetdeck/reconcile"
 )
+
+type clustersJSON struct {
+	Clusters []clusterJSON       `json:"clusters"`
+	Errors   []reconcile.Problem `json:"errors"`
+}
 
 type clusterJSON struct {
 	Name      string            `json:"name"`
@@ -28,42 +34,80 @@ type clusterJSON struct {
 	SameAs    []string          `json:"sameAs"`
 }
 
-func (a *app) clustersCommand() *cobra.Command {
+type clustersCommand struct{ *app }
+
+func newClustersCommand(a *app) *cobra.Command {
 	return &cobra.Command{
-		Use: "clusters", Short: "List the clusters and their state", Args: arguments(0, 0),
-		RunE: func(cmd *cobra.Command, _ []string) error { return a.withSettledFleet(cmd.Context(), a.printClusters) },
+		Use:   "clusters",
+		Short: "List the clusters and their state",
+		Args:  argumentCount(0, 0),
+		RunE:  clustersCommand{app: a}.run,
 	}
 }
 
-func (a *app) printClusters(snapshot *fleet.Snapshot) error {
-	var status error
-	var clusters []clusterJSON
-	rows := [][]string{{"NAME", "STATE", "VERSION", "LATENCY", "SOURCE", "LABELS", "NOTE"}}
-	for _, m := range snapshot.Members {
-		cluster := clusterJSON{
-			Name: m.Name, Source: m.Source, Server: m.Server, State: m.State, Version: m.Version,
-			LatencyMs: m.Latency.Milliseconds(), Labels: map[string]string{}, Error: m.Cause,
-			Protected: m.Protected, Hub: m.Hub, Stale: m.Stale, Warning: report.Expiry(m), SameAs: list(report.SameAs(snapshot, m)),
-		}
-		maps.Copy(cluster.Labels, m.Labels)
-		latency := fmt.Sprintf("%dms", cluster.LatencyMs)
-		if m.State != fleet.Ready {
-			status, latency = exitNo, ""
-		}
-		clusters = append(clusters, cluster)
-		rows = append(rows, []string{m.Name, string(m.State), m.Version, latency, m.Source, labels.Set(m.Labels).String(), report.MemberNote(snapshot, m)})
-	}
+func (c clustersCommand) run(cmd *cobra.Command, _ []string) error {
+	return c.withSettledFleet(cmd.Context(), c.print)
+}
+
+func (c clustersCommand) print(snapshot *fleet.Snapshot) error {
 	problems := report.SourceProblems(snapshot)
-	if a.err.problems("error", problems); len(problems) > 0 {
-		status = exitIncomplete
+	c.stderr.problems("error", problems)
+	if c.flags.wantsJSON() {
+		if err := printJSON(c.stdout, clustersJSON{Clusters: clustersAsJSON(snapshot), Errors: nonNil(problems)}); err != nil {
+			return err
+		}
+	} else {
+		c.stdout.table(clustersTable(snapshot))
 	}
-	if !a.json() {
-		a.out.table(rows)
-	} else if err := printJSON(a.out, struct {
-		Clusters []clusterJSON       `json:"clusters"`
-		Errors   []reconcile.Problem `json:"errors"`
-	}{list(clusters), list(problems)}); err != nil {
-		return err
+	switch {
+	case len(problems) > 0:
+		return exitIncomplete
+	case slices.ContainsFunc(snapshot.Members, isNotReady):
+		return exitNo
 	}
-	return status
+	return nil
+}
+
+func clustersAsJSON(snapshot *fleet.Snapshot) []clusterJSON {
+	clusters := []clusterJSON{}
+	for _, member := range snapshot.Members {
+		cluster := clusterJSON{
+			Name:      member.Name,
+			Source:    member.Source,
+			Server:    member.Server,
+			State:     member.State,
+			Version:   member.Version,
+			LatencyMs: member.Latency.Milliseconds(),
+			Labels:    map[string]string{}, // never null
+			Error:     member.Cause,
+			Protected: member.Protected,
+			Hub:       member.Hub,
+			Stale:     member.Stale,
+			Warning:   report.Expiry(member),
+			SameAs:    nonNil(report.SameAs(snapshot, member)),
+		}
+		maps.Copy(cluster.Labels, member.Labels)
+		clusters = append(clusters, cluster)
+	}
+	return clusters
+}
+
+func clustersTable(snapshot *fleet.Snapshot) [][]string {
+	rows := [][]string{{"NAME", "STATE", "VERSION", "LATENCY", "SOURCE", "LABELS", "NOTE"}}
+	for _, member := range snapshot.Members {
+		latency := ""
+		if member.State == fleet.Ready {
+			latency = fmt.Sprintf("%dms", member.Latency.Milliseconds())
+		}
+		rows = append(rows, []string{
+			member.Name,
+			string(member.State),
+			member.Version,
+			latency,
+			member.Source,
+			labels.Set(member.Labels).String(),
+			report.MemberNote(snapshot, member),
+		})
+	}
+	return rows
 }

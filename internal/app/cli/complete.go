@@ -12,49 +12,62 @@ import (
 	"fleetdeck/ui"
 )
 
-// offerCompletions contacts no cluster, and offers nothing where something cannot be read.
-func (a *app) offerCompletions(root *cobra.Command) {
-	for flag, names := range map[string]func(context.Context) []string{
-		"context": a.contextNames, "hub": a.contextNames, "bundle": a.bundleNames,
-		"output": func(context.Context) []string { return []string{"text", "json", "markdown"} },
-		"theme":  func(context.Context) []string { return ui.Themes() },
-	} {
-		_ = root.RegisterFlagCompletionFunc(flag, completing(names)) // it fails only for a flag that is not declared
+// completer offers values for flags to a shell. It contacts no member, and offers nothing from what it cannot read.
+type completer struct {
+	flags        *flags
+	settingsFile *settingsFile
+}
+
+func (c completer) register(root *cobra.Command) {
+	valuesByFlag := map[string]func(context.Context) []string{
+		"context": c.contexts,
+		"hub":     c.contexts,
+		"bundle":  c.bundles,
+		"output":  func(context.Context) []string { return []string{formatText, formatJSON, formatMarkdown} },
+		"theme":   func(context.Context) []string { return ui.Themes() },
+	}
+	for flag, values := range valuesByFlag {
+		_ = root.RegisterFlagCompletionFunc(flag, completeFrom(values)) // it fails only for a flag that is not declared
 	}
 }
 
-func completing(names func(context.Context) []string) cobra.CompletionFunc {
-	return func(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
-		return slices.DeleteFunc(names(cmd.Context()), func(name string) bool {
-			return !strings.HasPrefix(name, typed) || printable.Line(name) != name
-		}), cobra.ShellCompDirectiveNoFileComp
-	}
-}
-
-func (a *app) contextNames(ctx context.Context) (names []string) {
-	members, err := fleet.Open(ctx, fleet.Options{Kubeconfigs: a.kubeconfigs, ListOnly: true})
+func (c completer) contexts(ctx context.Context) []string {
+	members, err := fleet.Open(ctx, fleet.Options{Kubeconfigs: c.flags.kubeconfigs, ListOnly: true})
 	if err != nil {
 		return nil
 	}
 	defer members.Close()
+	var names []string
 	for _, member := range members.Snapshot().Members {
 		names = append(names, member.Name)
 	}
 	return names
 }
 
-func (a *app) bundleNames(context.Context) (names []string) {
-	settings, _ := a.loadSettings()
-	for _, bundle := range settings.Bundles {
-		names = append(names, bundle.Name)
-	}
-	return names
+func (c completer) bundles(context.Context) []string {
+	settings, _ := c.settingsFile.load()
+	return bundleNames(settings)
 }
 
-func runNames(context.Context) (names []string) {
+// runIDs lists the runs of the journal, the newest first.
+func runIDs(context.Context) []string {
 	runs, _ := journal().List()
+	var ids []string
 	for _, run := range slices.Backward(runs) {
-		names = append(names, run.ID)
+		ids = append(ids, run.ID)
 	}
-	return names
+	return ids
+}
+
+// completeFrom offers the values that start with what was typed, except those with control characters.
+func completeFrom(values func(context.Context) []string) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
+		var offered []string
+		for _, value := range values(cmd.Context()) {
+			if strings.HasPrefix(value, typed) && printable.Line(value) == value {
+				offered = append(offered, value)
+			}
+		}
+		return offered, cobra.ShellCompDirectiveNoFileComp
+	}
 }

@@ -12,70 +12,175 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"fleetdeck/fleet"
 	"fleetdeck/internal/app/config"
 	"fleetdeck/internal/base/async"
 	"fleetdeck/reconcile"
 	"fleetdeck/ui"
 )
 
-func (a *app) dashboard(ctx context.Context) error {
-	if !a.out.terminal() || !term.IsTerminal(int(os.Stdin.Fd())) && !a.readsStdin() {
+// dashboardGCPercent is below the default. The dashboard stays open all day,
+// so memory counts for more than the time of the garbage collector.
+const dashboardGCPercent = 60
+
+// dashboardCommand is what runs when no command is named.
+type dashboardCommand struct {
+	*app
+	planFile string
+	theme    string
+	ascii    bool
+}
+
+func (c *dashboardCommand) run(cmd *cobra.Command, _ []string) error {
+	if !c.hasTerminal() {
 		return errors.New("the dashboard needs a terminal. Without one, use a command:\n" +
 			"  clusters, kinds, workloads, render, plan, apply, history, undo\n`fleetdeck --help` describes them")
 	}
-	personal, err := config.LoadPersonal(personalPath())
+	options, err := c.displayOptions()
 	if err != nil {
 		return err
 	}
-	options := ui.Options{
-		Registry: a.registry, Namespace: a.namespace, StateNamespaces: a.stateNamespaces(),
-		Keys: personal.Keys, Theme: cmp.Or(a.theme, personal.Theme), ASCII: a.ascii || personal.ASCII || narrowLocale(), NoMouse: personal.NoMouse,
-	}
-	if options.Theme != "" && !slices.Contains(ui.Themes(), options.Theme) {
-		return fmt.Errorf("there is no theme %q; give --theme, or theme in %s, one of %s", options.Theme, personalPath(), strings.Join(ui.Themes(), ", "))
-	}
-	var spec reconcile.Spec
 	logToFile()
-	if os.Getenv("GOGC") == "" { // it stays open all day, so memory counts for more than the collector's time
-		debug.SetGCPercent(60)
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(dashboardGCPercent)
 	}
-	if a.planFile != "" {
-		options.Saved, options.Fleet, err = a.openSaved(ctx, a.planFile, true)
-	} else if spec, err = a.spec(); err == nil || errors.Is(err, errNoManifests) {
-		options.Fleet, err = a.openFleet(ctx, true)
+
+	var spec reconcile.Spec
+	if c.planFile != "" {
+		options.Saved, err = readPlanFile(c.planFile, c.flags.readsStdin())
+	} else {
+		spec, err = c.liveSpec(c.settings)
 	}
+	if err != nil {
+		return err
+	}
+	options.Fleet, err = c.openLiveFleet(cmd.Context(), options.Saved)
 	if err != nil {
 		return err
 	}
 	defer options.Fleet.Close()
-	// From here on an interrupt is the dashboard's to judge.
-	starting := ctx
-	ctx, release := signal.NotifyContext(context.WithoutCancel(ctx), syscall.SIGTERM, syscall.SIGHUP)
-	defer release()
-	if err := starting.Err(); err != nil {
+
+	// From here on SIGINT does not end the context: the dashboard decides what an interrupt means.
+	ctx, stop := signal.NotifyContext(context.WithoutCancel(cmd.Context()), syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	if err := cmd.Context().Err(); err != nil {
 		return err
 	}
-	if options.Engine = a.engine(options.Fleet); options.Saved == nil {
-		spec.Leavers = true
+	options.Engine = c.newEngine(options.Fleet)
+	if options.Saved == nil {
 		options.Plan = options.Engine.Watch(ctx, spec)
 		defer options.Plan.Close()
-		go async.Guard(func() { a.followSettings(ctx, options.Fleet, options.Plan) })
+		go async.Guard(func() { c.followSettings(ctx, options.Fleet, options.Plan) })
 	}
+	return c.show(ctx, options)
+}
+
+// hasTerminal reports whether there is a screen and a keyboard. With `-f -` keys are read from the terminal's device.
+func (c *dashboardCommand) hasTerminal() bool {
+	hasKeyboard := term.IsTerminal(int(os.Stdin.Fd())) || c.flags.readsStdin()
+	return c.stdout.isTerminal() && hasKeyboard
+}
+
+// displayOptions returns the options that come from the flags and the personal settings.
+func (c *dashboardCommand) displayOptions() (ui.Options, error) {
+	personal, err := config.LoadPersonal(personalSettingsPath())
+	if err != nil {
+		return ui.Options{}, err
+	}
+	theme := cmp.Or(c.theme, personal.Theme)
+	if theme != "" && !slices.Contains(ui.Themes(), theme) {
+		return ui.Options{}, fmt.Errorf("there is no theme %q; give --theme, or theme in %s, one of %s",
+			theme, personalSettingsPath(), strings.Join(ui.Themes(), ", "))
+	}
+	return ui.Options{
+		Registry:        c.registry,
+		Namespace:       c.flags.namespace,
+		StateNamespaces: c.stateNamespaces(),
+		Keys:            personal.Keys,
+		Theme:           theme,
+		ASCII:           c.ascii || personal.ASCII || localeLacksUTF8(),
+		NoMouse:         personal.NoMouse,
+	}, nil
+}
+
+// liveSpec says what the dashboard plans. Unlike a command, it works without manifests,
+// and always looks at the members that a bundle has stopped targeting.
+func (c *dashboardCommand) liveSpec(settings config.Settings) (reconcile.Spec, error) {
+	spec, err := c.specs.build(settings)
+	if err != nil && !errors.Is(err, errNoManifests) {
+		return reconcile.Spec{}, err
+	}
+	spec.Leavers = true
+	return spec, nil
+}
+
+// openLiveFleet opens a fleet that follows its kubeconfigs and hubs. saved is nil without --plan.
+func (c *dashboardCommand) openLiveFleet(ctx context.Context, saved *reconcile.SavedPlan) (*fleet.Fleet, error) {
+	var options fleet.Options
+	var err error
+	if saved != nil {
+		options, err = c.savedPlanOptions(saved)
+	} else {
+		options, err = c.fleetOptions()
+	}
+	if err != nil {
+		return nil, err
+	}
+	options.Live = true
+	return openFleet(ctx, options)
+}
+
+// show runs the dashboard. If that ends during a run, it prints what became of the run.
+func (c *dashboardCommand) show(ctx context.Context, options ui.Options) error {
 	interrupted, err := ui.Run(ctx, options)
 	if err != nil {
 		err = fmt.Errorf("%w; the log under %s may say more", err, stateFolder())
 	}
 	if interrupted != nil {
-		return errors.Join(err, a.printProgress(interrupted))
+		return errors.Join(err, c.newRunPrinter().printFinished(interrupted))
 	}
 	return err
 }
 
-// narrowLocale reports whether the locale says that the terminal is not UTF-8. An unset one, as in many containers, says nothing.
-func narrowLocale() bool {
+// followSettings applies each save of the settings until ctx ends.
+// While the file is broken the last good settings stay, and approvals are suspended.
+func (c *dashboardCommand) followSettings(ctx context.Context, members *fleet.Fleet, live *reconcile.Live) {
+	current := c.settings
+	c.settingsFile.watch(ctx, func() {
+		settings, spec, err := c.reloadSettings(current)
+		if err != nil {
+			live.Suspend(err)
+			return
+		}
+		current = settings
+		members.SetRules(settings.Rules, mergeHubs(settings.Hubs, c.flags.hubs))
+		registerWorkloads(c.registry, settings)
+		live.SetSpec(spec)
+	})
+}
+
+// reloadSettings reads the settings again. A file that has become empty counts as broken, since it may be half saved.
+func (c *dashboardCommand) reloadSettings(previous config.Settings) (config.Settings, reconcile.Spec, error) {
+	settings, err := c.settingsFile.load()
+	if err != nil {
+		return settings, reconcile.Spec{}, err
+	}
+	if settings.Empty && !previous.Empty {
+		return settings, reconcile.Spec{}, fmt.Errorf("%s is empty or gone", c.flags.settingsPath())
+	}
+	spec, err := c.liveSpec(settings)
+	return settings, spec, err
+}
+
+// localeLacksUTF8 reports whether the locale says that the terminal is not UTF-8.
+// A locale that is unset, as in many containers, says nothing.
+func localeLacksUTF8() bool {
 	locale := strings.ToUpper(cmp.Or(os.Getenv("LC_ALL"), os.Getenv("LC_CTYPE"), os.Getenv("LANG")))
-	_, charset, named := strings.Cut(locale, ".")
-	return locale == "C" || locale == "POSIX" || named && !strings.HasPrefix(charset, "UTF")
+	if _, charset, hasCharset := strings.Cut(locale, "."); hasCharset {
+		return !strings.HasPrefix(charset, "UTF")
+	}
+	return locale == "C" || locale == "POSIX"
 }

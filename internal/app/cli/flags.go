@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -14,15 +15,37 @@ import (
 	"fleetdeck/reconcile"
 )
 
+// The values of --output.
+const (
+	formatText     = "text"
+	formatJSON     = "json"
+	formatMarkdown = "markdown"
+)
+
+// stdinPath stands for stdin as the value of -f.
+const stdinPath = "-"
+
+// consentUsage has the help of the flag for each kind of consent. The flag's name is the consent's String.
+var consentUsage = map[reconcile.Consent]string{
+	reconcile.AllowEmpty:     "delete all that a bundle holds when it has no manifests left",
+	reconcile.AllowCascade:   "delete Namespaces, CRDs and volumes, with all that is in them",
+	reconcile.AllowReplace:   "delete and create objects whose immutable fields differ",
+	reconcile.AllowAdopt:     "take objects that belong to Helm, Argo CD, Flux or another bundle",
+	reconcile.AllowProtected: "write to protected clusters",
+}
+
 // flags are those that every command accepts, so that a script can pass one set to all.
 type flags struct {
-	kubeconfigs    []string
-	contexts       []string
-	selector       string
-	all            bool
-	hubs           []string
-	as             string
-	asGroups       []string
+	// Which members to work on, and as whom.
+	kubeconfigs []string
+	contexts    []string
+	selector    string
+	all         bool
+	hubs        []string
+	as          string
+	asGroups    []string
+
+	// Which manifests to plan.
 	files          []string
 	kustomizations []string
 	name           string
@@ -30,91 +53,111 @@ type flags struct {
 	stateNamespace string
 	config         string
 	bundles        []string
-	allow          map[reconcile.Consent]*bool
-	timeout        time.Duration
-	concurrency    int
-	readOnly       bool
-	format         string
-	thorough       bool
-	theme          string
-	ascii          bool
-	// planFile belongs to the dashboard and apply only.
-	planFile string
+
+	// How to work, and how to print the results.
+	allow       map[reconcile.Consent]*bool
+	timeout     time.Duration
+	concurrency int
+	thorough    bool
+	readOnly    bool
+	format      string
 }
 
 func (f *flags) declare(set *pflag.FlagSet) {
-	set.StringArrayVar(&f.kubeconfigs, "kubeconfig", nil, "`path` of a kubeconfig or a folder of them, repeatable (default $KUBECONFIG, then ~/.kube/config)")
+	set.StringArrayVar(&f.kubeconfigs, "kubeconfig", nil,
+		"`path` of a kubeconfig or a folder of them, repeatable (default $KUBECONFIG, then ~/.kube/config)")
 	set.StringArrayVar(&f.contexts, "context", nil, "only the clusters that match this `glob`, repeatable")
 	set.StringVarP(&f.selector, "selector", "l", "", "only the clusters that match this label `selector`")
 	set.BoolVar(&f.all, "all", false, "every cluster")
 	set.StringArrayVar(&f.hubs, "hub", nil, "also take clusters from the kubeconfig Secrets of this `context`, repeatable")
 	set.StringVar(&f.as, "as", "", "`user` to impersonate on every cluster")
 	set.StringArrayVar(&f.asGroups, "as-group", nil, "`group` to impersonate with --as, repeatable")
+
 	set.StringArrayVarP(&f.files, "filename", "f", nil, "`path` of manifests: a file, a folder, or - for stdin; repeatable")
 	set.StringArrayVarP(&f.kustomizations, "kustomize", "k", nil, "`folder` with a kustomization, repeatable")
-	set.StringVarP(&f.namespace, "namespace", "n", "", "`namespace` for objects that name none (default \"default\"); for workloads, a filter")
+	set.StringVarP(&f.namespace, "namespace", "n", "",
+		"`namespace` for objects that name none (default \"default\"); for workloads, a filter")
 	set.StringVar(&f.name, "name", "", "`name` of the bundle that -f or -k gives, which turns on inventory, pruning and undo")
-	set.StringVar(&f.stateNamespace, "state-namespace", "", "`namespace` for a bundle's inventory, revisions and lock (default \"default\")")
+	set.StringVar(&f.stateNamespace, "state-namespace", "",
+		"`namespace` for a bundle's inventory, revisions and lock (default \"default\")")
 	set.StringVar(&f.config, "config", "", "settings `file` (default ./fleetdeck.yaml)")
 	set.StringArrayVar(&f.bundles, "bundle", nil, "only the bundle of this `name` from the settings, repeatable")
+
 	f.allow = map[reconcile.Consent]*bool{}
-	for consent, usage := range map[reconcile.Consent]string{
-		reconcile.AllowEmpty:     "delete all that a bundle holds when it has no manifests left",
-		reconcile.AllowCascade:   "delete Namespaces, CRDs and volumes, with all that is in them",
-		reconcile.AllowReplace:   "delete and create objects whose immutable fields differ",
-		reconcile.AllowAdopt:     "take objects that belong to Helm, Argo CD, Flux or another bundle",
-		reconcile.AllowProtected: "write to protected clusters",
-	} {
+	for consent, usage := range consentUsage {
 		f.allow[consent] = set.Bool(strings.TrimPrefix(consent.String(), "--"), false, usage)
 	}
 	set.DurationVar(&f.timeout, "timeout", 15*time.Second, "how long a cluster may take to answer a request")
 	set.IntVar(&f.concurrency, "concurrency", 64, "how many clusters are worked on at once")
 	set.BoolVar(&f.thorough, "thorough", false, "dry-run every object, also those that the inventory shows to be unchanged")
 	set.BoolVar(&f.readOnly, "read-only", false, "send no write other than dry-runs")
-	set.StringVarP(&f.format, "output", "o", "text", "`format` of the results: text or json; for plan also markdown")
+	set.StringVarP(&f.format, "output", "o", formatText, "`format` of the results: text or json; for plan also markdown")
 }
 
+// check returns the first mistake in the flags. A flag that is given but empty is one:
+// an unset variable in a script must not come to mean every cluster, or the live plan.
 func (f *flags) check(cmd *cobra.Command) error {
-	formats := []string{"text", "json"}
+	given := cmd.Flags().Changed
+	formats := []string{formatText, formatJSON}
 	if cmd.Name() == "plan" {
-		formats = append(formats, "markdown")
+		formats = append(formats, formatMarkdown)
 	}
+	needsUser := len(f.asGroups) > 0 || given("as")
+	emptySelector := given("selector") && strings.TrimSpace(f.selector) == ""
 	switch {
-	case cmd.Flags().Changed("plan") && f.planFile == "":
+	case given("plan") && cmd.Flag("plan").Value.String() == "":
 		return errors.New("--plan is empty; give a file that `fleetdeck plan --out` wrote")
 	case !slices.Contains(formats, f.format):
 		return fmt.Errorf("-o %s: use %s", f.format, strings.Join(formats, " or "))
-	case f.as == "" && (len(f.asGroups) > 0 || cmd.Flags().Changed("as")):
+	case needsUser && f.as == "":
 		return errors.New("--as needs a user, and --as-group needs --as")
 	case f.timeout <= 0:
 		return errors.New("--timeout must be above zero, such as 15s")
 	case f.concurrency <= 0:
 		return errors.New("--concurrency must be at least 1")
-	case f.all && (len(f.contexts) > 0 || f.selector != ""):
+	case f.all && f.filtersMembers():
 		return errors.New("--all contradicts --context and -l; give one or the other")
-	case slices.Contains(f.contexts, ""), cmd.Flags().Changed("selector") && strings.TrimSpace(f.selector) == "":
-		// An unset variable in a script must not come to mean every cluster.
+	case slices.Contains(f.contexts, "") || emptySelector:
 		return errors.New("--context or -l is empty; give it a value, or use --all")
-	case cmd.Flags().Changed("name") && (f.name == "" || !f.hasManifests()):
-		return errors.New("--name names the manifests of -f or -k, and may not be empty; --bundle picks a bundle of fleetdeck.yaml")
+	}
+	return f.checkManifests(given)
+}
+
+func (f *flags) checkManifests(given func(flag string) bool) error {
+	namesManifests := f.name != "" && f.hasManifests()
+	switch {
+	case given("name") && !namesManifests:
+		return errors.New("--name names the manifests of -f or -k, and may not be empty; " +
+			"--bundle picks a bundle of fleetdeck.yaml")
 	case len(f.bundles) > 0 && f.hasManifests():
 		return errors.New("--bundle picks from fleetdeck.yaml, and -f or -k replaces it; give one or the other")
-	case slices.Contains(f.files, ""), slices.Contains(f.kustomizations, ""):
+	case slices.Contains(f.files, "") || slices.Contains(f.kustomizations, ""):
 		return errors.New("-f or -k is empty; give a file or a folder of manifests")
-	case cmd.Flags().Changed("namespace") && len(validation.IsDNS1123Label(f.namespace)) > 0:
+	case given("namespace") && len(validation.IsDNS1123Label(f.namespace)) > 0:
 		return fmt.Errorf("-n %q: a namespace is made of lower-case letters, digits and -", f.namespace)
 	}
 	return nil
 }
 
-// namesMembers reports whether the operator said which members to work on.
-func (f *flags) namesMembers() bool { return f.all || len(f.contexts) > 0 || f.selector != "" }
+func (f *flags) filtersMembers() bool { return len(f.contexts) > 0 || f.selector != "" }
 
-func (f *flags) json() bool { return f.format == "json" }
+// selectsMembers reports whether the operator said which members to work on.
+func (f *flags) selectsMembers() bool { return f.all || f.filtersMembers() }
 
-func (f *flags) consent() (given reconcile.Consent) {
-	for consent, set := range f.allow {
-		if *set {
+// hasManifests reports whether -f or -k gives a bundle, in place of those of the settings.
+func (f *flags) hasManifests() bool { return len(f.files) > 0 || len(f.kustomizations) > 0 }
+
+func (f *flags) readsStdin() bool { return slices.Contains(f.files, stdinPath) }
+
+func (f *flags) settingsPath() string { return cmp.Or(f.config, "fleetdeck.yaml") }
+
+func (f *flags) wantsJSON() bool { return f.format == formatJSON }
+
+// consent returns all that the --allow flags and --adopt permit.
+func (f *flags) consent() reconcile.Consent {
+	var given reconcile.Consent
+	for consent, isSet := range f.allow {
+		if *isSet {
 			given |= consent
 		}
 	}

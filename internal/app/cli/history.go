@@ -13,116 +13,130 @@ import (
 	"fleetdeck/reconcile/history"
 )
 
-func (a *app) historyCommand() *cobra.Command {
-	var local bool
+// historyJSON is the output of `history`.
+type historyJSON struct {
+	Runs   []history.Run       `json:"runs"`
+	Errors []reconcile.Problem `json:"errors"`
+}
+
+// historyRunJSON is the output of `history RUN`. It has exactly one run.
+type historyRunJSON struct {
+	Runs []history.Run `json:"runs"`
+}
+
+type historyCommand struct {
+	*app
+	local bool
+}
+
+func newHistoryCommand(a *app) *cobra.Command {
+	c := &historyCommand{app: a}
 	cmd := &cobra.Command{
-		Use: "history [RUN]", Short: "List the runs of this machine and of the clusters' revisions, or show one", Args: arguments(0, 1),
-		ValidArgsFunction: completing(runNames),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if len(args) == 1 {
-				return a.showRun(cmd.Context(), args[0], local)
-			}
-			return a.listRuns(cmd.Context(), local)
-		},
+		Use:               "history [RUN]",
+		Short:             "List the runs of this machine and of the clusters' revisions, or show one",
+		Args:              argumentCount(0, 1),
+		ValidArgsFunction: completeFrom(runIDs),
+		RunE:              c.run,
 	}
-	cmd.Flags().BoolVar(&local, "local", false, "read only this machine's journal, and ask no cluster")
+	cmd.Flags().BoolVar(&c.local, "local", false, "read only this machine's journal, and ask no cluster")
 	return cmd
 }
 
-// stateNamespaces are where revisions are looked for on a member that does not let us look everywhere.
-func (a *app) stateNamespaces() []string {
-	namespaces := []string{a.stateNamespace}
-	for _, bundle := range a.settings.Bundles {
-		namespaces = append(namespaces, bundle.StateNamespace)
+func (c *historyCommand) run(cmd *cobra.Command, args []string) error {
+	if len(args) == 1 {
+		return c.showRun(cmd.Context(), args[0])
 	}
-	return slices.DeleteFunc(namespaces, func(name string) bool { return name == "" })
+	return c.listRuns(cmd.Context())
 }
 
-func (a *app) past(ctx context.Context, local bool) (*reconcile.Past, error) {
-	past := &reconcile.Past{}
-	if !local {
-		members, err := a.openFleet(ctx, false)
-		if err == nil {
-			defer members.Close()
-			return a.engine(members).History(ctx, a.stateNamespaces())
-		}
-		past.Errors = []reconcile.Problem{{Message: err.Error() + "; --local reads the journal alone"}}
-	}
-	runs, err := journal().List()
-	if slices.Reverse(runs); err != nil {
-		past.Errors = append(past.Errors, reconcile.Problem{Message: err.Error()})
-	}
-	slices.SortStableFunc(runs, func(a, b history.Run) int { return b.Started.Compare(a.Started) })
-	past.Runs = runs
-	return past, nil
-}
-
-func (a *app) listRuns(ctx context.Context, local bool) error {
-	past, err := a.past(ctx, local)
+func (c *historyCommand) listRuns(ctx context.Context) error {
+	past, err := c.readRuns(ctx)
 	if err != nil {
 		return err
 	}
-	rows := [][]string{slices.Clone(report.RunHeadings)}
-	for i, run := range past.Runs {
-		past.Runs[i].Bundles, past.Runs[i].Members, rows = list(run.Bundles), list(run.Members), append(rows, report.RunCells(run))
-	}
-	if !a.json() {
-		a.out.table(rows)
-	} else if err := printJSON(a.out, struct {
-		Runs   []history.Run       `json:"runs"`
-		Errors []reconcile.Problem `json:"errors"`
-	}{list(past.Runs), list(past.Errors)}); err != nil {
-		return err
-	}
-	a.err.problems("warning", past.Notices)
-	a.err.problems("error", past.Errors)
-	return verdict(len(past.Errors) > 0, false)
-}
-
-func (a *app) showRun(ctx context.Context, id string, local bool) error {
-	run, err := journal().Read(id)
-	if errors.Is(err, fs.ErrNotExist) && !local {
-		members, openErr := a.openFleet(ctx, false)
-		if openErr != nil {
-			return openErr
+	if c.flags.wantsJSON() {
+		if err := printJSON(c.stdout, historyJSON{Runs: runsAsJSON(past.Runs...), Errors: nonNil(past.Errors)}); err != nil {
+			return err
 		}
-		defer members.Close()
-		run, err = a.engine(members).Recall(ctx, id, a.stateNamespaces())
+	} else {
+		c.stdout.table(runsTable(past.Runs))
 	}
-	if err != nil {
-		return err
+	c.stderr.problems("warning", past.Notices)
+	c.stderr.problems("error", past.Errors)
+	if len(past.Errors) > 0 {
+		return exitIncomplete
 	}
-	if run.Bundles, run.Members = list(run.Bundles), list(run.Members); a.json() {
-		return printJSON(a.out, struct {
-			Runs []history.Run `json:"runs"`
-		}{[]history.Run{run}})
-	}
-	a.out.diff("", report.Past(run))
 	return nil
 }
 
-func (a *app) undoCommand() *cobra.Command {
-	job := &applying{app: a}
-	cmd := &cobra.Command{
-		Use: "undo RUN", Short: "Plan the reverse of a run, show it, ask, and write it", Args: arguments(1, 1),
-		ValidArgsFunction: completing(runNames),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if a.readOnly {
-				return reconcile.ErrReadOnly
-			}
-			members, err := a.openFleet(cmd.Context(), false)
-			if err != nil {
-				return err
-			}
-			defer members.Close()
-			engine := a.engine(members)
-			plan, err := engine.Undo(cmd.Context(), args[0], a.stateNamespaces())
-			if err != nil {
-				return err
-			}
-			return job.approve(cmd.Context(), engine, plan)
-		},
+// readRuns reads the journal and the members' revisions. If the fleet cannot be opened, it gives the journal with that error.
+func (c *historyCommand) readRuns(ctx context.Context) (*reconcile.Past, error) {
+	if c.local {
+		return readJournal(), nil
 	}
-	job.declare(cmd)
-	return cmd
+	members, err := c.connect(ctx)
+	if err != nil {
+		past := readJournal()
+		past.Errors = slices.Insert(past.Errors, 0, reconcile.Problem{Message: err.Error() + "; --local reads the journal alone"})
+		return past, nil
+	}
+	defer members.Close()
+	return c.newEngine(members).History(ctx, c.stateNamespaces())
+}
+
+func (c *historyCommand) showRun(ctx context.Context, id string) error {
+	run, err := c.readRun(ctx, id)
+	if err != nil {
+		return err
+	}
+	if c.flags.wantsJSON() {
+		return printJSON(c.stdout, historyRunJSON{Runs: runsAsJSON(run)})
+	}
+	c.stdout.diff("", report.Past(run))
+	return nil
+}
+
+// readRun asks the members only for a run that the journal does not have.
+func (c *historyCommand) readRun(ctx context.Context, id string) (history.Run, error) {
+	run, err := journal().Read(id)
+	if c.local || !errors.Is(err, fs.ErrNotExist) {
+		return run, err
+	}
+	members, err := c.connect(ctx)
+	if err != nil {
+		return history.Run{}, err
+	}
+	defer members.Close()
+	return c.newEngine(members).Recall(ctx, id, c.stateNamespaces())
+}
+
+// readJournal lists the runs of this machine, the newest first.
+func readJournal() *reconcile.Past {
+	runs, err := journal().List()
+	slices.Reverse(runs) // of two that started together, the later in the journal comes first
+	slices.SortStableFunc(runs, func(a, b history.Run) int { return b.Started.Compare(a.Started) })
+	past := &reconcile.Past{Runs: runs}
+	if err != nil {
+		past.Errors = []reconcile.Problem{{Message: err.Error()}}
+	}
+	return past
+}
+
+// runsAsJSON returns runs in which no list prints as null.
+func runsAsJSON(runs ...history.Run) []history.Run {
+	printed := []history.Run{}
+	for _, run := range runs {
+		run.Bundles = nonNil(run.Bundles)
+		run.Members = nonNil(run.Members)
+		printed = append(printed, run)
+	}
+	return printed
+}
+
+func runsTable(runs []history.Run) [][]string {
+	rows := [][]string{slices.Clone(report.RunHeadings)}
+	for _, run := range runs {
+		rows = append(rows, report.RunCells(run))
+	}
+	return rows
 }

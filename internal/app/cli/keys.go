@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -10,40 +9,44 @@ import (
 	"fleetdeck/keymap"
 )
 
-func personalPath() string {
-	return filepath.Join(userFolder("XDG_CONFIG_HOME", ".config"), "config.yaml")
-}
-
 type keysJSON struct {
-	Keys []keyJSON `json:"keys"`
+	Keys []bindingJSON `json:"keys"`
 }
 
-type keyJSON struct {
+type bindingJSON struct {
 	Action keymap.Action `json:"action"`
 	Keys   []string      `json:"keys"`
 	Where  string        `json:"where"`
 	Help   string        `json:"help"`
 }
 
-func (a *app) keysCommand() *cobra.Command {
+type keysCommand struct{ *app }
+
+func newKeysCommand(a *app) *cobra.Command {
 	return &cobra.Command{
-		Use: "keys", Short: "List the dashboard's actions and their keys, as your settings have them", Args: arguments(0, 0),
-		RunE: func(*cobra.Command, []string) error {
-			personal, err := config.LoadPersonal(personalPath())
-			if err != nil {
-				return err
-			}
-			var keys []keyJSON
-			rows := [][]string{{"ACTION", "KEYS", "WHERE", "WHAT IT DOES"}}
-			for _, b := range personal.Keys.Bindings() {
-				keys = append(keys, keyJSON{b.Action, list(b.Keys), b.Scope.String(), b.Help})
-				rows = append(rows, []string{string(b.Action), strings.Join(b.Keys, " "), b.Scope.String(), b.Help})
-			}
-			if a.json() {
-				return printJSON(a.out, keysJSON{Keys: keys})
-			}
-			a.out.table(rows)
-			return nil
-		},
+		Use:   "keys",
+		Short: "List the dashboard's actions and their keys, as your settings have them",
+		Args:  argumentCount(0, 0),
+		RunE:  keysCommand{app: a}.run,
 	}
+}
+
+func (c keysCommand) run(*cobra.Command, []string) error {
+	personal, err := config.LoadPersonal(personalSettingsPath())
+	if err != nil {
+		return err
+	}
+	var bindings []bindingJSON
+	for _, b := range personal.Keys.Bindings() {
+		bindings = append(bindings, bindingJSON{Action: b.Action, Keys: nonNil(b.Keys), Where: b.Scope.String(), Help: b.Help})
+	}
+	if c.flags.wantsJSON() {
+		return printJSON(c.stdout, keysJSON{Keys: bindings})
+	}
+	rows := [][]string{{"ACTION", "KEYS", "WHERE", "WHAT IT DOES"}}
+	for _, b := range bindings {
+		rows = append(rows, []string{string(b.Action), strings.Join(b.Keys, " "), b.Where, b.Help})
+	}
+	c.stdout.table(rows)
+	return nil
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -14,6 +15,14 @@ import (
 	"fleetdeck/reconcile"
 )
 
+// maxUnmetMembers is how many members the message of an unmet --require names.
+const maxUnmetMembers = 20
+
+type kindsJSON struct {
+	Kinds  []kindJSON          `json:"kinds"`
+	Errors []reconcile.Problem `json:"errors"`
+}
+
 type kindJSON struct {
 	APIVersion string                       `json:"apiVersion"`
 	Kind       string                       `json:"kind"`
@@ -23,119 +32,196 @@ type kindJSON struct {
 	Clusters   map[string]discovery.Support `json:"clusters"`
 }
 
-// kindsQuery chooses rows of the matrix.
-type kindsQuery struct {
-	filter             string
-	differs, watchable bool
-	required           []schema.GroupVersionKind
-	// only, unless it is nil, are all the rows that there are.
-	only []schema.GroupVersionKind
+type kindsCommand struct {
+	*app
+	filter  kindFilter
+	used    bool
+	require []string
 }
 
-func (a *app) kindsCommand() *cobra.Command {
-	var query kindsQuery
-	var required []string
-	var used bool
+func newKindsCommand(a *app) *cobra.Command {
+	c := &kindsCommand{app: a}
 	cmd := &cobra.Command{
-		Use: "kinds [FILTER]", Short: "Print which kinds each cluster serves", Args: arguments(0, 1),
+		Use:     "kinds [FILTER]",
+		Short:   "Print which kinds each cluster serves",
 		Example: "  fleetdeck kinds --differs\n  fleetdeck kinds --require apps/v1/StatefulSet --require v1/Pod",
-		RunE: func(cmd *cobra.Command, args []string) error {
-			query.filter = strings.ToLower(strings.Join(args, ""))
-			for _, name := range required {
-				cut := strings.LastIndex(name, "/")
-				version, err := schema.ParseGroupVersion(name[:max(cut, 0)])
-				if err != nil || version.Version == "" || cut == len(name)-1 || version.Group == "" && version.Version != "v1" {
-					return fmt.Errorf("--require %s: write group/version/Kind, such as apps/v1/StatefulSet or v1/Pod", name)
-				}
-				query.required = append(query.required, version.WithKind(name[cut+1:]))
-			}
-			if len(args) == 0 {
-				query.only = query.required
-			}
-			return a.withSettledFleet(cmd.Context(), func(snapshot *fleet.Snapshot) error {
-				var err error
-				if used {
-					if query.only, err = a.usedKinds(cmd.Context(), snapshot); err != nil {
-						return err
-					}
-				}
-				return a.printKinds(snapshot, query)
-			})
-		},
+		Args:    argumentCount(0, 1),
+		RunE:    c.run,
 	}
-	cmd.Flags().BoolVar(&query.differs, "differs", false, "only the rows that differ between the clusters that answered")
-	cmd.Flags().BoolVar(&query.watchable, "watchable", false, "only the kinds that every cluster serves and can watch")
-	cmd.Flags().BoolVar(&used, "used", false, "only the kinds that the bundles use")
-	cmd.Flags().StringArrayVar(&required, "require", nil, "exit 1 unless every cluster serves this `group/version/Kind`, repeatable")
+	cmd.Flags().BoolVar(&c.filter.differs, "differs", false, "only the rows that differ between the clusters that answered")
+	cmd.Flags().BoolVar(&c.filter.watchable, "watchable", false, "only the kinds that every cluster serves and can watch")
+	cmd.Flags().BoolVar(&c.used, "used", false, "only the kinds that the bundles use")
+	cmd.Flags().StringArrayVar(&c.require, "require", nil,
+		"exit 1 unless every cluster serves this `group/version/Kind`, repeatable")
 	return cmd
 }
 
-func (q kindsQuery) lists(row discovery.Row) bool {
-	return strings.Contains(strings.ToLower(discovery.Name(row.GroupVersionKind)), q.filter) &&
-		(row.Differs || !q.differs) && (row.Watchable || !q.watchable) && (q.only == nil || slices.Contains(q.only, row.GroupVersionKind))
+func (c *kindsCommand) run(cmd *cobra.Command, args []string) error {
+	var required []schema.GroupVersionKind
+	for _, name := range c.require {
+		gvk, valid := parseKind(name)
+		if !valid {
+			return fmt.Errorf("--require %s: write group/version/Kind, such as apps/v1/StatefulSet or v1/Pod", name)
+		}
+		required = append(required, gvk)
+	}
+	if len(args) == 1 {
+		c.filter.text = strings.ToLower(args[0])
+	} else {
+		c.filter.only = required
+	}
+	return c.withSettledFleet(cmd.Context(), func(snapshot *fleet.Snapshot) error {
+		if c.used {
+			used, err := c.usedKinds(cmd.Context(), snapshot)
+			if err != nil {
+				return err
+			}
+			c.filter.only = used
+		}
+		return c.print(snapshot, required)
+	})
 }
 
-func (a *app) printKinds(snapshot *fleet.Snapshot, query kindsQuery) error {
-	var kinds []kindJSON
-	rows := [][]string{{"APIVERSION", "KIND"}}
-	for _, member := range snapshot.Members {
-		if rows[0] = append(rows[0], member.Name); member.Hub {
-			rows[0][len(rows[0])-1] += " (hub)"
+// usedKinds returns the kinds that the bundles would put on any member that is ready. The list is never nil.
+func (c *kindsCommand) usedKinds(ctx context.Context, snapshot *fleet.Snapshot) ([]schema.GroupVersionKind, error) {
+	spec, err := c.spec()
+	if err != nil {
+		return nil, err
+	}
+	ready := slices.DeleteFunc(slices.Clone(snapshot.Members), isNotReady)
+	objects, _, err := reconcile.Render(ctx, spec.Bundles, ready)
+	if err != nil {
+		return nil, err
+	}
+	kinds := []schema.GroupVersionKind{}
+	for _, object := range slices.Concat(objects...) {
+		if gvk := object.GroupVersionKind(); !slices.Contains(kinds, gvk) {
+			kinds = append(kinds, gvk)
 		}
 	}
-	a.warnOfUnknownGroups(snapshot)
-	for _, row := range snapshot.Catalogs().Matrix(slices.Concat(query.required, query.only)...) {
-		if !query.lists(row) {
-			continue
-		}
-		kind := kindJSON{row.GroupVersion().String(), row.Kind, row.Namespaced, row.Everywhere, row.Watchable, map[string]discovery.Support{}}
-		cells := []string{kind.APIVersion, kind.Kind}
-		for _, member := range snapshot.Members {
-			support := member.Catalog.Support(row.GroupVersionKind)
-			kind.Clusters[member.Name], cells = support, append(cells, string(support))
-		}
-		kinds, rows = append(kinds, kind), append(rows, cells)
-	}
-	unmet, unknown := requirements(snapshot, query.required)
-	problems := slices.Concat(unanswered(snapshot), unknown)
-	if !a.json() {
-		a.out.table(rows)
-	} else if err := printJSON(a.out, struct {
-		Kinds  []kindJSON          `json:"kinds"`
-		Errors []reconcile.Problem `json:"errors"`
-	}{list(kinds), list(problems)}); err != nil {
-		return err
-	}
-	a.err.problems("unmet", unmet)
-	a.err.problems("error", problems)
-	return verdict(len(problems) > 0, len(unmet) > 0)
+	return kinds, nil
 }
 
-func requirements(snapshot *fleet.Snapshot, required []schema.GroupVersionKind) (unmet, unknown []reconcile.Problem) {
+func (c *kindsCommand) print(snapshot *fleet.Snapshot, required []schema.GroupVersionKind) error {
+	warnOfDiscoveryFailures(c.stderr, snapshot)
+	kinds := []kindJSON{}
+	for _, row := range snapshot.Catalogs().Matrix(slices.Concat(required, c.filter.only)...) {
+		if c.filter.matches(row) {
+			kinds = append(kinds, kindAsJSON(row, snapshot.Members))
+		}
+	}
+	unmet, unknown := checkRequiredKinds(snapshot, required)
+	problems := slices.Concat(fleetProblems(snapshot), unknown)
+	if c.flags.wantsJSON() {
+		if err := printJSON(c.stdout, kindsJSON{Kinds: kinds, Errors: nonNil(problems)}); err != nil {
+			return err
+		}
+	} else {
+		c.stdout.table(kindsTable(kinds, snapshot.Members))
+	}
+	c.stderr.problems("unmet", unmet)
+	c.stderr.problems("error", problems)
+	switch {
+	case len(problems) > 0:
+		return exitIncomplete
+	case len(unmet) > 0:
+		return exitNo
+	}
+	return nil
+}
+
+// kindFilter chooses the rows to print.
+type kindFilter struct {
+	// text is a part of the kind's name, in lower case.
+	text      string
+	differs   bool
+	watchable bool
+	// only lists the kinds to choose from. If it is nil, that is all of them.
+	only []schema.GroupVersionKind
+}
+
+func (f kindFilter) matches(row discovery.Row) bool {
+	switch {
+	case f.differs && !row.Differs:
+		return false
+	case f.watchable && !row.Watchable:
+		return false
+	case f.only != nil && !slices.Contains(f.only, row.GroupVersionKind):
+		return false
+	}
+	return strings.Contains(strings.ToLower(discovery.Name(row.GroupVersionKind)), f.text)
+}
+
+// parseKind reads "apps/v1/StatefulSet" or "v1/Pod".
+func parseKind(name string) (gvk schema.GroupVersionKind, valid bool) {
+	slash := strings.LastIndex(name, "/")
+	if slash < 0 {
+		return gvk, false
+	}
+	groupVersion, err := schema.ParseGroupVersion(name[:slash])
+	if err != nil {
+		return gvk, false
+	}
+	gvk = groupVersion.WithKind(name[slash+1:])
+	// The core group has only v1, so "apps/Deployment" is a group without its version.
+	lacksVersion := gvk.Version == "" || gvk.Group == "" && gvk.Version != "v1"
+	return gvk, gvk.Kind != "" && !lacksVersion
+}
+
+// checkRequiredKinds returns a problem for each kind that some member does not serve,
+// and one for each ready member on which that could not be found out.
+func checkRequiredKinds(snapshot *fleet.Snapshot, required []schema.GroupVersionKind) (unmet, unknown []reconcile.Problem) {
 	for _, gvk := range required {
+		name := discovery.Name(gvk)
 		var lacking []string
 		for _, member := range snapshot.Members {
 			switch support := member.Catalog.Support(gvk); {
 			case support == discovery.Unknown && member.State == fleet.Ready:
-				unknown = append(unknown, reconcile.Problem{Member: member.Name, Message: "whether it serves " + discovery.Name(gvk) + " is unknown"})
+				message := "whether it serves " + name + " is unknown"
+				unknown = append(unknown, reconcile.Problem{Member: member.Name, Message: message})
 			case support == discovery.Absent, support == discovery.OtherVersion:
 				lacking = append(lacking, member.Name)
 			}
 		}
 		if len(lacking) > 0 {
-			unmet = append(unmet, reconcile.Problem{Message: discovery.Name(gvk) + " is not served by " + printable.Some(lacking, 20)})
+			message := name + " is not served by " + printable.Some(lacking, maxUnmetMembers)
+			unmet = append(unmet, reconcile.Problem{Message: message})
 		}
 	}
 	return unmet, unknown
 }
 
-// verdict ranks an incomplete answer above a no.
-func verdict(incomplete, no bool) error {
-	switch {
-	case incomplete:
-		return exitIncomplete
-	case no:
-		return exitNo
+func kindAsJSON(row discovery.Row, members []*fleet.Member) kindJSON {
+	kind := kindJSON{
+		APIVersion: row.GroupVersion().String(),
+		Kind:       row.Kind,
+		Namespaced: row.Namespaced,
+		Everywhere: row.Everywhere,
+		Watchable:  row.Watchable,
+		Clusters:   make(map[string]discovery.Support, len(members)),
 	}
-	return nil
+	for _, member := range members {
+		kind.Clusters[member.Name] = member.Catalog.Support(row.GroupVersionKind)
+	}
+	return kind
+}
+
+func kindsTable(kinds []kindJSON, members []*fleet.Member) [][]string {
+	headings := []string{"APIVERSION", "KIND"}
+	for _, member := range members {
+		heading := member.Name
+		if member.Hub {
+			heading += " (hub)"
+		}
+		headings = append(headings, heading)
+	}
+	rows := [][]string{headings}
+	for _, kind := range kinds {
+		cells := []string{kind.APIVersion, kind.Kind}
+		for _, member := range members {
+			cells = append(cells, string(kind.Clusters[member.Name]))
+		}
+		rows = append(rows, cells)
+	}
+	return rows
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"fleetdeck/internal/app/report"
@@ -9,69 +10,105 @@ import (
 	"fleetdeck/reconcile"
 )
 
-// A comment on GitHub holds 65,536 characters. This leaves room for a few words around it.
+// The limits of a plan as Markdown.
 const (
-	markdownLimit  = 60_000
-	linesPerChange = 120
-	longestLine    = 400
+	// A comment on GitHub holds 65,536 characters. This leaves room for a few words around the plan.
+	maxMarkdownBytes   = 60_000
+	maxOverviewLines   = 100
+	maxLinesPerChange  = 120
+	maxRunesPerLine    = 400
+	maxMembersInHeader = 10
 )
 
-// markdown puts all text from files and clusters inside fences, where it can be no link, mention or HTML.
-func markdown(plan *reconcile.Plan) string {
-	var text strings.Builder
-	text.WriteString("### fleetdeck\n\n" + conclusion(plan) + "\n\n")
-	leftOut, shortened := 0, false
-	add := func(language string, lines []string, most int) {
-		if len(lines) > most {
-			lines, shortened = append(lines[:most:most], fmt.Sprintf("… %d more lines", len(lines)-most)), true
-		}
-		for i, line := range lines {
-			if runes := []rune(printable.Line(line)); len(runes) > longestLine {
-				lines[i], shortened = string(runes[:longestLine])+"…", true
-			} else {
-				lines[i] = string(runes)
-			}
-		}
-		body, fence := strings.Join(lines, "\n"), "```"
-		for strings.Contains(body, fence) {
-			fence += "`"
-		}
-		if block := fence + language + "\n" + body + "\n" + fence + "\n\n"; text.Len()+len(block) <= markdownLimit {
-			text.WriteString(block)
-		} else {
-			leftOut++
-		}
+// planMarkdown gives a plan as a comment for a pull request.
+// All text from files and members is inside fences, where it can be no link, mention or HTML.
+func planMarkdown(plan *reconcile.Plan) string {
+	var comment markdownComment
+	comment.text.WriteString("### fleetdeck\n\n" + planConclusion(plan) + "\n\n")
+	if overview := overviewLines(plan); len(overview) > 0 {
+		comment.addBlock("text", overview, maxOverviewLines)
 	}
-	var overview []string
+	for _, change := range plan.Changes {
+		comment.addBlock("diff", changeLines(change), maxLinesPerChange)
+	}
+	return comment.text.String() + comment.cutNotice()
+}
+
+func overviewLines(plan *reconcile.Plan) []string {
+	var lines []string
 	for _, problem := range plan.Errors {
-		overview = append(overview, "error: "+problem.String())
+		lines = append(lines, "error: "+problem.String())
 	}
 	for _, problem := range plan.Notices {
-		overview = append(overview, "warning: "+problem.String())
+		lines = append(lines, "warning: "+problem.String())
 	}
-	overview = append(overview, overviewOf(plan)...)
-	for _, c := range plan.Changes {
-		overview = append(overview, report.Mark(c.Action)+" "+report.Heading(c))
+	lines = append(lines, rolloutLines(plan)...)
+	for _, change := range plan.Changes {
+		lines = append(lines, report.Mark(change.Action)+" "+report.Heading(change))
 	}
-	if len(overview) > 0 {
-		add("text", overview, 100)
+	return lines
+}
+
+func changeLines(change *reconcile.Change) []string {
+	lines := []string{"@@ " + report.Heading(change) + " @@", "# " + printable.Some(change.Members, maxMembersInHeader)}
+	for _, note := range report.Notes(change) {
+		lines = append(lines, "# "+note)
 	}
-	for _, c := range plan.Changes {
-		lines := []string{"@@ " + report.Heading(c) + " @@", "# " + printable.Some(c.Members, 10)}
-		for _, note := range report.Notes(c) {
-			lines = append(lines, "# "+note)
+	for _, line := range report.Diff(change) {
+		lines = append(lines, line.String())
+	}
+	return lines
+}
+
+// markdownComment collects code blocks within the limits, and notes what it had to cut.
+type markdownComment struct {
+	text strings.Builder
+	// omittedBlocks counts those for which there was no room.
+	omittedBlocks int
+	// shortened is true if a block lost lines, or a line lost its end.
+	shortened bool
+}
+
+func (c *markdownComment) addBlock(language string, lines []string, maxLines int) {
+	body := strings.Join(c.shorten(lines, maxLines), "\n")
+	fence := "```"
+	for strings.Contains(body, fence) {
+		fence += "`"
+	}
+	block := fence + language + "\n" + body + "\n" + fence + "\n\n"
+	if c.text.Len()+len(block) > maxMarkdownBytes {
+		c.omittedBlocks++
+		return
+	}
+	c.text.WriteString(block)
+}
+
+// shorten returns the lines made printable, and cut to the limits.
+func (c *markdownComment) shorten(lines []string, maxLines int) []string {
+	if len(lines) > maxLines {
+		c.shortened = true
+		lines = slices.Concat(lines[:maxLines], []string{fmt.Sprintf("… %d more lines", len(lines)-maxLines)})
+	}
+	var kept []string
+	for _, line := range lines {
+		runes := []rune(printable.Line(line))
+		if len(runes) > maxRunesPerLine {
+			c.shortened = true
+			runes = append(runes[:maxRunesPerLine], '…')
 		}
-		for _, line := range report.Diff(c) {
-			lines = append(lines, line.String())
-		}
-		add("diff", lines, linesPerChange)
+		kept = append(kept, string(runes))
 	}
-	if leftOut > 0 || shortened {
-		text.WriteString("**This was cut to fit a comment")
-		if leftOut > 0 {
-			text.WriteString(": the diff is missing for " + printable.Count(leftOut, "change"))
-		}
-		text.WriteString(".** `fleetdeck plan` prints all of it.\n")
+	return kept
+}
+
+// cutNotice tells the reader that the comment is not the whole plan. It is empty if nothing was cut.
+func (c *markdownComment) cutNotice() string {
+	if c.omittedBlocks == 0 && !c.shortened {
+		return ""
 	}
-	return text.String()
+	notice := "This was cut to fit a comment"
+	if c.omittedBlocks > 0 {
+		notice += ": the diff is missing for " + printable.Count(c.omittedBlocks, "change")
+	}
+	return "**" + notice + ".** `fleetdeck plan` prints all of it.\n"
 }

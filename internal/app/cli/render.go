@@ -8,7 +8,6 @@ import (
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"fleetdeck/fleet"
 	"fleetdeck/internal/k8s/fields"
@@ -16,112 +15,115 @@ import (
 	"fleetdeck/reconcile"
 )
 
-func (a *app) renderCommand() *cobra.Command {
-	var showSecrets bool
+// objectListJSON is a List of Kubernetes, as kubectl reads it.
+type objectListJSON struct {
+	APIVersion string           `json:"apiVersion"`
+	Kind       string           `json:"kind"`
+	Items      []map[string]any `json:"items"`
+}
+
+type renderCommand struct {
+	*app
+	showSecrets bool
+}
+
+func newRenderCommand(a *app) *cobra.Command {
+	c := &renderCommand{app: a}
 	cmd := &cobra.Command{
-		Use: "render", Short: "Print the YAML that a cluster would get", Args: arguments(0, 0),
+		Use:     "render",
+		Short:   "Print the YAML that a cluster would get",
 		Example: "  fleetdeck render --context prod-eu",
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			objects, err := a.render(cmd.Context())
-			if err != nil {
-				return err
-			}
-			return a.printObjects(objects, showSecrets)
-		},
+		Args:    argumentCount(0, 0),
+		RunE:    c.run,
 	}
-	cmd.Flags().BoolVar(&showSecrets, "show-secrets", false, "print the values of Secrets")
+	cmd.Flags().BoolVar(&c.showSecrets, "show-secrets", false, "print the values of Secrets")
 	return cmd
 }
 
-func (a *app) render(ctx context.Context) ([]*unstructured.Unstructured, error) {
-	spec, err := a.spec()
+func (c *renderCommand) run(cmd *cobra.Command, _ []string) error {
+	spec, err := c.spec()
 	if err != nil {
-		return nil, err
+		return err
 	}
-	members, err := a.membersToRender(ctx, slices.ContainsFunc(spec.Bundles, func(b reconcile.Bundle) bool { return b.Manifests.Chart != nil }))
+	hasChart := slices.ContainsFunc(spec.Bundles, func(bundle reconcile.Bundle) bool { return bundle.Manifests.Chart != nil })
+	members, err := c.members(cmd.Context(), hasChart)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	objects, notices, err := reconcile.Render(ctx, spec.Bundles, members)
+	objectsByMember, notices, err := reconcile.Render(cmd.Context(), spec.Bundles, members)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	for i := range members {
-		if i > 0 && !reflect.DeepEqual(objects[i], objects[0]) {
-			return nil, fmt.Errorf("%s and %s would get different objects; choose one cluster with --context", members[0].Name, members[i].Name)
+	for i := 1; i < len(members); i++ {
+		if !reflect.DeepEqual(objectsByMember[i], objectsByMember[0]) {
+			return fmt.Errorf("%s and %s would get different objects; choose one cluster with --context",
+				members[0].Name, members[i].Name)
 		}
 	}
 	for _, notice := range notices {
-		a.err.line("warning: " + notice)
+		c.stderr.line("warning: " + notice)
 	}
-	return objects[0], nil
+	return c.print(objectsByMember[0])
 }
 
-// membersToRender contacts them only for a chart. Without a kubeconfig there is one nil member, which stands for any.
-func (a *app) membersToRender(ctx context.Context, chart bool) ([]*fleet.Member, error) {
-	options, err := a.fleetOptions()
+// members returns the members to render for. It contacts them only for a chart, which needs their version and APIs.
+// Where no member is needed and there is no kubeconfig, it returns one nil member, which stands for any.
+func (c *renderCommand) members(ctx context.Context, hasChart bool) ([]*fleet.Member, error) {
+	options, err := c.fleetOptions()
 	if err != nil {
 		return nil, err
 	}
-	if options.ListOnly = !chart; !chart && !a.namesMembers() {
+	options.ListOnly = !hasChart
+	needsMembers := hasChart || c.flags.selectsMembers()
+	if !needsMembers {
 		options.Hubs = nil
 	}
 	members, err := openFleet(ctx, options)
 	if err != nil {
-		if a.namesMembers() || chart || len(a.kubeconfigs) > 0 {
+		if needsMembers || len(c.flags.kubeconfigs) > 0 {
 			return nil, err
 		}
 		return []*fleet.Member{nil}, nil
 	}
 	defer members.Close()
 	snapshot := members.Snapshot()
-	for err == nil && (!snapshot.Complete || chart && !snapshot.Settled()) {
+	for !isReadyToRender(snapshot, hasChart) {
 		snapshot, err = members.Next(ctx, snapshot.Revision)
+		if err != nil {
+			return nil, err
+		}
 	}
-	if err != nil {
-		return nil, err
-	}
-	return snapshot.Members, noMembers(snapshot)
+	return snapshot.Members, requireMembers(snapshot)
 }
 
-func (a *app) printObjects(objects []*unstructured.Unstructured, showSecrets bool) error {
+func (c *renderCommand) print(objects []*unstructured.Unstructured) error {
 	items := make([]map[string]any, len(objects))
 	for i, object := range objects {
-		if items[i] = object.Object; !showSecrets {
+		if c.showSecrets {
+			items[i] = object.Object
+		} else {
 			items[i] = secret.Mask(object.Object)
 		}
 	}
-	if a.json() {
-		return printJSON(a.out, struct {
-			APIVersion string           `json:"apiVersion"`
-			Kind       string           `json:"kind"`
-			Items      []map[string]any `json:"items"`
-		}{"v1", "List", items})
+	if c.flags.wantsJSON() {
+		return printJSON(c.stdout, objectListJSON{APIVersion: "v1", Kind: "List", Items: items})
 	}
 	for _, item := range items {
-		// YAML escapes control characters itself. On a terminal, the few that it lets through are spelt out too.
-		if text := "---\n" + fields.YAML(item); a.out.terminal() {
-			a.out.text(text)
+		document := "---\n" + fields.YAML(item)
+		// YAML escapes most control characters itself. The rest are escaped only for a terminal, so that a file stays exact.
+		if c.stdout.isTerminal() {
+			c.stdout.text(document)
 		} else {
-			a.out.raw(text)
+			c.stdout.raw(document)
 		}
 	}
 	return nil
 }
 
-// usedKinds are those that the bundles would put on any member that is ready.
-func (a *app) usedKinds(ctx context.Context, snapshot *fleet.Snapshot) ([]schema.GroupVersionKind, error) {
-	spec, err := a.spec()
-	if err != nil {
-		return nil, err
+// isReadyToRender reports whether all members are listed and, for a chart, have answered or failed.
+func isReadyToRender(snapshot *fleet.Snapshot, hasChart bool) bool {
+	if hasChart && !snapshot.Settled() {
+		return false
 	}
-	ready := slices.DeleteFunc(slices.Clone(snapshot.Members), func(m *fleet.Member) bool { return m.State != fleet.Ready })
-	objects, _, err := reconcile.Render(ctx, spec.Bundles, ready)
-	kinds := []schema.GroupVersionKind{}
-	for _, object := range slices.Concat(objects...) {
-		if gvk := object.GroupVersionKind(); !slices.Contains(kinds, gvk) {
-			kinds = append(kinds, gvk)
-		}
-	}
-	return kinds, err
+	return snapshot.Complete
 }

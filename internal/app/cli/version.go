@@ -8,31 +8,47 @@ import (
 	"github.com/spf13/cobra"
 )
 
-// The Makefile sets these. A plain `go build` falls back to what Go recorded.
+// The Makefile sets these with the linker's -X flag.
 var version, commit string
 
-func (a *app) versionCommand() *cobra.Command {
+type versionJSON struct {
+	Version string `json:"version"`
+	Commit  string `json:"commit"`
+	Go      string `json:"go"`
+}
+
+type versionCommand struct{ *app }
+
+func newVersionCommand(a *app) *cobra.Command {
 	return &cobra.Command{
-		Use: "version", Short: "Print the version and commit", Args: arguments(0, 0),
-		RunE: func(*cobra.Command, []string) error {
-			built := struct {
-				Version string `json:"version"`
-				Commit  string `json:"commit"`
-				Go      string `json:"go"`
-			}{version, commit, runtime.Version()}
-			if info, ok := debug.ReadBuildInfo(); ok {
-				built.Version = cmp.Or(built.Version, info.Main.Version)
-				for _, setting := range info.Settings {
-					if setting.Key == "vcs.revision" {
-						built.Commit = cmp.Or(built.Commit, setting.Value)
-					}
-				}
-			}
-			if a.json() {
-				return printJSON(a.out, built)
-			}
-			a.out.line("fleetdeck " + built.Version + ", commit " + cmp.Or(built.Commit, "unknown") + ", " + built.Go)
-			return nil
-		},
+		Use:   "version",
+		Short: "Print the version and commit",
+		Args:  argumentCount(0, 0),
+		RunE:  versionCommand{app: a}.run,
 	}
+}
+
+func (c versionCommand) run(*cobra.Command, []string) error {
+	built := builtVersion()
+	if c.flags.wantsJSON() {
+		return printJSON(c.stdout, built)
+	}
+	c.stdout.line("fleetdeck " + built.Version + ", commit " + cmp.Or(built.Commit, "unknown") + ", " + built.Go)
+	return nil
+}
+
+// builtVersion returns what the Makefile set, or after a plain `go build` what Go recorded.
+func builtVersion() versionJSON {
+	built := versionJSON{Version: version, Commit: commit, Go: runtime.Version()}
+	info, recorded := debug.ReadBuildInfo()
+	if !recorded {
+		return built
+	}
+	built.Version = cmp.Or(built.Version, info.Main.Version)
+	for _, setting := range info.Settings {
+		if setting.Key == "vcs.revision" {
+			built.Commit = cmp.Or(built.Commit, setting.Value)
+		}
+	}
+	return built
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -15,6 +16,14 @@ import (
 	"fleetdeck/reconcile"
 )
 
+// maxDifferingMembers is how many members the column DIFFERS ON names.
+const maxDifferingMembers = 5
+
+type workloadsJSON struct {
+	Workloads []workloadJSON      `json:"workloads"`
+	Errors    []reconcile.Problem `json:"errors"`
+}
+
 type workloadJSON struct {
 	Cluster string `json:"cluster"`
 	reconcile.Ref
@@ -25,60 +34,101 @@ type workloadJSON struct {
 	Health  discovery.Health `json:"health"`
 }
 
-func (a *app) workloadsCommand() *cobra.Command {
+type workloadsCommand struct{ *app }
+
+func newWorkloadsCommand(a *app) *cobra.Command {
 	return &cobra.Command{
-		Use: "workloads", Short: "List workloads across clusters, with their health and images", Args: arguments(0, 0),
-		RunE: func(cmd *cobra.Command, _ []string) error { return a.workloads(cmd.Context()) },
+		Use:   "workloads",
+		Short: "List workloads across clusters, with their health and images",
+		Args:  argumentCount(0, 0),
+		RunE:  workloadsCommand{app: a}.run,
 	}
 }
 
-func (a *app) workloads(ctx context.Context) error {
-	members, err := a.openFleet(ctx, false)
+func (c workloadsCommand) run(cmd *cobra.Command, _ []string) error {
+	members, err := c.connect(cmd.Context())
 	if err != nil {
 		return err
 	}
 	defer members.Close()
-	ctx, stop := context.WithCancel(ctx)
+	ctx, stop := context.WithCancel(cmd.Context())
 	defer stop()
-	tracker := inspect.Track(ctx, members, inspect.Query{Registry: a.registry, Namespace: a.namespace, Once: true, AtOnce: a.concurrency * len(a.registry.Kinds())})
+	tracker := inspect.Track(ctx, members, inspect.Query{
+		Registry:  c.registry,
+		Namespace: c.flags.namespace,
+		Once:      true,
+		AtOnce:    c.flags.concurrency * len(c.registry.Kinds()), // --concurrency counts members, and each lists every kind
+	})
 	found := tracker.Get()
 	for found.Loading {
-		if found, err = tracker.Next(ctx, found.Revision); err != nil {
+		found, err = tracker.Next(ctx, found.Revision)
+		if err != nil {
 			return err
 		}
 	}
-	return a.printWorkloads(members.Snapshot(), found)
+	return c.print(members.Snapshot(), found)
 }
 
-func (a *app) printWorkloads(snapshot *fleet.Snapshot, found *inspect.Workloads) error {
-	a.warnOfUnknownGroups(snapshot)
-	problems := unanswered(snapshot)
+func (c workloadsCommand) print(snapshot *fleet.Snapshot, found *inspect.Workloads) error {
+	warnOfDiscoveryFailures(c.stderr, snapshot)
+	problems := fleetProblems(snapshot)
 	for _, problem := range found.Problems {
 		problems = append(problems, reconcile.Problem(problem))
 	}
-	var workloads []workloadJSON
-	rows := [][]string{{"WORKLOAD", "CLUSTERS", "READY", "HEALTH", "IMAGES", "DIFFERS ON"}}
-	for _, row := range found.Rows {
-		var odd []string
-		for _, one := range row.Instances {
-			ref := reconcile.Ref{APIVersion: row.GroupVersion().String(), Kind: row.Kind, Namespace: row.Namespace, Name: row.Name}
-			if workloads = append(workloads, workloadJSON{one.Member, ref, one.Desired, one.Ready, one.Updated, list(one.Images), one.Health}); one.Odd {
-				odd = append(odd, one.Member+" ("+strings.Join(one.Images, " ")+")")
-			}
+	if c.flags.wantsJSON() {
+		listed := workloadsJSON{Workloads: workloadsAsJSON(found.Rows), Errors: nonNil(problems)}
+		if err := printJSON(c.stdout, listed); err != nil {
+			return err
 		}
-		rows = append(rows, []string{
-			row.String(), fmt.Sprint(len(row.Instances)), fmt.Sprintf("%d/%d", row.Ready, row.Desired), string(row.Health), strings.Join(row.Images, " "), printable.Some(odd, 5),
-		})
+	} else {
+		c.stdout.table(workloadsTable(found.Rows))
+	}
+	c.stderr.problems("error", problems)
+	if len(problems) > 0 {
+		return exitIncomplete
+	}
+	return nil
+}
+
+// workloadsAsJSON gives an item for each workload on each member, sorted by member.
+func workloadsAsJSON(rows []inspect.Row) []workloadJSON {
+	workloads := []workloadJSON{}
+	for _, row := range rows {
+		ref := reconcile.Ref{APIVersion: row.GroupVersion().String(), Kind: row.Kind, Namespace: row.Namespace, Name: row.Name}
+		for _, instance := range row.Instances {
+			workloads = append(workloads, workloadJSON{
+				Cluster: instance.Member,
+				Ref:     ref,
+				Desired: instance.Desired,
+				Ready:   instance.Ready,
+				Updated: instance.Updated,
+				Images:  nonNil(instance.Images),
+				Health:  instance.Health,
+			})
+		}
 	}
 	slices.SortStableFunc(workloads, func(a, b workloadJSON) int { return strings.Compare(a.Cluster, b.Cluster) })
-	if !a.json() {
-		a.out.table(rows)
-	} else if err := printJSON(a.out, struct {
-		Workloads []workloadJSON      `json:"workloads"`
-		Errors    []reconcile.Problem `json:"errors"`
-	}{list(workloads), list(problems)}); err != nil {
-		return err
+	return workloads
+}
+
+// workloadsTable gives a row for each workload, across members.
+func workloadsTable(rows []inspect.Row) [][]string {
+	table := [][]string{{"WORKLOAD", "CLUSTERS", "READY", "HEALTH", "IMAGES", "DIFFERS ON"}}
+	for _, row := range rows {
+		var differing []string
+		for _, instance := range row.Instances {
+			if instance.Odd {
+				differing = append(differing, instance.Member+" ("+strings.Join(instance.Images, " ")+")")
+			}
+		}
+		table = append(table, []string{
+			row.String(),
+			strconv.Itoa(len(row.Instances)),
+			fmt.Sprintf("%d/%d", row.Ready, row.Desired),
+			string(row.Health),
+			strings.Join(row.Images, " "),
+			printable.Some(differing, maxDifferingMembers),
+		})
 	}
-	a.err.problems("error", problems)
-	return verdict(len(problems) > 0, false)
+	return table
 }

@@ -1,0 +1,94 @@
+package cli
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"fleetdeck/internal/app/report"
+	"fleetdeck/reconcile"
+)
+
+// approvalFlags are those that apply and undo share.
+type approvalFlags struct {
+	yes         bool
+	wait        bool
+	waitTimeout time.Duration
+}
+
+func (f *approvalFlags) declare(set *pflag.FlagSet) {
+	set.BoolVarP(&f.yes, "yes", "y", false, "do not ask")
+	set.BoolVar(&f.wait, "wait", false, "wait until what was changed is healthy, on clusters in no wave too")
+	set.DurationVar(&f.waitTimeout, "wait-timeout", 5*time.Minute, "how long --wait waits")
+}
+
+// approver takes a plan from the operator's answer to the end of its run.
+type approver struct {
+	approvalFlags
+	// consent is what the flags permit already.
+	consent reconcile.Consent
+	engine  *reconcile.Engine
+	printer *runPrinter
+	prompt  prompt
+}
+
+func newApprover(a *app, given approvalFlags, engine *reconcile.Engine) *approver {
+	return &approver{
+		approvalFlags: given,
+		consent:       a.flags.consent(),
+		engine:        engine,
+		printer:       a.newRunPrinter(),
+		prompt:        prompt{stderr: a.stderr, stdinIsUsed: a.flags.readsStdin()},
+	}
+}
+
+// newApproval returns an approval that names no changes yet.
+func (a *approver) newApproval() reconcile.Approval {
+	approval := reconcile.Approval{Wait: a.wait, WaitTimeout: a.waitTimeout}
+	if !a.printer.json {
+		approval.OnResult = a.printer.printResult
+	}
+	return approval
+}
+
+// converge plans and applies without asking, so a slow member need not hold up the others.
+func (a *approver) converge(ctx context.Context, spec reconcile.Spec) error {
+	run, err := a.engine.Converge(ctx, spec, a.newApproval(), a.printer.showPlan)
+	if err != nil {
+		return err
+	}
+	return a.printer.follow(run)
+}
+
+// approve shows a plan, asks unless --yes was given or nothing can be written, and applies it.
+func (a *approver) approve(ctx context.Context, plan *reconcile.Plan) error {
+	a.printer.showPlan(plan)
+	approval := a.newApproval()
+	approval.Plan = plan
+	approval.Changes = plan.Changes
+	if writable := writableChanges(plan); !a.yes && len(writable) > 0 {
+		a.printer.stderr.problems("error", plan.Errors)
+		question := "Write these changes? [y/N] "
+		agreeing := []string{"y", "yes"}
+		if len(report.Protected(plan, writable)) > 0 && a.consent&reconcile.AllowProtected == 0 {
+			question = "This writes to protected clusters. Type " + report.ProtectedWord + " to confirm: "
+			agreeing = []string{report.ProtectedWord}
+			approval.Allow = reconcile.AllowProtected
+		}
+		answer, err := a.prompt.ask(ctx, question)
+		if err != nil {
+			return err
+		}
+		if !slices.Contains(agreeing, strings.ToLower(answer)) {
+			return a.printer.printDeclined()
+		}
+	}
+	run, err := a.engine.Apply(ctx, approval)
+	if err != nil {
+		return err
+	}
+	return a.printer.follow(run)
+}

@@ -1,0 +1,70 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"fleetdeck/fleet"
+	"fleetdeck/internal/app/report"
+	"fleetdeck/reconcile"
+)
+
+// openFleet opens a fleet that outlives an interrupt, as a run needs it to finish its records.
+// A fleet with no members is an error, unless it is live and may gain some.
+func openFleet(ctx context.Context, options fleet.Options) (*fleet.Fleet, error) {
+	members, err := fleet.Open(context.WithoutCancel(ctx), options)
+	if err != nil || options.Live {
+		return members, err
+	}
+	if err := requireMembers(members.Snapshot()); err != nil {
+		members.Close()
+		return nil, err
+	}
+	return members, nil
+}
+
+// requireMembers returns an error if every source has been read and none gave a member.
+func requireMembers(snapshot *fleet.Snapshot) error {
+	switch {
+	case !snapshot.Complete || len(snapshot.Members) > 0:
+		return nil
+	case len(snapshot.Problems) > 0:
+		return errors.New(strings.Join(snapshot.Problems, "\n"))
+	}
+	return errors.New("there are no clusters; add a context to the kubeconfig, or pass --kubeconfig FILE")
+}
+
+// mergeHubs returns the hubs of the settings, and then each context of --hub that is not among them.
+func mergeHubs(configured []fleet.Hub, contexts []string) []fleet.Hub {
+	hubs := slices.Clone(configured)
+	for _, name := range contexts {
+		if !slices.ContainsFunc(hubs, func(hub fleet.Hub) bool { return hub.Context == name }) {
+			hubs = append(hubs, fleet.Hub{Context: name})
+		}
+	}
+	return hubs
+}
+
+func isNotReady(member *fleet.Member) bool { return member.State != fleet.Ready }
+
+// fleetProblems lists the errors of kubeconfigs and hubs, and the members that are not ready.
+func fleetProblems(snapshot *fleet.Snapshot) []reconcile.Problem {
+	problems := report.SourceProblems(snapshot)
+	for _, member := range snapshot.Members {
+		if isNotReady(member) {
+			problems = append(problems, reconcile.Problem{Member: member.Name, Message: member.Problem()})
+		}
+	}
+	return problems
+}
+
+// warnOfDiscoveryFailures prints a warning for each API group that a member could not describe.
+func warnOfDiscoveryFailures(stderr *output, snapshot *fleet.Snapshot) {
+	for _, member := range snapshot.Members {
+		for _, failure := range member.Catalog.Failures() {
+			stderr.line("warning: " + member.Name + ": " + failure)
+		}
+	}
+}

@@ -1,0 +1,65 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"fleetdeck/internal/base/textfile"
+	"fleetdeck/reconcile"
+)
+
+// writePlanFile saves a plan for --out.
+func writePlanFile(path string, plan *reconcile.Plan) error {
+	content, err := plan.Save()
+	if err != nil {
+		return err
+	}
+	if isDeviceOrPipe(path) { // a rename would replace it
+		return os.WriteFile(path, content, 0o600)
+	}
+	if err := replaceFile(path, content); err != nil {
+		return fmt.Errorf("--out %s: %w", path, textfile.Cause(err))
+	}
+	return nil
+}
+
+func isDeviceOrPipe(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && !info.Mode().IsRegular() && !info.IsDir()
+}
+
+// replaceFile writes a temporary file and renames it, so that a reader never sees half of the content.
+func replaceFile(path string, content []byte) error {
+	file, err := os.CreateTemp(filepath.Dir(path), ".plan-*.tmp")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = os.Remove(file.Name()) }() // gone already if all went well
+	_, writeErr := file.Write(content)
+	closeErr := file.Close()
+	if err := errors.Join(writeErr, closeErr); err != nil {
+		return err
+	}
+	return os.Rename(file.Name(), path)
+}
+
+// readPlanFile reads a saved plan for --plan. With withStdin it also reads the manifests that were given by `-f -`.
+func readPlanFile(path string, withStdin bool) (*reconcile.SavedPlan, error) {
+	content, err := os.ReadFile(path)
+	if err == nil {
+		content, err = textfile.Decode(content)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("--plan %s: %w", path, textfile.Cause(err))
+	}
+	saved, err := reconcile.ReadPlan(content)
+	if err != nil {
+		return nil, fmt.Errorf("--plan %s %w", path, err)
+	}
+	if withStdin {
+		saved.Stdin, err = readStdin()
+	}
+	return saved, err
+}

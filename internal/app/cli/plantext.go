@@ -1,0 +1,61 @@
+package cli
+
+import (
+	"strings"
+
+	"fleetdeck/internal/app/report"
+	"fleetdeck/internal/base/printable"
+	"fleetdeck/internal/k8s/fields"
+	"fleetdeck/reconcile"
+)
+
+// printPlanText prints a plan for a person to read, without its errors and notices.
+func printPlanText(o *output, plan *reconcile.Plan) {
+	for _, edit := range plan.HandEdits {
+		printChange(o, report.HandMark+" "+report.HandHeading(edit), edit, report.HandDiff(edit))
+	}
+	for _, change := range plan.Changes {
+		printChange(o, report.Mark(change.Action)+" "+report.Heading(change), change, report.Diff(change))
+	}
+	for _, line := range rolloutLines(plan) {
+		o.line(line)
+	}
+	o.line(planConclusion(plan))
+}
+
+func printChange(o *output, heading string, change *reconcile.Change, diff []fields.Line) {
+	o.line(heading)
+	o.line("  " + strings.Join(change.Members, ", "))
+	for _, note := range report.Notes(change) {
+		o.line("  " + note)
+	}
+	o.diff("    ", diff)
+	o.line("")
+}
+
+// rolloutLines gives the waves of a run of the whole plan, and the protected members that it would write to.
+func rolloutLines(plan *reconcile.Plan) []string {
+	writable := writableChanges(plan)
+	lines := report.Route(plan.Waves(writable))
+	if protected := report.Protected(plan, writable); len(protected) > 0 {
+		lines = append(lines, "protected: "+strings.Join(protected, ", "))
+	}
+	return lines
+}
+
+// planConclusion sums a plan up in one line.
+func planConclusion(plan *reconcile.Plan) string {
+	if len(plan.Changes) > 0 {
+		return "Plan: " + report.Total(plan.Changes) + "."
+	}
+	inSync := 0
+	for _, standing := range plan.Members {
+		if standing.InSync() {
+			inSync++
+		}
+	}
+	if len(plan.Errors) > 0 {
+		return "The plan is incomplete. " + printable.Count(inSync, "cluster") + " known to be in sync."
+	}
+	return "No changes. " + printable.Count(inSync, "cluster") + " in sync."
+}

@@ -1,0 +1,110 @@
+package cli
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"fleetdeck/internal/app/report"
+	"fleetdeck/internal/base/async"
+	"fleetdeck/reconcile"
+)
+
+// progressInterval is the least time between two updates of a run's progress.
+const progressInterval = 100 * time.Millisecond
+
+// runJSON is the output of apply and undo.
+type runJSON struct {
+	Run     string              `json:"run"`
+	Results []reconcile.Result  `json:"results"`
+	Errors  []reconcile.Problem `json:"errors"`
+}
+
+// runPrinter prints a run: its plan, its progress, its results and its outcome.
+type runPrinter struct {
+	stdout, stderr *output
+	json           bool
+	display        progressDisplay
+}
+
+// showPlan prints a plan as text. That goes to stderr if stdout is for JSON.
+func (p *runPrinter) showPlan(plan *reconcile.Plan) {
+	destination := p.stdout
+	if p.json {
+		destination = p.stderr
+	}
+	p.display.printAbove(func() {
+		printPlanText(destination, plan)
+		p.stderr.problems("warning", plan.Notices)
+	})
+}
+
+func (p *runPrinter) printResult(result reconcile.Result) {
+	p.display.printAbove(func() { p.stdout.line(result.String()) })
+}
+
+// follow shows a run until it has finished, even after an interrupt, and then prints its outcome.
+func (p *runPrinter) follow(run *reconcile.Run) error {
+	running, finished := context.WithCancel(context.Background())
+	go func() {
+		run.Wait()
+		finished()
+	}()
+	progress := run.Progress()
+	for !progress.Finished {
+		p.display.update(progress)
+		async.Sleep(running, progressInterval)
+		next, err := run.Next(running, progress.Revision)
+		if err != nil {
+			break
+		}
+		progress = next
+	}
+	final := run.Wait()
+	p.display.update(final)
+	return p.printOutcome(final)
+}
+
+// printFinished prints a run whose results were not printed as they came.
+func (p *runPrinter) printFinished(progress *reconcile.Progress) error {
+	for _, result := range progress.Results {
+		p.printResult(result)
+	}
+	return p.printOutcome(progress)
+}
+
+// printDeclined says that the operator did not agree. As JSON, that is a run without results.
+func (p *runPrinter) printDeclined() error {
+	p.stderr.line("Nothing was written.")
+	if p.json {
+		if err := p.printOutcome(&reconcile.Progress{Finished: true}); err != nil {
+			return err
+		}
+	}
+	return exitNo
+}
+
+// printOutcome prints how a run ended, and returns exitIncomplete unless it succeeded.
+func (p *runPrinter) printOutcome(progress *reconcile.Progress) error {
+	p.stderr.problems("error", progress.Errors)
+	id := progress.Run
+	if len(progress.Results) == 0 {
+		id = ""
+	}
+	if p.json {
+		outcome := runJSON{Run: id, Results: nonNil(progress.Results), Errors: nonNil(progress.Errors)}
+		if err := printJSON(p.stdout, outcome); err != nil {
+			return err
+		}
+	} else if id != "" {
+		p.stdout.line("Run " + id + ": " + report.Tally(progress.Results) + ".")
+	}
+	isDone := func(result reconcile.Result) bool { return result.Outcome == reconcile.Done }
+	if progress.Halted != "" && slices.ContainsFunc(progress.Results, isDone) {
+		p.stderr.line("To take back what a named bundle wrote: fleetdeck undo " + id)
+	}
+	if !progress.Succeeded() {
+		return exitIncomplete
+	}
+	return nil
+}
