@@ -17,6 +17,7 @@ import (
 	"fleetdeck/discovery"
 	"fleetdeck/fleet"
 	"fleetdeck/internal/base/textfile"
+	"fleetdeck/internal/base/yamldoc"
 	"fleetdeck/reconcile"
 	"fleetdeck/reconcile/manifest"
 )
@@ -32,152 +33,213 @@ type Settings struct {
 	Waves     []reconcile.Wave
 }
 
-// Load reports all of a file's errors at once, each with its line.
+// Load reads a fleetdeck.yaml. It reports all of the file's errors at once, each with its line.
 func Load(path string) (Settings, error) {
 	text, err := textfile.Read(path)
 	if err != nil {
 		return Settings{}, err
 	}
-	var f file
-	l := loader{folder: filepath.Dir(path)}
-	if l.Empty, err = decodeFile(path, text, &f); err != nil {
+	var file settingsFile
+	empty, err := decodeFile(path, text, &file)
+	if err != nil {
 		return Settings{}, err
 	}
-	for _, section := range f.Clusters {
+	l := loader{
+		settings: Settings{Empty: empty, Workloads: map[schema.GroupVersionKind]discovery.Accessor{}},
+		folder:   filepath.Dir(path),
+	}
+	for _, section := range file.Clusters {
 		l.addRule(section)
 	}
-	for _, section := range f.Waves {
+	for _, section := range file.Waves {
 		l.addWave(section)
 	}
-	for _, section := range f.Hubs {
+	for _, section := range file.Hubs {
 		l.addHub(section)
 	}
-	l.Workloads = map[schema.GroupVersionKind]discovery.Accessor{}
-	for _, section := range f.Workloads {
-		accessor, err := discovery.Paths{Desired: section.Desired, Ready: section.Ready, Updated: section.Updated, Images: section.Images}.Accessor()
-		l.failWith(section.place, err)
-		l.Workloads[schema.FromAPIVersionAndKind(section.APIVersion, section.Kind)] = accessor
+	for _, section := range file.Workloads {
+		l.addWorkload(section)
 	}
-	for _, section := range f.Bundles {
+	for _, section := range file.Bundles {
 		l.addBundle(section)
 	}
-	return l.Settings, errors.Join(l.faults...)
+	return l.settings, errors.Join(l.errs...)
 }
 
+// loader checks decoded sections and adds them to the settings. It goes on after an error, to find the others too.
 type loader struct {
-	Settings
+	settings Settings
+	// folder is what relative paths start from.
 	folder string
-	faults []error
+	errs   []error
 }
 
-func (l *loader) fail(at place, format string, args ...any) {
-	l.faults = append(l.faults, at.At.Errorf(format, args...))
+func (l *loader) failf(at yamldoc.Document, format string, args ...any) {
+	l.errs = append(l.errs, at.Errorf(format, args...))
 }
 
-func (l *loader) failWith(at place, err error) {
-	if err != nil {
-		for line := range strings.Lines(err.Error()) {
-			l.fail(at, "%s", strings.TrimSpace(line))
-		}
-	}
-}
-
-// selector refuses one that is given but empty: it would choose every cluster, where the writer meant none.
-func (l *loader) selector(c choice) fleet.Selector {
-	given, _ := c.At.Value.(map[string]any)
-	if _, ok := given["match"]; ok && (len(c.Match) == 0 || slices.Contains(c.Match, "")) {
-		l.fail(place{c.At.Child("match")}, "match is empty; leave it out to choose every cluster")
-	}
-	if _, ok := given["selector"]; ok && strings.TrimSpace(c.Selector) == "" {
-		l.fail(place{c.At.Child("selector")}, "selector is empty; leave it out to choose every cluster")
-	}
-	selector, err := fleet.NewSelector(c.Match, c.Selector)
-	l.failWith(place{c.At.Child("selector")}, err)
-	return selector
-}
-
-func (l *loader) paths(at place, paths ...string) []string {
-	var resolved []string
-	for _, path := range paths {
-		if path == "" {
-			l.fail(at, "a path is empty")
-		}
-		if path = filepath.FromSlash(strings.ReplaceAll(path, `\`, "/")); !filepath.IsAbs(path) {
-			path = filepath.Join(l.folder, path)
-		}
-		resolved = append(resolved, path)
-	}
-	return resolved
+// check records an error, if there is one.
+func (l *loader) check(at yamldoc.Document, err error) {
+	l.errs = append(l.errs, errorsAt(at, err)...)
 }
 
 func (l *loader) addRule(section clusterSection) {
 	for _, key := range slices.Sorted(maps.Keys(section.Labels)) {
-		if faults := append(validation.IsQualifiedName(key), validation.IsValidLabelValue(section.Labels[key])...); len(faults) > 0 {
-			l.fail(place{section.At.Child("labels")}, "label %s=%s could never be selected: use letters, digits, -, _ and .", key, section.Labels[key])
+		value := section.Labels[key]
+		if len(validation.IsQualifiedName(key)) > 0 || len(validation.IsValidLabelValue(value)) > 0 {
+			l.failf(section.At.Child("labels"),
+				"label %s=%s could never be selected: use letters, digits, -, _ and .", key, value)
 		}
 	}
-	l.Rules = append(l.Rules, fleet.Rule{Select: l.selector(section.choice), Labels: section.Labels, Protected: section.Protected})
+	rule := fleet.Rule{Select: l.selector(section.selection), Labels: section.Labels, Protected: section.Protected}
+	l.settings.Rules = append(l.settings.Rules, rule)
 }
 
 func (l *loader) addWave(section waveSection) {
-	wave := reconcile.Wave{Name: section.Name, Target: l.selector(section.choice), Timeout: section.Timeout, Soak: section.Soak}
-	if section.Batch != "" {
-		number, percent := strings.CutSuffix(section.Batch, "%")
-		batch, err := strconv.Atoi(strings.TrimSpace(number))
-		if wave.Batch, wave.Percent = batch, percent; err != nil || batch < 1 || percent && batch > 100 {
-			l.fail(place{section.At.Child("batch")}, "batch must be a count such as 5, or a percentage such as 25%%")
-		}
+	wave := reconcile.Wave{
+		Name:    section.Name,
+		Target:  l.selector(section.selection),
+		Timeout: section.Timeout,
+		Soak:    section.Soak,
 	}
-	l.Waves = append(l.Waves, wave)
+	if section.Batch != "" {
+		number, isPercent := strings.CutSuffix(section.Batch, "%")
+		batch, err := strconv.Atoi(strings.TrimSpace(number))
+		tooLarge := isPercent && batch > 100
+		if err != nil || batch < 1 || tooLarge {
+			l.failf(section.At.Child("batch"), "batch must be a count such as 5, or a percentage such as 25%%")
+		}
+		wave.Batch = batch
+		wave.Percent = isPercent
+	}
+	l.settings.Waves = append(l.settings.Waves, wave)
 }
 
 func (l *loader) addHub(section hubSection) {
-	l.selector(choice{place: section.place, Selector: section.Selector})
+	l.selector(selection{position: section.position, Selector: section.Selector}) // only for its errors: a hub takes the text
 	if section.Key != "" && section.Selector == "" {
-		l.fail(section.place, "key needs a selector that says which Secrets have it")
+		l.failf(section.At, "key needs a selector that says which Secrets have it")
 	}
-	l.Hubs = append(l.Hubs, fleet.Hub{
-		Context: section.Context, Namespace: section.Namespace, Outside: section.Member != nil && !*section.Member,
-		Selector: section.Selector, Key: section.Key, AllowExec: section.AllowExec, AllowFiles: section.AllowFiles,
+	l.settings.Hubs = append(l.settings.Hubs, fleet.Hub{
+		Context:    section.Context,
+		Namespace:  section.Namespace,
+		Outside:    isFalse(section.Member),
+		Selector:   section.Selector,
+		Key:        section.Key,
+		AllowExec:  section.AllowExec,
+		AllowFiles: section.AllowFiles,
 	})
+}
+
+func (l *loader) addWorkload(section workloadSection) {
+	paths := discovery.Paths{Desired: section.Desired, Ready: section.Ready, Updated: section.Updated, Images: section.Images}
+	accessor, err := paths.Accessor()
+	l.check(section.At, err)
+	l.settings.Workloads[schema.FromAPIVersionAndKind(section.APIVersion, section.Kind)] = accessor
 }
 
 func (l *loader) addBundle(section bundleSection) {
 	bundle := reconcile.Bundle{
-		Name: section.Name, Namespace: section.Namespace, Target: l.selector(section.choice),
-		StateNamespace: section.StateNamespace, PruneSelector: section.PruneSelector, Owner: (*reconcile.Owner)(section.Owner),
+		Name:           section.Name,
+		Namespace:      section.Namespace,
+		Target:         l.selector(section.selection),
+		Manifests:      manifest.Source{Paths: l.paths(section.At, section.Path)},
+		StateNamespace: section.StateNamespace,
+		PruneSelector:  section.PruneSelector,
+		Owner:          (*reconcile.Owner)(section.Owner),
 	}
-	bundle.Manifests.Paths = l.paths(section.place, section.Path...)
 	for _, rule := range section.Ignore {
-		bundle.Ignore = append(bundle.Ignore, reconcile.Ignore{Kind: rule.Kind, Namespace: rule.Namespace, Name: rule.Name, Paths: rule.Paths})
+		ignore := reconcile.Ignore{Kind: rule.Kind, Namespace: rule.Namespace, Name: rule.Name, Paths: rule.Paths}
+		bundle.Ignore = append(bundle.Ignore, ignore)
 	}
 	for _, override := range section.Overrides {
 		bundle.Overrides = append(bundle.Overrides, reconcile.Override{
-			Target: l.selector(override.choice), Patches: l.paths(override.place, override.Patches...), Values: l.paths(override.place, override.Values...),
+			Target:  l.selector(override.selection),
+			Patches: l.paths(override.At, override.Patches),
+			Values:  l.paths(override.At, override.Values),
 		})
 	}
-	if section.Helm != nil {
+	hasPath := len(section.Path) > 0
+	hasChart := section.Helm != nil
+	if hasChart {
 		bundle.Manifests.Chart = l.chart(*section.Helm, section.Name)
 	}
-	if (len(section.Path) == 0) == (section.Helm == nil) {
-		l.fail(section.place, "bundle %s needs either path or helm", section.Name)
+	if hasPath == hasChart {
+		l.failf(section.At, "bundle %s needs either path or helm", section.Name)
 	}
-	if section.Name == "" || slices.ContainsFunc(l.Bundles, func(other reconcile.Bundle) bool { return other.Name == bundle.Name }) {
-		l.fail(section.place, "each bundle needs a name of its own; %q is none", section.Name)
+	nameIsTaken := slices.ContainsFunc(l.settings.Bundles, func(other reconcile.Bundle) bool { return other.Name == bundle.Name })
+	if section.Name == "" || nameIsTaken {
+		l.failf(section.At, "each bundle needs a name of its own; %q is none", section.Name)
 	}
-	l.failWith(section.place, bundle.Validate())
-	l.Bundles = append(l.Bundles, bundle)
+	l.check(section.At, bundle.Validate())
+	l.settings.Bundles = append(l.settings.Bundles, bundle)
 }
 
-// chart takes a name for a path if it looks like one, or if something is there.
-func (l *loader) chart(section helmSection, bundle string) *manifest.Chart {
+// chart returns a bundle's chart. Without a repo, its name counts as a local path if it looks like one, or if that path exists.
+func (l *loader) chart(section helmSection, bundleName string) *manifest.Chart {
 	chart := &manifest.Chart{
-		Name: section.Chart, Repository: section.Repo, Version: section.Version,
-		Release: cmp.Or(section.Release, bundle), Values: l.paths(section.place, section.Values...),
+		Repository: section.Repo,
+		Version:    section.Version,
+		Release:    cmp.Or(section.Release, bundleName),
+		Values:     l.paths(section.At, section.Values),
 	}
-	path := l.paths(section.place, section.Chart)[0]
-	if _, err := os.Stat(path); section.Repo == "" && (err == nil || strings.HasPrefix(section.Chart, ".") || filepath.IsAbs(section.Chart)) {
-		chart.Name, chart.Path = "", path
+	path := l.path(section.At, section.Chart)
+	_, err := os.Stat(path)
+	isPath := err == nil || strings.HasPrefix(section.Chart, ".") || filepath.IsAbs(section.Chart)
+	if section.Repo == "" && isPath {
+		chart.Path = path
+	} else {
+		chart.Name = section.Chart
 	}
 	return chart
 }
+
+// selector parses match and selector. It refuses one that is given but empty,
+// which would choose every member where the writer meant none.
+func (l *loader) selector(s selection) fleet.Selector {
+	emptyMatch := len(s.Match) == 0 || slices.Contains(s.Match, "")
+	if s.hasKey("match") && emptyMatch {
+		l.failf(s.At.Child("match"), "match is empty; leave it out to choose every cluster")
+	}
+	if s.hasKey("selector") && strings.TrimSpace(s.Selector) == "" {
+		l.failf(s.At.Child("selector"), "selector is empty; leave it out to choose every cluster")
+	}
+	selector, err := fleet.NewSelector(s.Match, s.Selector)
+	l.check(s.At.Child("selector"), err)
+	return selector
+}
+
+func (l *loader) paths(at yamldoc.Document, written []string) []string {
+	var resolved []string
+	for _, path := range written {
+		resolved = append(resolved, l.path(at, path))
+	}
+	return resolved
+}
+
+// path resolves a path of the file, which may have either kind of slash on any system.
+func (l *loader) path(at yamldoc.Document, written string) string {
+	if written == "" {
+		l.failf(at, "a path is empty")
+	}
+	path := filepath.FromSlash(strings.ReplaceAll(written, `\`, "/"))
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(l.folder, path)
+}
+
+// errorsAt returns each line of an error as an error at a place in the file. It returns none for nil.
+func errorsAt(at yamldoc.Document, err error) []error {
+	if err == nil {
+		return nil
+	}
+	var errs []error
+	for line := range strings.Lines(err.Error()) {
+		errs = append(errs, at.Errorf("%s", strings.TrimSpace(line)))
+	}
+	return errs
+}
+
+// isFalse reports whether a key whose default is true was given as false.
+func isFalse(value *bool) bool { return value != nil && !*value }

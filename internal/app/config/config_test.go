@@ -8,6 +8,7 @@ import (
 	. "fleetdeck/internal/dev/testbed"
 )
 
+// load returns the settings with HERE for their folder, and the errors without the name of the file.
 func load(t *testing.T, text string) (Settings, string) {
 	t.Helper()
 	folder := t.TempDir()
@@ -25,7 +26,8 @@ func load(t *testing.T, text string) (Settings, string) {
 
 func TestEachMistakeNamesItsLine(t *testing.T) {
 	for text, want := range map[string]string{
-		"bundles:\n- name: a\n  path: a\n  namepsace: b\n  prune_selector: x": `:4: unknown key "namepsace"; the nearest known key is "namespace"` + "\n" +
+		"bundles:\n- name: a\n  path: a\n  namepsace: b\n  prune_selector: x": "" +
+			`:4: unknown key "namepsace"; the nearest known key is "namespace"` + "\n" +
 			`:5: unknown key "prune_selector"; the nearest known key is "pruneSelector"`,
 		"bundles:\n- path: a": ":2: name is missing",
 		"bundles: {name: a}":  ":1: bundles must be a list",

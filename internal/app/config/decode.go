@@ -11,138 +11,179 @@ import (
 	"fleetdeck/internal/base/yamldoc"
 )
 
-// place is embedded in a section, to put later errors at its line.
-type place struct{ At yamldoc.Document }
+// position is embedded in a section so that later errors can name its line. The decoder fills it in.
+type position struct{ At yamldoc.Document }
 
-// list is one text or several.
-type list []string
+// hasKey reports whether the section has a key, even one without a value.
+func (p position) hasKey(key string) bool {
+	mapping, _ := p.At.Value.(map[string]any)
+	_, found := mapping[key]
+	return found
+}
+
+// stringOrList is a list that may also be written as one string.
+type stringOrList []string
 
 // decodeFile fills a struct from a file, and reports every key and value that does not fit.
-// A field's "key" tag names it in the file, and its "doc" tag describes it in the schema.
+// A field's "key" tag names it in the file, and ends in ",required" if it must be there.
+// internal/dev/compat finds the keys that must be kept by the calls of this function.
 func decodeFile[T any](path string, text []byte, into *T) (empty bool, err error) {
-	var faults []error
+	var errs []error
 	empty = true
-	for document, fault := range yamldoc.Parse(path, text) {
+	for document, syntaxErr := range yamldoc.Parse(path, text) {
 		switch {
-		case fault != nil:
-			faults = append(faults, fault)
+		case syntaxErr != nil:
+			errs = append(errs, syntaxErr)
 		case !empty:
-			faults = append(faults, document.Errorf("a second document; the settings must be one"))
+			errs = append(errs, document.Errorf("a second document; the settings must be one"))
 		default:
-			faults, empty = append(faults, decode(document, "the file", reflect.ValueOf(into).Elem())...), false
+			empty = false
+			errs = append(errs, value{Document: document, name: "the file"}.decode(reflect.ValueOf(into).Elem())...)
 		}
 	}
-	return empty, errors.Join(faults...)
+	return empty, errors.Join(errs...)
 }
 
-func decode(d yamldoc.Document, name string, into reflect.Value) []error {
-	mapping, isMapping := d.Value.(map[string]any)
-	_, isList := d.Value.([]any)
-	wrong := func(what string) []error { return []error{d.Errorf("%s must be %s", name, what)} }
-	var faults []error
-	switch kind := into.Kind(); {
+// value is a part of a file, with what errors call it.
+type value struct {
+	yamldoc.Document
+	name string
+}
+
+func (v value) field(key string) value { return value{Document: v.Child(key), name: key} }
+
+func (v value) isList() bool {
+	_, isList := v.Value.([]any)
+	return isList
+}
+
+func (v value) mustBe(what string) []error { return []error{v.Errorf("%s must be %s", v.name, what)} }
+
+// decode stores the value in a Go value, as that one's type asks, and returns all that does not fit.
+func (v value) decode(into reflect.Value) []error {
+	kind := into.Kind()
+	isCollection := kind == reflect.Slice || kind == reflect.Map
+	switch {
 	case kind == reflect.Pointer:
 		into.Set(reflect.New(into.Type().Elem()))
-		return decode(d, name, into.Elem())
-	case d.Value == nil && (kind == reflect.Slice || kind == reflect.Map):
+		return v.decode(into.Elem())
+	case isCollection && v.Value == nil:
 		into.SetZero()
+		return nil
 	case into.Type() == reflect.TypeFor[time.Duration]():
-		duration, err := time.ParseDuration(d.Text())
-		if err != nil || duration < 0 {
-			return wrong("a duration such as 30s or 5m")
-		}
-		into.SetInt(int64(duration))
+		return v.decodeDuration(into)
 	case kind == reflect.Bool:
-		value, ok := d.Value.(bool)
-		if !ok {
-			return wrong("true or false")
-		}
-		into.SetBool(value)
+		return v.decodeBool(into)
 	case kind == reflect.String:
-		if isMapping || isList || d.Value == nil {
-			return wrong("text")
-		}
-		into.SetString(d.Text())
+		return v.decodeString(into)
 	case kind == reflect.Slice:
-		items := d.Items()
-		if !isList && into.Type() != reflect.TypeFor[list]() {
-			return wrong("a list")
-		} else if !isList {
-			items = []yamldoc.Document{d}
-		}
-		into.Set(reflect.MakeSlice(into.Type(), len(items), len(items)))
-		for i, item := range items {
-			faults = append(faults, decode(item, "each of "+name, into.Index(i))...)
-		}
-	case !isMapping:
-		return wrong("a mapping")
-	case kind == reflect.Map:
-		into.Set(reflect.MakeMap(into.Type()))
-		for _, key := range slices.Sorted(maps.Keys(mapping)) {
-			value := reflect.New(into.Type().Elem()).Elem()
-			faults = append(faults, decode(d.Child(key), key, value)...)
-			into.SetMapIndex(reflect.ValueOf(key).Convert(into.Type().Key()), value)
-		}
+		return v.decodeList(into)
+	}
+	mapping, isMapping := v.Value.(map[string]any)
+	if !isMapping {
+		return v.mustBe("a mapping")
+	}
+	keys := slices.Sorted(maps.Keys(mapping))
+	if kind == reflect.Map {
+		return v.decodeMap(keys, into)
+	}
+	return v.decodeSection(keys, into)
+}
+
+func (v value) decodeDuration(into reflect.Value) []error {
+	duration, err := time.ParseDuration(v.Text())
+	if err != nil || duration < 0 {
+		return v.mustBe("a duration such as 30s or 5m")
+	}
+	into.SetInt(int64(duration))
+	return nil
+}
+
+func (v value) decodeBool(into reflect.Value) []error {
+	truth, isBool := v.Value.(bool)
+	if !isBool {
+		return v.mustBe("true or false")
+	}
+	into.SetBool(truth)
+	return nil
+}
+
+// decodeString takes any scalar as it was written, so that 1.10 does not become 1.1.
+func (v value) decodeString(into reflect.Value) []error {
+	switch v.Value.(type) {
+	case nil, []any, map[string]any:
+		return v.mustBe("text")
+	}
+	into.SetString(v.Text())
+	return nil
+}
+
+func (v value) decodeList(into reflect.Value) []error {
+	var items []yamldoc.Document
+	switch {
+	case v.isList():
+		items = v.Items()
+	case into.Type() == reflect.TypeFor[stringOrList]():
+		items = []yamldoc.Document{v.Document}
 	default:
-		return decodeSection(d, mapping, into)
+		return v.mustBe("a list")
 	}
-	return faults
+	into.Set(reflect.MakeSlice(into.Type(), len(items), len(items)))
+	var errs []error
+	for i, item := range items {
+		errs = append(errs, value{Document: item, name: "each of " + v.name}.decode(into.Index(i))...)
+	}
+	return errs
 }
 
-func decodeSection(d yamldoc.Document, mapping map[string]any, into reflect.Value) (faults []error) {
+func (v value) decodeMap(keys []string, into reflect.Value) []error {
+	into.Set(reflect.MakeMap(into.Type()))
+	var errs []error
+	for _, key := range keys {
+		element := reflect.New(into.Type().Elem()).Elem()
+		errs = append(errs, v.field(key).decode(element)...)
+		into.SetMapIndex(reflect.ValueOf(key).Convert(into.Type().Key()), element)
+	}
+	return errs
+}
+
+// decodeSection fills a struct. It reports a missing key only if nothing else is wrong, as that key may just be misspelt.
+func (v value) decodeSection(keys []string, into reflect.Value) []error {
 	if at := into.FieldByName("At"); at.IsValid() {
-		at.Set(reflect.ValueOf(d))
+		at.Set(reflect.ValueOf(v.Document))
 	}
-	known := keysOf(into.Type())
-	for _, key := range slices.Sorted(maps.Keys(mapping)) {
-		if field, ok := known[key]; ok {
-			faults = append(faults, decode(d.Child(key), key, into.FieldByIndex(field.Index))...)
+	fields := fieldsByKey(into.Type())
+	known := slices.Sorted(maps.Keys(fields))
+	var errs []error
+	for _, key := range keys {
+		if field, isKnown := fields[key]; isKnown {
+			errs = append(errs, v.field(key).decode(into.FieldByIndex(field.Index))...)
 		} else {
-			faults = append(faults, d.Child(key).Errorf("unknown key %q; the nearest known key is %q", key, nearest(key, slices.Sorted(maps.Keys(known)))))
+			errs = append(errs, v.Child(key).Errorf("unknown key %q; the nearest known key is %q", key, nearest(key, known)))
 		}
 	}
-	for _, key := range slices.Sorted(maps.Keys(known)) {
-		if _, given := mapping[key]; !given && required(known[key]) && len(faults) == 0 {
-			faults = append(faults, d.Errorf("%s is missing", key))
+	if len(errs) > 0 {
+		return errs
+	}
+	for _, key := range known {
+		if isRequired(fields[key]) && !slices.Contains(keys, key) {
+			return []error{v.Errorf("%s is missing", key)}
 		}
 	}
-	return faults
+	return nil
 }
 
-func keysOf(section reflect.Type) map[string]reflect.StructField {
-	keys := map[string]reflect.StructField{}
+// fieldsByKey returns the fields of a section that have a "key" tag, with those of the structs that it embeds.
+func fieldsByKey(section reflect.Type) map[string]reflect.StructField {
+	fields := map[string]reflect.StructField{}
 	for _, field := range reflect.VisibleFields(section) {
 		if key, _, _ := strings.Cut(field.Tag.Get("key"), ","); key != "" {
-			keys[key] = field
+			fields[key] = field
 		}
 	}
-	return keys
+	return fields
 }
 
-func required(field reflect.StructField) bool {
+func isRequired(field reflect.StructField) bool {
 	return strings.HasSuffix(field.Tag.Get("key"), ",required")
-}
-
-func nearest(word string, candidates []string) string {
-	return slices.MinFunc(candidates, func(a, b string) int { return distance(word, a) - distance(word, b) })
-}
-
-// distance counts the edits between two words, whatever their case.
-func distance(a, b string) int {
-	a, b = strings.ToLower(a), strings.ToLower(b)
-	row := make([]int, len(b)+1)
-	for j := range row {
-		row[j] = j
-	}
-	for i := range len(a) {
-		diagonal := row[0]
-		row[0] = i + 1
-		for j := range len(b) {
-			if a[i] != b[j] {
-				diagonal++
-			}
-			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
-		}
-	}
-	return row[len(b)]
 }

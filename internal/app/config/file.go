@@ -2,95 +2,147 @@ package config
 
 import "time"
 
-// These types are the format of fleetdeck.yaml.
+// These types are the format of fleetdeck.yaml. The comment of each field is
+// its description in docs/fleetdeck.schema.json, so it is written for users.
 
-type file struct {
-	Clusters  []clusterSection  `key:"clusters" doc:"Labels for clusters. Entries apply in order."`
-	Hubs      []hubSection      `key:"hubs" doc:"Clusters whose Secrets hold the kubeconfigs of further clusters."`
-	Waves     []waveSection     `key:"waves" doc:"The order of a run. A cluster is in the first wave that chooses it; those in none go last."`
-	Workloads []workloadSection `key:"workloads" doc:"Further kinds to list as workloads, and to judge the health of."`
-	Bundles   []bundleSection   `key:"bundles" doc:"Sets of manifests, and where they go."`
+type settingsFile struct {
+	// Labels for clusters. Entries apply in order.
+	Clusters []clusterSection `key:"clusters"`
+	// Clusters whose Secrets hold the kubeconfigs of further clusters.
+	Hubs []hubSection `key:"hubs"`
+	// The order of a run. A cluster is in the first wave that chooses it; those in none go last.
+	Waves []waveSection `key:"waves"`
+	// Further kinds to list as workloads, and to judge the health of.
+	Workloads []workloadSection `key:"workloads"`
+	// Sets of manifests, and where they go.
+	Bundles []bundleSection `key:"bundles"`
 }
 
-type choice struct {
-	place
-	Match    list   `key:"match" doc:"A glob, or a list of globs, over cluster names."`
-	Selector string `key:"selector" doc:"A label selector over clusters."`
+// selection is embedded in each section that chooses members.
+type selection struct {
+	position
+	// A glob, or a list of globs, over cluster names.
+	Match stringOrList `key:"match"`
+	// A label selector over clusters.
+	Selector string `key:"selector"`
 }
 
 type clusterSection struct {
-	choice
-	Labels    map[string]string `key:"labels" doc:"Labels that the chosen clusters get."`
-	Protected bool              `key:"protected" doc:"Writing to them needs a typed word, or --allow-protected."`
+	selection
+	// Labels that the chosen clusters get.
+	Labels map[string]string `key:"labels"`
+	// Writing to them needs a typed word, or --allow-protected.
+	Protected bool `key:"protected"`
 }
 
 type bundleSection struct {
-	choice
-	Name           string            `key:"name,required" doc:"Names the bundle's inventory. Renaming a bundle makes it another one."`
-	Path           list              `key:"path" doc:"A file or folder of manifests, or several, relative to this file."`
-	Helm           *helmSection      `key:"helm" doc:"A chart, in place of a path."`
-	Overrides      []overrideSection `key:"overrides" doc:"Changes for some clusters. All that match apply, in order."`
-	Namespace      string            `key:"namespace" doc:"For objects that name none. The default is default."`
-	StateNamespace string            `key:"stateNamespace" doc:"Where the inventory, revisions and lock live. The default is default."`
-	PruneSelector  string            `key:"pruneSelector" doc:"Also offer to delete objects with these labels, though fleetdeck never applied them."`
-	Owner          *ownerSection     `key:"owner" doc:"The one object on each cluster that owns the bundle's objects in its namespace."`
-	Ignore         []ignoreSection   `key:"ignore" doc:"Fields to leave as they are once an object exists."`
+	selection
+	// Names the bundle's inventory. Renaming a bundle makes it another one.
+	Name string `key:"name,required"`
+	// A file or folder of manifests, or several, relative to this file.
+	Path stringOrList `key:"path"`
+	// A chart, in place of a path.
+	Helm *helmSection `key:"helm"`
+	// Changes for some clusters. All that match apply, in order.
+	Overrides []overrideSection `key:"overrides"`
+	// For objects that name none. The default is default.
+	Namespace string `key:"namespace"`
+	// Where the inventory, revisions and lock live. The default is default.
+	StateNamespace string `key:"stateNamespace"`
+	// Also offer to delete objects with these labels, though fleetdeck never applied them.
+	PruneSelector string `key:"pruneSelector"`
+	// The one object on each cluster that owns the bundle's objects in its namespace.
+	Owner *ownerSection `key:"owner"`
+	// Fields to leave as they are once an object exists.
+	Ignore []ignoreSection `key:"ignore"`
 }
 
 type ownerSection struct {
-	APIVersion string `key:"apiVersion" doc:"Needed only where several API groups have the kind."`
-	Kind       string `key:"kind,required" doc:"The owner's kind."`
-	Namespace  string `key:"namespace" doc:"The default is the bundle's namespace."`
-	Selector   string `key:"selector" doc:"A label selector that matches exactly one object."`
+	// Needed only where several API groups have the kind.
+	APIVersion string `key:"apiVersion"`
+	// The owner's kind.
+	Kind string `key:"kind,required"`
+	// The default is the bundle's namespace.
+	Namespace string `key:"namespace"`
+	// A label selector that matches exactly one object.
+	Selector string `key:"selector"`
 }
 
 type ignoreSection struct {
-	Kind      string `key:"kind" doc:"Only objects of this kind."`
-	Namespace string `key:"namespace" doc:"Only objects in this namespace."`
-	Name      string `key:"name" doc:"Only objects of this name."`
-	Paths     list   `key:"paths,required" doc:"Paths as a diff writes them. [*] stands for every item of a list."`
+	// Only objects of this kind.
+	Kind string `key:"kind"`
+	// Only objects in this namespace.
+	Namespace string `key:"namespace"`
+	// Only objects of this name.
+	Name string `key:"name"`
+	// Paths as a diff writes them. [*] stands for every item of a list.
+	Paths stringOrList `key:"paths,required"`
 }
 
 type hubSection struct {
-	place
-	Context    string `key:"context,required" doc:"The hub's context in your kubeconfig."`
-	Namespace  string `key:"namespace" doc:"Where to look for Secrets. The default is all namespaces."`
-	Member     *bool  `key:"member" doc:"Whether the hub is itself a member. The default is true."`
-	Selector   string `key:"selector" doc:"A label selector for Secrets besides those of the known formats."`
-	Key        string `key:"key" doc:"The key of their kubeconfig. The default is the first of value, value.yaml, config and kubeconfig."`
-	AllowExec  bool   `key:"allowExec" doc:"Let a Secret's kubeconfig run a program on this machine, or use an auth provider."`
-	AllowFiles bool   `key:"allowFiles" doc:"Let a Secret's kubeconfig name files on this machine."`
+	position
+	// The hub's context in your kubeconfig.
+	Context string `key:"context,required"`
+	// Where to look for Secrets. The default is all namespaces.
+	Namespace string `key:"namespace"`
+	// Whether the hub is itself a member. The default is true.
+	Member *bool `key:"member"`
+	// A label selector for Secrets besides those of the known formats.
+	Selector string `key:"selector"`
+	// The key of their kubeconfig. The default is the first of value, value.yaml, config and kubeconfig.
+	Key string `key:"key"`
+	// Let a Secret's kubeconfig run a program on this machine, or use an auth provider.
+	AllowExec bool `key:"allowExec"`
+	// Let a Secret's kubeconfig name files on this machine.
+	AllowFiles bool `key:"allowFiles"`
 }
 
 type workloadSection struct {
-	place
-	APIVersion string `key:"apiVersion,required" doc:"Such as example.com/v1."`
-	Kind       string `key:"kind,required" doc:"The workload's kind."`
-	Desired    string `key:"desired,required" doc:"The path of the count that is asked for."`
-	Ready      string `key:"ready,required" doc:"The path of the count that is ready."`
-	Updated    string `key:"updated" doc:"The path of the count that runs the newest spec."`
-	Images     string `key:"images" doc:"The path of the images. The default is spec.template.spec.containers[*].image."`
+	position
+	// Such as example.com/v1.
+	APIVersion string `key:"apiVersion,required"`
+	// The workload's kind.
+	Kind string `key:"kind,required"`
+	// The path of the count that is asked for.
+	Desired string `key:"desired,required"`
+	// The path of the count that is ready.
+	Ready string `key:"ready,required"`
+	// The path of the count that runs the newest spec.
+	Updated string `key:"updated"`
+	// The path of the images. The default is spec.template.spec.containers[*].image.
+	Images string `key:"images"`
 }
 
 type helmSection struct {
-	place
-	Chart   string `key:"chart,required" doc:"A local path, a chart of repo, repo/name of a repository that helm knows, or an oci:// address."`
-	Repo    string `key:"repo" doc:"The address of a chart repository."`
-	Version string `key:"version" doc:"The version of a chart from a repository. The default is the newest."`
-	Release string `key:"release" doc:"The release name that templates see. The default is the bundle's name."`
-	Values  list   `key:"values" doc:"Values files. Later ones win."`
+	position
+	// A local path, a chart of repo, repo/name of a repository that helm knows, or an oci:// address.
+	Chart string `key:"chart,required"`
+	// The address of a chart repository.
+	Repo string `key:"repo"`
+	// The version of a chart from a repository. The default is the newest.
+	Version string `key:"version"`
+	// The release name that templates see. The default is the bundle's name.
+	Release string `key:"release"`
+	// Values files. Later ones win.
+	Values stringOrList `key:"values"`
 }
 
 type overrideSection struct {
-	choice
-	Patches list `key:"patches" doc:"Files of strategic-merge or JSON patches."`
-	Values  list `key:"values" doc:"Further values files, for a chart."`
+	selection
+	// Files of strategic-merge or JSON patches.
+	Patches stringOrList `key:"patches"`
+	// Further values files, for a chart.
+	Values stringOrList `key:"values"`
 }
 
 type waveSection struct {
-	choice
-	Name    string        `key:"name,required" doc:"Shown in the progress of a run."`
-	Batch   string        `key:"batch" doc:"How many clusters at a time: a count, or a percentage of those with changes. The default is all."`
-	Timeout time.Duration `key:"timeout" doc:"How long a batch may take to become healthy. The default is 5m."`
-	Soak    time.Duration `key:"soak" doc:"How long it must then stay healthy."`
+	selection
+	// Shown in the progress of a run.
+	Name string `key:"name,required"`
+	// How many clusters at a time: a count, or a percentage of those with changes. The default is all.
+	Batch string `key:"batch"`
+	// How long a batch may take to become healthy. The default is 5m.
+	Timeout time.Duration `key:"timeout"`
+	// How long it must then stay healthy.
+	Soak time.Duration `key:"soak"`
 }

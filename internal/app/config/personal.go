@@ -17,33 +17,35 @@ type Personal struct {
 	NoMouse bool
 }
 
-// LoadPersonal gives the defaults if there is no file.
+// personalFile is the format of config.yaml.
+type personalFile struct {
+	position
+	Keys  map[keymap.Action]stringOrList `key:"keys"`
+	Theme string                         `key:"theme"`
+	ASCII bool                           `key:"ascii"`
+	Mouse *bool                          `key:"mouse"`
+}
+
+// LoadPersonal reads the personal settings. It gives the defaults if there is no file.
 func LoadPersonal(path string) (Personal, error) {
 	text, err := textfile.Read(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return Personal{}, nil
 	}
-	var f struct {
-		place
-		Keys  map[keymap.Action]list `key:"keys"`
-		Theme string                 `key:"theme"`
-		ASCII bool                   `key:"ascii"`
-		Mouse *bool                  `key:"mouse"`
-	}
-	if err == nil {
-		_, err = decodeFile(path, text, &f)
-	}
 	if err != nil {
 		return Personal{}, err
 	}
-	keys := map[keymap.Action][]string{}
-	for action, names := range f.Keys {
-		keys[action] = names
+	var file personalFile
+	if _, err := decodeFile(path, text, &file); err != nil {
+		return Personal{}, err
 	}
-	personal := Personal{Theme: strings.ToLower(f.Theme), ASCII: f.ASCII, NoMouse: f.Mouse != nil && !*f.Mouse}
-	var l loader
-	if personal.Keys, err = keymap.New(keys); err != nil {
-		l.failWith(place{f.At.Child("keys")}, err)
+	rebound := map[keymap.Action][]string{}
+	for action, keys := range file.Keys {
+		rebound[action] = keys
 	}
-	return personal, errors.Join(l.faults...)
+	keys, err := keymap.New(rebound)
+	if err != nil {
+		return Personal{}, errors.Join(errorsAt(file.At.Child("keys"), err)...)
+	}
+	return Personal{Keys: keys, Theme: strings.ToLower(file.Theme), ASCII: file.ASCII, NoMouse: isFalse(file.Mouse)}, nil
 }
