@@ -11,6 +11,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"fleetdeck/discovery"
 	"fleetdeck/fleet"
@@ -20,10 +21,13 @@ import (
 	"fleetdeck/internal/k8s/secret"
 )
 
+// tableMediaType asks a server for the columns that kubectl get prints.
+const tableMediaType = "application/json;as=Table;v=v1;g=meta.k8s.io"
+
 // Listed is one row of a server's table.
 type Listed struct {
 	Ref
-	// Cells go by the headings of their Page.
+	// Cells has one text for each heading of the Page.
 	Cells []string
 }
 
@@ -31,12 +35,13 @@ type Listed struct {
 type Page struct {
 	Headings []string
 	Rows     []Listed
-	// Next asks for the following page; it is empty after the last.
+	// Next is the continue token of the following page. It is empty on the last.
 	Next string
 }
 
-// kindOn falls back to the version that a member prefers, as the objects are the same.
-func kindOn(member *fleet.Member, ref Ref) (discovery.Kind, error) {
+// servedKind finds the kind of ref on a member. If that version is not served
+// it takes the one that the member prefers, as the objects are the same.
+func servedKind(member *fleet.Member, ref Ref) (discovery.Kind, error) {
 	if kind, served := member.Catalog.Kind(ref.GroupVersionKind); served {
 		return kind, nil
 	}
@@ -50,8 +55,9 @@ func kindOn(member *fleet.Member, ref Ref) (discovery.Kind, error) {
 }
 
 // List asks for a page of a kind, in the columns that the server chooses. ref needs no name.
+// next is empty for the first page, and otherwise the Next of the page before.
 func List(ctx context.Context, member *fleet.Member, ref Ref, limit int, next string) (Page, error) {
-	kind, err := kindOn(member, ref)
+	kind, err := servedKind(member, ref)
 	if err != nil {
 		return Page{}, err
 	}
@@ -59,45 +65,52 @@ func List(ctx context.Context, member *fleet.Member, ref Ref, limit int, next st
 		ref.Namespace = ""
 	}
 	table, err := kube.Into[metav1.Table](ctx, kube.Client{Transport: member}, kube.Request{
-		Path: kube.Path(kind.Resource, ref.Namespace, ""), Accept: "application/json;as=Table;v=v1;g=meta.k8s.io",
-		Query: url.Values{"limit": {fmt.Sprint(limit)}, "continue": {next}},
+		Path:   kube.Path(kind.Resource, ref.Namespace, ""),
+		Accept: tableMediaType,
+		Query:  url.Values{"limit": {fmt.Sprint(limit)}, "continue": {next}},
 	})
 	page := Page{Next: table.Continue}
-	for _, column := range table.ColumnDefinitions {
-		if column.Priority == 0 {
+	var shownColumns []int
+	for i, column := range table.ColumnDefinitions {
+		if column.Priority == 0 { // kubectl shows the others only with -o wide
+			shownColumns = append(shownColumns, i)
 			page.Headings = append(page.Headings, strings.ToUpper(column.Name))
 		}
 	}
 	for _, row := range table.Rows {
-		var object struct {
-			Metadata struct{ Namespace, Name string }
-		}
-		_ = json.Unmarshal(row.Object.Raw, &object) // a row without one cannot be opened
-		listed := Listed{Ref: Ref{ref.GroupVersionKind, object.Metadata.Namespace, object.Metadata.Name}}
-		for i, column := range table.ColumnDefinitions {
-			if column.Priority != 0 {
-				continue
-			}
-			if listed.Cells = append(listed.Cells, ""); i < len(row.Cells) && row.Cells[i] != nil {
-				listed.Cells[len(listed.Cells)-1] = fmt.Sprint(row.Cells[i])
-			}
-		}
-		page.Rows = append(page.Rows, listed)
+		page.Rows = append(page.Rows, newListed(ref.GroupVersionKind, row, shownColumns))
 	}
 	return page, err
 }
 
+func newListed(gvk schema.GroupVersionKind, row metav1.TableRow, shownColumns []int) Listed {
+	var object struct {
+		Metadata struct{ Namespace, Name string }
+	}
+	_ = json.Unmarshal(row.Object.Raw, &object) // a row without an object is still shown, but cannot be opened
+	listed := Listed{Ref: Ref{GroupVersionKind: gvk, Namespace: object.Metadata.Namespace, Name: object.Metadata.Name}}
+	for _, i := range shownColumns {
+		cell := ""
+		if i < len(row.Cells) && row.Cells[i] != nil {
+			cell = fmt.Sprint(row.Cells[i])
+		}
+		listed.Cells = append(listed.Cells, cell)
+	}
+	return listed
+}
+
+// get reads an object. It is an error if there is none, and every error names the member.
 func get(ctx context.Context, member *fleet.Member, ref Ref) (*unstructured.Unstructured, error) {
-	kind, err := kindOn(member, ref)
-	var object *unstructured.Unstructured
-	if err == nil {
-		object, err = kube.Client{Transport: member}.Get(ctx, kube.Path(kind.Resource, ref.Namespace, ref.Name))
-	}
-	if err == nil && object == nil {
-		err = fmt.Errorf("%s does not exist there", ref)
-	}
+	kind, err := servedKind(member, ref)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", member.Name, err)
+	}
+	object, err := kube.Client{Transport: member}.Get(ctx, kube.Path(kind.Resource, ref.Namespace, ref.Name))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", member.Name, err)
+	}
+	if object == nil {
+		return nil, fmt.Errorf("%s: %s does not exist there", member.Name, ref)
 	}
 	return object, nil
 }
@@ -121,7 +134,9 @@ func Events(ctx context.Context, member *fleet.Member, ref Ref) ([]string, error
 	events, err := kube.Client{Transport: member}.Events(ctx, object)
 	var lines []string
 	for _, event := range events {
-		lines = append(lines, fmt.Sprintf("%4s ago  %-7s  %s: %s", printable.Age(time.Since(kube.LastSeen(event))), event.Type, event.Reason, secret.Scrub(event.Message, object.Object)))
+		age := printable.Age(time.Since(kube.LastSeen(event)))
+		message := secret.Scrub(event.Message, object.Object)
+		lines = append(lines, fmt.Sprintf("%4s ago  %-7s  %s: %s", age, event.Type, event.Reason, message))
 	}
 	return lines, err
 }

@@ -3,7 +3,6 @@ package inspect
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -18,167 +17,171 @@ import (
 	"fleetdeck/internal/k8s/kube"
 )
 
+const (
+	// defaultAtOnce stands in for a Query.AtOnce of zero.
+	defaultAtOnce = 256
+	// fleetInterval is the least time between two looks at the fleet.
+	fleetInterval = 50 * time.Millisecond
+)
+
 // Query says which workloads to follow.
 type Query struct {
 	Registry  *discovery.Registry
 	Namespace string
-	// Only names the members to ask. With none, all are asked.
+	// Only names the members to ask. If it is empty, all are asked.
 	Only map[string]bool
-	// Once lists, and does not watch.
+	// Once lists each kind one time, and does not watch it.
 	Once bool
-	// AtOnce bounds the first listings that are under way.
+	// AtOnce limits how many first lists, of one kind on one member each, are under way together.
 	AtOnce int
 }
 
-// Tracker keeps a summary of each workload, and none of the objects.
+// Tracker publishes the workloads of a fleet. It keeps a summary of each, and none of the objects.
 type Tracker struct {
 	*async.Latest[*Workloads]
-	query   Query
-	listing chan struct{}
+	query Query
+	// listSlots holds a token for each first list that is under way.
+	listSlots chan struct{}
 
-	mu      sync.Mutex
-	feeds   map[feedID]*feed
+	mu     sync.Mutex
+	caches map[cacheKey]*cache
+	// settled is true once every member has answered or failed.
 	settled bool
 }
 
-type feedID struct {
+// cacheKey names one kind on one connection to a member. A reconnection starts a new cache.
+type cacheKey struct {
 	member string
 	epoch  uint64
 	kind   schema.GroupVersionKind
 }
 
-type feed struct {
-	stop      context.CancelFunc
-	workloads map[Ref]discovery.Workload // nil until listed
-	err       error
+// cache holds the workloads of one kind on one member. Tracker.mu guards it.
+type cache struct {
+	stop context.CancelFunc
+	// workloads is nil until the kind has been listed.
+	workloads map[Ref]discovery.Workload
+	// err is why the workloads may be out of date. The next list clears it.
+	err error
 }
 
 // Track follows the workloads of each ready member that serves their kind, until ctx ends.
 func Track(ctx context.Context, members *fleet.Fleet, query Query) *Tracker {
-	t := &Tracker{query: query, feeds: map[feedID]*feed{}, listing: make(chan struct{}, cmp.Or(query.AtOnce, 256))}
+	t := &Tracker{
+		query:     query,
+		listSlots: make(chan struct{}, cmp.Or(query.AtOnce, defaultAtOnce)),
+		caches:    map[cacheKey]*cache{},
+	}
 	t.Latest = async.NewLatest(t.snapshot)
-	go async.Guard(func() {
-		for revision := uint64(0); ; async.Sleep(ctx, 50*time.Millisecond) {
-			snapshot, err := members.Next(ctx, revision)
-			if err != nil {
-				return
-			}
-			revision = snapshot.Revision
-			t.follow(ctx, snapshot)
-		}
-	})
+	go async.Guard(func() { t.followFleet(ctx, members) })
 	return t
 }
 
-func (t *Tracker) follow(ctx context.Context, snapshot *fleet.Snapshot) {
+func (t *Tracker) followFleet(ctx context.Context, members *fleet.Fleet) {
+	var revision uint64
+	for {
+		snapshot, err := members.Next(ctx, revision)
+		if err != nil {
+			return
+		}
+		revision = snapshot.Revision
+		t.syncCaches(ctx, snapshot)
+		async.Sleep(ctx, fleetInterval)
+	}
+}
+
+// syncCaches starts a cache for each registered kind that a member serves, and stops all others.
+func (t *Tracker) syncCaches(ctx context.Context, snapshot *fleet.Snapshot) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	wanted, changed := map[feedID]bool{}, t.settled != snapshot.Settled()
+	changed := t.settled != snapshot.Settled()
+	t.settled = snapshot.Settled()
+	wanted := map[cacheKey]bool{}
 	kinds := t.query.Registry.Kinds()
 	for _, member := range snapshot.Members {
 		if len(t.query.Only) > 0 && !t.query.Only[member.Name] {
 			continue
 		}
 		for _, gvk := range kinds {
-			id := feedID{member.Name, member.Epoch, gvk}
+			key := cacheKey{member: member.Name, epoch: member.Epoch, kind: gvk}
 			kind, served := member.Catalog.Kind(gvk)
-			if wanted[id] = served; served && t.feeds[id] == nil {
-				t.feeds[id], changed = t.start(ctx, member, kind), true
+			wanted[key] = served
+			if served && t.caches[key] == nil {
+				t.caches[key] = t.startCache(ctx, member, kind)
+				changed = true
 			}
 		}
 	}
-	for id, f := range t.feeds {
-		if !wanted[id] {
-			f.stop()
-			delete(t.feeds, id)
+	for key, c := range t.caches {
+		if !wanted[key] {
+			c.stop()
+			delete(t.caches, key)
 			changed = true
 		}
 	}
-	if t.settled = snapshot.Settled(); changed {
+	if changed {
 		t.Touch()
 	}
 }
 
-func (t *Tracker) start(ctx context.Context, member *fleet.Member, kind discovery.Kind) *feed {
+// startCache returns a cache, and starts the goroutine that fills it.
+func (t *Tracker) startCache(ctx context.Context, member *fleet.Member, kind discovery.Kind) *cache {
 	ctx, stop := context.WithCancel(ctx)
-	f := &feed{stop: stop}
+	c := &cache{stop: stop}
 	accessor, err := t.query.Registry.Get(kind.GroupVersionKind, nil)
-	if err != nil || !kind.Namespaced && t.query.Namespace != "" {
-		f.workloads = map[Ref]discovery.Workload{}
-		return f
+	outsideNamespace := t.query.Namespace != "" && !kind.Namespaced
+	if err != nil || outsideNamespace {
+		c.workloads = map[Ref]discovery.Workload{}
+		return c
 	}
-	read := func(raw json.RawMessage) (Ref, discovery.Workload) {
-		object, err := kube.Decode(raw)
-		if err != nil {
-			return Ref{}, discovery.Workload{}
-		}
-		return Ref{kind.GroupVersionKind, object.GetNamespace(), object.GetName()}, accessor.Read(object)
-	}
-	answered := sync.OnceFunc(func() { <-t.listing })
-	edit := func(change func()) {
-		answered()
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		change()
-		t.Touch()
-	}
-	watch := kube.Watch{
-		Path: kube.Path(kind.Resource, t.query.Namespace, ""),
-		Listed: func(items []json.RawMessage) {
-			workloads := make(map[Ref]discovery.Workload, len(items))
-			for _, item := range items {
-				ref, workload := read(item)
-				workloads[ref] = workload
-			}
-			edit(func() { f.workloads, f.err = workloads, nil })
+	releaseSlot := sync.OnceFunc(func() { <-t.listSlots })
+	r := reflector{
+		client:    kube.Client{Transport: member},
+		kind:      kind,
+		accessor:  accessor,
+		namespace: t.query.Namespace,
+		once:      t.query.Once,
+		update: func(change func(*cache)) {
+			releaseSlot() // the first update is the answer to the first list
+			t.mu.Lock()
+			defer t.mu.Unlock()
+			change(c)
+			t.Touch()
 		},
-		Changed: func(item json.RawMessage, deleted bool) {
-			ref, workload := read(item)
-			edit(func() {
-				if f.workloads[ref] = workload; deleted {
-					delete(f.workloads, ref)
-				}
-			})
-		},
-		Failed: func(err error) { edit(func() { f.err = err }) },
 	}
 	go async.Guard(func() {
-		t.listing <- struct{}{}
-		defer answered()
-		client := kube.Client{Transport: member}
-		if !t.query.Once && accessor.Watchable() && kind.Can("watch") {
-			client.Follow(ctx, watch)
-			return
-		}
-		for more := true; more; more = !t.query.Once && async.Sleep(ctx, 15*time.Second) {
-			if _, err := client.ListOnce(ctx, watch); err != nil {
-				watch.Failed(err)
-			}
-		}
+		t.listSlots <- struct{}{}
+		defer releaseSlot()
+		r.run(ctx)
 	})
-	return f
+	return c
 }
 
 func (t *Tracker) snapshot(revision uint64) *Workloads {
-	t.mu.Lock()
-	all := &Workloads{Revision: revision, Loading: !t.settled}
+	all := &Workloads{Revision: revision}
 	instances := map[Ref][]Instance{}
-	for id, f := range t.feeds {
-		if f.err != nil {
-			all.Problems = append(all.Problems, Problem{id.member, fmt.Sprintf("cannot read %s: %v", discovery.Name(id.kind), f.err)})
+
+	t.mu.Lock()
+	all.Loading = !t.settled
+	for key, c := range t.caches {
+		if c.err != nil {
+			message := fmt.Sprintf("cannot read %s: %v", discovery.Name(key.kind), c.err)
+			all.Problems = append(all.Problems, Problem{Member: key.member, Message: message})
+		} else if c.workloads == nil {
+			all.Loading = true
 		}
-		all.Loading = all.Loading || f.workloads == nil && f.err == nil
-		for ref, workload := range f.workloads {
-			if f.err != nil { // what was listed may no longer be so
+		for ref, workload := range c.workloads {
+			if c.err != nil { // it may have changed since it was listed
 				workload.Health = discovery.HealthUnknown
 			}
-			instances[ref] = append(instances[ref], Instance{Member: id.member, Workload: workload})
+			instances[ref] = append(instances[ref], Instance{Member: key.member, Workload: workload})
 		}
 	}
 	t.mu.Unlock()
+
 	slices.SortFunc(all.Problems, func(a, b Problem) int {
 		return cmp.Or(strings.Compare(a.Member, b.Member), strings.Compare(a.Message, b.Message))
 	})
-	all.Rows = rowsOf(instances)
+	all.Rows = sortedRows(instances)
 	return all
 }

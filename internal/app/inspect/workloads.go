@@ -37,53 +37,78 @@ type Row struct {
 	discovery.Workload
 }
 
-// Problem is a member's failure to list a kind.
-type Problem struct{ Member, Message string }
-
-// Workloads is a snapshot. It must not be changed.
-type Workloads struct {
-	Revision uint64
-	Rows     []Row
-	Problems []Problem
-	Loading  bool
-}
-
-var worstFirst = []discovery.Health{discovery.Failed, discovery.Progressing, discovery.HealthUnknown, discovery.Healthy}
-
-func rowsOf(instances map[Ref][]Instance) []Row {
-	refs := slices.SortedFunc(maps.Keys(instances), func(a, b Ref) int {
-		return cmp.Or(strings.Compare(a.Namespace, b.Namespace), strings.Compare(a.Name, b.Name), strings.Compare(a.Kind, b.Kind), strings.Compare(a.Group, b.Group))
-	})
-	rows := make([]Row, len(refs))
-	for i, ref := range refs {
-		row := Row{Ref: ref, Instances: instances[ref], Workload: discovery.Workload{Health: discovery.Healthy}}
-		slices.SortFunc(row.Instances, func(a, b Instance) int { return strings.Compare(a.Member, b.Member) })
-		votes, most := map[string]int{}, 0
-		for _, one := range row.Instances {
-			row.Desired, row.Ready, row.Updated = row.Desired+one.Desired, row.Ready+one.Ready, row.Updated+one.Updated
-			if slices.Index(worstFirst, one.Health) < slices.Index(worstFirst, row.Health) {
-				row.Health = one.Health
-			}
-			images := strings.Join(one.Images, " ")
-			if votes[images]++; votes[images] > most {
-				most, row.Images = votes[images], one.Images
-			}
+// newRow sums up the instances of a workload. The row keeps the slice, sorted by member.
+func newRow(ref Ref, instances []Instance) Row {
+	slices.SortFunc(instances, func(a, b Instance) int { return strings.Compare(a.Member, b.Member) })
+	total := discovery.Workload{Health: discovery.Healthy, Images: commonestImages(instances)}
+	for i, instance := range instances {
+		total.Desired += instance.Desired
+		total.Ready += instance.Ready
+		total.Updated += instance.Updated
+		if slices.Index(worstHealthFirst, instance.Health) < slices.Index(worstHealthFirst, total.Health) {
+			total.Health = instance.Health
 		}
-		for j := range row.Instances {
-			row.Instances[j].Odd = !slices.Equal(row.Instances[j].Images, row.Images)
-		}
-		rows[i] = row
+		instances[i].Odd = !slices.Equal(instance.Images, total.Images)
 	}
-	return rows
+	return Row{Ref: ref, Instances: instances, Workload: total}
 }
 
 // OddOnes names the members whose images differ from those of most.
 func (r Row) OddOnes() []string {
 	var names []string
-	for _, one := range r.Instances {
-		if one.Odd {
-			names = append(names, one.Member)
+	for _, instance := range r.Instances {
+		if instance.Odd {
+			names = append(names, instance.Member)
 		}
 	}
 	return names
+}
+
+// Problem is a member's failure to list a kind.
+type Problem struct{ Member, Message string }
+
+// Workloads is a snapshot of all that a Tracker has found. It must not be changed.
+type Workloads struct {
+	Revision uint64
+	Rows     []Row
+	Problems []Problem
+	// Loading is true until every member has answered or failed, for every kind.
+	Loading bool
+}
+
+var worstHealthFirst = []discovery.Health{discovery.Failed, discovery.Progressing, discovery.HealthUnknown, discovery.Healthy}
+
+// sortedRows returns a row for each workload, by namespace and name.
+func sortedRows(instances map[Ref][]Instance) []Row {
+	refs := slices.SortedFunc(maps.Keys(instances), compareRefs)
+	rows := make([]Row, len(refs))
+	for i, ref := range refs {
+		rows[i] = newRow(ref, instances[ref])
+	}
+	return rows
+}
+
+func compareRefs(a, b Ref) int {
+	return cmp.Or(
+		strings.Compare(a.Namespace, b.Namespace),
+		strings.Compare(a.Name, b.Name),
+		strings.Compare(a.Kind, b.Kind),
+		strings.Compare(a.Group, b.Group),
+	)
+}
+
+// commonestImages returns the images that most instances have. In a tie, those that reach the count first win.
+func commonestImages(instances []Instance) []string {
+	var commonest []string
+	highest := 0
+	counts := map[string]int{}
+	for _, instance := range instances {
+		key := strings.Join(instance.Images, " ")
+		counts[key]++
+		if counts[key] > highest {
+			highest = counts[key]
+			commonest = instance.Images
+		}
+	}
+	return commonest
 }

@@ -9,6 +9,13 @@ import (
 	"fleetdeck/reconcile"
 )
 
+const (
+	// expiryNotice is how long before a credential expires the warning starts.
+	expiryNotice = 7 * 24 * time.Hour
+	// maxAliasesNamed is how many other contexts of the same cluster a note names.
+	maxAliasesNamed = 2
+)
+
 // SameAs names the other contexts that reach a member's cluster.
 func SameAs(snapshot *fleet.Snapshot, m *fleet.Member) []string {
 	var names []string
@@ -39,15 +46,15 @@ func MemberNote(snapshot *fleet.Snapshot, m *fleet.Member) string {
 		notes = append(notes, "hub")
 	}
 	if names := SameAs(snapshot, m); len(names) > 0 {
-		notes = append(notes, "same cluster as "+printable.Some(names, 2))
+		notes = append(notes, "same cluster as "+printable.Some(names, maxAliasesNamed))
 	}
 	return strings.Join(notes, "; ")
 }
 
-// Expiry warns of a credential that ends within a week.
+// Expiry warns of a credential that has expired or will within a week. For any other it is empty.
 func Expiry(m *fleet.Member) string {
 	switch left := time.Until(m.Expires); {
-	case m.Expires.IsZero() || left > 7*24*time.Hour:
+	case m.Expires.IsZero() || left > expiryNotice:
 		return ""
 	case left > 0:
 		return "its credential expires in " + printable.Age(left)
@@ -56,7 +63,7 @@ func Expiry(m *fleet.Member) string {
 	}
 }
 
-// SourceProblems gives the faults of kubeconfigs and hubs.
+// SourceProblems gives the errors of kubeconfigs and hubs.
 func SourceProblems(snapshot *fleet.Snapshot) []reconcile.Problem {
 	var problems []reconcile.Problem
 	for _, problem := range snapshot.Problems {

@@ -1,40 +1,45 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"fleetdeck/internal/base/printable"
-	"fleetdeck/internal/k8s/fields"
 	"fleetdeck/reconcile"
-	"fleetdeck/reconcile/history"
 )
 
-// Route says in which order a run reaches members; it is empty without waves.
+// maxMembersInWave is how many members Route names for each wave.
+const maxMembersInWave = 12
+
+// outcomeOrder is the order in which Tally counts.
+var outcomeOrder = []reconcile.Outcome{reconcile.Done, reconcile.Stale, reconcile.Failed, reconcile.Unknown, reconcile.Skipped}
+
+// Route gives a line for each wave with its members, as in "wave canary: eu, us". Without waves it gives none.
 func Route(stops []reconcile.Stop) []string {
 	var lines []string
-	for _, wave := range byWave(stops) {
+	for _, wave := range groupByWave(stops) {
 		var names []string
 		for _, stop := range wave {
 			names = append(names, stop.Member)
 		}
-		lines = append(lines, waveName(wave[0])+": "+printable.Some(names, 12))
+		lines = append(lines, waveName(wave[0])+": "+printable.Some(names, maxMembersInWave))
 	}
 	return lines
 }
 
-// Waves gives "wave canary: 1 healthy, 2 checking" for each; nothing without waves.
+// Waves gives a line for each wave with its progress, as in "wave canary: 1 healthy, 2 checking". Without waves it gives none.
 func Waves(stops []reconcile.Stop) []string {
 	var lines []string
-	for _, wave := range byWave(stops) {
+	for _, wave := range groupByWave(stops) {
 		var phases []reconcile.Phase
 		counts := map[reconcile.Phase]int{}
 		for _, stop := range wave {
-			if counts[stop.Phase]++; counts[stop.Phase] == 1 {
+			if counts[stop.Phase] == 0 {
 				phases = append(phases, stop.Phase)
 			}
+			counts[stop.Phase]++
 		}
 		parts := make([]string, len(phases))
 		for i, phase := range phases {
@@ -45,20 +50,23 @@ func Waves(stops []reconcile.Stop) []string {
 	return lines
 }
 
-// HasWaves reports whether any member is in one.
+// HasWaves reports whether any member is in a wave.
 func HasWaves(stops []reconcile.Stop) bool {
 	return slices.ContainsFunc(stops, func(stop reconcile.Stop) bool { return stop.Wave != "" })
 }
 
-func byWave(stops []reconcile.Stop) (waves [][]reconcile.Stop) {
+// groupByWave cuts the stops, which are in the order of the run, where the wave changes. Without waves it returns nil.
+func groupByWave(stops []reconcile.Stop) [][]reconcile.Stop {
 	if !HasWaves(stops) {
 		return nil
 	}
+	var waves [][]reconcile.Stop
 	for i, stop := range stops {
 		if i == 0 || stop.Wave != stops[i-1].Wave {
 			waves = append(waves, nil)
 		}
-		waves[len(waves)-1] = append(waves[len(waves)-1], stop)
+		last := len(waves) - 1
+		waves[last] = append(waves[last], stop)
 	}
 	return waves
 }
@@ -81,47 +89,23 @@ func Protected(plan *reconcile.Plan, changes []*reconcile.Change) []string {
 	return names
 }
 
-// ProtectedWord is what an operator types to write to them.
+// ProtectedWord is what an operator types to confirm a write to protected members.
 const ProtectedWord = "protected"
 
-// RunHeadings go with RunCells.
-var RunHeadings = []string{"RUN", "OUTCOME", "BUNDLES", "CLUSTERS", "USER", "STARTED", "UNDOES"}
-
-// RunCells gives a run as a row of a table.
-func RunCells(run history.Run) []string {
-	return []string{run.ID, run.Outcome, strings.Join(run.Bundles, ","), printable.Some(run.Members, 3), run.User, run.Started.Local().Format(time.DateTime), run.Undoes}
-}
-
-// Past gives all that is known of a run.
-func Past(run history.Run) []fields.Line {
-	var lines []fields.Line
-	say := func(format string, args ...any) {
-		lines = append(lines, fields.Line{Text: printable.Line(fmt.Sprintf(format, args...))})
+// Tally counts results by outcome, as in "2 done, 1 stale".
+func Tally(results []reconcile.Result) string {
+	counts := map[reconcile.Outcome]int{}
+	for _, result := range results {
+		counts[result.Outcome]++
 	}
-	say("Run %s: %s", run.ID, run.Outcome)
-	say("Started %s by %s", run.Started.Local().Format(time.DateTime), run.User)
-	if run.Commit != "" {
-		say("Commit %s", run.Commit)
-	}
-	if run.Undoes != "" {
-		say("Undoes run %s", run.Undoes)
-	}
-	for _, problem := range run.Errors {
-		say("error: %s", problem)
-	}
-	for _, c := range run.Changes {
-		say("")
-		say("%s %s: %s on %s", Mark(reconcile.Action(c.Action)), reconcile.Ref(c.Object), c.Action, strings.Join(c.Members, ", "))
-		lines = append(lines, fields.Marked('+', c.Manifest)...)
-		for _, field := range c.Fields {
-			lines = append(lines, fields.Shown(field).Lines()...)
+	var parts []string
+	for _, outcome := range outcomeOrder {
+		if counts[outcome] > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", counts[outcome], outcome))
 		}
 	}
-	if say(""); len(run.Changes) == 0 {
-		say("Its diffs are in the journal of the machine that it ran on.")
+	if pending := counts[""]; pending > 0 { // a result has no outcome until its write has ended
+		parts = append(parts, fmt.Sprintf("%d to go", pending))
 	}
-	for _, r := range run.Results {
-		say("%s", reconcile.Result{Member: r.Member, Action: reconcile.Action(r.Action), Ref: reconcile.Ref(r.Object), Outcome: reconcile.Outcome(r.Outcome), Message: r.Message})
-	}
-	return lines
+	return cmp.Or(strings.Join(parts, ", "), "no changes")
 }

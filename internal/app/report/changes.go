@@ -1,8 +1,7 @@
-// Package report words plans and runs once, for the dashboard and the commands alike.
+// Package report puts members, plans and runs into words, so that the dashboard and the commands say the same.
 package report
 
 import (
-	"cmp"
 	"fmt"
 	"strings"
 
@@ -12,13 +11,17 @@ import (
 )
 
 var marks = map[reconcile.Action]string{
-	reconcile.Create: "+", reconcile.Update: "~", reconcile.Replace: "*", reconcile.Delete: "-", reconcile.Blocked: "!",
+	reconcile.Create:  "+",
+	reconcile.Update:  "~",
+	reconcile.Replace: "*",
+	reconcile.Delete:  "-",
+	reconcile.Blocked: "!",
 }
 
 // Mark is the symbol of an action.
 func Mark(action reconcile.Action) string { return marks[action] }
 
-// Heading gives "Deployment shop/web: update on 9 clusters".
+// Heading names a change, as in "Deployment shop/web: update on 9 clusters".
 func Heading(c *reconcile.Change) string {
 	heading := fmt.Sprintf("%s: %s on %s", c.Ref, c.Action, printable.Count(len(c.Members), "cluster"))
 	if c.Bundle != "" {
@@ -52,9 +55,10 @@ func Diff(c *reconcile.Change) []fields.Line {
 	return lines
 }
 
-// Total gives "2 to create, 1 to update, on 3 clusters".
+// Total counts changes by action, as in "2 to create, 1 to update, on 3 clusters".
 func Total(changes []*reconcile.Change) string {
-	counts, members := map[reconcile.Action]int{}, map[string]bool{}
+	counts := map[reconcile.Action]int{}
+	members := map[string]bool{}
 	for _, c := range changes {
 		counts[c.Action]++
 		for _, name := range c.Members {
@@ -73,38 +77,22 @@ func Total(changes []*reconcile.Change) string {
 	return strings.Join(parts, ", ") + ", on " + printable.Count(len(members), "cluster")
 }
 
-// Tally gives "2 done, 1 stale".
-func Tally(results []reconcile.Result) string {
-	counts := map[reconcile.Outcome]int{}
-	for _, result := range results {
-		counts[result.Outcome]++
-	}
-	var parts []string
-	for _, outcome := range []reconcile.Outcome{reconcile.Done, reconcile.Stale, reconcile.Failed, reconcile.Unknown, reconcile.Skipped} {
-		if counts[outcome] > 0 {
-			parts = append(parts, fmt.Sprintf("%d %s", counts[outcome], outcome))
-		}
-	}
-	if counts[""] > 0 {
-		parts = append(parts, fmt.Sprintf("%d to go", counts[""]))
-	}
-	return cmp.Or(strings.Join(parts, ", "), "no changes")
-}
-
-// HandMark is the symbol of fields that were added by hand.
+// HandMark is the symbol of a hand edit: fields that someone added to an object, and that the manifests do not have.
 const HandMark = "h"
 
-// HandHeading is Heading for them.
+// HandHeading names a hand edit, as Heading names a change.
 func HandHeading(c *reconcile.Change) string {
-	return printable.Line(fmt.Sprintf("%s: added by hand on %s, not pending", c.Ref, printable.Count(len(c.Members), "cluster")))
+	clusters := printable.Count(len(c.Members), "cluster")
+	return printable.Line(fmt.Sprintf("%s: added by hand on %s, not pending", c.Ref, clusters))
 }
 
-// HandDiff shows what is there, where Diff would show its removal.
+// HandDiff shows the fields of a hand edit as they are. Diff would show them as being removed.
 func HandDiff(c *reconcile.Change) []fields.Line {
 	var lines []fields.Line
 	for _, field := range c.Fields {
-		for _, line := range (fields.Shown{Path: field.Path, From: field.From}).Lines() {
-			if line.Mark != 0 {
+		removal := fields.Shown{Path: field.Path, From: field.From}
+		for _, line := range removal.Lines() {
+			if line.Mark != 0 { // the line of the path has no mark
 				line.Mark = ' '
 			}
 			lines = append(lines, line)
