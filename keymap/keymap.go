@@ -1,9 +1,6 @@
 package keymap
 
-import (
-	"slices"
-	"strings"
-)
+import "slices"
 
 // Binding ties an action to its keys on some screens.
 type Binding struct {
@@ -20,6 +17,7 @@ type Binding struct {
 // Map is a whole set of bindings. Its zero value has the default keys.
 type Map struct{ bindings []Binding }
 
+// all returns the bindings without copying them.
 func (m Map) all() []Binding {
 	if m.bindings == nil {
 		return defaults
@@ -34,7 +32,7 @@ func (m Map) Bindings() []Binding { return m.In(everywhere) }
 func (m Map) In(scope Scope) []Binding {
 	var found []Binding
 	for _, b := range m.all() {
-		if b.Scope&scope != 0 {
+		if b.Scope.overlaps(scope) {
 			b.Keys = slices.Clone(b.Keys)
 			found = append(found, b)
 		}
@@ -45,7 +43,7 @@ func (m Map) In(scope Scope) []Binding {
 // Resolve finds what a key does on a screen. Keys are named as in Bubble Tea, with "space" for the space bar.
 func (m Map) Resolve(scope Scope, key string) (Binding, bool) {
 	for _, b := range m.all() {
-		if b.Scope&scope != 0 && slices.Contains(b.Keys, key) {
+		if b.Scope.overlaps(scope) && slices.Contains(b.Keys, key) {
 			return b, true
 		}
 	}
@@ -60,21 +58,4 @@ func (m Map) Key(action Action) string {
 		}
 	}
 	return "(no key)"
-}
-
-// String names the screens.
-func (s Scope) String() string {
-	if s|Summary == everywhere {
-		return "everywhere"
-	}
-	if s|Summary|Page|Object == everywhere {
-		return "every list"
-	}
-	var names []string
-	for i, name := range scopeNames {
-		if s&(1<<i) != 0 {
-			names = append(names, name)
-		}
-	}
-	return strings.Join(names, ", ")
 }

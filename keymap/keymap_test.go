@@ -1,6 +1,7 @@
 package keymap_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -13,7 +14,8 @@ func TestEveryActionCanBeRebound(t *testing.T) {
 		keys, err := keymap.New(map[keymap.Action][]string{b.Action: {"f9"}})
 		Check(t, err)
 		found, _ := keys.Resolve(b.Scope, "f9")
-		if old, _ := keys.Resolve(b.Scope, b.Keys[0]); found.Action != b.Action || old.Action == b.Action {
+		old, _ := keys.Resolve(b.Scope, b.Keys[0])
+		if found.Action != b.Action || old.Action == b.Action {
 			t.Errorf("%s is not on its new key alone", b.Action)
 		}
 	}
@@ -34,11 +36,12 @@ func TestMistakesNameBothSides(t *testing.T) {
 }
 
 func TestTheManualHasTheKeys(t *testing.T) {
-	page := "# Keys\n\nThis table comes from the keymap. Each action can be rebound in the [personal settings](settings.md#personal-settings),\n" +
+	page := "# Keys\n\nThis table comes from the keymap. " +
+		"Each action can be rebound in the [personal settings](settings.md#personal-settings),\n" +
 		"and `fleetdeck keys` lists yours. The mouse wheel scrolls, and a click moves the cursor or changes the view.\n\n" +
 		"| keys | action | where | does |\n| --- | --- | --- | --- |\n"
 	for _, b := range (keymap.Map{}).Bindings() {
-		page += "| `" + strings.Join(b.Keys, "` `") + "` | " + string(b.Action) + " | " + b.Scope.String() + " | " + b.Help + " |\n"
+		page += fmt.Sprintf("| `%s` | %s | %s | %s |\n", strings.Join(b.Keys, "` `"), b.Action, b.Scope, b.Help)
 	}
 	Golden(t, "../docs/keys.md", page)
 }

@@ -8,40 +8,72 @@ import (
 	"slices"
 )
 
-var keyName = regexp.MustCompile(`^(alt\+)?([^\s\pC]|space|enter|esc|tab|shift\+tab|backspace|delete|insert|f([1-9]|1\d|20)|ctrl\+[a-hj-ln-z\\\]^_@]|(ctrl\+)?(pgup|pgdown)|(ctrl\+)?(shift\+)?(up|down|left|right|home|end))$`)
+// keyName matches the names that Bubble Tea gives to keys. A terminal sends ctrl+i as tab and ctrl+m as enter,
+// so those two are left out.
+var keyName = regexp.MustCompile(`^(alt\+)?(` +
+	`[^\s\pC]|` + // one printable character
+	`space|enter|esc|tab|shift\+tab|backspace|delete|insert|` +
+	`f([1-9]|1\d|20)|` +
+	`ctrl\+[a-hj-ln-z\\\]^_@]|` +
+	`(ctrl\+)?(pgup|pgdown)|` +
+	`(ctrl\+)?(shift\+)?(up|down|left|right|home|end)` +
+	`)$`)
 
-// New gives some actions other keys than their default ones; an empty list leaves an
-// action without. It reports each unknown action or key, and each clash with both its sides.
+// New returns a map in which some actions have other keys than their default ones. An empty list leaves an
+// action without a key. It reports each unknown action or key, and each key that two actions would share.
 func New(keys map[Action][]string) (Map, error) {
-	m := Map{bindings: Map{}.Bindings()}
-	var faults []error
+	bindings := Map{}.Bindings()
+	var errs []error
 	for _, action := range slices.Sorted(maps.Keys(keys)) {
-		i := slices.IndexFunc(m.bindings, func(b Binding) bool { return b.Action == action })
+		i := slices.IndexFunc(bindings, func(b Binding) bool { return b.Action == action })
 		if i < 0 {
-			faults = append(faults, fmt.Errorf("%q is bound to %q, which is no action; `fleetdeck keys` lists them", keys[action], action))
+			errs = append(errs,
+				fmt.Errorf("%q is bound to %q, which is no action; `fleetdeck keys` lists them", keys[action], action))
 			continue
 		}
-		if m.bindings[i].Keys = slices.Clone(keys[action]); len(keys[action]) == 0 && (action == Quit || action == Back) {
-			faults = append(faults, fmt.Errorf("%s must keep a key", action))
-		}
-		for _, key := range keys[action] {
-			if !keyName.MatchString(key) {
-				faults = append(faults, fmt.Errorf("%s is bound to %q, which is no key; write one character, or a name such as space, enter, pgup, f5 or ctrl+d", action, key))
-			}
+		bindings[i].Keys = slices.Clone(keys[action])
+		errs = append(errs, checkKeys(bindings[i])...)
+	}
+	for i, earlier := range bindings {
+		for _, later := range bindings[i+1:] {
+			errs = append(errs, checkConflicts(earlier, later)...)
 		}
 	}
-	for i, a := range m.bindings {
-		for _, b := range m.bindings[i+1:] {
-			for _, key := range a.Keys {
-				switch {
-				case !slices.Contains(b.Keys, key):
-				case a.Scope&b.Scope != 0:
-					faults = append(faults, fmt.Errorf("%q is bound to both %s and %s (%s)", key, a.Action, b.Action, a.Scope&b.Scope))
-				case b.Action == Confirm && (a.Action == Approve || a.Action == ApproveAll):
-					faults = append(faults, fmt.Errorf("%q is bound to both %s and %s, so holding it down would write", key, a.Action, b.Action))
-				}
-			}
+	return Map{bindings: bindings}, errors.Join(errs...)
+}
+
+// checkKeys refuses names that are no key, and a binding that would leave no way out of a screen.
+func checkKeys(b Binding) []error {
+	isWayOut := b.Action == Quit || b.Action == Back
+	if isWayOut && len(b.Keys) == 0 {
+		return []error{fmt.Errorf("%s must keep a key", b.Action)}
+	}
+	var errs []error
+	for _, key := range b.Keys {
+		if !keyName.MatchString(key) {
+			errs = append(errs, fmt.Errorf("%s is bound to %q, which is no key; "+
+				"write one character, or a name such as space, enter, pgup, f5 or ctrl+d", b.Action, key))
 		}
 	}
-	return m, errors.Join(faults...)
+	return errs
+}
+
+// checkConflicts refuses a key that has two meanings on one screen, or that both opens the summary and confirms it.
+// The bindings must be in the order of defaults, where Confirm comes after the approvals.
+func checkConflicts(earlier, later Binding) []error {
+	approves := earlier.Action == Approve || earlier.Action == ApproveAll
+	var errs []error
+	for _, key := range earlier.Keys {
+		if !slices.Contains(later.Keys, key) {
+			continue
+		}
+		conflict := fmt.Sprintf("%q is bound to both %s and %s", key, earlier.Action, later.Action)
+		switch {
+		case earlier.Scope.overlaps(later.Scope):
+			errs = append(errs, fmt.Errorf("%s (%s)", conflict, earlier.Scope&later.Scope))
+		case approves && later.Action == Confirm:
+			errs = append(errs, fmt.Errorf("%s, so holding it down would write", conflict))
+		}
+	}
+	return errs
 }

@@ -31,6 +31,7 @@ func main() {
 }
 
 func run(kubeconfigs, paths []string, yes bool) error {
+	// An interrupt does not end the fleet, as a run needs it to finish its records.
 	members, err := fleet.Open(context.Background(), fleet.Options{Kubeconfigs: kubeconfigs})
 	if err != nil {
 		return err
@@ -40,7 +41,8 @@ func run(kubeconfigs, paths []string, yes bool) error {
 	defer stop()
 
 	engine := reconcile.New(members, reconcile.Options{Transition: neverScaleDown})
-	plan, err := engine.Plan(ctx, reconcile.Spec{Bundles: []reconcile.Bundle{{Manifests: manifest.Source{Paths: paths}}}})
+	bundle := reconcile.Bundle{Manifests: manifest.Source{Paths: paths}}
+	plan, err := engine.Plan(ctx, reconcile.Spec{Bundles: []reconcile.Bundle{bundle}})
 	if err != nil {
 		return err
 	}
@@ -53,20 +55,28 @@ func run(kubeconfigs, paths []string, yes bool) error {
 	if !yes {
 		return nil
 	}
-	applying, err := engine.Apply(ctx, reconcile.Approval{Plan: plan, Changes: plan.Changes, OnResult: func(result reconcile.Result) {
-		fmt.Printf("%s: %s %s: %s\n", result.Member, result.Action, result.Ref, result.Outcome)
-	}})
-	if err == nil && !applying.Wait().Succeeded() {
-		err = errors.New("not everything was done")
+	applying, err := engine.Apply(ctx, reconcile.Approval{Plan: plan, Changes: plan.Changes, OnResult: printResult})
+	if err != nil {
+		return err
 	}
-	return err
+	outcome := applying.Wait()
+	if !outcome.Succeeded() {
+		return errors.New("not everything was done")
+	}
+	return nil
 }
 
-// neverScaleDown runs while planning, so the diff shows what it decided.
+func printResult(result reconcile.Result) {
+	fmt.Printf("%s: %s %s: %s\n", result.Member, result.Action, result.Ref, result.Outcome)
+}
+
+// neverScaleDown keeps the live number of replicas where the manifest asks for fewer.
+// The engine calls it while planning, so the diff shows what it decided.
 func neverScaleDown(_ *fleet.Member, live, desired *unstructured.Unstructured) (skip bool, err error) {
-	have, running, _ := unstructured.NestedInt64(live.Object, "spec", "replicas")
-	if want, set, _ := unstructured.NestedInt64(desired.Object, "spec", "replicas"); running && set && want < have {
-		return false, unstructured.SetNestedField(desired.Object, have, "spec", "replicas")
+	liveReplicas, liveIsSet, _ := unstructured.NestedInt64(live.Object, "spec", "replicas")
+	desiredReplicas, desiredIsSet, _ := unstructured.NestedInt64(desired.Object, "spec", "replicas")
+	if liveIsSet && desiredIsSet && desiredReplicas < liveReplicas {
+		return false, unstructured.SetNestedField(desired.Object, liveReplicas, "spec", "replicas")
 	}
 	return false, nil
 }

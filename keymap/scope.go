@@ -1,0 +1,67 @@
+package keymap
+
+import "strings"
+
+// Scope is a set of screens.
+type Scope uint
+
+// The screens.
+const (
+	Clusters Scope = 1 << iota
+	Kinds
+	Changes
+	Workloads
+	History
+	Members
+	Summary
+	Run
+	Objects
+	Object
+	Choice
+	Page
+)
+
+// The sets of screens that many bindings share.
+const (
+	everywhere = ^Scope(0)
+	// A summary waits for a yes or a no, and lets nothing else happen meanwhile.
+	exceptSummary = everywhere &^ Summary
+	everyList     = exceptSummary &^ (Page | Object)
+)
+
+// screenNames has the name of each screen, in the order of their bits.
+var screenNames = []string{
+	"Clusters",
+	"Kinds",
+	"Changes",
+	"Workloads",
+	"History",
+	"a change's clusters",
+	"the summary",
+	"a run",
+	"a list of objects",
+	"an object",
+	"a list to choose from",
+	"a page of text",
+}
+
+// String names the screens.
+func (s Scope) String() string {
+	switch {
+	case s.includes(exceptSummary):
+		return "everywhere"
+	case s.includes(everyList):
+		return "every list"
+	}
+	var names []string
+	for bit, name := range screenNames {
+		if s.includes(1 << bit) {
+			names = append(names, name)
+		}
+	}
+	return strings.Join(names, ", ")
+}
+
+func (s Scope) includes(other Scope) bool { return s&other == other }
+
+func (s Scope) overlaps(other Scope) bool { return s&other != 0 }
