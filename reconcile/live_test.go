@@ -1,6 +1,7 @@
 package reconcile_test
 
 import (
+	"fmt"
 	"net/http"
 	"path/filepath"
 	"strings"
@@ -12,6 +13,21 @@ import (
 	"fleetdeck/reconcile"
 )
 
+// awaitPlan waits until a live plan has settled with exactly these rows.
+func awaitPlan(t *testing.T, live *reconcile.Live, lines ...string) *reconcile.Plan {
+	t.Helper()
+	var plan *reconcile.Plan
+	Eventually(t, func() error {
+		plan = live.Plan()
+		if !plan.Settled {
+			return fmt.Errorf("the plan has not settled: %+v", plan)
+		}
+		return Equal(rows(plan), strings.Join(lines, "\n"))
+	})
+	return plan
+}
+
+// applyLive approves all of a plan, and returns the outcomes.
 func applyLive(t *testing.T, live *reconcile.Live, plan *reconcile.Plan) string {
 	t.Helper()
 	run, err := live.Apply(t.Context(), reconcile.Approval{Plan: plan, Changes: plan.Changes})
@@ -25,10 +41,10 @@ func TestALivePlanFollowsFilesAndObjects(t *testing.T) {
 	applyLive(t, live, awaitPlan(t, live, "create ConfigMap a [eu old]", "create Deployment web [eu old]"))
 	awaitPlan(t, live)
 
-	r.eu.Edit("other", r.Deployment("web"), `{"spec":{"replicas":9}}`)
+	r.first.Edit("other", r.Deployment("web"), `{"spec":{"replicas":9}}`)
 	Get(t, "old").Delete(r.ConfigMap("a"))
 	awaitPlan(t, live, "create ConfigMap a [old]", "update Deployment web [eu]")
-	r.eu.Edit("other", r.Deployment("web"), `{"spec":{"replicas":2}}`)
+	r.first.Edit("other", r.Deployment("web"), `{"spec":{"replicas":2}}`)
 	Write(t, filepath.Join(r.bundle.Manifests.Paths[0], "new", "b.yaml"), ConfigMap("b", "1"))
 	awaitPlan(t, live, "create ConfigMap a [old]", "create ConfigMap b [eu old]")
 }
@@ -38,9 +54,9 @@ func TestOnlyTheObjectThatChangedIsPlannedAgain(t *testing.T) {
 	r.converge(ConfigMap("a", "1"), ConfigMap("b", "1"), Deployment("web", "web:1"))
 	live := r.watch()
 	awaitPlan(t, live)
-	requests := r.eu.Requests(string(r.Space))
-	r.eu.Edit("controller", r.Deployment("web")+"/status", `{"status":{"replicas":2}}`)
-	r.eu.Edit("other", r.ConfigMap("a"), `{"data":{"value":"2"}}`)
+	requests := r.first.Requests(string(r.Space))
+	r.first.Edit("controller", r.Deployment("web")+"/status", `{"status":{"replicas":2}}`)
+	r.first.Edit("other", r.ConfigMap("a"), `{"data":{"value":"2"}}`)
 	awaitPlan(t, live, "update ConfigMap a [eu]")
 	Eventually(t, func() error { return Equal(requests(sandbox.Event.DryRun), "[patch "+r.ConfigMap("a")+"]") })
 }
@@ -61,14 +77,14 @@ func TestAnApprovalCoversNoLaterMemberAndNoLaterEdit(t *testing.T) {
 func TestAMemberThatDiedIsNotInSync(t *testing.T) {
 	r := newRig(t, "eu")
 	r.converge(ConfigMap("a", "1"))
-	link := r.eu.Link(0)
+	link := r.first.Link(0)
 	r.contexts[0].Address = link.Address
 	live := r.watch()
 	Check(t, Equal(awaitPlan(t, live).Members["eu"].InSync(), "true"))
 	link.Cut()
 	Eventually(t, func() error { return Contains(rows(live.Plan()), "eu: unreachable") })
 	Check(t, Equal(live.Plan().Members["eu"].InSync(), "false"))
-	r.eu.Delete(r.ConfigMap("a"))
+	r.first.Delete(r.ConfigMap("a"))
 	link.Restore()
 	awaitPlan(t, live, "create ConfigMap a [eu]")
 }
@@ -77,7 +93,7 @@ func TestADeleteIsStaleAsSoonAsItsFileIsBack(t *testing.T) {
 	r := newRig(t, "eu").named()
 	r.converge(keep, ConfigMap("back", "1"))
 	var slow atomic.Bool
-	r.contexts[0] = r.eu.Through(func(w http.ResponseWriter, request *http.Request, server http.Handler) {
+	r.intercept(func(w http.ResponseWriter, request *http.Request, server http.Handler) {
 		if slow.Load() && request.Method == http.MethodGet && strings.HasSuffix(request.URL.Path, "/back") {
 			<-request.Context().Done()
 			return
@@ -89,5 +105,5 @@ func TestADeleteIsStaleAsSoonAsItsFileIsBack(t *testing.T) {
 	slow.Store(true) // so the plan still lists the delete when it is approved
 	r.save(keep, ConfigMap("back", "1"))
 	Check(t, Equal(applyLive(t, live, reviewed), "eu back stale"))
-	r.eu.Expect(r.ConfigMap("back"), "data.value", "1")
+	r.first.Expect(r.ConfigMap("back"), "data.value", "1")
 }

@@ -14,25 +14,6 @@ import (
 	"fleetdeck/internal/k8s/fields"
 )
 
-const statefulSet = `---
-apiVersion: apps/v1
-kind: StatefulSet
-metadata: {name: db}
-spec:
-  serviceName: db
-  selector: {matchLabels: {app: db}}
-  template:
-    metadata: {labels: {app: db}}
-    spec: {containers: [{name: db, image: db, resources: {limits: {cpu: 2000m, memory: 1024Mi}}}]}
-  volumeClaimTemplates:
-  - metadata: {name: data}
-    spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}
-`
-
-func service(spec string) string {
-	return "---\napiVersion: v1\nkind: Service\nmetadata: {name: web}\nspec: {ports: [{port: 80}], " + spec + "}\n"
-}
-
 func TestDefaultsAndQuantitiesAreNoChange(t *testing.T) {
 	newRig(t, "eu", "old").converge(statefulSet, service(""))
 }
@@ -41,13 +22,15 @@ func TestCharactersThatYAMLFoldsArriveAsTheyAre(t *testing.T) {
 	r := newRig(t, "eu", "old")
 	const text = "a\u0085b\u009b\x7f\u2028\ufeff 😀"
 	r.converge(ConfigMap("a", text))
-	r.eu.Expect(r.ConfigMap("a"), "data.value", text)
+	r.first.Expect(r.ConfigMap("a"), "data.value", text)
 }
 
 func TestAnEqualChangeIsOneRow(t *testing.T) {
 	r := newRig(t, "eu", "old", "us")
-	r.save(Deployment("web", "web:1"), service("")).plan().is("create Deployment web [eu old us]", "create Service web [eu old us]").apply()
-	Get(t, "us").Edit("kubectl-set", r.Deployment("web"), `{"spec":{"template":{"spec":{"containers":[{"name":"web","image":"web:hotfix"}]}}}}`)
+	r.save(Deployment("web", "web:1"), service("")).plan().
+		is("create Deployment web [eu old us]", "create Service web [eu old us]").apply()
+	Get(t, "us").Edit("kubectl-set", r.Deployment("web"),
+		`{"spec":{"template":{"spec":{"containers":[{"name":"web","image":"web:hotfix"}]}}}}`)
 
 	plan := r.save(Deployment("web", "web:2"), service("type: NodePort")).plan().
 		is("update Deployment web [eu old]", "update Deployment web [us]", "update Service web [eu old us]")
@@ -61,7 +44,7 @@ func TestAnEqualChangeIsOneRow(t *testing.T) {
 func TestPlanningSendsOnlyDryRuns(t *testing.T) {
 	r := newRig(t, "eu")
 	r.converge(ConfigMap("a", "1"))
-	requests := r.eu.Requests(string(r.Space))
+	requests := r.first.Requests(string(r.Space))
 	r.save(ConfigMap("a", "2"), ConfigMap("b", "1")).plan().is("update ConfigMap a [eu]", "create ConfigMap b [eu]")
 	Eventually(t, func() error { return Contains(requests(sandbox.Event.DryRun), "configmaps/a", "configmaps/b") })
 	Check(t, Equal(requests(sandbox.Event.Writes), "[]"))
@@ -72,8 +55,9 @@ func TestAnExportedManifestApplies(t *testing.T) {
 	eu := Get(t, "eu")
 	eu.Apply("test", Namespace(string(r.Space))+r.In(Deployment("web", "web:1")))
 	eu.Edit("controller", r.Deployment("web")+"/status", `{"status":{"replicas":2}}`)
-	eu.Apply("test", r.In("---\napiVersion: batch/v1\nkind: Job\nmetadata: {name: j}\nspec: {template: {spec: {restartPolicy: Never, containers: [{name: j, image: j}]}}}"))
-	r.converge(fields.YAML(eu.Object(r.Deployment("web")).Object), "---\n", fields.YAML(eu.Object("/apis/batch/v1/namespaces/"+string(r.Space)+"/jobs/j").Object))
+	eu.Apply("test", r.In(Job("j", "j")))
+	export := func(path string) string { return "---\n" + fields.YAML(eu.Object(path).Object) }
+	r.converge(export(r.Deployment("web")), export(r.Job("j")))
 	Get(t, "us").Expect(r.Deployment("web"), Image, "web:1")
 }
 
@@ -81,41 +65,51 @@ func TestFoundationsComeFirstInOneApproval(t *testing.T) {
 	r := newRig(t, "eu", "old")
 	group := Unique() + ".example"
 	r.bundle.Namespace = Unique()
-	requests := r.eu.Requests("")
-	r.save(Widget(group+"/v1", "w", 1), Deployment("web", "web:1"), ConfigMap("a", "1"), CRD(group), Namespace(r.bundle.Namespace)).plan().
-		says("not validated where Namespace "+r.bundle.Namespace+" does not exist yet", "not validated where its CRD").apply()
+	requests := r.first.Requests("")
+	r.save(Widget(group+"/v1", "w", 1), Deployment("web", "web:1"), ConfigMap("a", "1"), CRD(group),
+		Namespace(r.bundle.Namespace))
+	r.plan().says("not validated where Namespace "+r.bundle.Namespace+" does not exist yet", "not validated where its CRD").apply()
 	r.plan().is()
 	writes := requests(func(e sandbox.Event) bool {
 		return e.Writes() && (strings.Contains(e.RequestURI, r.bundle.Namespace) || strings.Contains(e.RequestURI, group))
 	})
-	at := func(part string) int {
+	indexOf := func(part string) int {
 		return slices.IndexFunc(writes, func(w string) bool { return strings.HasSuffix(w, part) })
 	}
-	if !slices.IsSorted([]int{0, at("widgets." + group), at("configmaps/a"), at("deployments/web")}) {
+	if !slices.IsSorted([]int{0, indexOf("widgets." + group), indexOf("configmaps/a"), indexOf("deployments/web")}) {
 		t.Errorf("the writes came in this order: %v", writes)
 	}
 }
 
 func TestAKindThatIsNotServedIsBlockedThereOnly(t *testing.T) {
-	r := newRig(t, "eu", "old")
-	plan := r.save(`{apiVersion: autoscaling/v2beta2, kind: HorizontalPodAutoscaler, metadata: {name: web},
-  spec: {maxReplicas: 3, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}}}`).plan().
-		is("blocked HorizontalPodAutoscaler web [eu]", "create HorizontalPodAutoscaler web [old]")
-	Check(t, Contains(plan.Changes[0].Reason, "use autoscaling/v2"))
-	Check(t, Contains(plan.Changes[1].Warnings, "deprecated"))
-	Check(t, Equal(outcomes(plan.run(approveAll)), "eu web skipped, old web done"))
+	const autoscaler = `{apiVersion: autoscaling/v2beta2, kind: HorizontalPodAutoscaler, metadata: {name: web},
+  spec: {maxReplicas: 3, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}}}`
+	t.Run("alone", func(t *testing.T) {
+		plan := newRig(t, "eu").save(autoscaler).plan().is("blocked HorizontalPodAutoscaler web [eu]").says("use autoscaling/v2")
+		Check(t, Equal(outcomes(plan.run(approveAll)), "eu web skipped"))
+	})
+	t.Run("beside 1.24", func(t *testing.T) {
+		NeedsOldest(t)
+		plan := newRig(t, "eu", "old").save(autoscaler).plan().
+			is("blocked HorizontalPodAutoscaler web [eu]", "create HorizontalPodAutoscaler web [old]")
+		Check(t, Contains(plan.Changes[0].Reason, "use autoscaling/v2"))
+		Check(t, Contains(plan.Changes[1].Warnings, "deprecated"))
+		Check(t, Equal(outcomes(plan.run(approveAll)), "eu web skipped, old web done"))
+	})
 }
 
 func TestAMisspeltFieldIsNamedEvenBeforeItsNamespaceExists(t *testing.T) {
 	r := newRig(t, "eu", "old")
 	r.bundle.Namespace = Unique()
-	plan := r.save(Namespace(r.bundle.Namespace), Deployment("web", "web:1", "imagePulPolicy: Always")).plan().says(`.imagePulPolicy: field not declared`)
+	plan := r.save(Namespace(r.bundle.Namespace), Deployment("web", "web:1", "imagePulPolicy: Always")).plan().
+		says(`.imagePulPolicy: field not declared`)
 	Check(t, Lacks(rows(plan.Plan), "create Deployment"))
 }
 
 func TestOneBrokenFileStopsTheWholeBundle(t *testing.T) {
 	r := newRig(t, "eu")
-	broken := Write(t, filepath.Join(r.bundle.Manifests.Paths[0], "broken.yaml"), "apiVersion: v1\nkind: ConfigMap\nmetadata: {}\n")
+	broken := Write(t, filepath.Join(r.bundle.Manifests.Paths[0], "broken.yaml"),
+		"apiVersion: v1\nkind: ConfigMap\nmetadata: {}\n")
 	plan := r.save(ConfigMap("a", "1")).plan().is("error " + broken + ":1: ConfigMap has no metadata.name")
 	if plan.Members["eu"].InSync() || plan.run(approveAll).Succeeded() {
 		t.Error("a broken bundle reads as in sync")
@@ -124,7 +118,11 @@ func TestOneBrokenFileStopsTheWholeBundle(t *testing.T) {
 
 func TestSecretValuesNeverShow(t *testing.T) {
 	r := newRig(t, "eu", "us")
-	const one, two, three = "first-marker", "second-marker", "third-marker"
+	const (
+		one   = "first-marker"
+		two   = "second-marker"
+		three = "third-marker"
+	)
 	var forms []string
 	for _, value := range []string{one, two, three} {
 		forms = append(forms, value, base64.StdEncoding.EncodeToString([]byte(value)))
@@ -133,8 +131,9 @@ func TestSecretValuesNeverShow(t *testing.T) {
 	Check(t, Lacks(details(plan.Plan), forms...))
 	plan.apply()
 
-	r.eu.Edit("kubectl-edit", r.Core("secrets", "s"), fmt.Sprintf(
-		`{"stringData":{"password":%q},"metadata":{"annotations":{"kubectl.kubernetes.io/last-applied-configuration":"{\"stringData\":{\"password\":\"%s\"}}"}}}`, two, one))
+	lastApplied := fmt.Sprintf(`{"stringData":{"password":%q}}`, one)
+	r.first.Edit("kubectl-edit", r.Core("secrets", "s"), fmt.Sprintf(`{"stringData":{"password":%q},
+"metadata":{"annotations":{"kubectl.kubernetes.io/last-applied-configuration":%q}}}`, two, lastApplied))
 	plan = r.save(Secret("s", "password: "+three)).plan().is("update Secret s [eu]", "update Secret s [us]")
 	Check(t, Lacks(details(plan.says("data.password", "(hidden, changed)").Plan), forms...))
 
@@ -144,7 +143,7 @@ func TestSecretValuesNeverShow(t *testing.T) {
 
 func TestARejectionThatQuotesASecretIsScrubbed(t *testing.T) {
 	r := newRig(t, "eu")
-	r.contexts[0] = r.eu.Through(func(w http.ResponseWriter, request *http.Request, server http.Handler) {
+	r.intercept(func(w http.ResponseWriter, request *http.Request, server http.Handler) {
 		if request.Method != http.MethodPatch {
 			server.ServeHTTP(w, request)
 			return
@@ -156,21 +155,16 @@ func TestARejectionThatQuotesASecretIsScrubbed(t *testing.T) {
 	Check(t, Equal(plan.Changes[0].Reason, `webhook denies weak "(hidden)" ((hidden)) and pin (hidden)`))
 }
 
-const daemonSet = `---
-apiVersion: apps/v1
-kind: DaemonSet
-metadata: {name: agent}
-spec: {selector: {matchLabels: {app: agent}}, template: {metadata: {labels: {app: agent}}, spec: {containers: [{name: agent, image: "agent:1"}]}}}
-`
-
 func TestWhatOnlyCountsDoesNotSplitARow(t *testing.T) {
 	r := newRig(t, "eu", "old").named()
 	inner := Space(Unique())
 	r.converge(daemonSet, Namespace(string(inner)))
-	r.eu.Edit("other", "/apis/apps/v1/namespaces/"+string(r.Space)+"/daemonsets/agent", `{"spec":{"template":{"metadata":{"annotations":{"restarted":"now"}}}}}`)
-	r.eu.Apply("other", inner.In(ConfigMap("a", "1")+ConfigMap("b", "1")))
+	r.first.Edit("other", "/apis/apps/v1/namespaces/"+string(r.Space)+"/daemonsets/agent",
+		`{"spec":{"template":{"metadata":{"annotations":{"restarted":"now"}}}}}`)
+	r.first.Apply("other", inner.In(ConfigMap("a", "1")+ConfigMap("b", "1")))
 	plan := r.save(strings.Replace(daemonSet, "agent:1", "agent:2", 1)).plan().
-		is("blocked Namespace "+string(inner)+" [eu old]", "update DaemonSet agent [eu old]").says("0 to 2 objects would go with it")
+		is("blocked Namespace "+string(inner)+" [eu old]", "update DaemonSet agent [eu old]").
+		says("0 to 2 objects would go with it")
 	Check(t, Equal(diffOf(plan.Changes[1]), `spec.template.spec.containers[name=agent].image: "agent:1" -> "agent:2"`))
 }
 
@@ -178,12 +172,19 @@ func TestEmptyValuesShowWhereTheyMatter(t *testing.T) {
 	r := newRig(t, "eu", "old")
 	group := Unique() + ".example"
 	all := func(spec, selector, port string) string {
-		return CRD(group) + "---\n{apiVersion: " + group + "/v1, kind: Widget, metadata: {name: w}, spec: " + spec + "}\n" +
-			"---\n{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: np}, spec: {podSelector: {}, ingress: [{from: [{namespaceSelector: " + selector + "}]}]}}\n" +
-			"---\n{apiVersion: v1, kind: Service, metadata: {name: s}, spec: {type: NodePort, clusterIP: '', ports: [{name: " + port + ", port: 80, nodePort: null}]}}\n"
+		return CRD(group) + fmt.Sprintf(`---
+{apiVersion: %s/v1, kind: Widget, metadata: {name: w}, spec: %s}
+---
+{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: np},
+ spec: {podSelector: {}, ingress: [{from: [{namespaceSelector: %s}]}]}}
+---
+{apiVersion: v1, kind: Service, metadata: {name: s},
+ spec: {type: NodePort, clusterIP: '', ports: [{name: %s, port: 80, nodePort: null}]}}
+`, group, spec, selector, port)
 	}
 	r.converge(all("{size: 1}", "{matchLabels: {team: a}}", "a"))
-	plan := r.save(all("{size: 1, allow: []}", "{}", "b")).plan().is("update NetworkPolicy np [eu old]", "update Service s [eu old]", "update Widget w [eu old]")
+	plan := r.save(all("{size: 1, allow: []}", "{}", "b")).plan().
+		is("update NetworkPolicy np [eu old]", "update Service s [eu old]", "update Widget w [eu old]")
 	Check(t, Contains(diffOf(plan.Changes[0]), "namespaceSelector: null -> {}"))
 	Check(t, Lacks(diffOf(plan.Changes[1]), "nodePort"))
 	Check(t, Equal(diffOf(plan.Changes[2]), "spec.allow: null -> []"))
@@ -194,8 +195,10 @@ func TestEmptyValuesShowWhereTheyMatter(t *testing.T) {
 func TestAFieldThatAwaitsItsCRDSaysSo(t *testing.T) {
 	r := newRig(t, "eu")
 	group := Unique() + ".example"
-	r.converge(strings.Replace(CRD(group), "x-kubernetes-preserve-unknown-fields: true", "properties: {spec: {type: object, properties: {other: {type: string}}}}", 1))
+	const withoutSize = "properties: {spec: {type: object, properties: {other: {type: string}}}}"
+	r.converge(strings.Replace(CRD(group), "x-kubernetes-preserve-unknown-fields: true", withoutSize, 1))
 	Eventually(t, func() error {
-		return Contains(details(r.save(CRD(group), Widget(group+"/v1", "w", 1)).plan().Plan), "blocked Widget w", "if an update of its CRD adds the field")
+		plan := r.save(CRD(group), Widget(group+"/v1", "w", 1)).plan()
+		return Contains(details(plan.Plan), "blocked Widget w", "if an update of its CRD adds the field")
 	})
 }

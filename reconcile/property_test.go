@@ -15,8 +15,8 @@ import (
 	"fleetdeck/reconcile"
 )
 
-// world is a model of one bundle: what the manifests say, and what belongs to others.
-type world struct {
+// bundleModel has, for one bundle, what the manifests say, and what belongs to others.
+type bundleModel struct {
 	*rig
 	random    *rand.Rand
 	manifests map[string]map[string]string // by name, the data of a ConfigMap
@@ -30,70 +30,107 @@ var modelNames = []string{"a", "b", "c", "d", "e", "f"}
 
 func pick[T any](random *rand.Rand, items ...T) T { return items[random.IntN(len(items))] }
 
-func (w *world) editManifest(name string) {
+func (m *bundleModel) editManifest(name string) {
 	// To name an object of others is to ask for it, which is not what is tested here.
-	if w.foreign[name] != "" {
+	if m.foreign[name] != "" {
 		return
 	}
-	w.manifests[name] = map[string]string{"fixed": "x", pick(w.random, "k1", "k2"): pick(w.random, "1", "2", "3")}
+	m.manifests[name] = map[string]string{"fixed": "x", pick(m.random, "k1", "k2"): pick(m.random, "1", "2", "3")}
 }
 
-func (w *world) editOutside(name string) {
-	path := w.ConfigMap(name)
-	exists := w.eu.Object(path) != nil
-	switch choice := w.random.IntN(5); {
-	case w.foreign[name] != "":
+// editOutside deletes, edits or creates an object as someone else would, or does nothing.
+func (m *bundleModel) editOutside(name string) {
+	path := m.ConfigMap(name)
+	exists := m.first.Object(path) != nil
+	choice := m.random.IntN(5)
+	switch {
+	case m.foreign[name] != "":
 	case choice == 0 && exists:
-		w.eu.Delete(path)
+		m.first.Delete(path)
 	case choice == 1 && exists:
-		w.eu.Edit("other", path, `{"data":{"fixed":`+pick(w.random, `"theirs"`, "null")+`}}`)
+		m.first.Edit("other", path, `{"data":{"fixed":`+pick(m.random, `"theirs"`, "null")+`}}`)
 	case choice == 2 && exists:
-		w.eu.Edit("other", path, `{"metadata":{"labels":null}}`)
-	case w.manifests[name] == nil && choice == 3:
+		m.first.Edit("other", path, `{"metadata":{"labels":null}}`)
+	case m.manifests[name] == nil && choice == 3:
 		if exists {
-			w.eu.Delete(path)
+			m.first.Delete(path)
 		}
-		w.eu.Apply("other", w.labelled(ConfigMap(name, "theirs")))
-		w.foreign[name] = w.eu.Field(path, "metadata.resourceVersion")
+		m.first.Apply("other", m.withBundleLabel(ConfigMap(name, "theirs")))
+		m.foreign[name] = m.first.Field(path, "metadata.resourceVersion")
 	}
 }
 
-func (w *world) planNow() shown {
+func (m *bundleModel) planNow() shownPlan {
 	manifests := []string{keep}
-	for _, name := range slices.Sorted(maps.Keys(w.manifests)) {
+	for _, name := range slices.Sorted(maps.Keys(m.manifests)) {
 		var data []string
-		for key, value := range w.manifests[name] {
+		for key, value := range m.manifests[name] {
 			data = append(data, fmt.Sprintf("%s: %q", key, value))
 		}
-		manifests = append(manifests, fmt.Sprintf("---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: %s}, data: {%s}}\n", name, strings.Join(data, ", ")))
+		const format = "---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: %s}, data: {%s}}\n"
+		manifests = append(manifests, fmt.Sprintf(format, name, strings.Join(data, ", ")))
 	}
-	return w.save(manifests...).plan()
+	return m.save(manifests...).plan()
 }
 
-func (w *world) step() {
-	switch name := pick(w.random, modelNames...); w.random.IntN(10) {
+// step does one random thing.
+func (m *bundleModel) step() {
+	name := pick(m.random, modelNames...)
+	switch m.random.IntN(10) {
 	case 0, 1, 2:
-		w.editManifest(name)
+		m.editManifest(name)
 	case 3:
-		delete(w.manifests, name)
+		delete(m.manifests, name)
 	case 4, 5:
-		w.editOutside(name)
+		m.editOutside(name)
 	case 6:
-		w.planNow().apply()
+		m.planNow().apply()
 	case 7:
-		plan := w.planNow()
-		w.editOutside(name)
+		plan := m.planNow()
+		m.editOutside(name)
 		plan.run(approveAll)
 	default:
-		plan := w.planNow()
-		ctx, cancel := context.WithCancel(w.t.Context())
-		defer cancel()
-		w.cancel.Store(&cancel)
-		w.writesLeft.Store(1 + w.random.Int32N(6))
-		run, err := plan.engine.Apply(ctx, reconcile.Approval{Plan: plan.Plan, Changes: plan.Changes})
-		Check(w.t, err)
-		run.Wait()
-		w.writesLeft.Store(0)
+		m.applyAndCancel()
+	}
+}
+
+// applyAndCancel starts a run, and has cancelAtLastWrite cancel it after a few writes.
+func (m *bundleModel) applyAndCancel() {
+	plan := m.planNow()
+	ctx, cancel := context.WithCancel(m.t.Context())
+	defer cancel()
+	m.cancel.Store(&cancel)
+	m.writesLeft.Store(1 + m.random.Int32N(6))
+	run, err := plan.engine.Apply(ctx, reconcile.Approval{Plan: plan.Plan, Changes: plan.Changes})
+	Check(m.t, err)
+	run.Wait()
+	m.writesLeft.Store(0)
+}
+
+// cancelAtLastWrite is an interceptor. It cancels once that write is carried out, and before the answer is whole.
+func (m *bundleModel) cancelAtLastWrite(w http.ResponseWriter, request *http.Request, server http.Handler) {
+	if IsWrite(request) {
+		left := m.writesLeft.Add(-1)
+		if left == 0 {
+			cancel := *m.cancel.Load()
+			defer cancel()
+		}
+	}
+	server.ServeHTTP(w, request)
+}
+
+// expectClusterToMatch requires the objects to be as the manifests say, and those of others to be untouched.
+func (m *bundleModel) expectClusterToMatch() {
+	for _, name := range modelNames {
+		path := m.ConfigMap(name)
+		switch {
+		case m.foreign[name] != "":
+			m.first.Expect(path, "metadata.resourceVersion", m.foreign[name])
+		case m.manifests[name] == nil:
+			m.first.Expect(path, "kind", Missing)
+		default:
+			m.first.Expect(path, "data", fmt.Sprint(m.manifests[name]))
+		}
 	}
 }
 
@@ -101,29 +138,19 @@ func TestAnySequenceConvergesAndSparesWhatIsNotOurs(t *testing.T) {
 	t.Parallel()
 	for seed := range uint64(Rounds(6)) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			w := &world{rig: newRig(t, "eu").named(), random: rand.New(rand.NewPCG(seed, 0)), manifests: map[string]map[string]string{}, foreign: map[string]string{}}
-			w.contexts[0] = w.eu.Through(func(out http.ResponseWriter, request *http.Request, server http.Handler) {
-				if writes(request) && w.writesLeft.Add(-1) == 0 {
-					defer (*w.cancel.Load())() // once it is carried out, and before the answer is whole
-				}
-				server.ServeHTTP(out, request)
-			})
+			m := &bundleModel{
+				rig:       newRig(t, "eu").named(),
+				random:    rand.New(rand.NewPCG(seed, 0)),
+				manifests: map[string]map[string]string{},
+				foreign:   map[string]string{},
+			}
+			m.intercept(m.cancelAtLastWrite)
 			for range 40 {
-				w.step()
+				m.step()
 			}
-			w.planNow().apply()
-			w.plan().is()
-			for _, name := range modelNames {
-				path := w.ConfigMap(name)
-				switch {
-				case w.foreign[name] != "":
-					w.eu.Expect(path, "metadata.resourceVersion", w.foreign[name])
-				case w.manifests[name] == nil:
-					w.eu.Expect(path, "kind", Missing)
-				default:
-					w.eu.Expect(path, "data", fmt.Sprint(w.manifests[name]))
-				}
-			}
+			m.planNow().apply()
+			m.plan().is()
+			m.expectClusterToMatch()
 		})
 	}
 }

@@ -1,59 +1,107 @@
 package reconcile_test
 
 import (
-	"fmt"
+	"maps"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"fleetdeck/fleet"
 	"fleetdeck/internal/dev/sandbox"
 	. "fleetdeck/internal/dev/testbed"
-	"fleetdeck/internal/k8s/kube"
 	"fleetdeck/reconcile"
 	"fleetdeck/reconcile/manifest"
 )
 
 func TestMain(m *testing.M) { os.Exit(Main(m)) }
 
+// maxBundles is how many bundles a rig has room for. The slice must never move, since tests keep pointers into it.
+const maxBundles = 4
+
 // rig is an operator with one bundle, in a namespace of its own on each cluster.
+// A test changes its fields, and the next plan is made with them.
 type rig struct {
 	Space
-	t          *testing.T
-	eu         Cluster // the first cluster
-	contexts   []sandbox.Context
-	kubeconfig string
-	members    fleet.Options
-	options    reconcile.Options
-	spec       reconcile.Spec
-	bundle     *reconcile.Bundle
-	fleet      *fleet.Fleet
+	t        *testing.T
+	clusters map[string]Cluster // by name
+	first    Cluster            // the one that was named first
+
+	contexts     []sandbox.Context
+	fleetOptions fleet.Options
+	options      reconcile.Options
+	spec         reconcile.Spec
+	bundle       *reconcile.Bundle // the first of spec
+	kubeconfig   string            // the path of the one that the last engine read
 }
 
+// newRig makes the test parallel, and gives it API servers on which nothing acts.
 func newRig(t *testing.T, names ...string) *rig {
 	t.Helper()
-	t.Parallel()
-	return startRig(t, names...)
+	return newRigOn(t, Get, names)
 }
 
-func startRig(t *testing.T, names ...string) *rig {
+// newRigWithControllers makes the test parallel, and gives it clusters with controllers and a node.
+func newRigWithControllers(t *testing.T, names ...string) *rig {
 	t.Helper()
-	r := &rig{t: t}
-	var clusters []Cluster
+	return newRigOn(t, WithControllers, names)
+}
+
+func newRigOn(t *testing.T, get func(testing.TB, string) Cluster, names []string) *rig {
+	t.Helper()
+	t.Parallel()
+	r := &rig{t: t, clusters: map[string]Cluster{}}
 	for _, name := range names {
-		clusters, r.contexts = append(clusters, Get(t, name)), append(r.contexts, Get(t, name).Context())
+		r.clusters[name] = get(t, name)
+		r.contexts = append(r.contexts, r.clusters[name].Context())
 	}
-	r.eu, r.Space = clusters[0], NewSpace(clusters...)
-	r.spec.Bundles = make([]reconcile.Bundle, 0, 4)
+	r.first = r.clusters[names[0]]
+	r.Space = NewSpace(slices.Collect(maps.Values(r.clusters))...)
+	r.spec.Bundles = make([]reconcile.Bundle, 0, maxBundles)
 	r.bundle = r.addBundle()
 	return r
 }
 
 func (r *rig) addBundle() *reconcile.Bundle {
-	r.spec.Bundles = append(r.spec.Bundles, reconcile.Bundle{Namespace: string(r.Space), Manifests: manifest.Source{Paths: []string{r.t.TempDir()}}})
+	source := manifest.Source{Paths: []string{r.t.TempDir()}}
+	r.spec.Bundles = append(r.spec.Bundles, reconcile.Bundle{Namespace: string(r.Space), Manifests: source})
 	return &r.spec.Bundles[len(r.spec.Bundles)-1]
 }
+
+// named gives the bundle a name of its own, and its state the rig's namespace.
+func (r *rig) named() *rig {
+	r.bundle.Name = Unique()
+	r.bundle.StateNamespace = string(r.Space)
+	return r
+}
+
+// secondBundle adds another named bundle.
+func (r *rig) secondBundle() *reconcile.Bundle {
+	second := r.addBundle()
+	second.Name = r.bundle.Name + "-2"
+	second.StateNamespace = string(r.Space)
+	return second
+}
+
+// inWaves makes the first cluster the canary, and the others production, half of them at a time.
+func (r *rig) inWaves(canary reconcile.Wave) *rig {
+	canary.Name = "canary"
+	canary.Target = match(r.t, r.contexts[0].Name)
+	r.spec.Waves = []reconcile.Wave{canary, {Name: "production", Batch: 50, Percent: true, Timeout: time.Hour}}
+	return r
+}
+
+// intercept sends the requests for the first cluster through an interceptor.
+func (r *rig) intercept(interceptor sandbox.Interceptor) {
+	r.t.Helper()
+	r.contexts[0] = r.first.Through(interceptor)
+}
+
+// save makes manifests all that the first bundle has.
+func (r *rig) save(manifests ...string) *rig { return r.saveTo(r.bundle, manifests...) }
 
 func (r *rig) saveTo(bundle *reconcile.Bundle, manifests ...string) *rig {
 	r.t.Helper()
@@ -61,102 +109,58 @@ func (r *rig) saveTo(bundle *reconcile.Bundle, manifests ...string) *rig {
 	return r
 }
 
-func (r *rig) save(manifests ...string) *rig { return r.saveTo(r.bundle, manifests...) }
+func (r *rig) inventoryPath() string { return r.ConfigMap("fleetdeck-" + r.bundle.Name) }
 
-// engine asks the members anew each time, as a command does.
+// withBundleLabel puts a manifest in the rig's namespace, labelled as if the bundle had applied it.
+func (r *rig) withBundleLabel(text string) string {
+	return WithMetadata(r.In(text), "labels: {app: shop, fleetdeck/bundle: "+r.bundle.Name+"}")
+}
+
+// engine connects to the members anew each time, as a command does.
 func (r *rig) engine() *reconcile.Engine {
 	r.t.Helper()
 	r.kubeconfig = Kubeconfig(r.t, r.contexts...)
-	r.members.Kubeconfigs = []string{r.kubeconfig}
-	var err error
-	r.fleet, err = fleet.Open(r.t.Context(), r.members)
+	r.fleetOptions.Kubeconfigs = []string{r.kubeconfig}
+	members, err := fleet.Open(r.t.Context(), r.fleetOptions)
 	Check(r.t, err)
-	r.t.Cleanup(r.fleet.Close)
-	return reconcile.New(r.fleet, r.options)
+	r.t.Cleanup(members.Close)
+	return reconcile.New(members, r.options)
 }
 
-// shown is a plan with the engine that made it.
-type shown struct {
-	*reconcile.Plan
-	rig    *rig
-	engine *reconcile.Engine
-}
-
-func (r *rig) plan() shown {
+func (r *rig) plan() shownPlan {
 	r.t.Helper()
 	engine := r.engine()
 	plan, err := engine.Plan(r.t.Context(), r.spec)
 	Check(r.t, err)
-	return shown{plan, r, engine}
+	return shownPlan{Plan: plan, t: r.t, engine: engine}
 }
 
+// undo plans the undoing of a run.
+func (r *rig) undo(run *reconcile.Progress) shownPlan {
+	r.t.Helper()
+	engine := r.engine()
+	plan, err := engine.Undo(r.t.Context(), run.Run, nil)
+	Check(r.t, err)
+	return shownPlan{Plan: plan, t: r.t, engine: engine}
+}
+
+// loadPlan opens the content of a saved plan.
+func (r *rig) loadPlan(content []byte) shownPlan {
+	r.t.Helper()
+	saved, err := reconcile.ReadPlan(content)
+	Check(r.t, err)
+	engine := r.engine()
+	plan, err := engine.Resume(r.t.Context(), saved)
+	Check(r.t, err)
+	return shownPlan{Plan: plan, t: r.t, engine: engine}
+}
+
+// watch starts a live plan.
 func (r *rig) watch() *reconcile.Live {
-	r.members.Live = true
+	r.fleetOptions.Live = true
 	live := r.engine().Watch(r.t.Context(), r.spec)
 	r.t.Cleanup(live.Close)
 	return live
-}
-
-// rows gives a plan as "update Deployment web [eu us]", with a line for each error.
-func rows(plan *reconcile.Plan) string {
-	var lines []string
-	for _, c := range plan.Changes {
-		lines = append(lines, fmt.Sprint(c.Action, " ", c.Kind, " ", c.Name, " ", c.Members))
-	}
-	for _, problem := range plan.Errors {
-		lines = append(lines, "error "+problem.String())
-	}
-	return strings.Join(lines, "\n")
-}
-
-// details gives all the text of a plan.
-func details(plan *reconcile.Plan) string {
-	text := rows(plan) + fmt.Sprintln(plan.Notices)
-	for _, c := range plan.Changes {
-		before, after := c.YAML(c.Members[0])
-		text += fmt.Sprintln(c.Reason, c.Warnings, string(kube.JSON(c.Fields)), before, after)
-	}
-	return text
-}
-
-func diffOf(c *reconcile.Change) string {
-	var lines []string
-	for _, f := range c.Fields {
-		lines = append(lines, strings.TrimSpace(fmt.Sprintf("%s: %s -> %s %s", f.Path, kube.JSON(f.From), kube.JSON(f.To), f.Owner)))
-	}
-	return strings.Join(lines, "\n")
-}
-
-func (s shown) is(lines ...string) shown {
-	s.rig.t.Helper()
-	if err := Equal(rows(s.Plan), strings.Join(lines, "\n")); err != nil {
-		s.rig.t.Fatalf("%v\nin full:\n%s", err, details(s.Plan))
-	}
-	return s
-}
-
-func (s shown) says(parts ...string) shown {
-	s.rig.t.Helper()
-	Check(s.rig.t, Contains(details(s.Plan), parts...))
-	return s
-}
-
-func (s shown) run(approval reconcile.Approval) *reconcile.Progress {
-	s.rig.t.Helper()
-	approval.Plan, approval.Changes = s.Plan, s.Changes
-	run, err := s.engine.Apply(s.rig.t.Context(), approval)
-	Check(s.rig.t, err)
-	return run.Wait()
-}
-
-// apply approves the whole plan, and requires all of it to be done.
-func (s shown) apply() *reconcile.Progress {
-	s.rig.t.Helper()
-	progress := s.run(reconcile.Approval{})
-	if !progress.Succeeded() {
-		s.rig.t.Fatalf("the run has failed:\n%+v", progress)
-	}
-	return progress
 }
 
 // converge saves manifests, applies them, and requires the next plan to be empty.
@@ -167,21 +171,23 @@ func (r *rig) converge(manifests ...string) *reconcile.Progress {
 	return progress
 }
 
-func outcomes(progress *reconcile.Progress) string {
-	var lines []string
-	for _, r := range progress.Results {
-		lines = append(lines, fmt.Sprint(r.Member, " ", r.Name, " ", r.Outcome))
+// kubectl acts on the first cluster, in the rig's namespace.
+func (r *rig) kubectl(stdin string, args ...string) {
+	r.t.Helper()
+	binary, err := sandbox.Kubectl(r.t.Context(), os.Stderr)
+	Check(r.t, err)
+	flags := []string{"--kubeconfig", Kubeconfig(r.t, r.first.Context()), "-n", string(r.Space), "--cache-dir", r.t.TempDir()}
+	cmd := exec.Command(binary, append(args, flags...)...)
+	cmd.Stdin = strings.NewReader(stdin)
+	if output, err := cmd.CombinedOutput(); err != nil {
+		r.t.Fatalf("kubectl %v: %v\n%s", args, err, output)
 	}
-	return strings.Join(lines, ", ")
 }
 
-func awaitPlan(t *testing.T, live *reconcile.Live, lines ...string) (plan *reconcile.Plan) {
+// match selects members by name.
+func match(t *testing.T, globs ...string) fleet.Selector {
 	t.Helper()
-	Eventually(t, func() error {
-		if plan = live.Plan(); !plan.Settled {
-			return fmt.Errorf("the plan has not settled: %+v", plan)
-		}
-		return Equal(rows(plan), strings.Join(lines, "\n"))
-	})
-	return plan
+	selector, err := fleet.NewSelector(globs, "")
+	Check(t, err)
+	return selector
 }

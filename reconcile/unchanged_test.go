@@ -15,7 +15,7 @@ import (
 
 func TestRequestsGrowWithKindsAndDryRunsWithChanges(t *testing.T) {
 	r := newRig(t, "eu").named()
-	r.eu.Apply("test", r.In(`---
+	r.first.Apply("test", r.In(`---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata: {name: operator}
@@ -23,56 +23,48 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: cluster-
 subjects: [{kind: User, name: operator}]
 `))
 	r.bundle.Ignore = []reconcile.Ignore{{Kind: "Deployment", Paths: []string{"spec.replicas"}}}
-	rest := strings.Join(numbered(0, 20, "1"), "") + Secret("s", "a: b") + service("") + statefulSet
+	rest := strings.Join(numberedConfigMaps(0, 20, "1"), "") + Secret("s", "a: b") + service("") + statefulSet
 	r.converge(rest, Deployment("web", "web:1"))
-	r.eu.Edit("autoscaler", r.Deployment("web")+"/scale", `{"spec":{"replicas":7}}`)
+	r.first.Edit("autoscaler", r.Deployment("web")+"/scale", `{"spec":{"replicas":7}}`)
 	r.contexts[0].User = "operator"
-	count := func(plan func(), want string) {
+	expectRequests := func(plan func(), want string) {
 		t.Helper()
-		requests := r.eu.Requests(string(r.Space))
+		requests := r.first.Requests(string(r.Space))
 		plan()
 		Eventually(t, func() error {
-			return Equal(fmt.Sprint(len(requests(func(sandbox.Event) bool { return true })), " requests, ", len(requests(sandbox.Event.DryRun)), " dry"), want)
+			all := requests(func(sandbox.Event) bool { return true })
+			dryRuns := requests(sandbox.Event.DryRun)
+			return Equal(fmt.Sprint(len(all), " requests, ", len(dryRuns), " dry"), want)
 		})
 	}
-	count(func() { r.plan().is() }, "6 requests, 0 dry")
-	count(func() { r.save(rest, Deployment("web", "web:2")).plan().is("update Deployment web [eu]") }, "7 requests, 1 dry")
+	expectRequests(func() { r.plan().is() }, "6 requests, 0 dry")
+	expectRequests(func() { r.save(rest, Deployment("web", "web:2")).plan().is("update Deployment web [eu]") },
+		"7 requests, 1 dry")
 	r.options.Thorough = true
-	count(func() { r.plan().is("update Deployment web [eu]") }, "49 requests, 24 dry")
+	expectRequests(func() { r.plan().is("update Deployment web [eu]") }, "49 requests, 24 dry")
 }
 
 func TestBothWaysOfPlanningAgree(t *testing.T) {
 	t.Parallel()
 	for seed := range uint64(Rounds(4)) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			r, random := newRig(t, []string{"eu", "old"}[seed%2]).named(), rand.New(rand.NewPCG(seed, 7))
-			manifests := func() map[string]string {
-				return map[string]string{
-					r.Deployment("web"):       withEnv(pick(random, "web:1", "web:2"), pick(random, []string{"A", "B", "C"}, []string{"B", "A"})...),
-					r.ConfigMap("c"):          ConfigMap("c", pick(random, "1", "2")),
-					r.Core("secrets", "s"):    Secret("s", pick(random, "value: a", "value: a, more: b", "value: ''")),
-					r.Core("services", "web"): service(pick(random, "selector: {app: web}", "selector: {app: web}, sessionAffinity: ClientIP")),
-				}
-			}
-			paths, current := []string{r.Deployment("web"), r.ConfigMap("c"), r.Core("secrets", "s"), r.Core("services", "web")}, manifests()
-			save := func() { r.save(current[paths[0]], current[paths[1]], current[paths[2]], current[paths[3]]) }
-			save()
-			r.plan().apply()
+			cluster := []string{"eu", "old"}[seed%2]
+			d := &randomDrift{rig: newRig(t, cluster).named(), random: rand.New(rand.NewPCG(seed, 7))}
+			d.saveNewManifests()
+			d.plan().apply()
 			for step := range 30 {
-				path := pick(random, paths[0], pick(random, paths...))
-				did := r.meddle(random, path, current[path])
-				if random.IntN(8) == 0 {
-					current = manifests()
-					save()
+				edit := d.editOutside()
+				if d.random.IntN(8) == 0 {
+					d.saveNewManifests()
 				}
-				r.options.Thorough = true
-				thorough := r.plan()
-				r.options.Thorough = false
-				quick := r.plan()
+				d.options.Thorough = true
+				thorough := d.plan()
+				d.options.Thorough = false
+				quick := d.plan()
 				if err := Equal(details(quick.Plan), details(thorough.Plan)); err != nil {
-					t.Fatalf("step %d, after %s: %v", step, did, err)
+					t.Fatalf("step %d, after %s: %v", step, edit, err)
 				}
-				if random.IntN(3) > 0 {
+				if d.random.IntN(3) > 0 {
 					quick.run(approveAll)
 				}
 			}
@@ -80,29 +72,76 @@ func TestBothWaysOfPlanningAgree(t *testing.T) {
 	}
 }
 
-// meddle makes one outside edit. One that the object's state or kind does not allow is no edit, which is a case too.
-func (r *rig) meddle(random *rand.Rand, path, manifest string) string {
-	const variables = "/spec/template/spec/containers/0/env"
-	ctx := r.t.Context()
-	edit := pick(random, "delete", "recreate", "take",
-		`{"metadata":{"labels":null}}`, `{"metadata":{"labels":{"theirs":"x"}}}`, `{"metadata":{"managedFields":[{}]}}`,
-		`{"data":{"value":"b3RoZXI="}}`, `{"data":{"value":null}}`, `{"data":{"theirs":"eA=="}}`,
-		`{"spec":{"replicas":5}}`, `{"spec":{"replicas":null}}`, `{"spec":{"selector":{"theirs":"x"}}}`, `{"spec":{"sessionAffinity":"None"}}`,
-		`[{"op":"remove","path":"`+variables+`/0"}]`, `[{"op":"move","from":"`+variables+`/0","path":"`+variables+`/-"}]`,
-		fmt.Sprintf(`[{"op":"add","path":"%s/%d","value":{"name":"X%d","value":"x"}}]`, variables, random.IntN(3), random.IntN(9)),
-		`[{"op":"replace","path":"`+variables+`/1/value","value":"theirs"}]`, `[{"op":"add","path":"/spec/ports/0/targetPort","value":81}]`)
+// randomDrift changes the manifests and the live objects of one bundle at random.
+type randomDrift struct {
+	*rig
+	random  *rand.Rand
+	objects []driftingObject // the Deployment comes first
+}
+
+type driftingObject struct{ path, manifest string }
+
+func (d *randomDrift) saveNewManifests() {
+	image := pick(d.random, "web:1", "web:2")
+	variables := pick(d.random, []string{"A", "B", "C"}, []string{"B", "A"})
+	value := pick(d.random, "1", "2")
+	secretData := pick(d.random, "value: a", "value: a, more: b", "value: ''")
+	serviceSpec := pick(d.random, "selector: {app: web}", "selector: {app: web}, sessionAffinity: ClientIP")
+	d.objects = []driftingObject{
+		{path: d.Deployment("web"), manifest: withEnv(image, variables...)},
+		{path: d.ConfigMap("c"), manifest: ConfigMap("c", value)},
+		{path: d.Core("secrets", "s"), manifest: Secret("s", secretData)},
+		{path: d.Core("services", "web"), manifest: service(serviceSpec)},
+	}
+	var manifests []string
+	for _, object := range d.objects {
+		manifests = append(manifests, object.manifest)
+	}
+	d.save(manifests...)
+}
+
+// editOutside makes one edit as someone else would, most often to the Deployment, and describes it.
+// An edit that the object's state or kind does not allow changes nothing, which is a case too.
+func (d *randomDrift) editOutside() string {
+	object := pick(d.random, d.objects[0], pick(d.random, d.objects...))
+	edit := d.pickEdit()
 	switch edit[0] {
 	case '{':
-		_ = r.eu.Patch(ctx, "other", path, types.MergePatchType, edit)
+		_ = d.first.Patch(d.t.Context(), "other", object.path, types.MergePatchType, edit)
 	case '[':
-		_ = r.eu.Patch(ctx, "other", path, types.JSONPatchType, edit)
+		_ = d.first.Patch(d.t.Context(), "other", object.path, types.JSONPatchType, edit)
 	default:
-		if edit != "take" && r.eu.Object(path) != nil {
-			r.eu.Delete(path)
+		if edit != "take" && d.first.Object(object.path) != nil {
+			d.first.Delete(object.path)
 		}
 		if edit != "delete" {
-			r.eu.Apply("another-applier", r.labelled(manifest))
+			d.first.Apply("another-applier", d.withBundleLabel(object.manifest))
 		}
 	}
-	return edit + " on " + path
+	return edit + " on " + object.path
+}
+
+// pickEdit returns a merge patch, a JSON patch, or one of the words "delete", "recreate" and "take".
+func (d *randomDrift) pickEdit() string {
+	const variables = "/spec/template/spec/containers/0/env"
+	position := d.random.IntN(3)
+	suffix := d.random.IntN(9)
+	return pick(d.random,
+		"delete", "recreate", "take",
+		`{"metadata":{"labels":null}}`,
+		`{"metadata":{"labels":{"theirs":"x"}}}`,
+		`{"metadata":{"managedFields":[{}]}}`,
+		`{"data":{"value":"b3RoZXI="}}`,
+		`{"data":{"value":null}}`,
+		`{"data":{"theirs":"eA=="}}`,
+		`{"spec":{"replicas":5}}`,
+		`{"spec":{"replicas":null}}`,
+		`{"spec":{"selector":{"theirs":"x"}}}`,
+		`{"spec":{"sessionAffinity":"None"}}`,
+		`[{"op":"remove","path":"`+variables+`/0"}]`,
+		`[{"op":"move","from":"`+variables+`/0","path":"`+variables+`/-"}]`,
+		fmt.Sprintf(`[{"op":"add","path":"%s/%d","value":{"name":"X%d","value":"x"}}]`, variables, position, suffix),
+		`[{"op":"replace","path":"`+variables+`/1/value","value":"theirs"}]`,
+		`[{"op":"add","path":"/spec/ports/0/targetPort","value":81}]`,
+	)
 }

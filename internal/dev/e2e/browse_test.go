@@ -8,7 +8,6 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
@@ -20,52 +19,69 @@ import (
 func TestWorkloadsAcrossAHubsMembers(t *testing.T) {
 	o := newOperator(t, "eu", "old", "us")
 	group := Unique() + ".example"
-	o.knows(o.eu.Context(), Get(t, "old").Context())
-	o.eu.Apply("test", o.In(fmt.Sprintf("---\napiVersion: v1\nkind: Secret\nmetadata: {name: us}\ntype: solo.io/kubeconfig\nstringData: {kubeconfig: %q}\n",
-		Sandbox(t).Kubeconfig(Get(t, "us").Context()))))
-	o.save("fleetdeck.yaml", fmt.Sprintf("hubs: [{context: eu, namespace: %s}]\nworkloads: [{apiVersion: %s/v1, kind: Widget, desired: spec.size, ready: status.ready}]", o.Space, group))
+	o.setContexts(o.first.Context(), Get(t, "old").Context())
+	o.first.Apply("test", o.In(fmt.Sprintf(`---
+apiVersion: v1
+kind: Secret
+metadata: {name: us}
+type: solo.io/kubeconfig
+stringData: {kubeconfig: %q}
+`, Sandbox(t).Kubeconfig(Get(t, "us").Context()))))
+	o.save("fleetdeck.yaml",
+		fmt.Sprintf("hubs: [{context: eu, namespace: %s}]\n", o.Space),
+		fmt.Sprintf("workloads: [{apiVersion: %s/v1, kind: Widget, desired: spec.size, ready: status.ready}]", group))
 	for name, image := range map[string]string{"eu": "web:1", "old": "web:1", "us": "web:2"} {
 		Get(t, name).Apply("test", o.In(Deployment("web", image)))
 	}
-	o.eu.Apply("test", CRD(group)+o.In(Widget(group+"/v1", "w", 3)))
+	o.first.Apply("test", CRD(group)+o.In(Widget(group+"/v1", "w", 3)))
 	Eventually(t, func() error { return Contains(o.run(0, "kinds", group).prints("eu (hub)").stdout, "served") })
 	o.run(0, "workloads", "-n", string(o.Space)).prints("0/6    progressing  web:1   us (web:2)", "Widget", "0/3")
-	o.run(0, "workloads", "-n", string(o.Space), "--context", "us", "-o", "json").compact().prints(`{"workloads":[{"cluster":"us","apiVersion":"apps/v1","kind":"Deployment","namespace":"` +
-		string(o.Space) + `","name":"web","desired":2,"ready":0,"updated":0,"images":["web:2"],"health":"progressing"}],"errors":[]}`)
+	o.run(0, "workloads", "-n", string(o.Space), "--context", "us", "-o", "json").compact().prints(
+		`{"workloads":[{"cluster":"us","apiVersion":"apps/v1","kind":"Deployment","namespace":"` + string(o.Space) +
+			`","name":"web","desired":2,"ready":0,"updated":0,"images":["web:2"],"health":"progressing"}],"errors":[]}`)
 }
 
 func TestWorkloadsAreWatchedOnlyWhileShown(t *testing.T) {
-	o := newOperator(t, "eu")
-	var open atomic.Int32
-	o.knows(o.eu.Through(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
+	o := newOperatorWithControllers(t, "eu")
+	var openWatches atomic.Int32
+	o.setContexts(o.first.Through(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
 		if r.URL.Query().Has("watch") && strings.HasSuffix(r.URL.Path, "/deployments") {
-			open.Add(1)
-			defer open.Add(-1)
+			openWatches.Add(1)
+			defer openWatches.Add(-1)
 		}
 		server.ServeHTTP(w, r)
 	}))
 	deck := o.dashboard("-n", string(o.Space)).WaitFor("Clusters 1/1")
-	Check(t, Equal(open.Load(), "0"))
+	Check(t, Equal(openWatches.Load(), "0"))
 	deck.Press("4").WaitFor("No workloads.")
-	o.eu.Apply("test", o.In(Deployment("web", "web:1")))
+	o.first.Apply("test", o.In(o.Holdable(Deployment("web", "web:1"))))
 	deck.WaitFor("0/2", "progressing")
-	go o.eu.StandIn(t.Context(), string(o.Space), 50*time.Millisecond)
+	o.first.ReleasePods(o.Space)
 	deck.WaitFor("2/2", "✓ healthy")
-	Check(t, Equal(open.Load(), "1"))
+	Check(t, Equal(openWatches.Load(), "1"))
 	deck.Press("1")
-	Eventually(t, func() error { return Equal(open.Load(), "0") })
+	Eventually(t, func() error { return Equal(openWatches.Load(), "0") })
 }
 
 func TestBrowsingAnObjectOnTwoClusters(t *testing.T) {
 	o := newOperator(t, "eu", "us")
-	o.eu.Apply("test", o.In(Secret("s", "password: marker-one, same: x")))
+	o.first.Apply("test", o.In(Secret("s", "password: marker-one, same: x")))
 	Get(t, "us").Apply("test", o.In(Secret("s", "password: marker-two, same: x")))
-	o.eu.Apply("test", o.In(fmt.Sprintf("---\napiVersion: v1\nkind: Event\nmetadata: {name: e}\ntype: Warning\nreason: Odd\nmessage: saw marker-one\ninvolvedObject: {namespace: %s, uid: %q}",
-		o.Space, o.eu.Field(o.Core("secrets", "s"), "metadata.uid"))))
-	deck := o.dashboard().WaitFor("Clusters 2/2").Press("enter").WaitFor("Kinds on eu").Press("/secrets", "enter", "enter").WaitFor("Secret on eu", "TYPE")
+	o.first.Apply("test", o.In(fmt.Sprintf(`---
+apiVersion: v1
+kind: Event
+metadata: {name: e}
+type: Warning
+reason: Odd
+message: saw marker-one
+involvedObject: {namespace: %s, uid: %q}
+`, o.Space, o.first.Field(o.Core("secrets", "s"), "metadata.uid"))))
+	deck := o.dashboard().WaitFor("Clusters 2/2").Press("enter").WaitFor("Kinds on eu")
+	deck.Press("/secrets", "enter", "enter").WaitFor("Secret on eu", "TYPE")
 	deck.Press("n", string(o.Space), "enter").WaitFor(": 1 object").Press("m").WaitFor("on 2 clusters", ": 2 objects")
 	deck.Press("enter").WaitFor("password: (hidden)").Press("/kind", "enter").WaitFor("›kind: Secret")
-	deck.Press("e").WaitFor("Warning  Odd: saw (hidden)").Press("esc").WaitFor("c compare").Press("c", "enter").WaitFor("- eu, + us", "data.password", "(hidden, changed)")
+	deck.Press("e").WaitFor("Warning  Odd: saw (hidden)").Press("esc").WaitFor("c compare")
+	deck.Press("c", "enter").WaitFor("- eu, + us", "data.password", "(hidden, changed)")
 	Check(t, Lacks(deck.Screen(), "data.same"))
 	Check(t, Lacks(deck.Raw(), "marker-", "bWFya2Vy"))
 }
@@ -73,9 +89,12 @@ func TestBrowsingAnObjectOnTwoClusters(t *testing.T) {
 func TestALongListComesInPages(t *testing.T) {
 	o := newOperator(t, "us")
 	count := 1100 * Rounds(1)
-	o.eu.Apply("test", o.In(numbered("c", 0, count, "1")+ConfigMap("zebra", "1")))
-	deck := o.dashboard().WaitFor("Clusters 1/1").Press("enter", "/configmaps", "enter", "enter", "n", string(o.Space), "enter").WaitFor(string(o.Space) + ": 1000 objects so far")
-	deck.Press("/zebra", "enter").WaitFor("1 object", "›"+string(o.Space)+"  zebra").Press("esc").WaitFor(fmt.Sprint(count+1, " objects"))
+	o.first.Apply("test", o.In(numberedConfigMaps("c", 0, count, "1")+ConfigMap("zebra", "1")))
+	deck := o.dashboard().WaitFor("Clusters 1/1")
+	deck.Press("enter", "/configmaps", "enter", "enter", "n", string(o.Space), "enter")
+	deck.WaitFor(string(o.Space) + ": 1000 objects so far")
+	deck.Press("/zebra", "enter").WaitFor("1 object", "›"+string(o.Space)+"  zebra")
+	deck.Press("esc").WaitFor(fmt.Sprint(count+1, " objects"))
 }
 
 func TestSelectedClustersNarrowTheOtherViews(t *testing.T) {
@@ -83,7 +102,7 @@ func TestSelectedClustersNarrowTheOtherViews(t *testing.T) {
 	deck := o.save("a.yaml", ConfigMap("a", "1")).dashboard("-f", "a.yaml").WaitFor("Clusters 2/2", "Changes 1 ")
 	deck.Press("o").WaitFor("Sorted by state").Press("G", "space").WaitFor("●  us", "only 1 cluster")
 	deck.Press("3").WaitFor("1 of 2").Press("A").Confirm().WaitFor("finished: 1 done")
-	o.eu.Expect(o.ConfigMap("a"), "kind", Missing)
+	o.first.Expect(o.ConfigMap("a"), "kind", Missing)
 	deck.Press("1").WaitFor("in sync", "1 pending")
 }
 
@@ -91,12 +110,17 @@ func TestSigningInAndOpeningAShell(t *testing.T) {
 	o := newOperator(t, "eu")
 	kubectl, err := sandbox.Kubectl(t.Context(), os.Stderr)
 	Check(t, err)
-	config := Sandbox(t).Config(sandbox.Context{Name: "arn:a/b c", Address: o.eu.Address}, Get(t, "us").Context())
-	config.AuthInfos["us"] = &api.AuthInfo{Exec: &api.ExecConfig{APIVersion: "client.authentication.k8s.io/v1beta1", Command: "sh",
-		Args: []string{"-c", `echo Token? >&2; read token </dev/tty && echo "{\"status\":{\"token\":\"$token\"}}"`}}}
+	config := Sandbox(t).Config(sandbox.Context{Name: "arn:a/b c", Address: o.first.Address}, Get(t, "us").Context())
+	config.AuthInfos["us"] = &api.AuthInfo{Exec: &api.ExecConfig{
+		APIVersion: "client.authentication.k8s.io/v1beta1",
+		Command:    "sh",
+		Args:       []string{"-c", `echo Token? >&2; read token </dev/tty && echo "{\"status\":{\"token\":\"$token\"}}"`},
+	}}
 	Check(t, clientcmd.WriteToFile(*config, filepath.Join(o.home, ".kube", "config")))
 	deck := o.dashboard().WaitFor("unauthorized", "Clusters 1/2")
-	deck.Press("j").WaitFor("›us").Deliberately("i").WaitFor("Token?").Press(Sandbox(t).Token("admin"), "enter").WaitFor("Clusters 2/2")
-	deck.Press("k").WaitFor("›arn").Deliberately("s").WaitFor("kubectl now acts on").Press("echo in $("+kubectl+" config current-context).", "enter").WaitFor("in arn:a/b c.")
+	deck.Press("j").WaitFor("›us").PressAlone("i").WaitFor("Token?")
+	deck.Press(Sandbox(t).Token("admin"), "enter").WaitFor("Clusters 2/2")
+	deck.Press("k").WaitFor("›arn").PressAlone("s").WaitFor("kubectl now acts on")
+	deck.Press("echo in $("+kubectl+" config current-context).", "enter").WaitFor("in arn:a/b c.")
 	deck.Press("ctrl+c", "exit", "enter").WaitFor("Clusters 2/2").Quit()
 }

@@ -13,13 +13,13 @@ func TestApprovingByKeys(t *testing.T) {
 	deck := o.save("m/web.yaml", Deployment("web", "web:1")).dashboard("-f", "m")
 	deck.WaitFor("Clusters 2/2", "1 pending").Press("3").WaitFor("/web", "2 of 2", "image: web:1")
 	deck.Press("a").Confirm().WaitFor("finished: 2 done").Press("esc").WaitFor("No changes. 2 of 2 clusters in sync")
-	o.eu.Expect(o.Deployment("web"), Image, "web:1")
+	o.first.Expect(o.Deployment("web"), Image, "web:1")
 	us.Expect(o.Deployment("web"), Image, "web:1")
 
 	o.save("m/web.yaml", Deployment("web", "web:2"))
 	deck.WaitFor(Image, "- web:1", "+ web:2", "2 of 2").Press("v").WaitFor("progressDeadlineSeconds").Press("esc")
 	deck.WaitFor("a approve").Press("enter", "j", "space", "a").WaitFor("Clusters: us").Confirm().WaitFor("finished: 1 done")
-	o.eu.Expect(o.Deployment("web"), Image, "web:1")
+	o.first.Expect(o.Deployment("web"), Image, "web:1")
 	us.Expect(o.Deployment("web"), Image, "web:2")
 	deck.Quit()
 }
@@ -31,13 +31,13 @@ func TestTheCursorAndSelectionStayOnTheirChanges(t *testing.T) {
 	o.save("m/0.yaml", ConfigMap("a", "1"), ConfigMap("b", "1"))
 	deck.WaitFor("Changes 5]", "/q: create").Press("a").Confirm().WaitFor("finished: 1 done", "/p")
 	deck.Press("esc").WaitFor("Changes 4]").Press("g", "x", "A").WaitFor("3 to create").Confirm().WaitFor("finished: 3 done")
-	o.eu.Expect(o.ConfigMap("a"), "data.value", Missing)
-	o.eu.Expect(o.ConfigMap("q"), "data.value", "1")
+	o.first.Expect(o.ConfigMap("a"), "data.value", Missing)
+	o.first.Expect(o.ConfigMap("q"), "data.value", "1")
 }
 
 func TestPastedTextApprovesNothing(t *testing.T) {
 	o := newOperator(t, "eu")
-	requests := o.eu.Requests(string(o.Space))
+	requests := o.first.Requests(string(o.Space))
 	deck := o.save("a.yaml", ConfigMap("a", "1")).dashboard("-f", "a.yaml").Press("3").WaitFor("1 of 1")
 	deck.Press("\x1b[200~ay\x1b[201~").WaitFor("Pasted text is ignored")
 	for _, unmarked := range []string{"ay", "a y"} {
@@ -50,31 +50,38 @@ func TestPastedTextApprovesNothing(t *testing.T) {
 
 func TestKeysRespondWhileAMemberIsSilent(t *testing.T) {
 	o := newOperator(t, "eu", "old")
-	link := o.eu.Link(0)
+	link := o.first.Link(0)
 	link.Freeze()
-	o.knows(o.eu.Context(), Get(t, "old").Context(), sandbox.Context{Name: "silent", Address: link.Address})
+	o.setContexts(o.first.Context(), Get(t, "old").Context(), sandbox.Context{Name: "silent", Address: link.Address})
 	deck := o.dashboard("--timeout", "1h").WaitFor("Clusters 2/3", "connecting")
-	deck.Press("2", "d", "/cronjob", "enter").WaitFor("batch/v1beta1", "~ other", "✓ served", "? unknown", "other versions served: v1")
-	deck.Press("l").WaitFor("on old: served", "namespaced; create delete")
+	deck.Press("2").WaitFor("✓ served", "? unknown")
+	t.Run("1.24", func(t *testing.T) {
+		NeedsOldest(t)
+		deck := deck.inSubtest(t).Press("d", "/cronjob", "enter")
+		deck.WaitFor("batch/v1beta1", "~ other", "✓ served", "? unknown", "other versions served: v1")
+		deck.Press("l").WaitFor("on old: served", "namespaced; create delete")
+	})
 	deck.Press("?").WaitFor("show only the rows that differ").Press("3").WaitFor("No manifests.")
 	deck.Quit()
 }
 
 func TestApprovingAllDeletesNothingWhereItsSuccessorIsBlocked(t *testing.T) {
 	o := newOperator(t, "eu", "us")
-	o.save("m/a.yaml", ConfigMap("old-name", "1")).run(0, o.named("m", "apply", "--yes")...)
-	o.eu.Apply("helm", o.In(Annotated(ConfigMap("new-name", "theirs"), "meta.helm.sh/release-name", "x")))
-	deck := o.save("m/a.yaml", ConfigMap("new-name", "1")).dashboard(o.named("m")...).Press("3").WaitFor("Changes 3]")
+	o.save("m/a.yaml", ConfigMap("old-name", "1")).run(0, o.namedBundleArgs("m", "apply", "--yes")...)
+	o.first.Apply("helm", o.In(Annotated(ConfigMap("new-name", "theirs"), "meta.helm.sh/release-name", "x")))
+	deck := o.save("m/a.yaml", ConfigMap("new-name", "1")).dashboard(o.namedBundleArgs("m")...).Press("3").WaitFor("Changes 3]")
 	deck.Press("A").WaitFor("Left out: the deletes on eu", "Clusters: us").Confirm().WaitFor("finished: 2 done")
-	o.eu.Expect(o.ConfigMap("old-name"), "data.value", "1")
+	o.first.Expect(o.ConfigMap("old-name"), "data.value", "1")
 	Get(t, "us").Expect(o.ConfigMap("old-name"), "kind", Missing)
 
-	deck.Press("esc").WaitFor("Changes 2]", "A approve all").Press("G").WaitFor("/old-name: delete").Press("a").Confirm().WaitFor("finished: 1 done")
-	o.eu.Expect(o.ConfigMap("old-name"), "kind", Missing)
+	deck.Press("esc").WaitFor("Changes 2]", "A approve all").Press("G").WaitFor("/old-name: delete")
+	deck.Press("a").Confirm().WaitFor("finished: 1 done")
+	o.first.Expect(o.ConfigMap("old-name"), "kind", Missing)
 }
 
 func TestReadOnlyIsShownAndRefusesAtOnce(t *testing.T) {
 	o := newOperator(t, "eu")
-	deck := o.save("a.yaml", ConfigMap("a", "1")).dashboard("-f", "a.yaml", "--read-only").WaitFor("read-only").Press("3").WaitFor("/a: create")
+	deck := o.save("a.yaml", ConfigMap("a", "1")).dashboard("-f", "a.yaml", "--read-only").WaitFor("read-only")
+	deck.Press("3").WaitFor("/a: create")
 	deck.Press("A").WaitFor("nothing is written with --read-only").Quit()
 }

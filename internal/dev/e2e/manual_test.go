@@ -12,7 +12,7 @@ import (
 	. "fleetdeck/internal/dev/testbed"
 )
 
-func page(t *testing.T, name string) string {
+func manualPage(t *testing.T, name string) string {
 	t.Helper()
 	text, err := os.ReadFile(filepath.Join(checkout, "docs", name))
 	Check(t, err)
@@ -24,18 +24,24 @@ func TestTheWalkThroughsCommands(t *testing.T) {
 	demo, err := demofleet.Start(t.Context(), binary, os.Stderr)
 	Check(t, err)
 	defer demo.Close()
-	steps := regexp.MustCompile(`(?m)^fleetdeck (.*?) +# (\d)`).FindAllStringSubmatch(page(t, "walkthrough.md"), -1)
+	// A step is a line such as "fleetdeck plan   # 1", which ends in the exit status.
+	steps := regexp.MustCompile(`(?m)^fleetdeck (.*?) +# (\d)`).FindAllStringSubmatch(manualPage(t, "walkthrough.md"), -1)
 	Check(t, Equal(len(steps), "10"))
-	var newest string
+	var newestRun string
 	for _, step := range steps {
-		cmd := demo.Command(t.Context(), strings.Fields(strings.Replace(step[1], "RUN", newest, 1))...)
+		args := step[1]
+		status := step[2]
+		cmd := demo.Command(t.Context(), strings.Fields(strings.Replace(args, "RUN", newestRun, 1))...)
 		output, _ := cmd.CombinedOutput()
-		if strconv.Itoa(cmd.ProcessState.ExitCode()) != step[2] {
+		if strconv.Itoa(cmd.ProcessState.ExitCode()) != status {
 			t.Fatalf("%s: %v\n%s", step[0], cmd.ProcessState, output)
 		}
-		newest = runName.FindString(string(output))
+		newestRun = runName.FindString(string(output))
 	}
-	for settings, want := range map[string]string{"fleetdeck.yaml": "name: search", "chart.fleetdeck.yaml": "PriorityLevelConfiguration"} {
+	for settings, want := range map[string]string{
+		"fleetdeck.yaml":       "name: search",
+		"chart.fleetdeck.yaml": "PriorityLevelConfiguration",
+	} {
 		cmd := demo.Command(t.Context(), "render", "--config", settings, "--context", "staging")
 		cmd.Env = append(cmd.Env, "PATH="+HelmPath(t))
 		output, _ := cmd.CombinedOutput()
@@ -45,7 +51,7 @@ func TestTheWalkThroughsCommands(t *testing.T) {
 
 func TestTheManualsSettingsLoad(t *testing.T) {
 	o := newOperator(t)
-	blocks := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(page(t, "settings.md"), -1)
+	blocks := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(manualPage(t, "settings.md"), -1)
 	o.save("fleetdeck.yaml", blocks[0][1]).run(0, "history", "--local")
 	o.save(".config/fleetdeck/config.yaml", blocks[1][1]).run(0, "keys").prints("a f2")
 }

@@ -10,34 +10,48 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"fleetdeck/internal/dev/sandbox"
 	. "fleetdeck/internal/dev/testbed"
 	"fleetdeck/internal/dev/tty"
 )
 
-var binary, checkout string
+var (
+	binary   string // the path of fleetdeck, built for these tests
+	checkout string // the top of the source
+)
 
 func TestMain(m *testing.M) {
-	folder, err := os.MkdirTemp("", "fleetdeck-e2e-")
-	if err == nil {
-		binary = filepath.Join(folder, "fleetdeck")
-		checkout, err = sandbox.Checkout()
-	}
-	if err == nil {
-		build := exec.Command("go", "build", "-race", "-o", binary, ".")
-		build.Dir, build.Stderr = checkout, os.Stderr
-		err = build.Run()
-	}
-	status := 1
-	if err == nil {
-		status = Main(m)
-	} else {
+	status, err := buildAndTest(m)
+	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
 	}
-	_ = os.RemoveAll(folder)
 	os.Exit(status)
+}
+
+func buildAndTest(m *testing.M) (status int, err error) {
+	checkout, err = sandbox.Checkout()
+	if err != nil {
+		return 0, err
+	}
+	folder, err := os.MkdirTemp("", "fleetdeck-e2e-")
+	if err != nil {
+		return 0, err
+	}
+	defer func() { _ = os.RemoveAll(folder) }()
+	binary = filepath.Join(folder, "fleetdeck")
+	build := exec.Command("go", "build", "-race", "-o", binary, ".")
+	build.Dir = checkout
+	build.Stderr = os.Stderr
+	if err := build.Run(); err != nil {
+		return 0, err
+	}
+	// If kwok has to be compiled, that must not slow down tests that are already running.
+	if _, err := sandbox.Kwok(context.Background(), os.Stderr); err != nil {
+		return 0, err
+	}
+	return Main(m), nil
 }
 
 // operator has a home folder, a kubeconfig, and a namespace on each cluster.
@@ -45,28 +59,50 @@ type operator struct {
 	Space
 	t     *testing.T
 	home  string
-	eu    Cluster // the first cluster
-	env   []string
+	first Cluster  // the cluster that was named first
+	env   []string // beyond the usual variables
 	stdin string
 }
 
+// newOperator makes the test parallel, and gives it API servers on which nothing acts.
 func newOperator(t *testing.T, names ...string) *operator {
 	t.Helper()
+	return newOperatorOn(t, Get, names)
+}
+
+// newOperatorWithControllers makes the test parallel, and gives it clusters with controllers and a node.
+func newOperatorWithControllers(t *testing.T, names ...string) *operator {
+	t.Helper()
+	return newOperatorOn(t, WithControllers, names)
+}
+
+func newOperatorOn(t *testing.T, get func(testing.TB, string) Cluster, names []string) *operator {
+	t.Helper()
 	t.Parallel()
-	o := &operator{t: t, home: t.TempDir()}
 	var clusters []Cluster
 	var contexts []sandbox.Context
 	for _, name := range names {
-		clusters, contexts = append(clusters, Get(t, name)), append(contexts, Get(t, name).Context())
+		cluster := get(t, name)
+		clusters = append(clusters, cluster)
+		contexts = append(contexts, cluster.Context())
 	}
-	if o.Space = NewSpace(clusters...); len(clusters) > 0 {
-		o.eu = clusters[0]
-		o.knows(contexts...)
+	o := &operator{Space: NewSpace(clusters...), t: t, home: t.TempDir()}
+	if len(clusters) > 0 {
+		o.first = clusters[0]
+		o.setContexts(contexts...)
 	}
 	return o
 }
 
-func (o *operator) knows(contexts ...sandbox.Context) {
+// inSubtest returns the same operator, whose failed commands end the subtest t.
+func (o *operator) inSubtest(t *testing.T) *operator {
+	same := *o
+	same.t = t
+	return &same
+}
+
+// setContexts writes the operator's kubeconfig.
+func (o *operator) setContexts(contexts ...sandbox.Context) {
 	o.save(".kube/config", string(Sandbox(o.t).Kubeconfig(contexts...)))
 }
 
@@ -77,36 +113,71 @@ func (o *operator) save(name string, parts ...string) *operator {
 	return o
 }
 
+// bundleEntry is an entry of fleetdeck.yaml that keeps all of its objects and state in the operator's namespace.
+func (o *operator) bundleEntry(name, more string) string {
+	return fmt.Sprintf("- {name: %s, path: %[1]s, namespace: %[2]s, stateNamespace: %[2]s, %[3]s}\n", name, o.Space, more)
+}
+
+// namedBundleArgs adds the flags for a bundle that is named as its folder, and goes to all clusters.
+func (o *operator) namedBundleArgs(name string, args ...string) []string {
+	return append(args, "-f", name, "--name", name, "--state-namespace", string(o.Space), "--all")
+}
+
+// command runs fleetdeck in the home folder. Of the test's own environment it gets only PATH.
 func (o *operator) command(args ...string) *exec.Cmd {
 	cmd := exec.Command(binary, args...)
 	cmd.Dir = o.home
-	cmd.Env = append([]string{"HOME=" + o.home, "PATH=" + os.Getenv("PATH"), "LANG=C.UTF-8", "GORACE=halt_on_error=1 atexit_sleep_ms=0"}, o.env...)
+	cmd.Env = append([]string{
+		"HOME=" + o.home,
+		"PATH=" + os.Getenv("PATH"),
+		"LANG=C.UTF-8",
+		"GORACE=halt_on_error=1 atexit_sleep_ms=0",
+	}, o.env...)
 	return cmd
 }
 
+// run runs a command to its end, and requires an exit status.
+func (o *operator) run(status int, args ...string) result {
+	o.t.Helper()
+	var stdout, stderr strings.Builder
+	cmd := o.command(args...)
+	cmd.Stdin = strings.NewReader(o.stdin)
+	cmd.Stdout = &stdout
+	cmd.Stderr = &stderr
+	err := cmd.Run()
+	if cmd.ProcessState.ExitCode() != status {
+		o.t.Fatalf("fleetdeck %v: %v, want status %d\n%s%s", args, err, status, &stdout, &stderr)
+	}
+	return result{t: o.t, stdout: stdout.String(), stderr: stderr.String()}
+}
+
+// dashboard opens one in a terminal, and waits for its first screen.
+func (o *operator) dashboard(args ...string) dashboard {
+	o.t.Helper()
+	const (
+		columns = 120
+		lines   = 32
+	)
+	terminal, err := tty.Start(o.command(args...), columns, lines)
+	Check(o.t, err)
+	o.t.Cleanup(terminal.Close)
+	return dashboard{Terminal: terminal, t: o.t}.WaitFor("1 Clusters")
+}
+
+// result is what a command has printed.
 type result struct {
 	t              *testing.T
 	stdout, stderr string
 }
 
-// run requires an exit status.
-func (o *operator) run(status int, args ...string) result {
-	o.t.Helper()
-	var stdout, stderr strings.Builder
-	cmd := o.command(args...)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(o.stdin), &stdout, &stderr
-	if err := cmd.Run(); cmd.ProcessState.ExitCode() != status {
-		o.t.Fatalf("fleetdeck %v: %v, want status %d\n%s%s", args, err, status, &stdout, &stderr)
-	}
-	return result{o.t, stdout.String(), stderr.String()}
-}
-
+// prints requires each part to be on standard output.
 func (r result) prints(parts ...string) result {
 	r.t.Helper()
 	Check(r.t, Contains(r.stdout, parts...))
 	return r
 }
 
+// complains requires each part to be on standard error.
 func (r result) complains(parts ...string) {
 	r.t.Helper()
 	Check(r.t, Contains(r.stderr, parts...))
@@ -119,70 +190,4 @@ func (r result) compact() result {
 	Check(r.t, err)
 	r.stdout = string(line)
 	return r
-}
-
-type deck struct {
-	*tty.Terminal
-	t *testing.T
-}
-
-func (o *operator) dashboard(args ...string) deck {
-	o.t.Helper()
-	terminal, err := tty.Start(o.command(args...), 120, 32)
-	Check(o.t, err)
-	o.t.Cleanup(terminal.Close)
-	return deck{terminal, o.t}.WaitFor("1 Clusters")
-}
-
-func (d deck) Press(keys ...string) deck {
-	d.t.Helper()
-	Check(d.t, d.Terminal.Press(keys...))
-	return d
-}
-
-func (d deck) WaitFor(parts ...string) deck {
-	d.t.Helper()
-	ctx, cancel := context.WithTimeout(d.t.Context(), time.Minute)
-	defer cancel()
-	Check(d.t, d.Terminal.WaitFor(ctx, parts...))
-	return d
-}
-
-// Confirm answers a summary. On a busy machine a key can reach the program together
-// with the one before; it then asks for the key again, and gets it.
-func (d deck) Confirm() deck {
-	d.t.Helper()
-	d.WaitFor("y write these changes")
-	return d.Deliberately("y")
-}
-
-func (d deck) Deliberately(key string) deck {
-	d.t.Helper()
-	before := d.Screen()
-	d.Press(key)
-	Eventually(d.t, func() error {
-		screen := d.Screen()
-		if strings.Contains(screen, "Press it by itself") {
-			d.Press(key)
-			return fmt.Errorf("the key was refused on\n%s", screen)
-		}
-		if screen == before {
-			return fmt.Errorf("nothing has changed on\n%s", screen)
-		}
-		return nil
-	})
-	return d
-}
-
-func (d deck) Quit() {
-	d.t.Helper()
-	d.Press("q").endsInOrder()
-}
-
-func (d deck) endsInOrder() {
-	d.t.Helper()
-	if status := d.Wait(); status != 0 || !d.Restored() {
-		raw := d.Raw()
-		d.t.Fatalf("the dashboard ended with status %d, and the terminal restored: %t. Its last output:\n%q", status, d.Restored(), raw[max(0, len(raw)-4000):])
-	}
 }

@@ -8,6 +8,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
+	"sync"
 )
 
 // The versions that conda-forge builds and the tests use.
@@ -17,47 +19,123 @@ const (
 	Oldest = "1.24.3"
 )
 
-// compiledVersion is the release that servers/go.mod requires.
-const compiledVersion = "v1.37.2"
+const (
+	// compiledVersion is the release that servers/go.mod requires.
+	compiledVersion = "v1.37.2"
+	kwokVersion     = "v0.8.0"
+
+	// assetsVariable names a folder of binaries, as it does for envtest.
+	assetsVariable = "KUBEBUILDER_ASSETS"
+)
+
+// The programs that a cluster is made of.
+const (
+	etcd              = "etcd"
+	apiServer         = "kube-apiserver"
+	controllerManager = "kube-controller-manager"
+	scheduler         = "kube-scheduler"
+	kwok              = "kwok"
+)
 
 // HasVersions reports whether servers come in the version that is asked for.
-// Otherwise every server has the one version that is at hand.
-func HasVersions() bool { return os.Getenv("KUBEBUILDER_ASSETS") == "" && hasMicromamba() }
+// Otherwise a server has whichever version is at hand.
+func HasVersions() bool { return os.Getenv(assetsVariable) == "" && hasMicromamba() }
 
 func hasMicromamba() bool {
 	_, err := exec.LookPath("micromamba")
 	return err == nil
 }
 
-// serverBinary finds "etcd" or "kube-apiserver".
-func serverBinary(ctx context.Context, progress io.Writer, name, condaPackage string) (string, error) {
-	if assets := os.Getenv("KUBEBUILDER_ASSETS"); assets != "" {
-		path, err := exec.LookPath(filepath.Join(assets, name))
-		if err != nil {
-			return "", fmt.Errorf("KUBEBUILDER_ASSETS=%s holds no %s; correct it or unset it", assets, name)
-		}
-		return path, nil
+// InstallAll fetches or compiles whichever programs are not in the cache yet.
+func InstallAll(ctx context.Context, progress io.Writer) error {
+	if _, err := etcdBinary(ctx, progress); err != nil {
+		return err
 	}
-	if hasMicromamba() {
-		return fromConda(ctx, progress, name, condaPackage)
-	}
-	return cached("compiled-"+compiledVersion+"-"+name, name, func(prefix string) error {
-		root, err := Checkout()
-		if err != nil {
+	for _, version := range []string{Newest, Middle, Oldest} {
+		if _, err := controlPlaneBinaries(ctx, progress, version); err != nil {
 			return err
 		}
-		_, _ = fmt.Fprintf(progress, "Compiling %s, once. This takes about ten minutes on two cores; each package is named as it is built.\n"+
-			"With micromamba on PATH, or KUBEBUILDER_ASSETS set, nothing needs compiling.\n", name)
-		cmd := exec.CommandContext(ctx, "go", "build", "-v", "-o", filepath.Join(prefix, "bin", name),
-			"-ldflags=-s -w -X k8s.io/component-base/version.gitVersion="+compiledVersion, "./"+name)
-		cmd.Dir, cmd.Stdout, cmd.Stderr = filepath.Join(root, "internal", "dev", "sandbox", "servers"), progress, progress
-		return cmd.Run()
+	}
+	for _, find := range []func(context.Context, io.Writer) (string, error){Kwok, Kubectl, Helm} {
+		if _, err := find(ctx, progress); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// inAssets finds a program in $KUBEBUILDER_ASSETS.
+func inAssets(name string) (path string, found bool) {
+	assets := os.Getenv(assetsVariable)
+	if assets == "" {
+		return "", false
+	}
+	path, err := exec.LookPath(filepath.Join(assets, name))
+	return path, err == nil
+}
+
+// serverBinary finds a program that $KUBEBUILDER_ASSETS must hold if it is set. If it is not, the program is installed.
+func serverBinary(ctx context.Context, progress io.Writer, name, condaPackage string) (string, error) {
+	assets := os.Getenv(assetsVariable)
+	if assets == "" {
+		return installServer(ctx, progress, name, condaPackage)
+	}
+	path, found := inAssets(name)
+	if !found {
+		return "", fmt.Errorf("KUBEBUILDER_ASSETS=%s holds no %s; correct it or unset it", assets, name)
+	}
+	return path, nil
+}
+
+func etcdBinary(ctx context.Context, progress io.Writer) (string, error) {
+	return serverBinary(ctx, progress, etcd, "etcd")
+}
+
+// controlPlaneBinaries finds the API server, the controller manager and the scheduler, and returns their paths by name.
+//
+// All three come from one source, because the other two may be no newer than the API server, and at most one minor
+// version older. So a $KUBEBUILDER_ASSETS that lacks any of them, as envtest's does, is passed over for all.
+func controlPlaneBinaries(ctx context.Context, progress io.Writer, version string) (map[string]string, error) {
+	names := []string{apiServer, controllerManager, scheduler}
+	assetsLackOne := slices.ContainsFunc(names, func(name string) bool {
+		_, found := inAssets(name)
+		return !found
 	})
+	find := serverBinary
+	if assetsLackOne {
+		find = installServer
+	}
+	paths := map[string]string{}
+	for _, name := range names {
+		path, err := find(ctx, progress, name, serverPackage(version))
+		if err != nil {
+			return nil, err
+		}
+		paths[name] = path
+	}
+	return paths, nil
+}
+
+// serverPackage names conda-forge's package of the Kubernetes servers.
+func serverPackage(version string) string { return "kubernetes-server=" + version }
+
+// Kwok finds kwok, which simulates a node. Unless $KUBEBUILDER_ASSETS holds it, it is compiled: conda-forge has no build.
+func Kwok(ctx context.Context, progress io.Writer) (string, error) {
+	if path, found := inAssets(kwok); found {
+		return path, nil
+	}
+	return goInstall(ctx, progress, "compiled-kwok-"+kwokVersion, kwok, "sigs.k8s.io/kwok/cmd/kwok@"+kwokVersion)
 }
 
 // Helm finds helm for the tests.
 func Helm(ctx context.Context, progress io.Writer) (string, error) {
-	return tool(ctx, progress, "helm", "kubernetes-helm=4.2.0", "helm.sh/helm/v3/cmd/helm@v3.19.0")
+	if hasMicromamba() {
+		return fromConda(ctx, progress, "helm", "kubernetes-helm=4.2.0")
+	}
+	if path, err := exec.LookPath("helm"); err == nil {
+		return path, nil
+	}
+	return goInstall(ctx, progress, "compiled-helm", "helm", "helm.sh/helm/v3/cmd/helm@v3.19.0")
 }
 
 // Kubectl finds kubectl, which tests and benchmarks compare against.
@@ -71,38 +149,71 @@ func Kubectl(ctx context.Context, progress io.Writer) (string, error) {
 	return serverBinary(ctx, progress, "kubectl", "")
 }
 
-func tool(ctx context.Context, progress io.Writer, name, condaPackage, goPackage string) (string, error) {
+// installServer fetches a program from conda-forge or, without micromamba, compiles it.
+func installServer(ctx context.Context, progress io.Writer, name, condaPackage string) (string, error) {
 	if hasMicromamba() {
 		return fromConda(ctx, progress, name, condaPackage)
 	}
-	if path, err := exec.LookPath(name); err == nil {
-		return path, nil
-	}
-	return cached("compiled-"+name, name, func(prefix string) error {
+	return compileServer(ctx, progress, name)
+}
+
+// compileServer builds a command of the nested module in servers/.
+func compileServer(ctx context.Context, progress io.Writer, name string) (string, error) {
+	return cached("compiled-"+compiledVersion+"-"+name, name, func(prefix string) error {
+		root, err := Checkout()
+		if err != nil {
+			return err
+		}
+		_, _ = fmt.Fprintf(progress,
+			"Compiling %s, once. This takes about ten minutes on two cores; each package is named as it is built.\n"+
+				"With micromamba on PATH, or KUBEBUILDER_ASSETS set, nothing needs compiling.\n", name)
+		cmd := exec.CommandContext(ctx, "go", "build", "-v", "-o", filepath.Join(prefix, "bin", name),
+			"-ldflags=-s -w -X k8s.io/component-base/version.gitVersion="+compiledVersion, "./"+name)
+		cmd.Dir = serversModule(root)
+		return runShowingOutput(cmd, progress)
+	})
+}
+
+func goInstall(ctx context.Context, progress io.Writer, entry, name, goPackage string) (string, error) {
+	return cached(entry, name, func(prefix string) error {
 		_, _ = fmt.Fprintf(progress, "Compiling %s, once.\n", name)
 		cmd := exec.CommandContext(ctx, "go", "install", goPackage)
-		cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), "GOBIN="+filepath.Join(prefix, "bin")), progress, progress
-		return cmd.Run()
+		cmd.Env = append(os.Environ(), "GOBIN="+filepath.Join(prefix, "bin"))
+		return runShowingOutput(cmd, progress)
 	})
 }
 
 func fromConda(ctx context.Context, progress io.Writer, name, condaPackage string) (string, error) {
 	return cached(condaPackage, name, func(prefix string) error {
 		_, _ = fmt.Fprintf(progress, "Fetching %s from conda-forge, once.\n", condaPackage)
-		cmd := exec.CommandContext(ctx, "micromamba", "create", "--yes", "--quiet", "--prefix", prefix, "--channel", "conda-forge", condaPackage)
-		cmd.Stdout, cmd.Stderr = progress, progress
-		return cmd.Run()
+		cmd := exec.CommandContext(ctx, "micromamba", "create", "--yes", "--quiet", "--prefix", prefix,
+			"--channel", "conda-forge", condaPackage)
+		return runShowingOutput(cmd, progress)
 	})
 }
 
-// cached builds beside the cache entry and renames, so that an interrupted or
-// concurrent build never leaves half an entry.
+func runShowingOutput(cmd *exec.Cmd, progress io.Writer) error {
+	cmd.Stdout = progress
+	cmd.Stderr = progress
+	return cmd.Run()
+}
+
+// entryLocks has a *sync.Mutex for each entry of the cache, so that servers that start together build it once.
+var entryLocks sync.Map
+
+// cached returns the path of bin/name in an entry of the user's cache, and calls build first if it is not there.
+// It builds beside the entry and renames, so that an interrupted or concurrent build never leaves half an entry.
 func cached(entry, name string, build func(prefix string) error) (string, error) {
-	cache, err := os.UserCacheDir()
+	stored, _ := entryLocks.LoadOrStore(entry, new(sync.Mutex))
+	lock := stored.(*sync.Mutex)
+	lock.Lock()
+	defer lock.Unlock()
+
+	userCache, err := os.UserCacheDir()
 	if err != nil {
 		return "", err
 	}
-	cache = filepath.Join(cache, "fleetdeck-sandbox")
+	cache := filepath.Join(userCache, "fleetdeck-sandbox")
 	path := filepath.Join(cache, entry, "bin", name)
 	if _, err := os.Stat(path); err == nil {
 		return path, nil
@@ -115,10 +226,11 @@ func cached(entry, name string, build func(prefix string) error) (string, error)
 		return "", err
 	}
 	defer func() { _ = os.RemoveAll(scratch) }()
-	if err := build(filepath.Join(scratch, "prefix")); err != nil {
+	prefix := filepath.Join(scratch, "prefix")
+	if err := build(prefix); err != nil {
 		return "", fmt.Errorf("getting %s: %w", name, err)
 	}
-	renameErr := os.Rename(filepath.Join(scratch, "prefix"), filepath.Join(cache, entry))
+	renameErr := os.Rename(prefix, filepath.Join(cache, entry)) // it fails if a concurrent build came first
 	if _, err := os.Stat(path); err != nil {
 		return "", errors.Join(renameErr, err)
 	}
@@ -128,10 +240,15 @@ func cached(entry, name string, build func(prefix string) error) (string, error)
 // Checkout finds the top of the project's source from the working folder.
 func Checkout() (string, error) {
 	dir, err := os.Getwd()
-	for ; err == nil && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		if _, err := os.Stat(filepath.Join(dir, "internal", "dev", "sandbox", "servers", "go.mod")); err == nil {
+	for err == nil && dir != filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(serversModule(dir), "go.mod")); err == nil {
 			return dir, nil
 		}
+		dir = filepath.Dir(dir)
 	}
 	return "", errors.New("run this inside a checkout of fleetdeck")
+}
+
+func serversModule(checkout string) string {
+	return filepath.Join(checkout, "internal", "dev", "sandbox", "servers")
 }

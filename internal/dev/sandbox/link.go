@@ -8,6 +8,11 @@ import (
 	"time"
 )
 
+const (
+	maxPacketSize      = 16 << 10
+	maxPacketsInFlight = 512
+)
+
 // Link stands between a client and a server as a network does: it can be slow, silent or cut.
 type Link struct {
 	Address string
@@ -18,27 +23,36 @@ type Link struct {
 	frozen    atomic.Bool
 	cut       atomic.Bool
 
-	mu   sync.Mutex
-	open map[net.Conn]bool
+	mu      sync.Mutex
+	clients map[net.Conn]bool
 }
 
 // NewLink listens on loopback and relays to target, adding roundTrip.
 func NewLink(target string, roundTrip time.Duration) (*Link, error) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	listener, err := net.Listen("tcp", loopback+":0")
 	if err != nil {
 		return nil, err
 	}
-	link := &Link{Address: listener.Addr().String(), target: target, roundTrip: roundTrip, listener: listener, open: map[net.Conn]bool{}}
-	go func() {
-		for {
-			client, err := listener.Accept()
-			if err != nil {
-				return
-			}
-			go link.serve(client)
-		}
-	}()
+	link := &Link{
+		Address:   listener.Addr().String(),
+		target:    target,
+		roundTrip: roundTrip,
+		listener:  listener,
+		clients:   map[net.Conn]bool{},
+	}
+	go link.accept()
 	return link, nil
+}
+
+// accept serves each client until the link is closed.
+func (l *Link) accept() {
+	for {
+		client, err := l.listener.Accept()
+		if err != nil {
+			return
+		}
+		go l.serve(client)
+	}
 }
 
 // Freeze makes the link accept connections and pass nothing on.
@@ -61,7 +75,7 @@ func (l *Link) Restore() {
 func (l *Link) Connections() int {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return len(l.open)
+	return len(l.clients)
 }
 
 // Close stops listening and drops every connection.
@@ -73,19 +87,19 @@ func (l *Link) Close() {
 func (l *Link) dropAll() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for client := range l.open {
+	for client := range l.clients {
 		_ = client.Close()
 	}
 }
 
 func (l *Link) serve(client net.Conn) {
 	l.mu.Lock()
-	l.open[client] = true
+	l.clients[client] = true
 	l.mu.Unlock()
 	defer func() {
 		_ = client.Close()
 		l.mu.Lock()
-		delete(l.open, client)
+		delete(l.clients, client)
 		l.mu.Unlock()
 	}()
 	if l.cut.Load() {
@@ -96,34 +110,40 @@ func (l *Link) serve(client net.Conn) {
 	if err != nil {
 		return
 	}
-	go l.carry(client, server)
-	l.carry(server, client)
+	go l.relay(client, server)
+	l.relay(server, client)
 }
 
-// carry holds each read back for half the round trip, without holding up the next.
-func (l *Link) carry(to, from net.Conn) {
-	type packet struct {
-		content []byte
-		arrives time.Time
-	}
-	wire := make(chan packet, 512)
-	go func() {
-		defer close(wire)
-		for buffer := make([]byte, 16<<10); ; {
-			n, err := from.Read(buffer)
-			if err != nil {
-				return
-			}
-			if !l.frozen.Load() {
-				wire <- packet{bytes.Clone(buffer[:n]), time.Now().Add(l.roundTrip / 2)}
-			}
-		}
-	}()
-	for p := range wire {
+// packet is one read that is on its way.
+type packet struct {
+	content []byte
+	arrives time.Time
+}
+
+// relay copies in one direction. It holds each read back for half the round trip, without holding up the next.
+func (l *Link) relay(to, from net.Conn) {
+	inFlight := make(chan packet, maxPacketsInFlight)
+	go l.readPackets(from, inFlight)
+	for p := range inFlight {
 		time.Sleep(time.Until(p.arrives))
 		if _, err := to.Write(p.content); err != nil {
 			_ = from.Close()
 		}
 	}
 	_ = to.Close()
+}
+
+// readPackets fills inFlight until the connection ends, and then closes it. What is read while the link is frozen is lost.
+func (l *Link) readPackets(from net.Conn, inFlight chan<- packet) {
+	defer close(inFlight)
+	buffer := make([]byte, maxPacketSize)
+	for {
+		n, err := from.Read(buffer)
+		if err != nil {
+			return
+		}
+		if !l.frozen.Load() {
+			inFlight <- packet{content: bytes.Clone(buffer[:n]), arrives: time.Now().Add(l.roundTrip / 2)}
+		}
+	}
 }

@@ -4,5 +4,5 @@ package sandbox
 
 import "os/exec"
 
-// Elsewhere the servers share the terminal's process group, and Close ends them.
+// dieWithParent does nothing outside Linux. There the servers share the terminal's process group, and Close ends them.
 func dieWithParent(*exec.Cmd) {}

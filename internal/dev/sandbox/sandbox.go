@@ -1,108 +1,220 @@
-// Package sandbox runs real API servers on loopback for the demo, the tests and
-// the benchmarks. No nodes and no controllers run.
+// Package sandbox runs real Kubernetes clusters on loopback for the demo, the tests and the benchmarks.
+// A cluster is an API server alone, or one with the controller manager, the scheduler and a simulated node.
 package sandbox
 
 import (
 	"context"
 	"crypto/rand"
+	"crypto/x509"
+	"crypto/x509/pkix"
 	"fmt"
 	"io"
-	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
+	"time"
 
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
+
+	"fleetdeck/internal/k8s/kube"
 )
 
-// Users have a token each. Only "admin" has rights until the others are given some.
-var users = []string{"admin", "operator", "viewer", "tenant"}
+const (
+	adminUser = "admin"
+	// controllersUser is who the controller manager, the scheduler and the node sign in as.
+	controllersUser = "controllers"
+	// adminGroup has every right.
+	adminGroup = "system:masters"
+	// peopleGroup has no rights until a test gives it some.
+	peopleGroup = "people"
+)
+
+// groupOfUser lists the users. Each has a token.
+var groupOfUser = map[string]string{
+	adminUser:       adminGroup,
+	controllersUser: adminGroup,
+	"operator":      peopleGroup,
+	"viewer":        peopleGroup,
+	"tenant":        peopleGroup,
+}
+
+// The files in a sandbox's folder that all its servers read.
+const (
+	caFile          = "ca.crt"
+	certificateFile = "tls.crt"
+	keyFile         = "tls.key"
+	tokensFile      = "tokens.csv"
+	auditPolicyFile = "audit.yaml"
+)
 
 // Sandbox is one etcd and the API servers that share it.
 type Sandbox struct {
 	Dir string
 
-	progress  io.Writer
-	authority *authority
-	tokens    map[string]string
-	etcd      *process
-	etcdURL   string
-	flags     []string
+	progress    io.Writer
+	authority   *authority
+	tokens      map[string]string // by user
+	etcd        *process
+	etcdURL     string
+	serverFlags []string // beyond the usual ones
 
 	mu      sync.Mutex
 	servers []*Server
 }
 
-const auditPolicy = `apiVersion: audit.k8s.io/v1
-kind: Policy
-omitStages: [RequestReceived]
-rules:
-- {level: None, users: ["system:apiserver"]}
-- {level: Metadata, users: [operator]}
-` + auditWrites
-
-const auditWrites = "- {level: Metadata, verbs: [create, update, patch, delete, deletecollection]}\n"
-
-// Start starts etcd in a new temporary folder. Close undoes it.
+// Start starts etcd in a new temporary folder. Close undoes it. Downloads and builds are reported to progress.
 func Start(ctx context.Context, progress io.Writer) (*Sandbox, error) {
+	ca, err := newAuthority()
+	if err != nil {
+		return nil, err
+	}
 	dir, err := os.MkdirTemp("", "fleetdeck-sandbox-")
 	if err != nil {
 		return nil, err
 	}
-	s := &Sandbox{Dir: dir, progress: progress, tokens: map[string]string{}}
-	if err := s.start(ctx); err != nil {
+	s := &Sandbox{Dir: dir, progress: progress, authority: ca, tokens: map[string]string{}}
+	for user := range groupOfUser {
+		s.tokens[user] = rand.Text()
+	}
+	err = s.writeServerFiles()
+	if err == nil {
+		err = s.startEtcd(ctx)
+	}
+	if err != nil {
 		s.Close()
 		return nil, err
 	}
 	return s, nil
 }
 
-func (s *Sandbox) start(ctx context.Context) error {
-	var err error
-	if s.authority, err = newAuthority(); err != nil {
-		return err
-	}
-	files, err := s.authority.serverFiles()
+func (s *Sandbox) writeServerFiles() error {
+	certificate, key, err := s.authority.issueServerCertificate()
 	if err != nil {
 		return err
 	}
 	var tokens strings.Builder
-	for _, user := range users {
-		s.tokens[user] = rand.Text()
-		group := "people"
-		if user == "admin" {
-			group = "system:masters"
-		}
+	for user, group := range groupOfUser {
 		fmt.Fprintf(&tokens, "%s,%s,%s,%s\n", s.tokens[user], user, user, group)
 	}
-	files["tokens.csv"], files["audit.yaml"] = []byte(tokens.String()), []byte(auditPolicy)
-	for name, content := range files {
+	return s.writeFiles(map[string][]byte{
+		caFile:          s.CA(),
+		certificateFile: certificate,
+		keyFile:         key,
+		tokensFile:      []byte(tokens.String()),
+		auditPolicyFile: []byte(auditOperator + auditAllWrites),
+	})
+}
+
+// writeFiles saves contents, by name, in the sandbox's folder.
+func (s *Sandbox) writeFiles(contents map[string][]byte) error {
+	for name, content := range contents {
 		if err := os.WriteFile(s.path(name), content, 0o600); err != nil {
 			return err
 		}
 	}
-	binary, err := serverBinary(ctx, s.progress, "etcd", "etcd")
+	return nil
+}
+
+func (s *Sandbox) path(name string) string { return filepath.Join(s.Dir, name) }
+
+func (s *Sandbox) startEtcd(ctx context.Context) error {
+	binary, err := etcdBinary(ctx, s.progress)
 	if err != nil {
 		return err
 	}
 	s.etcdURL = "http://" + FreeAddress()
-	peer := "http://" + FreeAddress()
-	s.etcd, err = startProcess(s.path("etcd.log"), binary, "--data-dir", s.path("etcd"), "--unsafe-no-fsync",
-		"--listen-client-urls", s.etcdURL, "--advertise-client-urls", s.etcdURL,
-		"--listen-peer-urls", peer, "--initial-advertise-peer-urls", peer, "--initial-cluster", "default="+peer)
+	peerURL := "http://" + FreeAddress()
+	s.etcd, err = startProcess(command{binary: binary, logPath: s.path("etcd.log"), args: []string{
+		"--data-dir=" + s.path("etcd"),
+		"--unsafe-no-fsync",
+		"--listen-client-urls=" + s.etcdURL,
+		"--advertise-client-urls=" + s.etcdURL,
+		"--listen-peer-urls=" + peerURL,
+		"--initial-advertise-peer-urls=" + peerURL,
+		"--initial-cluster=default=" + peerURL,
+	}})
 	return err
 }
 
 // ServeManyMembers sets up the servers that are added after it to stand for many clusters each.
 // They do not throttle, since real members would not share one limit, and they audit only the operator.
 func (s *Sandbox) ServeManyMembers() error {
-	s.flags = []string{"--enable-priority-and-fairness=false", "--max-requests-inflight=0", "--max-mutating-requests-inflight=0"}
-	return os.WriteFile(s.path("audit.yaml"), []byte(strings.Replace(auditPolicy, auditWrites, "", 1)), 0o600)
+	s.serverFlags = []string{
+		"--enable-priority-and-fairness=false",
+		"--max-requests-inflight=0",
+		"--max-mutating-requests-inflight=0",
+	}
+	return s.writeFiles(map[string][]byte{auditPolicyFile: []byte(auditOperator)})
 }
 
-func (s *Sandbox) path(name string) string { return filepath.Join(s.Dir, name) }
+// Add starts an API server and waits until it is ready. Nothing acts on what is written to it. See HasVersions.
+func (s *Sandbox) Add(ctx context.Context, name, version string) (*Server, error) {
+	binary, err := serverBinary(ctx, s.progress, apiServer, serverPackage(version))
+	if err != nil {
+		return nil, err
+	}
+	server, err := s.newServer(name, binary)
+	if err != nil {
+		return nil, err
+	}
+	return server, server.Start(ctx)
+}
+
+// AddWithControllers is like Add, but the cluster also has the controller manager, the scheduler and a node.
+// Workloads roll out there, and garbage is collected. node.yaml says how pods behave.
+func (s *Sandbox) AddWithControllers(ctx context.Context, name, version string) (*Server, error) {
+	binaries, err := controlPlaneBinaries(ctx, s.progress, version)
+	if err != nil {
+		return nil, err
+	}
+	binaries[kwok], err = Kwok(ctx, s.progress)
+	if err != nil {
+		return nil, err
+	}
+	flags, err := flagsForKwok(ctx, binaries[apiServer])
+	if err != nil {
+		return nil, err
+	}
+	server, err := s.newServer(name, binaries[apiServer], flags...)
+	if err != nil {
+		return nil, err
+	}
+	server.controllers, err = newControllers(server, binaries)
+	if err != nil {
+		return nil, err
+	}
+	return server, server.Start(ctx)
+}
+
+// newServer returns a server that is not started yet, and that Close will stop.
+func (s *Sandbox) newServer(name, binary string, extraFlags ...string) (*Server, error) {
+	transport, err := rest.TransportFor(&rest.Config{
+		BearerToken:     s.Token(adminUser),
+		UserAgent:       ownUserAgent,
+		TLSClientConfig: rest.TLSClientConfig{CAData: s.CA()},
+	})
+	if err != nil {
+		return nil, err
+	}
+	address := FreeAddress()
+	server := &Server{
+		Name:       name,
+		Address:    address,
+		Client:     kube.Client{Transport: fixedHostTransport{next: transport, address: address}, Writable: true},
+		sandbox:    s,
+		binary:     binary,
+		extraFlags: slices.Concat(s.serverFlags, extraFlags),
+		id:         name + "-" + portOf(address),
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.servers = append(s.servers, server)
+	return server, nil
+}
 
 // Close ends every process and removes the folder.
 func (s *Sandbox) Close() {
@@ -115,11 +227,20 @@ func (s *Sandbox) Close() {
 	_ = os.RemoveAll(s.Dir) // a temporary folder
 }
 
-// Token signs in as "admin", "operator", "viewer" or "tenant". The audit log holds the operator's reads too.
+// Token signs in as "admin", "operator", "viewer" or "tenant". Only the admin has rights until the others are given some.
+// The audit log holds the operator's reads too.
 func (s *Sandbox) Token(user string) string { return s.tokens[user] }
 
 // CA is the certificate that signs for every server.
 func (s *Sandbox) CA() []byte { return s.authority.pem }
+
+// AdminCertificate issues a client certificate with every right.
+func (s *Sandbox) AdminCertificate(name string, validFor time.Duration) (certificate, key []byte, err error) {
+	return s.authority.issue(&x509.Certificate{
+		Subject:     pkix.Name{CommonName: name, Organization: []string{adminGroup}},
+		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
+	}, validFor)
+}
 
 // Context is one entry of a kubeconfig.
 type Context struct {
@@ -133,7 +254,7 @@ func (s *Sandbox) Config(contexts ...Context) *api.Config {
 	config := api.NewConfig()
 	for _, c := range contexts {
 		if c.User == "" {
-			c.User = "admin"
+			c.User = adminUser
 		}
 		config.Clusters[c.Name] = &api.Cluster{Server: "https://" + c.Address, CertificateAuthorityData: s.CA()}
 		config.AuthInfos[c.Name] = &api.AuthInfo{Token: s.Token(c.User)}
@@ -150,23 +271,4 @@ func (s *Sandbox) Kubeconfig(contexts ...Context) []byte {
 		panic(err) // made of strings only
 	}
 	return content
-}
-
-var handedOut sync.Map
-
-// FreeAddress returns a loopback address that nothing listens on. Its port lies
-// below those that outgoing connections draw from, so it stays free.
-func FreeAddress() string {
-	for {
-		var random [2]byte
-		_, _ = rand.Read(random[:]) // never fails
-		address := fmt.Sprintf("127.0.0.1:%d", 20000+(int(random[0])<<8|int(random[1]))%12000)
-		if _, taken := handedOut.LoadOrStore(address, true); taken {
-			continue
-		}
-		if listener, err := net.Listen("tcp", address); err == nil {
-			_ = listener.Close()
-			return address
-		}
-	}
 }

@@ -1,20 +1,32 @@
 package sandbox
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
+	"crypto/tls"
 	"fmt"
-	"net"
+	"io"
+	"log"
 	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
 	"net/url"
-	"os"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 
 	"fleetdeck/internal/base/async"
+	"fleetdeck/internal/base/yamldoc"
 	"fleetdeck/internal/k8s/kube"
+)
+
+// A kind is served a moment after its CRD is stored, so Apply tries again after a 404.
+const (
+	notFoundRetries = 100
+	notFoundPause   = 50 * time.Millisecond
 )
 
 // Server is one kube-apiserver with data of its own.
@@ -24,134 +36,175 @@ type Server struct {
 	// Client acts as the admin.
 	Client kube.Client
 
-	sandbox *Sandbox
-	binary  string
-	process *process
-}
-
-// Add starts a server and waits until it is ready. See HasVersions.
-func (s *Sandbox) Add(ctx context.Context, name, version string) (*Server, error) {
-	binary, err := serverBinary(ctx, s.progress, "kube-apiserver", "kubernetes-server="+version)
-	if err != nil {
-		return nil, err
-	}
-	server := &Server{Name: name, Address: FreeAddress(), sandbox: s, binary: binary}
-	transport, err := rest.TransportFor(&rest.Config{
-		BearerToken: s.Token("admin"), UserAgent: "sandbox", TLSClientConfig: rest.TLSClientConfig{CAData: s.CA()},
-	})
-	if err != nil {
-		return nil, err
-	}
-	server.Client = kube.Client{Transport: addressed{transport, server.Address}, Writable: true}
-	s.mu.Lock()
-	s.servers = append(s.servers, server)
-	s.mu.Unlock()
-	return server, server.Start(ctx)
-}
-
-type addressed struct {
-	next    http.RoundTripper
-	address string
-}
-
-func (a addressed) RoundTrip(request *http.Request) (*http.Response, error) {
-	request = request.Clone(request.Context())
-	request.URL.Scheme, request.URL.Host = "https", a.address
-	return a.next.RoundTrip(request)
+	sandbox     *Sandbox
+	id          string // tells its files and data from those of another server with the same name
+	binary      string
+	extraFlags  []string
+	process     *process
+	controllers *controllers // nil for an API server alone
 }
 
 // Context reaches the server as the admin, under the server's name.
 func (s *Server) Context() Context { return Context{Name: s.Name, Address: s.Address} }
 
-// Start brings a stopped server back with its data.
+// Start brings a stopped server back with its data and its controllers, and waits until they are ready.
 func (s *Server) Start(ctx context.Context) error {
-	path := s.sandbox.path
-	_, port, _ := net.SplitHostPort(s.Address) // our own address
 	var err error
-	s.process, err = startProcess(path(s.Name+".log"), s.binary, append([]string{
-		"--etcd-servers=" + s.sandbox.etcdURL, "--etcd-prefix=/" + s.Name,
-		"--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--secure-port=" + port, "--endpoint-reconciler-type=none",
-		"--cert-dir=" + path(s.Name), "--tls-cert-file=" + path("tls.crt"), "--tls-private-key-file=" + path("tls.key"),
-		"--client-ca-file=" + path("ca.crt"), "--token-auth-file=" + path("tokens.csv"), "--authorization-mode=RBAC",
-		"--service-account-key-file=" + path("tls.key"), "--service-account-signing-key-file=" + path("tls.key"),
-		"--service-account-issuer=https://" + ServerName, "--service-cluster-ip-range=10.0.0.0/16",
-		"--disable-admission-plugins=ServiceAccount", "--allow-privileged",
-		"--audit-policy-file=" + path("audit.yaml"), "--audit-log-path=" + path(s.Name+".audit"), "--audit-log-maxsize=2000",
-	}, s.sandbox.flags...)...)
+	s.process, err = startProcess(command{binary: s.binary, args: s.flags(), logPath: s.path("log")})
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, 3*time.Minute)
-	defer cancel()
-	for !s.ready(ctx) {
-		select {
-		case <-s.process.exited:
-			cancel()
-		default:
+	err = s.process.waitUntil(ctx, s.serves("/readyz", "/api/v1/namespaces/default", "/api/v1/namespaces/kube-system"))
+	if err == nil && s.controllers != nil {
+		err = s.controllers.start(ctx)
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", s.Name, err)
+	}
+	return nil
+}
+
+func (s *Server) flags() []string {
+	shared := s.sandbox.path
+	return append([]string{
+		"--etcd-servers=" + s.sandbox.etcdURL,
+		"--etcd-prefix=/" + s.id,
+
+		"--bind-address=" + loopback,
+		"--advertise-address=" + loopback,
+		"--secure-port=" + portOf(s.Address),
+		"--endpoint-reconciler-type=none",
+		"--service-cluster-ip-range=10.0.0.0/16",
+		// A webhook or an APIService is looked for at its endpoints, of which there are none, and never at its cluster IP.
+		"--enable-aggregator-routing",
+		// Logs are fetched from the node's address, and its name is never looked up.
+		"--kubelet-preferred-address-types=InternalIP",
+
+		"--cert-dir=" + s.path("certificates"),
+		"--tls-cert-file=" + shared(certificateFile),
+		"--tls-private-key-file=" + shared(keyFile),
+		"--client-ca-file=" + shared(caFile),
+		"--token-auth-file=" + shared(tokensFile),
+		"--authorization-mode=RBAC",
+		"--service-account-key-file=" + shared(keyFile),
+		"--service-account-signing-key-file=" + shared(keyFile),
+		"--service-account-issuer=https://" + ServerName,
+
+		// A pod need not wait for a service account, and a new node gets no taint that nothing would take off.
+		"--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
+		"--allow-privileged",
+
+		"--audit-policy-file=" + shared(auditPolicyFile),
+		"--audit-log-path=" + s.path("audit"),
+		"--audit-log-maxsize=2000",
+	}, s.extraFlags...)
+}
+
+// path names a file of this server in the sandbox's folder.
+func (s *Server) path(suffix string) string { return s.sandbox.path(s.id + "." + suffix) }
+
+// serves returns a readiness check that passes once a GET of each path succeeds.
+func (s *Server) serves(paths ...string) func(context.Context) bool {
+	client := s.Client
+	client.Attempts = 1
+	return func(ctx context.Context) bool {
+		for _, path := range paths {
+			if _, err := client.Do(ctx, kube.Request{Path: path}); err != nil {
+				return false
+			}
 		}
-		if !async.Sleep(ctx, 100*time.Millisecond) {
-			log, _ := os.ReadFile(path(s.Name + ".log")) // only to explain
-			return fmt.Errorf("the API server %s did not become ready; its log ends:\n%s", s.Name, log[max(0, len(log)-1500):])
+		return true
+	}
+}
+
+// Stop kills the server and its controllers.
+func (s *Server) Stop() {
+	if s.controllers != nil {
+		s.controllers.stop()
+	}
+	s.process.kill()
+}
+
+// Audit returns the logged requests from an offset on, and the offset of the log's end. With -1 it returns only the end.
+// The requests of Client and of the controllers are left out.
+func (s *Server) Audit(from int64) (events []Event, end int64, err error) {
+	return readAuditLog(s.path("audit"), from)
+}
+
+// Apply writes each document of text by server-side apply, as another tool would under its field manager.
+// Namespaced objects must name their namespace.
+func (s *Server) Apply(ctx context.Context, manager, text string) error {
+	for document, fault := range yamldoc.Parse("manifest", []byte(text)) {
+		if fault != nil {
+			return fault
+		}
+		content, _ := document.Value.(map[string]any)
+		if err := s.applyObject(ctx, manager, &unstructured.Unstructured{Object: content}); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-func (s *Server) ready(ctx context.Context) bool {
-	client := s.Client
-	client.Attempts = 1
-	for _, path := range []string{"/readyz", "/api/v1/namespaces/default", "/api/v1/namespaces/kube-system"} {
-		if _, err := client.Do(ctx, kube.Request{Path: path}); err != nil {
-			return false
+func (s *Server) applyObject(ctx context.Context, manager string, object *unstructured.Unstructured) error {
+	resource, _ := meta.UnsafeGuessKindToResource(object.GroupVersionKind())
+	request := kube.Request{
+		Method:      http.MethodPatch,
+		Path:        kube.Path(resource, object.GetNamespace(), object.GetName()),
+		Body:        kube.JSON(object.Object),
+		ContentType: string(types.ApplyPatchType),
+		Query:       url.Values{"fieldManager": {manager}, "force": {"true"}},
+	}
+	for retries := 0; ; retries++ {
+		_, err := s.Client.Do(ctx, request)
+		if err == nil {
+			return nil
+		}
+		mayRetry := apierrors.IsNotFound(err) && retries < notFoundRetries
+		if !mayRetry || !async.Sleep(ctx, notFoundPause) {
+			return fmt.Errorf("%s: %s: %w", s.Name, request.Path, err)
 		}
 	}
-	return true
 }
 
-// Stop kills the server.
-func (s *Server) Stop() { s.process.kill() }
-
-// Event is one request in the audit log.
-type Event struct {
-	Verb       string
-	RequestURI string
-	UserAgent  string
-	User       struct{ Username string }
+// Patch sends a patch, written as JSON, under a field manager.
+func (s *Server) Patch(ctx context.Context, manager, path string, kind types.PatchType, patch string) error {
+	_, err := s.Client.Do(ctx, kube.Request{
+		Method:      http.MethodPatch,
+		Path:        path,
+		Body:        []byte(patch),
+		ContentType: string(kind),
+		Query:       url.Values{"fieldManager": {manager}},
+	})
+	return err
 }
 
-// DryRun reports whether the request asked for nothing to be stored.
-func (e Event) DryRun() bool {
-	uri, err := url.ParseRequestURI(e.RequestURI)
-	return err == nil && uri.Query().Get("dryRun") == "All"
-}
+// Interceptor sees each request on its way to a real server, and may answer in its place.
+type Interceptor func(w http.ResponseWriter, r *http.Request, server http.Handler)
 
-// Writes reports whether the request could change something.
-func (e Event) Writes() bool {
-	return !e.DryRun() && e.Verb != "get" && e.Verb != "list" && e.Verb != "watch"
-}
-
-// Audit returns the requests of all but Client from a place in the log on, or with -1 none, and the place of its end.
-func (s *Server) Audit(from int64) (events []Event, end int64, err error) {
-	log, err := os.Open(s.sandbox.path(s.Name + ".audit"))
-	if os.IsNotExist(err) {
-		return nil, 0, nil
-	} else if err != nil {
-		return nil, 0, err
+// Proxy serves on loopback in front of the server. The caller closes it.
+func (s *Server) Proxy(intercept Interceptor) (*httptest.Server, error) {
+	certificate, err := tls.LoadX509KeyPair(s.sandbox.path(certificateFile), s.sandbox.path(keyFile))
+	if err != nil {
+		return nil, err
 	}
-	defer func() { _ = log.Close() }()
-	info, err := log.Stat()
-	if err != nil || from < 0 {
-		return nil, info.Size(), err
+	transport, err := rest.TransportFor(&rest.Config{TLSClientConfig: rest.TLSClientConfig{CAData: s.sandbox.CA()}})
+	if err != nil {
+		return nil, err
 	}
-	content := make([]byte, info.Size()-from)
-	if _, err := log.ReadAt(content, from); err != nil {
-		return nil, 0, err
+	noLog := log.New(io.Discard, "", 0)
+	server := &httputil.ReverseProxy{
+		Rewrite:       func(*httputil.ProxyRequest) {},
+		Transport:     fixedHostTransport{next: transport, address: s.Address},
+		FlushInterval: -1, // after each write, as a watch needs
+		ErrorLog:      noLog,
 	}
-	for line := range bytes.Lines(content) {
-		var event Event
-		if json.Unmarshal(line, &event) == nil && event.UserAgent != "sandbox" {
-			events = append(events, event)
-		}
-	}
-	return events, info.Size(), nil
+	proxy := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		intercept(w, r, server)
+	}))
+	proxy.EnableHTTP2 = true
+	proxy.TLS = &tls.Config{Certificates: []tls.Certificate{certificate}}
+	proxy.Config.ErrorLog = noLog
+	proxy.StartTLS()
+	return proxy, nil
 }

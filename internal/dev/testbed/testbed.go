@@ -1,41 +1,62 @@
-// Package testbed shares real API servers between the tests of a package.
+// Package testbed shares real clusters between the tests of a package. Each cluster starts when a test first asks for it.
 // Tests keep out of each other's way through namespaces and API groups of their own.
 package testbed
 
 import (
 	"context"
 	"crypto/rand"
-	"fmt"
 	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"fleetdeck/internal/dev/sandbox"
 )
 
+// versions has the name and the Kubernetes version of each cluster.
+var versions = map[string]string{"eu": sandbox.Newest, "us": sandbox.Middle, "old": sandbox.Oldest}
+
+const whyNoOldest = "this needs Kubernetes 1.24, which only conda-forge supplies: " +
+	"put micromamba on PATH and unset KUBEBUILDER_ASSETS"
+
 var (
-	started *sandbox.Sandbox
-	shared  = sync.OnceValues(func() (s *sandbox.Sandbox, err error) {
+	started       *sandbox.Sandbox // nil until a test needs it
+	sharedSandbox = sync.OnceValues(func() (*sandbox.Sandbox, error) {
+		var err error
 		started, err = sandbox.Start(context.Background(), os.Stderr)
 		return started, err
 	})
-	servers = map[string]func() (*sandbox.Server, error){
-		"eu": lazy("eu", sandbox.Newest), "us": lazy("us", sandbox.Middle), "old": lazy("old", sandbox.Oldest),
-	}
+	plainServers           = newServerSet((*sandbox.Sandbox).Add)
+	serversWithControllers = newServerSet((*sandbox.Sandbox).AddWithControllers)
 )
 
-func lazy(name, version string) func() (*sandbox.Server, error) {
-	return sync.OnceValues(func() (*sandbox.Server, error) {
-		s, err := shared()
-		if err != nil {
-			return nil, err
-		}
-		return s.Add(context.Background(), name, version)
-	})
+// serverSet has, for each name, a function that returns the server and starts it at the first call.
+type serverSet map[string]func() (*sandbox.Server, error)
+
+func newServerSet(add func(box *sandbox.Sandbox, ctx context.Context, name, version string) (*sandbox.Server, error)) serverSet {
+	set := serverSet{}
+	for name, version := range versions {
+		set[name] = sync.OnceValues(func() (*sandbox.Server, error) {
+			box, err := sharedSandbox()
+			if err != nil {
+				return nil, err
+			}
+			return add(box, context.Background(), name, version)
+		})
+	}
+	return set
+}
+
+func (s serverSet) get(t testing.TB, name string) Cluster {
+	t.Helper()
+	if name == "old" && inCI() {
+		NeedsOldest(t)
+	}
+	server, err := s[name]()
+	Check(t, err)
+	return Cluster{Server: server, t: t}
 }
 
 // Main is for TestMain. It ends the servers that the tests have started.
@@ -48,54 +69,58 @@ func Main(m *testing.M) int {
 	return m.Run()
 }
 
-// Check ends the test on an error.
-func Check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // Sandbox returns the package's sandbox.
 func Sandbox(t testing.TB) *sandbox.Sandbox {
 	t.Helper()
-	s, err := shared()
+	box, err := sharedSandbox()
 	Check(t, err)
-	return s
+	return box
 }
 
-// Cluster is a shared server, seen from one test.
-type Cluster struct {
-	*sandbox.Server
-	t testing.TB
-}
-
-// Get returns "eu" (1.34), "us" (1.32) or "old" (1.24).
+// Get returns the cluster "eu" (1.34), "us" (1.32) or "old" (1.24). It is an API server alone: nothing acts on its objects.
+//
+// Where those versions are not to be had, all three have the version at hand, so that a test of several members still
+// runs. What holds only for 1.24 goes after NeedsOldest. In CI the versions must be there.
 func Get(t testing.TB, name string) Cluster {
 	t.Helper()
-	if name == "old" && !sandbox.HasVersions() {
-		const why = "this needs Kubernetes 1.24, which only conda-forge supplies: put micromamba on PATH and unset KUBEBUILDER_ASSETS"
-		if os.Getenv("CI") != "" {
-			t.Fatal(why)
-		}
-		t.Skip(why)
-	}
-	server, err := servers[name]()
-	Check(t, err)
-	return Cluster{server, t}
+	return plainServers.get(t, name)
 }
+
+// WithControllers is like Get, but returns another cluster of that name and version, which has the controller manager,
+// the scheduler and a node. Workloads roll out there, Jobs finish, pods have logs, and garbage is collected.
+// See CrashingImage and Cluster.HoldPods for rollouts that do not finish.
+func WithControllers(t testing.TB, name string) Cluster {
+	t.Helper()
+	return serversWithControllers.get(t, name)
+}
+
+// NeedsOldest skips a test unless "old" really is Kubernetes 1.24, and the others are of their versions too.
+// In CI it fails the test instead. Call it in a subtest, around no more than what rests on the version.
+func NeedsOldest(t testing.TB) {
+	t.Helper()
+	if sandbox.HasVersions() {
+		return
+	}
+	if inCI() {
+		t.Fatal(whyNoOldest)
+	}
+	t.Skip(whyNoOldest)
+}
+
+// OnNewestAndOldest runs a test in two subtests, with the names "eu" and "old". The second calls NeedsOldest.
+func OnNewestAndOldest(t *testing.T, test func(t *testing.T, name string)) {
+	t.Helper()
+	t.Run("eu", func(t *testing.T) { test(t, "eu") })
+	t.Run("old", func(t *testing.T) {
+		NeedsOldest(t)
+		test(t, "old")
+	})
+}
+
+func inCI() bool { return os.Getenv("CI") != "" }
 
 // Unique returns a name that no other test uses.
 func Unique() string { return "t" + strings.ToLower(rand.Text()[:8]) }
-
-// Link puts a network that the test controls in front of the cluster.
-func (c Cluster) Link(roundTrip time.Duration) *sandbox.Link {
-	c.t.Helper()
-	link, err := sandbox.NewLink(c.Address, roundTrip)
-	Check(c.t, err)
-	c.t.Cleanup(link.Close)
-	return link
-}
 
 // Kubeconfig writes one and returns its path.
 func Kubeconfig(t testing.TB, contexts ...sandbox.Context) string {
@@ -112,62 +137,6 @@ func Write(t testing.TB, path, text string) string {
 	return path
 }
 
-// Eventually waits until look has nothing to complain of. The limit only keeps a broken test from hanging.
-func Eventually(t testing.TB, look func() error) {
-	t.Helper()
-	for deadline := time.Now().Add(time.Minute); ; time.Sleep(20 * time.Millisecond) {
-		err := look()
-		if err == nil {
-			return
-		}
-		if time.Now().After(deadline) {
-			t.Fatalf("waited in vain: %v", err)
-		}
-	}
-}
-
-// Equal complains unless got prints as want.
-func Equal[T any](got T, want string) error {
-	if text := fmt.Sprint(got); text != want {
-		return fmt.Errorf("got\n%s\nwant\n%s", text, want)
-	}
-	return nil
-}
-
-// Contains complains unless got, printed, holds each part.
-func Contains[T any](got T, parts ...string) error {
-	text := fmt.Sprint(got)
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			return fmt.Errorf("%q is missing from\n%s", part, text)
-		}
-	}
-	return nil
-}
-
-// Lacks complains if got, printed, holds any of the parts.
-func Lacks[T any](got T, parts ...string) error {
-	text := fmt.Sprint(got)
-	for _, part := range parts {
-		if strings.Contains(text, part) {
-			return fmt.Errorf("%q must not be in\n%s", part, text)
-		}
-	}
-	return nil
-}
-
-// Through returns a context, named as the cluster, whose requests pass an interceptor.
-func (c Cluster) Through(intercept sandbox.Interceptor) sandbox.Context {
-	c.t.Helper()
-	proxy, err := c.Proxy(intercept)
-	Check(c.t, err)
-	c.t.Cleanup(func() {
-		proxy.CloseClientConnections()
-		proxy.Close()
-	})
-	return sandbox.Context{Name: c.Name, Address: proxy.Listener.Addr().String()}
-}
-
 // HelmPath returns a PATH on which helm is found first.
 func HelmPath(t testing.TB) string {
 	t.Helper()
@@ -182,18 +151,4 @@ func Rounds(usual int) int {
 		return rounds
 	}
 	return usual
-}
-
-// Golden requires a file to hold text. With $UPDATE set it writes the file instead.
-func Golden(t testing.TB, path, text string) {
-	t.Helper()
-	if os.Getenv("UPDATE") != "" && os.Getenv("CI") == "" {
-		Check(t, os.MkdirAll(filepath.Dir(path), 0o755))
-		Check(t, os.WriteFile(path, []byte(text), 0o644))
-	}
-	stored, err := os.ReadFile(path)
-	Check(t, err)
-	if err := Equal(text, string(stored)); err != nil {
-		t.Errorf("%s is out of date; look at the difference, then run the test with UPDATE=1: %v", path, err)
-	}
 }

@@ -13,19 +13,20 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
-	"fleetdeck/internal/base/async"
 	"fleetdeck/internal/dev/sandbox"
 )
 
-// Demo is three running clusters that have drifted from the examples, and one that is down.
-type Demo struct {
-	*sandbox.Sandbox
-	binary, checkout string
-	stopStandIns     context.CancelFunc
-}
+// The paths of the examples' objects.
+const (
+	deploymentsPath = "/apis/apps/v1/namespaces/shop/deployments"
+	webPath         = deploymentsPath + "/web"
+	shardPath       = "/apis/example.com/v1/namespaces/shop/shards/cache"
+)
+
+// exitGracePeriod is how long the dashboard gets to give the terminal back before it is killed.
+const exitGracePeriod = 5 * time.Second
 
 const shardCRD = `apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -52,93 +53,122 @@ type: cluster.x-k8s.io/secret
 stringData: {value: %q}
 `
 
-// Close stops the clusters.
-func (d *Demo) Close() {
-	d.stopStandIns()
-	d.Sandbox.Close()
+// Demo is three running clusters that have drifted from the examples, and one that is down.
+type Demo struct {
+	*sandbox.Sandbox
+
+	binary          string
+	checkout        string
+	staging, eu, us *sandbox.Server
+	stopStandIns    context.CancelFunc
 }
 
-// Start uses binary, a build of fleetdeck, to fill the clusters.
+// Start starts the clusters, and uses binary, a build of fleetdeck, to fill them.
 func Start(ctx context.Context, binary string, progress io.Writer) (*Demo, error) {
 	checkout, err := sandbox.Checkout()
 	if err != nil {
 		return nil, err
 	}
-	d := &Demo{checkout: checkout, stopStandIns: func() {}}
-	if d.binary, err = filepath.Abs(binary); err != nil {
+	binary, err = filepath.Abs(binary)
+	if err != nil {
 		return nil, err
 	}
-	if d.Sandbox, err = sandbox.Start(ctx, progress); err != nil {
+	box, err := sandbox.Start(ctx, progress)
+	if err != nil {
 		return nil, err
 	}
+	d := &Demo{Sandbox: box, binary: binary, checkout: checkout, stopStandIns: func() {}}
 	_, _ = fmt.Fprintln(progress, "Starting three API servers on loopback...")
-	if err := d.fill(ctx); err != nil {
+	if err := d.setUp(ctx); err != nil {
 		d.Close()
 		return nil, err
 	}
 	return d, nil
 }
 
-func (d *Demo) fill(ctx context.Context) error {
-	var staging, eu, us *sandbox.Server
-	var starting errgroup.Group
-	starting.Go(func() (err error) { staging, err = d.Add(ctx, "staging", sandbox.Newest); return err })
-	starting.Go(func() (err error) { eu, err = d.Add(ctx, "prod-eu", sandbox.Middle); return err })
-	starting.Go(func() (err error) { us, err = d.Add(ctx, "prod-us", sandbox.Oldest); return err })
-	if err := starting.Wait(); err != nil {
+// Close stops the clusters.
+func (d *Demo) Close() {
+	d.stopStandIns()
+	d.Sandbox.Close()
+}
+
+func (d *Demo) setUp(ctx context.Context) error {
+	if err := d.startServers(ctx); err != nil {
 		return err
 	}
+	if err := d.seed(ctx); err != nil {
+		return err
+	}
+	ctx, d.stopStandIns = context.WithCancel(ctx)
+	for _, server := range []*sandbox.Server{d.staging, d.eu, d.us} {
+		standIn{server: server}.start(ctx)
+	}
+	return d.causeDrift(ctx)
+}
+
+func (d *Demo) startServers(ctx context.Context) error {
+	var starting errgroup.Group
+	start := func(server **sandbox.Server, name, version string) {
+		starting.Go(func() (err error) {
+			*server, err = d.Add(ctx, name, version)
+			return err
+		})
+	}
+	start(&d.staging, "staging", sandbox.Newest)
+	start(&d.eu, "prod-eu", sandbox.Middle)
+	start(&d.us, "prod-us", sandbox.Oldest)
+	return starting.Wait()
+}
+
+// seed makes the clusters known to fleetdeck, and applies the example Deployment to them.
+func (d *Demo) seed(ctx context.Context) error {
 	down := sandbox.Context{Name: "prod-ap", Address: sandbox.FreeAddress()}
 	if err := errors.Join(
-		os.WriteFile(d.kubeconfig(), d.Kubeconfig(staging.Context(), eu.Context(), down), 0o600),
-		staging.Apply(ctx, "demo", fmt.Sprintf(hubSecret, d.Kubeconfig(us.Context()))),
-		staging.Apply(ctx, "demo", shardCRD), eu.Apply(ctx, "demo", shardCRD),
+		os.WriteFile(d.kubeconfigPath(), d.Kubeconfig(d.staging.Context(), d.eu.Context(), down), 0o600),
+		d.staging.Apply(ctx, "demo", fmt.Sprintf(hubSecret, d.Kubeconfig(d.us.Context()))),
+		d.staging.Apply(ctx, "demo", shardCRD),
+		d.eu.Apply(ctx, "demo", shardCRD),
 	); err != nil {
 		return err
 	}
-	// The settings would make this first run wait for its waves.
-	seed := d.Command(ctx, "apply", "--yes", "--config", os.DevNull, "--hub", "staging", "--name", "shop", "-f", "shop/web.yaml",
+	// The settings are left out, since they would make this first run wait for its waves.
+	apply := d.Command(ctx, "apply", "--yes", "--config", os.DevNull, "--hub", "staging", "--name", "shop", "-f", "shop/web.yaml",
 		"--context", "staging", "--context", "prod-eu", "--context", "prod-us")
-	if output, err := seed.CombinedOutput(); err != nil {
+	if output, err := apply.CombinedOutput(); err != nil {
 		return fmt.Errorf("seeding the clusters: %w\n%s", err, output)
 	}
-	ctx, d.stopStandIns = context.WithCancel(ctx)
-	for _, server := range []*sandbox.Server{staging, eu, us} {
-		go server.StandIn(ctx, "shop", 600*time.Millisecond)
-		go readyShards(ctx, server)
-	}
-	// staging already has its override, so that its image change is the same row as prod-eu's.
-	return errors.Join(staging.Patch(ctx, "demo", webPath, types.MergePatchType, `{"spec":{"replicas":2}}`),
-		runImage(ctx, staging, "1.8.2"), runImage(ctx, eu, "1.8.2"), runImage(ctx, us, "1.8.3-hotfix"))
+	return nil
 }
 
-// readyShards is the stand-in for the demo's custom kind.
-func readyShards(ctx context.Context, server *sandbox.Server) {
-	const path = "/apis/example.com/v1/namespaces/shop/shards/cache"
-	for async.Sleep(ctx, time.Second) {
-		if shard, _ := server.Client.Get(ctx, path); shard != nil { // each round starts afresh
-			size, _, _ := unstructured.NestedInt64(shard.Object, "spec", "size")
-			_ = server.Patch(ctx, "stand-in", path+"/status", types.MergePatchType, fmt.Sprintf(`{"status":{"ready":%d}}`, size))
-		}
-	}
+// causeDrift gives each cluster an older image than the examples have.
+func (d *Demo) causeDrift(ctx context.Context) error {
+	return errors.Join(
+		// staging already has its override, so that its image change is the same row as prod-eu's.
+		d.staging.Patch(ctx, "demo", webPath, types.MergePatchType, `{"spec":{"replicas":2}}`),
+		setImage(ctx, d.staging, "1.8.2"),
+		setImage(ctx, d.eu, "1.8.2"),
+		setImage(ctx, d.us, "1.8.3-hotfix"),
+	)
 }
 
-const webPath = "/apis/apps/v1/namespaces/shop/deployments/web"
-
-func runImage(ctx context.Context, server *sandbox.Server, tag string) error {
+// setImage does what `kubectl set image` does.
+func setImage(ctx context.Context, server *sandbox.Server, tag string) error {
 	return server.Patch(ctx, "kubectl-set", webPath, types.StrategicMergePatchType,
 		`{"spec":{"template":{"spec":{"containers":[{"name":"web","image":"registry.example/web:`+tag+`"}]}}}}`)
 }
 
-func (d *Demo) kubeconfig() string { return filepath.Join(d.Dir, "kubeconfig") }
+func (d *Demo) kubeconfigPath() string { return filepath.Join(d.Dir, "kubeconfig") }
 
 // Command runs fleetdeck in examples/, on the demo's kubeconfig and state folder and never on the user's.
 func (d *Demo) Command(ctx context.Context, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, d.binary, args...)
 	cmd.Dir = filepath.Join(d.checkout, "examples")
-	cmd.Env = append(os.Environ(), "KUBECONFIG="+d.kubeconfig(), "XDG_STATE_HOME="+filepath.Join(d.Dir, "state"),
-		"PATH="+filepath.Dir(d.binary)+string(os.PathListSeparator)+os.Getenv("PATH"))
-	// The dashboard needs a moment to give the terminal back.
-	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(syscall.SIGTERM) }, 5*time.Second
+	cmd.Env = append(os.Environ(),
+		"KUBECONFIG="+d.kubeconfigPath(),
+		"XDG_STATE_HOME="+filepath.Join(d.Dir, "state"),
+		"PATH="+filepath.Dir(d.binary)+string(os.PathListSeparator)+os.Getenv("PATH"),
+	)
+	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
+	cmd.WaitDelay = exitGracePeriod
 	return cmd
 }
