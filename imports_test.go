@@ -19,6 +19,7 @@ var layers = [][]string{
 	{"reconcile"},
 	{"reconcile/internal/apply"},
 	{"reconcile/internal/diff"},
+	{"reconcile/internal/write", "reconcile/internal/planfile"},
 	{"reconcile/internal/desired", "reconcile/internal/store", "reconcile/internal/watch"},
 	{"reconcile/internal/object", "reconcile/manifest", "reconcile/history"},
 	{"fleet"},

@@ -1,63 +1,66 @@
 package reconcile
 
 import (
-	"context"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"fleetdeck/internal/base/async"
 )
 
-// straggle is how long members that are planned wait for the next one, before they go ahead without it.
-const straggle = time.Second
+// slowMemberWait is how long members that are planned wait for the next one, before they go ahead without it.
+const slowMemberWait = time.Second
 
-// Converge plans a spec and applies all of it, for a caller that has approved in
-// advance. Only approval's settings are used. A member that is slow to answer
-// holds up no other: unless there are waves, it follows in a plan of its own. Each plan is passed to
-// show before anything in it is written.
-func (e *Engine) Converge(ctx context.Context, spec Spec, approval Approval, show func(*Plan)) (*Run, error) {
-	return e.launch(ctx, approval, func(run *Run) {
-		live := e.start(run.ctx, spec, false)
-		defer live.Close()
-		taken := map[string]bool{}
-		for settled := false; !settled; {
-			plan := live.nextRound(taken)
-			if plan == nil {
-				run.report(Problem{Message: "stopped before every cluster was planned"})
-				return
-			}
-			show(plan)
-			approval.Plan, approval.Changes, settled = plan, plan.Changes, plan.Settled
-			run.carryOut(approval)
+// converge plans and applies in rounds, until every member has been in one.
+func converge(run *Run, spec Spec, approval Approval, show func(*Plan)) {
+	live := startLive(run.ctx, run.env, spec, planOnce)
+	defer live.Close()
+	taken := sets.New[string]()
+	for {
+		plan := nextRound(live, taken)
+		if plan == nil {
+			run.addErrors(Problem{Message: "stopped before every cluster was planned"})
+			return
 		}
-	})
+		taken = taken.Union(sets.KeySet(plan.Members))
+		show(plan)
+		approval.Plan = plan
+		approval.Changes = plan.Changes
+		rollOut(run, approval, nil)
+		if plan.Settled {
+			return
+		}
+	}
 }
 
-// nextRound waits for a plan of members that are not yet taken, and takes them.
-func (l *Live) nextRound(taken map[string]bool) *Plan {
-	planned, lastNews := 0, time.Now()
-	for l.ctx.Err() == nil {
-		plan := l.collect(0, func(member string) bool { return !taken[member] })
-		ready := map[string]bool{}
+// nextRound waits for a plan of members that are not taken yet. Only the last is settled. It returns nil if live has ended.
+func nextRound(live *Live, taken sets.Set[string]) *Plan {
+	allowed := live.env.options.Allow
+	plannedCount := 0
+	lastArrival := time.Now()
+	for live.ctx.Err() == nil {
+		plan := live.collect(func(member string) bool { return !taken.Has(member) })
+		if plan.Settled {
+			return plan.finish(allowed)
+		}
+		planned := sets.New[string]()
 		for name, standing := range plan.Members {
 			if !standing.Planning {
-				ready[name] = true
+				planned.Insert(name)
 			}
 		}
-		if len(ready) != planned {
-			planned, lastNews = len(ready), time.Now()
+		if planned.Len() != plannedCount {
+			plannedCount = planned.Len()
+			lastArrival = time.Now()
 		}
-		if settled := plan.Settled; settled || planned > 0 && len(plan.waves) == 0 && time.Since(lastNews) >= straggle {
-			if !settled {
-				plan = l.collect(0, func(member string) bool { return ready[member] })
-			}
-			for name := range plan.Members {
-				taken[name] = true
-			}
-			plan.Settled = settled
-			return plan.groupAll(l.engine.options.Allow)
+		// Waves order all members, so with them none may go ahead.
+		if plannedCount > 0 && len(plan.waves) == 0 && time.Since(lastArrival) >= slowMemberWait {
+			plan = live.collect(planned.Has)
+			plan.Settled = false
+			return plan.finish(allowed)
 		}
-		async.Sleep(l.ctx, time.Duration(len(plan.Members))*50*time.Microsecond)
-		l.progress.WaitAtMost(l.ctx, straggle/4)
+		async.Sleep(live.ctx, time.Duration(len(plan.Members))*pausePerMember)
+		live.changed.WaitAtMost(live.ctx, slowMemberWait/4)
 	}
 	return nil
 }

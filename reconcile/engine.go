@@ -1,72 +1,75 @@
 // Package reconcile plans how members differ from the manifests, and writes what is approved.
 //
-// Every rule about what may be written lives here. A front end shows a Plan,
-// hands an Approval to Engine.Apply, and follows the Run.
+// Every rule about what may be written lives here and in the packages below. A front end
+// shows a Plan, hands an Approval to Engine.Apply, and follows the Run.
 package reconcile
 
 import (
-	"cmp"
 	"context"
 
-	"fleetdeck/discovery"
 	"fleetdeck/fleet"
 	"fleetdeck/reconcile/history"
 )
 
-// fieldManager is the one name under which fleetdeck owns fields.
-const fieldManager = "fleetdeck"
-
-// Options hold for all that an Engine does.
-type Options struct {
-	// ReadOnly refuses every run. Planning sends dry-runs only.
-	ReadOnly bool
-	// Concurrency is how many members are planned, or written to, at once. The default is 64.
-	Concurrency int
-	// Allow is the consent that is given in advance. A change that needs more is blocked in a plan.
-	Allow      Consent
-	Transition Transition
-	// Thorough sends a dry-run for every object, also where the inventory shows that it has not changed.
-	Thorough bool
-	// Journal records each run before it writes. Without one, no record is kept on this machine.
-	Journal history.Journal
-	// Registry judges the health of workloads. The default has the built-in kinds.
-	Registry *discovery.Registry
-}
-
 // Engine plans and applies on one fleet. Its methods are safe from many goroutines.
 type Engine struct {
-	fleet    *fleet.Fleet
-	options  Options
-	planning chan struct{}
+	env *environment
 }
 
 // New returns an engine for a fleet.
 func New(members *fleet.Fleet, options Options) *Engine {
-	options.Concurrency = cmp.Or(max(options.Concurrency, 0), 64)
-	options.Registry = cmp.Or(options.Registry, discovery.NewRegistry())
-	return &Engine{fleet: members, options: options, planning: make(chan struct{}, options.Concurrency)}
+	return &Engine{env: newEnvironment(members, options)}
 }
 
 // ReadOnly reports whether the engine refuses every run.
-func (e *Engine) ReadOnly() bool { return e.options.ReadOnly }
+func (e *Engine) ReadOnly() bool { return e.env.options.ReadOnly }
 
 // Plan waits until every member has been planned or has failed. The faults of
 // members and bundles are in the plan; the error is that of ctx.
 func (e *Engine) Plan(ctx context.Context, spec Spec) (*Plan, error) {
-	live := e.start(ctx, spec, false)
+	live := startLive(ctx, e.env, spec, planOnce)
 	defer live.Close()
-	for {
-		// Grouping is costly, so only the last plan is built.
-		if live.settled() {
-			if plan := live.Plan(); plan.Settled {
-				return plan, nil
-			}
-		}
-		if !live.progress.Wait(ctx) {
-			return nil, ctx.Err()
-		}
-	}
+	return live.awaitSettled(ctx)
 }
 
-// objectsAtOnce matches the requests that a member has in flight.
-const objectsAtOnce = 32
+// Watch starts a live plan. It does not wait for any file or member.
+func (e *Engine) Watch(ctx context.Context, spec Spec) *Live {
+	return startLive(ctx, e.env, spec, keepWatching)
+}
+
+// Apply starts a run. Ending ctx stops new writes, as Run.Abort does.
+func (e *Engine) Apply(ctx context.Context, approval Approval) (*Run, error) {
+	if approval.Plan == nil {
+		return nil, errNoPlan
+	}
+	return startRun(ctx, e.env, approval.OnResult, func(run *Run) { rollOut(run, approval, nil) })
+}
+
+// Converge plans a spec and applies all of it, for a caller that has approved in advance. Only
+// approval's settings are used. A member that is slow to answer holds up no other: unless there are
+// waves, it follows in a plan of its own. Each plan is passed to show before anything in it is written.
+func (e *Engine) Converge(ctx context.Context, spec Spec, approval Approval, show func(*Plan)) (*Run, error) {
+	return startRun(ctx, e.env, approval.OnResult, func(run *Run) { converge(run, spec, approval, show) })
+}
+
+// Resume checks a saved plan against the fleet. Each change that would no longer be
+// exactly as saved says so in its Reason, and ends as Stale if it is approved.
+func (e *Engine) Resume(ctx context.Context, saved *SavedPlan) (*Plan, error) {
+	return restorePlan(ctx, e.env, saved)
+}
+
+// Undo plans the reverse of a run, from the revisions in the members. The plan has no
+// waves: what is broken should not wait for a soak. See History for namespaces.
+func (e *Engine) Undo(ctx context.Context, id string, namespaces []string) (*Plan, error) {
+	return planUndo(ctx, e.env, id, namespaces)
+}
+
+// History lists runs. namespaces are where to look for revisions on a member that does not let us look everywhere.
+func (e *Engine) History(ctx context.Context, namespaces []string) (*Past, error) {
+	return listRuns(ctx, e.env, namespaces)
+}
+
+// Recall returns one run. One that only the members know of has its results, but no diffs.
+func (e *Engine) Recall(ctx context.Context, id string, namespaces []string) (history.Run, error) {
+	return readRun(ctx, e.env, id, namespaces)
+}

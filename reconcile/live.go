@@ -2,6 +2,7 @@ package reconcile
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -9,62 +10,69 @@ import (
 	"fleetdeck/fleet"
 	"fleetdeck/internal/base/async"
 	"fleetdeck/internal/base/filewatch"
+	"fleetdeck/reconcile/internal/desired"
+	"fleetdeck/reconcile/internal/diff"
+)
+
+const (
+	// replanWait is how long an approval waits for members that are still planning files which were saved since.
+	replanWait = 3 * time.Second
+	// pausePerMember spaces out work that visits every member, so that its share of a core does not grow with the fleet.
+	pausePerMember = 50 * time.Microsecond
+)
+
+// liveMode says whether a Live follows changes after its first plan.
+type liveMode int
+
+const (
+	planOnce liveMode = iota
+	keepWatching
 )
 
 // Live is a plan that follows files, members and live objects. Its methods are safe from many goroutines.
 type Live struct {
-	engine    *Engine
-	watching  bool
-	ctx       context.Context
-	cancel    context.CancelFunc
-	running   async.Group
+	env     *environment
+	mode    liveMode
+	ctx     context.Context
+	cancel  context.CancelFunc
+	running async.Group
+
 	published *async.Latest[*Plan]
-	progress  async.Signal
-	filesRead async.Signal
+	// changed is raised with each new revision, for the one caller that waits without building the plan.
+	changed async.Signal
+	// rendered is raised after each render, which may have read further files.
+	rendered async.Signal
 
 	mu        sync.Mutex
-	spec      *loaded
+	bundles   *desired.BundleSet
+	waves     []Wave
 	members   *fleet.Snapshot
-	planners  map[string]*planner
+	planners  map[string]*memberPlanner
 	suspended string
 }
 
-// loaded is a Spec with a renderer for each bundle. It is replaced, never changed.
-type loaded struct {
-	Spec
-	renderers []*renderer // those of Bundles, then those of Others
-}
-
-func (s *loaded) planned() []*renderer { return s.renderers[:len(s.Bundles)] }
-
-func (s *loaded) followsLeavers(bundle *Bundle) bool { return s.Leavers && bundle.Name != "" }
-
-// concerns reports whether any bundle has to be planned on a member.
-func (s *loaded) concerns(member *fleet.Member) bool {
-	return slices.ContainsFunc(s.planned(), func(r *renderer) bool { return r.bundle.Target.Matches(member) || s.followsLeavers(r.bundle) })
-}
-
-// Watch starts a live plan. It does not wait for any file or member.
-func (e *Engine) Watch(ctx context.Context, spec Spec) *Live { return e.start(ctx, spec, true) }
-
-func (e *Engine) start(ctx context.Context, spec Spec, watching bool) *Live {
+func startLive(ctx context.Context, env *environment, spec Spec, mode liveMode) *Live {
 	l := &Live{
-		engine: e, watching: watching, progress: async.NewSignal(), filesRead: async.NewSignal(),
-		members: e.fleet.Snapshot(), planners: map[string]*planner{},
+		env:      env,
+		mode:     mode,
+		changed:  async.NewSignal(),
+		rendered: async.NewSignal(),
+		members:  env.fleet.Snapshot(),
+		planners: map[string]*memberPlanner{},
 	}
 	l.ctx, l.cancel = context.WithCancel(ctx)
-	l.published = async.NewLatest(l.assemble)
+	l.published = async.NewLatest(l.buildPlan)
 	l.SetSpec(spec)
 	l.running.Go(l.followFleet)
-	if watching {
-		l.running.Go(func() { filewatch.Run(l.ctx, l.files, l.filesRead, func() { l.reload(false) }) })
+	if mode == keepWatching {
+		l.running.Go(func() { filewatch.Run(l.ctx, l.files, l.rendered, l.reloadChanged) })
 	}
 	return l
 }
 
 // Close stops all planning and waits for it.
 func (l *Live) Close() {
-	l.update(l.cancel)
+	l.update(l.cancel) // under the lock, so that nothing starts afterwards
 	l.running.Wait()
 }
 
@@ -79,10 +87,16 @@ func (l *Live) Next(ctx context.Context, revision uint64) (*Plan, error) {
 // SetSpec plans against other settings from now on.
 func (l *Live) SetSpec(spec Spec) {
 	l.update(func() {
-		l.spec, l.suspended = &loaded{Spec: spec}, ""
-		for i, bundle := range slices.Concat(spec.Bundles, spec.Others) {
-			l.spec.renderers = append(l.spec.renderers, l.startRenderer(bundle, i < len(spec.Bundles)))
+		bundles := &desired.BundleSet{PruneLeftMembers: spec.Leavers}
+		for _, bundle := range spec.Bundles {
+			bundles.Planned = append(bundles.Planned, l.startRenderer(bundle.internal()))
 		}
+		for _, bundle := range spec.Others {
+			bundles.Others = append(bundles.Others, l.newRenderer(bundle.internal()))
+		}
+		l.bundles = bundles
+		l.waves = spec.Waves
+		l.suspended = ""
 	})
 }
 
@@ -93,91 +107,236 @@ func (l *Live) Suspend(cause error) {
 
 // Refresh reads every file and every live object again.
 func (l *Live) Refresh() {
-	l.reload(true)
+	l.reload(func(*desired.Renderer) bool { return true })
 	l.update(func() {
-		for _, p := range l.planners {
-			p.distrustAll()
+		for _, planner := range l.planners {
+			planner.refresh()
 		}
 	})
 }
 
-// startRenderer reads a bundle that is not planned only if it comes to matter.
-func (l *Live) startRenderer(bundle Bundle, planned bool) *renderer {
-	r := newRenderer(l.ctx, bundle, l.filesRead.Raise)
-	if planned {
-		l.running.Go(func() {
-			r.base()
-			l.touch()
-		})
+// Apply is Engine.Apply, except that a change which has left the plan since it was shown is stale.
+func (l *Live) Apply(ctx context.Context, approval Approval) (*Run, error) {
+	if approval.Plan == nil {
+		return nil, errNoPlan
 	}
-	return r
+	if why := l.Plan().Suspended; why != "" {
+		return nil, errors.New("approvals are suspended: " + why)
+	}
+	return startRun(ctx, l.env, approval.OnResult, func(run *Run) {
+		rollOut(run, approval, l.findWithdrawn(run.ctx, approval.Changes))
+		l.refreshUnwatched(approval.Changes)
+	})
 }
 
+// findWithdrawn returns the operations of changes that the files, as they are now, are not known to ask for.
+func (l *Live) findWithdrawn(ctx context.Context, changes []*Change) map[*diff.Operation]bool {
+	l.reloadChanged() // a save may not have been noticed yet
+	ctx, cancel := context.WithTimeout(ctx, replanWait)
+	defer cancel()
+	for {
+		plan := l.Plan()
+		withdrawn, replanning := withdrawnIn(plan, changes)
+		if !replanning {
+			return withdrawn
+		}
+		async.Sleep(ctx, 20*time.Millisecond) // each look groups the whole plan
+		if _, err := l.Next(ctx, plan.Revision); err != nil || ctx.Err() != nil {
+			return withdrawn
+		}
+	}
+}
+
+// withdrawnIn finds the operations of changes that a newer plan lacks. One whose member has yet to plan
+// the newest files counts as withdrawn too, and makes replanning true.
+func withdrawnIn(plan *Plan, changes []*Change) (withdrawn map[*diff.Operation]bool, replanning bool) {
+	membersByID := map[string][]string{}
+	for _, change := range slices.Concat(plan.Changes, plan.HandEdits) {
+		membersByID[change.ID] = change.Members
+	}
+	withdrawn = map[*diff.Operation]bool{}
+	for _, change := range changes {
+		for i, op := range change.operations {
+			member := change.Members[i]
+			_, listed := slices.BinarySearch(membersByID[change.ID], member)
+			undecided := plan.Members[member].Planning && op.result.Target.Source != plan.source
+			withdrawn[op.Operation] = !listed || undecided
+			replanning = replanning || undecided
+		}
+	}
+	return withdrawn, replanning
+}
+
+// refreshUnwatched shows the effect of a run on the members whose objects cannot be watched.
+func (l *Live) refreshUnwatched(changes []*Change) {
+	l.update(func() {
+		for _, change := range changes {
+			for _, op := range change.operations {
+				if planner := l.planners[op.result.Target.Member.Name]; planner != nil && op.result.Unwatched {
+					planner.refresh()
+				}
+			}
+		}
+	})
+}
+
+// newRenderer reads no file until the bundle comes to matter.
+func (l *Live) newRenderer(bundle *desired.Bundle) *desired.Renderer {
+	return desired.NewRenderer(l.ctx, bundle, l.rendered.Raise)
+}
+
+// startRenderer reads the files at once, so that their faults show even while no member is ready.
+func (l *Live) startRenderer(bundle *desired.Bundle) *desired.Renderer {
+	renderer := l.newRenderer(bundle)
+	l.running.Go(func() {
+		renderer.Base()
+		l.publish()
+	})
+	return renderer
+}
+
+// files returns all that the renders have read.
 func (l *Live) files() filewatch.Stamps {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	all := filewatch.Stamps{}
-	for _, r := range l.spec.renderers {
-		all.Merge(r.files())
+	for _, renderer := range l.bundles.All() {
+		all.Merge(renderer.Files())
 	}
 	return all
 }
 
-func (l *Live) reload(all bool) {
-	l.update(func() {
-		next := &loaded{Spec: l.spec.Spec, renderers: slices.Clone(l.spec.renderers)}
-		for i, r := range next.renderers {
-			if all || r.files().Changed() {
-				next.renderers[i] = l.startRenderer(*r.bundle, i < len(next.Bundles))
+func (l *Live) reloadChanged() {
+	l.reload(func(renderer *desired.Renderer) bool { return renderer.Files().Changed() })
+}
+
+// reload replaces the renderers for which outdated is true.
+func (l *Live) reload(outdated func(*desired.Renderer) bool) {
+	renew := func(renderers []*desired.Renderer, replace func(*desired.Bundle) *desired.Renderer) []*desired.Renderer {
+		renewed := slices.Clone(renderers)
+		for i, renderer := range renderers {
+			if outdated(renderer) {
+				renewed[i] = replace(renderer.Bundle)
 			}
 		}
-		if !slices.Equal(next.renderers, l.spec.renderers) {
-			l.spec = next
+		return renewed
+	}
+	l.update(func() {
+		next := *l.bundles
+		next.Planned = renew(next.Planned, l.startRenderer)
+		next.Others = renew(next.Others, l.newRenderer)
+		if !slices.Equal(next.All(), l.bundles.All()) {
+			l.bundles = &next
 		}
 	})
 }
 
-func (l *Live) touch() {
-	l.published.Touch()
-	l.progress.Raise()
-}
-
 func (l *Live) followFleet() {
-	for revision := uint64(0); ; {
-		snapshot, err := l.engine.fleet.Next(l.ctx, revision)
+	var revision uint64
+	for {
+		snapshot, err := l.env.fleet.Next(l.ctx, revision)
 		if err != nil {
 			return
 		}
 		revision = snapshot.Revision
 		l.update(func() { l.members = snapshot })
-		async.Sleep(l.ctx, time.Duration(len(snapshot.Members))*50*time.Microsecond) // each pass visits every member
+		async.Sleep(l.ctx, time.Duration(len(snapshot.Members))*pausePerMember)
 	}
 }
 
-// update makes a change, and then gives each ready member a planner with the right inputs.
+// update makes a change under the lock, and then gives each ready member a planner with the right inputs.
+// It does nothing once the Live is closed.
 func (l *Live) update(change func()) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.ctx.Err() != nil {
 		return
 	}
-	if change(); l.ctx.Err() != nil {
+	change()
+	if l.ctx.Err() != nil {
 		return
 	}
-	for name, p := range l.planners {
-		if member := l.members.Member(name); member == nil || member.State != fleet.Ready || member.Epoch != p.epoch || !l.spec.concerns(member) {
-			p.stop()
+	needsPlanner := func(member *fleet.Member) bool {
+		return member != nil && member.State == fleet.Ready && l.bundles.Concerns(member)
+	}
+	for name, planner := range l.planners {
+		if member := l.members.Member(name); !needsPlanner(member) || member.Epoch != planner.epoch {
+			planner.stop()
 			delete(l.planners, name)
 		}
 	}
 	for _, member := range l.members.Members {
-		if member.State != fleet.Ready || !l.spec.concerns(member) {
+		if !needsPlanner(member) {
 			continue
 		}
 		if l.planners[member.Name] == nil {
-			l.planners[member.Name] = l.startPlanner(member)
+			l.planners[member.Name] = startMemberPlanner(l.ctx, l.env, member, plannerOptions{
+				watching:  l.mode == keepWatching,
+				running:   &l.running,
+				onPlanned: l.publish,
+			})
 		}
-		l.planners[member.Name].give(&inputs{spec: l.spec, member: member, aliases: l.members.Aliases(member)})
+		l.planners[member.Name].setInputs(&desired.Inputs{Bundles: l.bundles, Member: member, Aliases: l.members.Aliases(member)})
 	}
-	l.touch()
+	l.publish()
+}
+
+// publish says that there is a new revision. The plan itself is built only when someone asks for it.
+func (l *Live) publish() {
+	l.published.Touch()
+	l.changed.Raise()
+}
+
+// resultsOf returns what is known of a member now; call it under the lock. A member
+// that is not ready has no results, whatever was planned for it before.
+func (l *Live) resultsOf(member *fleet.Member) (results []*diff.Result, planning bool) {
+	if planner := l.planners[member.Name]; planner != nil {
+		return planner.latest()
+	}
+	return nil, member.State == fleet.Connecting && l.bundles.Concerns(member)
+}
+
+func (l *Live) buildPlan(revision uint64) *Plan {
+	plan := l.collect(func(string) bool { return true })
+	plan.Revision = revision
+	return plan.finish(l.env.options.Allow)
+}
+
+// collect returns a plan of the chosen members that has yet to be finished.
+func (l *Live) collect(chosen func(member string) bool) *Plan {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	collected := newCollector(l.bundles, l.members, l.env.options.Allow)
+	for _, member := range l.members.Members {
+		if chosen(member.Name) && l.bundles.Concerns(member) {
+			results, planning := l.resultsOf(member)
+			collected.addMember(member, results, planning)
+		}
+	}
+	plan := collected.complete(l.waves)
+	plan.Suspended = l.suspended
+	return plan
+}
+
+// awaitSettled builds only the last plan, since that is costly.
+func (l *Live) awaitSettled(ctx context.Context) (*Plan, error) {
+	for {
+		if l.allMembersPlanned() {
+			if plan := l.Plan(); plan.Settled {
+				return plan, nil
+			}
+		}
+		if !l.changed.Wait(ctx) {
+			return nil, ctx.Err()
+		}
+	}
+}
+
+func (l *Live) allMembersPlanned() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.members.Complete && !slices.ContainsFunc(l.members.Members, func(member *fleet.Member) bool {
+		_, planning := l.resultsOf(member)
+		return planning
+	})
 }

@@ -1,109 +1,18 @@
 package reconcile
 
 import (
-	"encoding/json"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"fleetdeck/fleet"
+	"fleetdeck/internal/base/distinct"
 	"fleetdeck/internal/base/printable"
-	"fleetdeck/internal/k8s/fields"
-	"fleetdeck/internal/k8s/kube"
+	"fleetdeck/reconcile/internal/desired"
+	"fleetdeck/reconcile/internal/diff"
+	"fleetdeck/reconcile/internal/planfile"
 )
-
-// Action is what a change does.
-type Action string
-
-// The actions. A blocked change writes nothing.
-const (
-	Create  Action = "create"
-	Update  Action = "update"
-	Replace Action = "replace"
-	Delete  Action = "delete"
-	Blocked Action = "blocked"
-)
-
-// Ref names an object.
-type Ref struct {
-	APIVersion string `json:"apiVersion"`
-	Kind       string `json:"kind"`
-	Namespace  string `json:"namespace"`
-	Name       string `json:"name"`
-}
-
-// String gives "Deployment shop/web".
-func (r Ref) String() string { return printable.Object(r.Kind, r.Namespace, r.Name) }
-
-// Field is one difference, with the values of Secrets masked. A missing side is nil.
-type Field struct {
-	Path string          `json:"path"`
-	From json.RawMessage `json:"from"`
-	To   json.RawMessage `json:"to"`
-	// Owner names the other managers that would lose the field.
-	Owner string `json:"owner,omitempty"`
-}
-
-// Change is one row of a plan: the same change to one object on one or more members.
-type Change struct {
-	// ID is the same for an equal change in a later plan of this process. It is not for storing.
-	ID string
-	Ref
-	Action  Action
-	Bundle  string
-	Members []string
-	Fields  []Field
-	// Reason says why a change is blocked, or what else there is to know about it.
-	Reason string
-	// Warnings are the server's, such as deprecations.
-	Warnings []string
-	// Needs is set on a change that is blocked only for want of consent. With it, the change would be Held.
-	Needs Consent
-	Held  Action
-
-	steps []step // one for each of Members
-}
-
-// step is an operation with its member and bundle.
-type step struct {
-	*operation
-	unit *unit
-}
-
-// Only returns the change for some of its members.
-func (c *Change) Only(members ...string) *Change {
-	part := *c
-	part.Members, part.steps = nil, nil
-	chosen := sets.New(members...)
-	for i, name := range c.Members {
-		if !chosen.Has(name) {
-			continue
-		}
-		if part.Members = append(part.Members, name); c.steps != nil { // one that no plan made has none
-			part.steps = append(part.steps, c.steps[i])
-		}
-	}
-	return &part
-}
-
-// YAML returns the whole object on one member before and after the change, masked.
-// A side on which the object does not exist is empty.
-func (c *Change) YAML(member string) (before, after string) {
-	i := slices.Index(c.Members, member)
-	if i < 0 || c.steps == nil {
-		return "", ""
-	}
-	return yamlOf(c.steps[i].before), yamlOf(c.steps[i].after)
-}
-
-func yamlOf(encoded []byte) string {
-	object, err := kube.Decode(encoded)
-	if err != nil {
-		return ""
-	}
-	return fields.YAML(object.Object)
-}
 
 // Standing is where a member stands in a plan.
 type Standing struct {
@@ -123,6 +32,7 @@ func (s Standing) InSync() bool { return !s.Planning && !s.Failed && s.Changes =
 
 // Plan is how the fleet differs from a Spec at one moment. It must not be changed.
 type Plan struct {
+	// Revision counts the plans of one Live.
 	Revision uint64
 	// Bundles names those that are planned; one without a name is "".
 	Bundles []string
@@ -141,59 +51,134 @@ type Plan struct {
 	// Suspended says why a live plan takes no approvals just now.
 	Suspended string
 
-	spec     *loaded
-	units    []*unit
-	waves    []wave
-	failures map[string]failure
-	allowed  Consent
+	// source is the newest reading of the files. A member that is still planning has results of an older one.
+	source  *desired.BundleSet
+	results []*diff.Result
+	waves   []assignedWave
+	// failures are by member.
+	failures map[string]planfile.Failure
+	// allowed is the consent that the changes were shown with.
+	allowed Consent
 	// undoes names the run that the plan reverses.
 	undoes string
 	// fixedCommit is set where the manifests are not the ones on disk.
 	fixedCommit *string
 }
 
-// failure is why some bundles could not be planned on a member.
-type failure struct {
-	Bundles []string `json:"bundles"`
-	Cause   string   `json:"cause"`
+// assignedWave is a Wave with the names of its members. Its own name is never empty.
+type assignedWave struct {
+	Wave
+	members []string
 }
 
-func (p *Plan) fail(member, cause string, bundles ...string) {
-	if p.failures == nil {
-		p.failures = map[string]failure{}
-	}
-	p.failures[member] = failure{append(slices.Clip(p.failures[member].Bundles), bundles...), cause}
-}
-
-func (p *Plan) addUnits(member *fleet.Member, units []*unit, standing Standing) {
-	for _, u := range units {
-		standing.Changes, standing.Protected = standing.Changes+len(u.operations), standing.Protected || u.protected()
-		if u.err != nil {
-			standing.Failed = true
-			p.Errors = append(p.Errors, problems(member.Name, u.err)...)
-			p.fail(member.Name, u.err.Error(), u.name())
-		}
-		for _, notice := range u.notices {
-			p.Notices = append(p.Notices, Problem{member.Name, notice})
-		}
-	}
-	p.Members[member.Name], p.units = standing, append(p.units, units...)
+func newPlan() *Plan {
+	return &Plan{Members: map[string]Standing{}, failures: map[string]planfile.Failure{}}
 }
 
 // Waves returns the members of changes in the order in which a run would reach them, all Queued.
 func (p *Plan) Waves(changes []*Change) []Stop {
-	left := sets.New[string]()
-	for _, c := range changes {
-		left.Insert(c.Members...)
-	}
+	remaining := membersOf(changes)
+	inNoWave := assignedWave{members: sets.List(remaining)}
 	var stops []Stop
-	for _, w := range append(slices.Clip(p.waves), wave{members: sets.List(left)}) {
-		for _, name := range w.members {
-			if left.Has(name) {
-				stops = append(stops, Stop{w.Name, name, Queued})
-				left.Delete(name)
+	for _, wave := range append(slices.Clip(p.waves), inNoWave) {
+		for _, name := range wave.members {
+			if remaining.Has(name) {
+				stops = append(stops, Stop{Wave: wave.Name, Member: name, Phase: Queued})
+				remaining.Delete(name)
 			}
 		}
 	}
 	return stops
+}
+
+func membersOf(changes []*Change) sets.Set[string] {
+	members := sets.New[string]()
+	for _, change := range changes {
+		members.Insert(change.Members...)
+	}
+	return members
+}
+
+// ConsentFor returns all that an operator has to confirm to write changes: what each
+// of them needs, and AllowProtected if any of their members is protected.
+func (p *Plan) ConsentFor(changes []*Change) Consent {
+	var consent Consent
+	for _, change := range changes {
+		consent |= change.Needs
+		if slices.ContainsFunc(change.Members, func(name string) bool { return p.Members[name].Protected }) {
+			consent |= AllowProtected
+		}
+	}
+	return consent
+}
+
+// Propose puts together the approval of the changes that an operator has chosen, for them to confirm. It leaves out
+// blocked changes, and with them the deletes on their members. With includeHeld, a change that only needs consent stays in.
+func (p *Plan) Propose(chosen []*Change, includeHeld bool) Proposal {
+	proposal := selectChanges(chosen, includeHeld)
+	proposal.Approval.Plan = p
+	proposal.Approval.Allow = p.ConsentFor(proposal.Approval.Changes)
+	return proposal
+}
+
+// Save returns the plan as a file's content. It holds no credential and no value of a Secret.
+func (p *Plan) Save() ([]byte, error) { return encodePlan(p) }
+
+// commit returns the git commits of the plan's manifests, if they have any.
+func (p *Plan) commit() string {
+	if p.fixedCommit != nil {
+		return *p.fixedCommit
+	}
+	var bundles []*desired.Bundle
+	for _, result := range p.results {
+		bundles = distinct.Append(bundles, result.Target.Bundle)
+	}
+	var commits []string
+	for _, bundle := range bundles {
+		commits = distinct.Append(commits, desired.Commit(bundle.Manifests))
+	}
+	return printable.Join(" ", commits...)
+}
+
+// The methods below build a plan, before anyone else sees it.
+
+// addResults adds one member, and completes its standing from its results.
+func (p *Plan) addResults(member string, results []*diff.Result, standing Standing) {
+	for _, result := range results {
+		standing.Changes += len(result.Operations)
+		standing.Protected = standing.Protected || result.Target.Protected()
+		if result.Err != nil {
+			standing.Failed = true
+			p.Errors = append(p.Errors, problemsOf(member, result.Err)...)
+			p.addFailure(member, result.Target.Bundle.Name, result.Err.Error())
+		}
+		for _, notice := range result.Notices {
+			p.addNotice(member, notice)
+		}
+	}
+	p.Members[member] = standing
+	p.results = append(p.results, results...)
+}
+
+// addFailure notes that a bundle could not be planned on a member, so that a wave does not take the member for sound.
+func (p *Plan) addFailure(member, bundle, cause string) {
+	bundles := append(slices.Clip(p.failures[member].Bundles), bundle)
+	p.failures[member] = planfile.Failure{Bundles: bundles, Cause: cause}
+}
+
+func (p *Plan) addNotice(member, message string) {
+	p.Notices = append(p.Notices, Problem{Member: member, Message: message})
+}
+
+// finish orders what was added, and groups the operations into changes. That is the costly part of building a plan.
+func (p *Plan) finish(allowed Consent) *Plan {
+	slices.SortStableFunc(p.results, func(a, b *diff.Result) int {
+		return strings.Compare(a.Target.Member.Name, b.Target.Member.Name)
+	})
+	p.Errors = sortProblems(p.Errors)
+	p.Notices = sortProblems(p.Notices)
+	p.allowed = allowed
+	p.Changes = groupOperations(p.results, allowed, func(result *diff.Result) []*diff.Operation { return result.Operations })
+	p.HandEdits = groupOperations(p.results, allowed, func(result *diff.Result) []*diff.Operation { return result.HandEdits })
+	return p
 }

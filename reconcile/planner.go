@@ -9,116 +9,125 @@ import (
 	"fleetdeck/fleet"
 	"fleetdeck/internal/base/async"
 	"fleetdeck/internal/k8s/kube"
+	"fleetdeck/reconcile/internal/desired"
+	"fleetdeck/reconcile/internal/diff"
+	"fleetdeck/reconcile/internal/watch"
 )
 
-// planner keeps the plan of one member for one epoch.
-type planner struct {
-	live    *Live
-	epoch   uint64
-	stop    context.CancelFunc
-	wake    async.Signal
-	watches *watches // nil in a plan that is made once
+// pauseBetweenPlans lets a burst of events end before the next plan.
+const pauseBetweenPlans = 100 * time.Millisecond
 
-	mu       sync.Mutex
-	inputs   *inputs
-	planned  *inputs
-	units    []*unit
-	distrust bool
-
-	// memory is the planner goroutine's own.
-	memory map[string]map[key]*memo
+type plannerOptions struct {
+	// watching follows the live objects, and tries again after a fault that may end by itself.
+	watching bool
+	// running is the group that all of the planner's goroutines join.
+	running *async.Group
+	// onPlanned is called when there are new results.
+	onPlanned func()
 }
 
-func (l *Live) startPlanner(member *fleet.Member) *planner {
-	ctx, stop := context.WithCancel(l.ctx)
-	p := &planner{live: l, epoch: member.Epoch, stop: stop, wake: async.NewSignal()}
-	if l.watching {
-		p.watches = newWatches(ctx, member, p.wake, &l.running)
+// memberPlanner has a goroutine that keeps the results of one member up to date, for one connection to it.
+type memberPlanner struct {
+	plannerOptions
+	env   *environment
+	epoch uint64
+	stop  context.CancelFunc
+	wake  async.Signal
+	// differ belongs to the goroutine.
+	differ *diff.Planner
+
+	mu     sync.Mutex
+	inputs *desired.Inputs
+	// results are for plannedInputs, which lag behind inputs while the member is planning.
+	results       []*diff.Result
+	plannedInputs *desired.Inputs
+	refreshAsked  bool
+}
+
+// startMemberPlanner plans nothing until setInputs.
+func startMemberPlanner(ctx context.Context, env *environment, member *fleet.Member, options plannerOptions) *memberPlanner {
+	p := &memberPlanner{plannerOptions: options, env: env, epoch: member.Epoch, wake: async.NewSignal()}
+	ctx, p.stop = context.WithCancel(ctx)
+	var watcher *watch.Watcher
+	if options.watching {
+		watcher = watch.New(ctx, kube.Client{Transport: member}, p.wake, options.running)
 	}
-	l.running.Go(func() { p.run(ctx) })
+	p.differ = diff.NewPlanner(env.diffOptions(), watcher)
+	options.running.Go(func() { p.run(ctx) })
 	return p
 }
 
-func (p *planner) give(next *inputs) {
+func (p *memberPlanner) setInputs(inputs *desired.Inputs) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if !p.inputs.equal(next) {
-		p.inputs = next
+	if !inputs.Equal(p.inputs) {
+		p.inputs = inputs
 		p.wake.Raise()
 	}
 }
 
-func (p *planner) distrustAll() {
+// refresh has every live object read again.
+func (p *memberPlanner) refresh() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.distrust = true
+	p.refreshAsked = true
 	p.wake.Raise()
 }
 
-func (p *planner) result() (units []*unit, planning bool) {
+func (p *memberPlanner) latest() (results []*diff.Result, planning bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.units, p.planned != p.inputs
+	return p.results, p.plannedInputs != p.inputs
 }
 
-func (p *planner) run(ctx context.Context) {
+func (p *memberPlanner) run(ctx context.Context) {
 	p.wake.Wait(ctx)
-	for failures := 0; ctx.Err() == nil; {
-		troubled := p.pass(ctx, failures > 0)
-		// Events come in bursts.
-		async.Sleep(ctx, 100*time.Millisecond)
-		if failures++; troubled && p.watches != nil {
+	failures := 0
+	for ctx.Err() == nil {
+		transient := p.planIfNeeded(ctx, failures > 0)
+		async.Sleep(ctx, pauseBetweenPlans)
+		if transient && p.watching {
+			failures++
 			p.wake.WaitAtMost(ctx, kube.Backoff(failures, time.Second, time.Minute))
-			continue
+		} else {
+			failures = 0
+			p.wake.Wait(ctx)
 		}
-		failures = 0
-		p.wake.Wait(ctx)
 	}
 }
 
-// pass plans what has changed since the last one, and reports whether to try again unasked.
-func (p *planner) pass(ctx context.Context, retrying bool) (troubled bool) {
+// planIfNeeded plans what has changed since the last time. It reports whether that met a fault that may end by itself.
+func (p *memberPlanner) planIfNeeded(ctx context.Context, retrying bool) (transient bool) {
 	p.mu.Lock()
-	in, settled, distrust := p.inputs, p.inputs == p.planned, p.distrust
-	p.distrust = false
+	inputs := p.inputs
+	sameInputs := p.inputs == p.plannedInputs
+	refreshing := p.refreshAsked
+	p.refreshAsked = false
 	p.mu.Unlock()
-	if distrust {
-		p.memory = nil
+
+	if refreshing {
+		p.differ.ForgetAll()
 	}
-	if !p.watches.forgetChanged(p.memory) && settled && !distrust && !retrying {
+	objectsChanged := p.differ.ForgetChanged()
+	if sameInputs && !objectsChanged && !refreshing && !retrying {
 		return false
 	}
-	units := in.prepare()
+	targets := inputs.Targets()
 	select {
-	case p.live.engine.planning <- struct{}{}:
-		defer func() { <-p.live.engine.planning }()
+	case p.env.planningSlots <- struct{}{}:
+		defer func() { <-p.env.planningSlots }()
 	case <-ctx.Done():
 		return false
 	}
-	surveys := p.newSurveys(units, settled)
-	var notices []string
-	// Whatever is read is watched first. The inventory tells what else there is to watch.
-	for i, phase := range []func(*survey, context.Context) error{(*survey).takeStock, (*survey).inspectAll} {
-		notices = p.watches.cover(ctx, surveys, i > 0)
-		async.Each(surveys, len(surveys), func(s *survey) {
-			if s.unit.err == nil {
-				s.unit.err = phase(s, ctx)
-			}
-		})
+	results := p.differ.Plan(ctx, targets, sameInputs)
+	if ctx.Err() != nil {
+		return false
 	}
-	p.memory = map[string]map[key]*memo{}
-	for _, s := range surveys {
-		u := s.unit
-		if u.notices, u.unwatched = append(u.notices, notices...), len(notices) > 0; u.err == nil {
-			p.memory[u.name()] = s.memory
-		}
-		troubled = troubled || u.err != nil || slices.ContainsFunc(u.operations, func(op *operation) bool { return op.passing })
-	}
-	if ctx.Err() == nil {
-		p.mu.Lock()
-		p.planned, p.units = in, units
-		p.mu.Unlock()
-		p.live.touch()
-	}
-	return troubled
+
+	p.mu.Lock()
+	p.plannedInputs = inputs
+	p.results = results
+	p.mu.Unlock()
+	p.onPlanned()
+	return slices.ContainsFunc(results, func(result *diff.Result) bool { return result.Transient })
 }

@@ -7,7 +7,7 @@ import (
 	"fleetdeck/fleet"
 )
 
-// Problem is a fault of a member, or with no Member of a bundle or a source.
+// Problem is a fault of a member or, if Member is empty, of a bundle or a source of members.
 type Problem struct {
 	Member  string `json:"cluster"`
 	Message string `json:"message"`
@@ -21,36 +21,45 @@ func (p Problem) String() string {
 	return p.Member + ": " + p.Message
 }
 
-// problems makes one Problem of each error that err joins.
-func problems(member string, err error) []Problem {
-	joined, ok := err.(interface{ Unwrap() []error })
-	if !ok {
-		if err == nil {
-			return nil
-		}
-		return []Problem{{member, err.Error()}}
+// problemsOf makes one Problem of each error that err joins, and none of nil.
+func problemsOf(member string, err error) []Problem {
+	if err == nil {
+		return nil
 	}
-	var all []Problem
+	joined, isJoined := err.(interface{ Unwrap() []error })
+	if !isJoined {
+		return []Problem{{Member: member, Message: err.Error()}}
+	}
+	var problems []Problem
 	for _, part := range joined.Unwrap() {
-		all = append(all, problems(member, part)...)
+		problems = append(problems, problemsOf(member, part)...)
 	}
-	return all
+	return problems
 }
 
-func sortProblems(all []Problem) []Problem {
+// sortProblems returns each problem once, by member. Those of one member keep their order.
+func sortProblems(problems []Problem) []Problem {
+	var sorted []Problem
 	seen := map[Problem]bool{}
-	all = slices.DeleteFunc(all, func(p Problem) bool {
-		twice := seen[p]
-		seen[p] = true
-		return twice
-	})
-	slices.SortStableFunc(all, func(a, b Problem) int { return strings.Compare(a.Member, b.Member) })
-	return all
+	for _, problem := range problems {
+		if !seen[problem] {
+			seen[problem] = true
+			sorted = append(sorted, problem)
+		}
+	}
+	slices.SortStableFunc(sorted, func(a, b Problem) int { return strings.Compare(a.Member, b.Member) })
+	return sorted
 }
 
-func sourceProblems(snapshot *fleet.Snapshot) (all []Problem) {
+// sourceProblems gives the faults of kubeconfigs and hubs.
+func sourceProblems(snapshot *fleet.Snapshot) []Problem {
+	var problems []Problem
 	for _, message := range snapshot.Problems {
-		all = append(all, Problem{Message: message})
+		problems = append(problems, Problem{Message: message})
 	}
-	return all
+	return problems
+}
+
+func notReadyProblem(member *fleet.Member) Problem {
+	return Problem{Member: member.Name, Message: member.Problem()}
 }

@@ -3,131 +3,68 @@ package reconcile
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"fleetdeck/internal/base/async"
-	"fleetdeck/internal/base/printable"
-	"fleetdeck/reconcile/history"
+	"fleetdeck/reconcile/internal/apply"
+	"fleetdeck/reconcile/internal/object"
 )
 
-// Outcome is how an operation ended. It is empty until then.
-type Outcome string
-
-// The outcomes.
-const (
-	Done Outcome = "done"
-	// Stale: the object was no longer as shown, and nothing was written to it.
-	Stale  Outcome = "stale"
-	Failed Outcome = "failed"
-	// Skipped: it was never sent.
-	Skipped Outcome = "skipped"
-	// Unknown: it was sent, and no answer came.
-	Unknown Outcome = "unknown"
-)
-
-// Result is the fate of one change on one member.
-type Result struct {
-	Member string `json:"cluster"`
-	Action Action `json:"action"`
-	Ref
-	Outcome Outcome `json:"outcome"`
-	Message string  `json:"message"`
-}
-
-// String gives "done     eu: update Deployment shop/web", and the message if there is one.
-func (r Result) String() string {
-	return printable.Line(sentence(": ", fmt.Sprintf("%-7s  %s: %s %s", r.Outcome, r.Member, r.Action, r.Ref), r.Message))
-}
-
-// Progress is a run at one moment. It must not be changed.
-type Progress struct {
-	Revision uint64
-	Run      string
-	// Results has an entry for each operation, by member.
-	Results []Result
-	Errors  []Problem
-	// Waits says, by member, what it is waiting for.
-	Waits map[string]string
-	// Stops are the members in the order in which the run reaches them.
-	Stops  []Stop
-	Paused bool
-	// Halted says what the run has stopped for.
-	Halted   string
-	Finished bool
-}
-
-// Succeeded reports whether the run has finished with every operation done and no error.
-func (p *Progress) Succeeded() bool {
-	return p.Finished && len(p.Errors) == 0 && !slices.ContainsFunc(p.Results, func(r Result) bool { return r.Outcome != Done })
-}
+// decisionPoll is how often a paused or halted run looks whether a person has decided.
+const decisionPoll = 50 * time.Millisecond
 
 // Run carries out an approval. Its methods are safe from many goroutines.
 type Run struct {
-	engine    *Engine
-	id        string
+	env       *environment
 	ctx       context.Context
 	abort     context.CancelFunc
+	journal   *journal
 	published *async.Latest[*Progress]
 	ended     chan struct{}
 
-	// head and ledgers belong to the run's own goroutines.
-	head         history.Run
-	ledgers      sync.Map // by *unit
-	unjournalled atomic.Bool
+	// reporting keeps the journal's results in order, and calls of onResult apart.
+	reporting sync.Mutex
+	onResult  func(Result)
 
-	telling  sync.Mutex
-	onResult func(Result)
-
-	mu                         sync.Mutex
-	tasks                      []*task
-	errors                     []Problem
-	waits                      map[string]string
-	stops                      []*stop
-	halted                     string
-	paused, retrying, finished bool
+	mu    sync.Mutex
+	tasks []*apply.Task
+	// stops are shared with the rollout, which changes them through setPhase.
+	stops    []*Stop
+	errors   []Problem
+	waits    map[string]string
+	halted   string
+	paused   bool
+	retrying bool
+	finished bool
 }
 
-// task is a step within a run. Its result is under the run's lock.
-type task struct {
-	step
-	result Result
-	// written is the object as the task left it, if it is still there.
-	written *written
-	// touched is true once a part of the task has been carried out.
-	touched bool
-	// refused is true if it is blocked, or lacks consent.
-	refused bool
-}
-
-type written struct {
-	entry   entry
-	content digest
-}
-
-func (e *Engine) launch(ctx context.Context, approval Approval, work func(*Run)) (*Run, error) {
-	if e.options.ReadOnly {
+// startRun calls work in a goroutine of its own. The run has finished when that returns.
+func startRun(ctx context.Context, env *environment, onResult func(Result), work func(*Run)) (*Run, error) {
+	if env.options.ReadOnly {
 		return nil, ErrReadOnly
 	}
 	r := &Run{
-		engine: e, id: time.Now().UTC().Format("20060102-150405-") + strings.ToLower(rand.Text()[:4]),
-		onResult: approval.OnResult, waits: map[string]string{}, ended: make(chan struct{}),
+		env:      env,
+		journal:  newJournal(env.options.Journal),
+		ended:    make(chan struct{}),
+		onResult: onResult,
+		waits:    map[string]string{},
 	}
-	r.head = history.Run{ID: r.id, Started: time.Now().UTC(), User: operatorName(), Outcome: string(Unknown)}
 	r.ctx, r.abort = context.WithCancel(ctx)
-	r.published = async.NewLatest(r.progress)
+	r.published = async.NewLatest(r.buildProgress)
 	go async.Guard(func() {
 		defer close(r.ended)
 		defer r.abort()
 		work(r)
-		r.recordEnd()
-		r.edit(func() { r.finished, r.paused = true, false })
+		r.addErrors(problemsOf("", r.journal.recordEnd(*r.Progress(), r.isAborted()))...)
+		r.update(func() {
+			r.finished = true
+			r.paused = false
+		})
 	})
 	return r, nil
 }
@@ -146,107 +83,176 @@ func (r *Run) Wait() *Progress {
 	return r.Progress()
 }
 
-func (r *Run) edit(change func()) {
+// Pause holds back the members that the run has not started on.
+func (r *Run) Pause() {
+	r.update(func() { r.paused = !r.finished })
+}
+
+// Resume ends a pause. On a run that has halted, it goes on past the trouble.
+func (r *Run) Resume() { r.update(r.proceed) }
+
+// Retry has a run that has halted try its batch again.
+func (r *Run) Retry() {
+	r.update(func() {
+		// A second call, before the run has woken, finds it no longer halted. That must not cancel the retry.
+		if r.halted != "" {
+			r.retrying = true
+		}
+		r.proceed()
+	})
+}
+
+// Abort stops new writes. Those in flight end as Unknown, the rest as Skipped.
+func (r *Run) Abort() { r.abort() }
+
+func (r *Run) isAborted() bool { return r.ctx.Err() != nil }
+
+// proceed ends a pause and a halt; call it under the lock. A run that has ended keeps the reason for which it halted.
+func (r *Run) proceed() {
+	r.paused = false
+	if !r.isAborted() {
+		r.halted = ""
+	}
+}
+
+// awaitDecision blocks until the run is aborted or decided, which is called under the lock, returns true.
+func (r *Run) awaitDecision(decided func() bool) {
+	for !r.isAborted() {
+		r.mu.Lock()
+		done := decided()
+		r.mu.Unlock()
+		if done {
+			return
+		}
+		async.Sleep(r.ctx, decisionPoll)
+	}
+}
+
+func (r *Run) awaitUnpaused() {
+	r.awaitDecision(func() bool { return !r.paused })
+}
+
+// halt aborts the run, unless someone is there to decide. It reports whether they chose to retry.
+func (r *Run) halt(trouble string, attended bool) (retry bool) {
+	r.update(func() {
+		r.halted = trouble
+		r.retrying = false
+	})
+	if !attended {
+		r.Abort()
+	}
+	r.awaitDecision(func() bool {
+		retry = r.retrying
+		return r.halted == ""
+	})
+	if r.isAborted() {
+		r.addErrors(Problem{Message: "halted at " + trouble})
+		return false
+	}
+	if !retry {
+		r.addErrors(Problem{Message: "went on past " + trouble})
+	}
+	return retry
+}
+
+// whyNotSent is the message of the tasks that an aborted run never reached.
+func (r *Run) whyNotSent() string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.halted != "" {
+		return "not sent: the run was halted"
+	}
+	return apply.NotSentAfterStop
+}
+
+// update makes a change under the lock, and publishes it.
+func (r *Run) update(change func()) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	change()
 	r.published.Touch()
 }
 
-func (r *Run) progress(revision uint64) *Progress {
+func (r *Run) buildProgress(revision uint64) *Progress {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	p := &Progress{Revision: revision, Run: r.id, Errors: sortProblems(slices.Clone(r.errors)), Waits: maps.Clone(r.waits), Finished: r.finished}
-	p.Paused, p.Halted = r.paused, r.halted
-	for _, s := range r.stops {
-		p.Stops = append(p.Stops, s.Stop)
+	progress := &Progress{
+		Revision: revision,
+		Run:      r.journal.runID,
+		Results:  make([]Result, len(r.tasks)),
+		Errors:   sortProblems(r.errors),
+		Waits:    maps.Clone(r.waits),
+		Paused:   r.paused,
+		Halted:   r.halted,
+		Finished: r.finished,
 	}
-	p.Results = make([]Result, len(r.tasks))
-	for i, t := range r.tasks {
-		p.Results[i] = t.result
+	for i, task := range r.tasks {
+		progress.Results[i] = resultOf(task)
 	}
-	return p
-}
-
-func (r *Run) report(problems ...Problem) {
-	r.edit(func() { r.errors = append(r.errors, problems...) })
-}
-
-// waiting says what a member waits for, or with no text that it no longer does.
-func (r *Run) waiting(member, text string) {
-	r.edit(func() {
-		if r.waits[member] = text; text == "" {
-			delete(r.waits, member)
-		}
-	})
-}
-
-func (r *Run) outcome(t *task) Outcome {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return t.result.Outcome
-}
-
-func (r *Run) settle(t *task, outcome Outcome, message string) {
-	var result Result
-	r.edit(func() {
-		t.result.Outcome, t.result.Message = outcome, message
-		result = t.result
-	})
-	r.telling.Lock()
-	defer r.telling.Unlock()
-	if r.recordResult(result); r.onResult != nil {
-		r.onResult(result)
+	for _, stop := range r.stops {
+		progress.Stops = append(progress.Stops, *stop)
 	}
+	return progress
 }
 
-// skipRest settles each of tasks that has no outcome yet.
-func (r *Run) skipRest(tasks []*task, why string) {
-	for _, t := range tasks {
-		if r.outcome(t) == "" {
-			r.settle(t, Skipped, why)
-		}
-	}
-}
-
-// admit lists an approval's steps in the run, settles those that may not be
-// written, and returns all of them by member.
-func (r *Run) admit(approval Approval) map[string][]*task {
-	var tasks []*task
-	listed := map[*operation]bool{}
-	for _, c := range approval.Changes {
-		for _, s := range c.steps {
-			if !listed[s.operation] {
-				listed[s.operation] = true
-				tasks = append(tasks, &task{step: s, result: Result{Member: s.unit.member.Name, Action: s.action, Ref: s.ref()}})
-			}
-		}
-	}
-	r.edit(func() {
+func (r *Run) addTasks(tasks []*apply.Task) {
+	r.update(func() {
 		r.tasks = append(r.tasks, tasks...)
-		slices.SortStableFunc(r.tasks, func(a, b *task) int {
-			return cmp.Or(strings.Compare(a.result.Member, b.result.Member), compareKeys(a.key, b.key))
+		slices.SortStableFunc(r.tasks, func(a, b *apply.Task) int {
+			return cmp.Or(strings.Compare(a.Member().Name, b.Member().Name), object.CompareKeys(a.Key, b.Key))
 		})
 	})
-	byMember, members := map[string][]*task{}, r.engine.fleet.Snapshot()
-	for _, t := range tasks {
-		byMember[t.unit.member.Name] = append(byMember[t.unit.member.Name], t)
-		needs := t.needs
-		if now := members.Member(t.unit.member.Name); t.unit.protected() || now != nil && now.Protected {
-			needs |= AllowProtected
+}
+
+func (r *Run) addStops(stops []*Stop) {
+	r.update(func() { r.stops = append(r.stops, stops...) })
+}
+
+func (r *Run) setPhase(stop *Stop, phase Phase) {
+	r.update(func() { stop.Phase = phase })
+}
+
+func (r *Run) addErrors(problems ...Problem) {
+	r.update(func() { r.errors = append(r.errors, problems...) })
+}
+
+func (r *Run) dropErrors(member string) {
+	r.update(func() {
+		r.errors = slices.DeleteFunc(r.errors, func(problem Problem) bool { return problem.Member == member })
+	})
+}
+
+// reopen makes the tasks that did not go through pending again.
+func (r *Run) reopen(tasks []*apply.Task) {
+	r.update(func() {
+		for _, task := range tasks {
+			task.Reopen()
 		}
-		missing := needs &^ (approval.Allow | approval.Plan.allowed | r.engine.options.Allow)
-		switch t.refused = t.action == Blocked || missing != 0; {
-		case t.action == Blocked:
-			r.settle(t, Skipped, t.reason)
-		case missing != 0:
-			r.edit(func() { t.result.Action = Blocked })
-			r.settle(t, Skipped, t.explain(t.contents, missing))
-		case t.outdated != "":
-			r.settle(t, Stale, t.outdated)
-		case approval.withdrawn[t.operation]:
-			r.settle(t, Stale, "the plan has changed since it was shown")
+	})
+}
+
+// setWait says what a member waits for or, with no text, that it no longer waits.
+func (r *Run) setWait(member, text string) {
+	r.update(func() {
+		if text == "" {
+			delete(r.waits, member)
+		} else {
+			r.waits[member] = text
 		}
+	})
+}
+
+// taskEnded publishes and journals an outcome. A run whose journal cannot be kept is aborted.
+func (r *Run) taskEnded(task *apply.Task) {
+	result := resultOf(task)
+	r.published.Touch()
+	r.reporting.Lock()
+	defer r.reporting.Unlock()
+	if err := r.journal.recordResult(result); err != nil {
+		r.addErrors(Problem{Message: err.Error()})
+		r.Abort()
 	}
-	return byMember
+	if r.onResult != nil {
+		r.onResult(result)
+	}
 }

@@ -11,6 +11,9 @@ import (
 	. "fleetdeck/internal/dev/testbed"
 	"fleetdeck/internal/k8s/kube"
 	"fleetdeck/reconcile/history"
+	"fleetdeck/reconcile/internal/desired"
+	"fleetdeck/reconcile/internal/object"
+	"fleetdeck/reconcile/internal/store"
 )
 
 // The files under testdata/v1 were written by the release that introduced version 1
@@ -30,12 +33,17 @@ func stored(t *testing.T, name string) []byte {
 func TestVersion1OfTheInventoryAndRevisionOpen(t *testing.T) {
 	t.Parallel()
 	eu := Get(t, "eu")
-	eu.Apply("test", Namespace("stored-v1")+"---\n"+string(stored(t, "inventory.yaml"))+"---\n"+string(stored(t, "revision.yaml")))
-	read, err := readInventory(t.Context(), eu.Client, &Bundle{Name: "shop", StateNamespace: "stored-v1"})
+	inventory := string(stored(t, "inventory.yaml"))
+	eu.Apply("test", Namespace("stored-v1")+"---\n"+inventory+"---\n"+string(stored(t, "revision.yaml")))
+	read, err := store.ReadInventory(t.Context(), eu.Client, store.Location{Bundle: "shop", Namespace: "stored-v1"})
 	Check(t, err)
-	Check(t, Equal(fmt.Sprint(len(read.entries), " ", read.member), "3 eu"))
-	for k, e := range read.entries {
-		Check(t, Contains(string(stored(t, "inventory.yaml")), string(kube.JSON(inventoryLine{k, e}))))
+	Check(t, Equal(fmt.Sprint(len(read.Entries), " ", read.Member), "3 eu"))
+	type line struct {
+		object.Key
+		store.Entry
+	}
+	for key, entry := range read.Entries {
+		Check(t, Contains(inventory, string(kube.JSON(line{Key: key, Entry: entry}))))
 	}
 
 	members, err := fleet.Open(t.Context(), fleet.Options{Kubeconfigs: []string{Kubeconfig(t, eu.Context())}})
@@ -45,7 +53,7 @@ func TestVersion1OfTheInventoryAndRevisionOpen(t *testing.T) {
 	Check(t, err)
 	var restored []string
 	for _, c := range plan.Changes {
-		restored = append(restored, fmt.Sprint(c.Name, " ", c.steps[0].send["data"]))
+		restored = append(restored, fmt.Sprint(c.Name, " ", c.operations[0].Applied["data"]))
 	}
 	Check(t, Equal(fmt.Sprint(restored, plan.Errors), "[pruned map[value:1] updated map[value:1] key map[value:b25l]] []"))
 }
@@ -53,8 +61,11 @@ func TestVersion1OfTheInventoryAndRevisionOpen(t *testing.T) {
 func TestVersion1OfTheJournalOpens(t *testing.T) {
 	run, err := history.Journal(storedFolder).Read(storedRun)
 	Check(t, err)
-	Check(t, Equal(fmt.Sprint(run.Outcome, " ", run.User, run.Bundles, run.Members, run.Namespaces, len(run.Changes), len(run.Results)), "done ci@runner[shop] [eu] [stored-v1] 4 4"))
-	Check(t, Contains(string(kube.JSON(run)), `"fields":[{"path":"data.value","from":"1","to":"2"}]`, `"action":"delete","apiVersion":"v1","kind":"ConfigMap","namespace":"stored-v1","name":"pruned","outcome":"done"`))
+	summary := fmt.Sprint(run.Outcome, " ", run.User, run.Bundles, run.Members, run.Namespaces, len(run.Changes), len(run.Results))
+	Check(t, Equal(summary, "done ci@runner[shop] [eu] [stored-v1] 4 4"))
+	Check(t, Contains(string(kube.JSON(run)),
+		`"fields":[{"path":"data.value","from":"1","to":"2"}]`,
+		`"action":"delete","apiVersion":"v1","kind":"ConfigMap","namespace":"stored-v1","name":"pruned","outcome":"done"`))
 }
 
 func TestVersion1OfASavedPlanOpensWhole(t *testing.T) {
@@ -67,12 +78,10 @@ func TestVersion1OfASavedPlanOpensWhole(t *testing.T) {
 
 	// Its Secrets are still recognised.
 	saved.file.Folder = storedFolder
-	r := &resumption{SavedPlan: saved, sealer: newSealer(saved.file.Salt), renderers: map[digest]*renderer{}}
-	member, from := &fleet.Member{Identity: string(stored(t, "identity"))}, saved.file.Units[0]
-	u := &unit{member: member, aliases: []*fleet.Member{member}}
-	for _, op := range from.Operations {
-		u.wants = append(u.wants, r.want(op))
-	}
-	Check(t, Equal(hashedIdentity(saved.file.Salt, member.Identity), from.Identity))
-	Check(t, r.refillSecrets(t.Context(), u, from))
+	reader := newPlanReader(saved)
+	member := &fleet.Member{Identity: string(stored(t, "identity"))}
+	unit := saved.file.Units[0]
+	Check(t, Equal(reader.sealer.Identity(member.Identity), unit.Identity))
+	restored := reader.restoreUnit(t.Context(), &desired.Target{Member: member, Aliases: []*fleet.Member{member}}, unit)
+	Check(t, restored.secretsErr)
 }

@@ -7,188 +7,236 @@ import (
 	"strings"
 	"sync"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
 
-	"fleetdeck/discovery"
 	"fleetdeck/fleet"
+	"fleetdeck/internal/base/distinct"
 	"fleetdeck/internal/k8s/fields"
 	"fleetdeck/internal/k8s/kube"
-	"fleetdeck/reconcile/manifest"
+	"fleetdeck/reconcile/history"
+	"fleetdeck/reconcile/internal/desired"
+	"fleetdeck/reconcile/internal/diff"
+	"fleetdeck/reconcile/internal/object"
+	"fleetdeck/reconcile/internal/store"
 )
 
-const createdByRun removal = "was created by the run"
+// undoPlanner gathers the plan that reverses one run.
+type undoPlanner struct {
+	run        string
+	namespaces []string
+	// journalled has the members that the journal has results of, and is true for those that may have been written to.
+	journalled map[string]bool
 
-// Undo plans the reverse of a run, from the revisions in the members. The plan has no
-// waves: what is broken should not wait for a soak. See History for namespaces.
-func (e *Engine) Undo(ctx context.Context, id string, namespaces []string) (*Plan, error) {
-	selector, err := runSelector(id)
-	if err != nil {
+	mu   sync.Mutex
+	plan *Plan
+	// named are the members that the revisions say the run had.
+	named map[string]bool
+}
+
+func planUndo(ctx context.Context, env *environment, run string, namespaces []string) (*Plan, error) {
+	if err := checkRunID(run); err != nil {
 		return nil, err
 	}
-	plan := &Plan{Members: map[string]Standing{}, Settled: true, undoes: id, fixedCommit: new("")}
-	// wrote are the members that the journal says were written to; reached, those that the revisions name.
-	wrote, reached := map[string]bool{}, map[string]bool{}
-	if run, err := e.options.Journal.Read(id); e.options.Journal != "" && err == nil {
-		if len(run.Bundles) == 0 {
-			return nil, fmt.Errorf("run %s had no named bundle, so nothing was kept to undo it with; --name turns that on for later runs", id)
-		}
-		namespaces = slices.Concat(namespaces, run.Namespaces)
-		for _, result := range run.Results {
-			wrote[result.Member] = wrote[result.Member] || result.Outcome == string(Done) || result.Outcome == string(Unknown)
-		}
+	plan := newPlan()
+	plan.Settled = true
+	plan.undoes = run
+	plan.fixedCommit = new("")
+	u := &undoPlanner{run: run, namespaces: namespaces, journalled: map[string]bool{}, plan: plan, named: map[string]bool{}}
+	if err := u.readJournal(env.options.Journal); err != nil {
+		return nil, err
 	}
-	var mu sync.Mutex
-	snapshot, absent, err := e.eachCluster(ctx, func(snapshot *fleet.Snapshot, member *fleet.Member) {
-		revisions, err := readRevisions(ctx, member, namespaces, selector)
-		units := e.reverse(ctx, snapshot, member, revisions)
-		mu.Lock()
-		defer mu.Unlock()
-		plan.Errors = append(plan.Errors, problems(member.Name, err)...)
-		if len(units) > 0 {
-			plan.addUnits(member, units, Standing{})
-		} else if err == nil && slices.ContainsFunc(snapshot.Aliases(member), func(alias *fleet.Member) bool { return wrote[alias.Name] }) {
-			plan.Errors = append(plan.Errors, Problem{member.Name, fmt.Sprintf("holds no revision of the run; each bundle keeps its last %d", revisionsKept)})
-		}
-		for _, read := range revisions {
-			plan.Bundles = addMissing(plan.Bundles, read.head.Labels[ofLabel])
-			for _, name := range read.Members {
-				reached[name] = true
-			}
-		}
-	})
+	snapshot, err := env.eachCluster(ctx, func(member *fleet.Member, aliases []*fleet.Member) { u.planMember(ctx, member, aliases) })
 	if err != nil {
 		return nil, err
 	}
 	plan.Errors = append(plan.Errors, sourceProblems(snapshot)...)
-	for _, member := range absent {
-		if wrote[member.Name] || len(wrote) == 0 && (reached[member.Name] || len(reached) == 0) {
-			plan.Errors = append(plan.Errors, Problem{member.Name, member.Problem()})
+	for _, member := range snapshot.Members {
+		if member.State != fleet.Ready && u.mayHaveReached(member.Name) {
+			plan.Errors = append(plan.Errors, notReadyProblem(member))
 		}
 	}
-	if len(plan.units)+len(plan.Errors) == 0 {
-		return nil, fmt.Errorf("no cluster holds a revision of run %s: it wrote nothing there, or is older than the last %d; `fleetdeck history` lists runs", id, revisionsKept)
+	if len(plan.results) == 0 && len(plan.Errors) == 0 {
+		return nil, fmt.Errorf("no cluster holds a revision of run %s: it wrote nothing there, or is older than the last %d; %s",
+			run, store.RevisionsKept, "`fleetdeck history` lists runs")
 	}
-	return plan.finish(e.options.Allow), nil
+	return plan.finish(env.options.Allow), nil
 }
 
-// finish orders and groups a plan that was not made by a Live.
-func (p *Plan) finish(allowed Consent) *Plan {
-	slices.SortStableFunc(p.units, func(a, b *unit) int { return strings.Compare(a.member.Name, b.member.Name) })
-	p.Errors, p.Notices = sortProblems(p.Errors), sortProblems(p.Notices)
-	return p.groupAll(allowed)
+// readJournal learns what it can from the journal. The run may be someone else's, and not be in it.
+func (u *undoPlanner) readJournal(folder history.Journal) error {
+	if folder == "" {
+		return nil
+	}
+	run, err := folder.Read(u.run)
+	if err != nil {
+		return nil
+	}
+	if len(run.Bundles) == 0 {
+		return fmt.Errorf("run %s had no named bundle, so nothing was kept to undo it with; --name turns that on for later runs", u.run)
+	}
+	u.namespaces = slices.Concat(u.namespaces, run.Namespaces)
+	for _, result := range run.Results {
+		u.journalled[result.Member] = u.journalled[result.Member] || object.Outcome(result.Outcome).MayHaveWritten()
+	}
+	return nil
 }
 
-func (e *Engine) reverse(ctx context.Context, snapshot *fleet.Snapshot, member *fleet.Member, revisions []*revision) []*unit {
-	var units []*unit
-	var foundations []key
-	defined := map[schema.GroupVersionKind]discovery.Kind{}
-	items := make([]map[key]*item, len(revisions))
-	for i, read := range revisions {
-		items[i] = read.items()
-		for _, one := range items[i] {
-			definedKinds([]*item{one}, defined)
-		}
+// mayHaveReached goes by the journal or else by the revisions. With neither, the run may have reached any member.
+func (u *undoPlanner) mayHaveReached(member string) bool {
+	if len(u.journalled) > 0 {
+		return u.journalled[member]
 	}
-	for i, read := range revisions {
-		u := &unit{member: member, aliases: snapshot.Aliases(member), targeted: true, bundle: &Bundle{Name: read.head.Labels[ofLabel], StateNamespace: read.head.Namespace}}
-		u.wants, units = read.wants(items[i], member.Catalog, defined), append(units, u)
-		foundations = append(foundations, foundationsOf(u.wants)...)
-	}
-	for i, u := range units {
-		u.foundations = foundations
-		s := &survey{comparer: &comparer{client: kube.Client{Transport: member}, unit: u, options: &Options{Thorough: true}}, memory: map[key]*memo{}}
-		if u.inventory, u.err = readInventory(ctx, s.client, u.bundle); u.err == nil {
-			u.err = s.inspectAll(ctx)
-		}
-		if u.handEdits = nil; u.err == nil {
-			s.explainUndo(ctx, revisions[i])
-		}
-	}
-	return units
+	return len(u.named) == 0 || u.named[member]
 }
 
-// items are the manifests that bring objects back. Two changes to one object give one manifest.
-func (r *revision) items() map[key]*item {
-	items := map[key]*item{}
-	for i, change := range r.Changes {
+func (u *undoPlanner) planMember(ctx context.Context, member *fleet.Member, aliases []*fleet.Member) {
+	client := kube.Client{Transport: member}
+	revisions, err := store.ReadRevisions(ctx, client, u.namespaces, u.run)
+	results := diff.Plan(ctx, undoTargets(member, aliases, revisions), diff.Options{Thorough: true})
+	for i, result := range results {
+		if result.Err == nil {
+			results[i] = explainUndo(ctx, client, result, revisions[i])
+		}
+	}
+
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	plan := u.plan
+	plan.Errors = append(plan.Errors, problemsOf(member.Name, err)...)
+	wasWritten := slices.ContainsFunc(aliases, func(alias *fleet.Member) bool { return u.journalled[alias.Name] })
+	if len(results) > 0 {
+		plan.addResults(member.Name, results, Standing{})
+	} else if err == nil && wasWritten {
+		message := fmt.Sprintf("holds no revision of the run; each bundle keeps its last %d", store.RevisionsKept)
+		plan.Errors = append(plan.Errors, Problem{Member: member.Name, Message: message})
+	}
+	for _, revision := range revisions {
+		plan.Bundles = distinct.Append(plan.Bundles, revision.Location.Bundle)
+		for _, name := range revision.Members {
+			u.named[name] = true
+		}
+	}
+}
+
+// undoTargets returns a target for each revision, with the objects as they were before its run.
+func undoTargets(member *fleet.Member, aliases []*fleet.Member, revisions []*store.Revision) []*desired.Target {
+	kinds := desired.NewKinds(member.Catalog)
+	items := make([]map[object.Key]*desired.Item, len(revisions))
+	for i, revision := range revisions {
+		items[i] = previousItems(revision)
+		for _, item := range items[i] {
+			kinds.Define(item)
+		}
+	}
+	targets := make([]*desired.Target, len(revisions))
+	var prerequisites []object.Key
+	for i, revision := range revisions {
+		targets[i] = &desired.Target{
+			Member:  member,
+			Aliases: aliases,
+			Bundle:  &desired.Bundle{Name: revision.Location.Bundle, StateNamespace: revision.Location.Namespace},
+			Objects: previousObjects(member, revision, items[i], kinds),
+		}
+		prerequisites = append(prerequisites, desired.Prerequisites(targets[i].Objects)...)
+	}
+	for _, target := range targets {
+		target.Prerequisites = prerequisites
+	}
+	return targets
+}
+
+// previousItems are the manifests that bring objects back. Two changes to one object give one manifest.
+func previousItems(revision *store.Revision) map[object.Key]*desired.Item {
+	contents := map[object.Key]map[string]any{}
+	for _, change := range revision.Changes {
 		before, err := kube.Decode(change.Before)
-		if err != nil || !r.mayHaveHappened(i) {
+		if err != nil || !change.Outcome.MayHaveWritten() {
 			continue
 		}
-		if other := items[change.key]; other != nil {
-			before.Object = overlay(other.Unstructured.Object, before.Object)
-		}
-		same := func() form { return formOf(before.Object) }
-		items[change.key] = &item{Object: manifest.Object{Unstructured: before, File: "the revision"}, namespaced: same, clusterWide: same}
+		contents[change.Key] = fields.Overlay(contents[change.Key], before.Object)
+	}
+	items := map[object.Key]*desired.Item{}
+	for key, content := range contents {
+		items[key] = desired.StoredItem(content, "the revision")
 	}
 	return items
 }
 
-func (r *revision) wants(items map[key]*item, catalog *discovery.Catalog, defined map[schema.GroupVersionKind]discovery.Kind) []*want {
-	var wants []*want
-	seen := map[key]bool{}
-	for i, change := range r.Changes {
-		if !r.mayHaveHappened(i) || seen[change.key] {
+// previousObjects has each object that the run may have changed. One without a previous manifest is to be deleted.
+func previousObjects(
+	member *fleet.Member, revision *store.Revision, items map[object.Key]*desired.Item, kinds *desired.Kinds,
+) []*desired.Object {
+	var objects []*desired.Object
+	seen := map[object.Key]bool{}
+	for _, change := range revision.Changes {
+		if !change.Outcome.MayHaveWritten() || seen[change.Key] {
 			continue
 		}
-		seen[change.key] = true
-		w := removalOf(change.key, catalog, createdByRun)
-		if one := items[change.key]; one != nil {
-			w = newWant(one, catalog, defined)
-			w.ignore, w.undoing = change.Ignore, &change
-		}
-		if w != nil {
-			wants = append(wants, w)
+		seen[change.Key] = true
+		if item := items[change.Key]; item != nil {
+			wanted := kinds.Resolve(item)
+			wanted.Ignore = change.Ignore
+			wanted.Undo = &desired.Undo{Action: change.Action, Adopted: change.Adopted, Foreign: change.Foreign}
+			objects = append(objects, wanted)
+		} else if removal := desired.NewRemoval(change.Key, member.Catalog, desired.CreatedByRun); removal != nil {
+			objects = append(objects, removal)
 		}
 	}
-	return wants
+	return objects
 }
 
-// releases reports whether the object is to be given back to whoever had it before the run.
-func (w *want) releases() bool { return w.undoing != nil && w.undoing.Adopted }
-
-// explainUndo says what cannot be brought back, and what later runs have touched.
-func (s *survey) explainUndo(ctx context.Context, undone *revision) {
-	u := s.unit
-	all, err := readRevisions(ctx, u.member, []string{u.bundle.StateNamespace}, "")
+// explainUndo returns a result that also says what cannot be brought back, and what later runs have touched.
+func explainUndo(ctx context.Context, client kube.Client, planned *diff.Result, undone *store.Revision) *diff.Result {
+	result := *planned
+	all, err := store.ReadRevisions(ctx, client, []string{undone.Location.Namespace}, "")
 	if err != nil {
-		u.notices = append(u.notices, "what later runs have touched is not fully known: "+err.Error())
+		result.Notices = append(result.Notices, "what later runs have touched is not fully known: "+err.Error())
 	}
-	later := map[key][]string{}
+	for _, kept := range result.Kept {
+		result.Notices = append(result.Notices, kept.Key.String()+" stays: it "+kept.Reason)
+	}
+	later := laterRuns(all, undone)
+	result.Operations = nil
+	for _, op := range planned.Operations {
+		result.Operations = append(result.Operations, withUndoNotes(op, later[op.Key]))
+	}
+	return &result
+}
+
+// laterRuns lists, for each object, the runs that may have changed it since a revision.
+func laterRuns(all []*store.Revision, since *store.Revision) map[object.Key][]string {
+	runs := map[object.Key][]string{}
 	for _, other := range all {
-		for i, change := range other.Changes {
-			if run := other.head.Labels[runLabel]; run != undone.head.Labels[runLabel] && compareRevisions(other.head, undone.head) > 0 && other.mayHaveHappened(i) {
-				later[change.key] = addMissing(later[change.key], run)
+		if other.Run.ID == since.Run.ID || other.Compare(since.RevisionHead) <= 0 {
+			continue
+		}
+		for _, change := range other.Changes {
+			if change.Outcome.MayHaveWritten() {
+				runs[change.Key] = distinct.Append(runs[change.Key], other.Run.ID)
 			}
 		}
 	}
-	for _, w := range u.wants {
-		if kept := s.memory[w.key].kept; kept != "" {
-			u.notices = append(u.notices, w.String()+" stays: it "+kept)
-		}
-	}
-	for i, op := range u.operations {
-		if op.releases() && op.action == Create && op.undoing.Action != Delete {
-			op = blocked(op.want, "was adopted by the run and has been deleted since; only the fields that the run changed were kept")
-			u.operations[i] = op
-		} else if op.releases() && op.action == Update {
-			op.notes = append(op.notes, "was adopted by the run, and is released, not deleted")
-		}
-		if runs := later[op.key]; len(runs) > 0 {
-			op.notes = append(op.notes, "a later run has touched it too, and that is undone with it: "+strings.Join(runs, ", "))
-		}
-		if op.undoing != nil && op.undoing.Action != Update && slices.Contains([]schema.GroupKind{namespaceKind, crdKind, claimKind, volumeKind}, op.groupKind()) {
-			op.notes = append(op.notes, "what was in it cannot be brought back, other than the bundle's own objects")
-		}
-	}
+	return runs
 }
 
-// release ends our claim on the fields of an object that we had never applied before the run.
-func (v *visit) release(t *task, live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
-	return v.followUp(t, live, func(live *unstructured.Unstructured) writer {
-		body := withoutManagers(live, func(m fields.Manager) bool { return m.Name == fieldManager })
-		return (&patch{types.MergePatchType, body}).to(t.want)
-	})
+// containerKinds hold other objects or data, which no revision has.
+var containerKinds = []schema.GroupKind{object.NamespaceKind, object.CRDKind, object.ClaimKind, object.VolumeKind}
+
+func withUndoNotes(planned *diff.Operation, laterRuns []string) *diff.Operation {
+	op := *planned
+	op.Notes = slices.Clone(op.Notes)
+	if op.IsReleased() && op.Action == object.Create && op.Undo.Action != object.Delete {
+		const why = "was adopted by the run and has been deleted since; only the fields that the run changed were kept"
+		op = *diff.Blocked(op.Object, why)
+	}
+	if op.IsReleased() && op.Action == object.Update {
+		op.Notes = append(op.Notes, "was adopted by the run, and is released, not deleted")
+	}
+	if len(laterRuns) > 0 {
+		op.Notes = append(op.Notes, "a later run has touched it too, and that is undone with it: "+strings.Join(laterRuns, ", "))
+	}
+	if op.Undo != nil && op.Undo.Action != object.Update && slices.Contains(containerKinds, op.GroupKind()) {
+		op.Notes = append(op.Notes, "what was in it cannot be brought back, other than the bundle's own objects")
+	}
+	return &op
 }

@@ -2,270 +2,233 @@ package reconcile
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
-	"time"
+	"strconv"
 
 	"fleetdeck/fleet"
-	"fleetdeck/internal/base/async"
 	"fleetdeck/internal/base/printable"
+	"fleetdeck/reconcile/internal/apply"
+	"fleetdeck/reconcile/internal/diff"
+	"fleetdeck/reconcile/internal/object"
 )
 
-// Wave is a group of members that a run reaches together. A member is in the first wave that selects it.
-type Wave struct {
-	Name   string
-	Target fleet.Selector
-	// Batch is how many members are written to at a time, or with Percent what share of those that have changes. The default is all.
-	Batch   int
-	Percent bool
-	// Timeout is how long a batch may take to become healthy. The default is five minutes.
-	Timeout time.Duration
-	// Soak is how long it must then stay so.
-	Soak time.Duration
-}
+// This file decides in which order a run reaches its members, and what halts it. It sends no request.
 
-const defaultHealthTimeout = 5 * time.Minute
-
-// wave is a Wave with its members. That of the members in no wave has no name.
-type wave struct {
-	Wave
-	members []string
-}
-
-func assignWaves(waves []Wave, snapshot *fleet.Snapshot, names []string) []wave {
-	assigned := make([]wave, len(waves)+1)
-	for i := range waves {
-		assigned[i].Wave = waves[i]
-		assigned[i].Name = cmp.Or(waves[i].Name, fmt.Sprint(i+1))
+// assignWaves puts each named member into the first wave that selects its cluster. A wave without a name gets its number.
+func assignWaves(waves []Wave, snapshot *fleet.Snapshot, names []string) []assignedWave {
+	assigned := make([]assignedWave, len(waves))
+	for i, wave := range waves {
+		wave.Name = cmp.Or(wave.Name, strconv.Itoa(i+1))
+		assigned[i].Wave = wave
 	}
 	for _, name := range names {
 		aliases := snapshot.Aliases(snapshot.Member(name))
-		i := slices.IndexFunc(waves, func(w Wave) bool { return slices.ContainsFunc(aliases, w.Target.Matches) })
-		if i < 0 {
-			i = len(waves)
+		i := slices.IndexFunc(waves, func(wave Wave) bool { return slices.ContainsFunc(aliases, wave.Target.Matches) })
+		if i >= 0 {
+			assigned[i].members = append(assigned[i].members, name)
 		}
-		assigned[i].members = append(assigned[i].members, name)
 	}
 	return assigned
 }
 
-// Phase is where a member is in a run.
-type Phase string
-
-// The phases. A member whose health is not waited for ends as Written.
-const (
-	Queued    Phase = "queued"
-	Writing   Phase = "writing"
-	Written   Phase = "written"
-	Checking  Phase = "checking"
-	Soaking   Phase = "soaking"
-	Healthy   Phase = "healthy"
-	Troubled  Phase = "failed"
-	Untouched Phase = "untouched"
-)
-
-// Stop is a member's place in a run.
-type Stop struct {
-	// Wave is empty for a member in none.
-	Wave   string
-	Member string
-	Phase  Phase
-}
-
-// stop is what a run has to do about one member. Its phase is under the run's lock.
-type stop struct {
-	Stop
-	tasks []*task
-	// witnesses are objects that the run changes on other members, and that are already as they should be on this one.
-	witnesses []step
-	// refused are changes that cannot be made here, and so cannot be tried here first.
-	refused []*operation
-	// unplanned says why nothing is known of the member.
-	unplanned string
-}
-
+// batch is some members that are written to together, before any of the next batch.
 type batch struct {
+	// Wave has no name for the members that are in none.
 	Wave
-	stops []*stop
+	members []*batchMember
+	// gated is true if the next batch waits for the health of this one.
 	gated bool
 }
 
-// route orders an approval's members. In a wave, members without changes count too: a
-// canary that is down, or that an earlier run left unhealthy, must still halt this one.
-func route(approval Approval, byMember map[string][]*task) []batch {
-	changed, bundles := map[key]bool{}, map[string]bool{}
-	for _, tasks := range byMember {
-		for _, t := range tasks {
-			changed[t.key], bundles[t.unit.name()] = changed[t.key] || !t.refused, true
-		}
-	}
-	units := map[string][]*unit{}
-	for _, u := range approval.Plan.units {
-		units[u.member.Name] = append(units[u.member.Name], u)
-	}
-	var batches []batch
-	left := maps.Clone(byMember)
-	for _, w := range approval.Plan.waves {
-		var active, watching []*stop
-		for _, name := range w.members {
-			s := &stop{Stop: Stop{w.Name, name, Queued}, tasks: byMember[name]}
-			if w.Name == "" {
-				continue
-			}
-			delete(left, name)
-			s.note(units[name], changed)
-			if f := approval.Plan.failures[name]; slices.ContainsFunc(f.Bundles, func(name string) bool { return bundles[name] }) {
-				s.unplanned = f.Cause
-			}
-			if len(s.tasks) > 0 || s.unplanned != "" {
-				active = append(active, s)
-			} else if len(s.witnesses)+len(s.refused) > 0 {
-				watching = append(watching, s)
-			}
-		}
-		if len(watching) > 0 { // before any write of their wave
-			batches = append(batches, batch{Wave{Name: w.Name, Timeout: w.Timeout, Soak: w.Soak}, watching, true})
-		}
-		for stops := range slices.Chunk(active, w.size(len(active))) {
-			batches = append(batches, batch{w.Wave, stops, true})
-		}
-	}
-	if len(left) > 0 {
-		rest := batch{Wave: Wave{Timeout: approval.WaitTimeout}, gated: approval.Wait}
-		for _, name := range slices.Sorted(maps.Keys(left)) {
-			rest.stops = append(rest.stops, &stop{Stop: Stop{"", name, Queued}, tasks: left[name]})
-		}
-		return append(batches, rest)
-	}
-	// After the last write there is nothing left to hold back.
-	for len(batches) > 0 && !slices.ContainsFunc(batches[len(batches)-1].stops, func(s *stop) bool { return len(s.tasks) > 0 }) {
-		batches = batches[:len(batches)-1]
-	}
-	return batches
+func (b batch) hasTasks() bool {
+	return slices.ContainsFunc(b.members, func(member *batchMember) bool { return len(member.tasks) > 0 })
 }
 
-func (w Wave) size(members int) int {
-	if w.Percent {
-		return max(1, (members*w.Batch+99)/100)
+// writes reports whether the batch writes an object on any member.
+func (b batch) writes(key object.Key) bool {
+	for _, member := range b.members {
+		if slices.ContainsFunc(member.tasks, func(task *apply.Task) bool { return task.Key == key && !task.Refused }) {
+			return true
+		}
 	}
-	return max(1, cmp.Or(w.Batch, members))
+	return false
 }
 
-func (s *stop) note(units []*unit, changed map[key]bool) {
-	approved := map[*operation]bool{}
-	for _, t := range s.tasks {
-		approved[t.operation] = !t.refused
+// batchMember is what a run has to do about one member.
+type batchMember struct {
+	// Stop is shared with the run, and changed under its lock.
+	*Stop
+	// cluster is nil if nothing is planned on the member.
+	cluster *fleet.Member
+	tasks   []*apply.Task
+	// inSync stand for the objects that the run changes on other members, and that are as they should be on this one.
+	inSync []*diff.Operation
+	// blocked are the objects that the run changes on other members, and cannot change on this one.
+	blocked []object.Key
+	// planFailure says why nothing is known of the member.
+	planFailure string
+	// runner is made for the first attempt, and kept for a retry.
+	runner *apply.Runner
+}
+
+func newBatchMember(wave, name string, tasks []*apply.Task) *batchMember {
+	member := &batchMember{Stop: &Stop{Wave: wave, Member: name, Phase: Queued}, tasks: tasks}
+	if len(tasks) > 0 {
+		member.cluster = tasks[0].Member()
 	}
-	for _, u := range units {
-		pending := map[key]bool{}
-		for _, op := range u.operations {
-			pending[op.key] = true
-			if writable, listed := approved[op]; changed[op.key] && !writable && (listed || op.action == Blocked || op.needs != 0) {
-				s.refused = append(s.refused, op)
-			}
+	return member
+}
+
+// noteChangedElsewhere fills in inSync and blocked from one of the member's results. changed are the objects that the run writes.
+func (m *batchMember) noteChangedElsewhere(result *diff.Result, changed map[object.Key]bool) {
+	m.cluster = cmp.Or(m.cluster, result.Target.Member)
+	taskOf := map[*diff.Operation]*apply.Task{}
+	for _, task := range m.tasks {
+		taskOf[task.Operation] = task
+	}
+	pending := map[object.Key]bool{}
+	for _, op := range result.Operations {
+		pending[op.Key] = true
+		refused := op.Action == object.Blocked || op.Needs != 0
+		if task := taskOf[op]; task != nil {
+			refused = task.Refused
 		}
-		for _, w := range u.wants {
-			if changed[w.key] && !pending[w.key] && w.removal == "" && u.err == nil {
-				s.witnesses = append(s.witnesses, step{&operation{want: w}, u})
-			}
+		if refused && changed[op.Key] {
+			m.blocked = append(m.blocked, op.Key)
+		}
+	}
+	if result.Err != nil {
+		return
+	}
+	for _, wanted := range result.Objects {
+		if changed[wanted.Key] && !pending[wanted.Key] && wanted.Removal == "" {
+			m.inSync = append(m.inSync, &diff.Operation{Object: wanted})
 		}
 	}
 }
 
-func (r *Run) carryOut(approval Approval) {
-	if slices.Equal(approval.Changes, approval.Plan.Changes) {
-		r.report(approval.Plan.Errors...)
-	}
-	if err := r.record(approval); err != nil {
-		r.report(Problem{Message: err.Error() + "; nothing more is applied"})
-		r.Abort()
-	}
-	batches := route(approval, r.admit(approval))
-	r.edit(func() {
-		for _, b := range batches {
-			r.stops = append(r.stops, b.stops...)
-		}
-	})
-	for i, b := range batches {
-		for trouble := r.pass(b, batches[i+1:]); trouble != "" && r.ctx.Err() == nil; trouble = r.pass(b, batches[i+1:]) {
-			if !r.halt(trouble, approval.Attended) {
-				break
-			}
-			r.reopen(b)
-		}
-	}
+// hasHealth reports whether the member has any object whose health a gate would check.
+func (m *batchMember) hasHealth() bool {
+	return len(m.inSync) > 0 || slices.ContainsFunc(m.tasks, func(task *apply.Task) bool { return !task.Refused })
 }
 
-// pass writes one batch and waits for its health. It returns what should halt the run.
-func (r *Run) pass(b batch, later []batch) (trouble string) {
-	async.Each(b.stops, r.engine.options.Concurrency, func(s *stop) {
-		if r.awaitTurn(); r.ctx.Err() != nil {
-			r.skipRest(s.tasks, r.whyStopped())
-			r.enter(s, Untouched)
-		} else if len(s.tasks) > 0 {
-			r.enter(s, Writing)
-			r.visit(s.tasks)
-			r.enter(s, Written)
-		}
-	})
-	var sound []*stop
-	for _, s := range b.stops {
-		if why := r.troubleOf(s, later); why != "" && s.Phase != Untouched {
-			r.enter(s, Troubled)
-			trouble = cmp.Or(trouble, s.Member+": "+why)
-		} else if len(s.witnesses) > 0 || slices.ContainsFunc(s.tasks, func(t *task) bool { return !t.refused }) {
-			sound = append(sound, s)
-		} else {
-			r.enter(s, Untouched)
-		}
-	}
-	switch {
-	case b.Name != "" && trouble != "":
-		return trouble
-	case !b.gated || len(sound) == 0 || r.ctx.Err() != nil:
-		return ""
-	}
-	return r.gate(b.Wave, sound)
-}
-
-func (r *Run) troubleOf(s *stop, later []batch) string {
-	if s.unplanned != "" {
-		return s.unplanned
+// trouble says, after the member's writes, why the batches that follow should not go ahead. It is "" if they may.
+func (m *batchMember) trouble(later []batch) string {
+	if m.planFailure != "" {
+		return m.planFailure
 	}
 	failed := 0
-	for _, t := range s.tasks {
-		if outcome := r.outcome(t); outcome != Done && !t.refused {
+	for _, task := range m.tasks {
+		if task.Outcome() != object.Done && !task.Refused {
 			failed++
 		}
 	}
 	if failed > 0 {
 		return printable.Count(failed, "change") + " did not go through"
 	}
-	for _, op := range s.refused {
-		for _, b := range later {
-			if slices.ContainsFunc(b.stops, func(next *stop) bool {
-				return slices.ContainsFunc(next.tasks, func(t *task) bool { return t.key == op.key && !t.refused })
-			}) {
-				return op.String() + " is blocked there, so later clusters would get it untried"
-			}
+	for _, key := range m.blocked {
+		if slices.ContainsFunc(later, func(next batch) bool { return next.writes(key) }) {
+			return key.String() + " is blocked there, so later clusters would get it untried"
 		}
 	}
 	return ""
 }
 
-// reopen makes the tasks of a batch that did not go through wait again.
-func (r *Run) reopen(b batch) {
-	r.edit(func() {
-		for _, s := range b.stops {
-			r.errors = slices.DeleteFunc(r.errors, func(p Problem) bool { return p.Member == s.Member && s.unplanned == "" })
-			for _, t := range s.tasks {
-				if t.result.Outcome != Done && t.result.Outcome != Stale && !t.refused {
-					t.result.Outcome, t.result.Message = "", ""
-				}
-			}
-		}
-	})
+// scheduler sorts the members of one approval into batches.
+type scheduler struct {
+	plan *Plan
+	// tasks and results are by member. A member leaves tasks when it is put into a wave.
+	tasks   map[string][]*apply.Task
+	results map[string][]*diff.Result
+	// changed are the objects that the run writes on any member, and bundles those that it has tasks of.
+	changed map[object.Key]bool
+	bundles map[string]bool
 }
 
-func (r *Run) enter(s *stop, phase Phase) { r.edit(func() { s.Phase = phase }) }
+// scheduleBatches orders the members of an approval. In a wave, members without changes count too:
+// a canary that is down, or that an earlier run left unhealthy, must still halt this one.
+func scheduleBatches(approval Approval, tasks []*apply.Task) []batch {
+	s := newScheduler(approval.Plan, tasks)
+	var batches []batch
+	for _, wave := range approval.Plan.waves {
+		batches = append(batches, s.batchesOf(wave)...)
+	}
+	if len(s.tasks) > 0 {
+		rest := batch{Wave: Wave{Timeout: approval.WaitTimeout}, gated: approval.Wait}
+		for _, name := range slices.Sorted(maps.Keys(s.tasks)) {
+			rest.members = append(rest.members, newBatchMember("", name, s.tasks[name]))
+		}
+		batches = append(batches, rest)
+	}
+	// After the last write there is nothing left to hold back.
+	for len(batches) > 0 && !batches[len(batches)-1].hasTasks() {
+		batches = batches[:len(batches)-1]
+	}
+	return batches
+}
+
+func newScheduler(plan *Plan, tasks []*apply.Task) *scheduler {
+	s := &scheduler{
+		plan:    plan,
+		tasks:   map[string][]*apply.Task{},
+		results: map[string][]*diff.Result{},
+		changed: map[object.Key]bool{},
+		bundles: map[string]bool{},
+	}
+	for _, task := range tasks {
+		name := task.Member().Name
+		s.tasks[name] = append(s.tasks[name], task)
+		s.bundles[task.Planned.Target.Bundle.Name] = true
+		if !task.Refused {
+			s.changed[task.Key] = true
+		}
+	}
+	for _, result := range plan.results {
+		name := result.Target.Member.Name
+		s.results[name] = append(s.results[name], result)
+	}
+	return s
+}
+
+// batchesOf starts with a batch of the wave's members that have nothing to write, which are checked before any write.
+func (s *scheduler) batchesOf(wave assignedWave) []batch {
+	var toWrite, toCheck []*batchMember
+	for _, name := range wave.members {
+		member := s.takeMember(wave.Name, name)
+		if len(member.tasks) > 0 || member.planFailure != "" {
+			toWrite = append(toWrite, member)
+		} else if len(member.inSync) > 0 || len(member.blocked) > 0 {
+			toCheck = append(toCheck, member)
+		}
+	}
+	var batches []batch
+	if len(toCheck) > 0 {
+		batches = append(batches, batch{Wave: wave.Wave, members: toCheck, gated: true})
+	}
+	for members := range slices.Chunk(toWrite, batchSize(wave.Wave, len(toWrite))) {
+		batches = append(batches, batch{Wave: wave.Wave, members: members, gated: true})
+	}
+	return batches
+}
+
+func (s *scheduler) takeMember(wave, name string) *batchMember {
+	member := newBatchMember(wave, name, s.tasks[name])
+	delete(s.tasks, name)
+	for _, result := range s.results[name] {
+		member.noteChangedElsewhere(result, s.changed)
+	}
+	failure := s.plan.failures[name]
+	if slices.ContainsFunc(failure.Bundles, func(bundle string) bool { return s.bundles[bundle] }) {
+		member.planFailure = failure.Cause
+	}
+	return member
+}
+
+// batchSize is at least one. A percentage is rounded up.
+func batchSize(wave Wave, members int) int {
+	if wave.Percent {
+		return max(1, (members*wave.Batch+99)/100)
+	}
+	return max(1, cmp.Or(wave.Batch, members))
+}

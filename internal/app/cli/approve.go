@@ -73,7 +73,7 @@ func (a *approver) approve(ctx context.Context, plan *reconcile.Plan) error {
 		a.printer.stderr.problems("error", plan.Errors)
 		question := "Write these changes? [y/N] "
 		agreeing := []string{"y", "yes"}
-		if len(report.Protected(plan, writable)) > 0 && a.consent&reconcile.AllowProtected == 0 {
+		if missing := plan.ConsentFor(writable) &^ a.consent; missing&reconcile.AllowProtected != 0 {
 			question = "This writes to protected clusters. Type " + report.ProtectedWord + " to confirm: "
 			agreeing = []string{report.ProtectedWord}
 			approval.Allow = reconcile.AllowProtected

@@ -1,11 +1,8 @@
 package changes
 
 import (
-	"cmp"
 	"slices"
 	"strings"
-
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"fleetdeck/internal/app/report"
 	"fleetdeck/internal/base/printable"
@@ -32,28 +29,13 @@ func (a *approver) summarise(s *screen.State, plan *reconcile.Plan, changes []*r
 	if plan.Suspended != "" {
 		return screen.Effect{Message: "Approvals are suspended: " + plan.Suspended}
 	}
-	approval := reconcile.Approval{Plan: plan}
-	var blocked []*reconcile.Change
-	for _, c := range changes {
-		if c.Action != reconcile.Blocked || c.Needs != 0 && separately {
-			approval.Changes = append(approval.Changes, c)
-		} else {
-			blocked = append(blocked, c)
-		}
-	}
-	var spared []string
-	approval.Changes, spared = withoutDeletesBehind(blocked, approval.Changes)
+	proposal := plan.Propose(changes, separately)
+	approval := proposal.Approval
 	if len(approval.Changes) == 0 {
-		return screen.Effect{Message: "Blocked: " + blocked[0].Reason}
-	}
-	for _, c := range approval.Changes {
-		approval.Allow |= c.Needs
-	}
-	if len(report.Protected(plan, approval.Changes)) > 0 {
-		approval.Allow |= reconcile.AllowProtected
+		return screen.Effect{Message: "Blocked: " + proposal.Blocked[0].Reason}
 	}
 	title := "Write this? " + report.Total(asConfirmed(approval.Changes))
-	page := screen.NewPage(title, summaryLines(approval, len(blocked), spared))
+	page := screen.NewPage(title, summaryLines(proposal))
 	return screen.Effect{Open: &summary{Page: page, approver: a, approval: approval}}
 }
 
@@ -64,29 +46,6 @@ func (a *approver) confirm(s *screen.State, approval reconcile.Approval) screen.
 	effect := a.start(s, approval)
 	effect.Close = true
 	return effect
-}
-
-// withoutDeletesBehind takes out the deletes on members where a blocked apply was chosen with them, and names those
-// members. The engine would hold them back too if it were given the blocked change, which may be the object's new name.
-func withoutDeletesBehind(blocked, changes []*reconcile.Change) (rest []*reconcile.Change, spared []string) {
-	troubled := sets.New[string]()
-	held := sets.New[string]()
-	for _, c := range blocked {
-		if c.Held != reconcile.Delete {
-			troubled.Insert(c.Members...)
-		}
-	}
-	for _, c := range changes {
-		if cmp.Or(c.Held, c.Action) == reconcile.Delete && troubled.HasAny(c.Members...) {
-			members := sets.New(c.Members...)
-			held = held.Union(members.Intersection(troubled))
-			c = c.Only(members.Difference(troubled).UnsortedList()...)
-		}
-		if len(c.Members) > 0 {
-			rest = append(rest, c)
-		}
-	}
-	return rest, sets.List(held)
 }
 
 // asConfirmed returns the changes with the action that each will have once consent is given.
@@ -106,21 +65,22 @@ func asConfirmed(changes []*reconcile.Change) []*reconcile.Change {
 const (
 	maxDiffs          = 200
 	maxMemberNames    = 30
-	maxSparedNames    = 5
+	maxHeldBackNames  = 5
 	maxNamesPerChange = 2
 )
 
 // summaryLines returns the text of a summary: where it writes, what is left out, a line for each change, and the diffs.
-func summaryLines(approval reconcile.Approval, blockedCount int, spared []string) []screen.Text {
+func summaryLines(proposal reconcile.Proposal) []screen.Text {
+	approval := proposal.Approval
 	lines := describeTargets(approval)
-	if blockedCount > 0 {
+	if len(proposal.Blocked) > 0 {
 		lines = append(lines, screen.Warn.Textf("Left out: %s. One that only needs confirming can be approved by itself.",
-			printable.Count(blockedCount, "blocked change")))
+			printable.Count(len(proposal.Blocked), "blocked change")))
 	}
-	if len(spared) > 0 {
+	if len(proposal.DeletesHeldBack) > 0 {
 		lines = append(lines, screen.Warn.Textf(
 			"Left out: the deletes on %s, since a change is blocked there. To delete all the same, approve them without it.",
-			printable.Some(spared, maxSparedNames)))
+			printable.Some(proposal.DeletesHeldBack, maxHeldBackNames)))
 	}
 	showsDiffs := len(approval.Changes) <= maxDiffs
 	if !showsDiffs {

@@ -1,0 +1,237 @@
+package reconcile
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"fleetdeck/internal/base/distinct"
+	"fleetdeck/internal/base/printable"
+	"fleetdeck/internal/k8s/fields"
+	"fleetdeck/internal/k8s/kube"
+	"fleetdeck/reconcile/internal/diff"
+	"fleetdeck/reconcile/internal/object"
+)
+
+// Action is what a change does: "create", "update", "replace", "delete" or "blocked".
+type Action string
+
+// The actions. A blocked change writes nothing.
+const (
+	Create  Action = Action(object.Create)
+	Update  Action = Action(object.Update)
+	Replace Action = Action(object.Replace)
+	Delete  Action = Action(object.Delete)
+	Blocked Action = Action(object.Blocked)
+)
+
+// Consent is a set of dangers that have to be confirmed apart from the change itself.
+type Consent uint
+
+// The dangers.
+const (
+	// AllowEmpty deletes the objects of a bundle that has no manifests left.
+	AllowEmpty Consent = Consent(object.AllowEmpty)
+	// AllowCascade deletes a Namespace, a CRD or a volume, with all that is in it.
+	AllowCascade Consent = Consent(object.AllowCascade)
+	// AllowReplace deletes and creates an object whose immutable fields differ.
+	AllowReplace Consent = Consent(object.AllowReplace)
+	// AllowAdopt changes an object that belongs to another tool or bundle.
+	AllowAdopt Consent = Consent(object.AllowAdopt)
+	// AllowProtected writes to a protected member. Planning needs none.
+	AllowProtected Consent = Consent(object.AllowProtected)
+)
+
+// String names the flags that give the consent.
+func (c Consent) String() string { return object.Consent(c).String() }
+
+// Ref names an object.
+type Ref struct {
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
+	Namespace  string `json:"namespace"`
+	Name       string `json:"name"`
+}
+
+// String gives "Deployment shop/web".
+func (r Ref) String() string { return printable.Object(r.Kind, r.Namespace, r.Name) }
+
+func refOf(address object.Address) Ref {
+	apiVersion := address.Resource.GroupVersion().String()
+	return Ref{APIVersion: apiVersion, Kind: address.Kind, Namespace: address.Namespace, Name: address.Name}
+}
+
+// Field is one difference, with the values of Secrets masked. A missing side is nil.
+type Field struct {
+	Path string          `json:"path"`
+	From json.RawMessage `json:"from"`
+	To   json.RawMessage `json:"to"`
+	// Owner names the other field managers that would lose the field.
+	Owner string `json:"owner,omitempty"`
+}
+
+// Change is one row of a plan: the same change to one object on one or more members.
+type Change struct {
+	// ID is the same for an equal change in a later plan of this process. It is not for storing.
+	ID string
+	Ref
+	Action  Action
+	Bundle  string
+	Members []string
+	Fields  []Field
+	// Reason says why a change is blocked, or what else there is to know about it.
+	Reason string
+	// Warnings are the server's, such as deprecations.
+	Warnings []string
+	// Needs is the consent that is missing, on a change that is blocked for no other reason.
+	Needs Consent
+	// Held is the action that runs once that consent is given.
+	Held Action
+
+	// operations has one for each of Members. It is nil in a Change that no plan made.
+	operations []plannedOperation
+}
+
+// plannedOperation is an operation with the result, and so the member and bundle, that it is part of.
+type plannedOperation struct {
+	*diff.Operation
+	result *diff.Result
+}
+
+// Only returns the change for some of its members.
+func (c *Change) Only(members ...string) *Change {
+	part := *c
+	part.Members = nil
+	part.operations = nil
+	chosen := sets.New(members...)
+	for i, name := range c.Members {
+		if !chosen.Has(name) {
+			continue
+		}
+		part.Members = append(part.Members, name)
+		if c.operations != nil {
+			part.operations = append(part.operations, c.operations[i])
+		}
+	}
+	return &part
+}
+
+// YAML returns the whole object on one member before and after the change, masked.
+// A side on which the object does not exist is empty.
+func (c *Change) YAML(member string) (before, after string) {
+	i := slices.Index(c.Members, member)
+	if i < 0 || c.operations == nil {
+		return "", ""
+	}
+	return yamlOf(c.operations[i].Before), yamlOf(c.operations[i].After)
+}
+
+func yamlOf(encoded []byte) string {
+	decoded, err := kube.Decode(encoded)
+	if err != nil {
+		return ""
+	}
+	return fields.YAML(decoded.Object)
+}
+
+// unblockedAction is what the change does once it has all consent. It is Blocked for one that consent would not help.
+func (c *Change) unblockedAction() Action { return cmp.Or(c.Held, c.Action) }
+
+// summarise gathers what may differ between the members of the change.
+func (c *Change) summarise() {
+	var notes []string
+	var cascade *diff.Cascade
+	for _, op := range c.operations {
+		c.Warnings = distinct.Append(c.Warnings, op.Warnings...)
+		notes = distinct.Append(notes, op.Notes...)
+		cascade = cascade.Join(op.Cascade)
+		for i, field := range op.Fields {
+			c.Fields[i].Owner = joinManagers(c.Fields[i].Owner, field.Owner)
+		}
+	}
+	first := c.operations[0]
+	reason := first.Explain(cascade, object.Consent(c.Needs))
+	if first.StaleBecause != "" {
+		reason = "stale: " + first.StaleBecause
+	}
+	c.Reason = printable.Join("; ", append([]string{reason}, notes...)...)
+}
+
+// joinManagers joins two values of Field.Owner.
+func joinManagers(known, more string) string {
+	if more == "" || more == known {
+		return known
+	}
+	return printable.Join(", ", distinct.Append(strings.Split(known, ", "), strings.Split(more, ", ")...)...)
+}
+
+// changeIdentity is all that operations must have in common to be one Change.
+type changeIdentity struct {
+	bundle, version, reason string
+	key                     object.Key
+	action                  object.Action
+	shown                   object.Digest
+}
+
+// groupOperations makes one Change of equal operations. operationsOf picks them from a result.
+func groupOperations(results []*diff.Result, allowed Consent, operationsOf func(*diff.Result) []*diff.Operation) []*Change {
+	byIdentity := map[changeIdentity]*Change{}
+	var changes []*Change
+	for _, result := range results {
+		for _, op := range operationsOf(result) {
+			id := changeIdentity{
+				bundle:  result.Target.Bundle.Name,
+				version: op.Resource.Version,
+				reason:  op.Reason + op.StaleBecause,
+				key:     op.Key,
+				action:  op.Action,
+				shown:   op.Shown,
+			}
+			change := byIdentity[id]
+			if change == nil {
+				change = newChange(id, op, allowed)
+				byIdentity[id] = change
+				changes = append(changes, change)
+			}
+			change.Members = append(change.Members, result.Target.Member.Name)
+			change.operations = append(change.operations, plannedOperation{Operation: op, result: result})
+		}
+	}
+	for _, change := range changes {
+		change.summarise()
+	}
+	slices.SortFunc(changes, compareChanges)
+	return changes
+}
+
+// newChange has no members yet.
+func newChange(id changeIdentity, op *diff.Operation, allowed Consent) *Change {
+	change := &Change{
+		ID:     object.DigestOf(id.bundle, id.version, id.reason, id.key, id.action, id.shown, op.RemovesHandEdits).Hex(),
+		Ref:    refOf(op.Address),
+		Action: Action(op.Action),
+		Bundle: id.bundle,
+		Needs:  Consent(op.Needs) &^ allowed,
+	}
+	for _, field := range op.Fields {
+		change.Fields = append(change.Fields, Field(field))
+	}
+	if change.Needs != 0 {
+		change.Held = change.Action
+		change.Action = Blocked
+	}
+	return change
+}
+
+// compareChanges orders by bundle and object. Of the changes to one object, that with the most members is first.
+func compareChanges(a, b *Change) int {
+	return cmp.Or(
+		strings.Compare(a.Bundle, b.Bundle),
+		object.CompareKeys(a.operations[0].Key, b.operations[0].Key),
+		cmp.Compare(len(b.Members), len(a.Members)),
+		strings.Compare(a.Members[0], b.Members[0]),
+	)
+}

@@ -1,0 +1,134 @@
+package reconcile
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"fleetdeck/fleet"
+	"fleetdeck/internal/base/distinct"
+	"fleetdeck/reconcile/internal/desired"
+	"fleetdeck/reconcile/internal/diff"
+)
+
+// collector gathers the state of the bundles and the results of the members into one plan.
+type collector struct {
+	plan    *Plan
+	members *fleet.Snapshot
+	// broken are the bundles that no member can get.
+	broken  []*desired.Bundle
+	renders map[*desired.Render]bool
+}
+
+// newCollector starts a plan with what the bundles have to say. allowed is the consent that is given in advance.
+func newCollector(bundles *desired.BundleSet, members *fleet.Snapshot, allowed Consent) *collector {
+	c := &collector{plan: newPlan(), members: members, renders: map[*desired.Render]bool{}}
+	c.plan.source = bundles
+	c.plan.Settled = members.Complete
+	c.plan.Errors = sourceProblems(members)
+	for _, renderer := range bundles.Planned {
+		c.addBundle(renderer, allowed)
+	}
+	return c
+}
+
+func (c *collector) addBundle(renderer *desired.Renderer, allowed Consent) {
+	plan := c.plan
+	bundle := renderer.Bundle
+	plan.Bundles = append(plan.Bundles, bundle.Name)
+	base := renderer.FinishedBase()
+	if base == nil {
+		plan.Settled = false
+		return
+	}
+	c.renders[base] = true
+	if base.Err != nil {
+		c.broken = append(c.broken, bundle)
+		plan.Errors = append(plan.Errors, problemsOf("", base.Err)...)
+	}
+	if allowed&AllowEmpty == 0 {
+		plan.Errors = append(plan.Errors, problemsOf("", renderer.CheckNotEmpty())...)
+	}
+	subject := strings.TrimSpace("bundle " + bundle.Name)
+	c.noteUnmatched(subject, bundle.Members)
+	for _, override := range bundle.Overrides {
+		c.noteUnmatched(subject, override.Target)
+	}
+	for _, value := range slices.Sorted(maps.Keys(base.Placements)) {
+		c.noteUnmatched(subject, *base.Placements[value])
+	}
+}
+
+// noteUnmatched adds a notice for each part of a selector that matches no member.
+func (c *collector) noteUnmatched(subject string, selector fleet.Selector) {
+	for _, line := range c.members.Unmatched(selector) {
+		c.plan.addNotice("", subject+": "+line)
+	}
+}
+
+func (c *collector) addMember(member *fleet.Member, results []*diff.Result, planning bool) {
+	plan := c.plan
+	standing := Standing{Planning: planning, Through: plannedThrough(results)}
+	standing.Failed = slices.ContainsFunc(c.broken, func(bundle *desired.Bundle) bool { return bundle.Members.Matches(member) })
+	if standing.Through != "" {
+		plan.addNotice(member.Name, "is the same cluster as "+standing.Through+", and is planned once, under that name")
+	}
+	if member.State != fleet.Ready && !planning {
+		standing.Failed = true
+		plan.Errors = append(plan.Errors, notReadyProblem(member))
+	}
+	nothingKnown := member.State != fleet.Ready || planning && len(results) == 0
+	for _, renderer := range plan.source.Planned {
+		if nothingKnown && renderer.Bundle.Members.Matches(member) {
+			plan.addFailure(member.Name, renderer.Bundle.Name, cmp.Or(member.Problem(), "is not planned yet"))
+		}
+	}
+	for _, failure := range member.Catalog.Failures() {
+		plan.addNotice(member.Name, failure)
+	}
+	for _, result := range results {
+		c.renders[result.Target.Render] = true
+	}
+	plan.addResults(member.Name, results, standing)
+	plan.Settled = plan.Settled && !planning
+}
+
+// plannedThrough names another context for the cluster, if all of a member's bundles are planned under other names.
+func plannedThrough(results []*diff.Result) string {
+	plannedHere := slices.ContainsFunc(results, func(result *diff.Result) bool { return result.Target.Through == "" })
+	if plannedHere || len(results) == 0 {
+		return ""
+	}
+	return results[0].Target.Through
+}
+
+// complete adds what depends on all members. The plan has yet to be finished.
+func (c *collector) complete(waves []Wave) *Plan {
+	plan := c.plan
+	for name, standing := range plan.Members {
+		if shared, covered := plan.Members[standing.Through]; covered {
+			shared.Through = standing.Through
+			plan.Members[name] = shared
+		}
+	}
+	if len(waves) > 0 {
+		plan.waves = assignWaves(waves, c.members, slices.Sorted(maps.Keys(plan.Members)))
+	}
+	for _, wave := range waves {
+		c.noteUnmatched("wave "+wave.Name, wave.Target)
+	}
+	var notices []string
+	for render := range c.renders {
+		notices = distinct.Append(notices, render.Notices...)
+		plan.Kinds = distinct.Append(plan.Kinds, render.Kinds...)
+	}
+	slices.Sort(notices)
+	for _, notice := range notices {
+		plan.addNotice("", notice)
+	}
+	slices.SortFunc(plan.Kinds, func(a, b schema.GroupVersionKind) int { return strings.Compare(a.String(), b.String()) })
+	return plan
+}

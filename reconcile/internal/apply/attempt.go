@@ -1,0 +1,240 @@
+package apply
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"fleetdeck/internal/base/async"
+	"fleetdeck/internal/k8s/kube"
+	"fleetdeck/reconcile/internal/diff"
+	"fleetdeck/reconcile/internal/object"
+	"fleetdeck/reconcile/internal/write"
+)
+
+// establishTimeout is how long a CRD may take to be served.
+const establishTimeout = time.Minute
+
+// NotSentAfterStop is the message of a task that was skipped because its run was stopped.
+const NotSentAfterStop = "not sent: the run was stopped"
+
+// attempt sends the writes of one try at a member's tasks.
+type attempt struct {
+	options Options
+	tasks   []*Task
+	client  kube.Client
+	// runCtx ends when the run is aborted; ctx also when the member stops answering, or a lock is lost.
+	runCtx context.Context
+	ctx    context.Context
+	giveUp context.CancelCauseFunc
+	// retryShown is true while OnWait has been told of a request that is tried again.
+	retryShown atomic.Bool
+
+	mu sync.Mutex
+	// unestablished are the CRDs that are written, and whose tasks awaitEstablished has yet to end.
+	unestablished map[*Task]sent
+}
+
+// sent is how the write of a task went.
+type sent struct {
+	Ending
+	// live is the object after a write that is done, unless it is gone.
+	live *unstructured.Unstructured
+}
+
+func newAttempt(runCtx context.Context, tasks []*Task, options Options) *attempt {
+	a := &attempt{options: options, tasks: tasks, runCtx: runCtx, unestablished: map[*Task]sent{}}
+	a.ctx, a.giveUp = context.WithCancelCause(runCtx)
+	a.client = kube.Client{
+		Transport: sameCluster{fleet: options.Fleet, planned: tasks[0].Member()},
+		Writable:  true,
+		OnRetry:   a.showRetry,
+	}
+	return a
+}
+
+func (a *attempt) showRetry(cause error, pause time.Duration) {
+	if kube.Answered(cause) { // its message might quote a Secret
+		cause = errors.New("the server is busy or failing")
+	}
+	a.retryShown.Store(true)
+	a.options.OnWait(fmt.Sprintf("trying again in %s: %v", pause.Round(10*time.Millisecond), cause))
+}
+
+func (a *attempt) whyStopped() string {
+	if cause := context.Cause(a.ctx); cause != nil && !errors.Is(cause, context.Canceled) {
+		return "not sent: " + cause.Error()
+	}
+	return NotSentAfterStop
+}
+
+func (a *attempt) end(task *Task, ending Ending) {
+	task.End(ending.Outcome, ending.Message)
+	if a.retryShown.Swap(false) {
+		a.options.OnWait("")
+	}
+}
+
+// perform writes a pending task and ends it. One that has written a CRD is left for awaitEstablished to end.
+func (a *attempt) perform(task *Task) {
+	if a.ctx.Err() != nil || !task.isPending() {
+		return
+	}
+	result := a.send(task)
+	if result.live == nil || !writesCRD(task) {
+		a.end(task, result.Ending)
+		return
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.unestablished[task] = result
+}
+
+// send writes one task. After a conflict it plans the object again, and goes
+// on only if nobody has edited the object and the diff is the one that was shown.
+func (a *attempt) send(task *Task) sent {
+	sender := &write.Sender{Client: a.client, OnWait: a.options.OnWait, Begun: task.begun}
+	op := task.Operation
+	uncertain := false
+	for conflicts := 0; ; conflicts++ {
+		live, err := op.Write.Send(a.ctx, sender, op.Guard)
+		task.begun = sender.Begun
+		uncertain = uncertain || kube.Uncertain(err)
+		if apierrors.IsConflict(err) && conflicts < write.MaxConflicts {
+			op, live, err = a.afterConflict(task, op, conflicts)
+			if err == nil && op != nil {
+				continue
+			}
+		}
+		if err != nil {
+			return sent{Ending: a.fail(task, err, uncertain)}
+		}
+		noteWritten(task, op, live)
+		return sent{Ending: endingOfSuccess(task.Action, live, op == nil && !uncertain), live: live}
+	}
+}
+
+// noteWritten keeps what the inventory and later tasks need to know. op is nil if the object needed no write.
+func noteWritten(task *Task, op *diff.Operation, live *unstructured.Unstructured) {
+	if live == nil {
+		return
+	}
+	var applied map[string]any
+	if op != nil {
+		applied = op.Applied
+	}
+	task.written = &written{entry: diff.EntryFor(task.Object, applied, live), content: write.GuardOf(task.Object, live).Content}
+}
+
+// fail also gives the member up if it has stopped answering, since each further write would wait as long.
+func (a *attempt) fail(task *Task, err error, uncertain bool) Ending {
+	stopped := errors.Is(err, context.Canceled) || a.runCtx.Err() != nil && !kube.Answered(err)
+	if !kube.Answered(err) && !errors.Is(err, write.ErrStale) && !task.begun {
+		a.giveUp(err)
+	}
+	return endingOfFailure(failure{
+		action:     task.Action,
+		err:        err,
+		message:    task.Scrub(err.Error(), nil),
+		uncertain:  uncertain,
+		begun:      task.begun,
+		stopped:    stopped,
+		whyStopped: a.whyStopped(),
+	})
+}
+
+// afterConflict returns the operation to send next. If the object needs nothing any more, it returns only the object.
+func (a *attempt) afterConflict(
+	task *Task, op *diff.Operation, conflicts int,
+) (*diff.Operation, *unstructured.Unstructured, error) {
+	live, err := a.client.Get(a.ctx, op.Path())
+	if err != nil {
+		return nil, nil, err
+	}
+	// Where only status changes, a dry-run between each read and write would lose the race for ever.
+	guard := write.GuardAfterConflicts(op.Object, live, conflicts)
+	if conflicts > 0 && live != nil && guard.Exact == op.Guard.Exact {
+		again := *op
+		again.Guard = guard
+		return &again, live, nil
+	}
+	if task.Action == object.Delete && isDeleted(task, live) {
+		return nil, live, nil
+	}
+	again, err := diff.NewComparer(a.client, task.Planned, a.options.Diff).Replan(a.ctx, op, live)
+	if errors.Is(err, diff.ErrExists) {
+		return nil, nil, write.ErrStale
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	found := replanned{shown: task.Operation, begun: task.begun, exists: live != nil, again: again}
+	found.unedited = again != nil && a.isUnedited(task, again.Guard.Content)
+	switch found.decide() {
+	case sendAgain:
+		return again, live, nil
+	case alreadyDone:
+		return nil, live, nil
+	default:
+		return nil, nil, write.ErrStale
+	}
+}
+
+// isDeleted reports whether the object that a task deletes is gone, or on its way.
+func isDeleted(task *Task, live *unstructured.Unstructured) bool {
+	return live == nil || live.GetUID() == task.Guard.UID && live.GetDeletionTimestamp() != nil
+}
+
+// isUnedited reports whether an object's content is as it was shown or, for the removal of hand edits, as an earlier task left it.
+func (a *attempt) isUnedited(task *Task, content object.Digest) bool {
+	if content == task.Guard.Content {
+		return true
+	}
+	return task.RemovesHandEdits && slices.ContainsFunc(a.tasks, func(earlier *Task) bool {
+		return earlier.Key == task.Key && !earlier.RemovesHandEdits && earlier.written != nil && earlier.written.content == content
+	})
+}
+
+// awaitEstablished ends the task of a CRD that perform has written.
+func (a *attempt) awaitEstablished(task *Task) {
+	a.mu.Lock()
+	result, isWritten := a.unestablished[task]
+	a.mu.Unlock()
+	if !isWritten {
+		return
+	}
+	if err := a.pollEstablished(task, result.live); err != nil {
+		result.Ending = Ending{Outcome: object.Failed, Message: err.Error()}
+	}
+	a.end(task, result.Ending)
+}
+
+func (a *attempt) pollEstablished(task *Task, crd *unstructured.Unstructured) error {
+	ctx, cancel := context.WithTimeout(a.ctx, establishTimeout)
+	defer cancel()
+	for polls := 1; crd != nil; polls++ {
+		if kube.Condition(crd, "Established").Status == "True" {
+			return nil
+		}
+		if names := kube.Condition(crd, "NamesAccepted"); names.Status == "False" {
+			return fmt.Errorf("written, but not established: %s", names.Message)
+		}
+		async.Sleep(ctx, kube.Backoff(polls, 20*time.Millisecond, time.Second))
+		var err error
+		crd, err = a.client.Get(ctx, task.Path())
+		if a.runCtx.Err() != nil {
+			return nil // the write itself is done, and nothing follows it
+		}
+		if err != nil {
+			return fmt.Errorf("written, but not seen to be established: %w", err)
+		}
+	}
+	return errors.New("written, and then deleted by someone else")
+}

@@ -1,0 +1,150 @@
+package apply
+
+import (
+	"context"
+	"sync"
+
+	"github.com/fluxcd/cli-utils/pkg/kstatus/status"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"fleetdeck/discovery"
+	"fleetdeck/fleet"
+	"fleetdeck/internal/base/async"
+	"fleetdeck/internal/base/printable"
+	"fleetdeck/internal/k8s/kube"
+	"fleetdeck/reconcile/internal/diff"
+	"fleetdeck/reconcile/internal/object"
+)
+
+// Verdict is the health of a member's worst object, with the reason if that is not healthy.
+type Verdict struct {
+	Health discovery.Health
+	Reason string
+}
+
+// HealthCheck follows the health of some objects on one member. Its methods are for one goroutine at a time.
+type HealthCheck struct {
+	client   kube.Client
+	registry *discovery.Registry
+	// open are the operations whose objects are not healthy yet, or may not stay so.
+	open []*diff.Operation
+}
+
+// NewHealthCheck follows the objects of operations. One without an action stands for an object that needed no change.
+func NewHealthCheck(
+	members *fleet.Fleet, member *fleet.Member, registry *discovery.Registry, operations []*diff.Operation,
+) *HealthCheck {
+	client := kube.Client{Transport: sameCluster{fleet: members, planned: member}}
+	return &HealthCheck{client: client, registry: registry, open: operations}
+}
+
+// finding is one look at one object.
+type finding struct {
+	Verdict
+	op   *diff.Operation
+	live *unstructured.Unstructured
+}
+
+// replaces reports whether a finding is reported in place of the worst so far, which may be nil.
+// The first failure stands. Short of one, the choice goes by name, so that it holds still from poll to poll.
+func (f finding) replaces(worst *finding) bool {
+	switch {
+	case f.Health == discovery.Healthy:
+		return false
+	case worst == nil:
+		return true
+	case worst.Health == discovery.Failed:
+		return false
+	}
+	return f.Health == discovery.Failed || object.CompareKeys(f.op.Key, worst.op.Key) < 0
+}
+
+// Poll reads each object that may have changed since the last call.
+func (c *HealthCheck) Poll(ctx context.Context) Verdict {
+	readCtx, giveUp := context.WithCancel(ctx)
+	defer giveUp()
+	var mu sync.Mutex
+	var stillOpen []*diff.Operation
+	var worst *finding
+	async.Each(c.open, object.AtOnce, func(op *diff.Operation) {
+		found, err := c.look(readCtx, op)
+		mu.Lock()
+		defer mu.Unlock()
+		if found.Health != discovery.Healthy || found.live != nil && mayFailLater(found.live) {
+			stillOpen = append(stillOpen, op)
+		}
+		if found.replaces(worst) {
+			worst = &found
+		}
+		if err != nil {
+			giveUp() // only now, so that the reads which this cuts short do not hide the cause
+		}
+	})
+	c.open = stillOpen
+	if worst == nil {
+		return Verdict{Health: discovery.Healthy}
+	}
+	return Verdict{Health: worst.Health, Reason: worst.op.Key.String() + ": " + worst.Reason + c.latestWarning(ctx, worst)}
+}
+
+// look also returns the error of the read, which the finding reports as a failure.
+func (c *HealthCheck) look(ctx context.Context, op *diff.Operation) (finding, error) {
+	live, err := c.client.Get(ctx, op.Path())
+	if err != nil {
+		return finding{op: op, Verdict: Verdict{Health: discovery.Failed, Reason: "cannot be read: " + op.Scrub(err.Error(), nil)}}, err
+	}
+	return finding{op: op, live: live, Verdict: healthOf(c.registry, op, live)}, nil
+}
+
+// latestWarning gives the object's newest warning event as a clause to add to a reason, or "".
+func (c *HealthCheck) latestWarning(ctx context.Context, found *finding) string {
+	if found.live == nil {
+		return ""
+	}
+	events, _ := c.client.Events(ctx, found.live) // they only explain, and may be forbidden
+	for _, event := range events {
+		if event.Type == corev1.EventTypeWarning {
+			return "; " + event.Reason + ": " + printable.Line(found.op.Scrub(event.Message, found.live))
+		}
+	}
+	return ""
+}
+
+// mayFailLater is false for an object with no status and no generation, and for
+// a Job that has completed, which Kubernetes may delete while the batch soaks.
+func mayFailLater(live *unstructured.Unstructured) bool {
+	if live.GroupVersionKind().GroupKind() == object.JobKind {
+		return kube.Condition(live, "Complete").Status != "True"
+	}
+	return live.Object["status"] != nil || live.GetGeneration() > 0
+}
+
+// healthOf judges an object after an operation. live is nil if the object is missing.
+func healthOf(registry *discovery.Registry, op *diff.Operation, live *unstructured.Unstructured) Verdict {
+	switch {
+	case op.Action == object.Delete && (live == nil || live.GetUID() != op.Guard.UID):
+		return Verdict{Health: discovery.Healthy}
+	case live == nil:
+		return Verdict{Health: discovery.Failed, Reason: "has been deleted"}
+	case op.Action == object.Delete:
+		return Verdict{Health: discovery.Progressing, Reason: "is being deleted" + object.FinalizerClause(live)}
+	}
+	if accessor, err := registry.Get(op.GroupVersionKind(), nil); err == nil {
+		workload := accessor.Read(live)
+		return Verdict{Health: workload.Health, Reason: workload.Reason}
+	}
+	if seen := kube.Condition(live, "Ready").ObservedGeneration; seen != 0 && seen < live.GetGeneration() {
+		return Verdict{Health: discovery.Progressing, Reason: "its controller has not seen the newest generation"}
+	}
+	result, err := status.Compute(live)
+	switch {
+	case err != nil:
+		return Verdict{Health: discovery.HealthUnknown, Reason: err.Error()}
+	case result.Status == status.CurrentStatus:
+		return Verdict{Health: discovery.Healthy}
+	case result.Status == status.FailedStatus:
+		return Verdict{Health: discovery.Failed, Reason: result.Message}
+	}
+	return Verdict{Health: discovery.Progressing, Reason: result.Message}
+}

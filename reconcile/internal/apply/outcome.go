@@ -1,0 +1,56 @@
+package apply
+
+import (
+	"errors"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"fleetdeck/reconcile/internal/object"
+	"fleetdeck/reconcile/internal/write"
+)
+
+// endingOfSuccess takes the object as it is afterwards. unneeded is true if no write of this run can have brought that about.
+func endingOfSuccess(action object.Action, live *unstructured.Unstructured, unneeded bool) Ending {
+	switch {
+	case action == object.Delete && live != nil:
+		return Ending{Outcome: object.Done, Message: "is being deleted" + object.FinalizerClause(live)}
+	case unneeded:
+		return Ending{Outcome: object.Done, Message: "was already as planned"}
+	}
+	return Ending{Outcome: object.Done}
+}
+
+// failure is a write that has ended in an error.
+type failure struct {
+	action object.Action
+	err    error
+	// message is that of err, without the values of a Secret.
+	message string
+	// uncertain is true if a request got no answer, and may have been carried out.
+	uncertain bool
+	// begun is true if the first of several requests was carried out.
+	begun bool
+	// stopped is true if the error comes from stopping the run, for the reason in whyStopped.
+	stopped    bool
+	whyStopped string
+}
+
+func endingOfFailure(f failure) Ending {
+	switch {
+	case f.uncertain && f.stopped:
+		return Ending{Outcome: object.Unknown, Message: "stopped while it was in flight; plan again to see"}
+	case f.uncertain:
+		return Ending{Outcome: object.Unknown, Message: "sent, but not confirmed: " + f.message}
+	case f.begun && f.action == object.Replace:
+		return Ending{Outcome: object.Failed, Message: "deleted, but not created again: " + f.message}
+	case f.begun:
+		const halfDone = "changed as shown, but the ownership of its fields is not in order yet: "
+		return Ending{Outcome: object.Failed, Message: halfDone + f.message}
+	case f.stopped:
+		return Ending{Outcome: object.Skipped, Message: f.whyStopped}
+	case errors.Is(f.err, write.ErrStale), apierrors.IsConflict(f.err):
+		return Ending{Outcome: object.Stale, Message: write.ErrStale.Error()}
+	}
+	return Ending{Outcome: object.Failed, Message: f.message}
+}

@@ -1,0 +1,51 @@
+package apply
+
+import (
+	"fleetdeck/reconcile/internal/diff"
+	"fleetdeck/reconcile/internal/object"
+)
+
+// decision is what to do with a write that has met a conflict.
+type decision int
+
+const (
+	// stale: what would be written now is not what was shown.
+	stale decision = iota
+	// sendAgain: the new operation is covered by the approval.
+	sendAgain
+	// alreadyDone: the object is as the write would have left it.
+	alreadyDone
+)
+
+// replanned is a write whose object was planned again after a conflict.
+type replanned struct {
+	// shown is the operation that was approved, and again the new one, or nil if nothing would change now.
+	shown, again *diff.Operation
+	// begun is true if a part of shown has been carried out.
+	begun bool
+	// exists is true if the object is there now.
+	exists bool
+	// unedited is true if nobody has changed its content since it was shown.
+	unedited bool
+}
+
+func (r replanned) decide() decision {
+	if r.again == nil {
+		if r.shown.Action == object.Delete || !r.exists {
+			return stale // a rule spares the object now, or someone has deleted it
+		}
+		return alreadyDone
+	}
+	sameDiff := r.again.Shown == r.shown.Shown
+	consentSuffices := r.again.Needs&^r.shown.Needs == 0
+	onlyRecordMissing := r.again.Action == object.Update && len(r.again.Fields) == 0
+	switch {
+	case onlyRecordMissing && consentSuffices && !sameDiff:
+		return alreadyDone // as after a reply that was lost
+	case r.begun && r.shown.Action == object.Replace && r.again.Action == object.Create:
+		return sendAgain // the second half of the replace
+	case r.again.Action == r.shown.Action && sameDiff && consentSuffices && r.unedited:
+		return sendAgain
+	}
+	return stale
+}

@@ -1,0 +1,97 @@
+package apply
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"fleetdeck/fleet"
+	"fleetdeck/internal/base/async"
+	"fleetdeck/reconcile/internal/diff"
+	"fleetdeck/reconcile/internal/object"
+	"fleetdeck/reconcile/internal/store"
+)
+
+// Options are what a Runner needs to know of the run that it is part of.
+type Options struct {
+	Fleet *fleet.Fleet
+	// Run and Members, which are all of the run's, go into the records.
+	Run     store.Run
+	Members []string
+	// Diff is for planning an object again after a conflict.
+	Diff diff.Options
+	// OnWait is told what the member waits for, and "" when the wait is over.
+	OnWait func(text string)
+	// OnError is told of a fault that is no single task's.
+	OnError func(message string)
+}
+
+// Runner carries out the tasks of one member.
+type Runner struct {
+	options Options
+	tasks   []*Task
+	// ledgers outlast an attempt, so that a retry completes the same revisions.
+	ledgers map[store.Location]*ledger
+}
+
+// NewRunner takes all the tasks of one member, which has at least one. Some may have ended already.
+func NewRunner(tasks []*Task, options Options) *Runner {
+	return &Runner{options: options, tasks: tasks, ledgers: map[store.Location]*ledger{}}
+}
+
+// Run makes one attempt at the pending tasks, and leaves each with an outcome. Ending ctx stops new writes.
+func (r *Runner) Run(ctx context.Context) {
+	defer r.options.OnWait("")
+	current := newAttempt(ctx, r.tasks, r.options)
+	defer current.giveUp(nil)
+	for _, step := range Steps(r.tasks) {
+		unmet := slices.ContainsFunc(step.RestsOn, func(task *Task) bool { return task.Outcome() != object.Done })
+		if unmet && current.ctx.Err() == nil {
+			SkipPending(step.Tasks, step.WhySkipped)
+			continue
+		}
+		r.runStep(current, step)
+	}
+	SkipPending(r.tasks, current.whyStopped())
+	r.closeLedgers(current)
+}
+
+func (r *Runner) runStep(current *attempt, step Step) {
+	switch step.Kind {
+	case Record:
+		r.openLedger(current, step.Tasks)
+	case Write, Delete:
+		async.Each(step.Tasks, object.AtOnce, current.perform)
+	case AwaitEstablished:
+		async.Each(step.Tasks, object.AtOnce, current.awaitEstablished)
+	}
+}
+
+func (r *Runner) openLedger(current *attempt, tasks []*Task) {
+	location := locationOf(tasks[0])
+	if r.ledgers[location] == nil {
+		r.ledgers[location] = newLedger(tasks, r.options)
+	}
+	err := r.ledgers[location].open(current.ctx, current.client, current.giveUp)
+	if err != nil && current.ctx.Err() == nil {
+		r.options.OnError(err.Error())
+		SkipPending(tasks, "not sent: the bundle's lock or records could not be written")
+	}
+}
+
+// closeLedgers leaves the records in order even after an abort, if that does not take long.
+func (r *Runner) closeLedgers(current *attempt) {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(current.ctx))
+	defer cancel()
+	stopTimer := context.AfterFunc(current.ctx, func() { time.AfterFunc(store.LeaseMargin, cancel) })
+	defer stopTimer()
+	var closing async.Group
+	for _, records := range r.ledgers {
+		closing.Go(func() {
+			if err := records.close(ctx, current.client); err != nil {
+				r.options.OnError(err.Error() + "; nothing is lost, and the next apply completes the record")
+			}
+		})
+	}
+	closing.Wait()
+}

@@ -1,0 +1,122 @@
+package apply
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"fleetdeck/reconcile/internal/diff"
+	"fleetdeck/reconcile/internal/object"
+	"fleetdeck/reconcile/internal/store"
+)
+
+// StepKind says what a step does with its tasks.
+type StepKind string
+
+// The kinds of step. Runner.runStep carries each out.
+const (
+	// Record takes one bundle's lock, and stores what its tasks are about to write. If that fails, they are skipped.
+	Record StepKind = "record"
+	// Write sends creates, updates and replaces.
+	Write StepKind = "write"
+	// AwaitEstablished waits until the CRDs that were just written are served.
+	AwaitEstablished StepKind = "await established"
+	// Delete sends deletes.
+	Delete StepKind = "delete"
+)
+
+// Step is one part of a member's run. Its tasks go at once, and it ends before the next step begins.
+type Step struct {
+	Kind  StepKind
+	Tasks []*Task
+	// RestsOn are tasks of earlier steps. Unless all of them are done, this step's tasks are skipped, with WhySkipped.
+	RestsOn    []*Task
+	WhySkipped string
+}
+
+// handEditStage follows all others, so that the removal of hand edits comes after any other change to the same object.
+const handEditStage = object.StageAdmission + 1
+
+// Steps orders the pending tasks of one member: the records first, then the writes by stage, then the deletes in reverse.
+func Steps(tasks []*Task) []Step {
+	pending := filter(tasks, (*Task).isPending)
+	steps, written := recordSteps(pending)
+	writes := map[object.Stage][]*Task{}
+	deletes := map[object.Stage][]*Task{}
+	for _, task := range pending {
+		stage := object.StageOf(task.GroupKind())
+		switch {
+		case slices.Contains(written, task):
+		case task.Action == object.Delete:
+			deletes[stage] = append(deletes[stage], task)
+		case task.RemovesHandEdits:
+			writes[handEditStage] = append(writes[handEditStage], task)
+		default:
+			writes[stage] = append(writes[stage], task)
+		}
+	}
+	for _, stage := range slices.Sorted(maps.Keys(writes)) {
+		steps = append(steps, Step{Kind: Write, Tasks: writes[stage]})
+		if crds := filter(writes[stage], writesCRD); len(crds) > 0 {
+			steps = append(steps, Step{Kind: AwaitEstablished, Tasks: crds})
+		}
+	}
+	// A removal that is blocked leaves an object too many, which no delete can be waiting for.
+	successors := filter(tasks, func(task *Task) bool { return HoldsBackDeletes(task.Action) && task.Removal == "" })
+	for _, stage := range slices.Backward(slices.Sorted(maps.Keys(deletes))) {
+		steps = append(steps, Step{
+			Kind:       Delete,
+			Tasks:      deletes[stage],
+			RestsOn:    successors,
+			WhySkipped: "not deleted, since another change on this cluster did not go through",
+		})
+	}
+	return steps
+}
+
+// HoldsBackDeletes reports whether a member's deletes are held back if a change with this action does not go through.
+// Any change but a delete may be the successor of a deleted object, under a new name.
+func HoldsBackDeletes(action object.Action) bool { return action != object.Delete }
+
+// recordSteps has a Record step for each named bundle. They are in the same order in every process, so that two cannot wait for
+// each other's locks. A bundle's state namespace is created before its record, which has nowhere to be until then.
+func recordSteps(pending []*Task) (steps []Step, written []*Task) {
+	byBundle := map[store.Location][]*Task{}
+	for _, task := range pending {
+		if location := locationOf(task); location.Bundle != "" {
+			byBundle[location] = append(byBundle[location], task)
+		}
+	}
+	locations := slices.SortedFunc(maps.Keys(byBundle), func(a, b store.Location) int {
+		return cmp.Or(strings.Compare(a.Bundle, b.Bundle), strings.Compare(a.Namespace, b.Namespace))
+	})
+	for _, location := range locations {
+		namespace := filter(pending, func(task *Task) bool {
+			createsIt := task.Action == object.Create && task.GroupKind() == object.NamespaceKind && task.Name == location.Namespace
+			return createsIt && !slices.Contains(written, task)
+		})
+		if len(namespace) > 0 {
+			steps = append(steps, Step{Kind: Write, Tasks: namespace})
+			written = append(written, namespace...)
+		}
+		steps = append(steps, Step{Kind: Record, Tasks: byBundle[location]})
+	}
+	return steps, written
+}
+
+func locationOf(task *Task) store.Location { return diff.LocationOf(task.Planned.Target.Bundle) }
+
+func writesCRD(task *Task) bool {
+	return task.GroupKind() == object.CRDKind && task.Action != object.Delete
+}
+
+func filter(tasks []*Task, keep func(*Task) bool) []*Task {
+	var kept []*Task
+	for _, task := range tasks {
+		if keep(task) {
+			kept = append(kept, task)
+		}
+	}
+	return kept
+}

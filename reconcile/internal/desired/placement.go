@@ -1,0 +1,186 @@
+package desired
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"fleetdeck/fleet"
+	"fleetdeck/reconcile/internal/object"
+)
+
+// BundleSet is one reading of the settings and the files. It is replaced, never changed.
+type BundleSet struct {
+	Planned []*Renderer
+	// Others are rendered only to find out whether an object has moved to one of them.
+	Others []*Renderer
+	// PruneLeftMembers also gives targets to the members that a named bundle does not select.
+	PruneLeftMembers bool
+}
+
+// All returns the renderers of the planned bundles, and then the others.
+func (s *BundleSet) All() []*Renderer { return slices.Concat(s.Planned, s.Others) }
+
+// Concerns reports whether any bundle has to be planned on a member.
+func (s *BundleSet) Concerns(member *fleet.Member) bool {
+	return slices.ContainsFunc(s.Planned, func(renderer *Renderer) bool {
+		return renderer.Bundle.Members.Matches(member) || s.prunesLeftMembers(renderer.Bundle)
+	})
+}
+
+func (s *BundleSet) prunesLeftMembers(bundle *Bundle) bool {
+	return s.PruneLeftMembers && bundle.Name != ""
+}
+
+// Inputs are all that a member's targets depend on.
+type Inputs struct {
+	Bundles *BundleSet
+	Member  *fleet.Member
+	// Aliases are the members that reach the same cluster, this one included.
+	Aliases []*fleet.Member
+}
+
+// Equal reports whether other gives the same targets.
+func (in *Inputs) Equal(other *Inputs) bool {
+	sameAlias := func(a, b *fleet.Member) bool {
+		return a.Name == b.Name && a.Protected == b.Protected && maps.Equal(a.Labels, b.Labels)
+	}
+	return other != nil && in.Bundles == other.Bundles && in.Member.Catalog == other.Member.Catalog &&
+		slices.EqualFunc(in.Aliases, other.Aliases, sameAlias)
+}
+
+// Targets returns one for each bundle that concerns the member. It waits for their renders.
+// A bundle that is broken for all members has none.
+func (in *Inputs) Targets() []*Target {
+	var targets []*Target
+	kinds := NewKinds(in.Member.Catalog)
+	for _, renderer := range in.Bundles.Planned {
+		target := in.newTarget(renderer)
+		if renderer.Base().Err != nil || target.MemberLeft && !in.Bundles.prunesLeftMembers(renderer.Bundle) {
+			continue
+		}
+		targets = append(targets, target)
+		if !target.MemberLeft {
+			kinds.Define(target.Render.presentOn(in.Aliases)...)
+		}
+	}
+	// One bundle's CRDs may define the kinds of another, so objects are resolved only now.
+	var prerequisites []object.Key
+	for _, target := range targets {
+		if target.Through == "" && target.Err == nil {
+			resolveObjects(target, kinds)
+		}
+		prerequisites = append(prerequisites, Prerequisites(target.Objects)...)
+	}
+	blockSharedObjects(targets)
+	neighbours := sync.OnceValue(func() *Neighbours { return in.neighbours(kinds) })
+	for _, target := range targets {
+		target.Prerequisites = prerequisites
+		target.Neighbours = neighbours
+	}
+	return targets
+}
+
+// newTarget has no objects yet. A cluster with several names is planned under the first that the bundle selects.
+func (in *Inputs) newTarget(renderer *Renderer) *Target {
+	selected := slices.IndexFunc(in.Aliases, renderer.Bundle.Members.Matches)
+	target := &Target{
+		Member:     in.Member,
+		Aliases:    in.Aliases,
+		Bundle:     renderer.Bundle,
+		Whole:      true,
+		MemberLeft: selected < 0,
+		Source:     in.Bundles,
+		Render:     renderer.Base(),
+	}
+	if name := in.Aliases[max(selected, 0)].Name; name != in.Member.Name {
+		target.Through = name
+	} else if !target.MemberLeft {
+		target.Render = renderer.ForMember(in.Member, in.Aliases)
+	}
+	target.Err = target.Render.Err
+	return target
+}
+
+// resolveObjects gives a target that is being made the objects of its render.
+func resolveObjects(target *Target, kinds *Kinds) {
+	target.Elsewhere = map[object.Key]bool{}
+	places := make(map[object.Key]string, len(target.Render.Items))
+	for _, item := range target.Render.Items {
+		wanted := kinds.Resolve(item)
+		if target.MemberLeft || !item.placedOn(target.Aliases) {
+			target.Elsewhere[wanted.Key] = true
+			continue
+		}
+		if other, twice := places[wanted.Key]; twice {
+			target.Objects = nil
+			target.Err = fmt.Errorf("%s: %s is already defined at %s", wanted.Place, wanted.Key, other)
+			return
+		}
+		places[wanted.Key] = wanted.Place
+		if item.absent {
+			wanted = NewRemoval(wanted.Key, target.Member.Catalog, MarkedAbsent)
+		}
+		if wanted != nil {
+			wanted.Ignore = append(target.Bundle.ignoredPaths(wanted.Key), alwaysIgnored(wanted)...)
+			target.Objects = append(target.Objects, wanted)
+		}
+	}
+}
+
+// alwaysIgnored lists the paths that are ignored without being asked for. Kubernetes fills in the rules
+// of an aggregated role, and its manifest's usual `rules: []` would take them all away with each apply.
+func alwaysIgnored(wanted *Object) []string {
+	if wanted.GroupKind() == object.ClusterRoleKind && wanted.Content["aggregationRule"] != nil {
+		return []string{"rules"}
+	}
+	return nil
+}
+
+// blockSharedObjects puts an obstacle on each object that two bundles define.
+func blockSharedObjects(targets []*Target) {
+	const definedTwice = "another bundle defines it too, at "
+	seen := map[object.Key]*Object{}
+	for _, target := range targets {
+		for _, wanted := range target.Objects {
+			if other := seen[wanted.Key]; other != nil {
+				wanted.Obstacle = definedTwice + other.Place
+				other.Obstacle = definedTwice + wanted.Place
+			}
+			seen[wanted.Key] = wanted
+		}
+	}
+}
+
+// neighbours renders every known bundle for the member, also those that another alias plans.
+func (in *Inputs) neighbours(kinds *Kinds) *Neighbours {
+	neighbours := &Neighbours{Wanted: map[string]map[object.Key]bool{}}
+	for _, renderer := range in.Bundles.All() {
+		wanted, err := in.wantedBy(renderer, kinds)
+		if err != nil {
+			neighbours.Unreadable = append(neighbours.Unreadable, renderer.Bundle.Name)
+			continue
+		}
+		neighbours.Wanted[renderer.Bundle.Name] = wanted
+	}
+	return neighbours
+}
+
+// wantedBy returns the objects that one bundle wants to exist on the cluster.
+func (in *Inputs) wantedBy(renderer *Renderer, kinds *Kinds) (map[object.Key]bool, error) {
+	target := in.newTarget(renderer)
+	if target.MemberLeft {
+		return nil, nil
+	}
+	target.Render = renderer.ForMember(in.Member, in.Aliases)
+	if target.Render.Err != nil {
+		return nil, target.Render.Err
+	}
+	resolveObjects(target, kinds)
+	keys := map[object.Key]bool{}
+	for _, wanted := range target.Objects {
+		keys[wanted.Key] = wanted.Removal == ""
+	}
+	return keys, target.Err
+}

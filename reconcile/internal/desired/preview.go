@@ -1,0 +1,70 @@
+package desired
+
+import (
+	"errors"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/kustomize/kyaml/openapi"
+	"sigs.k8s.io/kustomize/kyaml/yaml"
+
+	"fleetdeck/fleet"
+)
+
+// Preview returns the objects that a member would get, and the notices of their render. A nil member stands for any.
+// Unlike a Target it needs no ready member, but for a chart, and it adds a namespace only if the bundle sets one.
+func Preview(renderer *Renderer, member *fleet.Member) ([]*unstructured.Unstructured, []string, error) {
+	if err := checkPreviewable(renderer, member); err != nil {
+		return nil, nil, err
+	}
+	render := renderer.Base()
+	kinds := NewKinds(nil)
+	var aliases []*fleet.Member
+	if member != nil {
+		if !renderer.Bundle.Members.Matches(member) {
+			return nil, render.Notices, render.Err
+		}
+		aliases = []*fleet.Member{member}
+		render = renderer.ForMember(member, aliases)
+		kinds = NewKinds(member.Catalog)
+	}
+	items := render.presentOn(aliases)
+	kinds.Define(items...)
+	objects := make([]*unstructured.Unstructured, len(items))
+	for i, item := range items {
+		form := item.clusterScoped
+		hasNamespace := renderer.Bundle.Namespace != "" || item.source.GetNamespace() != ""
+		if hasNamespace && mayBeNamespaced(item, kinds) {
+			form = item.namespaced
+		}
+		objects[i] = &unstructured.Unstructured{Object: form().Content}
+	}
+	return objects, render.Notices, render.Err
+}
+
+func checkPreviewable(renderer *Renderer, member *fleet.Member) error {
+	bundle := renderer.Bundle
+	chart := bundle.Manifests.Chart
+	if member == nil {
+		if chart != nil || len(bundle.Overrides) > 0 || len(renderer.Base().Placements) > 0 {
+			return errors.New("what is rendered depends on the cluster; give a kubeconfig, and choose one with --context")
+		}
+		return nil
+	}
+	if chart != nil && member.State != fleet.Ready && bundle.Members.Matches(member) {
+		return fmt.Errorf("%s needs the version and APIs of %s, which is %s", chart, member.Name, member.Problem())
+	}
+	return nil
+}
+
+// mayBeNamespaced asks the bundle's CRDs, then the member, then the list of built-in kinds.
+func mayBeNamespaced(item *Item, kinds *Kinds) bool {
+	gvk := item.source.GroupVersionKind()
+	if kind, defined := kinds.defined[gvk]; defined {
+		return kind.Namespaced
+	}
+	if kind, served := kinds.catalog.Kind(gvk); served {
+		return kind.Namespaced
+	}
+	return !openapi.IsCertainlyClusterScoped(yaml.TypeMeta{APIVersion: item.source.GetAPIVersion(), Kind: gvk.Kind})
+}

@@ -1,0 +1,131 @@
+package desired
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"fleetdeck/discovery"
+	"fleetdeck/fleet"
+	"fleetdeck/internal/base/distinct"
+	"fleetdeck/internal/base/filewatch"
+	"fleetdeck/reconcile/internal/object"
+)
+
+// Renderer renders one bundle as its files were at one time; after a save, make a new one.
+// It renders each variant once, when it is first asked for. Its methods are safe from many goroutines.
+type Renderer struct {
+	Bundle *Bundle
+
+	ctx        context.Context
+	onRendered func()
+
+	baseOnce sync.Once
+	base     atomic.Pointer[Render]
+
+	mu       sync.Mutex
+	stamps   filewatch.Stamps
+	variants map[object.Digest]func() *Render
+}
+
+// NewRenderer reads no file yet. It calls onRendered after each render, when Files may have grown.
+func NewRenderer(ctx context.Context, bundle *Bundle, onRendered func()) *Renderer {
+	return &Renderer{
+		Bundle:     bundle,
+		ctx:        ctx,
+		onRendered: onRendered,
+		stamps:     filewatch.Stamps{},
+		variants:   map[object.Digest]func() *Render{},
+	}
+}
+
+// Base renders the bundle without its overrides. The base render of a chart has no
+// objects, since those depend on the member; it only finds what is wrong for every member.
+func (r *Renderer) Base() *Render {
+	r.baseOnce.Do(func() {
+		var all variant
+		for _, override := range r.Bundle.Overrides {
+			all.Patches = distinct.Append(all.Patches, override.Patches...)
+			all.Values = distinct.Append(all.Values, override.Values...)
+		}
+		r.base.Store(r.render(baseStages, all, nil))
+	})
+	return r.base.Load()
+}
+
+// FinishedBase is Base without waiting. It returns nil until that render has finished.
+func (r *Renderer) FinishedBase() *Render { return r.base.Load() }
+
+// ForMember renders the bundle for a member and the other names of its cluster.
+// Members whose inputs are equal share one render.
+func (r *Renderer) ForMember(member *fleet.Member, aliases []*fleet.Member) *Render {
+	base := r.Base()
+	override := r.Bundle.OverrideFor(aliases)
+	inputs := variant{Patches: override.Patches, Values: override.Values}
+	isChart := r.Bundle.Manifests.Chart != nil
+	if base.Err != nil || !isChart && len(inputs.Patches) == 0 {
+		return base
+	}
+	if isChart {
+		inputs.KubeVersion = member.Version
+		inputs.APIVersions = apiVersions(member.Catalog)
+	}
+	id := object.DigestOf(inputs)
+	r.mu.Lock()
+	if r.variants[id] == nil {
+		r.variants[id] = sync.OnceValue(func() *Render { return r.render(memberStages, inputs, base) })
+	}
+	renderOnce := r.variants[id]
+	r.mu.Unlock()
+	return renderOnce()
+}
+
+// apiVersions lists what a member serves, as a chart's Capabilities has it.
+func apiVersions(catalog *discovery.Catalog) []string {
+	var names []string
+	for _, kind := range catalog.Kinds() {
+		names = append(names, kind.GroupVersion().String(), discovery.Name(kind.GroupVersionKind))
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+func (r *Renderer) render(stages []stage, inputs variant, base *Render) *Render {
+	defer r.onRendered()
+	return runPipeline(r.ctx, stages, &draft{bundle: r.Bundle, variant: inputs, base: base, onRead: r.addFile})
+}
+
+func (r *Renderer) addFile(path string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.stamps.Add(path)
+}
+
+// Files returns the files and folders that the renders so far have read, as they were then.
+func (r *Renderer) Files() filewatch.Stamps {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return maps.Clone(r.stamps)
+}
+
+// CheckNotEmpty returns an error if the base render is sound and has no manifests.
+func (r *Renderer) CheckNotEmpty() error { return checkNotEmpty(r.Bundle, r.Base()) }
+
+func checkNotEmpty(bundle *Bundle, base *Render) error {
+	if base.Err != nil || len(base.Items) > 0 || bundle.Manifests.Chart != nil {
+		return nil
+	}
+	origin := "stdin"
+	if paths := slices.Concat(bundle.Manifests.Paths, bundle.Manifests.Kustomizations); len(paths) > 0 {
+		origin = strings.Join(paths, ", ")
+	}
+	message := origin + ": no manifests here; they are read from .yaml, .yml and .json files"
+	if bundle.Name != "" {
+		message += ". To delete all of bundle " + bundle.Name + ", pass --allow-empty"
+	}
+	return errors.New(message)
+}

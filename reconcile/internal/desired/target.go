@@ -1,0 +1,92 @@
+package desired
+
+import (
+	"slices"
+
+	"fleetdeck/fleet"
+	"fleetdeck/reconcile/internal/object"
+)
+
+// Target is what one bundle asks of one member. The manifests, a saved plan and an undo each
+// make targets, and all are planned in the same way. A target is not changed once it is made.
+type Target struct {
+	Member *fleet.Member
+	// Aliases are the members that reach the same cluster, this one included.
+	Aliases []*fleet.Member
+	Bundle  *Bundle
+	Objects []*Object
+	// Prerequisites are those of all the member's targets. See the function of that name.
+	Prerequisites []object.Key
+	// Neighbours tells what the other bundles ask of the member. It is nil where that does not matter.
+	Neighbours func() *Neighbours
+
+	// Whole is true if Objects are all that the bundle asks for, so that any other object of the bundle
+	// has to go. A saved plan and an undo name some objects only, and leave the rest alone.
+	Whole bool
+	// MemberLeft is true if the bundle does not select the member, which may still hold objects of it.
+	MemberLeft bool
+	// WasProtected keeps the protection of a saved plan where it is applied without the settings.
+	WasProtected bool
+	// Through names the alias under which the bundle is planned instead.
+	Through string
+	// Err says why there is nothing to plan.
+	Err error
+
+	// The rest is set only in a whole target.
+
+	// Source is the reading of the files that the target comes from, and Render the member's render of them.
+	Source *BundleSet
+	Render *Render
+	// Elsewhere are the bundle's objects that are placed on other members only.
+	Elsewhere map[object.Key]bool
+}
+
+// Protected reports whether writing to the cluster needs consent, under any of its names.
+func (t *Target) Protected() bool {
+	return t.WasProtected || slices.ContainsFunc(t.Aliases, func(alias *fleet.Member) bool { return alias.Protected })
+}
+
+// IsEmptied reports whether the member is selected by a bundle that has no manifests.
+func (t *Target) IsEmptied() bool { return t.Whole && !t.MemberLeft && len(t.Render.Items) == 0 }
+
+// HasAlias reports whether the cluster goes by a name.
+func (t *Target) HasAlias(name string) bool {
+	return slices.ContainsFunc(t.Aliases, func(alias *fleet.Member) bool { return alias.Name == name })
+}
+
+// Prerequisites picks the objects without which the server may refuse others, such as Namespaces, CRDs and roles.
+func Prerequisites(objects []*Object) []object.Key {
+	var keys []object.Key
+	for _, wanted := range objects {
+		writtenEarly := object.StageOf(wanted.GroupKind()) < object.StageRest
+		onlyData := wanted.GroupKind() == object.SecretKind || wanted.Kind == "ConfigMap"
+		if writtenEarly && !onlyData && wanted.Removal == "" {
+			keys = append(keys, wanted.Key)
+		}
+	}
+	return keys
+}
+
+// Neighbours is what each known bundle asks of one member. It tells an object that has moved from one that has gone.
+type Neighbours struct {
+	// Wanted has, for each bundle that could be read, the objects that should exist.
+	Wanted map[string]map[object.Key]bool
+	// Unreadable names the other bundles.
+	Unreadable []string
+}
+
+// GaveUp reports whether a bundle is known, and known not to want an object.
+func (n *Neighbours) GaveUp(bundle string, key object.Key) bool {
+	wanted, known := n.Wanted[bundle]
+	return known && !wanted[key]
+}
+
+// AnyWants reports whether some bundle wants an object.
+func (n *Neighbours) AnyWants(key object.Key) bool {
+	for _, wanted := range n.Wanted {
+		if wanted[key] {
+			return true
+		}
+	}
+	return false
+}

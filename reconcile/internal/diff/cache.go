@@ -1,0 +1,63 @@
+package diff
+
+import (
+	"slices"
+
+	"fleetdeck/reconcile/internal/desired"
+	"fleetdeck/reconcile/internal/object"
+	"fleetdeck/reconcile/internal/store"
+	"fleetdeck/reconcile/internal/watch"
+)
+
+// cache is what one plan of one bundle on one member leaves for the next.
+type cache struct {
+	inventory    *store.Inventory
+	inventoryKey object.Key
+	comparisons  map[object.Key]*comparison
+}
+
+// forget drops what changes have outdated, and reports whether there was any.
+func (c *cache) forget(changes watch.Changes) (forgot bool) {
+	if c.inventory != nil && changes.Outdate(c.inventoryKey, watch.Version{ResourceVersion: c.inventory.ResourceVersion()}) {
+		c.inventory = nil
+		forgot = true
+	}
+	for key, compared := range c.comparisons {
+		if changes.Outdate(key, compared.version) {
+			delete(c.comparisons, key)
+			forgot = true
+		}
+	}
+	return forgot
+}
+
+// comparison is what was found out about one object.
+type comparison struct {
+	// These say what was compared.
+	manifest object.Digest
+	ignore   []string
+	entry    store.Entry
+	version  watch.Version
+
+	// operation is nil if the object is as it should be.
+	operation *Operation
+	handEdits *Operation
+	// keptBecause says why an object that should not exist stays.
+	keptBecause string
+	// gone is true if the object neither exists nor has to.
+	gone bool
+}
+
+// isValid reports whether a cached comparison, which may be nil, can be used for an unchanged live object.
+// That of a removal also rests on the other bundles, and so expires with the inputs.
+func (c *comparison) isValid(wanted *desired.Object, entry store.Entry, sameInputs bool) bool {
+	switch {
+	case c == nil, wanted.Obstacle != "":
+		return false
+	case c.operation != nil && c.operation.uncacheable:
+		return false
+	case wanted.Removal != "" && !sameInputs:
+		return false
+	}
+	return c.manifest == wanted.Digest && slices.Equal(c.ignore, wanted.Ignore) && c.entry == entry
+}

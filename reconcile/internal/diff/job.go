@@ -1,0 +1,212 @@
+package diff
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"fleetdeck/internal/base/async"
+	"fleetdeck/internal/k8s/kube"
+	"fleetdeck/reconcile/internal/desired"
+	"fleetdeck/reconcile/internal/object"
+	"fleetdeck/reconcile/internal/store"
+	"fleetdeck/reconcile/internal/watch"
+)
+
+// minObjectsToList is from how many changed objects on a live plan lists them, and does not read each.
+const minObjectsToList = 8
+
+// targetJob builds the result of one target, in two phases: findObjects and compareObjects.
+type targetJob struct {
+	target  *desired.Target
+	client  kube.Client
+	options Options
+	// watched is true if changes to the objects are reported, so that a later plan can use the cache.
+	watched    bool
+	sameInputs bool
+	earlier    *cache
+
+	listing listing
+	cache   *cache
+	result  *Result
+}
+
+func newTargetJob(result *Result, options Options, earlier *cache) *targetJob {
+	target := result.Target
+	return &targetJob{
+		target:  target,
+		client:  kube.Client{Transport: target.Member},
+		options: options,
+		earlier: cmp.Or(earlier, &cache{}),
+		cache:   &cache{comparisons: make(map[object.Key]*comparison, len(target.Objects))},
+		result:  result,
+	}
+}
+
+// mayList reports whether the objects can be found by the bundle's label, and judged by the inventory.
+func (j *targetJob) mayList() bool {
+	return j.target.Whole && j.target.Bundle.Name != "" && !j.options.Thorough
+}
+
+// findObjects reads the inventory and the owner, and settles which objects there are to compare.
+func (j *targetJob) findObjects(ctx context.Context) error {
+	if j.mayList() && !j.watched { // nothing has to be watched first, so the lists need not wait for the inventory
+		var lists async.Group
+		defer lists.Wait()
+		lists.Go(func() { j.listing = listByLabel(ctx, j.client, j.target.Bundle.Name, j.target.Objects) })
+	}
+	named := j.target.Bundle.Name != ""
+	if named {
+		if err := j.readInventory(ctx); err != nil {
+			return err
+		}
+	}
+	if !j.target.Whole {
+		return nil
+	}
+	if named {
+		j.blockInventoryName()
+	}
+	if j.target.Bundle.Owner != nil && len(j.result.Objects) > 0 {
+		found, err := findOwner(ctx, j.client, j.target)
+		if err != nil {
+			return err
+		}
+		j.result.Objects = found.attachTo(j.result.Objects)
+		if found.obstacle != "" {
+			return nil // and nothing is pruned
+		}
+	}
+	if named {
+		return j.addRemovals(ctx)
+	}
+	return nil
+}
+
+func (j *targetJob) readInventory(ctx context.Context) error {
+	location := LocationOf(j.target.Bundle)
+	j.cache.inventoryKey = location.Inventory().Key
+	j.cache.inventory = j.earlier.inventory
+	var err error
+	if j.cache.inventory == nil || j.earlier.inventoryKey != j.cache.inventoryKey {
+		j.cache.inventory, err = store.ReadInventory(ctx, j.client, location)
+	}
+	j.result.Inventory = j.cache.inventory
+	return err
+}
+
+// blockInventoryName keeps a manifest from overwriting the inventory.
+func (j *targetJob) blockInventoryName() {
+	i := slices.IndexFunc(j.result.Objects, func(wanted *desired.Object) bool { return wanted.Key == j.cache.inventoryKey })
+	if i >= 0 {
+		j.result.Objects = slices.Clone(j.result.Objects)
+		j.result.Objects[i] = j.result.Objects[i].WithObstacle("has the name of the bundle's inventory; rename it")
+	}
+}
+
+func (j *targetJob) addRemovals(ctx context.Context) error {
+	j.result.Objects = append(slices.Clip(j.result.Objects), removalsFromInventory(j.target, j.result.Inventory)...)
+	selected, err := removalsFromSelector(ctx, j.client, j.target, j.result.Objects)
+	j.result.Objects = append(j.result.Objects, selected...)
+	return err
+}
+
+// compareObjects compares each object that the cache does not cover, and fills in the result.
+func (j *targetJob) compareObjects(ctx context.Context) error {
+	ctx, giveUp := context.WithCancelCause(ctx)
+	defer giveUp(nil)
+	var uncached []*desired.Object
+	for _, wanted := range j.result.Objects {
+		entry := j.result.Inventory.Entry(wanted.Key)
+		compared := j.earlier.comparisons[wanted.Key]
+		if !compared.isValid(wanted, entry, j.sameInputs) {
+			compared = &comparison{manifest: wanted.Digest, ignore: wanted.Ignore, entry: entry}
+			uncached = append(uncached, wanted)
+		}
+		j.cache.comparisons[wanted.Key] = compared
+	}
+	if j.mayList() && j.watched && len(uncached) >= minObjectsToList {
+		j.listing = listByLabel(ctx, j.client, j.target.Bundle.Name, uncached)
+	}
+	if j.listing.noAnswer != nil {
+		return j.listing.noAnswer
+	}
+	comparer := NewComparer(j.client, j.result, j.options)
+	async.Each(uncached, object.AtOnce, func(wanted *desired.Object) {
+		if err := j.compareOne(ctx, comparer, wanted); err != nil {
+			giveUp(err) // one timeout is enough; the rest would each take as long
+		}
+	})
+	if err := context.Cause(ctx); err != nil {
+		return err
+	}
+	for _, wanted := range j.result.Objects {
+		j.addToResult(wanted, j.cache.comparisons[wanted.Key])
+	}
+	return nil
+}
+
+// compareOne fills in the comparison of one object.
+func (j *targetJob) compareOne(ctx context.Context, comparer *Comparer, wanted *desired.Object) error {
+	op, live, err := j.planFromListOrRead(ctx, comparer, wanted)
+	if err != nil {
+		return err
+	}
+	compared := j.cache.comparisons[wanted.Key]
+	compared.operation = op
+	if live == nil {
+		compared.gone = op == nil
+		return nil
+	}
+	if j.watched {
+		compared.version = watch.VersionOf(live)
+	}
+	if wanted.Removal != "" {
+		compared.keptBecause, _ = whyKept(comparer.pruneCandidate(wanted, live))
+	}
+	// Only an object that is ours has additions; on any other, every field is somebody's work.
+	isOrdinary := op == nil || op.Action == object.Update && op.Needs == 0
+	if j.target.Whole && isOrdinary && object.OurFields(live) != nil {
+		compared.handEdits, err = comparer.planHandEdits(ctx, wanted, live)
+	}
+	return err
+}
+
+// planFromListOrRead goes by the lists where they settle it. An object that they lack may only have lost
+// its label. Unless the inventory knows it, the dry-run of its creation is the cheapest way to find out.
+func (j *targetJob) planFromListOrRead(
+	ctx context.Context, comparer *Comparer, wanted *desired.Object,
+) (*Operation, *unstructured.Unstructured, error) {
+	live, covered := j.listing.objects[wanted.Key]
+	missingButRecorded := live == nil && !j.result.Inventory.Entry(wanted.Key).IsZero()
+	if !covered || missingButRecorded || wanted.Obstacle != "" || wanted.Removal != "" {
+		return comparer.readAndPlan(ctx, wanted)
+	}
+	op, err := comparer.plan(ctx, wanted, live)
+	createRefused := live == nil && op != nil && op.Action == object.Blocked
+	if createRefused || errors.Is(err, ErrExists) {
+		return comparer.readAndPlan(ctx, wanted)
+	}
+	return op, live, err
+}
+
+func (j *targetJob) addToResult(wanted *desired.Object, compared *comparison) {
+	result := j.result
+	if compared.operation != nil {
+		result.Operations = append(result.Operations, compared.operation)
+		result.Transient = result.Transient || compared.operation.transient
+	}
+	if compared.handEdits != nil {
+		result.HandEdits = append(result.HandEdits, compared.handEdits)
+	}
+	kept := compared.keptBecause != ""
+	if kept {
+		result.Kept = append(result.Kept, Kept{Key: wanted.Key, Reason: compared.keptBecause})
+	}
+	if wanted.Removal != "" && (compared.gone || kept) && !compared.entry.IsZero() {
+		result.ObsoleteEntries = append(result.ObsoleteEntries, wanted.Key)
+	}
+}

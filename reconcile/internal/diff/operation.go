@@ -1,0 +1,152 @@
+package diff
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"fleetdeck/internal/base/printable"
+	"fleetdeck/internal/k8s/fields"
+	"fleetdeck/internal/k8s/kube"
+	"fleetdeck/internal/k8s/secret"
+	"fleetdeck/reconcile/internal/desired"
+	"fleetdeck/reconcile/internal/object"
+	"fleetdeck/reconcile/internal/store"
+	"fleetdeck/reconcile/internal/write"
+)
+
+// Operation is one change to one object on one member. It is not changed once it is in a Result.
+type Operation struct {
+	*desired.Object
+	Action object.Action
+
+	// What is shown:
+
+	Fields []object.Field
+	Reason string
+	// Notes may differ between members that have the same change.
+	Notes []string
+	// Warnings are the server's.
+	Warnings []string
+	// Before and After are the whole object, as masked JSON.
+	Before, After []byte
+	// Cascade is set where a delete takes other objects with it.
+	Cascade *Cascade
+	// Shown is a digest of the change before masking. Operations with the same one are reviewed as one.
+	Shown object.Digest
+
+	// What it takes:
+
+	// Needs is what must be confirmed apart from the change.
+	Needs object.Consent
+	// StaleBecause is set on an operation of a saved plan that is no longer as it was saved.
+	StaleBecause string
+
+	// What is written:
+
+	// Write is nil if the operation is blocked or stale.
+	Write write.Strategy
+	Guard write.Guard
+	// Applied is the manifest as Write applies it, or nil if it applies none.
+	Applied map[string]any
+	// RemovesHandEdits marks the removal of fields that a person added.
+	RemovesHandEdits bool
+	// HandedOverFrom names the bundle that gives the object up.
+	HandedOverFrom string
+	// Previous is what the revision will hold.
+	Previous store.Previous
+
+	// uncacheable marks an operation that rests on more than its own object, and so is planned anew each time.
+	uncacheable bool
+	// transient marks one that is blocked by a fault that may end by itself.
+	transient bool
+}
+
+// Blocked returns an operation that writes nothing.
+func Blocked(wanted *desired.Object, reason string) *Operation {
+	return &Operation{Object: wanted, Action: object.Blocked, Reason: reason, Shown: object.DigestOf(reason), uncacheable: true}
+}
+
+// newCreate is shown as its manifest, since defaults differ between versions.
+func newCreate(wanted *desired.Object) *Operation {
+	shown := withoutOwnerUIDs(wanted.Content)
+	op := &Operation{
+		Object:  wanted,
+		Action:  object.Create,
+		Write:   write.Create{Object: wanted, Content: wanted.Content},
+		Applied: wanted.Content,
+		After:   Masked(shown),
+		Shown:   wanted.Digest,
+	}
+	if _, owned := object.OwnerReferencesPath.Get(wanted.Content); owned {
+		op.Shown = object.DigestOf(shown)
+	}
+	return op
+}
+
+// newUnvalidatedCreate is a create that the server cannot try until another part of the plan is written.
+func newUnvalidatedCreate(wanted *desired.Object, missing string) *Operation {
+	op := newCreate(wanted)
+	op.Notes = []string{"not validated where " + missing + " does not exist yet"}
+	op.uncacheable = true
+	return op
+}
+
+// Masked returns an object as it may be shown: without status and bookkeeping, and without the values of a Secret.
+func Masked(content map[string]any) []byte { return kube.JSON(secret.Mask(fields.Content(content))) }
+
+// ClaimsObject reports whether the object belongs to the bundle once the operation is done.
+func (op *Operation) ClaimsObject() bool {
+	return op.Action != object.Delete && !op.RemovesHandEdits && !op.IsReleased()
+}
+
+// Explain gives the reason, with what goes along and, if consent is missing, how to give it.
+func (op *Operation) Explain(cascade *Cascade, missing object.Consent) string {
+	parts := []string{op.Reason, cascade.String()}
+	if missing&object.AllowProtected != 0 {
+		parts = append(parts, "the cluster is protected")
+	}
+	if missing != 0 {
+		parts = append(parts, fmt.Sprintf("to %s it, confirm that or pass %s", op.Action, missing))
+	}
+	return printable.Join("; ", parts...)
+}
+
+func (op *Operation) addReason(reason string) { op.Reason = printable.Join("; ", op.Reason, reason) }
+
+func (op *Operation) require(consent object.Consent, reason string) {
+	op.Needs |= consent
+	op.addReason(reason)
+}
+
+// describe fills in how live would become after, and guards the write with live.
+func (op *Operation) describe(live *unstructured.Unstructured, after map[string]any, differences []fields.Difference) {
+	op.Guard = write.GuardOf(op.Object, live)
+	op.Before = Masked(live.Object)
+	op.After = Masked(after)
+	managers := fields.Managers(live.Object)
+	var unmasked []fields.Shown
+	for _, difference := range differences {
+		field := object.Field(difference.Show(secret.Is(live.Object)))
+		if difference.From != nil {
+			field.Owner = otherManagersOf(managers, live, difference.Path)
+		}
+		op.Fields = append(op.Fields, field)
+		unmasked = append(unmasked, difference.Show(false))
+	}
+	op.Shown = object.DigestOf(unmasked)
+}
+
+// otherManagersOf names the managers other than fleetdeck that hold a field.
+func otherManagersOf(managers []fields.Manager, live *unstructured.Unstructured, path fields.Path) string {
+	var names []string
+	for _, manager := range managers {
+		if manager.Name != object.FieldManager && manager.Set.Holds(live.Object, path) {
+			names = append(names, manager.Name)
+		}
+	}
+	slices.Sort(names)
+	return strings.Join(slices.Compact(names), ", ")
+}

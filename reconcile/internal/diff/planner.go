@@ -1,0 +1,174 @@
+// Package diff compares targets with the live objects of a member. It sends reads and dry-runs, and never writes.
+//
+// Plan takes a desired.Target and returns a Result, with an Operation for each object that has
+// to change. The rules about pruning, ownership and consent are applied on the way.
+package diff
+
+import (
+	"context"
+	"maps"
+
+	"fleetdeck/internal/base/async"
+	"fleetdeck/reconcile/internal/desired"
+	"fleetdeck/reconcile/internal/object"
+	"fleetdeck/reconcile/internal/store"
+	"fleetdeck/reconcile/internal/watch"
+)
+
+// Options hold for all objects.
+type Options struct {
+	// Thorough sends a dry-run for every object, also where the inventory shows that it has not changed.
+	Thorough bool
+	// Transition may be nil.
+	Transition Transition
+}
+
+// Result is how one member differs from one target. It is not changed once it is returned.
+type Result struct {
+	Target *desired.Target
+	// Objects are the target's with their owner references, followed by those to prune.
+	Objects []*desired.Object
+	// Inventory is the one that was planned against. It is nil for a bundle without a name.
+	Inventory  *store.Inventory
+	Operations []*Operation
+	// HandEdits would each remove fields that a person added. They are offered, and are not pending.
+	HandEdits []*Operation
+	// Kept are the objects that should not exist, and that a rule spares.
+	Kept []Kept
+	// ObsoleteEntries are those of the inventory that stand for nothing of the bundle's any more.
+	ObsoleteEntries []object.Key
+	Notices         []string
+	// Unwatched is true if some of the objects may change unseen.
+	Unwatched bool
+	// Transient is true if planning met a fault that may end by itself.
+	Transient bool
+	// Err says why there are no operations.
+	Err error
+}
+
+// Kept is an object that is not pruned.
+type Kept struct {
+	object.Key
+	// Reason goes on from "it".
+	Reason string
+}
+
+// LocationOf returns where a named bundle keeps its records.
+func LocationOf(bundle *desired.Bundle) store.Location {
+	return store.Location{Bundle: bundle.Name, Namespace: bundle.RecordNamespace()}
+}
+
+// Plan compares one member with its targets once, and returns a result for each.
+func Plan(ctx context.Context, targets []*desired.Target, options Options) []*Result {
+	return NewPlanner(options, nil).Plan(ctx, targets, false)
+}
+
+// Planner plans one member again and again, and reads only what has changed in between. Its methods are for one goroutine.
+type Planner struct {
+	options Options
+	watcher *watch.Watcher
+	// caches are by the name of the bundle.
+	caches map[string]*cache
+}
+
+// NewPlanner takes a watcher on the member, or nil for a plan that is made once.
+func NewPlanner(options Options, watcher *watch.Watcher) *Planner {
+	return &Planner{options: options, watcher: watcher}
+}
+
+// ForgetAll has the next plan read every object again.
+func (p *Planner) ForgetAll() { p.caches = nil }
+
+// ForgetChanged has the next plan read what the watcher has reported. It returns false if that plan would be like the last.
+func (p *Planner) ForgetChanged() bool {
+	if p.watcher == nil {
+		return false
+	}
+	changes := p.watcher.TakeChanges()
+	changed := changes.Unlisted
+	for cached := range maps.Values(p.caches) {
+		if cached.forget(changes) {
+			changed = true
+		}
+	}
+	return changed
+}
+
+// Plan returns a result for each target. sameInputs says that the targets come from the same inputs as those of the last call.
+func (p *Planner) Plan(ctx context.Context, targets []*desired.Target, sameInputs bool) []*Result {
+	results := make([]*Result, len(targets))
+	var jobs []*targetJob
+	for i, target := range targets {
+		results[i] = &Result{Target: target, Objects: target.Objects, Err: target.Err}
+		if target.Err == nil && target.Through == "" {
+			job := newTargetJob(results[i], p.options, p.caches[target.Bundle.Name])
+			job.watched = p.watcher != nil
+			job.sameInputs = sameInputs
+			jobs = append(jobs, job)
+		}
+	}
+
+	// Whatever is read is watched first. Only the inventory tells which objects there are to watch.
+	if p.watcher != nil {
+		p.watcher.Add(recordsOfInterest(jobs))
+	}
+	runPhase(ctx, jobs, (*targetJob).findObjects)
+	var notices []string
+	if p.watcher != nil {
+		notices = p.watcher.Replace(allOfInterest(jobs))
+	}
+	runPhase(ctx, jobs, (*targetJob).compareObjects)
+
+	p.caches = map[string]*cache{}
+	for _, job := range jobs {
+		job.result.Notices = notices
+		job.result.Unwatched = len(notices) > 0
+		if job.result.Err != nil {
+			job.result.Transient = true
+			continue
+		}
+		p.caches[job.target.Bundle.Name] = job.cache
+	}
+	return results
+}
+
+// runPhase runs one phase of each job that has not failed, all at once.
+func runPhase(ctx context.Context, jobs []*targetJob, phase func(*targetJob, context.Context) error) {
+	async.Each(jobs, len(jobs), func(job *targetJob) {
+		if job.result.Err == nil {
+			job.result.Err = phase(job, ctx)
+		}
+	})
+}
+
+// recordsOfInterest is what findObjects reads: inventories, owners, and what pruneSelector matches.
+func recordsOfInterest(jobs []*targetJob) watch.Interest {
+	var interest watch.Interest
+	for _, job := range jobs {
+		target := job.target
+		interest.Searches = append(interest.Searches, pruneSearches(target, job.result.Objects)...)
+		if target.Bundle.Name != "" {
+			interest.Records = append(interest.Records, LocationOf(target.Bundle).Inventory())
+		}
+		if target.Bundle.Owner == nil || target.MemberLeft {
+			continue
+		}
+		if search, obstacle := ownerSearch(target); obstacle == "" {
+			interest.Searches = append(interest.Searches, search)
+		}
+	}
+	return interest
+}
+
+// allOfInterest adds what compareObjects reads.
+func allOfInterest(jobs []*targetJob) watch.Interest {
+	interest := recordsOfInterest(jobs)
+	for _, job := range jobs {
+		for _, wanted := range job.result.Objects {
+			if wanted.IsServed() {
+				interest.Objects = append(interest.Objects, wanted.Address)
+			}
+		}
+	}
+	return interest
+}

@@ -1,0 +1,34 @@
+package object
+
+import (
+	corev1 "k8s.io/api/core/v1"
+
+	"fleetdeck/internal/k8s/fields"
+)
+
+// FieldManager is the one name under which fleetdeck owns fields.
+const FieldManager = "fleetdeck"
+
+// The labels that fleetdeck sets.
+const (
+	// BundleLabel names the bundle that an object belongs to.
+	BundleLabel = "fleetdeck/bundle"
+	// StateLabel marks an inventory, a lock or a revision.
+	StateLabel = "fleetdeck/state"
+)
+
+// The annotations that a manifest may have. docs/settings.md describes them.
+const (
+	ClustersAnnotation   = "fleetdeck/clusters"
+	AbsentAnnotation     = "fleetdeck/absent"
+	CreateOnlyAnnotation = "fleetdeck/create-only"
+	PruneAnnotation      = "fleetdeck/prune"
+)
+
+// The paths of metadata that the engine sets or removes.
+var (
+	NamespacePath       = fields.Named("metadata", "namespace")
+	OwnerReferencesPath = fields.Named("metadata", "ownerReferences")
+	BundleLabelPath     = fields.Named("metadata", "labels", BundleLabel)
+	LastAppliedPath     = fields.Named("metadata", "annotations", corev1.LastAppliedConfigAnnotation)
+)

@@ -1,0 +1,196 @@
+// Package planfile is the format of a saved plan, which docs/stored.md describes.
+package planfile
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+
+	"fleetdeck/internal/k8s/kube"
+	"fleetdeck/reconcile/internal/object"
+	"fleetdeck/reconcile/internal/store"
+)
+
+// Kind and Version are those of the files that this release writes.
+const (
+	Kind    = "FleetdeckPlan"
+	Version = 1
+)
+
+// File is a saved plan. It holds no credential and no value of a Secret.
+type File struct {
+	Kind    string    `json:"kind"`
+	Version int       `json:"version"`
+	Created time.Time `json:"created"`
+	User    string    `json:"user"`
+	Commit  string    `json:"commit,omitempty"`
+	// Folder is what relative paths were relative to.
+	Folder string         `json:"folder"`
+	Allow  object.Consent `json:"allow,omitempty"`
+	Salt   string         `json:"salt"`
+	Waves  []Wave         `json:"waves,omitempty"`
+	Units  []Unit         `json:"units"`
+	// Failures has an entry for each member that could not be planned in full.
+	Failures map[string]Failure `json:"failures,omitempty"`
+	Errors   []Problem          `json:"errors,omitempty"`
+	// Objects are the masked manifests that operations refer to, by digest.
+	Objects map[string]json.RawMessage `json:"objects"`
+}
+
+// Decode refuses a file that is damaged or newer than this release. Its error ends a sentence that starts with the file's name.
+func Decode(content []byte) (*File, error) {
+	file := &File{}
+	damage := json.Unmarshal(content, file)
+	if file.Kind != Kind {
+		return nil, errors.New("is not a whole plan that `fleetdeck plan --out` wrote")
+	}
+	if err := store.CheckVersion(strconv.Itoa(file.Version), Version); err != nil {
+		return nil, err
+	}
+	for _, unit := range file.Units {
+		for _, operation := range unit.Operations {
+			needsManifest := operation.Action != object.Blocked && operation.Removal == ""
+			if needsManifest && file.Manifest(operation) == nil {
+				damage = fmt.Errorf("the manifest of %s is missing", operation.Key)
+			}
+		}
+	}
+	if damage != nil {
+		return nil, fmt.Errorf("is damaged: %w", damage)
+	}
+	return file, nil
+}
+
+// Encode returns the file's content.
+func (f *File) Encode() ([]byte, error) {
+	content, err := json.MarshalIndent(f, "", " ")
+	return append(content, '\n'), err
+}
+
+// AddManifest stores a masked manifest once, and returns the value for Operation.Object.
+func (f *File) AddManifest(masked map[string]any) string {
+	digest := object.DigestOf(masked).Hex()
+	f.Objects[digest] = kube.JSON(masked)
+	return digest
+}
+
+// Manifest returns the masked manifest of an operation, or nil if it has none.
+func (f *File) Manifest(operation Operation) map[string]any {
+	decoded, err := kube.Decode(f.Objects[operation.Object])
+	if err != nil {
+		return nil
+	}
+	return decoded.Object
+}
+
+// Members names, in order, those that have units.
+func (f *File) Members() []string {
+	var names []string
+	for _, unit := range f.Units {
+		names = append(names, unit.Member)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// Wave is a wave's settings, with the members that it had.
+type Wave struct {
+	Name    string        `json:"name"`
+	Members []string      `json:"clusters"`
+	Batch   int           `json:"batch,omitempty"`
+	Percent bool          `json:"percent,omitempty"`
+	Timeout time.Duration `json:"timeoutNs,omitempty"`
+	Soak    time.Duration `json:"soakNs,omitempty"`
+}
+
+// Failure is why some bundles could not be planned on a member.
+type Failure struct {
+	Bundles []string `json:"bundles"`
+	Cause   string   `json:"cause"`
+}
+
+// Problem is an error of the plan.
+type Problem struct {
+	Member  string `json:"cluster"`
+	Message string `json:"message"`
+}
+
+// Unit is the plan of one bundle on one member.
+type Unit struct {
+	Member string `json:"cluster"`
+	// Identity is hashed, because the identity itself keys the seal.
+	Identity       string `json:"identity"`
+	Bundle         string `json:"bundle,omitempty"`
+	StateNamespace string `json:"stateNamespace,omitempty"`
+	// Left is true if the bundle did not select the member.
+	Left       bool        `json:"left,omitempty"`
+	Protected  bool        `json:"protected,omitempty"`
+	Operations []Operation `json:"operations,omitempty"`
+	// Holds are the objects that change elsewhere and are as they should be here, for the health gates.
+	Holds []Address `json:"holds,omitempty"`
+	// Source and Seal are there if any operation writes a Secret.
+	Source *Source `json:"source,omitempty"`
+	Seal   string  `json:"seal,omitempty"`
+}
+
+// Address is the stored form of an object.Address.
+type Address struct {
+	object.Key
+	Version  string `json:"version"`
+	Resource string `json:"resource"`
+}
+
+// AddressOf returns the form to store.
+func AddressOf(address object.Address) Address {
+	return Address{Key: address.Key, Version: address.Resource.Version, Resource: address.Resource.Resource}
+}
+
+// Parsed is the reverse of AddressOf.
+func (a Address) Parsed() object.Address {
+	resource := schema.GroupVersionResource{Group: a.Group, Version: a.Version, Resource: a.Resource}
+	return object.Address{Key: a.Key, Resource: resource}
+}
+
+// Operation is one change as it was shown.
+type Operation struct {
+	Address
+	Action object.Action  `json:"action"`
+	Reason string         `json:"reason,omitempty"`
+	Needs  object.Consent `json:"needs,omitempty"`
+	Fields []object.Field `json:"fields,omitempty"`
+	// Object is a key of File.Objects.
+	Object         string   `json:"object,omitempty"`
+	Removal        string   `json:"removal,omitempty"`
+	Ignore         []string `json:"ignore,omitempty"`
+	AwaitsCRD      bool     `json:"awaitsCRD,omitempty"`
+	HandedOverFrom string   `json:"handedOverFrom,omitempty"`
+	// UID and Live tell whether the object has been edited since. Live is a digest or, for a Secret, its resource version.
+	UID  types.UID `json:"uid,omitempty"`
+	Live string    `json:"live,omitempty"`
+}
+
+// Source says where to read a unit's Secrets again.
+type Source struct {
+	Paths          []string `json:"paths,omitempty"`
+	Kustomizations []string `json:"kustomizations,omitempty"`
+	Stdin          bool     `json:"stdin,omitempty"`
+	Chart          *Chart   `json:"chart,omitempty"`
+	Patches        []string `json:"patches,omitempty"`
+	Namespace      string   `json:"namespace,omitempty"`
+}
+
+// Chart is a Helm chart with the values files of one member.
+type Chart struct {
+	Path       string   `json:"path,omitempty"`
+	Name       string   `json:"name,omitempty"`
+	Repository string   `json:"repository,omitempty"`
+	Version    string   `json:"version,omitempty"`
+	Release    string   `json:"release"`
+	Values     []string `json:"values,omitempty"`
+}

@@ -1,0 +1,215 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"fleetdeck/internal/base/distinct"
+	"fleetdeck/internal/k8s/kube"
+	"fleetdeck/reconcile/internal/object"
+)
+
+const revisionVersion = 1
+
+// The metadata and the keys of a revision's Secrets.
+const (
+	runLabel = "fleetdeck/run"
+
+	versionAnnotation = "fleetdeck/version"
+	partAnnotation    = "fleetdeck/part"
+	partsAnnotation   = "fleetdeck/parts"
+	startedAnnotation = "fleetdeck/started"
+	userAnnotation    = "fleetdeck/user"
+	commitAnnotation  = "fleetdeck/commit"
+	undoesAnnotation  = "fleetdeck/undoes"
+	outcomeAnnotation = "fleetdeck/outcome"
+
+	contentKey  = "revision.gz"
+	outcomesKey = "outcomes"
+
+	revisionSelector = object.StateLabel + "=revision"
+)
+
+// Run is what the records say of the run that wrote them.
+type Run struct {
+	ID      string
+	Started time.Time
+	User    string
+	Commit  string
+	// Undoes names the run that this one reverses.
+	Undoes string
+}
+
+// RevisionHead is what the metadata of a revision tells.
+type RevisionHead struct {
+	Location Location
+	Run      Run
+	// Outcome is Done if every change was, Failed if not, and Unknown until the run has ended.
+	Outcome object.Outcome
+
+	created time.Time
+}
+
+func headOf(metadata metav1.ObjectMeta) RevisionHead {
+	annotations := metadata.Annotations
+	started, _ := time.Parse(time.RFC3339Nano, annotations[startedAnnotation]) // without it, the revision sorts first
+	return RevisionHead{
+		Location: Location{Bundle: metadata.Labels[ofLabel], Namespace: metadata.Namespace},
+		Run: Run{
+			ID:      metadata.Labels[runLabel],
+			Started: started,
+			User:    annotations[userAnnotation],
+			Commit:  annotations[commitAnnotation],
+			Undoes:  annotations[undoesAnnotation],
+		},
+		Outcome: object.Outcome(annotations[outcomeAnnotation]),
+		created: metadata.CreationTimestamp.Time,
+	}
+}
+
+// Compare orders revisions by age, the oldest first. It goes by the server's clock, and within one second by the operators'.
+func (h RevisionHead) Compare(other RevisionHead) int {
+	return cmp.Or(h.created.Compare(other.created), h.Run.Started.Compare(other.Run.Started))
+}
+
+// Revision is what it takes to undo one run of one bundle in one cluster.
+// It holds the values of Secrets, and so is itself kept in Secrets.
+type Revision struct {
+	RevisionHead `json:"-"`
+	// Members are all of the run's, under the names that its operator had for them.
+	Members []string `json:"clusters"`
+	Changes []Change `json:"changes"`
+}
+
+// Change is one object's entry in a revision.
+type Change struct {
+	object.Key
+	Version string        `json:"version"`
+	Action  object.Action `json:"action"`
+	Previous
+	Ignore []string `json:"ignore,omitempty"`
+	// Outcome is stored apart from the rest, after the run.
+	Outcome object.Outcome `json:"-"`
+}
+
+// Previous is the state of an object before a change. A create has none.
+type Previous struct {
+	// Before is the manifest that would bring the object back.
+	Before json.RawMessage `json:"before,omitempty"`
+	// Adopted is true if the object was not the bundle's.
+	Adopted bool `json:"adopted,omitempty"`
+	// Foreign is true if fleetdeck had never applied it.
+	Foreign bool `json:"foreign,omitempty"`
+}
+
+// ListRevisions returns the heads of a cluster's revisions, without reading their content.
+// It looks in all namespaces or, without the right to, in "default" and those that are given.
+func ListRevisions(ctx context.Context, client kube.Client, namespaces []string) ([]RevisionHead, error) {
+	request := kube.Request{Query: kube.Labelled(revisionSelector), Accept: kube.MetadataList}
+	secrets, err := listSecrets[metav1.PartialObjectMetadata](ctx, client, namespaces, request)
+	var heads []RevisionHead
+	for _, secret := range secrets {
+		if secret.Annotations[partAnnotation] == "0" {
+			heads = append(heads, headOf(secret.ObjectMeta))
+		}
+	}
+	return heads, err
+}
+
+// ReadRevisions returns the revisions of one run, or with "" of all, the oldest first. It looks where
+// ListRevisions does. With an error, it still returns those that it could read.
+func ReadRevisions(ctx context.Context, client kube.Client, namespaces []string, run string) ([]*Revision, error) {
+	selector := revisionSelector
+	if run != "" {
+		selector += "," + runLabel + "=" + run
+	}
+	secrets, err := listSecrets[corev1.Secret](ctx, client, namespaces, kube.Request{Query: kube.Labelled(selector)})
+	type identity struct{ namespace, bundle, run string }
+	partsOf := map[identity][]corev1.Secret{}
+	for _, secret := range secrets {
+		id := identity{namespace: secret.Namespace, bundle: secret.Labels[ofLabel], run: secret.Labels[runLabel]}
+		partsOf[id] = append(partsOf[id], secret)
+	}
+	var revisions []*Revision
+	for _, parts := range partsOf {
+		slices.SortFunc(parts, func(a, b corev1.Secret) int { return partIndex(a) - partIndex(b) })
+		revision, decodeErr := decodeRevision(parts)
+		if decodeErr != nil {
+			err = errors.Join(err, fmt.Errorf("the revision in Secret %s/%s %w", parts[0].Namespace, parts[0].Name, decodeErr))
+			continue
+		}
+		revisions = append(revisions, revision)
+	}
+	slices.SortFunc(revisions, func(a, b *Revision) int { return a.Compare(b.RevisionHead) })
+	return revisions, err
+}
+
+// listSecrets returns the server's refusal only if no namespace at all may be listed.
+func listSecrets[T any](ctx context.Context, client kube.Client, namespaces []string, request kube.Request) ([]T, error) {
+	list := func(namespace string) (kube.Page[T], error) {
+		request.Path = Location{Namespace: namespace}.secrets()
+		return kube.Into[kube.Page[T]](ctx, client, request)
+	}
+	all, refusal := list(metav1.NamespaceAll)
+	if !apierrors.IsForbidden(refusal) {
+		return all.Items, refusal
+	}
+	for _, namespace := range distinct.Append([]string{metav1.NamespaceDefault}, namespaces...) {
+		page, err := list(namespace)
+		if apierrors.IsForbidden(err) {
+			continue
+		}
+		if err != nil {
+			return nil, err
+		}
+		all.Items = append(all.Items, page.Items...)
+		refusal = nil
+	}
+	return all.Items, refusal
+}
+
+func partIndex(part corev1.Secret) int {
+	index, _ := strconv.Atoi(part.Annotations[partAnnotation]) // a wrong one shows when the parts are unpacked
+	return index
+}
+
+// outcomeByLetter reads the stored outcomes. Stale shares its letter with Skipped; neither wrote anything.
+var outcomeByLetter = map[byte]object.Outcome{'d': object.Done, 's': object.Skipped, 'f': object.Failed}
+
+// decodeRevision joins the Secrets of one revision, which are in order.
+func decodeRevision(parts []corev1.Secret) (*Revision, error) {
+	head := parts[0]
+	if err := CheckVersion(head.Annotations[versionAnnotation], revisionVersion); err != nil {
+		return nil, err
+	}
+	var packed []byte
+	for _, part := range parts {
+		packed = append(packed, part.Data[contentKey]...)
+	}
+	revision := &Revision{RevisionHead: headOf(head.ObjectMeta)}
+	text, err := unpack(packed)
+	if err == nil {
+		err = json.Unmarshal(text, revision)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("is damaged; %d of its %s parts are there", len(parts), head.Annotations[partsAnnotation])
+	}
+	letters := head.Data[outcomesKey]
+	for i := range revision.Changes {
+		revision.Changes[i].Outcome = object.Unknown
+		if i < len(letters) {
+			revision.Changes[i].Outcome = cmp.Or(outcomeByLetter[letters[i]], object.Unknown)
+		}
+	}
+	return revision, nil
+}

@@ -1,0 +1,78 @@
+package write
+
+import (
+	"context"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"fleetdeck/internal/base/async"
+	"fleetdeck/internal/k8s/fields"
+	"fleetdeck/internal/k8s/kube"
+	"fleetdeck/reconcile/internal/desired"
+	"fleetdeck/reconcile/internal/object"
+)
+
+const (
+	// onlyCreate is a resource version that no stored object has, so an apply that carries it creates or conflicts.
+	onlyCreate = "1"
+	// newKindAttempts is how often an object is sent to a server that does not know its new CRD yet.
+	newKindAttempts = 6
+)
+
+// Create makes an object that does not exist, and conflicts if it does. It is a server-side
+// apply and no POST, or later applies would conflict with the fields of this first write.
+type Create struct {
+	Object  *desired.Object
+	Content map[string]any
+}
+
+func (c Create) request(dryRun bool) kube.Request {
+	return applyRequest(c.Object.Address, c.Content, Guard{ResourceVersion: onlyCreate}, dryRun)
+}
+
+// DryRun implements Strategy.
+func (c Create) DryRun() kube.Request { return c.request(true) }
+
+// Send implements Strategy.
+func (c Create) Send(ctx context.Context, sender *Sender, _ Guard) (*unstructured.Unstructured, error) {
+	for attempt := 1; ; attempt++ {
+		live, err := sender.send(ctx, c.request(false))
+		// Each of several API servers learns of a new CRD in its own time.
+		kindUnknown := c.Object.AwaitsCRD && apierrors.IsNotFound(err)
+		if !kindUnknown || attempt == newKindAttempts {
+			return live, err
+		}
+		if !async.Sleep(ctx, kube.Backoff(attempt, 100*time.Millisecond, 2*time.Second)) {
+			return nil, err
+		}
+	}
+}
+
+// Apply updates an object with a server-side apply.
+type Apply struct {
+	Object  *desired.Object
+	Content map[string]any
+	// Disown ends fleetdeck's ownership of all fields afterwards.
+	Disown bool
+}
+
+func (a Apply) request(guard Guard, dryRun bool) kube.Request {
+	return applyRequest(a.Object.Address, a.Content, guard, dryRun)
+}
+
+// DryRun implements Strategy.
+func (a Apply) DryRun() kube.Request { return a.request(Guard{}, true) }
+
+// Send implements Strategy.
+func (a Apply) Send(ctx context.Context, sender *Sender, guard Guard) (*unstructured.Unstructured, error) {
+	live, err := sender.update(ctx, a.Object, guard, a.request)
+	if err != nil || !a.Disown {
+		return live, err
+	}
+	isOurs := func(manager fields.Manager) bool { return manager.Name == object.FieldManager }
+	return sender.followUp(ctx, a.Object, live, func(live *unstructured.Unstructured) requestFunc {
+		return dropManagers(a.Object, live, isOurs).request
+	})
+}

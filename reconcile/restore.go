@@ -1,0 +1,333 @@
+package reconcile
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"fleetdeck/discovery"
+	"fleetdeck/fleet"
+	"fleetdeck/internal/base/async"
+	"fleetdeck/internal/base/distinct"
+	"fleetdeck/internal/k8s/kube"
+	"fleetdeck/internal/k8s/secret"
+	"fleetdeck/reconcile/internal/desired"
+	"fleetdeck/reconcile/internal/diff"
+	"fleetdeck/reconcile/internal/object"
+	"fleetdeck/reconcile/internal/planfile"
+	"fleetdeck/reconcile/manifest"
+)
+
+// SavedPlan is a file that Plan.Save wrote.
+type SavedPlan struct {
+	// Stdin is the manifests again, for a plan whose Secrets came from standard input.
+	Stdin []byte
+
+	file planfile.File
+}
+
+// ReadPlan refuses a file that is damaged or newer than this release.
+func ReadPlan(content []byte) (*SavedPlan, error) {
+	file, err := planfile.Decode(content)
+	if err != nil {
+		return nil, err
+	}
+	return &SavedPlan{file: *file}, nil
+}
+
+// Members names those that the plan needs.
+func (s *SavedPlan) Members() []string { return s.file.Members() }
+
+// restorePlan plans the objects of a saved plan again, and marks as stale what differs from the file.
+func restorePlan(ctx context.Context, env *environment, saved *SavedPlan) (*Plan, error) {
+	snapshot, err := env.fleet.Settled(ctx)
+	if err != nil {
+		return nil, err
+	}
+	file := saved.file
+	plan := newPlan()
+	plan.Settled = true
+	plan.fixedCommit = &file.Commit
+	maps.Copy(plan.failures, file.Failures)
+	for _, problem := range file.Errors {
+		plan.Errors = append(plan.Errors, Problem{Member: problem.Member, Message: "when the plan was made: " + problem.Message})
+	}
+	for _, wave := range file.Waves {
+		settings := Wave{Name: wave.Name, Batch: wave.Batch, Percent: wave.Percent, Timeout: wave.Timeout, Soak: wave.Soak}
+		plan.waves = append(plan.waves, assignedWave{Wave: settings, members: wave.Members})
+	}
+	reader := newPlanReader(saved)
+	var mu sync.Mutex
+	async.Each(saved.Members(), env.options.Concurrency, func(name string) {
+		results := reader.planMember(ctx, snapshot, name, env.diffOptions())
+		mu.Lock()
+		defer mu.Unlock()
+		plan.addResults(name, results, Standing{})
+		for _, result := range results {
+			plan.Bundles = distinct.Append(plan.Bundles, result.Target.Bundle.Name)
+		}
+	})
+	if len(plan.Bundles) == 0 {
+		plan.Bundles = []string{""}
+	}
+	return plan.finish(env.options.Allow | Consent(file.Allow)&^AllowProtected), ctx.Err()
+}
+
+// planReader turns the units of a saved plan into targets. Its methods are safe from many goroutines.
+type planReader struct {
+	*SavedPlan
+	sealer *planfile.Sealer
+
+	mu sync.Mutex
+	// renderers read the Secrets again. Units with the same source share one.
+	renderers map[object.Digest]*desired.Renderer
+}
+
+func newPlanReader(saved *SavedPlan) *planReader {
+	return &planReader{
+		SavedPlan: saved,
+		sealer:    planfile.NewSealer(saved.file.Salt),
+		renderers: map[object.Digest]*desired.Renderer{},
+	}
+}
+
+func (r *planReader) planMember(ctx context.Context, snapshot *fleet.Snapshot, name string, options diff.Options) []*diff.Result {
+	var units []*restoredUnit
+	var prerequisites []object.Key
+	for _, saved := range r.file.Units {
+		if saved.Member == name {
+			unit := r.restoreUnit(ctx, r.emptyTarget(snapshot, saved), saved)
+			units = append(units, unit)
+			prerequisites = append(prerequisites, desired.Prerequisites(unit.objects)...)
+		}
+	}
+	targets := make([]*desired.Target, len(units))
+	for i, unit := range units {
+		unit.target.Prerequisites = prerequisites
+		targets[i] = unit.target
+	}
+	results := diff.Plan(ctx, targets, options)
+	for i, unit := range units {
+		results[i] = unit.compareWith(results[i])
+	}
+	return results
+}
+
+// emptyTarget returns the target of a unit without its objects. It has an error unless the member is the one that was planned.
+func (r *planReader) emptyTarget(snapshot *fleet.Snapshot, saved planfile.Unit) *desired.Target {
+	// The file tells of other bundles only that they have given up the objects that were handed over.
+	neighbours := &desired.Neighbours{Wanted: map[string]map[object.Key]bool{}}
+	for _, op := range saved.Operations {
+		neighbours.Wanted[op.HandedOverFrom] = nil
+	}
+	member := snapshot.Member(saved.Member)
+	target := &desired.Target{
+		Member:       member,
+		Bundle:       &desired.Bundle{Name: saved.Bundle, StateNamespace: saved.StateNamespace},
+		Neighbours:   func() *desired.Neighbours { return neighbours },
+		MemberLeft:   saved.Left,
+		WasProtected: saved.Protected,
+	}
+	switch {
+	case member == nil:
+		target.Member = &fleet.Member{Name: saved.Member}
+		target.Err = errors.New("is in the plan, but not among the clusters that were given")
+	case member.State != fleet.Ready:
+		target.Err = errors.New(member.Problem())
+	case r.sealer.Identity(member.Identity) != saved.Identity:
+		target.Err = errors.New("is refused: this name leads to another cluster than the one that was planned")
+	default:
+		target.Aliases = snapshot.Aliases(member)
+	}
+	return target
+}
+
+// restoreUnit gives an empty target the objects of those saved operations that could be written.
+func (r *planReader) restoreUnit(ctx context.Context, target *desired.Target, saved planfile.Unit) *restoredUnit {
+	unit := &restoredUnit{saved: saved, target: target}
+	for _, op := range saved.Operations {
+		wanted := &desired.Object{Address: op.Parsed(), Removal: desired.Removal(op.Removal), Ignore: op.Ignore}
+		wanted.AwaitsCRD = op.AwaitsCRD && target.Member.Catalog.Support(wanted.GroupVersionKind()) != discovery.Served
+		if content := r.file.Manifest(op); content != nil {
+			wanted.Manifest = desired.NewManifest(content)
+		}
+		unit.objects = append(unit.objects, wanted)
+	}
+	if target.Err != nil {
+		return unit
+	}
+	unit.secretsErr = r.refillSecrets(ctx, unit)
+	for i, wanted := range unit.objects {
+		if saved.Operations[i].Action != object.Blocked && !unit.lacksValues(wanted) {
+			target.Objects = append(target.Objects, wanted)
+		}
+	}
+	return unit
+}
+
+// refillSecrets reads a unit's Secrets from their source, and puts them in place of the masked ones if they match the seal.
+func (r *planReader) refillSecrets(ctx context.Context, unit *restoredUnit) error {
+	source := unit.saved.Source
+	if source == nil {
+		return errors.New("the plan does not say where its Secrets come from")
+	}
+	if source.Stdin && r.Stdin == nil {
+		return errors.New("its values came from stdin, and are not in the plan; give them again with -f -")
+	}
+	target := unit.target
+	render := r.rendererFor(ctx, unit.saved).ForMember(target.Member, target.Aliases)
+	if render.Err != nil {
+		return fmt.Errorf("its values are not in the plan, and their source cannot be read: %w", render.Err)
+	}
+	rendered := render.Secrets(target.Aliases)
+	refilled := make([]*desired.Object, len(unit.objects))
+	var digests []object.Digest
+	for i, wanted := range unit.objects {
+		refilled[i] = wanted
+		if !secret.Is(wanted.Content) {
+			continue
+		}
+		unmasked := rendered[wanted.Key]
+		if owners, owned := object.OwnerReferencesPath.Get(wanted.Content); owned && unmasked.Content != nil {
+			unmasked = desired.NewManifest(object.OwnerReferencesPath.With(unmasked.Content, owners))
+		}
+		refilled[i] = wanted.WithManifest(unmasked)
+		digests = append(digests, unmasked.Digest)
+	}
+	if r.sealer.Seal(target.Member.Identity, digests) != unit.saved.Seal {
+		return errors.New("the Secrets in the manifests are not those that were planned")
+	}
+	unit.objects = refilled
+	return nil
+}
+
+func (r *planReader) rendererFor(ctx context.Context, saved planfile.Unit) *desired.Renderer {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	id := object.DigestOf(saved.Bundle, saved.Source)
+	if r.renderers[id] == nil {
+		r.renderers[id] = desired.NewRenderer(ctx, r.bundleOf(saved.Bundle, saved.Source), func() {})
+	}
+	return r.renderers[id]
+}
+
+// bundleOf is the reverse of savedSourceOf.
+func (r *planReader) bundleOf(name string, source *planfile.Source) *desired.Bundle {
+	bundle := &desired.Bundle{
+		Name:      name,
+		Namespace: source.Namespace,
+		Manifests: manifest.Source{Paths: r.locateAll(source.Paths), Kustomizations: r.locateAll(source.Kustomizations)},
+		Overrides: []desired.Override{{Patches: r.locateAll(source.Patches)}},
+	}
+	if source.Stdin {
+		bundle.Manifests.Text = r.Stdin
+	}
+	if source.Chart != nil {
+		chart := manifest.Chart(*source.Chart)
+		chart.Values = r.locateAll(chart.Values)
+		if chart.Path != "" {
+			chart.Path = r.locate(chart.Path)
+		}
+		bundle.Manifests.Chart = &chart
+	}
+	return bundle
+}
+
+// locate prefers the working folder to that of the plan, since CI checks out anew for each job.
+func (r *planReader) locate(path string) string {
+	if _, err := os.Stat(path); err == nil || filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(r.file.Folder, path)
+}
+
+func (r *planReader) locateAll(paths []string) []string {
+	var located []string
+	for _, path := range paths {
+		located = append(located, r.locate(path))
+	}
+	return located
+}
+
+// restoredUnit is one unit of a saved plan with its target.
+type restoredUnit struct {
+	saved  planfile.Unit
+	target *desired.Target
+	// objects has one for each saved operation.
+	objects []*desired.Object
+	// secretsErr says why the Secrets among them are still masked.
+	secretsErr error
+}
+
+func (u *restoredUnit) lacksValues(wanted *desired.Object) bool {
+	return u.secretsErr != nil && secret.Is(wanted.Content)
+}
+
+// compareWith returns a result with exactly the saved operations. Those that planned does not confirm are stale.
+func (u *restoredUnit) compareWith(planned *diff.Result) *diff.Result {
+	result := &diff.Result{Target: planned.Target, Inventory: planned.Inventory, Err: planned.Err}
+	if result.Err != nil {
+		return result
+	}
+	current := map[*desired.Object]*diff.Operation{}
+	for _, op := range planned.Operations {
+		current[op.Object] = op
+	}
+	for i, wanted := range u.objects {
+		result.Objects = append(result.Objects, wanted)
+		result.Operations = append(result.Operations, u.confirm(u.saved.Operations[i], wanted, current[wanted]))
+	}
+	for _, address := range u.saved.Holds {
+		result.Objects = append(result.Objects, &desired.Object{Address: address.Parsed()})
+	}
+	return result
+}
+
+// confirm returns now, which may be nil, if it is what was saved. Otherwise it returns the saved operation, for showing only.
+func (u *restoredUnit) confirm(saved planfile.Operation, wanted *desired.Object, now *diff.Operation) *diff.Operation {
+	if now != nil && isAsSaved(now, saved) {
+		confirmed := *now
+		confirmed.Needs |= saved.Needs
+		confirmed.Reason = cmp.Or(saved.Reason, now.Reason)
+		return &confirmed
+	}
+	op := &diff.Operation{
+		Object: wanted,
+		Action: saved.Action,
+		Reason: saved.Reason,
+		Fields: saved.Fields,
+		Shown:  object.DigestOf(saved.Fields, saved.Object),
+	}
+	if wanted.Content != nil {
+		op.After = diff.Masked(wanted.Content)
+	}
+	switch {
+	case saved.Action == object.Blocked:
+	case u.lacksValues(wanted):
+		op.StaleBecause = u.secretsErr.Error()
+	case now != nil && now.Action == object.Blocked:
+		op.StaleBecause = now.Reason
+	default:
+		op.StaleBecause = "the object has changed since the plan was made"
+	}
+	return op
+}
+
+// isAsSaved compares the action, the live object and the values of the diff. It passes over who would lose a field.
+func isAsSaved(now *diff.Operation, saved planfile.Operation) bool {
+	digestOfValues := func(changed []object.Field) object.Digest {
+		var values []json.RawMessage
+		for _, field := range changed {
+			values = append(values, kube.JSON(field.Path), field.From, field.To)
+		}
+		return object.DigestOf(values)
+	}
+	sameObject := now.Guard.UID == saved.UID && liveStateOf(now) == saved.Live
+	return now.Action == saved.Action && sameObject && digestOfValues(now.Fields) == digestOfValues(saved.Fields)
+}

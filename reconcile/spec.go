@@ -1,0 +1,137 @@
+package reconcile
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"fleetdeck/fleet"
+	"fleetdeck/internal/base/distinct"
+	"fleetdeck/reconcile/internal/desired"
+	"fleetdeck/reconcile/manifest"
+)
+
+// Spec is what the fleet should look like.
+type Spec struct {
+	Bundles []Bundle
+	// Others are read but not planned, so that an object which has moved to one of them is not deleted.
+	Others []Bundle
+	// Leavers also plans the members outside a bundle's target, to delete what they still hold of it.
+	Leavers bool
+	// Waves order a run. Members in none go last.
+	Waves []Wave
+}
+
+// Bundle is a set of manifests and where they go.
+type Bundle struct {
+	// Name turns on the inventory, and with it pruning and undo.
+	Name      string
+	Manifests manifest.Source
+	// Namespace is for namespaced objects that name none. The default is "default".
+	Namespace string
+	// Target chooses the members that get the bundle.
+	Target fleet.Selector
+	// StateNamespace holds the inventory, the revisions and the lock. The default is "default".
+	StateNamespace string
+	// PruneSelector also offers to delete objects of the bundle's kinds in its
+	// namespace that match, are not in it and have no controller.
+	PruneSelector string
+	Owner         *Owner
+	Ignore        []Ignore
+	Overrides     []Override
+}
+
+// Validate reports what is wrong with the bundle's settings, without reading a file.
+func (b *Bundle) Validate() error { return b.internal().Validate() }
+
+// internal returns a copy for the packages below, whose types are free to change.
+func (b *Bundle) internal() *desired.Bundle {
+	bundle := &desired.Bundle{
+		Name:           b.Name,
+		Manifests:      b.Manifests,
+		Members:        b.Target,
+		Namespace:      b.Namespace,
+		StateNamespace: b.StateNamespace,
+		PruneSelector:  b.PruneSelector,
+		Owner:          (*desired.Owner)(b.Owner),
+	}
+	for _, rule := range b.Ignore {
+		bundle.Ignore = append(bundle.Ignore, desired.Ignore(rule))
+	}
+	for _, override := range b.Overrides {
+		bundle.Overrides = append(bundle.Overrides, desired.Override(override))
+	}
+	return bundle
+}
+
+// Owner finds, on each member, the one object that owns the bundle's objects in its namespace.
+type Owner struct {
+	// APIVersion is needed only where several groups have the kind.
+	APIVersion string
+	Kind       string
+	// Namespace is the bundle's by default.
+	Namespace string
+	Selector  string
+}
+
+// Ignore leaves some fields as they are once an object exists. An empty Kind, Namespace or Name matches any.
+type Ignore struct {
+	Kind, Namespace, Name string
+	// Paths are written as in a diff; [*] stands for every item of a list.
+	Paths []string
+}
+
+// Override changes a bundle on some members. All that match apply, in order.
+type Override struct {
+	Target fleet.Selector
+	// Patches are files of strategic-merge or JSON patches.
+	Patches []string
+	// Values are further values files for a chart.
+	Values []string
+}
+
+// Wave is a group of members that a run reaches together. A member is in the first wave that selects it.
+type Wave struct {
+	Name   string
+	Target fleet.Selector
+	// Batch is how many members are written to at a time, or with Percent what share of those that have changes.
+	// The default is all.
+	Batch   int
+	Percent bool
+	// Timeout is how long a batch may take to become healthy. The default is five minutes.
+	Timeout time.Duration
+	// Soak is how long it must then stay so.
+	Soak time.Duration
+}
+
+// Render returns what each member would get, in the order of members, without asking any.
+// Secrets are not masked. The objects are shared, and must not be changed.
+//
+// A member has to be ready only for a chart. A nil member stands for any, which is
+// an error if a bundle tells members apart. An object that names no namespace is
+// given one only if its bundle sets one.
+func Render(
+	ctx context.Context, bundles []Bundle, members []*fleet.Member,
+) (objects [][]*unstructured.Unstructured, notices []string, err error) {
+	objects = make([][]*unstructured.Unstructured, len(members))
+	var faults []error
+	for _, bundle := range bundles {
+		renderer := desired.NewRenderer(ctx, bundle.internal(), func() {})
+		if err := renderer.Base().Err; err != nil {
+			faults = append(faults, err)
+			continue
+		}
+		for i, member := range members {
+			rendered, renderNotices, err := desired.Preview(renderer, member)
+			if err != nil {
+				faults = append(faults, err)
+				break
+			}
+			objects[i] = append(objects[i], rendered...)
+			notices = distinct.Append(notices, renderNotices...)
+		}
+	}
+	return objects, notices, errors.Join(faults...)
+}
