@@ -148,11 +148,12 @@ func TestAHalfWrittenFileKeepsTheLastGoodMembers(t *testing.T) {
 	f := openLive(t, fleet.Options{}, path)
 	epoch := awaitStates(t, f, "a=ready").Member("a").Epoch
 	whole := string(box.Kubeconfig(contextsFor(eu, "a", "b")...))
+	withoutUsers, _, _ := strings.Cut(whole, "users:")
 	for part, complaint := range map[string]string{
-		"":                                     "is not a kubeconfig",
-		whole[:len(whole)/3]:                   "half written",
-		whole[:strings.Index(whole, "users:")]: "half written",
-		"contexts: [":                          "kubeconfig:1:",
+		"":                   "is not a kubeconfig",
+		whole[:len(whole)/3]: "half written",
+		withoutUsers:         "half written",
+		"contexts: [":        "kubeconfig:1:",
 	} {
 		Check(t, os.WriteFile(path, []byte(part), 0o600))
 		Eventually(t, func() error { return Contains(f.Snapshot().Problems, complaint, "last good") })

@@ -24,6 +24,8 @@ type gatedMember struct {
 	verdict apply.Verdict
 }
 
+func (m *gatedMember) isUnhealthy() bool { return m.verdict.Health != discovery.Healthy }
+
 // awaitHealth is the health gate. It waits until all of a batch is healthy and has stayed so for the soak, and otherwise
 // returns what should halt the run. It polls every member until then, since one that was healthy first may fail later.
 func awaitHealth(run *Run, wave Wave, members []*batchMember) (trouble string) {
@@ -38,7 +40,7 @@ func awaitHealth(run *Run, wave Wave, members []*batchMember) (trouble string) {
 			run.addErrors(Problem{Message: "stopped before the changes were seen to be healthy"})
 			return ""
 		}
-		allHealthy := !slices.ContainsFunc(gated, func(member *gatedMember) bool { return member.verdict.Health != discovery.Healthy })
+		allHealthy := !slices.ContainsFunc(gated, (*gatedMember).isUnhealthy)
 		clock.advance(time.Now(), allHealthy)
 		for _, member := range gated {
 			status := clock.statusOf(member.verdict)

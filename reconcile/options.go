@@ -60,7 +60,9 @@ func (e *environment) diffOptions() diff.Options {
 }
 
 // eachCluster waits until the fleet has settled, and calls work for each ready cluster, under the first of its names.
-func (e *environment) eachCluster(ctx context.Context, work func(member *fleet.Member, aliases []*fleet.Member)) (*fleet.Snapshot, error) {
+func (e *environment) eachCluster(
+	ctx context.Context, work func(member *fleet.Member, aliases []*fleet.Member),
+) (*fleet.Snapshot, error) {
 	snapshot, err := e.fleet.Settled(ctx)
 	if err != nil {
 		return nil, err

@@ -68,7 +68,9 @@ func TestFoundationsComeFirstInOneApproval(t *testing.T) {
 	requests := r.first.Requests("")
 	r.save(Widget(group+"/v1", "w", 1), Deployment("web", "web:1"), ConfigMap("a", "1"), CRD(group),
 		Namespace(r.bundle.Namespace))
-	r.plan().says("not validated where Namespace "+r.bundle.Namespace+" does not exist yet", "not validated where its CRD").apply()
+	r.plan().
+		says("not validated where Namespace "+r.bundle.Namespace+" does not exist yet", "not validated where its CRD").
+		apply()
 	r.plan().is()
 	writes := requests(func(e sandbox.Event) bool {
 		return e.Writes() && (strings.Contains(e.RequestURI, r.bundle.Namespace) || strings.Contains(e.RequestURI, group))

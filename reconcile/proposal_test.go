@@ -47,7 +47,8 @@ func TestWhatAProposalLeavesOutAndAsksFor(t *testing.T) {
 	} {
 		proposal := plan.Propose(test.chosen, test.includeHeld)
 		approval := proposal.Approval
-		got := fmt.Sprintf("%v %v %v %s", describe(approval.Changes), describe(proposal.Blocked), proposal.DeletesHeldBack, approval.Allow)
+		got := fmt.Sprintf("%v %v %v %s",
+			describe(approval.Changes), describe(proposal.Blocked), proposal.DeletesHeldBack, approval.Allow)
 		if got != test.want || approval.Plan != plan {
 			t.Errorf("%s:\ngot  %q\nwant %q", name, got, test.want)
 		}

@@ -61,7 +61,8 @@ func TestVersion1OfTheInventoryAndRevisionOpen(t *testing.T) {
 func TestVersion1OfTheJournalOpens(t *testing.T) {
 	run, err := history.Journal(storedFolder).Read(storedRun)
 	Check(t, err)
-	summary := fmt.Sprint(run.Outcome, " ", run.User, run.Bundles, run.Members, run.Namespaces, len(run.Changes), len(run.Results))
+	summary := fmt.Sprint(run.Outcome, " ", run.User, run.Bundles, run.Members, run.Namespaces,
+		len(run.Changes), len(run.Results))
 	Check(t, Equal(summary, "done ci@runner[shop] [eu] [stored-v1] 4 4"))
 	Check(t, Contains(string(kube.JSON(run)),
 		`"fields":[{"path":"data.value","from":"1","to":"2"}]`,

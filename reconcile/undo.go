@@ -45,7 +45,8 @@ func planUndo(ctx context.Context, env *environment, run string, namespaces []st
 	if err := u.readJournal(env.options.Journal); err != nil {
 		return nil, err
 	}
-	snapshot, err := env.eachCluster(ctx, func(member *fleet.Member, aliases []*fleet.Member) { u.planMember(ctx, member, aliases) })
+	planMember := func(member *fleet.Member, aliases []*fleet.Member) { u.planMember(ctx, member, aliases) }
+	snapshot, err := env.eachCluster(ctx, planMember)
 	if err != nil {
 		return nil, err
 	}
@@ -72,7 +73,8 @@ func (u *undoPlanner) readJournal(folder history.Journal) error {
 		return nil
 	}
 	if len(run.Bundles) == 0 {
-		return fmt.Errorf("run %s had no named bundle, so nothing was kept to undo it with; --name turns that on for later runs", u.run)
+		return fmt.Errorf("run %s had no named bundle, so nothing was kept to undo it with; "+
+			"--name turns that on for later runs", u.run)
 	}
 	u.namespaces = slices.Concat(u.namespaces, run.Namespaces)
 	for _, result := range run.Results {
@@ -193,7 +195,7 @@ func explainUndo(ctx context.Context, client kube.Client, planned *diff.Result, 
 		result.Notices = append(result.Notices, "what later runs have touched is not fully known: "+err.Error())
 	}
 	for _, kept := range result.Kept {
-		result.Notices = append(result.Notices, kept.Key.String()+" stays: it "+kept.Reason)
+		result.Notices = append(result.Notices, kept.String()+" stays: it "+kept.Reason)
 	}
 	later := laterRuns(all, undone)
 	result.Operations = nil

@@ -120,8 +120,10 @@ func TestTheOrderOfBatches(t *testing.T) {
 		want   []string
 	}{
 		"waves in order, and then the rest": {
-			states: map[string]memberState{"a": changing, "b": changing, "c": changing, "d": changing, "y": changing, "z": changing},
-			want:   []string{"canary: a gate", "prod: b c gate", "prod: d gate", ": y z"},
+			states: map[string]memberState{
+				"a": changing, "b": changing, "c": changing, "d": changing, "y": changing, "z": changing,
+			},
+			want: []string{"canary: a gate", "prod: b c gate", "prod: d gate", ": y z"},
 		},
 		"the rest are waited for on request": {
 			states: map[string]memberState{"z": changing},

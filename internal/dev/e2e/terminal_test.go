@@ -110,7 +110,8 @@ func TestAsAKubectlPluginWithCompletions(t *testing.T) {
 	} {
 		cmd := exec.Command(kubectl, strings.Fields(args)...)
 		cmd.Dir = o.home
-		cmd.Env = append(o.command().Env, "PATH="+o.home)
+		cmd.Env = o.command().Env
+		cmd.Env = append(cmd.Env, "PATH="+o.home)
 		output, err := cmd.Output()
 		Check(t, err)
 		Check(t, Contains(string(output), want))

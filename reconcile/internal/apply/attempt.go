@@ -192,13 +192,15 @@ func isDeleted(task *Task, live *unstructured.Unstructured) bool {
 	return live == nil || live.GetUID() == task.Guard.UID && live.GetDeletionTimestamp() != nil
 }
 
-// isUnedited reports whether an object's content is as it was shown or, for the removal of hand edits, as an earlier task left it.
+// isUnedited reports whether an object's content is as it was shown or,
+// for the removal of hand edits, as an earlier task left it.
 func (a *attempt) isUnedited(task *Task, content object.Digest) bool {
 	if content == task.Guard.Content {
 		return true
 	}
 	return task.RemovesHandEdits && slices.ContainsFunc(a.tasks, func(earlier *Task) bool {
-		return earlier.Key == task.Key && !earlier.RemovesHandEdits && earlier.written != nil && earlier.written.content == content
+		wroteTheObject := earlier.Key == task.Key && !earlier.RemovesHandEdits && earlier.written != nil
+		return wroteTheObject && earlier.written.content == content
 	})
 }
 

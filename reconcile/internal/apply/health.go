@@ -85,14 +85,15 @@ func (c *HealthCheck) Poll(ctx context.Context) Verdict {
 	if worst == nil {
 		return Verdict{Health: discovery.Healthy}
 	}
-	return Verdict{Health: worst.Health, Reason: worst.op.Key.String() + ": " + worst.Reason + c.latestWarning(ctx, worst)}
+	return Verdict{Health: worst.Health, Reason: worst.op.String() + ": " + worst.Reason + c.latestWarning(ctx, worst)}
 }
 
 // look also returns the error of the read, which the finding reports as a failure.
 func (c *HealthCheck) look(ctx context.Context, op *diff.Operation) (finding, error) {
 	live, err := c.client.Get(ctx, op.Path())
 	if err != nil {
-		return finding{op: op, Verdict: Verdict{Health: discovery.Failed, Reason: "cannot be read: " + op.Scrub(err.Error(), nil)}}, err
+		reason := "cannot be read: " + op.Scrub(err.Error(), nil)
+		return finding{op: op, Verdict: Verdict{Health: discovery.Failed, Reason: reason}}, err
 	}
 	return finding{op: op, live: live, Verdict: healthOf(c.registry, op, live)}, nil
 }

@@ -21,7 +21,7 @@ func TestWhatFollowsAConflict(t *testing.T) {
 	update := operationShowing(object.Update, "image", 0)
 	otherUpdate := operationShowing(object.Update, "image and replicas", 0)
 	adoption := operationShowing(object.Update, "image", object.AllowAdopt)
-	onlyRecord := operationShowing(object.Update, "", 0)
+	record := operationShowing(object.Update, "", 0)
 	onlyAdoption := operationShowing(object.Update, "", object.AllowAdopt)
 	replace := operationShowing(object.Replace, "image", object.AllowReplace)
 	remove := operationShowing(object.Delete, "", 0)
@@ -33,10 +33,10 @@ func TestWhatFollowsAConflict(t *testing.T) {
 		"only status has changed":      {replanned{shown: update, again: update, exists: true, unedited: true}, sendAgain},
 		"less consent is needed":       {replanned{shown: adoption, again: update, exists: true, unedited: true}, sendAgain},
 		"a delete is still the same":   {replanned{shown: remove, again: remove, exists: true, unedited: true}, sendAgain},
-		"only the record was planned":  {replanned{shown: onlyRecord, again: onlyRecord, exists: true, unedited: true}, sendAgain},
+		"only a record was planned":    {replanned{shown: record, again: record, exists: true, unedited: true}, sendAgain},
 		"a replace has deleted it":     {replanned{shown: replace, again: create, begun: true}, sendAgain},
 		"it is as planned":             {replanned{shown: update, exists: true}, alreadyDone},
-		"a create lost its reply":      {replanned{shown: create, again: onlyRecord, exists: true}, alreadyDone},
+		"a create lost its reply":      {replanned{shown: create, again: record, exists: true}, alreadyDone},
 		"another field was edited":     {replanned{shown: update, again: update, exists: true}, stale},
 		"the diff is another":          {replanned{shown: update, again: otherUpdate, exists: true, unedited: true}, stale},
 		"more consent is needed":       {replanned{shown: update, again: adoption, exists: true, unedited: true}, stale},

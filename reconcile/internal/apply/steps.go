@@ -93,8 +93,8 @@ func recordSteps(pending []*Task) (steps []Step, written []*Task) {
 	})
 	for _, location := range locations {
 		namespace := filter(pending, func(task *Task) bool {
-			createsIt := task.Action == object.Create && task.GroupKind() == object.NamespaceKind && task.Name == location.Namespace
-			return createsIt && !slices.Contains(written, task)
+			isStateNamespace := task.GroupKind() == object.NamespaceKind && task.Name == location.Namespace
+			return isStateNamespace && task.Action == object.Create && !slices.Contains(written, task)
 		})
 		if len(namespace) > 0 {
 			steps = append(steps, Step{Kind: Write, Tasks: namespace})

@@ -157,7 +157,9 @@ func (c *Comparer) chooseUpdate(
 }
 
 // dryRun returns what an update would make of the object, and notes the server's warnings.
-func (c *Comparer) dryRun(ctx context.Context, op *Operation, live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+func (c *Comparer) dryRun(
+	ctx context.Context, op *Operation, live *unstructured.Unstructured,
+) (*unstructured.Unstructured, error) {
 	response, err := c.client.Do(ctx, op.Write.DryRun())
 	if err != nil {
 		return nil, err
@@ -233,7 +235,9 @@ func (c *Comparer) finishDeletion(ctx context.Context, op *Operation, live *unst
 }
 
 // planHandEdits plans the removal of the fields that a person added and the manifest does not mention.
-func (c *Comparer) planHandEdits(ctx context.Context, wanted *desired.Object, live *unstructured.Unstructured) (*Operation, error) {
+func (c *Comparer) planHandEdits(
+	ctx context.Context, wanted *desired.Object, live *unstructured.Unstructured,
+) (*Operation, error) {
 	if live == nil || wanted.Removal != "" || live.GetDeletionTimestamp() != nil {
 		return nil, nil
 	}

@@ -40,7 +40,8 @@ func ownerSearch(target *desired.Target) (search watch.Search, obstacle string) 
 		return watch.Search{}, fmt.Sprintf("found 0 owners: no namespaced kind %s is served there", settings.Kind)
 	}
 	if len(matching) > 1 {
-		return watch.Search{}, fmt.Sprintf("%d API groups have the owner's kind %s; set owner.apiVersion", len(matching), settings.Kind)
+		const ambiguous = "%d API groups have the owner's kind %s; set owner.apiVersion"
+		return watch.Search{}, fmt.Sprintf(ambiguous, len(matching), settings.Kind)
 	}
 	area := watch.Area{
 		Resource:  matching[0].Resource,
@@ -76,7 +77,8 @@ func findOwner(ctx context.Context, client kube.Client, target *desired.Target) 
 	return owner{key: search.Key(search.Namespace, found.Name), reference: reference}, nil
 }
 
-// attachTo returns objects with a reference to the owner on those in its namespace. If there is an obstacle, all get that instead.
+// attachTo returns objects with a reference to the owner on those in its namespace.
+// If there is an obstacle, all get that instead.
 func (o owner) attachTo(objects []*desired.Object) []*desired.Object {
 	attached := slices.Clone(objects)
 	for i, wanted := range objects {

@@ -180,16 +180,17 @@ func TestTheStateNamespaceIsNotDeleted(t *testing.T) {
 
 func TestTheSignsOfEmptyingAMemberByMistake(t *testing.T) {
 	const otherName = `it was applied through context "eu-admin", which may be another name for this cluster`
+	throughOther := appliedThrough("eu-admin")
 	for name, test := range map[string]struct {
 		facts []fact
 		want  []string
 	}{
-		"one object has left":            {},
-		"the bundle is empty":            {[]fact{ofEmptyBundle}, []string{"the bundle is empty"}},
-		"the member has left":            {[]fact{removedBecause(desired.MemberLeft)}, nil},
-		"it has left under another name": {[]fact{removedBecause(desired.MemberLeft), appliedThrough("eu-admin")}, []string{otherName}},
-		"placed by another name":         {[]fact{removedBecause(desired.PlacedElsewhere), appliedThrough("eu-admin")}, []string{otherName}},
-		"the name does not matter":       {[]fact{appliedThrough("eu-admin")}, nil},
+		"one object has left":     {},
+		"the bundle is empty":     {[]fact{ofEmptyBundle}, []string{"the bundle is empty"}},
+		"the member has left":     {[]fact{removedBecause(desired.MemberLeft)}, nil},
+		"left under another name": {[]fact{removedBecause(desired.MemberLeft), throughOther}, []string{otherName}},
+		"placed by another name":  {[]fact{removedBecause(desired.PlacedElsewhere), throughOther}, []string{otherName}},
+		"the name is irrelevant":  {[]fact{throughOther}, nil},
 	} {
 		if got := whyEmptying(newCandidate(test.facts)); !slices.Equal(got, test.want) {
 			t.Errorf("%s: got %q, want %q", name, got, test.want)

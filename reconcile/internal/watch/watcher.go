@@ -142,7 +142,8 @@ func (w *Watcher) subjectsOf(interest Interest) map[subject]bool {
 		subjects[areaSubject(area)] = true
 	}
 	for _, record := range interest.Records {
-		subjects[areaSubject(Area{Resource: record.Resource, Kind: record.Kind, Namespace: record.Namespace, Name: record.Name})] = true
+		area := Area{Resource: record.Resource, Kind: record.Kind, Namespace: record.Namespace, Name: record.Name}
+		subjects[areaSubject(area)] = true
 	}
 	for _, search := range interest.Searches {
 		subjects[subject{Search: search, isSearch: true}] = true

@@ -49,9 +49,10 @@ func (s *Sender) update(
 		return nil, err
 	}
 	s.Begun = true
-	return s.retryWhileUnedited(ctx, wanted, live, func(live *unstructured.Unstructured, _ int) (*unstructured.Unstructured, error) {
+	attempt := func(live *unstructured.Unstructured, _ int) (*unstructured.Unstructured, error) {
 		return s.sendJSONPatch(ctx, wanted, ownershipPatch(live, after))
-	})
+	}
+	return s.retryWhileUnedited(ctx, wanted, live, attempt)
 }
 
 // storeContent gives an object the content of after, if it still has that of before.
