@@ -57,36 +57,22 @@ func ReadAll(r io.Reader) ([]byte, error) {
 const byteOrderMark = "\uFEFF"
 
 // Decode turns UTF-8 or UTF-16 into UTF-8 without byte order marks, and with "\n" for Windows and old Mac line ends.
-// Bytes that are not valid in their encoding are an error that names the line.
+// Text that is neither is an error that names the line.
 func Decode(raw []byte) ([]byte, error) {
 	text, _, err := transform.Bytes(unicode.BOMOverride(decoderWithoutMark(raw)), raw)
 	if err != nil {
 		return nil, err
 	}
-	wasUTF16 := !bytes.HasSuffix(raw, text) // UTF-8 passes through, less its mark
 	text = replaceAll(text, "\r\n", "\n")
 	text = replaceAll(text, "\r", "\n")
 	// Files that were converted, or joined with cat, keep marks beyond the first.
 	text = bytes.TrimPrefix(text, []byte(byteOrderMark))
 	text = replaceAll(text, "\n"+byteOrderMark, "\n")
-
-	// The UTF-16 decoder reports no error; it writes U+FFFD for what it cannot decode.
-	if wasUTF16 && hasReplacement(text) {
-		return nil, fmt.Errorf("line %d is not valid UTF-16; save the file as UTF-8", firstLineWith(text, hasReplacement))
-	}
-	if isNotUTF8(text) {
-		return nil, fmt.Errorf("line %d is not UTF-8; save the file as UTF-8", firstLineWith(text, isNotUTF8))
+	if !utf8.Valid(text) {
+		line := 1 + slices.IndexFunc(bytes.Split(text, []byte("\n")), func(line []byte) bool { return !utf8.Valid(line) })
+		return nil, fmt.Errorf("line %d is not UTF-8; save the file as UTF-8", line)
 	}
 	return text, nil
-}
-
-func hasReplacement(text []byte) bool { return bytes.ContainsRune(text, utf8.RuneError) }
-
-func isNotUTF8(text []byte) bool { return !utf8.Valid(text) }
-
-// firstLineWith returns the number of the first line that has a fault.
-func firstLineWith(text []byte, hasFault func([]byte) bool) int {
-	return 1 + slices.IndexFunc(bytes.Split(text, []byte("\n")), hasFault)
 }
 
 // decoderWithoutMark returns the decoder for text that has no byte order mark.
