@@ -10,22 +10,32 @@ import (
 // layers go from the top down. A package may import packages of the layers below its own.
 // A name that ends in a slash covers a folder, whose packages may also import each other.
 var layers = [][]string{
-	{"internal/dev/", "examples/"},
+	{"internal/dev/"},
 	{"."},
 	{"internal/app/cli"},
 	{"ui", "internal/app/config"},
 	{"ui/internal/"},
-	{"internal/app/report", "internal/app/inspect", "keymap"},
-	{"reconcile"},
+	{"internal/app/report", "examples/"},
+	{"reconcile", "internal/app/inspect"},
 	{"reconcile/internal/apply"},
 	{"reconcile/internal/diff"},
 	{"reconcile/internal/write", "reconcile/internal/planfile"},
 	{"reconcile/internal/desired", "reconcile/internal/store", "reconcile/internal/watch"},
-	{"reconcile/internal/object", "reconcile/manifest", "reconcile/history"},
+	{"reconcile/internal/object"},
 	{"fleet"},
-	{"discovery"},
+	{"discovery", "reconcile/manifest", "reconcile/history", "keymap"},
 	{"internal/k8s/"},
 	{"internal/base/"},
+}
+
+// notImportedBy lists, by the start of their paths, packages that others must not import although they lie below them.
+var notImportedBy = map[string][]string{
+	"ui":                   {"reconcile/manifest"}, // the dashboard gets manifests only through the engine
+	"internal/app/report":  {"reconcile/manifest", "keymap"},
+	"internal/app/inspect": {"reconcile/", "keymap"},
+	"reconcile":            {"keymap"},
+	"fleet":                {"reconcile/", "keymap"},
+	"examples/":            {"internal/", "keymap"},
 }
 
 // forbidden lists what the packages of a layer, and of those below it, must not depend on even indirectly.
@@ -47,6 +57,12 @@ func layerOf(path string) (depth int, name string) {
 }
 
 func mayImport(from, to string) bool {
+	for importer, refused := range notImportedBy {
+		isRefused := slices.ContainsFunc(refused, func(start string) bool { return strings.HasPrefix(to, start) })
+		if isRefused && strings.HasPrefix(from, importer) {
+			return false
+		}
+	}
 	fromDepth, fromName := layerOf(from)
 	toDepth, toName := layerOf(to)
 	return fromDepth < toDepth || fromName == toName
@@ -73,6 +89,12 @@ func TestTheLayersRefuseImportsUpAndSideways(t *testing.T) {
 		{"internal/k8s/kube", "fleet", false},
 		{"reconcile", "internal/app/report", false},
 		{"internal/app/cli", "internal/dev/sandbox", false},
+		{"reconcile/manifest", "fleet", false},
+		{"keymap", "reconcile", false},
+		{"internal/app/inspect", "reconcile", false},
+		{"ui/internal/changes", "reconcile/manifest", false},
+		{"fleet", "reconcile/history", false},
+		{"examples/library", "internal/base/async", false},
 		{".", "internal/dev/testbed", false},
 	} {
 		if got := mayImport(test.from, test.to); got != test.want {
