@@ -95,10 +95,10 @@ func (e *KindError) Error() string {
 		reasons = append(reasons, "cannot be watched")
 	}
 	if len(e.NotServed) > 0 {
-		reasons = append(reasons, "is not served by "+printable.Some(e.NotServed, maxNamesShown))
+		reasons = append(reasons, "is not served by "+printable.FirstFew(e.NotServed, maxNamesShown))
 	}
 	if len(e.Unknown) > 0 {
-		reasons = append(reasons, "is unknown on "+printable.Some(e.Unknown, maxNamesShown))
+		reasons = append(reasons, "is unknown on "+printable.FirstFew(e.Unknown, maxNamesShown))
 	}
 	return Name(e.Kind) + " " + strings.Join(reasons, ", and ")
 }

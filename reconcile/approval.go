@@ -5,9 +5,6 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
-
-	"fleetdeck/reconcile/internal/apply"
-	"fleetdeck/reconcile/internal/object"
 )
 
 // ErrReadOnly is what an Engine with Options.ReadOnly answers to an approval.
@@ -18,8 +15,9 @@ var errNoPlan = errors.New("an approval needs the plan that was shown")
 // Approval authorises a set of changes, exactly as a plan showed them, on the members that it listed.
 type Approval struct {
 	Plan *Plan
-	// Changes come from Plan, whole or through Change.Only. A blocked one is reported as skipped, and holds
-	// back its member's deletes. If they are all of Plan.Changes, the plan's errors count against the run.
+	// Changes come from Plan, whole or through Change.Only. A blocked one is reported as skipped and, unless
+	// it is a removal, holds back its member's deletes. If they are all of Plan.Changes,
+	// the plan's errors count against the run.
 	Changes []*Change
 	// Allow is consent beyond Options.Allow, for changes that are blocked only for want of it.
 	Allow Consent
@@ -54,7 +52,7 @@ func selectChanges(chosen []*Change, includeHeld bool) Proposal {
 			continue
 		}
 		proposal.Blocked = append(proposal.Blocked, change)
-		if apply.HoldsBackDeletes(object.Action(change.unblockedAction())) {
+		if change.holdsBackDeletes() {
 			holdingBack.Insert(change.Members...)
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"fleetdeck/internal/base/printable"
 	"fleetdeck/internal/k8s/fields"
 	"fleetdeck/internal/k8s/kube"
+	"fleetdeck/reconcile/internal/apply"
 	"fleetdeck/reconcile/internal/diff"
 	"fleetdeck/reconcile/internal/object"
 )
@@ -140,6 +141,14 @@ func yamlOf(encoded []byte) string {
 // unblockedAction is what the change does once it has all consent. It is Blocked for one that consent would not help.
 func (c *Change) unblockedAction() Action { return cmp.Or(c.Held, c.Action) }
 
+// holdsBackDeletes reports whether the deletes on the change's members rest on it.
+func (c *Change) holdsBackDeletes() bool {
+	if len(c.operations) == 0 { // the change comes from no plan of this engine
+		return c.unblockedAction() != Delete
+	}
+	return apply.HoldsBackDeletes(c.operations[0].Operation)
+}
+
 // summarise gathers what may differ between the members of the change.
 func (c *Change) summarise() {
 	var notes []string
@@ -188,7 +197,7 @@ func groupOperations(results []*diff.Result, allowed Consent, operationsOf func(
 				reason:  op.Reason + op.StaleBecause,
 				key:     op.Key,
 				action:  op.Action,
-				shown:   op.Shown,
+				shown:   op.ShownDigest,
 			}
 			change := byIdentity[id]
 			if change == nil {

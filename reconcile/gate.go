@@ -59,13 +59,16 @@ func awaitHealth(run *Run, wave Wave, members []*batchMember) (trouble string) {
 
 // newHealthCheck covers what was written to a member, and what the run changes elsewhere and the member has already.
 func newHealthCheck(env *environment, member *batchMember) *apply.HealthCheck {
-	operations := slices.Clone(member.inSync)
+	var watched []apply.Watched
+	for _, wanted := range member.inSync {
+		watched = append(watched, apply.Watched{Object: wanted})
+	}
 	for _, task := range member.tasks {
 		if task.Outcome() == object.Done {
-			operations = append(operations, task.Operation)
+			watched = append(watched, apply.WatchedAfter(task.Operation))
 		}
 	}
-	return apply.NewHealthCheck(env.fleet, member.cluster, env.options.Registry, operations)
+	return apply.NewHealthCheck(env.fleet, member.cluster, env.options.Registry, watched)
 }
 
 // gateClock keeps the times of one gate, and decides from them. It reads no clock itself.

@@ -16,7 +16,8 @@ import (
 	"fleetdeck/reconcile/internal/store"
 )
 
-// journal keeps the record of one run on this machine. Only recordResult may be called from other goroutines than the run's.
+// journal keeps the record of one run on this machine. Only the run's goroutine changes summary, and never while
+// members are being written. Their goroutines may read it, and call recordResult.
 type journal struct {
 	runID string
 	// folder is empty if no journal is kept.

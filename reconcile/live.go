@@ -57,6 +57,7 @@ func startLive(ctx context.Context, env *environment, spec Spec, mode liveMode) 
 		mode:     mode,
 		changed:  async.NewSignal(),
 		rendered: async.NewSignal(),
+		bundles:  &desired.BundleSet{}, // SetSpec does nothing if ctx has ended
 		members:  env.fleet.Snapshot(),
 		planners: map[string]*memberPlanner{},
 	}
@@ -320,16 +321,15 @@ func (l *Live) collect(chosen func(member string) bool) *Plan {
 
 // awaitSettled builds only the last plan, since that is costly.
 func (l *Live) awaitSettled(ctx context.Context) (*Plan, error) {
-	for {
+	for ctx.Err() == nil {
 		if l.allMembersPlanned() {
 			if plan := l.Plan(); plan.Settled {
 				return plan, nil
 			}
 		}
-		if !l.changed.Wait(ctx) {
-			return nil, ctx.Err()
-		}
+		l.changed.Wait(ctx)
 	}
+	return nil, ctx.Err()
 }
 
 func (l *Live) allMembersPlanned() bool {

@@ -1,6 +1,7 @@
 package reconcile_test
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"path/filepath"
@@ -106,4 +107,20 @@ func TestADeleteIsStaleAsSoonAsItsFileIsBack(t *testing.T) {
 	r.save(keep, ConfigMap("back", "1"))
 	Check(t, Equal(applyLive(t, live, reviewed), "eu back stale"))
 	r.first.Expect(r.ConfigMap("back"), "data.value", "1")
+}
+
+func TestPlanningWithAContextThatHasEndedGivesItsError(t *testing.T) {
+	r := newRig(t, "eu").named().save(ConfigMap("settings", "1"))
+	engine := r.plan().engine
+	ended, cancel := context.WithCancel(t.Context())
+	cancel()
+
+	_, err := engine.Plan(ended, r.spec)
+	Check(t, Equal(err, "context canceled"))
+	_, err = engine.Undo(ended, "20260101-000000-none", nil)
+	Check(t, Equal(err, "context canceled"))
+
+	live := engine.Watch(ended, r.spec)
+	defer live.Close()
+	Check(t, Equal(live.Plan().Changes, "[]"))
 }

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	. "fleetdeck/internal/dev/testbed"
+	"fleetdeck/reconcile"
 )
 
 func TestAnApplyConvergesThroughAFaultyNetwork(t *testing.T) {
@@ -147,4 +148,30 @@ func TestOneRunAtATimeAndTheLockNamesItsHolder(t *testing.T) {
 	release()
 	Check(t, Equal(outcomes(running.Wait())+", "+outcomes(waiting.Wait()), "eu first done, eu second done"))
 	r.plan().is("delete ConfigMap second [eu]")
+}
+
+func TestACRDIsDoneThoughAWriteBesideItGetsNoAnswer(t *testing.T) {
+	r := newRig(t, "eu")
+	namespace := Unique()
+	crdEnded := make(chan struct{})
+	r.intercept(func(w http.ResponseWriter, request *http.Request, server http.Handler) {
+		if IsWrite(request) && strings.HasSuffix(request.URL.Path, "/namespaces/"+namespace) {
+			select {
+			case <-crdEnded:
+			case <-request.Context().Done():
+				return
+			}
+		}
+		server.ServeHTTP(w, request)
+	})
+	onResult := func(result reconcile.Result) {
+		if result.Kind == "CustomResourceDefinition" {
+			close(crdEnded)
+		}
+	}
+	plan := r.save(CRD(Unique()+".example.com"), Namespace(namespace)).plan()
+	progress := plan.run(reconcile.Approval{OnResult: onResult})
+	if !progress.Succeeded() {
+		t.Errorf("got %v, want both done", progress.Results)
+	}
 }

@@ -41,15 +41,14 @@ func (r Result) String() string {
 	return printable.Line(printable.Join(": ", heading, r.Message))
 }
 
-func resultOf(task *apply.Task) Result {
-	ending := task.Ending()
-	result := Result{
-		Member:  task.Member().Name,
-		Action:  Action(task.Action),
-		Ref:     refOf(task.Address),
-		Outcome: Outcome(ending.Outcome),
-		Message: ending.Message,
-	}
+func (r Result) withEnding(ending apply.Ending) Result {
+	r.Outcome = Outcome(ending.Outcome)
+	r.Message = ending.Message
+	return r
+}
+
+func pendingResultOf(task *apply.Task) Result {
+	result := Result{Member: task.Member().Name, Action: Action(task.Action), Ref: refOf(task.Address)}
 	if task.Refused {
 		result.Action = Blocked
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"testing"
 
+	. "fleetdeck/internal/dev/testbed"
 	"fleetdeck/reconcile"
 )
 
@@ -53,4 +54,16 @@ func TestWhatAProposalLeavesOutAndAsksFor(t *testing.T) {
 			t.Errorf("%s:\ngot  %q\nwant %q", name, got, test.want)
 		}
 	}
+}
+
+func TestABlockedRemovalHoldsNoDeleteBackInAProposalOrARun(t *testing.T) {
+	r := newRig(t, "eu").named()
+	r.bundle.StateNamespace = Unique()
+	r.converge(Namespace(r.bundle.StateNamespace), keep, ConfigMap("old", "1"))
+	plan := r.save(keep).plan().says("blocked Namespace", "holds the bundle's inventory")
+
+	proposal := plan.Propose(plan.Changes, false)
+	Check(t, Equal(proposal.DeletesHeldBack, "[]"))
+	Check(t, Equal(len(proposal.Approval.Changes), "1"))
+	Check(t, Contains(outcomes(plan.run(approveAll)), "eu old done"))
 }

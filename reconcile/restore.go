@@ -298,11 +298,11 @@ func (u *restoredUnit) confirm(saved planfile.Operation, wanted *desired.Object,
 		return &confirmed
 	}
 	op := &diff.Operation{
-		Object: wanted,
-		Action: saved.Action,
-		Reason: saved.Reason,
-		Fields: saved.Fields,
-		Shown:  object.DigestOf(saved.Fields, saved.Object),
+		Object:      wanted,
+		Action:      saved.Action,
+		Reason:      saved.Reason,
+		Fields:      saved.Fields,
+		ShownDigest: object.DigestOf(saved.Fields, saved.Object),
 	}
 	if wanted.Content != nil {
 		op.After = diff.Masked(wanted.Content)

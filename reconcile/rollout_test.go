@@ -83,24 +83,28 @@ metadata: {name: none}
 spec: {hard: {count/replicasets.apps: "0"}}
 `))
 	r.first.Await(r.Core("resourcequotas", "none"), "status.used", "map[count/replicasets.apps:0]")
-	r.inWaves(reconcile.Wave{Timeout: 3 * time.Second}).save(Deployment("web", "web:1"))
-	Check(t, Contains(r.plan().run(approveAll).Halted, "eu: ", "; ReplicaSetCreateError: ", "exceeded quota"))
+	r.inWaves(reconcile.Wave{Timeout: time.Second}).save(Deployment("web", "web:1"))
+	Eventually(t, func() error { // each run halts at the canary, but an early one may come before the event
+		return Contains(r.plan().run(approveAll).Halted, "eu: ", "; ReplicaSetCreateError: ", "exceeded quota")
+	})
 }
 
 func TestACanaryInTroubleKeepsLaterMembersUntouched(t *testing.T) {
 	r := newRigWithControllers(t, "eu", "us").named()
 	requests := r.clusters["us"].Requests(string(r.Space))
-	halts := func(why string) {
+	halts := func(why ...string) {
 		t.Helper()
 		progress := r.plan().run(approveAll)
-		Check(t, Contains(progress.Halted, "eu: ", why))
+		Check(t, Contains(progress.Halted, "eu: "))
+		Check(t, Contains(progress.Halted, why...))
 		Check(t, Contains(outcomes(progress), "us web skipped"))
 		Check(t, Equal(requests(sandbox.Event.Writes), "[]"))
 	}
 	r.inWaves(reconcile.Wave{Timeout: 3 * time.Second}).save(Deployment("web", CrashingImage))
-	halts("0 of 2 ready")
+	halts("not healthy within 3s")
 	r.plan().is("create Deployment web [us]")
-	halts("not healthy within 3s") // a second try must not skip the canary
+	r.first.Await(r.Deployment("web"), "status.updatedReplicas", "2")
+	halts("not healthy within 3s", "0 of 2 ready") // a second try must not skip the canary
 
 	r.first.Edit("helm", r.Deployment("web"), `{"metadata":{"annotations":{"meta.helm.sh/release-name":"x"}}}`)
 	r.save(Deployment("web", "web:2"))

@@ -31,7 +31,7 @@ type Run struct {
 	onResult  func(Result)
 
 	mu    sync.Mutex
-	tasks []*apply.Task
+	tasks []listedTask
 	// stops are shared with the rollout, which changes them through setPhase.
 	stops    []*Stop
 	errors   []Problem
@@ -40,6 +40,12 @@ type Run struct {
 	paused   bool
 	retrying bool
 	finished bool
+}
+
+// listedTask is a task with its result, less the outcome. That is made once, since each snapshot holds every result.
+type listedTask struct {
+	task    *apply.Task
+	pending Result
 }
 
 // startRun calls work in a goroutine of its own. The run has finished when that returns.
@@ -186,8 +192,8 @@ func (r *Run) buildProgress(revision uint64) *Progress {
 		Halted:   r.halted,
 		Finished: r.finished,
 	}
-	for i, task := range r.tasks {
-		progress.Results[i] = resultOf(task)
+	for i, listed := range r.tasks {
+		progress.Results[i] = listed.pending.withEnding(listed.task.Ending())
 	}
 	for _, stop := range r.stops {
 		progress.Stops = append(progress.Stops, *stop)
@@ -197,9 +203,11 @@ func (r *Run) buildProgress(revision uint64) *Progress {
 
 func (r *Run) addTasks(tasks []*apply.Task) {
 	r.update(func() {
-		r.tasks = append(r.tasks, tasks...)
-		slices.SortStableFunc(r.tasks, func(a, b *apply.Task) int {
-			return cmp.Or(strings.Compare(a.Member().Name, b.Member().Name), object.CompareKeys(a.Key, b.Key))
+		for _, task := range tasks {
+			r.tasks = append(r.tasks, listedTask{task: task, pending: pendingResultOf(task)})
+		}
+		slices.SortStableFunc(r.tasks, func(a, b listedTask) int {
+			return cmp.Or(strings.Compare(a.pending.Member, b.pending.Member), object.CompareKeys(a.task.Key, b.task.Key))
 		})
 	})
 }
@@ -244,7 +252,7 @@ func (r *Run) setWait(member, text string) {
 
 // taskEnded publishes and journals an outcome. A run whose journal cannot be kept is aborted.
 func (r *Run) taskEnded(task *apply.Task) {
-	result := resultOf(task)
+	result := pendingResultOf(task).withEnding(task.Ending())
 	r.published.Touch()
 	r.reporting.Lock()
 	defer r.reporting.Unlock()

@@ -78,19 +78,15 @@ func (w *planWriter) unitOf(result *diff.Result) planfile.Unit {
 		Left:           target.MemberLeft,
 		Protected:      target.Protected(),
 	}
-	pending := map[object.Key]bool{}
 	var secrets []object.Digest
 	for _, op := range result.Operations {
-		pending[op.Key] = true
 		unit.Operations = append(unit.Operations, w.operationOf(op))
 		if op.Action != object.Blocked && secret.Is(op.Content) {
 			secrets = append(secrets, op.Digest)
 		}
 	}
-	for _, wanted := range result.Objects {
-		if result.Err == nil && w.gated[wanted.Key] && !pending[wanted.Key] && wanted.Removal == "" {
-			unit.Holds = append(unit.Holds, planfile.AddressOf(wanted.Address))
-		}
+	for _, wanted := range result.InSync(w.gated) {
+		unit.Holds = append(unit.Holds, planfile.AddressOf(wanted.Address))
 	}
 	if len(secrets) > 0 {
 		unit.Source = savedSourceOf(target)
@@ -124,7 +120,7 @@ func liveStateOf(op *diff.Operation) string {
 	if op.GroupKind() == object.SecretKind || op.Guard.UID == "" {
 		return op.Guard.ResourceVersion
 	}
-	return op.Guard.Content.Hex()
+	return op.Guard.ContentDigest.Hex()
 }
 
 // savedSourceOf describes the files of a target, with the overrides of its member worked in.

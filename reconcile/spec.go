@@ -61,7 +61,8 @@ func (b *Bundle) internal() *desired.Bundle {
 		bundle.Ignore = append(bundle.Ignore, desired.Ignore(rule))
 	}
 	for _, override := range b.Overrides {
-		bundle.Overrides = append(bundle.Overrides, desired.Override(override))
+		converted := desired.Override{Members: override.Target, Patches: override.Patches, Values: override.Values}
+		bundle.Overrides = append(bundle.Overrides, converted)
 	}
 	return bundle
 }

@@ -9,6 +9,7 @@ import (
 	"fleetdeck/fleet"
 	"fleetdeck/internal/base/printable"
 	"fleetdeck/reconcile/internal/apply"
+	"fleetdeck/reconcile/internal/desired"
 	"fleetdeck/reconcile/internal/diff"
 	"fleetdeck/reconcile/internal/object"
 )
@@ -62,8 +63,8 @@ type batchMember struct {
 	// cluster is nil if nothing is planned on the member.
 	cluster *fleet.Member
 	tasks   []*apply.Task
-	// inSync stand for the objects that the run changes on other members, and that are as they should be on this one.
-	inSync []*diff.Operation
+	// inSync are the objects that the run changes on other members, and that are as they should be on this one.
+	inSync []*desired.Object
 	// blocked are the objects that the run changes on other members, and cannot change on this one.
 	blocked []object.Key
 	// planFailure says why nothing is known of the member.
@@ -87,9 +88,7 @@ func (m *batchMember) noteChangedElsewhere(result *diff.Result, changed map[obje
 	for _, task := range m.tasks {
 		taskOf[task.Operation] = task
 	}
-	pending := map[object.Key]bool{}
 	for _, op := range result.Operations {
-		pending[op.Key] = true
 		refused := op.Action == object.Blocked || op.Needs != 0
 		if task := taskOf[op]; task != nil {
 			refused = task.Refused
@@ -98,14 +97,7 @@ func (m *batchMember) noteChangedElsewhere(result *diff.Result, changed map[obje
 			m.blocked = append(m.blocked, op.Key)
 		}
 	}
-	if result.Err != nil {
-		return
-	}
-	for _, wanted := range result.Objects {
-		if changed[wanted.Key] && !pending[wanted.Key] && wanted.Removal == "" {
-			m.inSync = append(m.inSync, &diff.Operation{Object: wanted})
-		}
-	}
+	m.inSync = append(m.inSync, result.InSync(changed)...)
 }
 
 // hasHealth reports whether the member has any object whose health a gate would check.

@@ -155,7 +155,7 @@ func sampleWorkloads() *inspect.Workloads {
 		Instances: []inspect.Instance{
 			{Member: "a", Workload: healthy},
 			{Member: "b", Workload: healthy},
-			{Member: sampleStaging, Workload: updating, Odd: true},
+			{Member: sampleStaging, Workload: updating, HasOtherImages: true},
 		},
 	}, {
 		Ref:       inspect.Ref{GroupVersionKind: schema.GroupVersionKind{Kind: "StatefulSet"}, Namespace: "shop", Name: "orders"},

@@ -61,7 +61,7 @@ func Run(ctx context.Context, options Options) (*reconcile.Progress, error) {
 	interrupts := make(chan os.Signal, 1)
 	signal.Notify(interrupts, os.Interrupt)
 	defer signal.Stop(interrupts)
-	go cancelOnInterrupt(ctx, cancel, interrupts, &m.state.TerminalReleased)
+	go async.Guard(func() { cancelOnInterrupt(ctx, cancel, interrupts, &m.state.TerminalReleased) })
 
 	program := tea.NewProgram(m, programOptions(options)...)
 	// Bubble Tea restores the terminal only after a panic in one of its own goroutines.

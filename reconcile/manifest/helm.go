@@ -110,7 +110,8 @@ func (c *chartRenderer) noticeDifferences(first, second []Object) {
 	}
 	if len(differing) > 0 {
 		c.notice("%s renders %s differently each time, so every new plan will show a change; "+
-			"set the value in a values file, or list the field under ignore", c.chart, printable.Some(differing, maxNamesShown))
+			"set the value in a values file, or list the field under ignore",
+			c.chart, printable.FirstFew(differing, maxNamesShown))
 	}
 }
 

@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/kustomize/api/krusty"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 
+	"fleetdeck/internal/base/async"
 	"fleetdeck/internal/base/textfile"
 	"fleetdeck/internal/base/yamldoc"
 	"fleetdeck/internal/k8s/secret"
@@ -37,7 +38,7 @@ type kustomizeResult struct {
 // kustomize builds a folder. If ctx ends first it returns at once, and the build, which cannot be cancelled, runs on.
 func kustomize(ctx context.Context, folder string, onRead func(string)) (result kustomizeResult, finished bool) {
 	done := make(chan kustomizeResult, 1)
-	go func() { done <- buildAndExplain(folder, onRead) }()
+	go async.Guard(func() { done <- buildAndExplain(folder, onRead) })
 	select {
 	case <-ctx.Done():
 		return kustomizeResult{}, false
@@ -132,7 +133,7 @@ func (d *observedDisk) inspect(path string, text []byte) error {
 			continue
 		}
 		d.faults = append(d.faults, explainIfTemplate(fault))
-		if strings.Contains(fault.Message, "the limit") {
+		if fault.ExceedsLimit() {
 			return fault
 		}
 	}

@@ -92,7 +92,7 @@ func (c *historyCommand) showRun(ctx context.Context, id string) error {
 	if c.flags.wantsJSON() {
 		return printJSON(c.stdout, historyRunJSON{Runs: runsAsJSON(run)})
 	}
-	c.stdout.diff("", report.Past(run))
+	c.stdout.diff("", report.RunDetails(run))
 	return nil
 }
 

@@ -184,7 +184,7 @@ func checkRequiredKinds(snapshot *fleet.Snapshot, required []schema.GroupVersion
 			}
 		}
 		if len(lacking) > 0 {
-			message := name + " is not served by " + printable.Some(lacking, maxUnmetMembers)
+			message := name + " is not served by " + printable.FirstFew(lacking, maxUnmetMembers)
 			unmet = append(unmet, reconcile.Problem{Message: message})
 		}
 	}

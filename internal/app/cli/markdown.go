@@ -50,7 +50,7 @@ func overviewLines(plan *reconcile.Plan) []string {
 }
 
 func changeLines(change *reconcile.Change) []string {
-	lines := []string{"@@ " + report.Heading(change) + " @@", "# " + printable.Some(change.Members, maxMembersInHeader)}
+	lines := []string{"@@ " + report.Heading(change) + " @@", "# " + printable.FirstFew(change.Members, maxMembersInHeader)}
 	for _, note := range report.Notes(change) {
 		lines = append(lines, "# "+note)
 	}

@@ -110,7 +110,7 @@ func printJSON[T any](o *output, value T) error {
 	var text strings.Builder
 	text.Grow(encoded.Len())
 	for _, r := range encoded.String() {
-		if r != '\n' && printable.Acts(r) {
+		if r != '\n' && printable.IsUnsafe(r) {
 			fmt.Fprintf(&text, `\u%04x`, r)
 		} else {
 			text.WriteRune(r)

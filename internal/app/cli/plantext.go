@@ -36,7 +36,7 @@ func printChange(o *output, heading string, change *reconcile.Change, diff []fie
 // rolloutLines gives the waves of a run of the whole plan, and the protected members that it would write to.
 func rolloutLines(plan *reconcile.Plan) []string {
 	writable := writableChanges(plan)
-	lines := report.Route(plan.Waves(writable))
+	lines := report.WaveMembers(plan.Waves(writable))
 	if protected := report.Protected(plan, writable); len(protected) > 0 {
 		lines = append(lines, "protected: "+strings.Join(protected, ", "))
 	}
@@ -48,12 +48,7 @@ func planConclusion(plan *reconcile.Plan) string {
 	if len(plan.Changes) > 0 {
 		return "Plan: " + report.Total(plan.Changes) + "."
 	}
-	inSync := 0
-	for _, standing := range plan.Members {
-		if standing.InSync() {
-			inSync++
-		}
-	}
+	inSync := report.CountInSync(plan)
 	if len(plan.Errors) > 0 {
 		return "The plan is incomplete. " + printable.Count(inSync, "cluster") + " known to be in sync."
 	}

@@ -41,7 +41,7 @@ func (d *progressDisplay) printAbove(write func()) {
 }
 
 func (d *progressDisplay) update(progress *reconcile.Progress) {
-	lines := report.Waves(progress.Stops)
+	lines := report.WaveProgress(progress.Stops)
 	for _, member := range slices.Sorted(maps.Keys(progress.Waits)) {
 		lines = append(lines, member+": "+progress.Waits[member])
 	}

@@ -7,6 +7,8 @@ import (
 	"os"
 	"runtime"
 	"strings"
+
+	"fleetdeck/internal/base/async"
 )
 
 var errNobodyToAsk = errors.New("there is nobody to ask, and nothing was written; add --yes, with --context, -l or --all")
@@ -26,10 +28,10 @@ func (p prompt) ask(ctx context.Context, question string) (string, error) {
 	}
 	p.stderr.raw(question)
 	typed := make(chan string, 1)
-	go func() {
+	go async.Guard(func() {
 		line, _ := bufio.NewReader(input).ReadString('\n') // at the end of input the line is empty
 		typed <- line
-	}()
+	})
 	select {
 	case line := <-typed:
 		if line == "" {

@@ -46,10 +46,10 @@ func (p *runPrinter) printResult(result reconcile.Result) {
 // follow shows a run until it has finished, even after an interrupt, and then prints its outcome.
 func (p *runPrinter) follow(run *reconcile.Run) error {
 	running, finished := context.WithCancel(context.Background())
-	go func() {
+	go async.Guard(func() {
 		run.Wait()
 		finished()
-	}()
+	})
 	progress := run.Progress()
 	for !progress.Finished {
 		p.display.update(progress)

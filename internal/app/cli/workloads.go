@@ -117,7 +117,7 @@ func workloadsTable(rows []inspect.Row) [][]string {
 	for _, row := range rows {
 		var differing []string
 		for _, instance := range row.Instances {
-			if instance.Odd {
+			if instance.HasOtherImages {
 				differing = append(differing, instance.Member+" ("+strings.Join(instance.Images, " ")+")")
 			}
 		}
@@ -127,7 +127,7 @@ func workloadsTable(rows []inspect.Row) [][]string {
 			fmt.Sprintf("%d/%d", row.Ready, row.Desired),
 			string(row.Health),
 			strings.Join(row.Images, " "),
-			printable.Some(differing, maxDifferingMembers),
+			printable.FirstFew(differing, maxDifferingMembers),
 		})
 	}
 	return table

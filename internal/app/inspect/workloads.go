@@ -25,8 +25,8 @@ func (r Ref) String() string { return printable.Object(r.Kind, r.Namespace, r.Na
 type Instance struct {
 	Member string
 	discovery.Workload
-	// Odd is true if its images are not those of most members.
-	Odd bool
+	// HasOtherImages is true if its images are not those of most members.
+	HasOtherImages bool
 }
 
 // Row is a workload across members.
@@ -48,16 +48,16 @@ func newRow(ref Ref, instances []Instance) Row {
 		if slices.Index(worstHealthFirst, instance.Health) < slices.Index(worstHealthFirst, total.Health) {
 			total.Health = instance.Health
 		}
-		instances[i].Odd = !slices.Equal(instance.Images, total.Images)
+		instances[i].HasOtherImages = !slices.Equal(instance.Images, total.Images)
 	}
 	return Row{Ref: ref, Instances: instances, Workload: total}
 }
 
-// OddOnes names the members whose images differ from those of most.
-func (r Row) OddOnes() []string {
+// MembersWithOtherImages names the members whose images differ from those of most.
+func (r Row) MembersWithOtherImages() []string {
 	var names []string
 	for _, instance := range r.Instances {
-		if instance.Odd {
+		if instance.HasOtherImages {
 			names = append(names, instance.Member)
 		}
 	}

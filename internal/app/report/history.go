@@ -23,15 +23,15 @@ func RunCells(run history.Run) []string {
 		run.ID,
 		run.Outcome,
 		strings.Join(run.Bundles, ","),
-		printable.Some(run.Members, maxMembersInCell),
+		printable.FirstFew(run.Members, maxMembersInCell),
 		run.User,
 		startTime(run),
 		run.Undoes,
 	}
 }
 
-// Past gives all that is recorded of a run: who started it, its errors, its diffs and its results.
-func Past(run history.Run) []fields.Line {
+// RunDetails gives all that is recorded of a run: who started it, its errors, its diffs and its results.
+func RunDetails(run history.Run) []fields.Line {
 	lines := []fields.Line{
 		linef("Run %s: %s", run.ID, run.Outcome),
 		linef("Started %s by %s", startTime(run), run.User),

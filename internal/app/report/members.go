@@ -46,7 +46,7 @@ func MemberNote(snapshot *fleet.Snapshot, m *fleet.Member) string {
 		notes = append(notes, "hub")
 	}
 	if names := SameAs(snapshot, m); len(names) > 0 {
-		notes = append(notes, "same cluster as "+printable.Some(names, maxAliasesNamed))
+		notes = append(notes, "same cluster as "+printable.FirstFew(names, maxAliasesNamed))
 	}
 	return strings.Join(notes, "; ")
 }

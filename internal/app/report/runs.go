@@ -16,21 +16,22 @@ const maxMembersInWave = 12
 // outcomeOrder is the order in which Tally counts.
 var outcomeOrder = []reconcile.Outcome{reconcile.Done, reconcile.Stale, reconcile.Failed, reconcile.Unknown, reconcile.Skipped}
 
-// Route gives a line for each wave with its members, as in "wave canary: eu, us". Without waves it gives none.
-func Route(stops []reconcile.Stop) []string {
+// WaveMembers gives a line for each wave with its members, as in "wave canary: eu, us". Without waves it gives none.
+func WaveMembers(stops []reconcile.Stop) []string {
 	var lines []string
 	for _, wave := range groupByWave(stops) {
 		var names []string
 		for _, stop := range wave {
 			names = append(names, stop.Member)
 		}
-		lines = append(lines, waveName(wave[0])+": "+printable.Some(names, maxMembersInWave))
+		lines = append(lines, waveName(wave[0])+": "+printable.FirstFew(names, maxMembersInWave))
 	}
 	return lines
 }
 
-// Waves gives a line for each wave with its progress, as in "wave canary: 1 healthy, 2 checking". Without waves it gives none.
-func Waves(stops []reconcile.Stop) []string {
+// WaveProgress gives a line for each wave with its progress, as in "wave canary: 1 healthy, 2 checking".
+// Without waves it gives none.
+func WaveProgress(stops []reconcile.Stop) []string {
 	var lines []string
 	for _, wave := range groupByWave(stops) {
 		var phases []reconcile.Phase
@@ -76,6 +77,17 @@ func waveName(stop reconcile.Stop) string {
 		return "in no wave"
 	}
 	return "wave " + stop.Wave
+}
+
+// CountInSync counts the members of a plan that are in sync.
+func CountInSync(plan *reconcile.Plan) int {
+	inSync := 0
+	for _, standing := range plan.Members {
+		if standing.InSync() {
+			inSync++
+		}
+	}
+	return inSync
 }
 
 // Protected names the protected members that changes would write to.

@@ -15,12 +15,12 @@ const asciiDelete = 0x7f
 
 // Line makes text safe to print on one line, by escaping every control character, line breaks included.
 func Line(text string) string {
-	if !strings.ContainsFunc(text, Acts) {
+	if !strings.ContainsFunc(text, IsUnsafe) {
 		return text
 	}
 	var out strings.Builder
 	for _, r := range text {
-		if Acts(r) {
+		if IsUnsafe(r) {
 			quoted := strconv.QuoteRuneToASCII(r)
 			out.WriteString(quoted[1 : len(quoted)-1])
 		} else {
@@ -39,8 +39,8 @@ func Lines(text string) []string {
 	return lines
 }
 
-// Acts reports whether r is unsafe to print: a terminal would take it as a command, or reorder text for it.
-func Acts(r rune) bool {
+// IsUnsafe reports whether r is unsafe to print: a terminal would take it as a command, or reorder text for it.
+func IsUnsafe(r rune) bool {
 	if r < utf8.RuneSelf {
 		return r < ' ' || r == asciiDelete
 	}
@@ -55,8 +55,8 @@ func Count(n int, noun string) string {
 	return strconv.Itoa(n) + " " + noun
 }
 
-// Some lists the first few names and counts the rest.
-func Some(names []string, most int) string {
+// FirstFew lists the first few names and counts the rest.
+func FirstFew(names []string, most int) string {
 	if len(names) <= most {
 		return strings.Join(names, ", ")
 	}

@@ -9,8 +9,9 @@ import (
 )
 
 const (
-	maxDepth = 200
-	tooDeep  = "nesting is deeper than the limit of 200"
+	maxDepth    = 200
+	tooDeep     = "nesting is deeper than the limit of 200"
+	tooExpanded = "aliases expand to more than the limit of 64 MiB or a million values"
 	// aliasBudget bounds what the aliases of one file may expand to, in bytes of
 	// text plus nodeCost for each value.
 	aliasBudget = 64 << 20
@@ -69,7 +70,7 @@ func (c *converter) charge(node *yaml.Node) *Error {
 	}
 	c.budget -= nodeCost + len(node.Value)
 	if c.budget < 0 {
-		return errorAt(node, "aliases expand to more than the limit of 64 MiB or a million values")
+		return errorAt(node, tooExpanded)
 	}
 	return nil
 }

@@ -19,6 +19,9 @@ type Error struct {
 
 func (e *Error) Error() string { return fmt.Sprintf("%s:%d: %s", e.File, e.Line, e.Message) }
 
+// ExceedsLimit reports whether the document is too deep or too large to be given to any parser.
+func (e *Error) ExceedsLimit() bool { return e.Message == tooDeep || e.Message == tooExpanded }
+
 var (
 	linePrefix       = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
 	unknownAnchor    = regexp.MustCompile(`unknown anchor '(.*)' referenced`)

@@ -78,6 +78,26 @@ func TestTheRolloutScreen(t *testing.T) {
 	deck.Press("enter").WaitFor("Undoes run "+halted, "+ web:1")
 }
 
+func TestAHaltShowsTheWarningEventOfTheWorkload(t *testing.T) {
+	o := newOperatorWithControllers(t, "eu", "us")
+	o.first.Apply("test", o.In(`---
+apiVersion: v1
+kind: ResourceQuota
+metadata: {name: none}
+spec: {hard: {count/replicasets.apps: "0"}}
+`))
+	o.first.Await(o.Core("resourcequotas", "none"), "status.used", "map[count/replicasets.apps:0]")
+	saveWaves(o, "1s")
+	o.save("shop/a.yaml", Deployment("web", "web:1"))
+	Eventually(t, func() error { // each run halts at the canary, but an early one may come before the event
+		return Contains(o.run(2, "apply", "--yes", "--allow-protected").stderr, "halted at eu", "exceeded quota")
+	})
+
+	deck := o.dashboard().Press("3").WaitFor("Changes 1]")
+	deck.Press("A").WaitFor("Protected: us").Confirm().WaitFor("Type protected")
+	deck.Press("protected", "enter").WaitFor("halted at eu", "ReplicaSetCreateError")
+}
+
 // commitFolder makes a git repository, commits one folder of it, and returns the commit's hash as a line.
 func commitFolder(t *testing.T, repository, folder string) string {
 	t.Helper()

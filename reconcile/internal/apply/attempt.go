@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -36,10 +35,6 @@ type attempt struct {
 	giveUp context.CancelCauseFunc
 	// retryShown is true while OnWait has been told of a request that is tried again.
 	retryShown atomic.Bool
-
-	mu sync.Mutex
-	// unestablished are the CRDs that are written, and whose tasks awaitEstablished has yet to end.
-	unestablished map[*Task]sent
 }
 
 // sent is how the write of a task went.
@@ -50,7 +45,7 @@ type sent struct {
 }
 
 func newAttempt(runCtx context.Context, tasks []*Task, options Options) *attempt {
-	a := &attempt{options: options, tasks: tasks, runCtx: runCtx, unestablished: map[*Task]sent{}}
+	a := &attempt{options: options, tasks: tasks, runCtx: runCtx}
 	a.ctx, a.giveUp = context.WithCancelCause(runCtx)
 	a.client = kube.Client{
 		Transport: sameCluster{fleet: options.Fleet, planned: tasks[0].Member()},
@@ -75,26 +70,22 @@ func (a *attempt) whyStopped() string {
 	return NotSentAfterStop
 }
 
-func (a *attempt) end(task *Task, ending Ending) {
-	task.End(ending.Outcome, ending.Message)
-	if a.retryShown.Swap(false) {
-		a.options.OnWait("")
-	}
-}
-
-// perform writes a pending task and ends it. One that has written a CRD is left for awaitEstablished to end.
+// perform writes a pending task and ends it. The task of a CRD includes the wait until its kind is served.
+// That is no step of its own, so that its outcome does not depend on the slowest write beside it.
 func (a *attempt) perform(task *Task) {
 	if a.ctx.Err() != nil || !task.isPending() {
 		return
 	}
 	result := a.send(task)
-	if result.live == nil || !writesCRD(task) {
-		a.end(task, result.Ending)
-		return
+	if result.live != nil && writesCRD(task) {
+		if err := a.awaitEstablished(task, result.live); err != nil {
+			result.Ending = Ending{Outcome: object.Failed, Message: err.Error()}
+		}
 	}
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.unestablished[task] = result
+	task.End(result.Outcome, result.Message)
+	if a.retryShown.Swap(false) {
+		a.options.OnWait("")
+	}
 }
 
 // send writes one task. After a conflict it plans the object again, and goes
@@ -130,7 +121,10 @@ func noteWritten(task *Task, op *diff.Operation, live *unstructured.Unstructured
 	if op != nil {
 		applied = op.Applied
 	}
-	task.written = &written{entry: diff.EntryFor(task.Object, applied, live), content: write.GuardOf(task.Object, live).Content}
+	task.written = &written{
+		entry:   diff.EntryFor(task.Object, applied, live),
+		content: write.GuardOf(task.Object, live).ContentDigest,
+	}
 }
 
 // fail also gives the member up if it has stopped answering, since each further write would wait as long.
@@ -160,7 +154,7 @@ func (a *attempt) afterConflict(
 	}
 	// Where only status changes, a dry-run between each read and write would lose the race for ever.
 	guard := write.GuardAfterConflicts(op.Object, live, conflicts)
-	if conflicts > 0 && live != nil && guard.Exact == op.Guard.Exact {
+	if conflicts > 0 && live != nil && guard.ExactDigest == op.Guard.ExactDigest {
 		again := *op
 		again.Guard = guard
 		return &again, live, nil
@@ -176,7 +170,7 @@ func (a *attempt) afterConflict(
 		return nil, nil, err
 	}
 	found := replanned{shown: task.Operation, begun: task.begun, exists: live != nil, again: again}
-	found.unedited = again != nil && a.isUnedited(task, again.Guard.Content)
+	found.unedited = again != nil && a.isUnedited(task, again.Guard.ContentDigest)
 	switch found.decide() {
 	case sendAgain:
 		return again, live, nil
@@ -195,7 +189,7 @@ func isDeleted(task *Task, live *unstructured.Unstructured) bool {
 // isUnedited reports whether an object's content is as it was shown or,
 // for the removal of hand edits, as an earlier task left it.
 func (a *attempt) isUnedited(task *Task, content object.Digest) bool {
-	if content == task.Guard.Content {
+	if content == task.Guard.ContentDigest {
 		return true
 	}
 	return task.RemovesHandEdits && slices.ContainsFunc(a.tasks, func(earlier *Task) bool {
@@ -204,21 +198,11 @@ func (a *attempt) isUnedited(task *Task, content object.Digest) bool {
 	})
 }
 
-// awaitEstablished ends the task of a CRD that perform has written.
-func (a *attempt) awaitEstablished(task *Task) {
-	a.mu.Lock()
-	result, isWritten := a.unestablished[task]
-	a.mu.Unlock()
-	if !isWritten {
-		return
-	}
-	if err := a.pollEstablished(task, result.live); err != nil {
-		result.Ending = Ending{Outcome: object.Failed, Message: err.Error()}
-	}
-	a.end(task, result.Ending)
+func writesCRD(task *Task) bool {
+	return task.GroupKind() == object.CRDKind && task.Action != object.Delete
 }
 
-func (a *attempt) pollEstablished(task *Task, crd *unstructured.Unstructured) error {
+func (a *attempt) awaitEstablished(task *Task, crd *unstructured.Unstructured) error {
 	ctx, cancel := context.WithTimeout(a.ctx, establishTimeout)
 	defer cancel()
 	for polls := 1; crd != nil; polls++ {

@@ -7,12 +7,14 @@ import (
 	"github.com/fluxcd/cli-utils/pkg/kstatus/status"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 
 	"fleetdeck/discovery"
 	"fleetdeck/fleet"
 	"fleetdeck/internal/base/async"
 	"fleetdeck/internal/base/printable"
 	"fleetdeck/internal/k8s/kube"
+	"fleetdeck/reconcile/internal/desired"
 	"fleetdeck/reconcile/internal/diff"
 	"fleetdeck/reconcile/internal/object"
 )
@@ -23,27 +25,40 @@ type Verdict struct {
 	Reason string
 }
 
+// Watched is an object whose health is checked.
+type Watched struct {
+	*desired.Object
+	// DeletedUID is set if the object was deleted. It is then healthy once no object has that UID.
+	DeletedUID types.UID
+}
+
+// WatchedAfter returns what to check once an operation is done.
+func WatchedAfter(op *diff.Operation) Watched {
+	if op.Action == object.Delete {
+		return Watched{Object: op.Object, DeletedUID: op.Guard.UID}
+	}
+	return Watched{Object: op.Object}
+}
+
 // HealthCheck follows the health of some objects on one member. Its methods are for one goroutine at a time.
 type HealthCheck struct {
 	client   kube.Client
 	registry *discovery.Registry
-	// open are the operations whose objects are not healthy yet, or may not stay so.
-	open []*diff.Operation
+	// open are the objects that are not healthy yet, or may not stay so.
+	open []Watched
 }
 
-// NewHealthCheck follows the objects of operations. One without an action stands for an object that needed no change.
-func NewHealthCheck(
-	members *fleet.Fleet, member *fleet.Member, registry *discovery.Registry, operations []*diff.Operation,
-) *HealthCheck {
+// NewHealthCheck reads nothing until Poll.
+func NewHealthCheck(members *fleet.Fleet, member *fleet.Member, registry *discovery.Registry, watched []Watched) *HealthCheck {
 	client := kube.Client{Transport: sameCluster{fleet: members, planned: member}}
-	return &HealthCheck{client: client, registry: registry, open: operations}
+	return &HealthCheck{client: client, registry: registry, open: watched}
 }
 
 // finding is one look at one object.
 type finding struct {
 	Verdict
-	op   *diff.Operation
-	live *unstructured.Unstructured
+	watched Watched
+	live    *unstructured.Unstructured
 }
 
 // replaces reports whether a finding is reported in place of the worst so far, which may be nil.
@@ -57,7 +72,7 @@ func (f finding) replaces(worst *finding) bool {
 	case worst.Health == discovery.Failed:
 		return false
 	}
-	return f.Health == discovery.Failed || object.CompareKeys(f.op.Key, worst.op.Key) < 0
+	return f.Health == discovery.Failed || object.CompareKeys(f.watched.Key, worst.watched.Key) < 0
 }
 
 // Poll reads each object that may have changed since the last call.
@@ -65,14 +80,14 @@ func (c *HealthCheck) Poll(ctx context.Context) Verdict {
 	readCtx, giveUp := context.WithCancel(ctx)
 	defer giveUp()
 	var mu sync.Mutex
-	var stillOpen []*diff.Operation
+	var stillOpen []Watched
 	var worst *finding
-	async.Each(c.open, object.AtOnce, func(op *diff.Operation) {
-		found, err := c.look(readCtx, op)
+	async.Each(c.open, object.AtOnce, func(watched Watched) {
+		found, err := c.look(readCtx, watched)
 		mu.Lock()
 		defer mu.Unlock()
 		if found.Health != discovery.Healthy || found.live != nil && mayFailLater(found.live) {
-			stillOpen = append(stillOpen, op)
+			stillOpen = append(stillOpen, watched)
 		}
 		if found.replaces(worst) {
 			worst = &found
@@ -85,17 +100,17 @@ func (c *HealthCheck) Poll(ctx context.Context) Verdict {
 	if worst == nil {
 		return Verdict{Health: discovery.Healthy}
 	}
-	return Verdict{Health: worst.Health, Reason: worst.op.String() + ": " + worst.Reason + c.latestWarning(ctx, worst)}
+	return Verdict{Health: worst.Health, Reason: worst.watched.String() + ": " + worst.Reason + c.latestWarning(ctx, worst)}
 }
 
 // look also returns the error of the read, which the finding reports as a failure.
-func (c *HealthCheck) look(ctx context.Context, op *diff.Operation) (finding, error) {
-	live, err := c.client.Get(ctx, op.Path())
+func (c *HealthCheck) look(ctx context.Context, watched Watched) (finding, error) {
+	live, err := c.client.Get(ctx, watched.Path())
 	if err != nil {
-		reason := "cannot be read: " + op.Scrub(err.Error(), nil)
-		return finding{op: op, Verdict: Verdict{Health: discovery.Failed, Reason: reason}}, err
+		reason := "cannot be read: " + watched.Scrub(err.Error(), nil)
+		return finding{watched: watched, Verdict: Verdict{Health: discovery.Failed, Reason: reason}}, err
 	}
-	return finding{op: op, live: live, Verdict: healthOf(c.registry, op, live)}, nil
+	return finding{watched: watched, live: live, Verdict: healthOf(c.registry, watched, live)}, nil
 }
 
 // latestWarning gives the object's newest warning event as a clause to add to a reason, or "".
@@ -106,7 +121,7 @@ func (c *HealthCheck) latestWarning(ctx context.Context, found *finding) string 
 	events, _ := c.client.Events(ctx, found.live) // they only explain, and may be forbidden
 	for _, event := range events {
 		if event.Type == corev1.EventTypeWarning {
-			return "; " + event.Reason + ": " + printable.Line(found.op.Scrub(event.Message, found.live))
+			return "; " + event.Reason + ": " + printable.Line(found.watched.Scrub(event.Message, found.live))
 		}
 	}
 	return ""
@@ -121,17 +136,17 @@ func mayFailLater(live *unstructured.Unstructured) bool {
 	return live.Object["status"] != nil || live.GetGeneration() > 0
 }
 
-// healthOf judges an object after an operation. live is nil if the object is missing.
-func healthOf(registry *discovery.Registry, op *diff.Operation, live *unstructured.Unstructured) Verdict {
+// healthOf judges an object. live is nil if the object is missing.
+func healthOf(registry *discovery.Registry, watched Watched, live *unstructured.Unstructured) Verdict {
 	switch {
-	case op.Action == object.Delete && (live == nil || live.GetUID() != op.Guard.UID):
+	case watched.DeletedUID != "" && (live == nil || live.GetUID() != watched.DeletedUID):
 		return Verdict{Health: discovery.Healthy}
 	case live == nil:
 		return Verdict{Health: discovery.Failed, Reason: "has been deleted"}
-	case op.Action == object.Delete:
+	case watched.DeletedUID != "":
 		return Verdict{Health: discovery.Progressing, Reason: "is being deleted" + object.FinalizerClause(live)}
 	}
-	if accessor, err := registry.Get(op.GroupVersionKind(), nil); err == nil {
+	if accessor, err := registry.Get(watched.GroupVersionKind(), nil); err == nil {
 		workload := accessor.Read(live)
 		return Verdict{Health: workload.Health, Reason: workload.Reason}
 	}

@@ -36,7 +36,7 @@ func (r replanned) decide() decision {
 		}
 		return alreadyDone
 	}
-	sameDiff := r.again.Shown == r.shown.Shown
+	sameDiff := r.again.ShownDigest == r.shown.ShownDigest
 	consentSuffices := r.again.Needs&^r.shown.Needs == 0
 	onlyRecordMissing := r.again.Action == object.Update && len(r.again.Fields) == 0
 	switch {

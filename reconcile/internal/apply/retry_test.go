@@ -9,7 +9,7 @@ import (
 
 // operationShowing has one field in its diff, unless change is empty.
 func operationShowing(action object.Action, change string, needs object.Consent) *diff.Operation {
-	op := &diff.Operation{Action: action, Needs: needs, Shown: object.DigestOf(change)}
+	op := &diff.Operation{Action: action, Needs: needs, ShownDigest: object.DigestOf(change)}
 	if change != "" {
 		op.Fields = []object.Field{{Path: change}}
 	}

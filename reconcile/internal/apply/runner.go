@@ -62,8 +62,6 @@ func (r *Runner) runStep(current *attempt, step Step) {
 		r.openLedger(current, step.Tasks)
 	case Write, Delete:
 		async.Each(step.Tasks, object.AtOnce, current.perform)
-	case AwaitEstablished:
-		async.Each(step.Tasks, object.AtOnce, current.awaitEstablished)
 	}
 }
 

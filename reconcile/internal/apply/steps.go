@@ -18,10 +18,8 @@ type StepKind string
 const (
 	// Record takes one bundle's lock, and stores what its tasks are about to write. If that fails, they are skipped.
 	Record StepKind = "record"
-	// Write sends creates, updates and replaces.
+	// Write sends creates, updates and replaces, and waits until each CRD among them is served.
 	Write StepKind = "write"
-	// AwaitEstablished waits until the CRDs that were just written are served.
-	AwaitEstablished StepKind = "await established"
 	// Delete sends deletes.
 	Delete StepKind = "delete"
 )
@@ -58,12 +56,8 @@ func Steps(tasks []*Task) []Step {
 	}
 	for _, stage := range slices.Sorted(maps.Keys(writes)) {
 		steps = append(steps, Step{Kind: Write, Tasks: writes[stage]})
-		if crds := filter(writes[stage], writesCRD); len(crds) > 0 {
-			steps = append(steps, Step{Kind: AwaitEstablished, Tasks: crds})
-		}
 	}
-	// A removal that is blocked leaves an object too many, which no delete can be waiting for.
-	successors := filter(tasks, func(task *Task) bool { return HoldsBackDeletes(task.Action) && task.Removal == "" })
+	successors := filter(tasks, func(task *Task) bool { return HoldsBackDeletes(task.Operation) })
 	for _, stage := range slices.Backward(slices.Sorted(maps.Keys(deletes))) {
 		steps = append(steps, Step{
 			Kind:       Delete,
@@ -75,9 +69,9 @@ func Steps(tasks []*Task) []Step {
 	return steps
 }
 
-// HoldsBackDeletes reports whether a member's deletes are held back if a change with this action does not go through.
-// Any change but a delete may be the successor of a deleted object, under a new name.
-func HoldsBackDeletes(action object.Action) bool { return action != object.Delete }
+// HoldsBackDeletes reports whether a member's deletes are held back if an operation does not go through.
+// Any write may be the successor of a deleted object, under a new name. A removal, blocked or not, is the successor of none.
+func HoldsBackDeletes(op *diff.Operation) bool { return op.Action != object.Delete && op.Removal == "" }
 
 // recordSteps has a Record step for each named bundle. They are in the same order in every process, so that two cannot wait for
 // each other's locks. A bundle's state namespace is created before its record, which has nowhere to be until then.
@@ -106,10 +100,6 @@ func recordSteps(pending []*Task) (steps []Step, written []*Task) {
 }
 
 func locationOf(task *Task) store.Location { return diff.LocationOf(task.Planned.Target.Bundle) }
-
-func writesCRD(task *Task) bool {
-	return task.GroupKind() == object.CRDKind && task.Action != object.Delete
-}
 
 func filter(tasks []*Task, keep func(*Task) bool) []*Task {
 	var kept []*Task

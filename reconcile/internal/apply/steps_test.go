@@ -78,10 +78,7 @@ func TestTheStepsOfAMember(t *testing.T) {
 				newTask(object.Create, crd, "widgets"),
 				newTask(object.Create, "Namespace", "shop"),
 			},
-			want: []string{
-				"write: widgets shop", "await established: widgets",
-				"write: settings", "write: binding", "write: web custom", "write: webhook",
-			},
+			want: []string{"write: widgets shop", "write: settings", "write: binding", "write: web custom", "write: webhook"},
 		},
 		"deletes come last, in reverse, and rest on the writes": {
 			tasks: []*Task{

@@ -50,9 +50,9 @@ type Ignore struct {
 	Paths                 []string
 }
 
-// Override adds patch files and values files on the members that Target selects.
+// Override adds patch files and values files on the members that it selects.
 type Override struct {
-	Target  fleet.Selector
+	Members fleet.Selector
 	Patches []string
 	Values  []string
 }
@@ -144,7 +144,7 @@ func (b *Bundle) ignoredPaths(key object.Key) []string {
 func (b *Bundle) OverrideFor(aliases []*fleet.Member) Override {
 	var joined Override
 	for _, override := range b.Overrides {
-		if slices.ContainsFunc(aliases, override.Target.Matches) {
+		if slices.ContainsFunc(aliases, override.Members.Matches) {
 			joined.Patches = append(joined.Patches, override.Patches...)
 			joined.Values = append(joined.Values, override.Values...)
 		}

@@ -64,15 +64,9 @@ func (r *Renderer) FinishedBase() *Render { return r.base.Load() }
 // Members whose inputs are equal share one render.
 func (r *Renderer) ForMember(member *fleet.Member, aliases []*fleet.Member) *Render {
 	base := r.Base()
-	override := r.Bundle.OverrideFor(aliases)
-	inputs := variant{Patches: override.Patches, Values: override.Values}
-	isChart := r.Bundle.Manifests.Chart != nil
-	if base.Err != nil || !isChart && len(inputs.Patches) == 0 {
+	inputs, differs := r.variantFor(member, aliases)
+	if base.Err != nil || !differs {
 		return base
-	}
-	if isChart {
-		inputs.KubeVersion = member.Version
-		inputs.APIVersions = apiVersions(member.Catalog)
 	}
 	id := object.DigestOf(inputs)
 	r.mu.Lock()
@@ -82,6 +76,18 @@ func (r *Renderer) ForMember(member *fleet.Member, aliases []*fleet.Member) *Ren
 	renderOnce := r.variants[id]
 	r.mu.Unlock()
 	return renderOnce()
+}
+
+// variantFor gathers what the render of a member depends on. If differs is false, the base render is the member's.
+func (r *Renderer) variantFor(member *fleet.Member, aliases []*fleet.Member) (inputs variant, differs bool) {
+	override := r.Bundle.OverrideFor(aliases)
+	inputs = variant{Patches: override.Patches, Values: override.Values}
+	if r.Bundle.Manifests.Chart == nil {
+		return inputs, len(inputs.Patches) > 0
+	}
+	inputs.KubeVersion = member.Version
+	inputs.APIVersions = apiVersions(member.Catalog)
+	return inputs, true
 }
 
 // apiVersions lists what a member serves, as a chart's Capabilities has it.

@@ -34,8 +34,8 @@ type Operation struct {
 	Before, After []byte
 	// Cascade is set where a delete takes other objects with it.
 	Cascade *Cascade
-	// Shown is a digest of the change before masking. Operations with the same one are reviewed as one.
-	Shown object.Digest
+	// ShownDigest is a digest of the change before masking. Operations with the same one are reviewed as one.
+	ShownDigest object.Digest
 
 	// What it takes:
 
@@ -66,22 +66,28 @@ type Operation struct {
 
 // Blocked returns an operation that writes nothing.
 func Blocked(wanted *desired.Object, reason string) *Operation {
-	return &Operation{Object: wanted, Action: object.Blocked, Reason: reason, Shown: object.DigestOf(reason), uncacheable: true}
+	return &Operation{
+		Object:      wanted,
+		Action:      object.Blocked,
+		Reason:      reason,
+		ShownDigest: object.DigestOf(reason),
+		uncacheable: true,
+	}
 }
 
 // newCreate is shown as its manifest, since defaults differ between versions.
 func newCreate(wanted *desired.Object) *Operation {
 	shown := withoutOwnerUIDs(wanted.Content)
 	op := &Operation{
-		Object:  wanted,
-		Action:  object.Create,
-		Write:   write.Create{Object: wanted, Content: wanted.Content},
-		Applied: wanted.Content,
-		After:   Masked(shown),
-		Shown:   wanted.Digest,
+		Object:      wanted,
+		Action:      object.Create,
+		Write:       write.Create{Object: wanted, Content: wanted.Content},
+		Applied:     wanted.Content,
+		After:       Masked(shown),
+		ShownDigest: wanted.Digest,
 	}
 	if _, owned := object.OwnerReferencesPath.Get(wanted.Content); owned {
-		op.Shown = object.DigestOf(shown)
+		op.ShownDigest = object.DigestOf(shown)
 	}
 	return op
 }
@@ -136,7 +142,7 @@ func (op *Operation) describe(live *unstructured.Unstructured, after map[string]
 		op.Fields = append(op.Fields, field)
 		unmasked = append(unmasked, difference.Show(false))
 	}
-	op.Shown = object.DigestOf(unmasked)
+	op.ShownDigest = object.DigestOf(unmasked)
 }
 
 // otherManagersOf names the managers other than fleetdeck that hold a field.

@@ -46,6 +46,24 @@ type Result struct {
 	Err error
 }
 
+// InSync picks, from some objects, those that should exist and need no operation.
+func (r *Result) InSync(among map[object.Key]bool) []*desired.Object {
+	if r.Err != nil {
+		return nil
+	}
+	pending := map[object.Key]bool{}
+	for _, op := range r.Operations {
+		pending[op.Key] = true
+	}
+	var inSync []*desired.Object
+	for _, wanted := range r.Objects {
+		if among[wanted.Key] && !pending[wanted.Key] && wanted.Removal == "" {
+			inSync = append(inSync, wanted)
+		}
+	}
+	return inSync
+}
+
 // Kept is an object that is not pruned.
 type Kept struct {
 	object.Key
@@ -85,7 +103,7 @@ func (p *Planner) ForgetChanged() bool {
 		return false
 	}
 	changes := p.watcher.TakeChanges()
-	changed := changes.Unlisted
+	changed := changes.Unidentified
 	for cached := range maps.Values(p.caches) {
 		if cached.forget(changes) {
 			changed = true

@@ -34,8 +34,8 @@ func (v Version) same(other Version) bool {
 
 // Changes are what the watches have reported over some time.
 type Changes struct {
-	// Unlisted is true if something has changed that may not be among the watched objects.
-	Unlisted bool
+	// Unidentified is true if something has changed that may not be among the watched objects.
+	Unidentified bool
 
 	newest map[object.Key]Version
 	// interrupted are the kinds whose watch may have missed events.

@@ -181,14 +181,14 @@ func (w *Watcher) start(watched subject) *stream {
 
 func (w *Watcher) noteInterruption(area Area) {
 	w.note(func(changes *Changes) {
-		changes.Unlisted = true
+		changes.Unidentified = true
 		changes.interrupted[area.GroupVersionKind().GroupKind()] = true
 	})
 }
 
 func (w *Watcher) noteEvent(watched subject, raw json.RawMessage, deleted bool) {
 	if watched.isSearch {
-		w.note(func(changes *Changes) { changes.Unlisted = true })
+		w.note(func(changes *Changes) { changes.Unidentified = true })
 		return
 	}
 	live, err := kube.Decode(raw)

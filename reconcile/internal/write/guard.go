@@ -20,13 +20,13 @@ const (
 type Guard struct {
 	UID             types.UID
 	ResourceVersion string
-	// Content changes when someone edits the object, but not with its status, its scale or an ignored field.
-	Content object.Digest
-	// Exact changes with anything but status.
-	Exact object.Digest
+	// ContentDigest changes when someone edits the object, but not with its status, its scale or an ignored field.
+	ContentDigest object.Digest
+	// ExactDigest changes with anything but status.
+	ExactDigest object.Digest
 
-	// tested takes the place of ResourceVersion where that is never current. See tested.go.
-	tested *unstructured.Unstructured
+	// expected takes the place of ResourceVersion where that is never current. See jsonpatch.go.
+	expected *unstructured.Unstructured
 }
 
 // GuardOf describes live, which may be nil.
@@ -42,8 +42,8 @@ func GuardOf(wanted *desired.Object, live *unstructured.Unstructured) Guard {
 	return Guard{
 		UID:             live.GetUID(),
 		ResourceVersion: live.GetResourceVersion(),
-		Content:         object.DigestOf(live.GetUID(), fields.Content(compared)),
-		Exact:           object.DigestOf(live.GetUID(), content, object.ContentManagers(live), live.GetDeletionTimestamp()),
+		ContentDigest:   object.DigestOf(live.GetUID(), fields.Content(compared)),
+		ExactDigest:     object.DigestOf(live.GetUID(), content, object.ContentManagers(live), live.GetDeletionTimestamp()),
 	}
 }
 
@@ -52,7 +52,7 @@ func GuardAfterConflicts(wanted *desired.Object, live *unstructured.Unstructured
 	guard := GuardOf(wanted, live)
 	if conflicts >= conflictsBeforeTesting {
 		guard.ResourceVersion = ""
-		guard.tested = live
+		guard.expected = live
 	}
 	return guard
 }

@@ -37,14 +37,14 @@ func (s *Sender) send(ctx context.Context, request kube.Request) (*unstructured.
 func (s *Sender) update(
 	ctx context.Context, wanted *desired.Object, guard Guard, request requestFunc,
 ) (*unstructured.Unstructured, error) {
-	if guard.tested == nil {
+	if guard.expected == nil {
 		return s.send(ctx, request(guard, false))
 	}
 	after, err := s.send(ctx, request(Guard{}, true))
 	if err != nil {
 		return nil, err
 	}
-	live, err := s.storeContent(ctx, wanted, guard.tested, after)
+	live, err := s.storeContent(ctx, wanted, guard.expected, after)
 	if err != nil {
 		return nil, err
 	}
@@ -99,7 +99,7 @@ func (s *Sender) retryWhileUnedited(
 	attempt func(live *unstructured.Unstructured, conflicts int) (*unstructured.Unstructured, error),
 ) (*unstructured.Unstructured, error) {
 	contentOf := func(state *unstructured.Unstructured) object.Digest {
-		return GuardOf(wanted, &unstructured.Unstructured{Object: object.LastAppliedPath.Without(state.Object)}).Content
+		return GuardOf(wanted, &unstructured.Unstructured{Object: object.LastAppliedPath.Without(state.Object)}).ContentDigest
 	}
 	expected := contentOf(live)
 	for conflicts := 0; ; conflicts++ {

@@ -1,5 +1,6 @@
 // Package write has a strategy for each kind of write to one object. A strategy builds its dry-run and
-// its real request from the same code, so that what a plan shows is what a run sends.
+// its real request from the same code, so that what a plan shows is what a run sends. Replace alone
+// cannot: the server has no dry-run of a delete and a create together.
 package write
 
 import (

@@ -14,7 +14,7 @@ import (
 func describeChange(change *reconcile.Change, maxNames int) []screen.Text {
 	lines := []screen.Text{
 		screen.Accent.Text(report.Heading(change)),
-		screen.Plain.Text(printable.Some(change.Members, maxNames)),
+		screen.Plain.Text(printable.FirstFew(change.Members, maxNames)),
 	}
 	lines = append(lines, screen.Warn.Texts(report.Notes(change))...)
 	if diff := screen.DiffLines(report.Diff(change)); len(diff) > 0 {
@@ -28,7 +28,7 @@ func describeChange(change *reconcile.Change, maxNames int) []screen.Text {
 func describeHandEdit(s *screen.State, change *reconcile.Change, maxNames int) []screen.Text {
 	lines := []screen.Text{
 		screen.Accent.Text(report.HandHeading(change)),
-		screen.Plain.Text(printable.Some(change.Members, maxNames)),
+		screen.Plain.Text(printable.FirstFew(change.Members, maxNames)),
 		screen.Warn.Text(change.Reason),
 		screen.Plain.Text(removalHint(s)),
 		{},
@@ -53,11 +53,5 @@ func describeErrors(plan *reconcile.Plan, maxErrors int) []screen.Text {
 
 // describeSync says how many members are in sync.
 func describeSync(plan *reconcile.Plan) string {
-	inSync := 0
-	for _, standing := range plan.Members {
-		if standing.InSync() {
-			inSync++
-		}
-	}
-	return fmt.Sprintf("%d of %s in sync.", inSync, printable.Count(len(plan.Members), "cluster"))
+	return fmt.Sprintf("%d of %s in sync.", report.CountInSync(plan), printable.Count(len(plan.Members), "cluster"))
 }

@@ -80,7 +80,7 @@ func summaryLines(proposal reconcile.Proposal) []screen.Text {
 	if len(proposal.DeletesHeldBack) > 0 {
 		lines = append(lines, screen.Warn.Textf(
 			"Left out: the deletes on %s, since a change is blocked there. To delete all the same, approve them without it.",
-			printable.Some(proposal.DeletesHeldBack, maxHeldBackNames)))
+			printable.FirstFew(proposal.DeletesHeldBack, maxHeldBackNames)))
 	}
 	showsDiffs := len(approval.Changes) <= maxDiffs
 	if !showsDiffs {
@@ -89,7 +89,7 @@ func summaryLines(proposal reconcile.Proposal) []screen.Text {
 	lines = append(lines, screen.Text{})
 	changes := asConfirmed(approval.Changes)
 	for _, c := range changes {
-		members := printable.Some(c.Members, maxNamesPerChange)
+		members := printable.FirstFew(c.Members, maxNamesPerChange)
 		lines = append(lines, screen.ActionTone(c.Action).Text(report.Mark(c.Action)+" "+report.Heading(c)+" ("+members+")"))
 		if c.Needs != 0 {
 			lines = append(lines, screen.Bad.Text(c.Reason))
@@ -115,8 +115,8 @@ func describeTargets(approval reconcile.Approval) []screen.Text {
 	for i, stop := range stops {
 		names[i] = stop.Member
 	}
-	lines = append(lines, screen.Plain.Text("Clusters: "+printable.Some(names, maxMemberNames)))
-	return append(lines, screen.Plain.Texts(report.Route(stops))...)
+	lines = append(lines, screen.Plain.Text("Clusters: "+printable.FirstFew(names, maxMemberNames)))
+	return append(lines, screen.Plain.Texts(report.WaveMembers(stops))...)
 }
 
 // summary is the screen on which the operator confirms an approval.

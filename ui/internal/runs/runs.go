@@ -130,7 +130,7 @@ func (v *View) openRun(s *screen.State, runID string) screen.Effect {
 		if err != nil {
 			return nil, err
 		}
-		return screen.DiffLines(report.Past(run)), nil
+		return screen.DiffLines(report.RunDetails(run)), nil
 	}
 	return screen.Effect{Open: page, Cmd: page.Load(ctx, read)}
 }

@@ -30,7 +30,7 @@ func workloadRow(workload *inspect.Row) screen.Row {
 		readyCell(workload.Workload),
 		healthCells[workload.Health],
 		screen.Plain.Text(shortImages(workload.Images)),
-		screen.Warn.Text(printable.Some(workload.OddOnes(), maxDifferingNames)),
+		screen.Warn.Text(printable.FirstFew(workload.MembersWithOtherImages(), maxDifferingNames)),
 	}}
 }
 
@@ -39,7 +39,7 @@ func instanceRows(workload *inspect.Row) []screen.Row {
 	var rows []screen.Row
 	for _, instance := range workload.Instances {
 		images := screen.Plain.Text(shortImages(instance.Images))
-		if instance.Odd {
+		if instance.HasOtherImages {
 			images = screen.Warn.Text("! " + images.Text)
 		}
 		rows = append(rows, screen.Row{ID: instance.Member, Cells: []screen.Text{

@@ -133,7 +133,7 @@ func (v *View) detailLines(workload *inspect.Row) []screen.Text {
 
 // instanceNote gives the reason for the health of a workload on one member, and its images if they are not the usual ones.
 func instanceNote(instance inspect.Instance) string {
-	if !instance.Odd {
+	if !instance.HasOtherImages {
 		return instance.Reason
 	}
 	return strings.TrimSuffix("runs "+strings.Join(instance.Images, " ")+"; "+instance.Reason, "; ")
