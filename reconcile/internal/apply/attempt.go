@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"fleetdeck/internal/base/async"
+	"fleetdeck/internal/base/printable"
 	"fleetdeck/internal/k8s/kube"
 	"fleetdeck/reconcile/internal/diff"
 	"fleetdeck/reconcile/internal/object"
@@ -33,6 +34,8 @@ type attempt struct {
 	runCtx context.Context
 	ctx    context.Context
 	giveUp context.CancelCauseFunc
+	// survey finds what deletes take along. Each step starts with a new one.
+	survey *diff.Survey
 	// retryShown is true while OnWait has been told of a request that is tried again.
 	retryShown atomic.Bool
 }
@@ -92,7 +95,10 @@ func (a *attempt) perform(task *Task) {
 // on only if nobody has edited the object and the diff is the one that was shown.
 func (a *attempt) send(task *Task) sent {
 	sender := &write.Sender{Client: a.client, OnWait: a.options.OnWait, Begun: task.begun}
-	op := task.Operation
+	op, err := a.lookAgain(task)
+	if err != nil {
+		return sent{Ending: a.fail(task, err, false)}
+	}
 	uncertain := false
 	for conflicts := 0; ; conflicts++ {
 		live, err := op.Write.Send(a.ctx, sender, op.Guard)
@@ -107,24 +113,29 @@ func (a *attempt) send(task *Task) sent {
 		if err != nil {
 			return sent{Ending: a.fail(task, err, uncertain)}
 		}
-		noteWritten(task, op, live)
-		return sent{Ending: endingOfSuccess(task.Action, live, op == nil && !uncertain), live: live}
+		return a.succeed(task, op, live, sender.Stored, uncertain)
 	}
 }
 
-// noteWritten keeps what the inventory and later tasks need to know. op is nil if the object needed no write.
-func noteWritten(task *Task, op *diff.Operation, live *unstructured.Unstructured) {
+// lookAgain returns the operation to send, or write.ErrStale if it would now take more with it than was shown.
+func (a *attempt) lookAgain(task *Task) (*diff.Operation, error) {
+	if task.begun {
+		return task.Operation, nil
+	}
+	return diff.ConfirmTakes(a.ctx, a.survey, task.Planned, task.Operation)
+}
+
+// succeed compares what was stored with the plan, and keeps what the inventory and later tasks need to know.
+// op is nil if the object needed no write, and live if it is gone.
+func (a *attempt) succeed(task *Task, op *diff.Operation, live, stored *unstructured.Unstructured, uncertain bool) sent {
+	ending := endingOfSuccess(task.Action, live, op == nil && !uncertain)
 	if live == nil {
-		return
+		return sent{Ending: ending}
 	}
-	var applied map[string]any
-	if op != nil {
-		applied = op.Applied
-	}
-	task.written = &written{
-		entry:   diff.EntryFor(task.Object, applied, live),
-		content: write.GuardOf(task.Object, live).ContentDigest,
-	}
+	answer := diff.CheckAnswer(task.Object, op, live, stored)
+	task.written = &written{entry: answer.Entry, content: write.GuardOf(task.Object, live).ContentDigest}
+	ending.Message = printable.Join("; ", ending.Message, answer.Deviation)
+	return sent{Ending: ending, live: live}
 }
 
 // fail also gives the member up if it has stopped answering, since each further write would wait as long.
@@ -136,7 +147,7 @@ func (a *attempt) fail(task *Task, err error, uncertain bool) Ending {
 	return endingOfFailure(failure{
 		action:     task.Action,
 		err:        err,
-		message:    task.Scrub(err.Error(), nil),
+		message:    task.Redact(err.Error()),
 		uncertain:  uncertain,
 		begun:      task.begun,
 		stopped:    stopped,

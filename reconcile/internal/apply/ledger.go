@@ -74,6 +74,7 @@ func (l *ledger) writeRevision(ctx context.Context, client kube.Client) error {
 	revision := &store.Revision{
 		RevisionHead: store.RevisionHead{Location: l.location, Run: l.options.Run},
 		Members:      l.options.Members,
+		Protected:    l.planned.Target.Protected(),
 	}
 	for _, task := range l.tasks {
 		revision.Changes = append(revision.Changes, store.Change{
@@ -112,9 +113,7 @@ func (l *ledger) updateInventory(ctx context.Context, client kube.Client, change
 	target := l.planned.Target
 	var err error
 	l.inventory, err = l.inventory.Update(ctx, client, l.options.Run.ID, func(next *store.Inventory) {
-		if !target.MemberLeft || next.Member == "" {
-			next.Member = target.Member.Name
-		}
+		diff.RecordNames(next, target)
 		change(next)
 	})
 	return err

@@ -36,7 +36,7 @@ func (r replanned) decide() decision {
 		}
 		return alreadyDone
 	}
-	sameDiff := r.again.ShownDigest == r.shown.ShownDigest
+	sameDiff := r.again.ShownDigest == r.shown.ShownDigest && !r.again.TakesMoreThan(r.shown)
 	consentSuffices := r.again.Needs&^r.shown.Needs == 0
 	onlyRecordMissing := r.again.Action == object.Update && len(r.again.Fields) == 0
 	switch {

@@ -61,6 +61,7 @@ func (r *Runner) runStep(current *attempt, step Step) {
 	case Record:
 		r.openLedger(current, step.Tasks)
 	case Write, Delete:
+		current.survey = diff.NewSurvey(current.client, step.Tasks[0].Member().Catalog)
 		async.Each(step.Tasks, object.AtOnce, current.perform)
 	}
 }

@@ -40,15 +40,6 @@ type Object struct {
 	Undo *Undo
 }
 
-// Undo describes the change of an earlier run that an object reverses.
-type Undo struct {
-	Action object.Action
-	// Adopted is true if the object was not the bundle's before that run.
-	Adopted bool
-	// Foreign is true if fleetdeck had never applied the object before that run.
-	Foreign bool
-}
-
 // IsServed reports whether the object can be read and watched on the member now.
 func (o *Object) IsServed() bool { return o.Obstacle == "" && !o.AwaitsCRD }
 

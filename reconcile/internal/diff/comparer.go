@@ -208,10 +208,9 @@ func (c *Comparer) planDelete(ctx context.Context, wanted *desired.Object, live 
 		Object: wanted,
 		Action: object.Delete,
 		Reason: string(wanted.Removal),
-		Before: Masked(live.Object),
 		Write:  write.Delete{Object: wanted},
-		Guard:  write.GuardOf(wanted, live),
 	}
+	op.plannedAgainst(live)
 	if live.GetDeletionTimestamp() != nil {
 		op.addReason("is already being deleted" + object.FinalizerClause(live))
 		c.notePrevious(op, live, nil)

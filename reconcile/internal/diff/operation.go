@@ -58,6 +58,8 @@ type Operation struct {
 	// Previous is what the revision will hold.
 	Previous store.Previous
 
+	// liveSecret is the live object, if that is a Secret.
+	liveSecret *unstructured.Unstructured
 	// uncacheable marks an operation that rests on more than its own object, and so is planned anew each time.
 	uncacheable bool
 	// transient marks one that is blocked by a fault that may end by itself.
@@ -120,6 +122,23 @@ func (op *Operation) Explain(cascade *Cascade, missing object.Consent) string {
 	return printable.Join("; ", parts...)
 }
 
+// Redact takes sensitive values out of a message about the write, those that the live object had included.
+func (op *Operation) Redact(message string) string { return op.Scrub(message, op.liveSecret) }
+
+// TakesMoreThan reports whether the operation takes an object along that shown did not name.
+func (op *Operation) TakesMoreThan(shown *Operation) bool {
+	return op.Cascade != nil && shown.Cascade != nil && op.Cascade.most > shown.Cascade.most
+}
+
+// plannedAgainst guards the write with a live object.
+func (op *Operation) plannedAgainst(live *unstructured.Unstructured) {
+	op.Guard = write.GuardOf(op.Object, live)
+	op.Before = Masked(live.Object)
+	if secret.Is(live.Object) {
+		op.liveSecret = live
+	}
+}
+
 func (op *Operation) addReason(reason string) { op.Reason = printable.Join("; ", op.Reason, reason) }
 
 func (op *Operation) require(consent object.Consent, reason string) {
@@ -129,8 +148,7 @@ func (op *Operation) require(consent object.Consent, reason string) {
 
 // describe fills in how live would become after, and guards the write with live.
 func (op *Operation) describe(live *unstructured.Unstructured, after map[string]any, differences []fields.Difference) {
-	op.Guard = write.GuardOf(op.Object, live)
-	op.Before = Masked(live.Object)
+	op.plannedAgainst(live)
 	op.After = Masked(after)
 	managers := fields.Managers(live.Object)
 	var unmasked []fields.Shown

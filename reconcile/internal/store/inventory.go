@@ -40,6 +40,8 @@ type Entry struct {
 	Fields   string `json:"fields,omitempty"`
 	// Shared names the other tool whose marks the object still had after the last write.
 	Shared string `json:"shared,omitempty"`
+	// Unplanned has, one to a line, the paths of the fields that the last write stored and its dry-run had not shown.
+	Unplanned string `json:"unplanned,omitempty"`
 }
 
 // IsZero reports whether the inventory lacks the object.

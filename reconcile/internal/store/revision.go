@@ -88,7 +88,9 @@ type Revision struct {
 	RevisionHead `json:"-"`
 	// Members are all of the run's, under the names that its operator had for them.
 	Members []string `json:"clusters"`
-	Changes []Change `json:"changes"`
+	// Protected is true if writing to the cluster took consent, which undoing the run then takes too.
+	Protected bool     `json:"protected,omitempty"`
+	Changes   []Change `json:"changes"`
 }
 
 // Change is one object's entry in a revision.

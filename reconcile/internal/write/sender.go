@@ -22,6 +22,8 @@ type Sender struct {
 	OnWait func(text string)
 	// Begun becomes true once the first of several requests has been carried out. An error after that leaves the write half done.
 	Begun bool
+	// Stored is the server's answer to the one request that changes the object's content.
+	Stored *unstructured.Unstructured
 }
 
 // send returns the object that the server answers with.

@@ -1,0 +1,12 @@
+package desired
+
+import "fleetdeck/reconcile/internal/object"
+
+// Undo describes the change of an earlier run that an object reverses.
+type Undo struct {
+	Action object.Action
+	// Adopted is true if the object was not the bundle's before that run.
+	Adopted bool
+	// Foreign is true if fleetdeck had never applied the object before that run.
+	Foreign bool
+}
