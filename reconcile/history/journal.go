@@ -42,7 +42,7 @@ func (j Journal) path(id string) (string, error) {
 }
 
 // Append adds run.Changes and run.Results to the record of run.ID. If run.Started is set, the
-// other fields of run replace those recorded before, and the file is synced to disk.
+// other fields of run replace those recorded before, and the file is synced to disk. If that fails, none of it is recorded.
 func (j Journal) Append(run Run) error {
 	path, err := j.path(run.ID)
 	if err != nil {
@@ -57,15 +57,32 @@ func (j Journal) Append(run Run) error {
 	if err != nil {
 		return err
 	}
+	return appendWhole(path, text, hasHeader(run))
+}
+
+// appendWhole adds all of text to a file, or none of it. On a full disk it leaves no half line, and no empty file.
+func appendWhole(path string, text []byte, durable bool) error {
 	file, err := os.OpenFile(path, os.O_CREATE|os.O_APPEND|os.O_WRONLY, fileMode)
 	if err != nil {
 		return err
 	}
+	before, err := file.Stat()
+	if err != nil {
+		return errors.Join(err, file.Close())
+	}
 	_, err = file.Write(text)
-	if err == nil && hasHeader(run) {
+	if err == nil && durable {
 		err = file.Sync()
 	}
-	return errors.Join(err, file.Close())
+	err = errors.Join(err, file.Close())
+	// Reading copes with what is left if these fail too.
+	switch {
+	case err != nil && before.Size() == 0:
+		_ = os.Remove(path)
+	case err != nil:
+		_ = os.Truncate(path, before.Size())
+	}
+	return err
 }
 
 // hasHeader reports whether a run describes itself, and is not only changes and results to add.
@@ -107,7 +124,7 @@ func (j Journal) read(id string, withDetails bool) (Run, error) {
 	if err != nil {
 		return Run{}, err
 	}
-	run := Run{ID: id, Outcome: outcomeUnknown}
+	var run Run
 	var changes []Change
 	var results []Result
 	for content := range bytes.Lines(text) {
@@ -128,6 +145,9 @@ func (j Journal) read(id string, withDetails bool) (Run, error) {
 		case l.Result != nil:
 			results = append(results, *l.Result)
 		}
+	}
+	if !hasHeader(run) { // a crash or a full disk cut the first line short, so the run never began
+		return Run{}, fmt.Errorf("%s records no run: %w", path, fs.ErrNotExist)
 	}
 	run.Changes = changes
 	run.Results = finalResults(changes, results)
@@ -189,11 +209,11 @@ func (j Journal) List() ([]Run, error) {
 			continue
 		}
 		run, err := j.read(id, false)
-		if err != nil {
+		if err == nil {
+			runs = append(runs, run)
+		} else if !errors.Is(err, fs.ErrNotExist) {
 			faults = append(faults, err)
-			continue
 		}
-		runs = append(runs, run)
 	}
 	return runs, errors.Join(faults...)
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -36,6 +37,7 @@ type approver struct {
 }
 
 func newApprover(a *app, given approvalFlags, engine *reconcile.Engine) *approver {
+	decouple(a.stdout, a.stderr)
 	return &approver{
 		approvalFlags: given,
 		consent:       a.flags.consent(),
@@ -56,21 +58,38 @@ func (a *approver) newApproval() reconcile.Approval {
 
 // converge plans and applies without asking, so a slow member need not hold up the others.
 func (a *approver) converge(ctx context.Context, spec reconcile.Spec) error {
-	run, err := a.engine.Converge(ctx, spec, a.newApproval(), a.printer.showPlan)
+	ctx, abort := context.WithCancelCause(ctx)
+	defer abort(nil)
+	run, err := a.engine.Converge(ctx, spec, a.newApproval(), func(plan *reconcile.Plan) {
+		a.printer.showPlan(plan)
+		if err := a.printer.checkShownInAdvance(ctx); err != nil {
+			abort(err)
+		}
+	})
 	if err != nil {
 		return err
 	}
-	return a.printer.follow(run)
+	err = a.printer.follow(run)
+	if cause := context.Cause(ctx); errors.Is(cause, errNotShown) {
+		return cause
+	}
+	return err
 }
 
 // approve shows a plan, asks unless --yes was given or nothing can be written, and applies it.
 func (a *approver) approve(ctx context.Context, plan *reconcile.Plan) error {
 	a.printer.showPlan(plan)
+	if err := a.printer.checkShownInAdvance(ctx); err != nil {
+		return err
+	}
 	approval := a.newApproval()
 	approval.Plan = plan
 	approval.Changes = plan.Changes
 	if writable := writableChanges(plan); !a.yes && len(writable) > 0 {
 		a.printer.stderr.problems("error", plan.Errors)
+		if err := a.printer.checkShownForAnswer(ctx); err != nil {
+			return err
+		}
 		question := "Write these changes? [y/N] "
 		agreeing := []string{"y", "yes"}
 		if missing := plan.ConsentFor(writable) &^ a.consent; missing&reconcile.AllowProtected != 0 {

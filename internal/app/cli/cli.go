@@ -26,9 +26,8 @@ import (
 // Main runs the command that args name and returns its exit status.
 func Main(args []string) int {
 	klog.SetLogger(logr.Discard()) // client-go would write over the screen
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	ctx, stop := cancelOnSignal(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 	// A reader that goes away, as head does, must not kill a run halfway.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
@@ -44,8 +43,10 @@ func Main(args []string) int {
 	root.SetArgs(args[1:])
 
 	err := root.ExecuteContext(ctx)
-	if a.stdout.writeErr != nil && !errors.Is(a.stdout.writeErr, syscall.EPIPE) {
-		err = fmt.Errorf("the results could not be written: %w", a.stdout.writeErr)
+	a.stdout.drain(ctx)
+	defer a.stderr.drain(ctx)
+	if lost := a.stdout.failure(); lost != nil && !isReaderGone(lost) && !errors.Is(err, errNotShown) {
+		err = fmt.Errorf("the results could not be written: %w", lost)
 	}
 	if err == nil {
 		return 0

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/signal"
 	"runtime/debug"
 	"slices"
 	"strings"
@@ -64,7 +63,7 @@ func (c *dashboardCommand) run(cmd *cobra.Command, _ []string) error {
 	defer options.Fleet.Close()
 
 	// From here on SIGINT does not end the context: the dashboard decides what an interrupt means.
-	ctx, stop := signal.NotifyContext(context.WithoutCancel(cmd.Context()), syscall.SIGTERM, syscall.SIGHUP)
+	ctx, stop := cancelOnSignal(context.WithoutCancel(cmd.Context()), syscall.SIGTERM)
 	defer stop()
 	if err := cmd.Context().Err(); err != nil {
 		return err

@@ -2,11 +2,14 @@ package cli
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"strings"
-	"sync"
+	"sync/atomic"
+	"syscall"
 
 	"github.com/charmbracelet/lipgloss"
 	"github.com/charmbracelet/x/ansi"
@@ -28,18 +31,83 @@ var diffColours = map[byte]lipgloss.Color{'+': "2", '-': "1"}
 type output struct {
 	file *os.File
 
-	mu sync.Mutex
-	// writeErr is the first error of a write. Main reports it when the command has ended.
-	writeErr error
+	// backlog takes the text once a run is near. Until then it is nil, and printing waits for the write.
+	backlog atomic.Pointer[backlog]
+	// writeErr is the first error of a write.
+	writeErr atomic.Pointer[error]
+}
+
+// decouple makes printing return at once from now on, so that a reader that stalls cannot stall a run.
+// Outputs that lead to the same place share a backlog, which keeps their text in order.
+func decouple(stdout, stderr *output) {
+	if !stdout.isTerminal() {
+		stdout.write("") // finds an output that takes nothing, even if nothing is printed before the run ends
+	}
+	stdout.backlog.Store(&backlog{})
+	stderr.backlog.Store(&backlog{})
+	stdoutInfo, stdoutErr := stdout.file.Stat()
+	stderrInfo, stderrErr := stderr.file.Stat()
+	if stdoutErr == nil && stderrErr == nil && os.SameFile(stdoutInfo, stderrInfo) {
+		stderr.backlog.Store(stdout.backlog.Load())
+	}
 }
 
 func (o *output) raw(text string) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	_, err := o.file.WriteString(text)
-	if o.writeErr == nil {
-		o.writeErr = err
+	if waiting := o.backlog.Load(); waiting != nil {
+		waiting.add(o, text)
+		return
 	}
+	o.write(text)
+}
+
+func (o *output) write(text string) {
+	if _, err := o.file.WriteString(text); err != nil {
+		o.fail(err)
+	}
+}
+
+func (o *output) fail(err error) { o.writeErr.CompareAndSwap(nil, &err) }
+
+// failure returns why some text was lost, or nil.
+func (o *output) failure() error {
+	if err := o.writeErr.Load(); err != nil {
+		return *err
+	}
+	return nil
+}
+
+// isReaderGone reports whether a write failed because the reader of a pipe has had enough, as head does.
+func isReaderGone(err error) bool { return errors.Is(err, syscall.EPIPE) }
+
+// flush waits until all that was printed has been written, or until ctx ends.
+func (o *output) flush(ctx context.Context) {
+	if waiting := o.backlog.Load(); waiting != nil {
+		waiting.awaitEmpty(ctx)
+	}
+}
+
+// drain is flush for the end of a command. Once ctx has ended it still waits, but not for a reader that has stalled.
+func (o *output) drain(ctx context.Context) {
+	o.flush(ctx)
+	waiting := o.backlog.Load()
+	if waiting == nil {
+		return
+	}
+	if emptied := waiting.awaitEmptyOrStalled(); !emptied {
+		o.fail(errors.New("nothing reads them; `fleetdeck history` has the run"))
+	}
+}
+
+// isStalled reports whether the reader has stopped taking text.
+func (o *output) isStalled() bool {
+	waiting := o.backlog.Load()
+	return waiting != nil && waiting.isStalled()
+}
+
+// hasReader reports whether a person or a program sets the pace of the output, unlike that of a file.
+func (o *output) hasReader() bool {
+	info, err := o.file.Stat()
+	return o.isTerminal() || err == nil && info.Mode()&(os.ModeNamedPipe|os.ModeSocket) != 0
 }
 
 // Write makes an output the destination of package log, which libraries use.

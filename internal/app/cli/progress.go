@@ -47,6 +47,9 @@ func (d *progressDisplay) update(progress *reconcile.Progress) {
 	}
 	width, height, err := term.GetSize(int(d.stderr.file.Fd()))
 	canRedraw := err == nil && width >= minRedrawWidth && height >= minRedrawHeight
+	if canRedraw && !progress.Finished && d.stderr.isStalled() {
+		return // frames would only pile up
+	}
 
 	d.mu.Lock()
 	defer d.mu.Unlock()

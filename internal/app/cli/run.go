@@ -2,6 +2,8 @@ package cli
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -12,6 +14,8 @@ import (
 
 // progressInterval is the least time between two updates of a run's progress.
 const progressInterval = 100 * time.Millisecond
+
+var errNotShown = errors.New("the plan could not be shown, so it was not applied")
 
 // runJSON is the output of apply and undo.
 type runJSON struct {
@@ -27,16 +31,45 @@ type runPrinter struct {
 	display        progressDisplay
 }
 
-// showPlan prints a plan as text. That goes to stderr if stdout is for JSON.
-func (p *runPrinter) showPlan(plan *reconcile.Plan) {
-	destination := p.stdout
+// planOutput is where a plan is printed as text. That is stderr if stdout is for JSON.
+func (p *runPrinter) planOutput() *output {
 	if p.json {
-		destination = p.stderr
+		return p.stderr
 	}
+	return p.stdout
+}
+
+func (p *runPrinter) showPlan(plan *reconcile.Plan) {
 	p.display.printAbove(func() {
-		printPlanText(destination, plan)
+		printPlanText(p.planOutput(), plan)
 		p.stderr.problems("warning", plan.Notices)
 	})
+}
+
+// checkShownForAnswer waits until all that was printed has been written, for the operator to answer to.
+// It returns errNotShown if any of it was lost.
+func (p *runPrinter) checkShownForAnswer(ctx context.Context) error {
+	for _, destination := range []*output{p.stdout, p.stderr} {
+		destination.flush(ctx)
+		if err := destination.failure(); err != nil {
+			return fmt.Errorf("%w: %w", errNotShown, err)
+		}
+	}
+	return nil
+}
+
+// checkShownInAdvance returns errNotShown if a plan that was approved in advance could not be printed, or its
+// results cannot be. A reader that is slow or has left, as a pager or head may, has chosen not to look, and stops nothing.
+func (p *runPrinter) checkShownInAdvance(ctx context.Context) error {
+	for _, destination := range []*output{p.stdout, p.planOutput()} {
+		if !destination.hasReader() {
+			destination.flush(ctx)
+		}
+		if err := destination.failure(); err != nil && !isReaderGone(err) {
+			return fmt.Errorf("%w: %w", errNotShown, err)
+		}
+	}
+	return nil
 }
 
 func (p *runPrinter) printResult(result reconcile.Result) {
