@@ -124,18 +124,22 @@ func (p *Plan) Propose(chosen []*Change, includeHeld bool) Proposal {
 // Save returns the plan as a file's content. It holds no credential and no value of a Secret.
 func (p *Plan) Save() ([]byte, error) { return encodePlan(p) }
 
-// commit returns the git commits of the plan's manifests, if they have any.
+// commit returns the git commits of the plan's manifests as they were rendered, if they have any.
 func (p *Plan) commit() string {
 	if p.fixedCommit != nil {
 		return *p.fixedCommit
 	}
-	var bundles []*desired.Bundle
-	for _, result := range p.results {
-		bundles = distinct.Append(bundles, result.Target.Bundle)
+	type reading struct {
+		source *desired.BundleSet
+		bundle *desired.Bundle
 	}
+	asked := map[reading]bool{}
 	var commits []string
-	for _, bundle := range bundles {
-		commits = distinct.Append(commits, desired.Commit(bundle.Manifests))
+	for _, result := range p.results {
+		if files := (reading{source: result.Target.Source, bundle: result.Target.Bundle}); !asked[files] {
+			asked[files] = true
+			commits = distinct.Append(commits, result.Target.Commit())
+		}
 	}
 	return printable.Join(" ", commits...)
 }

@@ -113,6 +113,9 @@ func (p *memberPlanner) planIfNeeded(ctx context.Context, retrying bool) (transi
 		return false
 	}
 	targets := inputs.Targets()
+	if !sameInputs {
+		p.running.Go(func() { noteCommits(targets) })
+	}
 	select {
 	case p.env.planningSlots <- struct{}{}:
 		defer func() { <-p.env.planningSlots }()
@@ -130,4 +133,11 @@ func (p *memberPlanner) planIfNeeded(ctx context.Context, retrying bool) (transi
 	p.mu.Unlock()
 	p.onPlanned()
 	return slices.ContainsFunc(results, func(result *diff.Result) bool { return result.Transient })
+}
+
+// noteCommits runs beside the planning, so that a later checkout cannot lend its commit to what was rendered before.
+func noteCommits(targets []*desired.Target) {
+	for _, target := range targets {
+		target.NoteCommit()
+	}
 }

@@ -12,11 +12,24 @@ import (
 	"fleetdeck/reconcile/manifest"
 )
 
-const gitTimeout = 3 * time.Second
+const (
+	gitTimeout = 3 * time.Second
+	// dirtySuffix follows a commit from which the files differ.
+	dirtySuffix = "-dirty"
+)
 
-// Commit returns the git commit of a source's first path, with "-dirty" if the files differ from it.
-// It returns "" for a source that is in no repository.
-func Commit(source manifest.Source) string {
+func isDirty(commit string) bool { return strings.HasSuffix(commit, dirtySuffix) }
+
+func markDirty(commit string) string {
+	if commit == "" || isDirty(commit) {
+		return commit
+	}
+	return commit + dirtySuffix
+}
+
+// readCommit returns the commit that is checked out at a source's first path, or "" if that is in no repository.
+// The commit is dirty if that path differs from it, or any other path of the repository that the render read.
+func readCommit(source manifest.Source, read []string) string {
 	paths := slices.Concat(source.Paths, source.Kustomizations)
 	if source.Chart != nil && source.Chart.Path != "" {
 		paths = append(paths, source.Chart.Path)
@@ -24,25 +37,75 @@ func Commit(source manifest.Source) string {
 	if len(paths) == 0 {
 		return ""
 	}
-	folder := paths[0]
-	pathspec := "."
-	if info, err := os.Stat(folder); err != nil || !info.IsDir() {
-		pathspec = filepath.Base(folder)
-		folder = filepath.Dir(folder)
+	top := findWorkTree(realPath(paths[0]))
+	if top == "" {
+		return ""
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), gitTimeout)
 	defer cancel()
-	commit := runGit(ctx, folder, "rev-parse", "--verify", "--quiet", "HEAD")
-	if commit != "" && runGit(ctx, folder, "status", "--porcelain", "--", pathspec) != "" {
-		commit += "-dirty"
+	readOnly := []string{"-c", "core.fsmonitor=false", "--no-optional-locks", "--literal-pathspecs"}
+	status := []string{"status", "--porcelain=v2", "--branch", "--no-ahead-behind", "--"}
+	cmd := child.Command(ctx, "git", slices.Concat(readOnly, status, pathspecs(top, append(paths, read...)))...)
+	cmd.Dir = top
+	output, err := cmd.Output()
+	if err != nil { // no git, or no repository after all, means no commit
+		return ""
+	}
+	return parseStatus(string(output))
+}
+
+// parseStatus reads the output of git status, in which each line but a header tells of a file that differs.
+func parseStatus(output string) string {
+	var commit string
+	for line := range strings.Lines(output) {
+		if id, isCommit := strings.CutPrefix(strings.TrimSpace(line), "# branch.oid "); isCommit && id != "(initial)" {
+			commit = id
+		}
+		if !strings.HasPrefix(line, "#") {
+			return markDirty(commit)
+		}
 	}
 	return commit
 }
 
-func runGit(ctx context.Context, folder string, args ...string) string {
-	readOnly := []string{"-c", "core.fsmonitor=false", "--no-optional-locks", "--literal-pathspecs"}
-	cmd := child.Command(ctx, "git", slices.Concat(readOnly, args)...)
-	cmd.Dir = folder
-	output, _ := cmd.Output() // no git, or no repository, means no commit
-	return strings.TrimSpace(string(output))
+// realPath makes a path absolute, and follows its links if it exists.
+func realPath(path string) string {
+	if absolute, err := filepath.Abs(path); err == nil {
+		path = absolute
+	}
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		return resolved
+	}
+	return path
+}
+
+// findWorkTree returns the top folder of the git repository that holds an absolute path, or "".
+func findWorkTree(path string) string {
+	for {
+		if _, err := os.Stat(filepath.Join(path, ".git")); err == nil {
+			return path
+		}
+		parent := filepath.Dir(path)
+		if parent == path {
+			return ""
+		}
+		path = parent
+	}
+}
+
+// pathspecs returns the paths that lie under top, relative to it. It leaves out those that another one covers.
+func pathspecs(top string, paths []string) []string {
+	var specs []string
+	covered := map[string]bool{}
+	for _, path := range slices.Sorted(slices.Values(paths)) { // a folder comes before what is in it
+		isCovered := covered[path] || covered[filepath.Dir(path)]
+		covered[path] = true
+		if isCovered {
+			continue
+		}
+		if relative, err := filepath.Rel(top, realPath(path)); err == nil && filepath.IsLocal(relative) {
+			specs = append(specs, relative)
+		}
+	}
+	return specs
 }

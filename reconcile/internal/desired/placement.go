@@ -93,6 +93,7 @@ func (in *Inputs) newTarget(renderer *Renderer) *Target {
 		MemberLeft: selected < 0,
 		Source:     in.Bundles,
 		Render:     renderer.Base(),
+		renderer:   renderer,
 	}
 	if name := in.Aliases[max(selected, 0)].Name; name != in.Member.Name {
 		target.Through = name

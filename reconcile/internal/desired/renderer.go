@@ -27,6 +27,11 @@ type Renderer struct {
 	baseOnce sync.Once
 	base     atomic.Pointer[Render]
 
+	// notedCommit asks git once, soon after the base render.
+	notedCommit func() string
+	// mixed is true once a member's render may have read other content than the base render did.
+	mixed atomic.Bool
+
 	mu       sync.Mutex
 	stamps   filewatch.Stamps
 	variants map[object.Digest]func() *Render
@@ -34,13 +39,15 @@ type Renderer struct {
 
 // NewRenderer reads no file yet. It calls onRendered after each render, when Files may have grown.
 func NewRenderer(ctx context.Context, bundle *Bundle, onRendered func()) *Renderer {
-	return &Renderer{
+	r := &Renderer{
 		Bundle:     bundle,
 		ctx:        ctx,
 		onRendered: onRendered,
 		stamps:     filewatch.Stamps{},
 		variants:   map[object.Digest]func() *Render{},
 	}
+	r.notedCommit = sync.OnceValue(r.currentCommit)
+	return r
 }
 
 // Base renders the bundle without its overrides. The base render of a chart has no
@@ -71,7 +78,7 @@ func (r *Renderer) ForMember(member *fleet.Member, aliases []*fleet.Member) *Ren
 	id := object.DigestOf(inputs)
 	r.mu.Lock()
 	if r.variants[id] == nil {
-		r.variants[id] = sync.OnceValue(func() *Render { return r.render(memberStages, inputs, base) })
+		r.variants[id] = sync.OnceValue(func() *Render { return r.renderVariant(inputs, base) })
 	}
 	renderOnce := r.variants[id]
 	r.mu.Unlock()
@@ -100,6 +107,14 @@ func apiVersions(catalog *discovery.Catalog) []string {
 	return slices.Compact(names)
 }
 
+func (r *Renderer) renderVariant(inputs variant, base *Render) *Render {
+	render := r.render(memberStages, inputs, base)
+	if r.Files().Changed() {
+		r.mixed.Store(true)
+	}
+	return render
+}
+
 func (r *Renderer) render(stages []stage, inputs variant, base *Render) *Render {
 	defer r.onRendered()
 	return runPipeline(r.ctx, stages, &draft{bundle: r.Bundle, variant: inputs, base: base, onRead: r.addFile})
@@ -116,6 +131,33 @@ func (r *Renderer) Files() filewatch.Stamps {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return maps.Clone(r.stamps)
+}
+
+// commit returns the git commit that the renders come from, whatever has happened to the files since.
+func (r *Renderer) commit() string {
+	noted := r.notedCommit()
+	if r.mixed.Load() {
+		return markDirty(noted)
+	}
+	if !isDirty(noted) {
+		return noted
+	}
+	// What was rendered may have been committed since.
+	if current := r.currentCommit(); current != "" && !isDirty(current) {
+		return current
+	}
+	return noted
+}
+
+// currentCommit compares what was rendered with the commit that is checked out now.
+func (r *Renderer) currentCommit() string {
+	r.Base()
+	files := r.Files()
+	commit := readCommit(r.Bundle.Manifests, slices.Collect(maps.Keys(files)))
+	if commit != "" && files.Changed() {
+		return markDirty(commit)
+	}
+	return commit
 }
 
 // CheckNotEmpty returns an error if the base render is sound and has no manifests.

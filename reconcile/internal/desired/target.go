@@ -39,7 +39,21 @@ type Target struct {
 	Render *Render
 	// Elsewhere are the bundle's objects that are placed on other members only.
 	Elsewhere map[object.Key]bool
+
+	renderer *Renderer
 }
+
+// Commit returns the git commit of the files as they were rendered, with "-dirty" if they differed from it.
+// It is empty if they are in no repository, and for a target that is not whole.
+func (t *Target) Commit() string {
+	if t.renderer == nil {
+		return ""
+	}
+	return t.renderer.commit()
+}
+
+// NoteCommit asks git for the commit of a whole target's files. Call it soon after the render, before they can change.
+func (t *Target) NoteCommit() { t.renderer.notedCommit() }
 
 // Protected reports whether writing to the cluster needs consent, under any of its names.
 func (t *Target) Protected() bool {
