@@ -1,8 +1,10 @@
 package fleet
 
 import (
+	"fmt"
 	"path/filepath"
 	"slices"
+	"strconv"
 
 	"k8s.io/apimachinery/pkg/labels"
 )
@@ -24,6 +26,9 @@ type candidate struct {
 	files       []string
 	hub, secret string
 
+	// matchedRules are the indexes of the rules that select it.
+	matchedRules []int
+
 	stale     bool
 	protected bool
 	isHub     bool
@@ -34,12 +39,50 @@ type candidate struct {
 // applyRules gives the candidate the labels and the protection of the rules that select it. A rule also
 // matches the name in the source, so that it still holds after a name collision has renamed the candidate.
 func (c *candidate) applyRules(rules []Rule) {
-	for _, rule := range rules {
+	for i, rule := range rules {
 		if rule.Select.matches(c.name, c.labels) || rule.Select.matches(c.context, c.labels) {
 			c.labels = labels.Merge(c.labels, rule.Labels)
 			c.protected = c.protected || rule.Protected
+			c.matchedRules = append(c.matchedRules, i)
 		}
 	}
+}
+
+// unmatchedRules says which rules, or patterns of them, select no candidate. A mistake there leaves a cluster unprotected.
+func unmatchedRules(rules []Rule, candidates []*candidate) []string {
+	matched := map[int]bool{}
+	for _, c := range candidates {
+		for _, i := range c.matchedRules {
+			matched[i] = true
+		}
+	}
+	var warnings []string
+	for i, rule := range rules {
+		parts := unmatchedGlobs(rule.Select, candidates)
+		if len(parts) == 0 && !matched[i] && rule.Select.labels != nil {
+			parts = []string{fmt.Sprintf("selector %q", rule.Select.labels)}
+		}
+		effect := "labels"
+		if rule.Protected {
+			effect = "protects"
+		}
+		for _, part := range parts {
+			warnings = append(warnings, fmt.Sprintf("clusters, entry %d: %s matches no cluster, so it %s none", i+1, part, effect))
+		}
+	}
+	return warnings
+}
+
+// unmatchedGlobs quotes the globs of a rule that match no candidate by either of its names.
+func unmatchedGlobs(selector Selector, candidates []*candidate) []string {
+	var unmatched []string
+	for _, g := range selector.globs {
+		matchesGlob := func(c *candidate) bool { return g.pattern.MatchString(c.name) || g.pattern.MatchString(c.context) }
+		if !slices.ContainsFunc(candidates, matchesGlob) {
+			unmatched = append(unmatched, strconv.Quote(g.text))
+		}
+	}
+	return unmatched
 }
 
 // nameFileCandidates makes one candidate of a context that several files repeat, and adds the file to the

@@ -36,14 +36,14 @@ var errClosed = errors.New("the connection was closed")
 
 // connection is the one HTTP/2 connection to a member, with its limits.
 type connection struct {
-	server    *url.URL
-	transport http.RoundTripper
-	dialer    *connrotation.Dialer
-	timeout   time.Duration
-	slots     chan struct{}
-	// lifetime ends when the connection is closed.
+	server  *url.URL
+	guard   *identityGuard
+	dialer  *connrotation.Dialer
+	timeout time.Duration
+	slots   chan struct{}
+	// lifetime ends when the connection is closed, or has been found to lead to another cluster.
 	lifetime context.Context
-	cancel   context.CancelFunc
+	cancel   context.CancelCauseFunc
 
 	plugin      *plugin
 	certificate atomic.Pointer[tls.Certificate] // the plugin's
@@ -75,13 +75,28 @@ func newConnection(member *Member, timeout time.Duration) (*connection, error) {
 		dialEnded: make(chan struct{}),
 	}
 	c.endDial = sync.OnceFunc(func() { close(c.dialEnded) })
-	c.lifetime, c.cancel = context.WithCancel(context.Background())
+	c.lifetime, c.cancel = context.WithCancelCause(context.Background())
 	c.dialer = connrotation.NewDialer(c.dial)
-	c.transport, err = c.newTransport(config)
+	c.guard = &identityGuard{
+		server:   server,
+		lifetime: c.lifetime,
+		onMoved:  func() { c.cancel(kube.Final{Err: errMoved}) },
+		checking: make(chan struct{}, 1),
+	}
+	c.guard.pooled, err = c.newTransport(config, reuseSockets)
+	c.guard.fresh = sync.OnceValues(func() (http.RoundTripper, error) { return c.newTransport(config, dialEachTime) })
 	return c, err
 }
 
-func (c *connection) newTransport(config *rest.Config) (http.RoundTripper, error) {
+// socketUse says whether a transport keeps its sockets for further requests.
+type socketUse int
+
+const (
+	reuseSockets socketUse = iota
+	dialEachTime
+)
+
+func (c *connection) newTransport(config *rest.Config, use socketUse) (http.RoundTripper, error) {
 	transportConfig, err := config.TransportConfig()
 	if err != nil {
 		return nil, err
@@ -96,7 +111,8 @@ func (c *connection) newTransport(config *rest.Config) (http.RoundTripper, error
 	}
 	base := &http.Transport{
 		Proxy:               http.ProxyFromEnvironment,
-		DialContext:         c.dialer.DialContext,
+		DialContext:         c.dialTracked,
+		DisableKeepAlives:   use == dialEachTime,
 		TLSClientConfig:     tlsConfig,
 		ForceAttemptHTTP2:   true,
 		TLSHandshakeTimeout: 2 * c.timeout,
@@ -107,6 +123,14 @@ func (c *connection) newTransport(config *rest.Config) (http.RoundTripper, error
 		base.Proxy = config.Proxy
 	}
 	return transport.HTTPWrappersForConfig(transportConfig, base)
+}
+
+func (c *connection) dialTracked(ctx context.Context, network, address string) (net.Conn, error) {
+	conn, err := c.dialer.DialContext(ctx, network, address)
+	if err != nil {
+		return nil, err
+	}
+	return c.guard.track(conn), nil
 }
 
 // dial also ends when the connection is closed, since net/http lets a dial outlive its request.
@@ -127,7 +151,7 @@ func (c *connection) clientCertificate(*tls.CertificateRequestInfo) (*tls.Certif
 }
 
 func (c *connection) close() {
-	c.cancel()
+	c.cancel(errClosed)
 	c.dialer.CloseAll()
 }
 
@@ -198,7 +222,7 @@ func (c *connection) sendWithinLimits(request *http.Request) (*http.Response, er
 		liftLimits()
 		cancel(nil)
 	}
-	response, err := c.send(ctx, request)
+	response, err := c.send(ctx, request, cancel)
 	if err != nil {
 		err = preferCause(ctx, err)
 		finish()
@@ -218,7 +242,7 @@ func (c *connection) sendWithinLimits(request *http.Request) (*http.Response, er
 // acquireSlot waits out any pause that the server has asked for, and then for a free slot.
 func (c *connection) acquireSlot(ctx context.Context) error {
 	if c.lifetime.Err() != nil {
-		return errClosed
+		return context.Cause(c.lifetime)
 	}
 	throttledUntil := time.Unix(0, c.throttledUntil.Load())
 	if !async.Sleep(ctx, time.Until(throttledUntil)) {
@@ -232,8 +256,8 @@ func (c *connection) acquireSlot(ctx context.Context) error {
 	}
 }
 
-// send completes a request's URL with the server's address, and hands it to the transport.
-func (c *connection) send(ctx context.Context, request *http.Request) (*http.Response, error) {
+// send completes a request's URL with the server's address, and hands it to the guard. cancel ends ctx.
+func (c *connection) send(ctx context.Context, request *http.Request, cancel context.CancelCauseFunc) (*http.Response, error) {
 	if isFirst := c.dialStarted.CompareAndSwap(false, true); isFirst {
 		defer c.endDial()
 		ctx = onConnected(ctx, c.endDial)
@@ -248,17 +272,22 @@ func (c *connection) send(ctx context.Context, request *http.Request) (*http.Res
 	if request.URL.Path == versionPath {
 		ctx = onConnected(ctx, func() { sentAt.Store(new(time.Now())) })
 	}
-	out := request.Clone(ctx)
-	out.Host = ""
-	out.URL.Scheme = c.server.Scheme
-	out.URL.Host = c.server.Host
-	out.URL.Path = strings.TrimSuffix(c.server.Path, "/") + request.URL.Path
-	out.URL.RawPath = strings.TrimSuffix(c.server.EscapedPath(), "/") + request.URL.EscapedPath()
-	response, err := c.transport.RoundTrip(out)
+	response, err := c.guard.send(addressed(ctx, request, c.server), cancel)
 	if start := sentAt.Load(); start != nil {
 		c.lastLatency.Store(int64(time.Since(*start)))
 	}
 	return response, err
+}
+
+// addressed returns a copy of a request whose URL is only a path, for a server.
+func addressed(ctx context.Context, request *http.Request, server *url.URL) *http.Request {
+	out := request.Clone(ctx)
+	out.Host = ""
+	out.URL.Scheme = server.Scheme
+	out.URL.Host = server.Host
+	out.URL.Path = strings.TrimSuffix(server.Path, "/") + request.URL.Path
+	out.URL.RawPath = strings.TrimSuffix(server.EscapedPath(), "/") + request.URL.EscapedPath()
+	return out
 }
 
 // onConnected returns a context whose request calls do as soon as it has a connection.

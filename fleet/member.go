@@ -51,10 +51,16 @@ type Member struct {
 	// Catalog is nil unless the member is ready.
 	Catalog *discovery.Catalog
 	// Identity is the UID of kube-system, or the server's address where that cannot be read.
+	// Several clusters may have one address, so ask Snapshot.Aliases whether two members reach the same.
 	Identity string
+	// Fingerprint tells apart the clusters whose Identity is an address: it is the UID of the FlowSchema that the server
+	// applies to the user. It is empty for other clusters, and for a server without API Priority and Fairness.
+	Fingerprint string
 	// Epoch is new after each reconnection. What was learned in an older one may be out of date.
 	Epoch uint64
 
+	// hasUID is true if Identity is no address.
+	hasUID      bool
 	settings    *settings
 	connection  *connection
 	plugin      *plugin

@@ -20,8 +20,10 @@ type membership struct {
 	files      report
 	hubs       map[Hub]*hubState
 	candidates []*candidate // of all sources, sorted by name
-	monitors   map[string]*monitor
-	plugins    *pluginPool
+	// ruleWarnings are those of the rules for these candidates.
+	ruleWarnings []string
+	monitors     map[string]*monitor
+	plugins      *pluginPool
 }
 
 // hubState is what a running hubSource has reported.
@@ -106,6 +108,7 @@ func (m *membership) syncMonitors() {
 		return
 	}
 	m.candidates = m.mergeReports()
+	m.ruleWarnings = unmatchedRules(m.rules, m.candidates)
 	obsolete := maps.Clone(m.monitors)
 	for _, c := range m.candidates {
 		if !m.isSelected(c) && !c.isHub {
@@ -201,11 +204,16 @@ func (m *membership) snapshot(revision uint64) *Snapshot {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	s := &Snapshot{
-		Revision:   revision,
-		Problems:   m.sourceProblems(),
-		Complete:   m.allHubsReported(),
-		candidates: m.candidates,
-		byIdentity: make(map[string][]*Member, len(m.monitors)),
+		Revision:         revision,
+		Problems:         m.sourceProblems(),
+		Complete:         m.allHubsReported(),
+		candidates:       m.candidates,
+		rules:            m.rules,
+		byCluster:        make(map[clusterKey][]*Member, len(m.monitors)),
+		absentBySettings: map[settingsDigest][]string{},
+	}
+	if s.Complete {
+		s.Warnings = m.ruleWarnings
 	}
 	for _, c := range m.candidates {
 		running := m.monitors[c.name]
@@ -221,7 +229,13 @@ func (m *membership) snapshot(revision uint64) *Snapshot {
 		}
 		s.Members = append(s.Members, member)
 		if member.State == Ready {
-			s.byIdentity[member.Identity] = append(s.byIdentity[member.Identity], member)
+			key := clusterKeyOf(member)
+			s.byCluster[key] = append(s.byCluster[key], member)
+		}
+	}
+	for _, c := range m.candidates {
+		if member := s.Member(c.name); member == nil || member.State != Ready {
+			s.absentBySettings[c.settings.digest] = append(s.absentBySettings[c.settings.digest], c.name)
 		}
 	}
 	for _, line := range s.Unmatched(m.shared.options.Select) {

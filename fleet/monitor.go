@@ -9,7 +9,6 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/version"
 	"k8s.io/client-go/rest"
 
@@ -158,11 +157,15 @@ func (m *monitor) runConnection(ctx context.Context) error {
 	if err := m.becomeReady(ctx, conn); err != nil {
 		return err
 	}
-	if !m.shared.options.Live {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	context.AfterFunc(conn.lifetime, cancel)
+	if m.shared.options.Live {
+		err = m.probeUntilFailure(ctx, conn)
+	} else {
 		<-ctx.Done()
-		return ctx.Err()
 	}
-	return m.probeUntilFailure(ctx, conn)
+	return cmp.Or(context.Cause(conn.lifetime), err, ctx.Err())
 }
 
 // becomeReady reads the version, the catalog and the identity, all in one round trip after the handshake.
@@ -174,12 +177,12 @@ func (m *monitor) becomeReady(ctx context.Context, conn *connection) error {
 	client := kube.Client{Transport: conn, Attempts: connectAttempts}
 	var (
 		catalog                 *discovery.Catalog
-		identity                string
+		found                   identity
 		catalogErr, identityErr error
 		requests                async.Group
 	)
 	requests.Go(func() { catalog, catalogErr = discovery.Fetch(ctx, conn, nil) })
-	requests.Go(func() { identity, identityErr = m.readIdentity(ctx, client) })
+	requests.Go(func() { found, _, identityErr = readIdentity(ctx, client) })
 	serverVersion, versionErr := readVersion(ctx, client)
 	if versionErr != nil {
 		cancel()
@@ -188,6 +191,7 @@ func (m *monitor) becomeReady(ctx context.Context, conn *connection) error {
 	if err := cmp.Or(versionErr, catalogErr, identityErr); err != nil {
 		return err
 	}
+	conn.guard.expect(found)
 	m.edit(func(member *Member) {
 		member.State = Ready
 		member.Cause = ""
@@ -195,20 +199,16 @@ func (m *monitor) becomeReady(ctx context.Context, conn *connection) error {
 		member.Version = serverVersion
 		member.Latency = conn.latency()
 		member.Catalog = catalog
-		member.Identity = identity
+		member.hasUID = found.uid != ""
+		member.Identity = cmp.Or(found.uid, m.settings.address())
+		member.Fingerprint = ""
+		if !member.hasUID {
+			member.Fingerprint = found.flowSchema
+		}
 		member.connection = conn
 	})
 	m.shared.snapshots.Touch()
 	return nil
-}
-
-// readIdentity returns the UID of kube-system, or the server's address where that cannot be read.
-func (m *monitor) readIdentity(ctx context.Context, client kube.Client) (string, error) {
-	system, err := kube.Into[metav1.PartialObjectMetadata](ctx, client, kube.Request{Path: "/api/v1/namespaces/kube-system"})
-	if apierrors.IsForbidden(err) || apierrors.IsNotFound(err) {
-		return m.settings.address(), nil
-	}
-	return string(system.UID), err
 }
 
 func readVersion(ctx context.Context, client kube.Client) (string, error) {

@@ -25,8 +25,11 @@ type settings struct {
 	config  *rest.Config
 	expires time.Time
 	err     error
-	digest  [sha256.Size]byte
+	digest  settingsDigest
 }
+
+// settingsDigest is equal for settings that send the same requests to the same place.
+type settingsDigest [sha256.Size]byte
 
 func invalidSettings(err error) *settings {
 	return &settings{err: err, digest: sha256.Sum256([]byte(err.Error()))}
@@ -74,7 +77,13 @@ func (s *settings) resolve(cluster *api.Cluster, user *api.AuthInfo, stamps file
 	if err := errors.Join(encoder.Encode(cluster), encoder.Encode(user)); err != nil {
 		return err
 	}
-	s.digest = [sha256.Size]byte(hash.Sum(nil))
+	// The one extension that a plugin gets may tell it which cluster behind an address is meant.
+	if plugin := config.ExecProvider; plugin != nil && plugin.ProvideClusterInfo {
+		if err := encoder.Encode(plugin.Config); err != nil {
+			return err
+		}
+	}
+	s.digest = settingsDigest(hash.Sum(nil))
 	return nil
 }
 

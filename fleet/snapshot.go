@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -17,22 +18,88 @@ type Snapshot struct {
 	Hubs []*Member
 	// Problems are faults of sources, and patterns of Options.Select that match nothing.
 	Problems []string
+	// Warnings tell of the parts of Options.Rules that match no member of any source, and so label or protect nothing.
+	Warnings []string
 	// Complete is true once every source has reported.
 	Complete bool
 
 	candidates []*candidate // selected or not
-	byIdentity map[string][]*Member
+	rules      []Rule
+	byCluster  map[clusterKey][]*Member
+	// absentBySettings names the candidates that are not ready members.
+	absentBySettings map[settingsDigest][]string
 }
 
 // Member returns the member of a name, or nil if the fleet has none.
 func (s *Snapshot) Member(name string) *Member { return findByName(s.Members, name) }
 
-// Aliases returns the ready members that reach the same cluster as a member, itself included, by name.
+// Aliases returns the ready members that are known to reach the same cluster as a member, itself included, by name.
+// An equal address is not enough for that, since a gateway may choose the cluster by the credential.
 func (s *Snapshot) Aliases(member *Member) []*Member {
 	if member.State != Ready {
 		return []*Member{member}
 	}
-	return s.byIdentity[member.Identity]
+	return s.byCluster[clusterKeyOf(member)]
+}
+
+// AbsentAliases returns, by name, the names that a ready member's cluster may have beyond its Aliases: contexts with the
+// very same settings, and the names that it had earlier. earlier gives each with its labels, for when no source lists it now.
+func (s *Snapshot) AbsentAliases(member *Member, earlier map[string]map[string]string) []AbsentAlias {
+	names := slices.Collect(maps.Keys(earlier))
+	for _, alias := range s.Aliases(member) {
+		names = append(names, s.absentBySettings[alias.settings.digest]...)
+	}
+	slices.Sort(names)
+	var absent []AbsentAlias
+	for _, name := range slices.Compact(names) {
+		listed := s.candidate(name)
+		absence := s.absenceOf(listed, member)
+		if absence == "" {
+			continue
+		}
+		if listed == nil {
+			listed = &candidate{name: name, context: name, labels: earlier[name]}
+			listed.applyRules(s.rules)
+		}
+		described := &Member{Name: name, Labels: listed.labels, Protected: listed.protected}
+		absent = append(absent, AbsentAlias{Member: described, Absence: absence})
+	}
+	return absent
+}
+
+// absenceOf returns "" for a candidate that is known to be an alias of a member, or known to be none.
+func (s *Snapshot) absenceOf(listed *candidate, member *Member) Absence {
+	if listed == nil && !s.Complete {
+		return AliasConnecting
+	}
+	if listed == nil {
+		return AliasUnlisted
+	}
+	other := s.Member(listed.name)
+	switch {
+	case listed.outside:
+		return ""
+	case other == nil:
+		return AliasUnselected
+	case other.State == Connecting:
+		return AliasConnecting
+	case other.State != Ready:
+		return AliasDown
+	case clusterKeyOf(other) == clusterKeyOf(member), other.hasUID && member.hasUID:
+		return ""
+	}
+	return AliasUnproven
+}
+
+// candidate returns nil if no source lists the name.
+func (s *Snapshot) candidate(name string) *candidate {
+	i, found := slices.BinarySearchFunc(s.candidates, name, func(c *candidate, name string) int {
+		return strings.Compare(c.name, name)
+	})
+	if !found {
+		return nil
+	}
+	return s.candidates[i]
 }
 
 // Settled reports whether every member has answered or failed.

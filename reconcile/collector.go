@@ -29,6 +29,9 @@ func newCollector(bundles *desired.BundleSet, members *fleet.Snapshot, allowed C
 	c.plan.source = bundles
 	c.plan.Settled = members.Complete
 	c.plan.Errors = sourceProblems(members)
+	for _, warning := range members.Warnings {
+		c.plan.addNotice("", warning)
+	}
 	for _, renderer := range bundles.Planned {
 		c.addBundle(renderer, allowed)
 	}

@@ -142,6 +142,9 @@ func (r *planReader) emptyTarget(snapshot *fleet.Snapshot, saved planfile.Unit) 
 		target.Err = errors.New(member.Problem())
 	case r.sealer.Identity(member.Identity) != saved.Identity:
 		target.Err = errors.New("is refused: this name leads to another cluster than the one that was planned")
+	case saved.Fingerprint != "" && r.sealer.Fingerprint(member.Fingerprint) != saved.Fingerprint:
+		target.Err = errors.New("is refused: its address may lead to another cluster than the one that was planned; " +
+			"plan and apply as the same user, or let both get namespace kube-system")
 	default:
 		target.Aliases = snapshot.Aliases(member)
 	}

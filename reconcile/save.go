@@ -73,6 +73,7 @@ func (w *planWriter) unitOf(result *diff.Result) planfile.Unit {
 	unit := planfile.Unit{
 		Member:         target.Member.Name,
 		Identity:       w.sealer.Identity(target.Member.Identity),
+		Fingerprint:    w.sealer.Fingerprint(target.Member.Fingerprint),
 		Bundle:         target.Bundle.Name,
 		StateNamespace: target.Bundle.StateNamespace,
 		Left:           target.MemberLeft,

@@ -26,6 +26,7 @@ func findProblems(s *screen.State, hasPlan bool) problems {
 		found.addFromPlan(s)
 	} else {
 		found.errors = append(found.errors, report.SourceProblems(s.Fleet)...)
+		found.notices = report.RuleWarnings(s.Fleet)
 	}
 	found.addFromMembers(s)
 	return found

@@ -52,6 +52,7 @@ func (c clustersCommand) run(cmd *cobra.Command, _ []string) error {
 func (c clustersCommand) print(snapshot *fleet.Snapshot) error {
 	problems := report.SourceProblems(snapshot)
 	c.stderr.problems("error", problems)
+	c.stderr.problems("warning", report.RuleWarnings(snapshot))
 	if c.flags.wantsJSON() {
 		if err := printJSON(c.stdout, clustersJSON{Clusters: clustersAsJSON(snapshot), Errors: nonNil(problems)}); err != nil {
 			return err

@@ -71,3 +71,12 @@ func SourceProblems(snapshot *fleet.Snapshot) []reconcile.Problem {
 	}
 	return problems
 }
+
+// RuleWarnings gives the entries of the setting "clusters" that match no cluster.
+func RuleWarnings(snapshot *fleet.Snapshot) []reconcile.Problem {
+	var warnings []reconcile.Problem
+	for _, warning := range snapshot.Warnings {
+		warnings = append(warnings, reconcile.Problem{Message: warning})
+	}
+	return warnings
+}

@@ -125,7 +125,9 @@ type Problem struct {
 type Unit struct {
 	Member string `json:"cluster"`
 	// Identity is hashed, because the identity itself keys the seal.
-	Identity       string `json:"identity"`
+	Identity string `json:"identity"`
+	// Fingerprint is hashed likewise. It is there if the member has one, and tells apart the clusters behind one address.
+	Fingerprint    string `json:"fingerprint,omitempty"`
 	Bundle         string `json:"bundle,omitempty"`
 	StateNamespace string `json:"stateNamespace,omitempty"`
 	// Left is true if the bundle did not select the member.

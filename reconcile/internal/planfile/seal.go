@@ -40,6 +40,14 @@ func (s *Sealer) Identity(identity string) string {
 	return hex.EncodeToString(sum[:])
 }
 
+// Fingerprint returns the value for Unit.Fingerprint.
+func (s *Sealer) Fingerprint(fingerprint string) string {
+	if fingerprint == "" {
+		return ""
+	}
+	return s.Identity(fingerprint)
+}
+
 // Seal returns the value for Unit.Seal, from the digests of the unit's Secrets. A guess at them costs one
 // Argon2id hash, has to cover all of them at once, and needs the cluster's identity, which the file does not give.
 func (s *Sealer) Seal(identity string, secrets []object.Digest) string {

@@ -1,0 +1,37 @@
+package fleet
+
+// clusterKey is equal for two ready members only if they are known to reach the same cluster.
+type clusterKey struct {
+	identity, fingerprint string
+	// settings is set for a cluster that tells nothing of itself. Only the very same requests are sure to reach it again.
+	settings settingsDigest
+}
+
+func clusterKeyOf(member *Member) clusterKey {
+	key := clusterKey{identity: member.Identity, fingerprint: member.Fingerprint}
+	if !member.hasUID && member.Fingerprint == "" && member.settings != nil {
+		key.settings = member.settings.digest
+	}
+	return key
+}
+
+// Absence is why a name is not among the aliases of a cluster that it may lead to.
+type Absence string
+
+// The absences, in words that follow the name.
+const (
+	AliasConnecting Absence = "is still connecting"
+	AliasDown       Absence = "does not answer"
+	AliasUnselected Absence = "is not selected"
+	// AliasUnlisted is for a name that no kubeconfig or hub has.
+	AliasUnlisted Absence = "is not in the fleet"
+	// AliasUnproven is for a ready member that is known neither to reach the same cluster nor to reach another.
+	AliasUnproven Absence = "cannot be told from this cluster without the right to get namespace kube-system"
+)
+
+// AbsentAlias is a name that may lead to a member's cluster, and is not among its Aliases.
+type AbsentAlias struct {
+	// Member has only the name, the labels and the protection, which is enough for a Selector.
+	Member  *Member
+	Absence Absence
+}
