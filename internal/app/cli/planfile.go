@@ -10,11 +10,18 @@ import (
 	"fleetdeck/reconcile"
 )
 
+// maxPlanSize is the size in bytes of the largest saved plan that is read, and so of the largest that is written.
+const maxPlanSize = 256 << 20
+
 // writePlanFile saves a plan for --out.
 func writePlanFile(path string, plan *reconcile.Plan) error {
 	content, err := plan.Save()
 	if err != nil {
 		return err
+	}
+	if len(content) > maxPlanSize {
+		return fmt.Errorf("--out %s: the plan is larger than the limit of %d MiB; plan fewer clusters or bundles at a time",
+			path, maxPlanSize>>20)
 	}
 	if isDeviceOrPipe(path) { // a rename would replace it
 		return os.WriteFile(path, content, 0o600)
@@ -47,7 +54,7 @@ func replaceFile(path string, content []byte) error {
 
 // readPlanFile reads a saved plan for --plan. With withStdin it also reads the manifests that were given by `-f -`.
 func readPlanFile(path string, withStdin bool) (*reconcile.SavedPlan, error) {
-	content, err := os.ReadFile(path)
+	content, err := textfile.ReadBytes(path, maxPlanSize)
 	if err == nil {
 		content, err = textfile.Decode(content)
 	}

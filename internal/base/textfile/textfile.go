@@ -19,39 +19,59 @@ import (
 // MaxSize is the size in bytes of the largest file that is read.
 const MaxSize = 64 << 20
 
-var errTooLarge = errors.New("is larger than the limit of 64 MiB; split it")
+// tooLarge takes a limit in bytes.
+func tooLarge(limit int64) error { return fmt.Errorf("is larger than the limit of %d MiB", limit>>20) }
 
 // Read returns a file as UTF-8 with plain line ends. Errors start with the path.
 func Read(path string) ([]byte, error) {
-	text, err := read(path)
+	raw, err := ReadBytes(path, MaxSize)
+	if err == nil {
+		raw, err = Decode(raw)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, Cause(err))
 	}
-	return text, nil
+	return raw, nil
 }
 
-func read(path string) ([]byte, error) {
+// ReadBytes returns a file as it is, unless it is larger than limit. A pipe or
+// a device shows its size only by being read, and so is held to MaxSize.
+func ReadBytes(path string, limit int64) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = file.Close() }()
-	if info, err := file.Stat(); err == nil && info.Size() > MaxSize {
-		return nil, errTooLarge
+	info, err := file.Stat()
+	switch {
+	case err != nil:
+		return nil, err
+	case info.Size() > limit:
+		return nil, &fs.PathError{Op: "read", Path: path, Err: tooLarge(limit)}
+	case !info.Mode().IsRegular():
+		limit = MaxSize
 	}
-	return ReadAll(file)
+	return readUpTo(file, limit)
 }
 
 // ReadAll returns the rest of a stream as Read returns a file.
 func ReadAll(r io.Reader) ([]byte, error) {
-	raw, err := io.ReadAll(io.LimitReader(r, MaxSize+1))
+	raw, err := readUpTo(r, MaxSize)
 	if err != nil {
 		return nil, err
 	}
-	if len(raw) > MaxSize {
-		return nil, errTooLarge
-	}
 	return Decode(raw)
+}
+
+func readUpTo(r io.Reader, limit int64) ([]byte, error) {
+	raw, err := io.ReadAll(io.LimitReader(r, limit+1))
+	if err != nil {
+		return nil, err
+	}
+	if int64(len(raw)) > limit {
+		return nil, tooLarge(limit)
+	}
+	return raw, nil
 }
 
 const byteOrderMark = "\uFEFF"

@@ -3,25 +3,17 @@ package yamldoc
 import (
 	"fmt"
 	"math"
+	"regexp"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 )
 
-const (
-	maxDepth    = 200
-	tooDeep     = "nesting is deeper than the limit of 200"
-	tooExpanded = "aliases expand to more than the limit of 64 MiB or a million values"
-	// aliasBudget bounds what the aliases of one file may expand to, in bytes of
-	// text plus nodeCost for each value.
-	aliasBudget = 64 << 20
-	nodeCost    = 64
-)
-
-// converter turns the nodes of one file into the values that JSON has, within the limits.
+// converter turns the nodes of one chunk into the values that JSON has, within the limits.
 type converter struct {
-	budget     int // what is left of aliasBudget
+	budget     *Budget
 	aliasDepth int // how many aliases are being expanded
+	positions  keyPositions
 }
 
 func followAlias(node *yaml.Node) *yaml.Node {
@@ -39,7 +31,11 @@ func (c *converter) value(node *yaml.Node, depth int) (any, *Error) {
 	if depth > maxDepth {
 		return nil, errorAt(node, tooDeep)
 	}
-	if err := c.charge(node); err != nil {
+	c.budget.values++
+	if c.budget.values > maxValues {
+		return nil, errorAt(node, tooMany)
+	}
+	if err := c.chargeExpansion(node); err != nil {
 		return nil, err
 	}
 	switch node.Kind {
@@ -63,13 +59,13 @@ func (c *converter) value(node *yaml.Node, depth int) (any, *Error) {
 	return scalar(node)
 }
 
-// charge takes a node's cost out of the budget, if the node is reached through an alias.
-func (c *converter) charge(node *yaml.Node) *Error {
+// chargeExpansion takes a node's cost out of the budget, if the node is reached through an alias.
+func (c *converter) chargeExpansion(node *yaml.Node) *Error {
 	if c.aliasDepth == 0 {
 		return nil
 	}
-	c.budget -= nodeCost + len(node.Value)
-	if c.budget < 0 {
+	c.budget.expansion += nodeCost + len(node.Value)
+	if c.budget.expansion > maxExpansion {
 		return errorAt(node, tooExpanded)
 	}
 	return nil
@@ -77,13 +73,14 @@ func (c *converter) charge(node *yaml.Node) *Error {
 
 func (c *converter) mapping(node *yaml.Node, depth int) (any, *Error) {
 	out := make(map[string]any, len(node.Content)/2)
+	c.positions.add(node)
 	var mergeSources []any
 	for i := 0; i+1 < len(node.Content); i += 2 {
 		key := followAlias(node.Content[i])
 		if key.Kind != yaml.ScalarNode {
 			return nil, errorAt(key, "a key must be plain text")
 		}
-		if err := c.charge(key); err != nil {
+		if err := c.chargeExpansion(key); err != nil {
 			return nil, err
 		}
 		value, err := c.value(node.Content[i+1], depth+1)
@@ -99,7 +96,7 @@ func (c *converter) mapping(node *yaml.Node, depth int) (any, *Error) {
 			continue
 		}
 		if _, twice := out[key.Value]; twice {
-			return nil, errorAt(key, "key %q is given twice", key.Value)
+			return nil, givenTwice(key, value)
 		}
 		out[key.Value] = value
 	}
@@ -107,6 +104,16 @@ func (c *converter) mapping(node *yaml.Node, depth int) (any, *Error) {
 		return nil, err
 	}
 	return out, nil
+}
+
+var plainName = regexp.MustCompile(`^[\w./-]+$`)
+
+// givenTwice names the key only if it is a name with a value. Any other may be a value that lacks a space or quotes.
+func givenTwice(key *yaml.Node, value any) *Error {
+	if value == nil || !plainName.MatchString(key.Value) {
+		return errorAt(key, "a key is given twice")
+	}
+	return errorAt(key, "key %q is given twice", key.Value)
 }
 
 // merge carries out a mapping's "<<" keys. Its own keys win over the sources, and earlier sources over later ones.

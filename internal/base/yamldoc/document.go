@@ -14,22 +14,21 @@ type Document struct {
 	file        string
 	node        *yaml.Node
 	linesBefore int // the lines of the file before those that node counts
+	positions   keyPositions
 }
 
 // Child returns the part of the document under a key, or in a list under an
 // index in digits. One that is missing has no Value and its parent's line.
 func (d Document) Child(key string) Document {
-	child := Document{file: d.file, node: d.node, linesBefore: d.linesBefore}
+	child := Document{file: d.file, node: d.node, linesBefore: d.linesBefore, positions: d.positions}
 	node := followAlias(d.node)
 	switch value := d.Value.(type) {
 	case map[string]any:
 		child.Value = value[key]
-		for i := 0; i+1 < len(node.Content); i += 2 {
-			if node.Content[i].Value == key {
-				atKeyLine := *node.Content[i+1]
-				atKeyLine.Line = node.Content[i].Line
-				child.node = &atKeyLine
-			}
+		if i, found := d.positions.find(node, key); found {
+			atKeyLine := *node.Content[i+1]
+			atKeyLine.Line = node.Content[i].Line
+			child.node = &atKeyLine
 		}
 	case []any:
 		if i, err := strconv.Atoi(key); err == nil && i >= 0 && i < len(value) {

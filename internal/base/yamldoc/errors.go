@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -20,7 +21,9 @@ type Error struct {
 func (e *Error) Error() string { return fmt.Sprintf("%s:%d: %s", e.File, e.Line, e.Message) }
 
 // ExceedsLimit reports whether the document is too deep or too large to be given to any parser.
-func (e *Error) ExceedsLimit() bool { return e.Message == tooDeep || e.Message == tooExpanded }
+func (e *Error) ExceedsLimit() bool {
+	return slices.Contains([]string{tooDeep, tooExpanded, tooMuchText, tooMany, tooLong}, e.Message)
+}
 
 var (
 	linePrefix       = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)

@@ -13,36 +13,41 @@ import (
 
 // Parse yields each document of a file. For one that cannot be read it yields an error, and goes on with the next.
 func Parse(file string, text []byte) iter.Seq2[Document, *Error] {
-	return func(yield func(Document, *Error) bool) {
-		values := converter{budget: aliasBudget}
-		for linesBefore, chunk := range chunks(text) {
-			converted, fault := convertChunk(&values, chunk)
-			for _, document := range converted {
-				document.file = file
-				document.linesBefore = linesBefore
-				if !yield(document, nil) {
-					return
-				}
-			}
-			if fault == nil {
-				continue
-			}
-			fault.File = file
-			fault.Line += linesBefore
-			fault.Text = chunk
-			if !yield(Document{}, fault) || values.budget < 0 {
+	return func(yield func(Document, *Error) bool) { new(Budget).Parse(file, text)(yield) }
+}
+
+func parseChunks(budget *Budget, file string, text []byte, yield func(Document, *Error) bool) {
+	for linesBefore, chunk := range chunks(text) {
+		converted, fault := convertChunk(budget, chunk)
+		for _, document := range converted {
+			document.file = file
+			document.linesBefore = linesBefore
+			if !yield(document, nil) {
 				return
 			}
+		}
+		if fault == nil {
+			continue
+		}
+		fault.File = file
+		fault.Line += linesBefore
+		fault.Text = chunk
+		if !yield(Document{}, fault) || budget.isSpent() {
+			return
 		}
 	}
 }
 
 // convertChunk returns the documents of a chunk that are not empty, up to the first fault.
-func convertChunk(values *converter, chunk []byte) ([]Document, *Error) {
+func convertChunk(budget *Budget, chunk []byte) ([]Document, *Error) {
+	if len(chunk) > maxSeparators && countSeparators(chunk) > maxSeparators {
+		return nil, &Error{Line: 1, Message: tooLong}
+	}
 	nodes, fault := parseChunk(chunk)
-	if fault != nil {
+	if fault != nil || len(nodes) == 0 {
 		return nil, fault
 	}
+	values := converter{budget: budget, positions: keyPositions{}}
 	var documents []Document
 	for _, node := range nodes {
 		value, fault := values.value(node, 0)
@@ -50,7 +55,7 @@ func convertChunk(values *converter, chunk []byte) ([]Document, *Error) {
 			return documents, fault
 		}
 		if value != nil {
-			documents = append(documents, Document{Value: value, node: node})
+			documents = append(documents, Document{Value: value, node: node, positions: values.positions})
 		}
 	}
 	return documents, nil
