@@ -3,7 +3,6 @@ package reconcile
 import (
 	"crypto/rand"
 	"encoding/json"
-	"net/url"
 	"os"
 	"slices"
 	"time"
@@ -138,18 +137,9 @@ func savedSourceOf(target *desired.Target) *planfile.Source {
 	if manifests.Chart != nil {
 		chart := planfile.Chart(*manifests.Chart)
 		chart.Values = slices.Concat(chart.Values, override.Values)
-		chart.Repository = withoutPassword(chart.Repository)
-		chart.Name = withoutPassword(chart.Name)
+		chart.Repository = secret.WithoutCredentials(chart.Repository)
+		chart.Name = secret.WithoutCredentials(chart.Name)
 		source.Chart = &chart
 	}
 	return source
-}
-
-func withoutPassword(address string) string {
-	parsed, err := url.Parse(address)
-	if err != nil || parsed.User == nil {
-		return address
-	}
-	parsed.User = nil
-	return parsed.String()
 }

@@ -40,5 +40,6 @@ func statusError(response Response) error {
 		status = metav1.Status{Message: fmt.Sprintf("the server answered %d %s", response.Code, http.StatusText(response.Code))}
 	}
 	status.Code = int32(response.Code)
+	status.Message = withoutArchives(status.Message)
 	return &apierrors.StatusError{ErrStatus: status}
 }

@@ -93,6 +93,25 @@ func ReplaceQuotedValues(message, replacement string) string {
 	return quotedValue.ReplaceAllString(message, "${1}"+replacement)
 }
 
+// quotedData matches the data of an object that a webhook prints as JSON, as a Go map, or as a typed Go value.
+var quotedData = regexp.MustCompile(`(?i)(\b(?:string)?data\\*"?: ?)` +
+	`(?:\{[^{}]*\}|map\[string\]\[\]\w+\{(?:[^{}]|\{[^{}]*\})*\}|map\[(?:[^\[\]]|\[[^\[\]]*\])*\])`)
+
+// ReplaceQuotedData puts a replacement wherever a message quotes all the data of an object.
+func ReplaceQuotedData(message, replacement string) string {
+	return quotedData.ReplaceAllString(message, "${1}"+replacement)
+}
+
+// quotedArchive matches gzipped data: in base64 once or twice, in hex, as a list of bytes, or as a Go string.
+var quotedArchive = regexp.MustCompile(`(?:H4sI|SDRzS)[\w+/-]{16,}=*|(?i:1f8b08)[[:xdigit:]]{64,}|\[31 139 8 [\d ]*\]?|` +
+	`"\\x1f\\x8b(?:[^"\\]|\\.)*"?`)
+
+// withoutArchives takes out of a refusal the content of a revision or a Helm release that a webhook has quoted.
+// Both hold the values of Secrets, and are compressed, so no search for a value would find it there.
+func withoutArchives(message string) string {
+	return quotedArchive.ReplaceAllLiteralString(message, "(hidden)")
+}
+
 // IsOIDCFailure reports whether client-go's OIDC provider had no valid token to send, and could not get one.
 func IsOIDCFailure(err error) bool { return says(err, "refresh token") || says(err, "id-token") }
 

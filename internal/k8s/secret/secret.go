@@ -1,42 +1,66 @@
-// Package secret keeps the values of Secrets out of what is shown and stored.
+// Package secret keeps sensitive values out of what is shown and stored. Mask hides them
+// in an object, and Values takes them out of a message that another program has written.
 package secret
 
 import (
-	"cmp"
-	"encoding/base64"
-	"encoding/json"
-	"fmt"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime"
-
-	"fleetdeck/internal/k8s/kube"
+	"k8s.io/apimachinery/pkg/util/validation"
 )
 
 // Hidden is shown in place of a value.
 const Hidden = "(hidden)"
 
-// Is reports whether an object is a Secret. A mistyped apiVersion is no reason to show its values.
+// Is reports whether an object is a Secret, or was meant as one. A mistyped apiVersion or kind is no reason to show its values.
 func Is(object map[string]any) bool {
 	kind, _ := object["kind"].(string)
-	version, _ := object["apiVersion"].(string)
-	group, _, _ := strings.Cut(version, "/")
-	return strings.EqualFold(kind, "Secret") && !strings.Contains(group, ".")
+	apiVersion, _ := object["apiVersion"].(string)
+	group, _, hasGroup := strings.Cut(apiVersion, "/")
+	if hasGroup && strings.Contains(group, ".") {
+		return false
+	}
+	// Of the core group's kinds, only these two have data.
+	hasStrayData := !hasGroup && object["data"] != nil && !strings.EqualFold(kind, "ConfigMap")
+	return strings.EqualFold(kind, "Secret") || object["stringData"] != nil || hasStrayData
 }
 
-// Covers reports whether the field at path in a Secret may hold a value. Unknown
-// fields count, since a misspelt "stringdata" holds the same values as the real one.
+var (
+	topFields      = []string{"apiVersion", "kind", "metadata", "type", "immutable", "data", "stringData"}
+	metadataFields = []string{
+		"name", "generateName", "namespace", "labels", "annotations", "ownerReferences", "finalizers", "uid", "selfLink",
+		"resourceVersion", "generation", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds",
+		"managedFields", "clusterName",
+	}
+)
+
+// HasField reports whether a Secret has a field of this name at its top.
+func HasField(name string) bool { return slices.Contains(topFields, name) }
+
+// HasMetadataField reports whether a Secret has a field of this name under metadata.
+func HasMetadataField(name string) bool { return slices.Contains(metadataFields, name) }
+
+// Covers reports whether the field at path in a Secret may hold a value. Unknown fields
+// count, since a misspelt or misplaced stringData holds the same values as the real one.
 func Covers(path ...string) bool {
 	switch path[0] {
 	case "apiVersion", "kind", "type", "immutable":
-		return false
+		return len(path) > 1
 	case "metadata":
-		return len(path) > 2 && path[1] == "annotations" && copiesObject(path[2])
+		return len(path) > 1 && coversMetadata(path[1], path[2:])
 	}
 	return true
+}
+
+func coversMetadata(field string, below []string) bool {
+	switch field {
+	case "annotations":
+		return len(below) > 1 || len(below) == 1 && copiesObject(below[0])
+	case "labels":
+		return len(below) > 1
+	}
+	return !HasMetadataField(field)
 }
 
 // copiesObject reports whether an annotation is one in which a tool keeps a copy of the object or its token.
@@ -45,82 +69,36 @@ func copiesObject(key string) bool {
 		key == "objectset.rio.cattle.io/applied" || key == "openshift.io/token-secret.value"
 }
 
+// IsKey reports whether the key of an entry is a name, and so may be shown. Any other may be a value:
+// YAML reads `{password:x}` as one key without a value, and `{password: a,b}` as the keys password and b.
+func IsKey(key string, value any) bool {
+	isName := len(validation.IsConfigMapKey(key)) == 0 || len(validation.IsQualifiedName(key)) == 0
+	return isName && value != nil
+}
+
 // Mask returns an object that is safe to show: the object itself, unless it is a Secret.
 func Mask(object map[string]any) map[string]any {
 	if !Is(object) {
 		return object
 	}
-	masked := runtime.DeepCopyJSON(object)
-	eachValue(masked, nil, func(parent map[string]any, key string) { parent[key] = Hidden })
-	return masked
+	return maskBelow(object, nil)
 }
 
-// eachValue calls visit for every field below node that may hold a secret value.
-func eachValue(node map[string]any, path []string, visit func(parent map[string]any, key string)) {
+func maskBelow(node map[string]any, path []string) map[string]any {
+	masked := make(map[string]any, len(node))
 	for key, value := range node {
 		here := append(slices.Clip(path), key)
-		if child, ok := value.(map[string]any); ok {
-			eachValue(child, here, visit)
-		} else if Covers(here...) {
-			visit(node, key)
+		child, isMapping := value.(map[string]any)
+		switch {
+		case Covers(here...) && !IsKey(key, value):
+			masked[Hidden] = Hidden
+		case isMapping:
+			masked[key] = maskBelow(child, here)
+		case Covers(here...):
+			masked[key] = Hidden
+		default:
+			masked[key] = runtime.DeepCopyJSONValue(value)
 		}
 	}
-}
-
-// Scrub removes the values of any Secrets among objects from a server's message.
-func Scrub(message string, objects ...map[string]any) string {
-	var forms []string
-	for _, object := range objects {
-		if !Is(object) {
-			continue
-		}
-		message = kube.ReplaceQuotedValues(message, Hidden)
-		eachValue(object, nil, func(parent map[string]any, key string) {
-			forms = append(forms, spellings(fmt.Sprint(parent[key]))...)
-		})
-	}
-	slices.SortFunc(forms, func(a, b string) int { return cmp.Compare(len(b), len(a)) }) // a form may hold a shorter one
-	for _, form := range forms {
-		message = markOccurrences(message, form)
-	}
-	return strings.ReplaceAll(message, marker, Hidden)
-}
-
-const (
-	// marker stands for Hidden until all forms are out, since a later form could match inside that word.
-	marker = "\x00"
-	// minSubstringLength is the shortest value that is hidden inside a word. A shorter one must be a whole word.
-	minSubstringLength = 4
-)
-
-func markOccurrences(message, form string) string {
-	if form == "" {
-		return message
-	}
-	if len(form) >= minSubstringLength {
-		return strings.ReplaceAll(message, form, marker)
-	}
-	word, err := regexp.Compile(`\b` + regexp.QuoteMeta(form) + `\b`)
-	if err != nil { // the form is not UTF-8
-		return message
-	}
-	return word.ReplaceAllLiteralString(message, marker)
-}
-
-// spellings lists the forms in which a message may hold a value: as it is, in or out of base64, escaped, or line by line.
-func spellings(value string) []string {
-	plain := []string{value}
-	if decoded, err := base64.StdEncoding.DecodeString(value); err == nil {
-		plain = append(plain, string(decoded))
-	}
-	forms := []string{base64.StdEncoding.EncodeToString([]byte(value))}
-	for _, text := range plain {
-		quoted := strconv.Quote(text)
-		asJSON, _ := json.Marshal(text) // a string always encodes
-		forms = append(forms, text, quoted[1:len(quoted)-1], string(asJSON[1:len(asJSON)-1]))
-		for line := range strings.Lines(text) {
-			forms = append(forms, strings.TrimSpace(line))
-		}
-	}
-	return forms
+	return masked
 }

@@ -38,6 +38,8 @@ type Object struct {
 	Ignore []string
 	// Undo is set if the manifest comes from a revision.
 	Undo *Undo
+	// Sensitive has the values of all the Secrets that were rendered with the object. It may be nil.
+	Sensitive *secret.Values
 }
 
 // IsServed reports whether the object can be read and watched on the member now.
@@ -72,11 +74,11 @@ func (o *Object) IgnoredIn(states ...map[string]any) []fields.Path {
 	return paths
 }
 
-// Scrub takes the values of a Secret out of a message, both the manifest's and those of live, which may be nil.
+// Scrub takes sensitive values out of a message about the object: those in Sensitive and,
+// if it is a Secret, the manifest's and those of live, which may be nil.
 func (o *Object) Scrub(message string, live *unstructured.Unstructured) string {
-	message = secret.Scrub(message, o.Content)
-	if live != nil {
-		message = secret.Scrub(message, live.Object)
+	if live == nil {
+		return o.Sensitive.Scrub(message, o.Content)
 	}
-	return message
+	return o.Sensitive.Scrub(message, o.Content, live.Object)
 }

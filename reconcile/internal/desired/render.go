@@ -1,7 +1,6 @@
 package desired
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -11,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"fleetdeck/fleet"
-	"fleetdeck/internal/base/distinct"
+	"fleetdeck/internal/base/faultlist"
 	"fleetdeck/internal/k8s/fields"
 	"fleetdeck/internal/k8s/secret"
 	"fleetdeck/reconcile/internal/object"
@@ -25,7 +24,9 @@ type Render struct {
 	Notices []string
 	// Placements has a selector for each distinct value of the annotation fleetdeck/clusters.
 	Placements map[string]*fleet.Selector
-	Err        error
+	// Sensitive has the values of the Secrets among the items.
+	Sensitive *secret.Values
+	Err       error
 
 	manifests *manifest.Bundle
 }
@@ -41,20 +42,29 @@ func (r *Render) fill(bundle *Bundle, manifests *manifest.Bundle, base *Render) 
 	r.manifests = manifests
 	r.Notices = manifests.Notices
 	r.Placements = map[string]*fleet.Selector{}
-	var faults []error
+	r.Sensitive = &secret.Values{}
+	var faults faultlist.List
+	seenKinds := map[schema.GroupVersionKind]bool{}
 	for _, source := range manifests.Objects {
 		item := newItem(bundle, source)
+		item.sensitive = r.Sensitive
+		if secret.Is(source.Object) {
+			r.Sensitive.AddSecret(source.Object)
+		}
 		if same := inBase[source.Unstructured]; same != nil {
 			item.namespaced = same.namespaced
 			item.clusterScoped = same.clusterScoped
 		}
 		if err := r.readAnnotations(item); err != nil {
-			faults = append(faults, fmt.Errorf("%s: %w", source.Place(), err))
+			faults.Add(fmt.Errorf("%s: %w", source.Place(), err))
 		}
 		r.Items = append(r.Items, item)
-		r.Kinds = distinct.Append(r.Kinds, source.GroupVersionKind())
+		if kind := source.GroupVersionKind(); !seenKinds[kind] {
+			seenKinds[kind] = true
+			r.Kinds = append(r.Kinds, kind)
+		}
 	}
-	return errors.Join(faults...)
+	return faults.Join()
 }
 
 // readAnnotations is strict, since a misspelt fleetdeck/prune would cost the object.
@@ -116,7 +126,8 @@ func (r *Render) Secrets(aliases []*fleet.Member) map[object.Key]Manifest {
 	for _, item := range r.Items {
 		if secret.Is(item.source.Object) && item.placedOn(aliases) {
 			namespaced := item.namespaced()
-			key := object.Key{Kind: item.source.GetKind(), Namespace: namespaced.namespace(), Name: item.source.GetName()}
+			kind := item.source.GroupVersionKind()
+			key := object.Key{Group: kind.Group, Kind: kind.Kind, Namespace: namespaced.namespace(), Name: item.source.GetName()}
 			secrets[key] = namespaced
 		}
 	}
@@ -131,6 +142,8 @@ type Item struct {
 	// placement is nil for an item that goes to all of the bundle's members.
 	placement *fleet.Selector
 	absent    bool
+	// sensitive is that of the item's render.
+	sensitive *secret.Values
 }
 
 // StoredItem makes an item of a manifest that was kept in a record, and is to be applied just as it is.

@@ -1,0 +1,52 @@
+package secret
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
+
+// span is the bytes of a text from start up to, but without, end.
+type span struct{ start, end int }
+
+func (s span) in(text string) string { return text[s.start:s.end] }
+
+func (s span) length() int { return s.end - s.start }
+
+// widened returns the span with the rest of any word that it cuts.
+func (s span) widened(text string) span {
+	for s.start > 0 && isWordByte(text[s.start]) && isWordByte(text[s.start-1]) {
+		s.start--
+	}
+	for s.end < len(text) && isWordByte(text[s.end-1]) && isWordByte(text[s.end]) {
+		s.end++
+	}
+	return s
+}
+
+// joinSpans sorts spans, and makes one of those that touch.
+func joinSpans(spans []span) []span {
+	slices.SortFunc(spans, func(a, b span) int { return cmp.Compare(a.start, b.start) })
+	var joined []span
+	for _, next := range spans {
+		if last := len(joined) - 1; last >= 0 && next.start <= joined[last].end {
+			joined[last].end = max(joined[last].end, next.end)
+		} else {
+			joined = append(joined, next)
+		}
+	}
+	return joined
+}
+
+// hideSpans puts Hidden in place of each span.
+func hideSpans(text string, spans []span) string {
+	var out strings.Builder
+	written := 0
+	for _, hidden := range joinSpans(spans) {
+		out.WriteString(text[written:hidden.start])
+		out.WriteString(Hidden)
+		written = hidden.end
+	}
+	out.WriteString(text[written:])
+	return out.String()
+}
