@@ -43,8 +43,8 @@ func (b *Bundle) Patch(files []string, options Options) (*Bundle, error) {
 		p.requireMatch(next, objects)
 		objects = p.applyToAll(next, objects)
 	}
-	p.faults.add(findDuplicates(objects, p.options.Namespace)...)
-	if err := p.faults.join(); err != nil {
+	p.faults.Add(findDuplicates(objects, p.options.Namespace)...)
+	if err := p.faults.Join(); err != nil {
 		return nil, err
 	}
 	return &Bundle{Objects: objects, Notices: b.Notices}, nil
@@ -58,7 +58,7 @@ func (b *Bundle) CheckPatches(files []string, options Options) error {
 			p.requireMatch(next, b.Objects)
 		}
 	}
-	return p.faults.join()
+	return p.faults.Join()
 }
 
 // findDuplicates returns an error for each object that an earlier one already defines.

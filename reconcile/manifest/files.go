@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"fleetdeck/internal/base/textfile"
+	"fleetdeck/internal/base/yamldoc"
 )
 
 // walker goes through files and folders, and lists in order what there is to parse or build.
@@ -18,6 +19,9 @@ type walker struct {
 	inputs  []input
 	// minObjects is a lower bound on the number of objects in the files so far.
 	minObjects int
+	// estimate is what the files so far would cost, and overLimit says that this is too much.
+	estimate  yamldoc.Budget
+	overLimit *yamldoc.Error
 }
 
 // input is a file with its text, a folder with a kustomization, or an error in their place.
@@ -34,7 +38,7 @@ func (w *walker) fail(format string, args ...any) {
 
 // visit adds a file or a folder. resolved is its real path, and parents are those of the folders that lead to it.
 func (w *walker) visit(ctx context.Context, path, resolved string, parents []string) {
-	if w.minObjects > maxObjects || ctx.Err() != nil {
+	if w.minObjects > maxObjects || w.overLimit != nil || ctx.Err() != nil {
 		return
 	}
 	w.onRead(path)
@@ -57,6 +61,7 @@ func (w *walker) visit(ctx context.Context, path, resolved string, parents []str
 		text, err := textfile.Read(path)
 		w.inputs = append(w.inputs, input{path: path, text: text, err: err})
 		w.minObjects += minObjectCount(text)
+		w.overLimit = w.estimate.Estimate(path, text)
 	}
 }
 

@@ -11,11 +11,15 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"fleetdeck/internal/base/child"
+	"fleetdeck/internal/base/faultlist"
 	"fleetdeck/internal/base/printable"
 	"fleetdeck/internal/base/textfile"
+	"fleetdeck/internal/base/yamldoc"
+	"fleetdeck/internal/k8s/secret"
 )
 
 // Chart names a Helm chart and its values. The helm on PATH renders it. No release is recorded in a cluster.
@@ -28,7 +32,8 @@ type Chart struct {
 	Values []string
 }
 
-func (c *Chart) String() string { return "chart " + c.Path + c.Name }
+// String names the chart for messages, without any credentials in its address.
+func (c *Chart) String() string { return "chart " + c.Path + secret.WithoutCredentials(c.Name) }
 
 const (
 	maxConcurrentHelm = 4
@@ -37,6 +42,8 @@ const (
 	apiVersionsPerFlag = 200
 	// maxNamesShown is how many objects a notice names before it counts the rest.
 	maxNamesShown = 5
+	// maxHelmMessage is how many bytes of helm's message are kept.
+	maxHelmMessage = 64 << 10
 )
 
 var helmSlots = make(chan struct{}, maxConcurrentHelm)
@@ -45,18 +52,20 @@ var helmSlots = make(chan struct{}, maxConcurrentHelm)
 type chartRenderer struct {
 	chart   *Chart
 	options Options
-	faults  *faultList // the whole bundle's
+	faults  *faultlist.List // the whole bundle's
 	notices []string
+	// values are those of the values files.
+	values []yamldoc.Document
 }
 
 // render returns the objects to apply. It only checks the inputs if the bundle has a fault, or there is no KubeVersion.
 func (c *chartRenderer) render(ctx context.Context) []Object {
 	c.checkInputs()
-	if c.faults.count() > 0 || c.options.KubeVersion == "" {
+	if c.faults.Count() > 0 || c.options.KubeVersion == "" {
 		return nil
 	}
 	objects := c.template(ctx)
-	if c.faults.count() > 0 {
+	if c.faults.Count() > 0 {
 		return nil
 	}
 	c.noticeDifferences(objects, c.template(ctx))
@@ -69,15 +78,17 @@ func (c *chartRenderer) notice(format string, args ...any) {
 
 func (c *chartRenderer) checkInputs() {
 	if _, err := exec.LookPath("helm"); err != nil {
-		c.faults.add(fmt.Errorf("%s needs helm, which is not on PATH; install Helm 3 or later", c.chart))
+		c.faults.Add(fmt.Errorf("%s needs helm, which is not on PATH; install Helm 3 or later", c.chart))
 	}
 	if c.chart.Path != "" {
-		c.faults.add(reportChartFiles(c.chart.Path, c.options.OnRead))
+		c.faults.Add(reportChartFiles(c.chart.Path, c.options.OnRead))
 	}
+	var budget yamldoc.Budget
 	for _, path := range c.chart.Values {
-		for document := range documentsOf(path, c.options.OnRead, c.faults) {
+		for document := range documentsOf(path, c.options.OnRead, &budget, c.faults) {
+			c.values = append(c.values, document)
 			if content, _ := document.Value.(map[string]any); isEncrypted(content) {
-				c.faults.add(document.Errorf(sopsMessage))
+				c.faults.Add(document.Errorf(sopsMessage))
 			}
 		}
 	}
@@ -145,17 +156,35 @@ func (c *chartRenderer) template(ctx context.Context) []Object {
 	}
 	output, err := runHelm(ctx, c.templateArguments())
 	if err != nil {
-		c.faults.add(fmt.Errorf("%s: helm: %w", c.chart, err))
+		c.faults.Add(c.explainFailure(ctx, err))
 		return nil
 	}
 	parts := bytes.Split(append([]byte("\n"), output...), []byte("\n---\n# Source: "))
 	rendered := &reader{options: c.options}
 	for _, part := range parts[1:] { // the first holds helm's own messages, such as "Pulled: …"
+		if rendered.faults.Stopped() {
+			break
+		}
 		name, text, _ := bytes.Cut(part, []byte("\n"))
 		rendered.readText(origin{file: string(name) + " (rendered)", hasLines: true}, append(slices.Clip(text), '\n'))
 	}
-	c.faults.addList(rendered.faults)
+	sensitive := sync.OnceValue(func() *secret.Values { return sensitiveValuesOf(c.chart, c.values) })
+	c.faults.AddList(&rendered.faults, func(err error) error {
+		if fault, hasPlace := errors.AsType[*yamldoc.Error](err); hasPlace { // a value may have become a key
+			fault.Message = sensitive().Scrub(fault.Message)
+		}
+		return err
+	})
 	return rendered.objects
+}
+
+// explainFailure gives the error of helm without the chart's values and credentials.
+func (c *chartRenderer) explainFailure(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return fmt.Errorf("%s: helm: %w", c.chart, ctx.Err())
+	}
+	message := hideParserQuotes(sensitiveValuesOf(c.chart, c.values).Scrub(err.Error()))
+	return fmt.Errorf("%s: helm: %s", c.chart, message)
 }
 
 func (c *chartRenderer) templateArguments() []string {
@@ -188,16 +217,35 @@ func asCSV(values ...string) string {
 func runHelm(ctx context.Context, args []string) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, helmTimeout)
 	defer cancel()
-	output, err := child.Command(ctx, "helm", args...).Output()
-	if failure, exited := errors.AsType[*exec.ExitError](err); exited && ctx.Err() == nil {
-		message, _, _ := strings.Cut(string(failure.Stderr), "\nUse --debug")
-		err = errors.New(cutQuotedInput(strings.TrimPrefix(message, "Error: ")))
-	}
-	if err == nil {
-		output, err = textfile.ReadAll(bytes.NewReader(output))
-	}
-	if err != nil {
+	var stdout, stderr bytes.Buffer
+	cmd := child.Command(ctx, "helm", args...)
+	cmd.Stdout = &limitedWriter{buffer: &stdout, limit: textfile.MaxSize}
+	cmd.Stderr = &limitedWriter{buffer: &stderr, limit: maxHelmMessage}
+	err := cmd.Run()
+	_, exited := errors.AsType[*exec.ExitError](err)
+	switch {
+	case stdout.Len() > textfile.MaxSize:
+		return nil, errors.New("its output is larger than the limit of 64 MiB")
+	case exited && ctx.Err() == nil:
+		message, _, _ := strings.Cut(stderr.String(), "\nUse --debug")
+		if stderr.Len() > maxHelmMessage {
+			message += "…"
+		}
+		return nil, errors.New(strings.TrimSpace(strings.TrimPrefix(message, "Error: ")))
+	case err != nil:
 		return nil, errors.Join(err, ctx.Err())
 	}
-	return output, nil
+	return textfile.Decode(stdout.Bytes())
+}
+
+// limitedWriter keeps one byte more than limit, by which the excess shows, and discards the rest.
+type limitedWriter struct {
+	buffer *bytes.Buffer
+	limit  int
+}
+
+func (w *limitedWriter) Write(chunk []byte) (int, error) {
+	room := w.limit + 1 - w.buffer.Len()
+	w.buffer.Write(chunk[:min(room, len(chunk))])
+	return len(chunk), nil
 }

@@ -50,8 +50,8 @@ func Read(ctx context.Context, source Source, options Options) (*Bundle, error) 
 	if source.Text != nil {
 		r.readEncoded("stdin", source.Text)
 	}
-	r.faults.add(findDuplicates(r.objects, r.options.Namespace)...)
-	if err := r.faults.join(ctx.Err()); err != nil {
+	r.faults.Add(findDuplicates(r.objects, r.options.Namespace)...)
+	if err := r.faults.Join(ctx.Err()); err != nil {
 		return nil, err
 	}
 	return &Bundle{Objects: r.objects, Notices: r.notices}, nil

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"slices"
+	"strconv"
 
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -15,6 +16,7 @@ import (
 	"fleetdeck/internal/base/yamldoc"
 	"fleetdeck/internal/k8s/fields"
 	"fleetdeck/internal/k8s/kube"
+	"fleetdeck/internal/k8s/secret"
 )
 
 // patch is one document of a patch file: part of an object to merge, or a target with JSON patch operations.
@@ -34,7 +36,14 @@ type patch struct {
 // targetKeys are those that a kustomization's target may have, and that are accepted here.
 var targetKeys = []string{"apiVersion", "group", "version", "kind", "namespace", "name", "labelSelector"}
 
-func parsePatch(document yamldoc.Document) (*patch, error) {
+// maxCopied bounds, in bytes, what the copy operations of one JSON patch add. Each may double the object.
+const maxCopied = 8 << 20
+
+// The library takes its limit from a variable, and kustomize uses the same library.
+func init() { jsonpatch.AccumulatedCopySizeLimit = maxCopied }
+
+// parsePatch charges to budget the operations that are given as text.
+func parsePatch(document yamldoc.Document, budget *yamldoc.Budget) (*patch, error) {
 	content, _ := document.Value.(map[string]any)
 	if isEncrypted(content) {
 		return nil, document.Errorf(sopsMessage)
@@ -61,7 +70,7 @@ func parsePatch(document yamldoc.Document) (*patch, error) {
 	if err := p.parseSelectors(target); err != nil {
 		return nil, err
 	}
-	return p, p.parseOperations(document.Child("patch"))
+	return p, p.parseOperations(document.Child("patch"), budget)
 }
 
 // parseTarget reads the kind and apiVersion from one part of the document, and the name and namespace from another.
@@ -77,10 +86,15 @@ func (p *patch) parseTarget(typeMeta, objectMeta yamldoc.Document) {
 // parseSelectors reads the keys that only a target has, and refuses unknown ones.
 func (p *patch) parseSelectors(target yamldoc.Document) error {
 	given, _ := target.Value.(map[string]any)
-	for key := range given {
-		if !slices.Contains(targetKeys, key) {
-			return target.Child(key).Errorf("unknown key %q; a target has kind, name, namespace, group and labelSelector", key)
+	for key, value := range given {
+		if slices.Contains(targetKeys, key) {
+			continue
 		}
+		name := secret.Hidden
+		if secret.IsKey(key, value) {
+			name = strconv.Quote(key)
+		}
+		return target.Child(key).Errorf("unknown key %s; a target has kind, name, namespace, group and labelSelector", name)
 	}
 	if group := target.Child("group"); group.Value != nil {
 		p.group = new(group.Text())
@@ -93,10 +107,13 @@ func (p *patch) parseSelectors(target yamldoc.Document) error {
 	return nil
 }
 
-func (p *patch) parseOperations(part yamldoc.Document) error {
+func (p *patch) parseOperations(part yamldoc.Document, budget *yamldoc.Budget) error {
 	list := part.Value
 	if text, isString := list.(string); isString { // as a kustomization has it
-		for document := range yamldoc.Parse("", []byte(text)) {
+		for document, fault := range budget.Parse("", []byte(text)) {
+			if fault != nil {
+				return part.Errorf("patch: %s", fault.Message)
+			}
 			list = document.Value
 		}
 	}
@@ -117,6 +134,13 @@ func (p *patch) matches(object Object, defaultNamespace string) bool {
 		return false
 	}
 	return p.labels.Matches(labels.Set(object.GetLabels()))
+}
+
+// sensitiveValues returns all that may be secret in the patch, for when its object is a Secret.
+func (p *patch) sensitiveValues() *secret.Values {
+	sorter := &inputSorter{values: &secret.Values{}}
+	sorter.add("", p.document.Value)
+	return sorter.values
 }
 
 // deletes reports whether the patch takes its object out of the bundle.

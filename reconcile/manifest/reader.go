@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"fleetdeck/internal/base/faultlist"
 	"fleetdeck/internal/base/textfile"
 	"fleetdeck/internal/base/yamldoc"
 )
@@ -24,7 +25,9 @@ type reader struct {
 	options Options
 	objects []Object
 	notices []string
-	faults  faultList
+	faults  faultlist.List
+	// budget holds all the manifests to one set of limits, and toolInputs all the files that kustomize and helm read.
+	budget, toolInputs yamldoc.Budget
 }
 
 // origin says where a text comes from.
@@ -43,14 +46,18 @@ func (r *reader) readPaths(ctx context.Context, paths []string) {
 			r.failTooMany(path)
 			return
 		}
+		if w.overLimit != nil {
+			r.faults.AddFatal(w.overLimit)
+			return
+		}
 	}
 	for i, next := range w.inputs {
 		w.inputs[i].text = nil // so that each text can be freed once it is parsed
 		switch {
-		case r.faults.stop || ctx.Err() != nil:
+		case r.faults.Stopped() || ctx.Err() != nil:
 			return
 		case next.err != nil:
-			r.faults.add(next.err)
+			r.faults.Add(next.err)
 		case next.isKustomization:
 			r.readKustomization(ctx, next.path)
 		default:
@@ -60,9 +67,17 @@ func (r *reader) readPaths(ctx context.Context, paths []string) {
 }
 
 func (r *reader) readKustomization(ctx context.Context, folder string) {
-	built, finished := kustomize(ctx, folder, r.options.OnRead)
-	r.faults.add(built.faults...)
-	if finished && len(built.faults) == 0 {
+	if r.faults.Stopped() {
+		return
+	}
+	built, finished := buildKustomization(ctx, folder, r.options.OnRead, &r.toolInputs)
+	switch {
+	case !finished:
+	case built.exceedsLimit:
+		r.faults.AddFatal(errors.Join(built.faults...))
+	case len(built.faults) > 0:
+		r.faults.Add(built.faults...)
+	default:
 		r.readText(origin{file: folder + " (kustomize)"}, built.text)
 	}
 }
@@ -77,7 +92,11 @@ func (r *reader) readChart(ctx context.Context, chart *Chart) {
 func (r *reader) readEncoded(name string, raw []byte) {
 	text, err := textfile.Decode(raw)
 	if err != nil {
-		r.faults.add(fmt.Errorf("%s: %w", name, err))
+		r.faults.Add(fmt.Errorf("%s: %w", name, err))
+		return
+	}
+	if fault := new(yamldoc.Budget).Estimate(name, text); fault != nil {
+		r.faults.AddFatal(fault)
 		return
 	}
 	r.readText(origin{file: name, hasLines: true}, text)
@@ -90,15 +109,15 @@ func (r *reader) readText(from origin, text []byte) {
 		return
 	}
 	if err := refuseYtt(from.file, text); err != nil {
-		r.faults.add(err)
+		r.faults.Add(err)
 		return
 	}
-	for document, fault := range yamldoc.Parse(from.file, text) {
+	for document, fault := range r.budget.Parse(from.file, text) {
 		switch {
-		case r.faults.stop:
+		case r.faults.Stopped():
 			return
 		case fault != nil:
-			r.faults.add(explainIfTemplate(fault))
+			addParseFault(&r.faults, fault)
 		default:
 			r.readDocument(from, document, schema.GroupVersionKind{})
 		}
@@ -106,8 +125,16 @@ func (r *reader) readText(from origin, text []byte) {
 }
 
 func (r *reader) failTooMany(file string) {
-	r.faults.add(fmt.Errorf("%s: %w", file, errTooMany))
-	r.faults.stop = true
+	r.faults.AddFatal(fmt.Errorf("%s: %w", file, errTooMany))
+}
+
+// addParseFault ends the reading at a fault that exceeds a limit, since each further file could cost as much again.
+func addParseFault(faults *faultlist.List, fault *yamldoc.Error) {
+	if fault.ExceedsLimit() {
+		faults.AddFatal(fault)
+	} else {
+		faults.Add(explainIfTemplate(fault))
+	}
 }
 
 // readDocument adds an object, or the items of an array or a List. The items of a
@@ -115,7 +142,7 @@ func (r *reader) failTooMany(file string) {
 func (r *reader) readDocument(from origin, document yamldoc.Document, implied schema.GroupVersionKind) {
 	if _, isArray := document.Value.([]any); isArray {
 		for _, item := range document.Items() {
-			if !r.faults.stop {
+			if !r.faults.Stopped() {
 				r.readDocument(from, item, implied)
 			}
 		}
@@ -123,7 +150,7 @@ func (r *reader) readDocument(from origin, document yamldoc.Document, implied sc
 	}
 	content, isMapping := document.Value.(map[string]any)
 	if !isMapping {
-		r.faults.add(document.Errorf("expected a Kubernetes object, with apiVersion, kind and metadata"))
+		r.faults.Add(document.Errorf("expected a Kubernetes object, with apiVersion, kind and metadata"))
 		return
 	}
 	object := &unstructured.Unstructured{Object: content}
@@ -154,11 +181,12 @@ func listItemKind(object *unstructured.Unstructured) (kind string, isList bool) 
 
 func (r *reader) addObject(from origin, document yamldoc.Document, content *unstructured.Unstructured) {
 	if err := refuseUnrendered(document, content); err != nil {
-		r.faults.add(err)
+		r.faults.Add(err)
 		return
 	}
-	if faults := validate(document, content); len(faults) > 0 {
-		r.faults.add(faults...)
+	faultsBefore := r.faults.Count()
+	validate(document, content, &r.faults)
+	if r.faults.Count() > faultsBefore {
 		return
 	}
 	normalize(content)
@@ -173,17 +201,19 @@ func (r *reader) addObject(from origin, document yamldoc.Document, content *unst
 }
 
 // documentsOf yields the documents of a file that is no manifest, such as values or patches, and adds its errors to faults.
-func documentsOf(path string, onRead func(string), faults *faultList) iter.Seq[yamldoc.Document] {
+func documentsOf(path string, onRead func(string), budget *yamldoc.Budget, faults *faultlist.List) iter.Seq[yamldoc.Document] {
 	return func(yield func(yamldoc.Document) bool) {
 		onRead(path)
+		if faults.Stopped() {
+			return
+		}
 		text, err := textfile.Read(path)
-		faults.add(err)
-		for document, fault := range yamldoc.Parse(path, text) {
+		faults.Add(err)
+		for document, fault := range budget.Parse(path, text) {
 			if fault != nil {
-				faults.add(explainIfTemplate(fault))
-				continue
+				addParseFault(faults, fault)
 			}
-			if !yield(document) {
+			if faults.Stopped() || fault == nil && !yield(document) {
 				return
 			}
 		}

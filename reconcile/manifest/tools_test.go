@@ -57,6 +57,27 @@ func TestKustomizeErrorsHaveAPlaceAndNoSecret(t *testing.T) {
 	}
 }
 
+func TestTheSchemaOfOneKustomizationDoesNotReachAnother(t *testing.T) {
+	const containers = "{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {template: {spec: {containers: [%s]}}}}"
+	const patched = "resources: [web.yaml]\npatches: [{path: patch.yaml}]\n"
+	build := func(kustomization string) string {
+		root := folder(t, map[string]string{
+			"kustomization.yaml": kustomization,
+			"schema.json":        `{"definitions": {"v1.Shard": {"type": "object"}}}`,
+			"web.yaml":           fmt.Sprintf(containers, "{name: web, image: 'web:1'}, {name: proxy}"),
+			"patch.yaml":         fmt.Sprintf(containers, "{name: web, image: 'web:2'}"),
+		})
+		bundle, err := manifest.Read(t.Context(), manifest.Source{Kustomizations: []string{root}}, manifest.Options{})
+		Check(t, err)
+		return string(kube.JSON(bundle.Objects[0].Object))
+	}
+	// A schema of its own replaces the built-in one, and with it the key by which containers merge.
+	for range 2 {
+		Check(t, Contains(build(patched), `[{"image":"web:2","name":"web"},{"name":"proxy"}]`))
+		Check(t, Contains(build(patched+"openapi: {path: schema.json}"), `[{"image":"web:2","name":"web"}]`))
+	}
+}
+
 func TestPatches(t *testing.T) {
 	text := Deployment("web", "web:1", "env: [{name: A, value: a}]") + Secret("s", "a: b") + Widget("a.example/v1", "w", 1)
 	base, err := manifest.Read(t.Context(), manifest.Source{Text: []byte(text)}, manifest.Options{})

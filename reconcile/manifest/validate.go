@@ -4,24 +4,29 @@ import (
 	"encoding/base64"
 	"maps"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/api/validate/content"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"fleetdeck/internal/base/faultlist"
 	"fleetdeck/internal/base/yamldoc"
 	"fleetdeck/internal/k8s/fields"
+	"fleetdeck/internal/k8s/secret"
 )
 
-// validate returns the faults of an object that can be found without a server.
-func validate(document yamldoc.Document, object *unstructured.Unstructured) []error {
+// validate adds to faults those of an object that can be found without a server.
+func validate(document yamldoc.Document, object *unstructured.Unstructured, faults *faultlist.List) {
 	kind := object.GetKind()
 	version, err := schema.ParseGroupVersion(object.GetAPIVersion())
 	metadata := document.Child("metadata")
 	name := metadata.Child("name").Value
 	unnamed := name == nil || name == ""
-	v := validator{kind: kind}
+	v := validator{kind: kind, isSecret: secret.Is(object.Object), faults: faults}
 	switch {
+	case v.isSecret && !secret.IsKey(kind, kind) && kind != "":
+		v.fail(document.Child("kind"), "kind is not a name; look for a wrong indentation on the next line")
 	case kind == "":
 		v.fail(document, "the object has no kind; if this file is no manifest, move it out of the bundle")
 	case err != nil || version.Version == "":
@@ -35,22 +40,61 @@ func validate(document yamldoc.Document, object *unstructured.Unstructured) []er
 		v.checkName(metadata, "namespace")
 		v.checkStringMap(metadata.Child("labels"), "metadata", "labels")
 		v.checkStringMap(metadata.Child("annotations"), "metadata", "annotations")
-		if version.Group == "" && (kind == "ConfigMap" || kind == "Secret") {
+		if version.Group == "" && (kind == "ConfigMap" || v.isSecret) {
 			v.checkStringMap(document.Child("data"), "data")
 			v.checkStringMap(document.Child("stringData"), "stringData")
 		}
+		if strings.EqualFold(kind, "Secret") && v.isSecret {
+			v.checkSecretFields(document)
+		}
 	}
-	return v.faults
 }
 
-// validator collects the faults of one object. No message quotes a value.
+// validator collects the faults of one object. No message quotes a value, or a key of a Secret that may be one.
 type validator struct {
-	kind   string
-	faults []error
+	kind     string
+	isSecret bool
+	faults   *faultlist.List
 }
 
 func (v *validator) fail(at yamldoc.Document, format string, args ...any) {
-	v.faults = append(v.faults, at.Errorf(format, args...))
+	v.faults.Add(at.Errorf(format, args...))
+}
+
+// checkSecretFields refuses the mistakes that put a value where a diff or the server's refusal would show it.
+func (v *validator) checkSecretFields(document yamldoc.Document) {
+	metadata := document.Child("metadata")
+	isExported := func(name string) bool { return secret.HasField(name) || name == "status" }
+	v.checkKnownFields(document, "", isExported)
+	v.checkKnownFields(metadata, " under metadata", secret.HasMetadataField)
+	v.checkOneWord(document.Child("apiVersion"), "apiVersion")
+	v.checkOneWord(document.Child("type"), "type")
+	v.checkOneWord(metadata.Child("name"), "metadata.name")
+	v.checkOneWord(metadata.Child("namespace"), "metadata.namespace")
+	if immutable := document.Child("immutable"); immutable.Value != nil && immutable.Value != true && immutable.Value != false {
+		v.fail(immutable, "Secret: immutable must be true or false")
+	}
+}
+
+func (v *validator) checkKnownFields(part yamldoc.Document, where string, isKnown func(name string) bool) {
+	entries, _ := part.Value.(map[string]any)
+	for _, key := range slices.Sorted(maps.Keys(entries)) {
+		name := "a field"
+		if secret.IsCommonWord(key) {
+			name = key
+		}
+		if !isKnown(key) && !v.faults.Stopped() {
+			v.fail(part.Child(key), "Secret: %s is unknown%s; values belong under data or stringData, beside metadata", name, where)
+		}
+	}
+}
+
+// checkOneWord finds the value that has been joined to the line above it, or has become that line's mapping.
+func (v *validator) checkOneWord(part yamldoc.Document, path string) {
+	text, isString := part.Value.(string)
+	if strings.ContainsAny(text, " \n") || path == "type" && part.Value != nil && !isString {
+		v.fail(part, "Secret: %s must be one word; look for a wrong indentation on the next line", path)
+	}
 }
 
 func (v *validator) failNotString(at yamldoc.Document, path fields.Path) {
@@ -81,6 +125,14 @@ func (v *validator) checkStringMap(part yamldoc.Document, path ...string) {
 	for _, key := range slices.Sorted(maps.Keys(entries)) {
 		value, isString := entries[key].(string)
 		switch {
+		case v.faults.Stopped():
+			return
+		case v.isSecret && entries[key] == nil:
+			v.fail(part.Child(key), "%s: a key under %s has no value; put a space after its colon, and values in quotes",
+				v.kind, fields.Named(path...))
+		case v.isSecret && !secret.IsKey(key, entries[key]):
+			v.fail(part.Child(key), "%s: a key under %s is no name; a key has only letters, digits, -, _ and .",
+				v.kind, fields.Named(path...))
 		case !isString:
 			v.failNotString(part.Child(key), pathOf(key))
 		case needsBase64 && !isBase64(value):

@@ -5,10 +5,9 @@ import (
 	"fmt"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"sigs.k8s.io/kustomize/kyaml/openapi"
-	"sigs.k8s.io/kustomize/kyaml/yaml"
 
 	"fleetdeck/fleet"
+	"fleetdeck/internal/k8s/kustomize"
 )
 
 // Preview returns the objects that a member would get, and the notices of their render. A nil member stands for any.
@@ -66,5 +65,5 @@ func mayBeNamespaced(item *Item, kinds *Kinds) bool {
 	if kind, served := kinds.catalog.Kind(gvk); served {
 		return kind.Namespaced
 	}
-	return !openapi.IsCertainlyClusterScoped(yaml.TypeMeta{APIVersion: item.source.GetAPIVersion(), Kind: gvk.Kind})
+	return !kustomize.IsClusterScoped(gvk)
 }
