@@ -8,6 +8,9 @@ PLATFORMS     ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
 SEED          ?= 1
 SOAK          ?= 20m
+FUZZ          ?= 10m
+# One worker, since each worker of the first target starts an API server.
+FUZZFLAGS     ?= -fuzztime $(FUZZ) -fuzzminimizetime 1x -parallel 1
 # The race detector needs a C compiler, which a machine with only Go lacks.
 RACE          ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 
@@ -47,7 +50,9 @@ lint:
 	$(GOLANGCI_LINT) run --build-tags soak ./...
 
 fuzz:
-	go test ./reconcile/manifest -run '^$$' -fuzz FuzzRead -fuzztime 10m -fuzzminimizetime 1s
+	go test ./internal/dev/leaks -run '^$$' -fuzz FuzzSecretValues $(FUZZFLAGS)
+	go test ./internal/k8s/secret -run '^$$' -fuzz FuzzScrub $(FUZZFLAGS)
+	go test ./reconcile/manifest -run '^$$' -fuzz FuzzRead $(FUZZFLAGS)
 
 soak:
 	SOAK=$(SOAK) go test -tags soak -count 1 -timeout 0 -v -run Soak ./ui
