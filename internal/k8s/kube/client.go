@@ -35,6 +35,8 @@ type Client struct {
 	Writable bool
 	// Attempts overrides how often a request is tried.
 	Attempts int
+	// OutageWait is how long a request is tried again while the server is out of reach. It has no effect with Attempts.
+	OutageWait time.Duration
 	// OnRetry is called before each pause between attempts.
 	OnRetry func(cause error, pause time.Duration)
 }
@@ -77,7 +79,7 @@ func (c Client) Do(ctx context.Context, request Request) (Response, error) {
 	if request.writes() && !c.Writable {
 		return Response{}, errors.New("refused to write outside an approved run")
 	}
-	attempts := cmp.Or(c.Attempts, defaultAttempts)
+	started := time.Now()
 	uncertain := false
 	for attempt := 1; ; attempt++ {
 		response, sent, err := c.doOnce(ctx, request)
@@ -87,7 +89,7 @@ func (c Client) Do(ctx context.Context, request Request) (Response, error) {
 		if request.writes() && sent && mayHaveLanded(response, err) {
 			uncertain = true
 		}
-		if ctx.Err() == nil && attempt < attempts && shouldRetry(response, err, attempt) {
+		if ctx.Err() == nil && c.triesAgain(response, err, attempt, time.Since(started)) {
 			pause := retryPause(response, attempt)
 			if c.OnRetry != nil {
 				c.OnRetry(err, pause)
@@ -103,6 +105,14 @@ func (c Client) Do(ctx context.Context, request Request) (Response, error) {
 		}
 		return response, err
 	}
+}
+
+// triesAgain reports whether a request gets another attempt, after some have failed in the time elapsed.
+func (c Client) triesAgain(response Response, err error, attempt int, elapsed time.Duration) bool {
+	if c.Attempts == 0 && elapsed < c.OutageWait && isOutage(response, err) {
+		return true
+	}
+	return attempt < cmp.Or(c.Attempts, defaultAttempts) && shouldRetry(response, err, attempt)
 }
 
 // doOnce makes one attempt. For a write, sent is false only if the request cannot have reached the server.

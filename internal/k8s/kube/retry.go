@@ -37,6 +37,18 @@ func shouldRetry(response Response, err error, attempt int) bool {
 	return true
 }
 
+// isOutage reports whether a request failed as it does while an API server restarts, or the way to it is cut.
+func isOutage(response Response, err error) bool {
+	switch response.Code {
+	case 0:
+		cannotConnect := isDialFailure(err) || IsProxyUnreachable(err)
+		return isBrokenConnection(err) || cannotConnect && !errors.As(err, &Final{})
+	case http.StatusBadGateway, http.StatusServiceUnavailable:
+		return true
+	}
+	return false
+}
+
 // isBrokenConnection reports whether a request got no answer because its connection broke.
 // It is false where none could be made or TLS was refused, which another attempt would only repeat.
 func isBrokenConnection(err error) bool {

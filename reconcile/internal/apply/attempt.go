@@ -16,6 +16,7 @@ import (
 	"fleetdeck/internal/k8s/kube"
 	"fleetdeck/reconcile/internal/diff"
 	"fleetdeck/reconcile/internal/object"
+	"fleetdeck/reconcile/internal/store"
 	"fleetdeck/reconcile/internal/write"
 )
 
@@ -29,7 +30,9 @@ const NotSentAfterStop = "not sent: the run was stopped"
 type attempt struct {
 	options Options
 	tasks   []*Task
+	// client is under no lock. A write goes through the client of its bundle's ledger.
 	client  kube.Client
+	ledgers map[store.Location]*ledger
 	// runCtx ends when the run is aborted; ctx also when the member stops answering, or a lock is lost.
 	runCtx context.Context
 	ctx    context.Context
@@ -47,14 +50,12 @@ type sent struct {
 	live *unstructured.Unstructured
 }
 
-func newAttempt(runCtx context.Context, tasks []*Task, options Options) *attempt {
-	a := &attempt{options: options, tasks: tasks, runCtx: runCtx}
+func newAttempt(runCtx context.Context, tasks []*Task, ledgers map[store.Location]*ledger, options Options) *attempt {
+	a := &attempt{options: options, tasks: tasks, ledgers: ledgers, runCtx: runCtx}
 	a.ctx, a.giveUp = context.WithCancelCause(runCtx)
-	a.client = kube.Client{
-		Transport: sameCluster{fleet: options.Fleet, planned: tasks[0].Member()},
-		Writable:  true,
-		OnRetry:   a.showRetry,
-	}
+	a.client = newClient(options.Fleet, tasks[0].Member())
+	a.client.Writable = true
+	a.client.OnRetry = a.showRetry
 	return a
 }
 
@@ -94,27 +95,36 @@ func (a *attempt) perform(task *Task) {
 // send writes one task. After a conflict it plans the object again, and goes
 // on only if nobody has edited the object and the diff is the one that was shown.
 func (a *attempt) send(task *Task) sent {
-	sender := &write.Sender{Client: a.client, OnWait: a.options.OnWait, Begun: task.begun}
 	op, err := a.lookAgain(task)
 	if err != nil {
 		return sent{Ending: a.fail(task, err, false)}
 	}
-	uncertain := false
+	records := a.ledgers[locationOf(task)]
+	writing := startWrite(a.ctx, task, records, a.client, a.options.OnWait)
+	defer writing.end()
 	for conflicts := 0; ; conflicts++ {
-		live, err := op.Write.Send(a.ctx, sender, op.Guard)
-		task.begun = sender.Begun
-		uncertain = uncertain || kube.Uncertain(err)
+		live, err := writing.send(op)
 		if apierrors.IsConflict(err) && conflicts < write.MaxConflicts {
-			op, live, err = a.afterConflict(task, op, conflicts)
+			op, live, err = a.afterConflict(writing.ctx, task, op, conflicts)
 			if err == nil && op != nil {
 				continue
 			}
 		}
+		task.changed = task.changed || writing.mayHaveLanded() && !isUntouched(task, op, live)
 		if err != nil {
-			return sent{Ending: a.fail(task, err, uncertain)}
+			return sent{Ending: a.fail(task, err, writing.uncertain)}
 		}
-		return a.succeed(task, op, live, sender.Stored, uncertain)
+		return a.succeed(task, op, live, writing.sender.Stored, writing.uncertain)
 	}
+}
+
+// isUntouched reports whether the server has stored nothing for a write, as for the delete of an object that is being deleted.
+// A write that makes an object the bundle's counts as a change all the same.
+func isUntouched(task *Task, op *diff.Operation, live *unstructured.Unstructured) bool {
+	if op == nil || live == nil || task.Previous.Adopted && !task.isDelete() {
+		return false
+	}
+	return live.GetResourceVersion() == op.Guard.ResourceVersion && !task.begun && task.earlier == Ending{}
 }
 
 // lookAgain returns the operation to send, or write.ErrStale if it would now take more with it than was shown.
@@ -140,9 +150,11 @@ func (a *attempt) succeed(task *Task, op *diff.Operation, live, stored *unstruct
 
 // fail also gives the member up if it has stopped answering, since each further write would wait as long.
 func (a *attempt) fail(task *Task, err error, uncertain bool) Ending {
-	stopped := errors.Is(err, context.Canceled) || a.runCtx.Err() != nil && !kube.Answered(err)
-	if !kube.Answered(err) && !errors.Is(err, write.ErrStale) && !task.begun {
-		a.giveUp(err)
+	lockLost := errors.Is(err, store.ErrLockLost)
+	stopped := lockLost || errors.Is(err, context.Canceled) || a.runCtx.Err() != nil && !kube.Answered(err)
+	unanswered := !kube.Answered(err) && !errors.Is(err, write.ErrStale) && !task.begun
+	if lockLost || unanswered {
+		a.giveUp(errors.New(task.Redact(err.Error())))
 	}
 	return endingOfFailure(failure{
 		action:     task.Action,
@@ -157,9 +169,9 @@ func (a *attempt) fail(task *Task, err error, uncertain bool) Ending {
 
 // afterConflict returns the operation to send next. If the object needs nothing any more, it returns only the object.
 func (a *attempt) afterConflict(
-	task *Task, op *diff.Operation, conflicts int,
+	ctx context.Context, task *Task, op *diff.Operation, conflicts int,
 ) (*diff.Operation, *unstructured.Unstructured, error) {
-	live, err := a.client.Get(a.ctx, op.Path())
+	live, err := a.client.Get(ctx, op.Path())
 	if err != nil {
 		return nil, nil, err
 	}
@@ -173,7 +185,7 @@ func (a *attempt) afterConflict(
 	if task.Action == object.Delete && isDeleted(task, live) {
 		return nil, live, nil
 	}
-	again, err := diff.NewComparer(a.client, task.Planned, a.options.Diff).Replan(a.ctx, op, live)
+	again, err := diff.NewComparer(a.client, task.Planned, a.options.Diff).Replan(ctx, op, live)
 	if errors.Is(err, diff.ErrExists) {
 		return nil, nil, write.ErrStale
 	}

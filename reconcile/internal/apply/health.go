@@ -50,8 +50,7 @@ type HealthCheck struct {
 
 // NewHealthCheck reads nothing until Poll.
 func NewHealthCheck(members *fleet.Fleet, member *fleet.Member, registry *discovery.Registry, watched []Watched) *HealthCheck {
-	client := kube.Client{Transport: sameCluster{fleet: members, planned: member}}
-	return &HealthCheck{client: client, registry: registry, open: watched}
+	return &HealthCheck{client: newClient(members, member), registry: registry, open: watched}
 }
 
 // finding is one look at one object.

@@ -2,16 +2,20 @@ package apply
 
 import (
 	"context"
+	"errors"
+	"slices"
+	"sync"
 
 	"fleetdeck/internal/base/async"
 	"fleetdeck/internal/k8s/kube"
+	"fleetdeck/reconcile/internal/desired"
 	"fleetdeck/reconcile/internal/diff"
 	"fleetdeck/reconcile/internal/object"
 	"fleetdeck/reconcile/internal/store"
 )
 
 // ledger keeps the records of one bundle on one member true through a run.
-// open records what may be written, and close what was written.
+// open records what may be written, and close what was written. A run may open it several times.
 type ledger struct {
 	options  Options
 	location store.Location
@@ -19,13 +23,18 @@ type ledger struct {
 	// tasks are those that were pending at the first attempt. The revision lists them, in this order.
 	tasks []*Task
 
-	// lock is set from open to close.
-	lock *store.Lock
+	// lock is set from open to close. client writes only while that is held.
+	lock   *store.Lock
+	client kube.Client
 	// inventory is the newest that is known.
 	inventory *store.Inventory
 	revision  *store.OpenRevision
+	// revisionIsWhole is false for a revision that could not be stored.
+	revisionIsWhole bool
 	// displaced has, for each entry that open made pending, the entry that was there before. That may be zero.
 	displaced map[object.Key]store.Entry
+	// evicting keeps two writes at a full quota from counting on the same room.
+	evicting sync.Mutex
 }
 
 func newLedger(tasks []*Task, options Options) *ledger {
@@ -33,8 +42,8 @@ func newLedger(tasks []*Task, options Options) *ledger {
 	return &ledger{options: options, location: locationOf(tasks[0]), planned: planned, tasks: tasks, inventory: planned.Inventory}
 }
 
-// open takes the lock, and writes the records that come before the writes.
-func (l *ledger) open(ctx context.Context, client kube.Client, onLockLost func(error)) error {
+// acquire takes the lock. The other methods that send requests need it.
+func (l *ledger) acquire(ctx context.Context, client kube.Client, onLockLost func(error)) error {
 	var err error
 	l.lock, err = store.AcquireLock(ctx, client, store.LockOptions{
 		Location: l.location,
@@ -46,38 +55,82 @@ func (l *ledger) open(ctx context.Context, client kube.Client, onLockLost func(e
 	if err != nil {
 		return err
 	}
+	l.client = client
+	l.client.Transport = guardedTransport{next: client.Transport, check: l.lock.Check}
+	l.displaced = nil
+	return nil
+}
+
+// isLocked is false for a nil ledger, as a bundle without a name has.
+func (l *ledger) isLocked() bool { return l != nil && l.lock != nil }
+
+// otherRun names a run that has written the inventory since this one read or wrote it last. overtaken is false if none has.
+func (l *ledger) otherRun(ctx context.Context) (run string, overtaken bool, err error) {
+	run, version, err := l.location.LastWrite(ctx, l.client)
+	overtaken = err == nil && version != l.inventory.ResourceVersion() && run != l.options.Run.ID
+	return run, overtaken, err
+}
+
+// open writes the records that come before the writes. sending are the tasks that may be sent before close.
+func (l *ledger) open(ctx context.Context, sending []*Task) error {
 	l.displaced = map[object.Key]store.Entry{}
+	obsolete := l.obsoleteEntries(ctx)
 	return async.Both(
-		func() error { return l.writeRevision(ctx, client) },
-		func() error { return l.updateInventory(ctx, client, l.enterPending) },
+		func() error { return l.openRevision(ctx, sending) },
+		func() error {
+			return l.updateInventory(ctx, func(inventory *store.Inventory) { l.enterPending(inventory, obsolete) })
+		},
 	)
 }
 
-// close records how the tasks ended, and releases the lock. It does nothing unless the ledger is open.
-func (l *ledger) close(ctx context.Context, client kube.Client) error {
-	if l.lock == nil {
+// close records how the tasks ended, and releases the lock. It does nothing without the lock.
+func (l *ledger) close(ctx context.Context) error {
+	if !l.isLocked() {
 		return nil
 	}
-	err := async.Both(
-		func() error { return l.completeRevision(ctx, client) },
-		func() error { return l.updateInventory(ctx, client, l.enterOutcomes) },
-	)
-	l.lock.Release(ctx)
-	l.lock = nil
+	var err error
+	if wasOpened := l.displaced != nil; wasOpened {
+		err = async.Both(
+			func() error { return l.completeRevision(ctx) },
+			func() error { return l.completeInventory(ctx) },
+		)
+	}
+	if errors.Is(err, store.ErrLockLost) {
+		err = l.lock.Check() // it says so once
+	}
+	l.release(ctx)
 	return err
 }
 
-func (l *ledger) writeRevision(ctx context.Context, client kube.Client) error {
-	if l.revision != nil { // a retry goes on with that of the first attempt
-		return nil
+func (l *ledger) release(ctx context.Context) {
+	l.lock.Release(ctx)
+	l.lock = nil
+}
+
+// openRevision stores the revision. A later attempt goes on with that of the first.
+func (l *ledger) openRevision(ctx context.Context, sending []*Task) error {
+	if l.revisionIsWhole {
+		exists, err := l.revision.Reopen(ctx, l.client, outcomesOf(l.tasks, sending))
+		if exists {
+			return err
+		}
 	}
-	revision := &store.Revision{
+	var err error
+	l.revision, err = store.WriteRevision(ctx, l.client, &store.Revision{
 		RevisionHead: store.RevisionHead{Location: l.location, Run: l.options.Run},
 		Members:      l.options.Members,
 		Protected:    l.planned.Target.Protected(),
-	}
-	for _, task := range l.tasks {
-		revision.Changes = append(revision.Changes, store.Change{
+		Changes:      revisionChanges(l.tasks),
+	})
+	l.revisionIsWhole = err == nil
+	return err
+}
+
+// revisionChanges gives what a revision keeps of each task.
+func revisionChanges(tasks []*Task) []store.Change {
+	var changes []store.Change
+	for _, task := range tasks {
+		changes = append(changes, store.Change{
 			Key:      task.Key,
 			Version:  task.Resource.Version,
 			Action:   task.Action,
@@ -85,34 +138,80 @@ func (l *ledger) writeRevision(ctx context.Context, client kube.Client) error {
 			Ignore:   task.Ignore,
 		})
 	}
-	var err error
-	l.revision, err = store.WriteRevision(ctx, client, revision)
-	return err
+	return changes
 }
 
-func (l *ledger) completeRevision(ctx context.Context, client kube.Client) error {
-	if l.revision == nil {
-		return nil
-	}
-	outcomes := make([]object.Outcome, len(l.tasks))
-	for i, task := range l.tasks {
+// outcomesOf gives the outcomes of tasks as an undo has to see them. Those that are about to be sent are unknown.
+func outcomesOf(tasks, sending []*Task) []object.Outcome {
+	outcomes := make([]object.Outcome, len(tasks))
+	for i, task := range tasks {
 		outcomes[i] = task.Outcome()
-		if outcomes[i] != object.Done && (task.begun || task.written != nil) {
-			outcomes[i] = object.Unknown // it has changed something, so an undo has to look at it
+		mayChange := task.mayHaveWritten() || task.isPending() && slices.Contains(sending, task)
+		if outcomes[i] != object.Done && mayChange {
+			outcomes[i] = object.Unknown
 		}
 	}
-	kept, err := l.revision.Complete(ctx, client, outcomes)
-	if !kept {
-		l.revision = nil
+	return outcomes
+}
+
+func (l *ledger) completeRevision(ctx context.Context) error {
+	changedSomething := slices.ContainsFunc(l.tasks, func(task *Task) bool { return task.changed && task.mayHaveWritten() })
+	switch {
+	case l.revision == nil:
+		return nil
+	case !l.revisionIsWhole:
+		_ = l.revision.Discard(ctx, l.client) // open has reported the cause, and there may be no part to delete
+		return nil
+	case changedSomething:
+		return l.revision.Complete(ctx, l.client, outcomesOf(l.tasks, nil))
 	}
-	return err
+	l.revisionIsWhole = false
+	return l.revision.Discard(ctx, l.client)
+}
+
+// makeRoomFor evicts old revisions if they may be what keeps a Secret from being created. It reports whether it has.
+func (l *ledger) makeRoomFor(ctx context.Context, task *Task, refusal error) bool {
+	shortfall := kube.QuotaShortfall(refusal)
+	if shortfall == 0 || !l.isLocked() || task.GroupKind() != object.SecretKind || task.Namespace != l.location.Namespace {
+		return false
+	}
+	l.evicting.Lock()
+	defer l.evicting.Unlock()
+	return l.revision.MakeRoom(ctx, l.client, shortfall)
+}
+
+func (l *ledger) completeInventory(ctx context.Context) error {
+	if err := l.updateInventory(ctx, l.enterOutcomes); err != nil {
+		return err
+	}
+	for _, task := range l.tasks {
+		task.recorded = task.Outcome() == object.Done
+	}
+	return nil
+}
+
+// obsoleteEntries returns those that the plan found to stand for nothing. A pending one is looked
+// at again: the run that entered it may have created the object since, and died before it could say so.
+func (l *ledger) obsoleteEntries(ctx context.Context) []object.Key {
+	return slices.DeleteFunc(slices.Clone(l.planned.ObsoleteEntries), func(key object.Key) bool {
+		isKept := slices.ContainsFunc(l.planned.Kept, func(kept diff.Kept) bool { return kept.Key == key })
+		if isKept || !l.planned.Inventory.Entry(key).Pending {
+			return false
+		}
+		i := slices.IndexFunc(l.planned.Objects, func(planned *desired.Object) bool { return planned.Key == key })
+		if i < 0 {
+			return false
+		}
+		live, err := l.client.Get(ctx, l.planned.Objects[i].Path())
+		return live != nil || err != nil
+	})
 }
 
 // updateInventory stores the inventory as change leaves it. change may be called again, on a newer inventory.
-func (l *ledger) updateInventory(ctx context.Context, client kube.Client, change func(*store.Inventory)) error {
+func (l *ledger) updateInventory(ctx context.Context, change func(*store.Inventory)) error {
 	target := l.planned.Target
 	var err error
-	l.inventory, err = l.inventory.Update(ctx, client, l.options.Run.ID, func(next *store.Inventory) {
+	l.inventory, err = l.inventory.Update(ctx, l.client, l.options.Run.ID, func(next *store.Inventory) {
 		diff.RecordNames(next, target)
 		change(next)
 	})
@@ -120,10 +219,10 @@ func (l *ledger) updateInventory(ctx context.Context, client kube.Client, change
 }
 
 // enterPending enters each object that is about to become the bundle's, and drops the entries that are obsolete.
-func (l *ledger) enterPending(inventory *store.Inventory) {
+func (l *ledger) enterPending(inventory *store.Inventory, obsolete []object.Key) {
 	// If another run has written the inventory since the plan, those entries may matter again.
 	if inventory.ResourceVersion() == l.planned.Inventory.ResourceVersion() {
-		for _, key := range l.planned.ObsoleteEntries {
+		for _, key := range obsolete {
 			delete(inventory.Entries, key)
 		}
 	}
@@ -149,6 +248,8 @@ func (l *ledger) enterOutcomes(inventory *store.Inventory) {
 		isGone := task.Action == object.Delete && task.written == nil
 		before, wasDisplaced := l.displaced[task.Key]
 		switch {
+		case task.recorded || isForOtherObject(inventory.Entries[task.Key], task):
+			// The lock has been released since the write, and the entry may be another run's by now.
 		case task.ClaimsObject() && task.written != nil:
 			inventory.Entries[task.Key] = task.written.entry
 		case outcome == object.Done && (isGone || task.IsReleased()):
@@ -161,4 +262,12 @@ func (l *ledger) enterOutcomes(inventory *store.Inventory) {
 			inventory.Entries[task.Key] = before
 		}
 	}
+}
+
+// isForOtherObject reports whether an entry stands for neither the object that a task found nor the one that it left.
+func isForOtherObject(entry store.Entry, task *Task) bool {
+	if entry.Pending || entry.IsZero() || entry.UID == task.Guard.UID {
+		return false
+	}
+	return task.written == nil || entry.UID != task.written.entry.UID
 }

@@ -37,7 +37,10 @@ type failure struct {
 }
 
 func endingOfFailure(f failure) Ending {
+	const mayBeLeftDeleted = "may have been deleted and not created again; apply again to create it: "
 	switch {
+	case f.uncertain && f.begun && f.action == object.Replace:
+		return Ending{Outcome: object.Unknown, Message: mayBeLeftDeleted + f.message}
 	case f.uncertain && f.stopped:
 		return Ending{Outcome: object.Unknown, Message: "stopped while it was in flight; plan again to see"}
 	case f.uncertain:
@@ -53,4 +56,14 @@ func endingOfFailure(f failure) Ending {
 		return Ending{Outcome: object.Stale, Message: write.ErrStale.Error()}
 	}
 	return Ending{Outcome: object.Failed, Message: f.message}
+}
+
+// endingAfterRetry keeps a retry from hiding what an earlier attempt may have written. earlier is zero if there is none such.
+func endingAfterRetry(earlier, now Ending) Ending {
+	staysUnknown := earlier.Outcome == object.Unknown && now.Outcome != object.Done
+	staysHalfDone := earlier.Outcome == object.Failed && now.Outcome == object.Skipped
+	if staysUnknown || staysHalfDone {
+		return Ending{Outcome: earlier.Outcome, Message: earlier.Message + "; on a retry: " + now.Message}
+	}
+	return now
 }

@@ -60,7 +60,7 @@ func TestTheOutcomeOfAWriteThatFailed(t *testing.T) {
 		},
 		"no answer to the second half of a replace": {
 			failure{action: object.Replace, err: context.DeadlineExceeded, uncertain: true, begun: true},
-			"unknown: sent, but not confirmed: scrubbed",
+			"unknown: may have been deleted and not created again; apply again to create it: scrubbed",
 		},
 		"stopped in flight": {
 			failure{err: context.Canceled, uncertain: true, stopped: true},

@@ -7,6 +7,7 @@ import (
 
 	"fleetdeck/fleet"
 	"fleetdeck/internal/base/async"
+	"fleetdeck/internal/base/printable"
 	"fleetdeck/reconcile/internal/diff"
 	"fleetdeck/reconcile/internal/object"
 	"fleetdeck/reconcile/internal/store"
@@ -42,7 +43,7 @@ func NewRunner(tasks []*Task, options Options) *Runner {
 // Run makes one attempt at the pending tasks, and leaves each with an outcome. Ending ctx stops new writes.
 func (r *Runner) Run(ctx context.Context) {
 	defer r.options.OnWait("")
-	current := newAttempt(ctx, r.tasks, r.options)
+	current := newAttempt(ctx, r.tasks, r.ledgers, r.options)
 	defer current.giveUp(nil)
 	for _, step := range Steps(r.tasks) {
 		unmet := slices.ContainsFunc(step.RestsOn, func(task *Task) bool { return task.Outcome() != object.Done })
@@ -67,15 +68,43 @@ func (r *Runner) runStep(current *attempt, step Step) {
 }
 
 func (r *Runner) openLedger(current *attempt, tasks []*Task) {
-	location := locationOf(tasks[0])
-	if r.ledgers[location] == nil {
-		r.ledgers[location] = newLedger(tasks, r.options)
+	if current.ctx.Err() != nil {
+		return
 	}
-	err := r.ledgers[location].open(current.ctx, current.client, current.giveUp)
+	location := locationOf(tasks[0])
+	records, reopened := r.ledgers[location]
+	if !reopened {
+		records = newLedger(tasks, r.options)
+		r.ledgers[location] = records
+	}
+	err := records.acquire(current.ctx, current.client, current.giveUp)
+	if err == nil && reopened {
+		err = endOvertakenDeletes(current.ctx, records, tasks)
+	}
+	if err == nil && slices.ContainsFunc(tasks, (*Task).isPending) {
+		err = records.open(current.ctx, tasks)
+	}
 	if err != nil && current.ctx.Err() == nil {
-		r.options.OnError(err.Error())
+		r.options.OnError(explainRecordFault(current.ctx, current.client, tasks[0].Member(), err))
 		SkipPending(tasks, "not sent: the bundle's lock or records could not be written")
 	}
+}
+
+// endOvertakenDeletes makes the pending deletes stale if another run has applied the bundle while this one waited without the lock.
+// That run may want their objects, and has left no mark on them if they were as it wanted.
+func endOvertakenDeletes(ctx context.Context, records *ledger, tasks []*Task) error {
+	deletes := filter(tasks, func(task *Task) bool { return task.isDelete() && task.isPending() })
+	if len(deletes) == 0 {
+		return nil
+	}
+	run, overtaken, err := records.otherRun(ctx)
+	if !overtaken {
+		return err
+	}
+	for _, task := range deletes {
+		task.End(object.Stale, printable.Join(" ", "another run", run, "has applied the bundle meanwhile; plan again"))
+	}
+	return nil
 }
 
 // closeLedgers leaves the records in order even after an abort, if that does not take long.
@@ -87,7 +116,7 @@ func (r *Runner) closeLedgers(current *attempt) {
 	var closing async.Group
 	for _, records := range r.ledgers {
 		closing.Go(func() {
-			if err := records.close(ctx, current.client); err != nil {
+			if err := records.close(ctx); err != nil {
 				r.options.OnError(err.Error() + "; nothing is lost, and the next apply completes the record")
 			}
 		})

@@ -29,6 +29,12 @@ type Task struct {
 
 	// begun is true once the first of several requests has been carried out.
 	begun bool
+	// changed is true once a write may have changed the object, or made it the bundle's.
+	changed bool
+	// earlier is the ending of the last attempt that may have written something, once the task has been reopened.
+	earlier Ending
+	// recorded is true once the inventory has the task's final outcome.
+	recorded bool
 	// written is set if the object is still there after the write.
 	written *written
 }
@@ -59,20 +65,32 @@ func (t *Task) Ending() Ending {
 // Outcome is object.Pending until the task has ended.
 func (t *Task) Outcome() object.Outcome { return t.Ending().Outcome }
 
-// End gives the task its outcome.
+// End gives the task its outcome. What an earlier attempt may have written stays in it.
 func (t *Task) End(outcome object.Outcome, message string) {
-	t.ending.Store(&Ending{Outcome: outcome, Message: message})
+	t.ending.Store(new(endingAfterRetry(t.earlier, Ending{Outcome: outcome, Message: message})))
 	t.OnEnd(t)
 }
 
 // Reopen makes a task pending again, if another attempt could still bring it about.
 func (t *Task) Reopen() {
-	if outcome := t.Outcome(); outcome != object.Done && outcome != object.Stale && !t.Refused {
-		t.ending.Store(nil)
+	outcome := t.Outcome()
+	if outcome == object.Done || outcome == object.Stale || t.Refused {
+		return
 	}
+	if t.earlier.Outcome != object.Unknown && t.mayHaveWritten() {
+		t.earlier = t.Ending()
+	}
+	t.ending.Store(nil)
 }
 
 func (t *Task) isPending() bool { return t.Outcome() == object.Pending }
+
+func (t *Task) isDelete() bool { return t.Action == object.Delete }
+
+// mayHaveWritten is also true for a task that has failed after a part of its write.
+func (t *Task) mayHaveWritten() bool {
+	return t.Outcome().MayHaveWritten() || t.begun || t.written != nil
+}
 
 // SkipPending ends each of tasks that has no outcome yet.
 func SkipPending(tasks []*Task, why string) {

@@ -3,9 +3,23 @@ package apply
 import (
 	"errors"
 	"net/http"
+	"time"
 
 	"fleetdeck/fleet"
 	"fleetdeck/internal/k8s/kube"
+)
+
+// outageWait is how long a request waits for a member that is out of reach, as while its API server restarts.
+const outageWait = 15 * time.Second
+
+// newClient returns a client that reads from a member throughout a run.
+func newClient(members *fleet.Fleet, planned *fleet.Member) kube.Client {
+	return kube.Client{Transport: sameCluster{fleet: members, planned: planned}, OutageWait: outageWait}
+}
+
+var (
+	errLeftFleet    = errors.New("the cluster has left the fleet")
+	errOtherCluster = errors.New("its name now leads to another cluster than the one that was planned")
 )
 
 // sameCluster sends over a member's current connection, so that a run outlives a
@@ -22,9 +36,11 @@ func (s sameCluster) RoundTrip(request *http.Request) (*http.Response, error) {
 		member := snapshot.Member(s.planned.Name)
 		switch {
 		case member == nil:
-			return nil, kube.Final{Err: errors.New("the cluster has left the fleet")}
+			return nil, kube.Final{Err: errLeftFleet}
 		case member.State == fleet.Ready && member.Identity != s.planned.Identity:
-			return nil, kube.Final{Err: errors.New("its name now leads to another cluster than the one that was planned")}
+			return nil, kube.Final{Err: errOtherCluster}
+		case member.State == fleet.Unreachable:
+			return nil, errors.New(member.Problem()) // not final, since a live fleet reconnects
 		case member.State != fleet.Connecting:
 			return member.RoundTrip(request)
 		}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -44,10 +45,25 @@ func (l Location) metadata(role, name string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{Name: name, Namespace: l.Namespace, Labels: labels}
 }
 
-// explain wraps the error of a request, and says what to do about the two usual causes.
+// LastWrite returns the run that wrote the inventory last, and the resource version. Both are "" if there is no inventory.
+func (l Location) LastWrite(ctx context.Context, client kube.Client) (run, resourceVersion string, err error) {
+	head, err := kube.Into[corev1.ConfigMap](ctx, client, kube.Request{Path: l.Inventory().Path()})
+	if err != nil && !apierrors.IsNotFound(err) {
+		return "", "", l.explain("read its inventory", err)
+	}
+	return head.Data["run"], head.ResourceVersion, nil
+}
+
+// explain wraps the error of a request, and says what to do about the usual causes.
 func (l Location) explain(doing string, err error) error {
 	advice := ""
 	switch {
+	case kube.QuotaShortfall(err) > 0:
+		advice = "; a ResourceQuota there leaves no room for the bundle's records: raise it, or delete what is not needed"
+	case kube.IsDeniedByAdmission(err):
+		advice = "; exempt objects with the label " + object.StateLabel + " from that rule, for instance with an objectSelector"
+	case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
+		advice = "; once it has gone, create it again"
 	case apierrors.IsForbidden(err):
 		advice = "; grant that, or choose another namespace with stateNamespace or --state-namespace"
 	case apierrors.IsNotFound(err):

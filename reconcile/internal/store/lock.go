@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -27,13 +28,16 @@ const (
 	claimAttempts = 10
 )
 
+// ErrLockLost is in the error of each write that is refused because another run has taken the lock.
+var ErrLockLost = errors.New("was lost to another run")
+
 // LockOptions say who takes which lock.
 type LockOptions struct {
 	Location Location
 	Run      Run
 	// OnWait is told, again and again, who holds the lock meanwhile.
 	OnWait func(text string)
-	// OnLost is called if the lease can no longer be counted on.
+	// OnLost is called if the lease turns out to have been taken or deleted.
 	OnLost func(error)
 }
 
@@ -43,8 +47,11 @@ type Lock struct {
 	location Location
 	holder   string
 	// metadata is that of the lease to replace, or empty if there is none.
-	metadata     metav1.ObjectMeta
-	renewed      time.Time
+	metadata metav1.ObjectMeta
+	// renewed is when the last write of the lease that succeeded was started.
+	renewed      atomic.Pointer[time.Time]
+	lost         atomic.Bool
+	renewNow     async.Signal
 	stopRenewing func()
 }
 
@@ -55,6 +62,7 @@ func AcquireLock(ctx context.Context, client kube.Client, options LockOptions) (
 		client:       client,
 		location:     options.Location,
 		holder:       fmt.Sprintf("%s (run %s)", options.Run.User, options.Run.ID),
+		renewNow:     async.NewSignal(),
 		stopRenewing: func() {},
 	}
 	deadline := time.Now().Add(leaseWait)
@@ -79,64 +87,100 @@ func AcquireLock(ctx context.Context, client kube.Client, options LockOptions) (
 	}
 }
 
+// Check returns nil if a write may be sent now. It sends no request itself.
+//
+// While the lease may have expired, it asks for a renewal, and returns an error that a kube.Client tries again after.
+// Once another run has had the lock, the error is final and holds ErrLockLost.
+func (l *Lock) Check() error {
+	if l.lost.Load() {
+		return kube.Final{Err: l.lossError()}
+	}
+	renewed := *l.renewed.Load()
+	// The monotonic clock stands still while a laptop sleeps, and the wall clock can be set back.
+	age := max(time.Since(renewed), time.Since(renewed.Round(0)))
+	if age < leaseDuration-LeaseMargin {
+		return nil
+	}
+	l.renewNow.Raise()
+	return fmt.Errorf("the lock on bundle %s could not be renewed", l.location.Bundle)
+}
+
+func (l *Lock) lossError() error {
+	return fmt.Errorf("the lock on bundle %s %w", l.location.Bundle, ErrLockLost)
+}
+
 func (l *Lock) collection() string {
 	return kube.Path(coordinationv1.SchemeGroupVersion.WithResource("leases"), l.location.Namespace, "")
 }
 
 func (l *Lock) path() string { return l.collection() + "/" + l.location.name() }
 
-// claim takes or renews the lease, or else names who has it.
+// claim takes the lease, or else names who has it.
 func (l *Lock) claim(ctx context.Context) (other string, err error) {
 	for range claimAttempts {
-		started := time.Now()
-		lease := coordinationv1.Lease{
-			ObjectMeta: l.location.metadata("lock", l.location.name()),
-			Spec: coordinationv1.LeaseSpec{
-				HolderIdentity:       &l.holder,
-				LeaseDurationSeconds: new(int32(leaseDuration / time.Second)),
-				RenewTime:            new(metav1.NewMicroTime(started)),
-			},
-		}
-		lease.ResourceVersion = l.metadata.ResourceVersion
-		lease.UID = l.metadata.UID // with it, replacing a lease that was deleted conflicts instead of creating it
-		stored, err := put(ctx, l.client, l.collection(), &lease)
-		if err == nil {
-			l.metadata = stored
-			l.renewed = started
-			return "", nil
-		}
-		if !lostRace(err, lease.ResourceVersion) {
+		err := l.writeLease(ctx)
+		if !lostRace(err, l.metadata.ResourceVersion) {
 			return "", err
 		}
-		other, err = l.readHolder(ctx)
-		if other != "" || err != nil {
-			return other, err
+		found, err := l.readLease(ctx)
+		if err != nil {
+			return "", err
 		}
+		if found.holder != "" && found.holder != l.holder && !found.expired {
+			l.metadata = metav1.ObjectMeta{}
+			return found.holder, nil
+		}
+		l.metadata = found.metadata
 	}
 	return "", errors.New("others keep taking it")
 }
 
-// readHolder names another holder whose lease has not expired. If there is none, it notes the lease to replace.
-func (l *Lock) readHolder(ctx context.Context) (other string, err error) {
-	l.metadata = metav1.ObjectMeta{}
+// writeLease replaces the lease that metadata describes, or creates one.
+func (l *Lock) writeLease(ctx context.Context) error {
+	started := time.Now()
+	lease := coordinationv1.Lease{
+		ObjectMeta: l.location.metadata("lock", l.location.name()),
+		Spec: coordinationv1.LeaseSpec{
+			HolderIdentity:       &l.holder,
+			LeaseDurationSeconds: new(int32(leaseDuration / time.Second)),
+			RenewTime:            new(metav1.NewMicroTime(started)),
+		},
+	}
+	lease.ResourceVersion = l.metadata.ResourceVersion
+	lease.UID = l.metadata.UID // with it, replacing a lease that was deleted conflicts instead of creating it
+	stored, err := put(ctx, l.client, l.collection(), &lease)
+	if err != nil {
+		return err
+	}
+	l.metadata = stored
+	l.renewed.Store(&started)
+	return nil
+}
+
+// storedLease is zero if there is no lease.
+type storedLease struct {
+	metadata metav1.ObjectMeta
+	holder   string
+	expired  bool
+}
+
+func (l *Lock) readLease(ctx context.Context) (storedLease, error) {
 	response, err := l.client.Do(ctx, kube.Request{Path: l.path()})
 	if apierrors.IsNotFound(err) {
-		return "", nil
+		return storedLease{}, nil
 	}
 	if err != nil {
-		return "", err
+		return storedLease{}, err
 	}
 	var lease coordinationv1.Lease
 	if err := utiljson.Unmarshal(response.Body, &lease); err != nil {
-		return "", err
+		return storedLease{}, err
 	}
-	holder := lease.Spec.HolderIdentity
-	heldByOther := holder != nil && *holder != "" && *holder != l.holder
-	if heldByOther && !hasExpired(lease, response.Header) {
-		return *holder, nil
+	found := storedLease{metadata: lease.ObjectMeta, expired: hasExpired(lease, response.Header)}
+	if holder := lease.Spec.HolderIdentity; holder != nil {
+		found.holder = *holder
 	}
-	l.metadata = lease.ObjectMeta
-	return "", nil
+	return found, nil
 }
 
 // hasExpired goes by the server's clock alone, so that a laptop with a wrong one neither steals nor hogs the lock.
@@ -167,27 +211,41 @@ func (l *Lock) startRenewing(ctx context.Context, onLost func(error)) {
 		renewing.Wait()
 	}
 	renewing.Go(func() {
-		for async.Sleep(ctx, leaseRenewal) {
-			if lost := l.renew(ctx); lost && ctx.Err() == nil {
-				onLost(fmt.Errorf("the lock on bundle %s was lost", l.location.Bundle))
+		for l.renewNow.WaitAtMost(ctx, leaseRenewal) {
+			if lost := l.renew(ctx); lost {
+				l.lost.Store(true)
+				onLost(l.lossError())
 				return
 			}
 		}
 	})
 }
 
-// renew takes the lock for lost if someone else has it, or if it could not be renewed before LeaseMargin.
+// renew extends the lease, however late, as long as it still names this run: then no other run has had the lock in between.
+// It never takes the lease anew. A lease that is gone may have been taken, used and released.
 func (l *Lock) renew(ctx context.Context) (lost bool) {
-	ctx, cancel := context.WithDeadline(ctx, l.renewed.Add(leaseDuration-LeaseMargin))
-	defer cancel()
-	other, err := l.claim(ctx)
-	tooLate := err != nil && ctx.Err() != nil
-	return other != "" || tooLate
+	for range claimAttempts {
+		if err := l.writeLease(ctx); !lostRace(err, l.metadata.ResourceVersion) {
+			return false
+		}
+		found, err := l.readLease(ctx)
+		if err != nil {
+			return false
+		}
+		if found.holder != l.holder {
+			return true
+		}
+		l.metadata = found.metadata // a renewal has landed, and its reply was lost
+	}
+	return false
 }
 
-// Release deletes the lease if it can. One that stays behind expires.
+// Release deletes the lease if it still names this run. One that stays behind expires.
 func (l *Lock) Release(ctx context.Context) {
 	l.stopRenewing()
+	if l.lost.Load() {
+		return
+	}
 	ctx, cancel := context.WithTimeout(ctx, LeaseMargin)
 	defer cancel()
 	for range 2 { // a write that was cut short may have landed
@@ -197,8 +255,10 @@ func (l *Lock) Release(ctx context.Context) {
 				return
 			}
 		}
-		if _, err := l.readHolder(ctx); err != nil {
+		found, err := l.readLease(ctx)
+		if err != nil || found.holder != l.holder {
 			return
 		}
+		l.metadata = found.metadata
 	}
 }

@@ -65,14 +65,13 @@ func (r Replace) DryRun() kube.Request {
 	}
 }
 
-// Send implements Strategy.
+// Send implements Strategy. With a sender that has begun, it goes on from where the last call ended.
 func (r Replace) Send(ctx context.Context, sender *Sender, guard Guard) (*unstructured.Unstructured, error) {
 	wanted := r.Create.Object
-	live, err := Delete{Object: wanted}.Send(ctx, sender, guard)
+	live, err := r.deleteOld(ctx, sender, guard)
 	if err != nil {
 		return nil, err
 	}
-	sender.Begun = true
 	deadline := time.Now().Add(replaceWait)
 	for attempt := 1; live != nil && live.GetUID() == guard.UID; attempt++ {
 		if time.Now().After(deadline) {
@@ -87,4 +86,27 @@ func (r Replace) Send(ctx context.Context, sender *Sender, guard Guard) (*unstru
 	}
 	sender.OnWait("")
 	return r.Create.Send(ctx, sender, Guard{})
+}
+
+// deleteOld returns the old object if it has not gone yet. It leaves sender.Begun set unless the delete surely has not landed.
+func (r Replace) deleteOld(ctx context.Context, sender *Sender, guard Guard) (*unstructured.Unstructured, error) {
+	live, err := Delete{Object: r.Create.Object}.Send(ctx, sender, guard)
+	sender.Begun = sender.Begun || err == nil || kube.Uncertain(err)
+	if !sender.Begun || !apierrors.IsConflict(err) {
+		return live, err
+	}
+	// A delete that has landed makes its own repetition conflict, if a finalizer holds the object.
+	live, readErr := sender.Client.Get(ctx, r.Create.Object.Path())
+	switch {
+	case readErr != nil:
+		return nil, readErr
+	case live == nil:
+		return nil, nil
+	case live.GetUID() != guard.UID:
+		return nil, err
+	case live.GetDeletionTimestamp() != nil:
+		return live, nil
+	}
+	sender.Begun = false
+	return nil, err
 }
