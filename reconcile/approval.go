@@ -15,9 +15,9 @@ var errNoPlan = errors.New("an approval needs the plan that was shown")
 // Approval authorises a set of changes, exactly as a plan showed them, on the members that it listed.
 type Approval struct {
 	Plan *Plan
-	// Changes come from Plan, whole or through Change.Only. A blocked one is reported as skipped and, unless
-	// it is a removal, holds back its member's deletes. If they are all of Plan.Changes,
-	// the plan's errors count against the run.
+	// Changes come from Plan, whole or for fewer members; one that was edited otherwise is refused. A blocked
+	// one is reported as skipped and, unless it is a removal, holds back its member's deletes. If they are all
+	// of Plan.Changes, the plan's errors count against the run.
 	Changes []*Change
 	// Allow is consent beyond Options.Allow, for changes that are blocked only for want of it.
 	Allow Consent
@@ -28,6 +28,23 @@ type Approval struct {
 	Attended bool
 	// OnResult is called once for each operation as it ends, never twice at once.
 	OnResult func(Result)
+}
+
+// checked returns the approval with changes that write what they say, and that the caller no longer shares a list with.
+func (a Approval) checked() (Approval, error) {
+	if a.Plan == nil {
+		return a, errNoPlan
+	}
+	changes := make([]*Change, len(a.Changes))
+	for i, change := range a.Changes {
+		var err error
+		changes[i], err = change.asApproved()
+		if err != nil {
+			return a, err
+		}
+	}
+	a.Changes = changes
+	return a, nil
 }
 
 // Proposal is an approval that the operator has yet to confirm, with what it leaves out of their choice.

@@ -1,8 +1,10 @@
 package reconcile
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -36,7 +38,7 @@ type Consent uint
 const (
 	// AllowEmpty deletes the objects of a bundle that has no manifests left.
 	AllowEmpty Consent = Consent(object.AllowEmpty)
-	// AllowCascade deletes a Namespace, a CRD or a volume, with all that is in it.
+	// AllowCascade deletes a Namespace, a CRD or a volume with all that is in it, or an object that takes one along.
 	AllowCascade Consent = Consent(object.AllowCascade)
 	// AllowReplace deletes and creates an object whose immutable fields differ.
 	AllowReplace Consent = Consent(object.AllowReplace)
@@ -65,6 +67,14 @@ func refOf(address object.Address) Ref {
 	return Ref{APIVersion: apiVersion, Kind: address.Kind, Namespace: address.Namespace, Name: address.Name}
 }
 
+func refsOf(addresses []object.Address) []Ref {
+	var refs []Ref
+	for _, address := range addresses {
+		refs = append(refs, refOf(address))
+	}
+	return refs
+}
+
 // Field is one difference, with the values of Secrets masked. A missing side is nil.
 type Field struct {
 	Path string          `json:"path"`
@@ -85,6 +95,9 @@ type Change struct {
 	Fields  []Field
 	// Reason says why a change is blocked, or what else there is to know about it.
 	Reason string
+	// Takes are the objects that go with a delete or a replace, or with an update that scales a StatefulSet down,
+	// on any of Members.
+	Takes []Ref
 	// Warnings are the server's, such as deprecations.
 	Warnings []string
 	// Needs is the consent that is missing, on a change that is blocked for no other reason.
@@ -102,20 +115,16 @@ type plannedOperation struct {
 	result *diff.Result
 }
 
+func (op plannedOperation) member() string { return op.result.Target.Member.Name }
+
 // Only returns the change for some of its members.
 func (c *Change) Only(members ...string) *Change {
+	chosen := sets.New(members...).Intersection(sets.New(c.Members...))
 	part := *c
-	part.Members = nil
-	part.operations = nil
-	chosen := sets.New(members...)
-	for i, name := range c.Members {
-		if !chosen.Has(name) {
-			continue
-		}
-		part.Members = append(part.Members, name)
-		if c.operations != nil {
-			part.operations = append(part.operations, c.operations[i])
-		}
+	part.Members = slices.DeleteFunc(slices.Clone(c.Members), func(name string) bool { return !chosen.Has(name) })
+	if c.operations != nil {
+		part.operations = slices.DeleteFunc(slices.Clone(c.operations), func(op plannedOperation) bool { return !chosen.Has(op.member()) })
+		part.Takes = refsOf(part.cascade().Addresses())
 	}
 	return &part
 }
@@ -123,11 +132,53 @@ func (c *Change) Only(members ...string) *Change {
 // YAML returns the whole object on one member before and after the change, masked.
 // A side on which the object does not exist is empty.
 func (c *Change) YAML(member string) (before, after string) {
-	i := slices.Index(c.Members, member)
-	if i < 0 || c.operations == nil {
+	i := slices.IndexFunc(c.operations, func(op plannedOperation) bool { return op.member() == member })
+	if i < 0 {
 		return "", ""
 	}
 	return yamlOf(c.operations[i].Before), yamlOf(c.operations[i].After)
+}
+
+// asApproved returns the change for the members that it lists now. It refuses one that says anything else than its plan did.
+func (c *Change) asApproved() (*Change, error) {
+	if c.operations == nil {
+		return nil, fmt.Errorf("%s: the change comes from no plan", c.Ref)
+	}
+	planned := make([]string, len(c.operations))
+	for i, op := range c.operations {
+		planned[i] = op.member()
+	}
+	if len(planned) > 0 && !c.describes(c.operations[0].Operation) {
+		return nil, fmt.Errorf("%s: the change has been edited since it was planned; only its members may be narrowed", c.Ref)
+	}
+	if slices.Equal(c.Members, planned) {
+		return c, nil
+	}
+	if unplanned := sets.New(c.Members...).Delete(planned...); unplanned.Len() > 0 {
+		return nil, fmt.Errorf("%s: the change was not planned for %s", c.Ref, strings.Join(sets.List(unplanned), ", "))
+	}
+	narrowed := *c
+	narrowed.Members = planned
+	return narrowed.Only(c.Members...), nil
+}
+
+// describes reports whether the change has the object, the action and the diff of an operation.
+func (c *Change) describes(op *diff.Operation) bool {
+	sameFields := slices.EqualFunc(c.Fields, op.Fields, func(shown Field, planned object.Field) bool {
+		return shown.Path == planned.Path && bytes.Equal(shown.From, planned.From) && bytes.Equal(shown.To, planned.To)
+	})
+	return sameFields && c.Ref == refOf(op.Address) && c.unblockedAction() == Action(op.Action)
+}
+
+// cascade returns what the change takes along on its members, or nil.
+func (c *Change) cascade() *diff.Cascade {
+	var cascades []*diff.Cascade
+	for _, op := range c.operations {
+		if op.Cascade != nil {
+			cascades = append(cascades, op.Cascade)
+		}
+	}
+	return diff.JoinCascades(cascades)
 }
 
 func yamlOf(encoded []byte) string {
@@ -152,15 +203,15 @@ func (c *Change) holdsBackDeletes() bool {
 // summarise gathers what may differ between the members of the change.
 func (c *Change) summarise() {
 	var notes []string
-	var cascade *diff.Cascade
 	for _, op := range c.operations {
 		c.Warnings = distinct.Append(c.Warnings, op.Warnings...)
 		notes = distinct.Append(notes, op.Notes...)
-		cascade = cascade.Join(op.Cascade)
 		for i, field := range op.Fields {
 			c.Fields[i].Owner = joinManagers(c.Fields[i].Owner, field.Owner)
 		}
 	}
+	cascade := c.cascade()
+	c.Takes = refsOf(cascade.Addresses())
 	first := c.operations[0]
 	reason := first.Explain(cascade, object.Consent(c.Needs))
 	if first.StaleBecause != "" {

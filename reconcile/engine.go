@@ -39,8 +39,9 @@ func (e *Engine) Watch(ctx context.Context, spec Spec) *Live {
 
 // Apply starts a run. Ending ctx stops new writes, as Run.Abort does.
 func (e *Engine) Apply(ctx context.Context, approval Approval) (*Run, error) {
-	if approval.Plan == nil {
-		return nil, errNoPlan
+	approval, err := approval.checked()
+	if err != nil {
+		return nil, err
 	}
 	return startRun(ctx, e.env, approval.OnResult, func(run *Run) { rollOut(run, approval, nil) })
 }

@@ -118,15 +118,16 @@ func (l *Live) Refresh() {
 
 // Apply is Engine.Apply, except that a change which has left the plan since it was shown is stale.
 func (l *Live) Apply(ctx context.Context, approval Approval) (*Run, error) {
-	if approval.Plan == nil {
-		return nil, errNoPlan
+	approval, err := approval.checked()
+	if err != nil {
+		return nil, err
 	}
 	if why := l.Plan().Suspended; why != "" {
 		return nil, errors.New("approvals are suspended: " + why)
 	}
 	return startRun(ctx, l.env, approval.OnResult, func(run *Run) {
 		rollOut(run, approval, l.findWithdrawn(run.ctx, approval.Changes))
-		l.refreshUnwatched(approval.Changes)
+		l.refreshAfter(approval.Changes)
 	})
 }
 
@@ -168,12 +169,14 @@ func withdrawnIn(plan *Plan, changes []*Change) (withdrawn map[*diff.Operation]b
 	return withdrawn, replanning
 }
 
-// refreshUnwatched shows the effect of a run on the members whose objects cannot be watched.
-func (l *Live) refreshUnwatched(changes []*Change) {
+// refreshAfter shows the effect of a run where no watch tells of it: on the members whose objects
+// cannot be watched, and on what a delete takes along.
+func (l *Live) refreshAfter(changes []*Change) {
 	l.update(func() {
 		for _, change := range changes {
 			for _, op := range change.operations {
-				if planner := l.planners[op.result.Target.Member.Name]; planner != nil && op.result.Unwatched {
+				isUnseen := op.result.Unwatched || op.Cascade != nil
+				if planner := l.planners[op.member()]; planner != nil && isUnseen {
 					planner.refresh()
 				}
 			}

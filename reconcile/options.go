@@ -26,6 +26,11 @@ type Options struct {
 	Transition Transition
 	// Thorough sends a dry-run for every object, also where the inventory shows that it has not changed.
 	Thorough bool
+	// MaxDeletes, if set, takes the place of each bundle's own.
+	MaxDeletes *int
+	// StateNamespaces say where each bundle keeps its records, by its name or, under "", for any other.
+	// An undo of a run that the journal lacks uses no revision from elsewhere.
+	StateNamespaces map[string]string
 	// Journal records each run before it writes. Without one, no record is kept on this machine.
 	Journal history.Journal
 	// Registry judges the health of workloads. The default has the built-in kinds.
@@ -56,7 +61,7 @@ func newEnvironment(members *fleet.Fleet, options Options) *environment {
 }
 
 func (e *environment) diffOptions() diff.Options {
-	return diff.Options{Thorough: e.options.Thorough, Transition: diff.Transition(e.options.Transition)}
+	return diff.Options{Thorough: e.options.Thorough, Transition: diff.Transition(e.options.Transition), MaxDeletes: e.options.MaxDeletes}
 }
 
 // eachCluster waits until the fleet has settled, and calls work for each ready cluster, under the first of its names.

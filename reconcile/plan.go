@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -13,6 +14,9 @@ import (
 	"fleetdeck/reconcile/internal/diff"
 	"fleetdeck/reconcile/internal/planfile"
 )
+
+// maxMembersNamed is how many members a warning names.
+const maxMembersNamed = 5
 
 // Standing is where a member stands in a plan.
 type Standing struct {
@@ -112,6 +116,32 @@ func (p *Plan) ConsentFor(changes []*Change) Consent {
 	return consent
 }
 
+// Sweeps warns of each bundle that is to lose all or most of what it holds on a member, as a wrong name, namespace or
+// folder would have it, if changes have any of those deletes. A person should confirm that apart. Notices start with them.
+func (p *Plan) Sweeps(changes []*Change) []string {
+	type sweep struct{ bundle, amount string }
+	members := map[sweep]sets.Set[string]{}
+	for _, change := range changes {
+		for _, op := range change.operations {
+			if op.result.Sweep == "" || change.unblockedAction() != Delete {
+				continue
+			}
+			found := sweep{bundle: change.Bundle, amount: op.result.Sweep}
+			if members[found] == nil {
+				members[found] = sets.New[string]()
+			}
+			members[found].Insert(op.member())
+		}
+	}
+	var warnings []string
+	for found, names := range members {
+		const warning = "bundle %s: the plan deletes %s that it holds on %s; check the bundle's name, namespace, folder and clusters"
+		warnings = append(warnings, fmt.Sprintf(warning, found.bundle, found.amount, printable.FirstFew(sets.List(names), maxMembersNamed)))
+	}
+	slices.Sort(warnings)
+	return warnings
+}
+
 // Propose puts together the approval of the changes that an operator has chosen, for them to confirm. It leaves out
 // blocked changes, and with them the deletes on their members. With includeHeld, a change that only needs consent stays in.
 func (p *Plan) Propose(chosen []*Change, includeHeld bool) Proposal {
@@ -184,5 +214,8 @@ func (p *Plan) finish(allowed Consent) *Plan {
 	p.allowed = allowed
 	p.Changes = groupOperations(p.results, allowed, func(result *diff.Result) []*diff.Operation { return result.Operations })
 	p.HandEdits = groupOperations(p.results, allowed, func(result *diff.Result) []*diff.Operation { return result.HandEdits })
+	for _, warning := range slices.Backward(p.Sweeps(p.Changes)) {
+		p.Notices = slices.Insert(p.Notices, 0, Problem{Message: warning})
+	}
 	return p
 }

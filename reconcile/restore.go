@@ -1,9 +1,7 @@
 package reconcile
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -15,7 +13,6 @@ import (
 	"fleetdeck/fleet"
 	"fleetdeck/internal/base/async"
 	"fleetdeck/internal/base/distinct"
-	"fleetdeck/internal/k8s/kube"
 	"fleetdeck/internal/k8s/secret"
 	"fleetdeck/reconcile/internal/desired"
 	"fleetdeck/reconcile/internal/diff"
@@ -114,6 +111,9 @@ func (r *planReader) planMember(ctx context.Context, snapshot *fleet.Snapshot, n
 	}
 	results := diff.Plan(ctx, targets, options)
 	for i, unit := range units {
+		if results[i].Err == nil {
+			results[i].Err = unit.findLaterRuns(ctx, r.file.Created)
+		}
 		results[i] = unit.compareWith(results[i])
 	}
 	return results
@@ -256,81 +256,4 @@ func (r *planReader) locateAll(paths []string) []string {
 		located = append(located, r.locate(path))
 	}
 	return located
-}
-
-// restoredUnit is one unit of a saved plan with its target.
-type restoredUnit struct {
-	saved  planfile.Unit
-	target *desired.Target
-	// objects has one for each saved operation.
-	objects []*desired.Object
-	// secretsErr says why the Secrets among them are still masked.
-	secretsErr error
-}
-
-func (u *restoredUnit) lacksValues(wanted *desired.Object) bool {
-	return u.secretsErr != nil && secret.Is(wanted.Content)
-}
-
-// compareWith returns a result with exactly the saved operations. Those that planned does not confirm are stale.
-func (u *restoredUnit) compareWith(planned *diff.Result) *diff.Result {
-	result := &diff.Result{Target: planned.Target, Inventory: planned.Inventory, Err: planned.Err}
-	if result.Err != nil {
-		return result
-	}
-	current := map[*desired.Object]*diff.Operation{}
-	for _, op := range planned.Operations {
-		current[op.Object] = op
-	}
-	for i, wanted := range u.objects {
-		result.Objects = append(result.Objects, wanted)
-		result.Operations = append(result.Operations, u.confirm(u.saved.Operations[i], wanted, current[wanted]))
-	}
-	for _, address := range u.saved.Holds {
-		result.Objects = append(result.Objects, &desired.Object{Address: address.Parsed()})
-	}
-	return result
-}
-
-// confirm returns now, which may be nil, if it is what was saved. Otherwise it returns the saved operation, for showing only.
-func (u *restoredUnit) confirm(saved planfile.Operation, wanted *desired.Object, now *diff.Operation) *diff.Operation {
-	if now != nil && isAsSaved(now, saved) {
-		confirmed := *now
-		confirmed.Needs |= saved.Needs
-		confirmed.Reason = cmp.Or(saved.Reason, now.Reason)
-		return &confirmed
-	}
-	op := &diff.Operation{
-		Object:      wanted,
-		Action:      saved.Action,
-		Reason:      saved.Reason,
-		Fields:      saved.Fields,
-		ShownDigest: object.DigestOf(saved.Fields, saved.Object),
-	}
-	if wanted.Content != nil {
-		op.After = diff.Masked(wanted.Content)
-	}
-	switch {
-	case saved.Action == object.Blocked:
-	case u.lacksValues(wanted):
-		op.StaleBecause = u.secretsErr.Error()
-	case now != nil && now.Action == object.Blocked:
-		op.StaleBecause = now.Reason
-	default:
-		op.StaleBecause = "the object has changed since the plan was made"
-	}
-	return op
-}
-
-// isAsSaved compares the action, the live object and the values of the diff. It passes over who would lose a field.
-func isAsSaved(now *diff.Operation, saved planfile.Operation) bool {
-	digestOfValues := func(changed []object.Field) object.Digest {
-		var values []json.RawMessage
-		for _, field := range changed {
-			values = append(values, kube.JSON(field.Path), field.From, field.To)
-		}
-		return object.DigestOf(values)
-	}
-	sameObject := now.Guard.UID == saved.UID && liveStateOf(now) == saved.Live
-	return now.Action == saved.Action && sameObject && digestOfValues(now.Fields) == digestOfValues(saved.Fields)
 }

@@ -30,7 +30,7 @@ func encodePlan(plan *Plan) ([]byte, error) {
 	file := &planfile.File{
 		Kind:     planfile.Kind,
 		Version:  planfile.Version,
-		Created:  time.Now().UTC().Truncate(time.Second),
+		Created:  time.Now().UTC(),
 		User:     operatorName(),
 		Commit:   plan.commit(),
 		Folder:   folder,
@@ -77,6 +77,7 @@ func (w *planWriter) unitOf(result *diff.Result) planfile.Unit {
 		StateNamespace: target.Bundle.StateNamespace,
 		Left:           target.MemberLeft,
 		Protected:      target.Protected(),
+		Sweep:          result.Sweep,
 	}
 	var secrets []object.Digest
 	for _, op := range result.Operations {
@@ -106,6 +107,7 @@ func (w *planWriter) operationOf(op *diff.Operation) planfile.Operation {
 		Ignore:         op.Ignore,
 		AwaitsCRD:      op.AwaitsCRD,
 		HandedOverFrom: op.HandedOverFrom,
+		Takes:          op.Cascade.Notable(),
 		UID:            op.Guard.UID,
 		Live:           liveStateOf(op),
 	}

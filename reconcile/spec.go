@@ -41,6 +41,8 @@ type Bundle struct {
 	Owner         *Owner
 	Ignore        []Ignore
 	Overrides     []Override
+	// MaxDeletes, if set, blocks the bundle's deletes on a member where there are more.
+	MaxDeletes *int
 }
 
 // Validate reports what is wrong with the bundle's settings, without reading a file.
@@ -55,6 +57,7 @@ func (b *Bundle) internal() *desired.Bundle {
 		Namespace:      b.Namespace,
 		StateNamespace: b.StateNamespace,
 		PruneSelector:  b.PruneSelector,
+		MaxDeletes:     b.MaxDeletes,
 		Owner:          (*desired.Owner)(b.Owner),
 	}
 	for _, rule := range b.Ignore {

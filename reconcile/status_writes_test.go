@@ -60,7 +60,7 @@ func TestStatusWritesDoNotVoidAnApproval(t *testing.T) {
 		takeover := r.converge(keep, withEnv("web:2", "A"))
 		Check(t, Equal(fieldManagers(r), "[controller/Update fleetdeck/Apply*]"))
 		r.undo(takeover).apply()
-		Check(t, Equal(fieldManagers(r), "[controller/Update]"))
+		Check(t, Equal(fieldManagers(r), "[controller/Update kubectl-client-side-apply/Update*]"))
 		r.first.Delete(r.Deployment("web"))
 
 		r.converge(keep, withEnv("web:1", "A"))

@@ -7,14 +7,12 @@ import (
 	"strings"
 	"sync"
 
-	"k8s.io/apimachinery/pkg/runtime/schema"
-
 	"fleetdeck/fleet"
+	"fleetdeck/internal/base/async"
 	"fleetdeck/internal/base/distinct"
-	"fleetdeck/internal/k8s/fields"
 	"fleetdeck/internal/k8s/kube"
 	"fleetdeck/reconcile/history"
-	"fleetdeck/reconcile/internal/desired"
+	"fleetdeck/reconcile/internal/apply"
 	"fleetdeck/reconcile/internal/diff"
 	"fleetdeck/reconcile/internal/object"
 	"fleetdeck/reconcile/internal/store"
@@ -22,15 +20,25 @@ import (
 
 // undoPlanner gathers the plan that reverses one run.
 type undoPlanner struct {
-	run        string
-	namespaces []string
-	// journalled has the members that the journal has results of, and is true for those that may have been written to.
-	journalled map[string]bool
+	run   string
+	trust revisionTrust
+	// mayBeWritten has the members that the journal has results of, and is true for those that may have been written to.
+	// surelyWritten is true for those that must have had a revision.
+	mayBeWritten, surelyWritten map[string]bool
 
-	mu   sync.Mutex
-	plan *Plan
+	mu    sync.Mutex
+	found []*memberRevisions
+	plan  *Plan
 	// named are the members that the revisions say the run had.
 	named map[string]bool
+}
+
+// memberRevisions is what one cluster holds of a run.
+type memberRevisions struct {
+	member    *fleet.Member
+	aliases   []*fleet.Member
+	revisions []*store.Revision
+	err       error
 }
 
 func planUndo(ctx context.Context, env *environment, run string, namespaces []string) (*Plan, error) {
@@ -41,13 +49,27 @@ func planUndo(ctx context.Context, env *environment, run string, namespaces []st
 	plan.Settled = true
 	plan.undoes = run
 	plan.fixedCommit = new("")
-	u := &undoPlanner{run: run, namespaces: namespaces, journalled: map[string]bool{}, plan: plan, named: map[string]bool{}}
+	u := &undoPlanner{
+		run:           run,
+		trust:         revisionTrust{given: namespaces, configured: env.options.StateNamespaces},
+		mayBeWritten:  map[string]bool{},
+		surelyWritten: map[string]bool{},
+		plan:          plan,
+		named:         map[string]bool{},
+	}
 	if err := u.readJournal(env.options.Journal); err != nil {
 		return nil, err
 	}
-	planMember := func(member *fleet.Member, aliases []*fleet.Member) { u.planMember(ctx, member, aliases) }
-	snapshot, err := env.eachCluster(ctx, planMember)
+	snapshot, err := env.eachCluster(ctx, func(member *fleet.Member, aliases []*fleet.Member) { u.readRevisions(ctx, member, aliases) })
 	if err != nil {
+		return nil, err
+	}
+	if err := u.dropUntrusted(); err != nil {
+		return nil, err
+	}
+	options := diff.Options{Thorough: true, MaxDeletes: env.options.MaxDeletes}
+	async.Each(u.found, env.options.Concurrency, func(found *memberRevisions) { u.planMember(ctx, found, options) })
+	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
 	plan.Errors = append(plan.Errors, sourceProblems(snapshot)...)
@@ -56,11 +78,14 @@ func planUndo(ctx context.Context, env *environment, run string, namespaces []st
 			plan.Errors = append(plan.Errors, notReadyProblem(member))
 		}
 	}
-	if len(plan.results) == 0 && len(plan.Errors) == 0 {
-		return nil, fmt.Errorf("no cluster holds a revision of run %s: it wrote nothing there, or is older than the last %d; %s",
-			run, store.RevisionsKept, "`fleetdeck history` lists runs")
+	if len(plan.results) > 0 || len(plan.Errors) > 0 {
+		return plan.finish(env.options.Allow), nil
 	}
-	return plan.finish(env.options.Allow), nil
+	if len(plan.Notices) > 0 {
+		return nil, fmt.Errorf("run %s: %s", run, sortProblems(plan.Notices)[0])
+	}
+	return nil, fmt.Errorf("no cluster holds a revision of run %s: it wrote nothing there, or is older than the last %d; %s",
+		run, store.RevisionsKept, "`fleetdeck history` lists runs")
 }
 
 // readJournal learns what it can from the journal. The run may be someone else's, and not be in it.
@@ -76,128 +101,128 @@ func (u *undoPlanner) readJournal(folder history.Journal) error {
 		return fmt.Errorf("run %s had no named bundle, so nothing was kept to undo it with; "+
 			"--name turns that on for later runs", u.run)
 	}
-	u.namespaces = slices.Concat(u.namespaces, run.Namespaces)
+	u.trust.journalledBundles = run.Bundles
+	u.trust.journalledNamespaces = run.Namespaces
 	for _, result := range run.Results {
-		u.journalled[result.Member] = u.journalled[result.Member] || object.Outcome(result.Outcome).MayHaveWritten()
+		u.mayBeWritten[result.Member] = u.mayBeWritten[result.Member] || object.Outcome(result.Outcome).MayHaveWritten()
+		u.surelyWritten[result.Member] = u.surelyWritten[result.Member] || surelyChanged(result)
 	}
 	return nil
 }
 
+// surelyChanged is false for a delete that a finalizer holds up, since an earlier run may have sent that too.
+func surelyChanged(result history.Result) bool {
+	isHeldUp := result.Action == string(Delete) && result.Message != ""
+	return result.Outcome == string(Done) && result.Message != apply.AlreadyAsPlanned && !isHeldUp
+}
+
 // mayHaveReached goes by the journal or else by the revisions. With neither, the run may have reached any member.
 func (u *undoPlanner) mayHaveReached(member string) bool {
-	if len(u.journalled) > 0 {
-		return u.journalled[member]
+	if len(u.mayBeWritten) > 0 {
+		return u.mayBeWritten[member]
 	}
 	return len(u.named) == 0 || u.named[member]
 }
 
-func (u *undoPlanner) planMember(ctx context.Context, member *fleet.Member, aliases []*fleet.Member) {
-	client := kube.Client{Transport: member}
-	revisions, err := store.ReadRevisions(ctx, client, u.namespaces, u.run)
-	results := diff.Plan(ctx, undoTargets(member, aliases, revisions), diff.Options{Thorough: true})
-	for i, result := range results {
-		if result.Err == nil {
-			results[i] = explainUndo(ctx, client, result, revisions[i])
+func (u *undoPlanner) readRevisions(ctx context.Context, member *fleet.Member, aliases []*fleet.Member) {
+	revisions, err := store.ReadRevisions(ctx, kube.Client{Transport: member}, u.trust.namespaces(), u.run)
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.found = append(u.found, &memberRevisions{member: member, aliases: aliases, revisions: revisions, err: err})
+}
+
+// dropUntrusted leaves out, with a notice, each revision that is not in its bundle's state namespace.
+func (u *undoPlanner) dropUntrusted() error {
+	var locations []store.Location
+	for _, found := range u.found {
+		for _, revision := range found.revisions {
+			locations = distinct.Append(locations, revision.Location)
 		}
+	}
+	trusted, err := u.trust.choose(locations)
+	if err != nil {
+		return fmt.Errorf("run %s: %w", u.run, err)
+	}
+	for _, found := range u.found {
+		var kept []*store.Revision
+		for _, revision := range found.revisions {
+			if slices.Contains(trusted, revision.Location) {
+				kept = append(kept, revision)
+				continue
+			}
+			const unused = "the revision of bundle %s in namespace %s is not used, since that is not the bundle's state namespace"
+			u.plan.addNotice(found.member.Name, fmt.Sprintf(unused, revision.Location.Bundle, revision.Location.Namespace))
+		}
+		found.revisions = kept
+	}
+	return nil
+}
+
+func (u *undoPlanner) planMember(ctx context.Context, found *memberRevisions, options diff.Options) {
+	name := found.member.Name
+	results := diff.Plan(ctx, undoTargets(found.member, found.aliases, found.revisions), options)
+	later, laterErr := laterRuns(ctx, kube.Client{Transport: found.member}, found.revisions)
+	for i, result := range results {
+		results[i] = explainUndo(result, later)
 	}
 
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	plan := u.plan
-	plan.Errors = append(plan.Errors, problemsOf(member.Name, err)...)
-	wasWritten := slices.ContainsFunc(aliases, func(alias *fleet.Member) bool { return u.journalled[alias.Name] })
+	plan.Errors = append(plan.Errors, problemsOf(name, found.err)...)
+	if laterErr != nil {
+		plan.addNotice(name, "what later runs have touched is not fully known: "+laterErr.Error())
+	}
+	wasWritten := slices.ContainsFunc(found.aliases, func(alias *fleet.Member) bool { return u.surelyWritten[alias.Name] })
 	if len(results) > 0 {
-		plan.addResults(member.Name, results, Standing{})
-	} else if err == nil && wasWritten {
+		plan.addResults(name, results, Standing{})
+	} else if found.err == nil && wasWritten {
 		message := fmt.Sprintf("holds no revision of the run; each bundle keeps its last %d", store.RevisionsKept)
-		plan.Errors = append(plan.Errors, Problem{Member: member.Name, Message: message})
+		plan.Errors = append(plan.Errors, Problem{Member: name, Message: message})
 	}
-	for _, revision := range revisions {
+	for _, revision := range found.revisions {
 		plan.Bundles = distinct.Append(plan.Bundles, revision.Location.Bundle)
-		for _, name := range revision.Members {
-			u.named[name] = true
+		for _, member := range revision.Members {
+			u.named[member] = true
 		}
 	}
 }
 
-// undoTargets returns a target for each revision, with the objects as they were before its run.
-func undoTargets(member *fleet.Member, aliases []*fleet.Member, revisions []*store.Revision) []*desired.Target {
-	kinds := desired.NewKinds(member.Catalog)
-	items := make([]map[object.Key]*desired.Item, len(revisions))
-	for i, revision := range revisions {
-		items[i] = previousItems(revision)
-		for _, item := range items[i] {
-			kinds.Define(item)
+// laterRuns lists, for each object, the runs of the same bundles that may have changed it since some revisions.
+func laterRuns(ctx context.Context, client kube.Client, undone []*store.Revision) (map[object.Key][]string, error) {
+	heads := map[store.Location]store.RevisionHead{}
+	var namespaces []string
+	for _, revision := range undone {
+		heads[revision.Location] = revision.RevisionHead
+		namespaces = distinct.Append(namespaces, revision.Location.Namespace)
+	}
+	isLater := func(head store.RevisionHead) bool {
+		since, isUndone := heads[head.Location]
+		return isUndone && head.Run.ID != since.Run.ID && head.Compare(since) > 0
+	}
+	runs := map[object.Key][]string{}
+	for _, namespace := range namespaces {
+		revisions, err := store.ReadChosenRevisions(ctx, client, namespace, isLater)
+		if err != nil {
+			return runs, err
+		}
+		for _, revision := range revisions {
+			for _, change := range revision.Changes {
+				if change.Outcome.MayHaveWritten() {
+					runs[change.Key] = distinct.Append(runs[change.Key], revision.Run.ID)
+				}
+			}
 		}
 	}
-	targets := make([]*desired.Target, len(revisions))
-	var prerequisites []object.Key
-	for i, revision := range revisions {
-		targets[i] = &desired.Target{
-			Member:  member,
-			Aliases: aliases,
-			Bundle:  &desired.Bundle{Name: revision.Location.Bundle, StateNamespace: revision.Location.Namespace},
-			Objects: previousObjects(member, revision, items[i], kinds),
-		}
-		prerequisites = append(prerequisites, desired.Prerequisites(targets[i].Objects)...)
-	}
-	for _, target := range targets {
-		target.Prerequisites = prerequisites
-	}
-	return targets
-}
-
-// previousItems are the manifests that bring objects back. Two changes to one object give one manifest.
-func previousItems(revision *store.Revision) map[object.Key]*desired.Item {
-	contents := map[object.Key]map[string]any{}
-	for _, change := range revision.Changes {
-		before, err := kube.Decode(change.Before)
-		if err != nil || !change.Outcome.MayHaveWritten() {
-			continue
-		}
-		contents[change.Key] = fields.Overlay(contents[change.Key], before.Object)
-	}
-	items := map[object.Key]*desired.Item{}
-	for key, content := range contents {
-		items[key] = desired.StoredItem(content, "the revision")
-	}
-	return items
-}
-
-// previousObjects has each object that the run may have changed. One without a previous manifest is to be deleted.
-func previousObjects(
-	member *fleet.Member, revision *store.Revision, items map[object.Key]*desired.Item, kinds *desired.Kinds,
-) []*desired.Object {
-	var objects []*desired.Object
-	seen := map[object.Key]bool{}
-	for _, change := range revision.Changes {
-		if !change.Outcome.MayHaveWritten() || seen[change.Key] {
-			continue
-		}
-		seen[change.Key] = true
-		if item := items[change.Key]; item != nil {
-			wanted := kinds.Resolve(item)
-			wanted.Ignore = change.Ignore
-			wanted.Undo = &desired.Undo{Action: change.Action, Adopted: change.Adopted, Foreign: change.Foreign}
-			objects = append(objects, wanted)
-		} else if removal := desired.NewRemoval(change.Key, member.Catalog, desired.CreatedByRun); removal != nil {
-			objects = append(objects, removal)
-		}
-	}
-	return objects
+	return runs, nil
 }
 
 // explainUndo returns a result that also says what cannot be brought back, and what later runs have touched.
-func explainUndo(ctx context.Context, client kube.Client, planned *diff.Result, undone *store.Revision) *diff.Result {
+func explainUndo(planned *diff.Result, later map[object.Key][]string) *diff.Result {
 	result := *planned
-	all, err := store.ReadRevisions(ctx, client, []string{undone.Location.Namespace}, "")
-	if err != nil {
-		result.Notices = append(result.Notices, "what later runs have touched is not fully known: "+err.Error())
-	}
 	for _, kept := range result.Kept {
 		result.Notices = append(result.Notices, kept.String()+" stays: it "+kept.Reason)
 	}
-	later := laterRuns(all, undone)
 	result.Operations = nil
 	for _, op := range planned.Operations {
 		result.Operations = append(result.Operations, withUndoNotes(op, later[op.Key]))
@@ -205,29 +230,10 @@ func explainUndo(ctx context.Context, client kube.Client, planned *diff.Result, 
 	return &result
 }
 
-// laterRuns lists, for each object, the runs that may have changed it since a revision.
-func laterRuns(all []*store.Revision, since *store.Revision) map[object.Key][]string {
-	runs := map[object.Key][]string{}
-	for _, other := range all {
-		if other.Run.ID == since.Run.ID || other.Compare(since.RevisionHead) <= 0 {
-			continue
-		}
-		for _, change := range other.Changes {
-			if change.Outcome.MayHaveWritten() {
-				runs[change.Key] = distinct.Append(runs[change.Key], other.Run.ID)
-			}
-		}
-	}
-	return runs
-}
-
-// containerKinds hold other objects or data, which no revision has.
-var containerKinds = []schema.GroupKind{object.NamespaceKind, object.CRDKind, object.ClaimKind, object.VolumeKind}
-
 func withUndoNotes(planned *diff.Operation, laterRuns []string) *diff.Operation {
 	op := *planned
 	op.Notes = slices.Clone(op.Notes)
-	if op.IsReleased() && op.Action == object.Create && op.Undo.Action != object.Delete {
+	if op.IsReleased() && op.Action == object.Create && op.Undo.Action != object.Delete && !op.RestoresWhole() {
 		const why = "was adopted by the run and has been deleted since; only the fields that the run changed were kept"
 		op = *diff.Blocked(op.Object, why)
 	}
@@ -235,9 +241,9 @@ func withUndoNotes(planned *diff.Operation, laterRuns []string) *diff.Operation 
 		op.Notes = append(op.Notes, "was adopted by the run, and is released, not deleted")
 	}
 	if len(laterRuns) > 0 {
-		op.Notes = append(op.Notes, "a later run has touched it too, and that is undone with it: "+strings.Join(laterRuns, ", "))
+		op.Notes = append(op.Notes, "a later run has touched it too, and loses what the diff shows: "+strings.Join(laterRuns, ", "))
 	}
-	if op.Undo != nil && op.Undo.Action != object.Update && slices.Contains(containerKinds, op.GroupKind()) {
+	if op.Undo != nil && op.Undo.Action != object.Update && diff.HoldsData(op.GroupKind()) {
 		op.Notes = append(op.Notes, "what was in it cannot be brought back, other than the bundle's own objects")
 	}
 	return &op

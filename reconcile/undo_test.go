@@ -4,12 +4,19 @@ import (
 	"crypto/rand"
 	"encoding/base64"
 	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 
+	"fleetdeck/fleet"
 	. "fleetdeck/internal/dev/testbed"
+	"fleetdeck/internal/k8s/fields"
 	"fleetdeck/internal/k8s/kube"
 	"fleetdeck/reconcile"
+	"fleetdeck/reconcile/history"
 )
 
 // countRevisions counts the Secrets that hold revisions on the first cluster.
@@ -91,4 +98,121 @@ func TestTenRevisionsAreKeptHoweverLarge(t *testing.T) {
 	Check(t, Equal(countRevisions(r), "10"))
 	_, err := r.engine().Undo(t.Context(), oldest.Run, nil)
 	Check(t, Contains(err, "older than the last 10"))
+}
+
+func TestADeletedObjectComesBackWhole(t *testing.T) {
+	r := newRig(t, "eu").named()
+	r.converge(keep, Deployment("web", "web:1"), service(""))
+	r.kubectl("", "set", "image", "deployment/web", "web=web:hotfix")
+	r.kubectl("", "scale", "deployment/web", "--replicas=40")
+	r.kubectl("", "annotate", "deployment/web", "note=by-hand")
+	address := r.first.Field(r.Core("services", "web"), "spec.clusterIP")
+	r.undo(r.converge(keep)).is("create Deployment web [eu]", "create Service web [eu]").apply()
+	r.first.Expect(r.Deployment("web"), Image, "web:hotfix")
+	r.first.Expect(r.Deployment("web"), "spec.replicas", "40")
+	r.first.Expect(r.Core("services", "web"), "spec.clusterIP", address)
+
+	// Each field is again of whoever set it.
+	plan := r.save(keep, Deployment("web", "web:1"), service("")).plan().is("update Deployment web [eu]")
+	Check(t, Equal(diffOf(plan.Changes[0]), "spec.replicas: 40 -> 2 kubectl\n"+Image+`: "web:hotfix" -> "web:1" kubectl-set`))
+	Check(t, Contains(diffOf(plan.HandEdits[0]), "by-hand"))
+}
+
+func TestUndoRevertsOnlyWhatTheRunChanged(t *testing.T) {
+	r := newRig(t, "eu").named()
+	r.converge(withEnv("web:1", "A"))
+	run := r.converge(withEnv("web:2", "A", "B"))
+	r.kubectl("", "scale", "deployment/web", "--replicas=7")
+	r.kubectl("", "set", "env", "deployment/web", "C=later")
+	r.undo(run).apply()
+	r.first.Expect(r.Deployment("web"), Image, "web:1")
+	r.first.Expect(r.Deployment("web"), "spec.replicas", "7")
+	r.first.Expect(r.Deployment("web"), envField, "[map[name:A value:x] map[name:C value:later]]")
+}
+
+func TestUndoOfANamespacesDeleteRestoresTheBundlesObjects(t *testing.T) {
+	r := newRigWithControllers(t, "eu").named()
+	r.options.Allow = reconcile.AllowCascade
+	inner := Space(Unique())
+	all := keep + Namespace(string(inner)) + inner.In(ConfigMap("a", "1")+Deployment("web", "web:1"))
+	r.converge(all)
+	plan := r.save(keep).plan().is("delete Namespace "+string(inner)+" [eu]", "delete ConfigMap a [eu]", "delete Deployment web [eu]")
+	run := plan.runOnly(plan.Changes[0])
+	r.first.Await(inner.Path(), "kind", Missing)
+	r.undo(run).apply()
+	r.save(all).plan().is()
+}
+
+func TestUndoKeepsTheProtectionOfItsRun(t *testing.T) {
+	r := newRig(t, "eu").named()
+	r.fleetOptions.Rules = []fleet.Rule{{Select: match(t, "eu"), Protected: true}}
+	run := r.save(keep).plan().run(reconcile.Approval{Allow: reconcile.AllowProtected})
+	r.fleetOptions.Rules = nil
+	Check(t, Contains(r.undo(run).run(approveAll).Results, "skipped", "--allow-protected"))
+	r.first.Expect(r.ConfigMap("keep"), "data.value", "1")
+}
+
+func TestUndoReadsAsOftenForManyBundlesAsForOne(t *testing.T) {
+	r := newRig(t, "eu").named()
+	for i := range maxBundles - 1 {
+		r.secondBundle().Name += fmt.Sprint(i)
+	}
+	applyAll := func(value string) *reconcile.Progress {
+		for i := range r.spec.Bundles {
+			r.saveTo(&r.spec.Bundles[i], ConfigMap(fmt.Sprint("c", i), value))
+		}
+		return r.plan().apply()
+	}
+	applyAll("1")
+	run := applyAll("2")
+	later := applyAll("3")
+	var lists atomic.Int32
+	r.intercept(func(w http.ResponseWriter, request *http.Request, server http.Handler) {
+		if strings.HasSuffix(request.URL.Path, "/secrets") {
+			lists.Add(1)
+		}
+		server.ServeHTTP(w, request)
+	})
+	r.undo(run).says(later.Run)
+	Check(t, Equal(lists.Load(), "3")) // the run's revisions, the heads of all, and the later revisions
+}
+
+func TestUndoTrustsOnlyTheStateNamespace(t *testing.T) {
+	r := newRig(t, "eu").named()
+	r.options.Journal = history.Journal(t.TempDir())
+	run := r.converge(keep)
+	elsewhere := string(NewSpace(r.first))
+	for _, name := range r.first.Names(r.Core("secrets", "")) {
+		copied := fields.Named("metadata", "namespace").With(fields.Content(r.first.Object(r.Core("secrets", name)).Object), elsewhere)
+		r.first.Apply("other", string(kube.JSON(copied)))
+	}
+	unused := "in namespace " + elsewhere + " is not used"
+	r.undo(run).is("delete ConfigMap keep [eu]").says(unused)
+
+	r.options.Journal = ""
+	_, err := r.engine().Undo(t.Context(), run.Run, nil)
+	Check(t, Contains(err, elsewhere, string(r.Space), "--state-namespace"))
+	r.options.StateNamespaces = map[string]string{r.bundle.Name: string(r.Space)}
+	r.undo(run).is("delete ConfigMap keep [eu]").says(unused)
+
+	for _, name := range r.first.Names(r.Core("secrets", "")) {
+		r.first.Delete(r.Core("secrets", name))
+	}
+	_, err = r.engine().Undo(t.Context(), run.Run, nil)
+	Check(t, Contains(err, unused))
+}
+
+func TestUndoAfterAKillPassesOverMembersThatWereNeverReached(t *testing.T) {
+	r := newRig(t, "eu", "us").named()
+	folder := t.TempDir()
+	r.options.Journal = history.Journal(folder)
+	plan := r.save(keep).plan()
+	run := plan.runOnly(plan.Changes[0].Only("eu"))
+	// The journal of a killed run ends with its approval.
+	path := filepath.Join(folder, run.Run+".jsonl")
+	content, err := os.ReadFile(path)
+	Check(t, err)
+	approval, _, _ := strings.Cut(string(content), "\n")
+	Write(t, path, strings.ReplaceAll(approval, `["eu"]`, `["eu","us"]`)+"\n")
+	r.undo(run).is("delete ConfigMap keep [eu]").apply()
 }

@@ -1,11 +1,13 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"slices"
 
 	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"fleetdeck/discovery"
 	"fleetdeck/fleet"
@@ -73,6 +75,18 @@ func (a *app) stateNamespaces() []string {
 	return slices.DeleteFunc(namespaces, func(name string) bool { return name == "" })
 }
 
+// stateNamespaceByBundle gives reconcile.Options.StateNamespaces.
+func (a *app) stateNamespaceByBundle() map[string]string {
+	namespaces := map[string]string{}
+	if a.flags.stateNamespace != "" {
+		namespaces[""] = a.flags.stateNamespace
+	}
+	for _, bundle := range a.settings.Bundles {
+		namespaces[bundle.Name] = cmp.Or(bundle.StateNamespace, a.flags.stateNamespace, metav1.NamespaceDefault)
+	}
+	return namespaces
+}
+
 func (a *app) fleetOptions() (fleet.Options, error) {
 	selector, err := fleet.NewSelector(a.flags.contexts, a.flags.selector)
 	if err != nil {
@@ -123,12 +137,14 @@ func (a *app) withSettledFleet(ctx context.Context, use func(*fleet.Snapshot) er
 
 func (a *app) newEngine(members *fleet.Fleet) *reconcile.Engine {
 	return reconcile.New(members, reconcile.Options{
-		ReadOnly:    a.flags.readOnly,
-		Concurrency: a.flags.concurrency,
-		Allow:       a.flags.consent(),
-		Thorough:    a.flags.thorough,
-		Journal:     journal(),
-		Registry:    a.registry,
+		ReadOnly:        a.flags.readOnly,
+		Concurrency:     a.flags.concurrency,
+		Allow:           a.flags.consent(),
+		Thorough:        a.flags.thorough,
+		MaxDeletes:      a.flags.maxDeletes,
+		StateNamespaces: a.stateNamespaceByBundle(),
+		Journal:         journal(),
+		Registry:        a.registry,
 	})
 }
 

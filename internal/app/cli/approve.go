@@ -90,13 +90,8 @@ func (a *approver) approve(ctx context.Context, plan *reconcile.Plan) error {
 		if err := a.printer.checkShownForAnswer(ctx); err != nil {
 			return err
 		}
-		question := "Write these changes? [y/N] "
-		agreeing := []string{"y", "yes"}
-		if missing := plan.ConsentFor(writable) &^ a.consent; missing&reconcile.AllowProtected != 0 {
-			question = "This writes to protected clusters. Type " + report.ProtectedWord + " to confirm: "
-			agreeing = []string{report.ProtectedWord}
-			approval.Allow = reconcile.AllowProtected
-		}
+		approval.Allow = plan.ConsentFor(writable) &^ a.consent & reconcile.AllowProtected
+		question, agreeing := questionFor(approval.Allow != 0, len(plan.Sweeps(writable)) > 0)
 		answer, err := a.prompt.ask(ctx, question)
 		if err != nil {
 			return err
@@ -110,4 +105,18 @@ func (a *approver) approve(ctx context.Context, plan *reconcile.Plan) error {
 		return err
 	}
 	return a.printer.follow(run)
+}
+
+// questionFor returns what to ask before a plan is written, and the answers that agree.
+func questionFor(protected, sweeping bool) (question string, agreeing []string) {
+	const sweep = "This deletes all or most of what a bundle holds"
+	switch {
+	case sweeping && protected:
+		return sweep + ", and writes to protected clusters. Type " + report.DeleteWord + " to confirm: ", []string{report.DeleteWord}
+	case sweeping:
+		return sweep + ". Type " + report.DeleteWord + " to confirm: ", []string{report.DeleteWord}
+	case protected:
+		return "This writes to protected clusters. Type " + report.ProtectedWord + " to confirm: ", []string{report.ProtectedWord}
+	}
+	return "Write these changes? [y/N] ", []string{"y", "yes"}
 }

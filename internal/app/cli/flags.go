@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -28,7 +29,7 @@ const stdinPath = "-"
 // consentUsage has the help of the flag for each kind of consent. The flag's name is the consent's String.
 var consentUsage = map[reconcile.Consent]string{
 	reconcile.AllowEmpty:     "delete all that a bundle holds when it has no manifests left",
-	reconcile.AllowCascade:   "delete Namespaces, CRDs and volumes, with all that is in them",
+	reconcile.AllowCascade:   "delete Namespaces, CRDs and volumes, and what takes one along",
 	reconcile.AllowReplace:   "delete and create objects whose immutable fields differ",
 	reconcile.AllowAdopt:     "take objects that belong to Helm, Argo CD, Flux or another bundle",
 	reconcile.AllowProtected: "write to protected clusters",
@@ -56,6 +57,7 @@ type flags struct {
 
 	// How to work, and how to print the results.
 	allow       map[reconcile.Consent]*bool
+	maxDeletes  *int
 	timeout     time.Duration
 	concurrency int
 	thorough    bool
@@ -87,11 +89,21 @@ func (f *flags) declare(set *pflag.FlagSet) {
 	for consent, usage := range consentUsage {
 		f.allow[consent] = set.Bool(strings.TrimPrefix(consent.String(), "--"), false, usage)
 	}
+	set.Func("max-deletes", "block a bundle's deletes on a cluster where there are more than this `number`", f.setMaxDeletes)
 	set.DurationVar(&f.timeout, "timeout", 15*time.Second, "how long a cluster may take to answer a request")
 	set.IntVar(&f.concurrency, "concurrency", 64, "how many clusters are worked on at once")
 	set.BoolVar(&f.thorough, "thorough", false, "dry-run every object, also those that the inventory shows to be unchanged")
 	set.BoolVar(&f.readOnly, "read-only", false, "send no write other than dry-runs")
 	set.StringVarP(&f.format, "output", "o", formatText, "`format` of the results: text or json; for plan also markdown")
+}
+
+func (f *flags) setMaxDeletes(text string) error {
+	limit, err := strconv.Atoi(text)
+	if err != nil || limit < 0 {
+		return errors.New("give a whole number, 0 or more")
+	}
+	f.maxDeletes = &limit
+	return nil
 }
 
 // check returns the first mistake in the flags. A flag that is given but empty is one:

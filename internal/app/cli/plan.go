@@ -23,6 +23,7 @@ type changeJSON struct {
 	reconcile.Ref
 	Clusters []string          `json:"clusters"`
 	Fields   []reconcile.Field `json:"fields"`
+	Takes    []reconcile.Ref   `json:"takes"`
 	Reason   string            `json:"reason"`
 	Warnings []string          `json:"warnings"`
 	Manifest json.RawMessage   `json:"manifest,omitempty"`
@@ -112,6 +113,7 @@ func changesAsJSON(changes []*reconcile.Change) []changeJSON {
 			Ref:      change.Ref,
 			Clusters: change.Members,
 			Fields:   nonNil(change.Fields),
+			Takes:    nonNil(change.Takes),
 			Reason:   change.Reason,
 			Warnings: nonNil(change.Warnings),
 		}

@@ -9,8 +9,12 @@ import (
 	"fleetdeck/reconcile"
 )
 
-// printPlanText prints a plan for a person to read, without its errors and notices.
+// printPlanText prints a plan for a person to read, without its errors and most notices.
 func printPlanText(o *output, plan *reconcile.Plan) {
+	for _, warning := range plan.Sweeps(plan.Changes) {
+		o.line("warning: " + warning)
+		o.line("")
+	}
 	for _, edit := range plan.HandEdits {
 		printChange(o, report.HandMark+" "+report.HandHeading(edit), edit, report.HandDiff(edit))
 	}

@@ -146,6 +146,7 @@ func (l *loader) addBundle(section bundleSection) {
 		Manifests:      manifest.Source{Paths: l.paths(section.At, section.Path)},
 		StateNamespace: section.StateNamespace,
 		PruneSelector:  section.PruneSelector,
+		MaxDeletes:     section.MaxDeletes,
 		Owner:          (*reconcile.Owner)(section.Owner),
 	}
 	for _, rule := range section.Ignore {

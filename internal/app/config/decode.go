@@ -5,6 +5,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -74,6 +75,8 @@ func (v value) decode(into reflect.Value) []error {
 		return v.decodeDuration(into)
 	case kind == reflect.Bool:
 		return v.decodeBool(into)
+	case kind == reflect.Int:
+		return v.decodeCount(into)
 	case kind == reflect.String:
 		return v.decodeString(into)
 	case kind == reflect.Slice:
@@ -105,6 +108,15 @@ func (v value) decodeBool(into reflect.Value) []error {
 		return v.mustBe("true or false")
 	}
 	into.SetBool(truth)
+	return nil
+}
+
+func (v value) decodeCount(into reflect.Value) []error {
+	count, err := strconv.Atoi(v.Text())
+	if err != nil || count < 0 {
+		return v.mustBe("a whole number, 0 or more")
+	}
+	into.SetInt(int64(count))
 	return nil
 }
 

@@ -51,6 +51,8 @@ type bundleSection struct {
 	StateNamespace string `key:"stateNamespace"`
 	// Also offer to delete objects with these labels, though fleetdeck never applied them.
 	PruneSelector string `key:"pruneSelector"`
+	// Block the bundle's deletes on a cluster where there are more than this.
+	MaxDeletes *int `key:"maxDeletes"`
 	// The one object on each cluster that owns the bundle's objects in its namespace.
 	Owner *ownerSection `key:"owner"`
 	// Fields to leave as they are once an object exists.

@@ -61,6 +61,8 @@ func schemaOf(t reflect.Type, comments map[string]string) map[string]any {
 		return schemaOf(t.Elem(), comments)
 	case t.Kind() == reflect.Bool:
 		return map[string]any{"type": "boolean"}
+	case t.Kind() == reflect.Int:
+		return map[string]any{"type": "integer", "minimum": 0}
 	case t.Kind() == reflect.String:
 		return text
 	case t.Kind() == reflect.Slice:
@@ -95,9 +97,12 @@ func TestTheSchemaAndTheLoaderAgree(t *testing.T) {
 	schema, err := jsonschema.NewCompiler().Compile(schemaPath)
 	Check(t, err)
 	isValid := map[string]bool{
-		"bundles: [{name: a, path: a, mach: b}]": false,
-		"hubs: [{namespace: a}]":                 false,
-		"hubs: [{context: a, member: maybe}]":    false,
+		"bundles: [{name: a, path: a, mach: b}]":         false,
+		"bundles: [{name: a, path: a, maxDeletes: -1}]":  false,
+		"bundles: [{name: a, path: a, maxDeletes: 1.5}]": false,
+		"bundles: [{name: a, path: a, maxDeletes: 0}]":   true,
+		"hubs: [{namespace: a}]":                         false,
+		"hubs: [{context: a, member: maybe}]":            false,
 	}
 	examples, err := filepath.Glob("../../../examples/*fleetdeck.yaml")
 	Check(t, err)

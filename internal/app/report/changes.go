@@ -30,12 +30,13 @@ func Heading(c *reconcile.Change) string {
 	return printable.Line(heading)
 }
 
-// Notes gives a change's reason and the server's warnings.
+// Notes gives a change's reason, what it takes along, and the server's warnings.
 func Notes(c *reconcile.Change) []string {
 	var notes []string
 	if c.Reason != "" {
 		notes = printable.Lines(c.Reason)
 	}
+	notes = append(notes, takesLines(c.Takes)...)
 	for _, warning := range c.Warnings {
 		notes = append(notes, "warning: "+printable.Line(warning))
 	}

@@ -104,6 +104,9 @@ func Protected(plan *reconcile.Plan, changes []*reconcile.Change) []string {
 // ProtectedWord is what an operator types to confirm a write to protected members.
 const ProtectedWord = "protected"
 
+// DeleteWord is what an operator types to confirm the loss of data, or of most of a bundle.
+const DeleteWord = "delete"
+
 // Tally counts results by outcome, as in "2 done, 1 stale".
 func Tally(results []reconcile.Result) string {
 	counts := map[reconcile.Outcome]int{}

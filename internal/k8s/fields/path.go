@@ -148,6 +148,41 @@ func (p Path) Without(object map[string]any) map[string]any {
 	return changed
 }
 
+// WithoutAll is Without for several paths, all of which lead into object as it is given.
+func WithoutAll(object map[string]any, paths []Path) map[string]any {
+	// Removing an item moves those after it, so the paths go by position, and the last goes first.
+	positions := map[string][]int{}
+	var found []Path
+	for _, path := range paths {
+		if byPosition, indexes, present := path.byPosition(object); present && positions[byPosition.String()] == nil {
+			positions[byPosition.String()] = append(indexes, -1)
+			found = append(found, byPosition)
+		}
+	}
+	slices.SortFunc(found, func(a, b Path) int { return slices.Compare(positions[b.String()], positions[a.String()]) })
+	for _, path := range found {
+		object = path.Without(object)
+	}
+	return object
+}
+
+// byPosition returns the path with the index of each item in place of its keys, and those indexes.
+func (p Path) byPosition(object map[string]any) (path Path, indexes []int, present bool) {
+	var value any = object
+	for _, step := range p {
+		if list, _ := value.([]any); step.InList {
+			step = Step{InList: true, Index: step.position(list)}
+			indexes = append(indexes, step.Index)
+		}
+		value, present = step.enter(value)
+		if !present {
+			return nil, nil, false
+		}
+		path = append(path, step)
+	}
+	return path, indexes, true
+}
+
 // rewrite copies the mappings and lists along the path, and at its end sets value or removes what is there.
 func (p Path) rewrite(node, value any, remove bool) any {
 	if len(p) == 0 {

@@ -15,6 +15,8 @@ type Deletion struct {
 	UID             types.UID
 	ResourceVersion string
 	DryRun          bool
+	// Orphan keeps the object's dependents, which the garbage collector otherwise deletes.
+	Orphan bool
 }
 
 // Request returns the request to send.
@@ -23,6 +25,9 @@ func (d Deletion) Request() Request {
 	options := metav1.DeleteOptions{
 		PropagationPolicy: new(metav1.DeletePropagationBackground),
 		Preconditions:     &metav1.Preconditions{},
+	}
+	if d.Orphan {
+		options.PropagationPolicy = new(metav1.DeletePropagationOrphan)
 	}
 	if d.UID != "" {
 		options.Preconditions.UID = &d.UID

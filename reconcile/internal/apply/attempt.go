@@ -114,7 +114,7 @@ func (a *attempt) send(task *Task) sent {
 		if err != nil {
 			return sent{Ending: a.fail(task, err, writing.uncertain)}
 		}
-		return a.succeed(task, op, live, writing.sender.Stored, writing.uncertain)
+		return a.succeed(task, op, live, writing.sender.Receipt, writing.uncertain)
 	}
 }
 
@@ -137,14 +137,14 @@ func (a *attempt) lookAgain(task *Task) (*diff.Operation, error) {
 
 // succeed compares what was stored with the plan, and keeps what the inventory and later tasks need to know.
 // op is nil if the object needed no write, and live if it is gone.
-func (a *attempt) succeed(task *Task, op *diff.Operation, live, stored *unstructured.Unstructured, uncertain bool) sent {
+func (a *attempt) succeed(task *Task, op *diff.Operation, live *unstructured.Unstructured, receipt write.Receipt, uncertain bool) sent {
 	ending := endingOfSuccess(task.Action, live, op == nil && !uncertain)
 	if live == nil {
 		return sent{Ending: ending}
 	}
-	answer := diff.CheckAnswer(task.Object, op, live, stored)
+	answer := diff.CheckAnswer(task.Object, op, live, receipt)
 	task.written = &written{entry: answer.Entry, content: write.GuardOf(task.Object, live).ContentDigest}
-	ending.Message = printable.Join("; ", ending.Message, answer.Deviation)
+	ending.Message = printable.Join("; ", ending.Message, task.Redact(answer.Deviation))
 	return sent{Ending: ending, live: live}
 }
 

@@ -121,9 +121,18 @@ func (l *ledger) openRevision(ctx context.Context, sending []*Task) error {
 		Members:      l.options.Members,
 		Protected:    l.planned.Target.Protected(),
 		Changes:      revisionChanges(l.tasks),
+		Taken:        diff.TakenObjects(l.planned, operationsOf(l.tasks)),
 	})
 	l.revisionIsWhole = err == nil
 	return err
+}
+
+func operationsOf(tasks []*Task) []*diff.Operation {
+	operations := make([]*diff.Operation, len(tasks))
+	for i, task := range tasks {
+		operations[i] = task.Operation
+	}
+	return operations
 }
 
 // revisionChanges gives what a revision keeps of each task.

@@ -10,13 +10,16 @@ import (
 	"fleetdeck/reconcile/internal/write"
 )
 
+// AlreadyAsPlanned is the message of a task that is done without a write.
+const AlreadyAsPlanned = "was already as planned"
+
 // endingOfSuccess takes the object as it is afterwards. unneeded is true if no write of this run can have brought that about.
 func endingOfSuccess(action object.Action, live *unstructured.Unstructured, unneeded bool) Ending {
 	switch {
 	case action == object.Delete && live != nil:
 		return Ending{Outcome: object.Done, Message: "is being deleted" + object.FinalizerClause(live)}
 	case unneeded:
-		return Ending{Outcome: object.Done, Message: "was already as planned"}
+		return Ending{Outcome: object.Done, Message: AlreadyAsPlanned}
 	}
 	return Ending{Outcome: object.Done}
 }

@@ -31,9 +31,11 @@ type Bundle struct {
 	StateNamespace string
 	// PruneSelector matches further objects to delete.
 	PruneSelector string
-	Owner         *Owner
-	Ignore        []Ignore
-	Overrides     []Override
+	// MaxDeletes is how many objects a plan may delete on one member, or nil for any number.
+	MaxDeletes *int
+	Owner      *Owner
+	Ignore     []Ignore
+	Overrides  []Override
 }
 
 // Owner finds the one object on each member to which the bundle's objects get an owner reference.
@@ -72,6 +74,9 @@ func (b *Bundle) Validate() error {
 		b.validatePruneSelector(),
 	}
 	faults = append(faults, b.validateOwner()...)
+	if b.MaxDeletes != nil && *b.MaxDeletes < 0 {
+		faults = append(faults, fmt.Errorf("maxDeletes is %d, and must be 0 or more", *b.MaxDeletes))
+	}
 	hasValues := slices.ContainsFunc(b.Overrides, func(override Override) bool { return len(override.Values) > 0 })
 	if hasValues && b.Manifests.Chart == nil {
 		faults = append(faults, errors.New("an override has values, but the bundle is no chart; use patches"))

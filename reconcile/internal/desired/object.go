@@ -48,6 +48,9 @@ func (o *Object) IsServed() bool { return o.Obstacle == "" && !o.AwaitsCRD }
 // IsReleased reports whether an undo gives the object back to whoever had it before.
 func (o *Object) IsReleased() bool { return o.Undo != nil && o.Undo.Adopted }
 
+// RestoresWhole reports whether an undo has all that the object was. Its manifest is then for creating it again.
+func (o *Object) RestoresWhole() bool { return o.Undo != nil && o.Undo.Object != nil }
+
 // WithObstacle returns a copy of the object that the member cannot take.
 func (o *Object) WithObstacle(obstacle string) *Object {
 	changed := *o

@@ -1,6 +1,7 @@
 package diff
 
 import (
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -12,8 +13,14 @@ import (
 )
 
 // checkAdoption requires consent for an operation on an object that belongs to another bundle or tool.
-func checkAdoption(op *Operation, target *desired.Target, entry store.Entry, live *unstructured.Unstructured) {
-	if other := otherBundle(live, target.Bundle.Name); other != "" {
+// namesake is what namesakes.holderOf has said of the object.
+func checkAdoption(op *Operation, target *desired.Target, entry store.Entry, live *unstructured.Unstructured, namesake string) {
+	if namesake != "" {
+		op.uncacheable = true // the answer depends on the other inventory
+		op.require(object.AllowAdopt, namesake)
+		return
+	}
+	if other := otherBundle(live, target.Bundle); other != "" {
 		op.uncacheable = true // the answer depends on the other bundle
 		if isHandedOver(target, other, op.Key) {
 			op.HandedOverFrom = other
@@ -26,7 +33,7 @@ func checkAdoption(op *Operation, target *desired.Target, entry store.Entry, liv
 	// Adopting leaves the other tool's marks in place, so they count only if they are new since the last write.
 	tool := otherTool(live)
 	marksAreNew := entry.UID == live.GetUID() && entry.Shared != tool
-	if tool != "" && (object.OurFields(live) == nil || marksAreNew) {
+	if tool != "" && (!object.WasWrittenByUs(live) || marksAreNew) {
 		op.require(object.AllowAdopt, "belongs to "+tool)
 	}
 }
@@ -36,34 +43,75 @@ func isHandedOver(target *desired.Target, from string, key object.Key) bool {
 	return target.Bundle.Name != "" && target.Neighbours != nil && target.Neighbours().GaveUp(from, key)
 }
 
-// otherBundle names the bundle whose label an object carries, unless that is the given one.
-func otherBundle(live *unstructured.Unstructured, bundle string) string {
-	if label := live.GetLabels()[object.BundleLabel]; label != bundle {
-		return label
+// otherBundle names the bundle whose marks an object carries, unless that is the given one.
+func otherBundle(live *unstructured.Unstructured, bundle *desired.Bundle) string {
+	name := live.GetLabels()[object.BundleLabel]
+	if name != bundle.Name {
+		return name
+	}
+	namespace := live.GetAnnotations()[object.StateNamespaceAnnotation]
+	if name != "" && namespace != "" && namespace != bundle.RecordNamespace() {
+		return name + " of state namespace " + namespace
 	}
 	return ""
 }
 
+// toolMark is a label or an annotation in which a tool names what an object is part of.
+type toolMark struct {
+	// tool is stored in inventories.
+	tool string
+	path fields.Path
+}
+
+func labelPath(name string) fields.Path { return fields.Named("metadata", "labels", name) }
+
+func annotationPath(name string) fields.Path { return fields.Named("metadata", "annotations", name) }
+
+var toolMarks = []toolMark{
+	{"Flux Kustomization", labelPath("kustomize.toolkit.fluxcd.io/name")},
+	{"Flux HelmRelease", labelPath("helm.toolkit.fluxcd.io/name")},
+	{"Argo CD application", annotationPath("argocd.argoproj.io/tracking-id")},
+	{"Argo CD application", labelPath("argocd.argoproj.io/instance")},
+	{"Helm release", annotationPath("meta.helm.sh/release-name")},
+}
+
+// companionMarks mean something only beside one of toolMarks.
+var companionMarks = []fields.Path{
+	labelPath("kustomize.toolkit.fluxcd.io/namespace"),
+	labelPath("helm.toolkit.fluxcd.io/namespace"),
+	labelPath("app.kubernetes.io/managed-by"),
+	annotationPath("meta.helm.sh/release-namespace"),
+}
+
 // otherTool names the tool whose marks an object carries. Inventories store these texts.
 func otherTool(live *unstructured.Unstructured) string {
-	labels := live.GetLabels()
-	annotations := live.GetAnnotations()
-	trackedBy, _, _ := strings.Cut(annotations["argocd.argoproj.io/tracking-id"], ":")
-	for _, mark := range []struct{ tool, name string }{
-		{"Flux Kustomization", labels["kustomize.toolkit.fluxcd.io/name"]},
-		{"Flux HelmRelease", labels["helm.toolkit.fluxcd.io/name"]},
-		{"Argo CD application", trackedBy},
-		{"Argo CD application", labels["argocd.argoproj.io/instance"]},
-		{"Helm release", annotations["meta.helm.sh/release-name"]},
-	} {
-		if mark.name != "" {
-			return mark.tool + " " + mark.name
+	for _, mark := range toolMarks {
+		value := object.StringAt(live.Object, mark.path.Names()...)
+		if name, _, _ := strings.Cut(value, ":"); name != "" { // a tracking id goes on after the name
+			return mark.tool + " " + name
 		}
 	}
 	for _, manager := range fields.Managers(live.Object) {
 		if manager.Name == "argocd-controller" || manager.Name == "argocd-application-controller" {
-			return strings.TrimSpace("Argo CD application " + labels["app.kubernetes.io/instance"])
+			return strings.TrimSpace("Argo CD application " + live.GetLabels()["app.kubernetes.io/instance"])
 		}
 	}
 	return ""
+}
+
+// marksOfOtherTools are what a takeover leaves of another tool's fields: those by which that tool
+// knows the object, and those that keep it from deleting the object once it is told to let go.
+func marksOfOtherTools(live *unstructured.Unstructured) []fields.Path {
+	if otherTool(live) == "" {
+		return nil
+	}
+	paths := slices.Clone(companionMarks)
+	for _, mark := range toolMarks {
+		paths = append(paths, mark.path)
+	}
+	for _, mark := range keepMarks {
+		paths = append(paths, labelPath(mark.name), annotationPath(mark.name))
+	}
+	ours := object.OurFields(live)
+	return slices.DeleteFunc(paths, func(path fields.Path) bool { return ours.Holds(live.Object, path) })
 }

@@ -1,119 +1,140 @@
 package diff
 
 import (
-	"cmp"
-	"context"
-	"net/url"
+	"maps"
+	"slices"
 	"strconv"
-	"sync"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"fleetdeck/discovery"
-	"fleetdeck/internal/base/async"
 	"fleetdeck/internal/base/printable"
-	"fleetdeck/internal/k8s/kube"
 	"fleetdeck/reconcile/internal/object"
 )
 
-// Cascade is how many objects a delete takes with it on each of some members.
-// It is kept apart from the reason, or the same delete would be a row for each count.
+// taken is an object that goes with another.
+type taken struct {
+	*surveyed
+	// routine is true of one that Kubernetes makes by itself. See isRoutine.
+	routine bool
+}
+
+// dataKinds hold data, or objects that may.
+var dataKinds = []schema.GroupKind{
+	object.ClaimKind, object.VolumeKind, object.NamespaceKind, object.CRDKind,
+	{Group: "snapshot.storage.k8s.io", Kind: "VolumeSnapshot"},
+	{Group: "snapshot.storage.k8s.io", Kind: "VolumeSnapshotContent"},
+}
+
+// HoldsData reports whether deleting an object of a kind loses something that no revision has.
+func HoldsData(kind schema.GroupKind) bool { return slices.Contains(dataKinds, kind) }
+
+// holdsData is false for the claim of an ephemeral volume, which goes with each of its pods anyway.
+func (t taken) holdsData() bool { return HoldsData(t.GroupKind()) && !t.routine }
+
+// Cascade is what an operation takes with it, on one member or on several.
+// It is kept apart from the reason, or the same delete would be a row for each member's pods.
 type Cascade struct {
+	takes []taken
+	// least and most are how many objects that is on one member.
 	least, most int
-	// incomplete is true if not all could be counted.
+	// incomplete is true if some kinds could not be listed.
 	incomplete bool
+	// ofContainer is true for a Namespace or a CRD, of which it is news that nothing is in it.
+	ofContainer bool
 }
 
-// Join returns the range that covers both. Either may be nil.
-func (c *Cascade) Join(other *Cascade) *Cascade {
-	if c == nil || other == nil {
-		return cmp.Or(c, other)
+func newCascade(found *dependents, takes []taken) *Cascade {
+	return &Cascade{
+		takes:       takes,
+		least:       len(takes),
+		most:        len(takes),
+		incomplete:  found.contents.incomplete,
+		ofContainer: isContainer(found.key.GroupKind()),
 	}
-	return &Cascade{least: min(c.least, other.least), most: max(c.most, other.most), incomplete: c.incomplete || other.incomplete}
 }
 
-// String gives "3 to 5 objects would go with it", or "" for nil.
-func (c *Cascade) String() string {
+// JoinCascades returns what covers the cascades of several members. Any may be nil.
+func JoinCascades(cascades []*Cascade) *Cascade {
+	var joined *Cascade
+	takes := map[object.Key]taken{}
+	for _, cascade := range cascades {
+		if cascade == nil {
+			continue
+		}
+		if joined == nil {
+			joined = &Cascade{least: cascade.least, ofContainer: cascade.ofContainer}
+		}
+		joined.least = min(joined.least, cascade.least)
+		joined.most = max(joined.most, cascade.most)
+		joined.incomplete = joined.incomplete || cascade.incomplete
+		for _, one := range cascade.takes {
+			takes[one.Key] = one
+		}
+	}
+	for _, key := range slices.SortedFunc(maps.Keys(takes), object.CompareKeys) {
+		joined.takes = append(joined.takes, takes[key])
+	}
+	return joined
+}
+
+// Addresses returns those of all the objects, in order. The cascade may be nil.
+func (c *Cascade) Addresses() []object.Address {
 	if c == nil {
+		return nil
+	}
+	addresses := make([]object.Address, len(c.takes))
+	for i, one := range c.takes {
+		addresses[i] = one.Address
+	}
+	return addresses
+}
+
+// Notable returns the objects that an approval is bound to, which are all but the routine ones. It is nil only for a nil cascade.
+func (c *Cascade) Notable() []object.Key {
+	if c == nil {
+		return nil
+	}
+	keys := []object.Key{}
+	for _, one := range c.takes {
+		if !one.routine {
+			keys = append(keys, one.Key)
+		}
+	}
+	return keys
+}
+
+// exceeds reports whether the cascade has a notable object that shown lacks, or that has been marked or claimed since.
+func (c *Cascade) exceeds(shown *Cascade) bool {
+	if c == nil {
+		return false
+	}
+	known := map[object.Key]taken{}
+	if shown != nil {
+		for _, one := range shown.takes {
+			known[one.Key] = one
+		}
+	}
+	return slices.ContainsFunc(c.takes, func(one taken) bool {
+		was, wasShown := known[one.Key]
+		return !one.routine && (!wasShown || was.marks != one.marks || was.bundle != one.bundle)
+	})
+}
+
+// String gives "3 to 5 objects would go with it", or "" if there is nothing to say.
+func (c *Cascade) String() string {
+	const unlisted = "not every kind can be listed"
+	switch {
+	case c == nil, c.most == 0 && !c.incomplete && !c.ofContainer:
 		return ""
+	case c.most == 0 && c.incomplete:
+		return "other objects may go with it: " + unlisted
 	}
 	amount := printable.Count(c.most, "object")
 	if c.least < c.most {
 		amount = strconv.Itoa(c.least) + " to " + amount
 	}
 	if c.incomplete {
-		amount = "at least " + amount
+		return "at least " + amount + " would go with it: " + unlisted
 	}
 	return amount + " would go with it"
-}
-
-// checkCascade requires consent for the deletion of an object that takes others, or data, with it.
-func checkCascade(
-	ctx context.Context, client kube.Client, catalog *discovery.Catalog, op *Operation, live *unstructured.Unstructured,
-) error {
-	switch op.GroupKind() {
-	case object.ClaimKind:
-		size := object.StringAt(live.Object, "spec", "resources", "requests", "storage")
-		op.require(object.AllowCascade, "the data in its volume ("+size+") may go with it")
-		return nil
-	case object.VolumeKind:
-		size := object.StringAt(live.Object, "spec", "capacity", "storage")
-		op.require(object.AllowCascade, "its data ("+size+") may go with it")
-		return nil
-	case object.NamespaceKind:
-		op.Cascade = countObjects(ctx, client, collectionsInNamespace(catalog, op.Name))
-		op.Cascade.incomplete = op.Cascade.incomplete || len(catalog.Failures()) > 0
-	case object.CRDKind:
-		op.Cascade = countObjects(ctx, client, collectionsOfCRD(catalog, live))
-	default:
-		return nil
-	}
-	op.Needs |= object.AllowCascade
-	op.uncacheable = true // the count changes with other objects
-	return ctx.Err()
-}
-
-// collectionsInNamespace has a path for each kind that a namespace can hold, other than events.
-func collectionsInNamespace(catalog *discovery.Catalog, namespace string) []string {
-	var paths []string
-	for _, kind := range catalog.Kinds() {
-		isPreferred := catalog.Versions(kind.GroupKind())[0].Version == kind.Version
-		if isPreferred && kind.Namespaced && kind.Can("list") && kind.Can("delete") && kind.Kind != "Event" {
-			paths = append(paths, kube.Path(kind.Resource, namespace, ""))
-		}
-	}
-	return paths
-}
-
-// collectionsOfCRD has the path of a CRD's objects, or none if its kind is not served.
-func collectionsOfCRD(catalog *discovery.Catalog, crd *unstructured.Unstructured) []string {
-	versions := catalog.Versions(schema.GroupKind{
-		Group: object.StringAt(crd.Object, "spec", "group"),
-		Kind:  object.StringAt(crd.Object, "spec", "names", "kind"),
-	})
-	if len(versions) == 0 {
-		return nil
-	}
-	return []string{kube.Path(versions[0].Resource, "", "")}
-}
-
-// countObjects reads one page of each collection.
-func countObjects(ctx context.Context, client kube.Client, collections []string) *Cascade {
-	client.Attempts = 3 // the count only describes
-	count := 0
-	incomplete := len(collections) == 0
-	var mu sync.Mutex
-	async.Each(collections, object.AtOnce, func(path string) {
-		page, err := client.ListMetadata(ctx, path, url.Values{"limit": {"500"}})
-		mu.Lock()
-		defer mu.Unlock()
-		count += len(page.Items)
-		if rest := page.Metadata.RemainingItemCount; rest != nil {
-			count += int(*rest)
-		} else if err != nil || page.Metadata.Continue != "" {
-			incomplete = true
-		}
-	})
-	return &Cascade{least: count, most: count, incomplete: incomplete}
 }

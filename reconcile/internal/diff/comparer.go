@@ -1,6 +1,7 @@
 package diff
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"fleetdeck/internal/base/distinct"
+	"fleetdeck/internal/k8s/fields"
 	"fleetdeck/internal/k8s/kube"
 	"fleetdeck/reconcile/internal/desired"
 	"fleetdeck/reconcile/internal/object"
@@ -30,11 +33,21 @@ type Comparer struct {
 	target    *desired.Target
 	inventory *store.Inventory
 	options   Options
+	takes     takesRules
+	namesakes *namesakes
 }
 
 // NewComparer plans against the target and the inventory of a result.
 func NewComparer(client kube.Client, result *Result, options Options) *Comparer {
-	return &Comparer{client: client, target: result.Target, inventory: result.Inventory, options: options}
+	target := result.Target
+	return &Comparer{
+		client:    client,
+		target:    target,
+		inventory: result.Inventory,
+		options:   options,
+		takes:     takesRules{survey: cmp.Or(options.survey, NewSurvey(client, target.Member.Catalog)), result: result},
+		namesakes: &namesakes{client: client, bundle: target.Bundle, inventory: result.Inventory},
+	}
 }
 
 // Replan plans the object of an operation again, against a newer state of it.
@@ -49,6 +62,10 @@ func (c *Comparer) Replan(ctx context.Context, op *Operation, live *unstructured
 func (c *Comparer) readAndPlan(ctx context.Context, wanted *desired.Object) (*Operation, *unstructured.Unstructured, error) {
 	if wanted.Obstacle != "" {
 		return Blocked(wanted, wanted.Obstacle), nil, nil
+	}
+	if wanted.RestoresWhole() {
+		content := withLivingOwners(ctx, c.client, c.target.Member.Catalog, wanted.Content, nil)
+		wanted = wanted.WithManifest(desired.NewManifest(content))
 	}
 	if wanted.AwaitsCRD {
 		return newUnvalidatedCreate(wanted, "its CRD"), nil, nil
@@ -76,19 +93,28 @@ func (c *Comparer) plan(ctx context.Context, wanted *desired.Object, live *unstr
 		return c.planCreate(ctx, wanted)
 	case live.GetDeletionTimestamp() != nil:
 		return Blocked(wanted, "is being deleted"+object.FinalizerClause(live)+"; it can be created again once it is gone"), nil
+	case wanted.RestoresWhole():
+		return c.planRevert(ctx, wanted, live)
 	}
 	return c.planUpdate(ctx, wanted, live)
 }
 
 func (c *Comparer) planCreate(ctx context.Context, wanted *desired.Object) (*Operation, error) {
 	op := newCreate(wanted)
-	response, err := c.client.Do(ctx, op.Write.DryRun())
+	after, err := c.dryRun(ctx, op, nil)
 	if err == nil {
-		op.Warnings = warningsOf(response, wanted, nil)
+		if overruled := overruledValues(wanted.Content, after.Object); len(overruled) > 0 {
+			op.Notes = append(op.Notes, "is stored otherwise than the manifest says: "+describeStored(wanted, overruled))
+		}
 		return op, nil
 	}
 	if apierrors.IsConflict(err) {
 		return nil, ErrExists
+	}
+	if kube.IsAlreadyAllocated(err) && wanted.RestoresWhole() {
+		if without := desired.NewManifest(withoutAllocated(wanted.Content, chosenFields(wanted))); without.Digest != wanted.Digest {
+			return c.planCreateWithNewAddresses(ctx, wanted.WithManifest(without))
+		}
 	}
 	for _, prerequisite := range c.target.Prerequisites {
 		if kube.IsMissingDependency(err, prerequisite.Kind, prerequisite.Name) {
@@ -98,34 +124,38 @@ func (c *Comparer) planCreate(ctx context.Context, wanted *desired.Object) (*Ope
 	return blockedByServer(wanted, nil, c.withCRDAdvice(wanted, err))
 }
 
+const newAddressesNote = "the server picks its addresses and node ports anew"
+
+func (c *Comparer) planCreateWithNewAddresses(ctx context.Context, service *desired.Object) (*Operation, error) {
+	op, err := c.planCreate(ctx, service)
+	if err == nil {
+		op.Notes = append(op.Notes, newAddressesNote+", since the former ones are in use")
+	}
+	return op, err
+}
+
 func (c *Comparer) planUpdate(ctx context.Context, wanted *desired.Object, live *unstructured.Unstructured) (*Operation, error) {
 	content, err := contentToApply(c.target, c.options.Transition, wanted, live)
 	if err != nil {
 		return Blocked(wanted, wanted.Scrub(err.Error(), live)), nil
 	}
-	entry := c.inventory.Entry(wanted.Key)
-	if content == nil || !c.options.Thorough && isUnchanged(wanted, content, live, entry) {
+	if content == nil {
+		return nil, nil
+	}
+	content = withStateNamespace(content, c.target.Bundle, live, c.namesakes.holderOf(ctx, wanted.Key, live))
+	if !c.options.Thorough && isUnchanged(wanted, content, live, c.inventory.Entry(wanted.Key)) {
 		return nil, nil
 	}
 	op := &Operation{Object: wanted, Action: object.Update, Applied: content}
 	after, err := c.chooseUpdate(ctx, op, live)
 	if immutable := kube.ImmutableFields(err); len(immutable) > 0 {
-		return c.planReplace(ctx, wanted, content, live, immutable)
+		op.Write = write.Replace{Create: successorOf(wanted, content, live)}
+		return c.planReplace(ctx, op, live, immutable)
 	}
 	if err != nil {
 		return blockedByServer(wanted, live, c.withCRDAdvice(wanted, err))
 	}
-	differences := differencesOf(wanted, live.Object, after.Object)
-	if len(differences) == 0 {
-		if c.target.Bundle.Name == "" || entry.UID == live.GetUID() || wanted.IsReleased() {
-			return nil, nil
-		}
-		op.Reason = "is as it should be, and only has to be recorded in the bundle's inventory"
-	}
-	op.describe(live, after.Object, differences)
-	checkAdoption(op, c.target, entry, live)
-	c.notePrevious(op, live, after)
-	return op, nil
+	return c.finishUpdate(ctx, op, live, after)
 }
 
 // chooseUpdate gives an update its strategy, and returns what that would make of the object.
@@ -133,30 +163,62 @@ func (c *Comparer) planUpdate(ctx context.Context, wanted *desired.Object, live 
 func (c *Comparer) chooseUpdate(
 	ctx context.Context, op *Operation, live *unstructured.Unstructured,
 ) (*unstructured.Unstructured, error) {
-	apply := write.Apply{Object: op.Object, Content: op.Applied, Disown: op.IsReleased() && op.Undo.Foreign}
-	if !object.AppliedByKubectl(live) && len(leftovers(op.Object, op.Applied, live)) == 0 {
-		op.Write = apply
-		after, err := c.dryRun(ctx, op, live)
-		if err != nil || !keepsDroppedField(live, after) {
-			return after, err
-		}
+	op.Write = write.Apply{Object: op.Object, Content: op.Applied, Owners: write.Owners{ReleaseAll: op.IsReleased() && op.Undo.Foreign}}
+	applied, err := c.dryRun(ctx, op, live)
+	// What is left behind can make the result invalid, but it cannot make the manifest unreadable.
+	mayBeMended := isRefusal(err) && !apierrors.IsInternalError(err)
+	if err != nil && !mayBeMended || !needsTakeover(op.Object, op.Applied, live, applied) {
+		return applied, err
 	}
-	patch, err := threeWayPatch(op.Object, op.Applied, live)
-	if err != nil {
-		// If the manifest does not fit its type, the server's words for that are clearer, and quote less.
-		if _, refusal := c.client.Do(ctx, apply.DryRun()); refusal != nil {
-			return nil, refusal
-		}
-		return nil, apierrors.NewBadRequest("its last-applied-configuration annotation cannot be merged; remove the annotation")
-	}
-	if _, annotated := object.LastAppliedPath.Get(live.Object); annotated {
-		op.Notes = append(op.Notes, "takes over from kubectl apply, and drops its last-applied annotation")
-	}
-	op.Write = write.Takeover{Patch: patch, Content: op.Applied}
+	op.Write = newTakeover(op.Object, op.Applied, live, applied)
 	return c.dryRun(ctx, op, live)
 }
 
-// dryRun returns what an update would make of the object, and notes the server's warnings.
+// planRevert plans the undoing of what a run has changed in an object that exists.
+func (c *Comparer) planRevert(ctx context.Context, wanted *desired.Object, live *unstructured.Unstructured) (*Operation, error) {
+	state := reverted(wanted, live)
+	if state == nil {
+		return nil, nil
+	}
+	state = withLivingOwners(ctx, c.client, c.target.Member.Catalog, state, live)
+	patch := patchTo(wanted, live, state)
+	patch.Owners = revertedOwners(wanted.Undo)
+	op := &Operation{Object: wanted, Action: object.Update, Write: patch}
+	after, err := c.dryRun(ctx, op, live)
+	if immutable := kube.ImmutableFields(err); len(immutable) > 0 {
+		content := withoutGenerated(wanted, Recreatable(state))
+		op.Write = write.Replace{Create: write.Create{Object: wanted, Content: content, Owners: formerOwners(wanted.Undo)}}
+		return c.planReplace(ctx, op, live, immutable)
+	}
+	if err != nil {
+		return blockedByServer(wanted, live, err)
+	}
+	return c.finishUpdate(ctx, op, live, after)
+}
+
+// finishUpdate describes an update by its dry-run.
+func (c *Comparer) finishUpdate(ctx context.Context, op *Operation, live, after *unstructured.Unstructured) (*Operation, error) {
+	entry := c.inventory.Entry(op.Key)
+	differences := differencesOf(op.Object, live.Object, after.Object)
+	if len(differences) == 0 {
+		if c.target.Bundle.Name == "" || entry.UID == live.GetUID() || op.IsReleased() {
+			return nil, nil
+		}
+		op.Reason = "is as it should be, and only has to be recorded in the bundle's inventory"
+	}
+	op.describe(live, after.Object, differences)
+	for _, path := range unplannedIn(entry, after) {
+		op.unplanned = append(op.unplanned, path.String())
+	}
+	c.checkOwnership(ctx, op, live, after.Object)
+	op.deletes = claimsLostByScaling(op.Key, live, after.Object)
+	if op.deletes == nil {
+		return op, nil
+	}
+	return c.takes.check(ctx, op)
+}
+
+// dryRun returns what a write would make of the object, and notes that and the server's warnings. live may be nil.
 func (c *Comparer) dryRun(
 	ctx context.Context, op *Operation, live *unstructured.Unstructured,
 ) (*unstructured.Unstructured, error) {
@@ -164,33 +226,52 @@ func (c *Comparer) dryRun(
 	if err != nil {
 		return nil, err
 	}
-	op.Warnings = warningsOf(response, op.Object, live)
-	return kube.Decode(response.Body)
+	after, err := kube.Decode(response.Body)
+	if err != nil {
+		return nil, err
+	}
+	op.noteDryRun(after, response.Warnings(), live)
+	return after, nil
 }
 
+// planReplace turns an update that the server refuses into the replace that its strategy now is.
 func (c *Comparer) planReplace(
-	ctx context.Context, wanted *desired.Object, content map[string]any, live *unstructured.Unstructured, immutable []string,
+	ctx context.Context, op *Operation, live *unstructured.Unstructured, immutable []string,
 ) (*Operation, error) {
-	for _, path := range wanted.IgnoredIn(live.Object) {
-		if value, present := path.Get(live.Object); present {
-			content = path.With(content, value)
-		}
+	replace := op.Write.(write.Replace)
+	op = &Operation{Object: op.Object, Action: object.Replace, Write: replace, Applied: op.Applied}
+	// Nothing is deleted unless its successor is valid.
+	if err := validateSuccessor(ctx, c.client, replace); err != nil {
+		return blockedByServer(op.Object, live, err)
 	}
-	op := &Operation{
-		Object:  wanted,
-		Action:  object.Replace,
-		Write:   write.Replace{Create: write.Create{Object: wanted, Content: content}},
-		Applied: content,
+	successor, warnings, err := dryRunSuccessor(ctx, c.client, replace.Create)
+	if err != nil {
+		return nil, err
 	}
-	// Nothing is deleted unless its successor is valid. The old object still holds the name, and a Service its addresses.
-	_, err := c.client.Do(ctx, op.Write.DryRun())
-	if err != nil && !apierrors.IsAlreadyExists(err) && !kube.IsAlreadyAllocated(err) {
-		return blockedByServer(wanted, live, err)
+	after := replace.Create.Content
+	if successor == nil {
+		op.describe(live, after, differencesFromManifest(op.Object, live, after))
+		op.Notes = append(op.Notes, "is compared with the manifest, since the server offers no dry-run of the new object")
+	} else {
+		after = withoutGenerated(op.Object, successor.Object)
+		op.noteDryRun(successor, warnings, live)
+		op.describe(live, after, differencesOf(op.Object, live.Object, after))
 	}
-	op.describe(live, content, replacementDifferences(wanted, live, content))
+	if op.GroupKind() == object.ServiceKind && !isHeadless(after) {
+		op.Notes = append(op.Notes, newAddressesNote+", unless the manifest sets them")
+	}
 	op.require(object.AllowReplace,
 		strings.Join(immutable, ", ")+" cannot be changed in place, so the object is deleted and created again")
-	return op, c.finishDeletion(ctx, op, live)
+	c.checkOwnership(ctx, op, live, after)
+	op.deletes = &deletion{live: live}
+	op, err = c.takes.check(ctx, op)
+	if err != nil {
+		return nil, err
+	}
+	if replace, isReplace := op.Write.(write.Replace); isReplace && replace.Orphan {
+		op.Notes = append(op.Notes, "its claims, and other dependents that must stay, are kept")
+	}
+	return op, nil
 }
 
 func (c *Comparer) planDelete(ctx context.Context, wanted *desired.Object, live *unstructured.Unstructured) (*Operation, error) {
@@ -216,21 +297,25 @@ func (c *Comparer) planDelete(ctx context.Context, wanted *desired.Object, live 
 		c.notePrevious(op, live, nil)
 		return op, nil
 	}
+	if reason, applies := whyToConfirm(candidate); applies {
+		op.require(object.AllowCascade, reason)
+	}
 	for _, reason := range whyEmptying(candidate) {
 		op.require(object.AllowEmpty, reason)
 	}
-	return op, c.finishDeletion(ctx, op, live)
+	c.checkOwnership(ctx, op, live, nil)
+	op.deletes = &deletion{live: live}
+	return c.takes.check(ctx, op)
 }
 
 func (c *Comparer) pruneCandidate(wanted *desired.Object, live *unstructured.Unstructured) pruneCandidate {
 	return pruneCandidate{Object: wanted, live: live, target: c.target, inventory: c.inventory}
 }
 
-// finishDeletion adds what a delete and a replace have in common, since both delete the live object.
-func (c *Comparer) finishDeletion(ctx context.Context, op *Operation, live *unstructured.Unstructured) error {
-	checkAdoption(op, c.target, c.inventory.Entry(op.Key), live)
-	c.notePrevious(op, live, nil)
-	return checkCascade(ctx, c.client, c.target.Member.Catalog, op, live)
+// checkOwnership notes whose an object was: to ask before it is adopted, and to give it back in an undo.
+func (c *Comparer) checkOwnership(ctx context.Context, op *Operation, live *unstructured.Unstructured, after map[string]any) {
+	checkAdoption(op, c.target, c.inventory.Entry(op.Key), live, c.namesakes.holderOf(ctx, op.Key, live))
+	c.notePrevious(op, live, after)
 }
 
 // planHandEdits plans the removal of the fields that a person added and the manifest does not mention.
@@ -240,47 +325,41 @@ func (c *Comparer) planHandEdits(
 	if live == nil || wanted.Removal != "" || live.GetDeletionTimestamp() != nil {
 		return nil, nil
 	}
-	stripped, notes := withoutHandEdits(wanted, live)
-	if len(notes) == 0 {
+	additions := additionsTo(wanted, live, c.inventory.Entry(wanted.Key))
+	if len(additions) == 0 {
 		return nil, nil
 	}
-	patch, err := mergePatchTo(wanted, live, stripped)
-	if err != nil {
+	op := &Operation{Object: wanted, Action: object.Update, RemovesHandEdits: true}
+	var paths []fields.Path
+	for _, added := range additions {
+		paths = append(paths, added.path)
+		op.Notes = distinct.Append(op.Notes, added.note)
+	}
+	after := &unstructured.Unstructured{Object: fields.WithoutAll(live.Object, paths)}
+	op.Write = patchTo(wanted, live, after.Object)
+	answer, err := c.dryRun(ctx, op, live)
+	switch {
+	case err == nil:
+		after = answer
+	case !isRefusal(err): // after a refusal the edits are still worth listing; approving their removal would meet it too
 		return nil, err
 	}
-	op := &Operation{Object: wanted, Action: object.Update, Write: patch, Notes: notes, RemovesHandEdits: true}
-	response, err := c.client.Do(ctx, op.Write.DryRun())
-	if isRefusal(err) {
-		// The edits are still worth listing. Approving their removal would meet the same refusal.
-		c.notePrevious(op, live, live)
-		op.describe(live, stripped, differencesOf(wanted, live.Object, stripped))
-		return op, nil
-	}
-	if err != nil {
-		return nil, err
-	}
-	after, err := kube.Decode(response.Body)
-	if err != nil {
-		return nil, err
-	}
-	c.notePrevious(op, live, after)
 	op.describe(live, after.Object, differencesOf(wanted, live.Object, after.Object))
 	if len(op.Fields) == 0 {
 		return nil, nil
 	}
-	return op, nil
+	c.notePrevious(op, live, after.Object)
+	op.deletes = claimsLostByScaling(op.Key, live, after.Object)
+	if op.deletes == nil {
+		return op, nil
+	}
+	return c.takes.check(ctx, op)
 }
 
-// notePrevious keeps what it takes to undo an operation of a named bundle. after is nil unless the operation is an update.
-func (c *Comparer) notePrevious(op *Operation, live, after *unstructured.Unstructured) {
-	bundle := c.target.Bundle.Name
-	if bundle == "" {
-		return
-	}
-	op.Previous = store.Previous{
-		Before:  kube.JSON(restoringManifest(op, live, after)),
-		Adopted: !c.inventory.Entry(op.Key).Owns(live, bundle),
-		Foreign: object.OurFields(live) == nil,
+// notePrevious keeps what it takes to undo an operation of a named bundle. after is nil for a delete.
+func (c *Comparer) notePrevious(op *Operation, live *unstructured.Unstructured, after map[string]any) {
+	if bundle := c.target.Bundle.Name; bundle != "" {
+		op.Previous = previousOf(live, after, !c.inventory.Entry(op.Key).Owns(live, bundle))
 	}
 }
 
@@ -304,12 +383,4 @@ func blockedByServer(wanted *desired.Object, live *unstructured.Unstructured, er
 	op := Blocked(wanted, wanted.Scrub(err.Error(), live))
 	op.transient = kube.IsTransient(err)
 	return op, nil
-}
-
-func warningsOf(response kube.Response, wanted *desired.Object, live *unstructured.Unstructured) []string {
-	warnings := response.Warnings()
-	for i, warning := range warnings {
-		warnings[i] = wanted.Scrub(warning, live)
-	}
-	return warnings
 }

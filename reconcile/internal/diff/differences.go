@@ -2,8 +2,7 @@ package diff
 
 import (
 	"slices"
-
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"strings"
 
 	"fleetdeck/internal/k8s/fields"
 	"fleetdeck/internal/k8s/kube"
@@ -12,8 +11,11 @@ import (
 )
 
 var (
+	statusPath    = fields.Named("status")
+	replicasPath  = fields.Named("spec", "replicas")
 	clusterIPPath = fields.Named("spec", "clusterIP")
 	portsPath     = fields.Named("spec", "ports")
+	nodeNamePath  = fields.Named("spec", "nodeName")
 )
 
 // differencesOf compares two states of an object, without what would differ on every member.
@@ -21,33 +23,64 @@ func differencesOf(wanted *desired.Object, before, after map[string]any) []field
 	if _, owned := object.OwnerReferencesPath.Get(before); !owned {
 		after = withoutOwnerUIDs(after)
 	}
-	before = fields.Content(before)
-	after = fields.Content(after)
-	if wanted.GroupKind() == object.ServiceKind {
-		if isHeadless(after) {
-			before = withoutAllocated(before, nil) // the address that it gives up is another on each member
-		}
-		before = withoutAllocated(before, wanted.Content)
-		after = withoutAllocated(after, wanted.Content)
+	if wanted.GroupKind() == object.ServiceKind && isHeadless(after) {
+		before = withoutAllocated(before, nil) // the address that it gives up is another on each member
 	}
-	return fields.Compare(before, after)
+	return fields.Compare(withoutGenerated(wanted, before), withoutGenerated(wanted, after))
 }
 
-// replacementDifferences compares live with a manifest, since no dry-run can show
-// the result of a replace. It leaves out what the server will fill in again.
-func replacementDifferences(wanted *desired.Object, live *unstructured.Unstructured, content map[string]any) []fields.Difference {
-	managers := fields.Managers(live.Object)
-	wasSetOnPurpose := func(path fields.Path) bool {
-		return slices.ContainsFunc(managers, func(manager fields.Manager) bool {
-			return (manager.Applies || isHandTool(manager)) && manager.Set.Holds(live.Object, path)
-		})
-	}
-	return slices.DeleteFunc(differencesOf(wanted, live.Object, content), func(difference fields.Difference) bool {
-		if list, isList := difference.To.([]any); isList && len(list) == 0 {
-			return true
+// withoutGenerated returns the content of one state of an object, less what a server makes up anew for each object and
+// each dry-run. It also lacks kubectl's copy of the manifest, whose removal a note tells of.
+func withoutGenerated(wanted *desired.Object, state map[string]any) map[string]any {
+	content := fields.Content(object.LastAppliedPath.Without(state))
+	switch wanted.GroupKind() {
+	case object.ServiceKind:
+		return withoutAllocated(content, chosenFields(wanted))
+	case object.JobKind:
+		return fields.Content(fields.WithoutJobUID(content))
+	case object.PodKind:
+		if !setsValue(chosenFields(wanted), nodeNamePath) {
+			content = nodeNamePath.Without(content)
 		}
-		return difference.To == nil && !wasSetOnPurpose(difference.Path)
-	})
+		return withoutTokenVolume(content)
+	}
+	return content
+}
+
+// chosenFields are those that someone asked for: the manifest or, for an undo, all that had a manager.
+func chosenFields(wanted *desired.Object) map[string]any {
+	if wanted.RestoresWhole() {
+		return fields.UnionOf(fields.Managers(wanted.Undo.Object)).Extract(wanted.Undo.Object)
+	}
+	return wanted.Content
+}
+
+var tokenVolumeUses = []fields.Path{
+	mustParse("spec.volumes[*]"),
+	mustParse("spec.containers[*].volumeMounts[*]"),
+	mustParse("spec.initContainers[*].volumeMounts[*]"),
+}
+
+func mustParse(text string) fields.Path {
+	path, err := fields.Parse(text)
+	if err != nil {
+		panic(err)
+	}
+	return path
+}
+
+// withoutTokenVolume drops the volume of a Pod's service account, which has a random name.
+func withoutTokenVolume(pod map[string]any) map[string]any {
+	for _, pattern := range tokenVolumeUses {
+		for _, path := range slices.Backward(pattern.Expand(pod)) {
+			value, _ := path.Get(pod)
+			item, _ := value.(map[string]any)
+			if strings.HasPrefix(object.StringAt(item, "name"), "kube-api-access-") {
+				pod = path.Without(pod)
+			}
+		}
+	}
+	return pod
 }
 
 func isHeadless(service map[string]any) bool {
@@ -70,17 +103,24 @@ func withoutAllocated(service, manifest map[string]any) map[string]any {
 	value, _ := portsPath.Get(service)
 	ports, _ := value.([]any)
 	for i, entry := range ports {
-		port, _ := entry.(map[string]any)
-		byNumber := fields.Step{InList: true, Keys: []fields.Key{{Name: "port", Value: string(kube.JSON(port["port"]))}}}
-		if !setsValue(manifest, nodePortPath(byNumber)) {
-			service = nodePortPath(fields.Step{InList: true, Index: i}).Without(service)
+		if port, _ := entry.(map[string]any); !setsNodePort(manifest, port) {
+			service = append(slices.Clip(portsPath), fields.Step{InList: true, Index: i}, fields.Step{Name: "nodePort"}).Without(service)
 		}
 	}
 	return service
 }
 
-func nodePortPath(port fields.Step) fields.Path {
-	return append(slices.Clip(portsPath), port, fields.Step{Name: "nodePort"})
+// setsNodePort reports whether a manifest chooses the node port of one of a Service's ports.
+func setsNodePort(manifest, port map[string]any) bool {
+	identity := func(port map[string]any) string {
+		return string(kube.JSON(port["port"])) + strings.TrimPrefix(object.StringAt(port, "protocol"), "TCP")
+	}
+	value, _ := portsPath.Get(manifest)
+	ports, _ := value.([]any)
+	return slices.ContainsFunc(ports, func(entry any) bool {
+		candidate, _ := entry.(map[string]any)
+		return identity(candidate) == identity(port) && setsValue(candidate, fields.Named("nodePort"))
+	})
 }
 
 // setsValue is false for a blank too, which charts often write to leave a value to the server.

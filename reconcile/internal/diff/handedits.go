@@ -5,14 +5,11 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/jsonmergepatch"
 
 	"fleetdeck/internal/k8s/fields"
-	"fleetdeck/internal/k8s/kube"
 	"fleetdeck/reconcile/internal/desired"
 	"fleetdeck/reconcile/internal/object"
-	"fleetdeck/reconcile/internal/write"
+	"fleetdeck/reconcile/internal/store"
 )
 
 // handTools are the field managers of tools that people edit with. What controllers add is left alone.
@@ -23,9 +20,15 @@ var handTools = []string{
 
 func isHandTool(manager fields.Manager) bool { return slices.Contains(handTools, manager.Name) }
 
-// withoutHandEdits returns a live object without the fields that people added, and a note for each tool that added some.
-func withoutHandEdits(wanted *desired.Object, live *unstructured.Unstructured) (stripped map[string]any, notes []string) {
-	stripped = live.Object
+// addition is a field that no manifest has, with a note on how it got there.
+type addition struct {
+	path fields.Path
+	note string
+}
+
+// handEditsOf returns the fields that people added to a live object.
+func handEditsOf(wanted *desired.Object, live *unstructured.Unstructured) []addition {
+	var additions []addition
 	for _, manager := range fields.Managers(live.Object) {
 		if manager.Subresource != "" || !isHandTool(manager) {
 			continue
@@ -33,14 +36,22 @@ func withoutHandEdits(wanted *desired.Object, live *unstructured.Unstructured) (
 		added := manager.Set.Additions(fields.Content(live.Object), func(path fields.Path) bool {
 			return isAccountedFor(wanted, live, path)
 		})
-		for _, path := range slices.Backward(added) { // from the end, so that indexes hold
-			stripped = path.Without(stripped)
-		}
-		if len(added) > 0 {
-			notes = append(notes, fmt.Sprintf("added by hand with %s at %s", manager.Name, manager.Time))
+		for _, path := range added {
+			additions = append(additions, addition{path, fmt.Sprintf("added by hand with %s at %s", manager.Name, manager.Time)})
 		}
 	}
-	return stripped, notes
+	return additions
+}
+
+// additionsTo adds to the hand edits what the server stored in a write, though its dry-run had not shown it.
+func additionsTo(wanted *desired.Object, live *unstructured.Unstructured, entry store.Entry) []addition {
+	additions := handEditsOf(wanted, live)
+	for _, path := range unplannedIn(entry, live) {
+		if !isAccountedFor(wanted, live, path) {
+			additions = append(additions, addition{path, "added by the server, or its webhooks, to a write whose dry-run did not show it"})
+		}
+	}
+	return additions
 }
 
 // isAccountedFor reports whether a field is in the manifest, is fleetdeck's, or lies above or below an ignored one.
@@ -52,14 +63,4 @@ func isAccountedFor(wanted *desired.Object, live *unstructured.Unstructured, pat
 		shared := min(len(ignored), len(path))
 		return ignored[:shared].String() == path[:shared].String()
 	})
-}
-
-// mergePatchTo returns the merge patch that turns live into after.
-func mergePatchTo(wanted *desired.Object, live *unstructured.Unstructured, after map[string]any) (write.Patch, error) {
-	current := kube.JSON(live.Object)
-	body, err := jsonmergepatch.CreateThreeWayJSONMergePatch(current, kube.JSON(after), current)
-	if err != nil {
-		return write.Patch{}, err
-	}
-	return decodePatch(wanted, types.MergePatchType, body)
 }

@@ -35,17 +35,6 @@ func leftovers(wanted *desired.Object, content map[string]any, live *unstructure
 	return paths
 }
 
-// withLeftovers adds the leftovers, with their live values, to a record of what was applied before.
-func withLeftovers(
-	appliedBefore map[string]any, wanted *desired.Object, content map[string]any, live *unstructured.Unstructured,
-) map[string]any {
-	for _, path := range leftovers(wanted, content, live) {
-		value, _ := path.Get(live.Object)
-		appliedBefore = path.With(appliedBefore, value)
-	}
-	return appliedBefore
-}
-
 var strategyFields = map[string]string{"Deployment.apps": "strategy", "StatefulSet.apps": "updateStrategy"}
 
 // leftoverRollingUpdate would have the server refuse any other strategy.

@@ -32,7 +32,7 @@ type Operation struct {
 	Warnings []string
 	// Before and After are the whole object, as masked JSON.
 	Before, After []byte
-	// Cascade is set where a delete takes other objects with it.
+	// Cascade is what goes with the operation. It is set on each that deletes anything.
 	Cascade *Cascade
 	// ShownDigest is a digest of the change before masking. Operations with the same one are reviewed as one.
 	ShownDigest object.Digest
@@ -58,6 +58,12 @@ type Operation struct {
 	// Previous is what the revision will hold.
 	Previous store.Previous
 
+	// expected is the answer to the dry-run. It is zero if there was none.
+	expected expectation
+	// unplanned are the paths that earlier writes stored unshown, and that this one keeps.
+	unplanned []string
+	// deletes is set beside Cascade.
+	deletes *deletion
 	// liveSecret is the live object, if that is a Secret.
 	liveSecret *unstructured.Unstructured
 	// uncacheable marks an operation that rests on more than its own object, and so is planned anew each time.
@@ -79,16 +85,18 @@ func Blocked(wanted *desired.Object, reason string) *Operation {
 
 // newCreate is shown as its manifest, since defaults differ between versions.
 func newCreate(wanted *desired.Object) *Operation {
+	op := &Operation{Object: wanted, Action: object.Create, ShownDigest: wanted.Digest}
+	create := write.Create{Object: wanted, Content: wanted.Content}
 	shown := withoutOwnerUIDs(wanted.Content)
-	op := &Operation{
-		Object:      wanted,
-		Action:      object.Create,
-		Write:       write.Create{Object: wanted, Content: wanted.Content},
-		Applied:     wanted.Content,
-		After:       Masked(shown),
-		ShownDigest: wanted.Digest,
+	if wanted.RestoresWhole() {
+		create.Owners = formerOwners(wanted.Undo)
+		shown = withoutGenerated(wanted, shown)
+	} else {
+		op.Applied = wanted.Content
 	}
-	if _, owned := object.OwnerReferencesPath.Get(wanted.Content); owned {
+	op.Write = create
+	op.After = Masked(shown)
+	if _, owned := object.OwnerReferencesPath.Get(wanted.Content); owned || wanted.RestoresWhole() {
 		op.ShownDigest = object.DigestOf(shown)
 	}
 	return op
@@ -126,8 +134,15 @@ func (op *Operation) Explain(cascade *Cascade, missing object.Consent) string {
 func (op *Operation) Redact(message string) string { return op.Scrub(message, op.liveSecret) }
 
 // TakesMoreThan reports whether the operation takes an object along that shown did not name.
-func (op *Operation) TakesMoreThan(shown *Operation) bool {
-	return op.Cascade != nil && shown.Cascade != nil && op.Cascade.most > shown.Cascade.most
+func (op *Operation) TakesMoreThan(shown *Operation) bool { return op.Cascade.exceeds(shown.Cascade) }
+
+// noteDryRun keeps the answer, to compare it with that of the real write. live may be nil.
+func (op *Operation) noteDryRun(answer *unstructured.Unstructured, warnings []string, live *unstructured.Unstructured) {
+	op.expected = expect(op.Object, answer.Object)
+	op.Warnings = nil
+	for _, warning := range warnings {
+		op.Warnings = append(op.Warnings, op.Scrub(warning, live))
+	}
 }
 
 // plannedAgainst guards the write with a live object.
@@ -150,6 +165,13 @@ func (op *Operation) require(consent object.Consent, reason string) {
 func (op *Operation) describe(live *unstructured.Unstructured, after map[string]any, differences []fields.Difference) {
 	op.plannedAgainst(live)
 	op.After = Masked(after)
+	_, wasAnnotated := object.LastAppliedPath.Get(live.Object)
+	_, isAnnotated := object.LastAppliedPath.Get(after)
+	if wasAnnotated && !isAnnotated {
+		op.Notes = append(op.Notes, "takes over from kubectl apply, and drops its last-applied annotation")
+	} else if isAnnotated && !wasAnnotated {
+		op.Notes = append(op.Notes, "gets the last-applied annotation of kubectl apply back")
+	}
 	managers := fields.Managers(live.Object)
 	var unmasked []fields.Shown
 	for _, difference := range differences {

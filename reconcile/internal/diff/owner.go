@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"fleetdeck/discovery"
-	"fleetdeck/internal/k8s/fields"
 	"fleetdeck/internal/k8s/kube"
 	"fleetdeck/reconcile/internal/desired"
 	"fleetdeck/reconcile/internal/object"
@@ -95,7 +94,7 @@ func (o owner) attachTo(objects []*desired.Object) []*desired.Object {
 	return attached
 }
 
-var ownerUIDs, _ = fields.Parse("metadata.ownerReferences[*].uid")
+var ownerUIDs = mustParse("metadata.ownerReferences[*].uid")
 
 // withoutOwnerUIDs lets a change be the same on all members, each of which has its own owner.
 func withoutOwnerUIDs(content map[string]any) map[string]any {

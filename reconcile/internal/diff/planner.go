@@ -9,6 +9,7 @@ import (
 	"maps"
 
 	"fleetdeck/internal/base/async"
+	"fleetdeck/internal/k8s/kube"
 	"fleetdeck/reconcile/internal/desired"
 	"fleetdeck/reconcile/internal/object"
 	"fleetdeck/reconcile/internal/store"
@@ -21,6 +22,11 @@ type Options struct {
 	Thorough bool
 	// Transition may be nil.
 	Transition Transition
+	// MaxDeletes, if set, takes the place of each bundle's own limit.
+	MaxDeletes *int
+
+	// survey is shared by the targets of one plan.
+	survey *Survey
 }
 
 // Result is how one member differs from one target. It is not changed once it is returned.
@@ -38,12 +44,17 @@ type Result struct {
 	// ObsoleteEntries are those of the inventory that stand for nothing of the bundle's any more.
 	ObsoleteEntries []object.Key
 	Notices         []string
+	// Sweep says how much the operations delete, if that is all or most of what the bundle holds.
+	Sweep string
 	// Unwatched is true if some of the objects may change unseen.
 	Unwatched bool
 	// Transient is true if planning met a fault that may end by itself.
 	Transient bool
 	// Err says why there are no operations.
 	Err error
+
+	// alsoRemoved are the objects that should not exist, of all the targets that were planned together.
+	alsoRemoved map[object.Key]bool
 }
 
 // InSync picks, from some objects, those that should exist and need no operation.
@@ -87,6 +98,7 @@ type Planner struct {
 	watcher *watch.Watcher
 	// caches are by the name of the bundle.
 	caches map[string]*cache
+	survey *Survey
 }
 
 // NewPlanner takes a watcher on the member, or nil for a plan that is made once.
@@ -95,7 +107,10 @@ func NewPlanner(options Options, watcher *watch.Watcher) *Planner {
 }
 
 // ForgetAll has the next plan read every object again.
-func (p *Planner) ForgetAll() { p.caches = nil }
+func (p *Planner) ForgetAll() {
+	p.caches = nil
+	p.survey = nil
+}
 
 // ForgetChanged has the next plan read what the watcher has reported. It returns false if that plan would be like the last.
 func (p *Planner) ForgetChanged() bool {
@@ -119,7 +134,7 @@ func (p *Planner) Plan(ctx context.Context, targets []*desired.Target, sameInput
 	for i, target := range targets {
 		results[i] = &Result{Target: target, Objects: target.Objects, Err: target.Err}
 		if target.Err == nil && target.Through == "" {
-			job := newTargetJob(results[i], p.options, p.caches[target.Bundle.Name])
+			job := newTargetJob(results[i], p.optionsFor(target), p.caches[target.Bundle.Name])
 			job.watched = p.watcher != nil
 			job.sameInputs = sameInputs
 			jobs = append(jobs, job)
@@ -131,6 +146,7 @@ func (p *Planner) Plan(ctx context.Context, targets []*desired.Target, sameInput
 		p.watcher.Add(recordsOfInterest(jobs))
 	}
 	runPhase(ctx, jobs, (*targetJob).findObjects)
+	shareRemovals(jobs)
 	var notices []string
 	if p.watcher != nil {
 		notices = p.watcher.Replace(allOfInterest(jobs))
@@ -143,11 +159,39 @@ func (p *Planner) Plan(ctx context.Context, targets []*desired.Target, sameInput
 		job.result.Unwatched = len(notices) > 0
 		if job.result.Err != nil {
 			job.result.Transient = true
-			continue
+		} else {
+			p.caches[job.target.Bundle.Name] = job.cache
+			limitDeletes(job.result, p.options)
+			job.result.Sweep = findSweep(job.result)
 		}
-		p.caches[job.target.Bundle.Name] = job.cache
+		if job.result.Transient {
+			p.survey = nil
+		}
 	}
 	return results
+}
+
+// optionsFor adds the survey of the member, which is kept for a while since it takes a request for each kind.
+func (p *Planner) optionsFor(target *desired.Target) Options {
+	if !p.survey.isUsableFor(target.Member.Catalog) {
+		p.survey = NewSurvey(kube.Client{Transport: target.Member}, target.Member.Catalog)
+	}
+	options := p.options
+	options.survey = p.survey
+	return options
+}
+
+// shareRemovals tells each result what all of them remove.
+func shareRemovals(jobs []*targetJob) {
+	removed := map[object.Key]bool{}
+	for _, job := range jobs {
+		job.result.alsoRemoved = removed
+		for _, wanted := range job.result.Objects {
+			if wanted.Removal != "" {
+				removed[wanted.Key] = true
+			}
+		}
+	}
 }
 
 // runPhase runs one phase of each job that has not failed, all at once.

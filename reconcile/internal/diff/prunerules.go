@@ -1,7 +1,6 @@
 package diff
 
 import (
-	"cmp"
 	"fmt"
 	"strings"
 
@@ -56,33 +55,20 @@ func keepIfRecreated(c pruneCandidate) (string, bool) {
 
 // keepIfHandedOver spares an object that another bundle has taken.
 func keepIfHandedOver(c pruneCandidate) (string, bool) {
-	other := otherBundle(c.live, c.target.Bundle.Name)
+	other := otherBundle(c.live, c.target.Bundle)
 	return "now belongs to bundle " + other, c.Removal != desired.MarkedAbsent && other != ""
 }
 
-// keepMarks are ours and those of Helm, Argo CD and Flux: a repository that was written for them counts on theirs.
-var keepMarks = []struct{ name, value string }{
-	{object.PruneAnnotation, "false"},
-	{"helm.sh/resource-policy", "keep"},
-	{"argocd.argoproj.io/sync-options", "Prune=false"},
-	{"kustomize.toolkit.fluxcd.io/prune", "disabled"},
+// keepIfMarked spares an object that asks for it.
+func keepIfMarked(c pruneCandidate) (string, bool) {
+	keptBy := deletionMarksOf(c.live).keptBy(c.target)
+	return "is marked " + keptBy, keptBy != "" && c.Removal != desired.MarkedAbsent
 }
 
-// keepIfMarked spares an object that asks for it. fleetdeck/prune=true overrules the marks of others.
-func keepIfMarked(c pruneCandidate) (string, bool) {
-	annotations := c.live.GetAnnotations()
-	if c.Removal == desired.MarkedAbsent || annotations[object.PruneAnnotation] == "true" {
-		return "", false
-	}
-	for _, mark := range keepMarks {
-		values := cmp.Or(annotations[mark.name], c.live.GetLabels()[mark.name])
-		for value := range strings.SplitSeq(values, ",") {
-			if strings.EqualFold(strings.TrimSpace(value), mark.value) {
-				return "is marked " + mark.name + "=" + mark.value, true
-			}
-		}
-	}
-	return "", false
+// whyToConfirm names the mark with which an object asks not to be deleted without consent.
+func whyToConfirm(c pruneCandidate) (string, bool) {
+	confirmedBy := deletionMarksOf(c.live).confirmedBy(asksForNothing(c.target))
+	return "is marked " + confirmedBy, confirmedBy != "" && c.Removal != desired.MarkedAbsent
 }
 
 // keepIfNotSelectable keeps pruneSelector from what a controller makes, and from the records of any bundle.

@@ -5,11 +5,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/jsonmergepatch"
-	"k8s.io/apimachinery/pkg/util/strategicpatch"
-	"k8s.io/client-go/kubernetes/scheme"
 
+	"fleetdeck/internal/base/distinct"
 	"fleetdeck/internal/k8s/fields"
 	"fleetdeck/internal/k8s/kube"
 	"fleetdeck/internal/k8s/secret"
@@ -18,63 +15,118 @@ import (
 	"fleetdeck/reconcile/internal/write"
 )
 
-// A server-side apply never removes a field that plain `kubectl apply` once set. So the first change to
-// such an object is a takeover: kubectl's own three-way patch, after which the ownership moves. The same
-// patch removes a dropped field that another manager still holds, and the fields of leftovers.go.
+// A server-side apply never removes a field that another manager holds. Where that manager applied the object
+// before fleetdeck did, the update is a takeover: the state to reach is worked out here, and sent as one patch.
+// A takeover also removes a dropped field that a person holds too, and the fields of leftovers.go.
 
-// formerManagers are the tools that made an object before fleetdeck took it.
-// They keep their claim on each field that fleetdeck sets to the same value.
-var formerManagers = []string{
-	"kubectl-create", "helm", "helm-controller", "kustomize-controller", "argocd-controller", "argocd-application-controller",
+// deploymentTools are the field managers of the tools that apply whole manifests.
+var deploymentTools = []string{
+	"helm", "helm-controller", "kustomize-controller", "argocd-controller", "argocd-application-controller",
+}
+
+// formerTools returns the managers whose fields give way to the manifest. An undo takes nothing from another tool.
+func formerTools(wanted *desired.Object, live *unstructured.Unstructured) []fields.Manager {
+	appliedByKubectl := object.AppliedByKubectl(live)
+	return slices.DeleteFunc(fields.Managers(live.Object), func(manager fields.Manager) bool {
+		switch {
+		case manager.Name == object.FieldManager || manager.Subresource != "":
+			return true
+		case object.IsClientSideApply(manager):
+			return !appliedByKubectl || !object.IsOnlyClientSideApply(manager)
+		}
+		return wanted.Undo != nil || !isDeploymentTool(manager, live)
+	})
+}
+
+// isDeploymentTool knows a tool by its name or, since that can be set, by the mark that it has put on the object.
+func isDeploymentTool(manager fields.Manager, live *unstructured.Unstructured) bool {
+	if slices.Contains(deploymentTools, manager.Name) {
+		return true
+	}
+	return !isHandTool(manager) && slices.ContainsFunc(toolMarks, func(mark toolMark) bool {
+		return manager.Set.Holds(live.Object, mark.path)
+	})
+}
+
+// mayBeOverruled reports whether a field that the manifest drops goes even though a manager holds it too.
+func mayBeOverruled(manager fields.Manager, live *unstructured.Unstructured) bool {
+	madeTheObject := manager.Name == "kubectl-create" || object.IsClientSideApply(manager) || isDeploymentTool(manager, live)
+	return manager.Subresource == "" && (madeTheObject || isHandTool(manager) || manager.Name == object.FieldManager)
+}
+
+// hasFormerOwner reports whether an object has yet to be taken over.
+func hasFormerOwner(wanted *desired.Object, live *unstructured.Unstructured) bool {
+	return object.AppliedByKubectl(live) || len(formerTools(wanted, live)) > 0
+}
+
+// needsTakeover reports whether applying content to live would leave fields behind.
+// applied is the dry-run of that apply, or nil if it was refused.
+func needsTakeover(wanted *desired.Object, content map[string]any, live, applied *unstructured.Unstructured) bool {
+	wasCutShort := slices.ContainsFunc(fields.Managers(live.Object), object.IsOurPatch)
+	if hasFormerOwner(wanted, live) || wasCutShort || len(leftovers(wanted, content, live)) > 0 {
+		return true
+	}
+	return applied != nil && keepsDroppedField(live, applied)
 }
 
 // keepsDroppedField reports whether an apply, which turns live into after, leaves a field
-// that the manifest has dropped, because a former manager or a person also holds it.
+// that the manifest has dropped, because a manager that may be overruled also holds it.
 func keepsDroppedField(live, after *unstructured.Unstructured) bool {
 	stillOurs := object.OurFields(after)
 	dropped := object.OurFields(live).Additions(fields.Content(live.Object), func(path fields.Path) bool {
 		return stillOurs.Holds(after.Object, path)
 	})
 	for _, manager := range fields.Managers(after.Object) {
-		mayBeOverruled := slices.Contains(formerManagers, manager.Name) || isHandTool(manager) || object.IsOurPatch(manager)
 		holds := func(path fields.Path) bool { return manager.Set.Holds(after.Object, path) }
-		if manager.Subresource == "" && mayBeOverruled && slices.ContainsFunc(dropped, holds) {
+		if manager.Name != object.FieldManager && slices.ContainsFunc(dropped, holds) && mayBeOverruled(manager, live) {
 			return true
 		}
 	}
 	return false
 }
 
-// threeWayPatch returns the patch that gives live the content, and removes what was applied before and is not in it.
-func threeWayPatch(wanted *desired.Object, content map[string]any, live *unstructured.Unstructured) (write.Patch, error) {
-	appliedBefore := fields.Overlay(lastApplied(live), object.OurFields(live).Extract(live.Object))
-	appliedBefore = withLeftovers(appliedBefore, wanted, content, live)
-	// With the two maps present, the patch removes single keys, and not those of others too.
-	emptyMaps := map[string]any{"metadata": map[string]any{"labels": map[string]any{}, "annotations": map[string]any{}}}
-	original := kube.JSON(appliedBefore)
-	modified := kube.JSON(fields.Overlay(content, emptyMaps))
-	current := kube.JSON(live.Object)
-
-	if !scheme.Scheme.Recognizes(wanted.GroupVersionKind()) { // the merge keys of a custom kind are not known
-		body, err := jsonmergepatch.CreateThreeWayJSONMergePatch(original, modified, current)
-		if err != nil {
-			return write.Patch{}, err
+// newTakeover returns the write that gives live the content, and removes what was applied before and is not in it.
+func newTakeover(wanted *desired.Object, content map[string]any, live, applied *unstructured.Unstructured) write.Takeover {
+	former := formerTools(wanted, live)
+	after := fields.Merge(live.Object, content, holdersOf(live, applied, former))
+	for _, path := range append(leftovers(wanted, content, live), object.LastAppliedPath) {
+		after = path.Without(after)
+	}
+	for _, path := range slices.Concat(wanted.IgnoredIn(live.Object), marksOfOtherTools(live), []fields.Path{statusPath}) {
+		_, stays := path.Get(after)
+		if value, present := path.Get(live.Object); present && !stays {
+			after = path.With(after, value)
 		}
-		return decodePatch(wanted, types.MergePatchType, body)
 	}
-	typed, err := scheme.Scheme.New(wanted.GroupVersionKind())
-	if err != nil {
-		return write.Patch{}, err
+	takeover := write.Takeover{Patch: patchTo(wanted, live, after), Content: content}
+	for _, manager := range fields.Managers(live.Object) {
+		if object.IsClientSideApply(manager) && object.AppliedByKubectl(live) {
+			takeover.Former = distinct.Append(takeover.Former, manager.Name)
+		}
 	}
-	mergeKeys, err := strategicpatch.NewPatchMetaFromStruct(typed)
-	if err != nil {
-		return write.Patch{}, err
+	for _, manager := range former {
+		takeover.Former = distinct.Append(takeover.Former, manager.Name)
 	}
-	body, err := strategicpatch.CreateThreeWayMergePatch(original, modified, current, mergeKeys, true)
-	if err != nil {
-		return write.Patch{}, err
+	return takeover
+}
+
+// holdersOf sorts the fields of live into those that were applied before, and those that controllers have set.
+func holdersOf(live, applied *unstructured.Unstructured, former []fields.Manager) fields.Holders {
+	managers := fields.Managers(live.Object)
+	holders := fields.Holders{All: fields.UnionOf(managers)}
+	if applied != nil { // it also knows the lists of an object that has no managedFields
+		holders.All = fields.Union(holders.All, fields.UnionOf(fields.Managers(applied.Object)))
 	}
-	return decodePatch(wanted, types.StrategicMergePatchType, body)
+	holders.Obsolete = fields.Union(fields.UnionOf(former), fields.Mentioned(lastApplied(live), holders.All))
+	for _, manager := range managers {
+		switch {
+		case manager.Name == object.FieldManager:
+			holders.Obsolete = fields.Union(holders.Obsolete, manager.Set)
+		case !mayBeOverruled(manager, live):
+			holders.Protected = fields.Union(holders.Protected, manager.Set)
+		}
+	}
+	return holders
 }
 
 // lastApplied returns the manifest in kubectl's annotation, with a Secret's stringData as the keys of its data.
@@ -90,13 +142,13 @@ func lastApplied(live *unstructured.Unstructured) map[string]any {
 		}
 		delete(applied, "stringData")
 	}
+	for _, path := range identityPaths {
+		applied = path.Without(applied)
+	}
 	return applied
 }
 
-func decodePatch(wanted *desired.Object, patchType types.PatchType, body []byte) (write.Patch, error) {
-	decoded, err := kube.Decode(body)
-	if err != nil {
-		return write.Patch{}, err
-	}
-	return write.Patch{Object: wanted, Type: patchType, Body: decoded.Object}, nil
+// patchTo returns the patch that turns live into after.
+func patchTo(wanted *desired.Object, live *unstructured.Unstructured, after map[string]any) write.Patch {
+	return write.Patch{Object: wanted, Body: fields.MergePatch(live.Object, after)}
 }

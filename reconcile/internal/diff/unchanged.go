@@ -23,7 +23,7 @@ var identityPaths = []fields.Path{
 // isUnchanged reports whether applying content would do nothing: it is what was applied last,
 // and the fields that fleetdeck owned then are still its own and have the same values.
 func isUnchanged(wanted *desired.Object, content map[string]any, live *unstructured.Unstructured, entry store.Entry) bool {
-	if entry.UID != live.GetUID() || object.AppliedByKubectl(live) {
+	if entry.UID != live.GetUID() || hasFormerOwner(wanted, live) {
 		return false
 	}
 	if wanted.GroupKind() == object.SecretKind { // no digest of a Secret is stored
@@ -35,9 +35,9 @@ func isUnchanged(wanted *desired.Object, content map[string]any, live *unstructu
 	return entry.Manifest == manifestDigest(wanted, content) && entry.Fields == fieldsDigest(wanted, live)
 }
 
-// EntryFor returns the inventory's entry for an object, after applied was written to it.
+// entryFor returns the inventory's entry for an object, after applied was written to it.
 // With a nil applied, the entry has no digests, and the next plan asks the server.
-func EntryFor(wanted *desired.Object, applied map[string]any, live *unstructured.Unstructured) store.Entry {
+func entryFor(wanted *desired.Object, applied map[string]any, live *unstructured.Unstructured) store.Entry {
 	entry := store.Entry{UID: live.GetUID(), Shared: otherTool(live)}
 	if applied != nil && wanted.GroupKind() != object.SecretKind {
 		entry.Manifest = manifestDigest(wanted, applied)

@@ -41,10 +41,23 @@ func IsClientSideApply(manager fields.Manager) bool {
 // Such an entry lasts only until the ownership of the patched fields has been put in order.
 func IsOurPatch(manager fields.Manager) bool { return manager.Name == FieldManager && !manager.Applies }
 
+// IsOnlyClientSideApply is IsClientSideApply less the managers that also stand for other writes.
+func IsOnlyClientSideApply(manager fields.Manager) bool {
+	return IsClientSideApply(manager) && manager.Name == clientSideManagers[0]
+}
+
+// WasWrittenByUs reports whether fleetdeck holds any field, also after a takeover that was cut short.
+func WasWrittenByUs(live *unstructured.Unstructured) bool {
+	return slices.ContainsFunc(fields.Managers(live.Object), func(manager fields.Manager) bool { return manager.Name == FieldManager })
+}
+
 // AppliedByKubectl reports whether plain `kubectl apply` manages an object.
 func AppliedByKubectl(live *unstructured.Unstructured) bool {
-	_, annotated := LastAppliedPath.Get(live.Object)
-	return annotated && slices.ContainsFunc(fields.Managers(live.Object), IsClientSideApply)
+	if _, annotated := LastAppliedPath.Get(live.Object); !annotated {
+		return false
+	}
+	managers := fields.Managers(live.Object)
+	return len(managers) == 0 || slices.ContainsFunc(managers, IsClientSideApply)
 }
 
 // FinalizerClause gives ", held up by finalizer NAME" to end a sentence about a deletion, or "" if there is no finalizer.

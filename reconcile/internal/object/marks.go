@@ -15,7 +15,12 @@ const (
 	BundleLabel = "fleetdeck/bundle"
 	// StateLabel marks an inventory, a lock or a revision.
 	StateLabel = "fleetdeck/state"
+	// OfLabel names the bundle that such a record is about.
+	OfLabel = "fleetdeck/of"
 )
+
+// StateNamespaceAnnotation is set on an object that was adopted from a bundle of the same name. It tells which of the two has it.
+const StateNamespaceAnnotation = "fleetdeck/state-namespace"
 
 // The annotations that a manifest may have. docs/settings.md describes them.
 const (

@@ -134,6 +134,8 @@ type Unit struct {
 	Left       bool        `json:"left,omitempty"`
 	Protected  bool        `json:"protected,omitempty"`
 	Operations []Operation `json:"operations,omitempty"`
+	// Sweep says how much the operations delete, if that is all or most of what the bundle holds.
+	Sweep string `json:"sweep,omitempty"`
 	// Holds are the objects that change elsewhere and are as they should be here, for the health gates.
 	Holds []Address `json:"holds,omitempty"`
 	// Source and Seal are there if any operation writes a Secret.
@@ -172,6 +174,8 @@ type Operation struct {
 	Ignore         []string `json:"ignore,omitempty"`
 	AwaitsCRD      bool     `json:"awaitsCRD,omitempty"`
 	HandedOverFrom string   `json:"handedOverFrom,omitempty"`
+	// Takes is what was shown to go along, less what Kubernetes makes by itself. A plan of the first release lacks it.
+	Takes []object.Key `json:"takes,omitzero"`
 	// UID and Live tell whether the object has been edited since. Live is a digest or, for a Secret, its resource version.
 	UID  types.UID `json:"uid,omitempty"`
 	Live string    `json:"live,omitempty"`

@@ -15,9 +15,6 @@ import (
 	"fleetdeck/reconcile/internal/object"
 )
 
-// ofLabel names the bundle that a record is about.
-const ofLabel = "fleetdeck/of"
-
 // Location is where one bundle keeps its records in a cluster.
 type Location struct {
 	Bundle    string
@@ -41,7 +38,7 @@ func (l Location) secrets() string { return kube.Path(kube.Core("secrets"), l.Na
 
 // metadata marks an object as a record. It lacks the bundle's label, so that it is never taken for a part of the bundle.
 func (l Location) metadata(role, name string) metav1.ObjectMeta {
-	labels := map[string]string{object.StateLabel: role, ofLabel: l.Bundle}
+	labels := map[string]string{object.StateLabel: role, object.OfLabel: l.Bundle}
 	return metav1.ObjectMeta{Name: name, Namespace: l.Namespace, Labels: labels}
 }
 

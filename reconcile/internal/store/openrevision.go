@@ -196,7 +196,7 @@ func overallOutcome(outcomes []object.Outcome) object.Outcome {
 
 // listRevisionSecrets returns the parts of all of one bundle's revisions.
 func listRevisionSecrets(ctx context.Context, client kube.Client, location Location) ([]metav1.PartialObjectMetadata, error) {
-	page, err := client.ListMetadata(ctx, location.secrets(), kube.Labelled(revisionSelector+","+ofLabel+"="+location.Bundle))
+	page, err := client.ListMetadata(ctx, location.secrets(), kube.Labelled(revisionSelector+","+object.OfLabel+"="+location.Bundle))
 	return page.Items, err
 }
 

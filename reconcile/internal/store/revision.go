@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -19,7 +20,7 @@ import (
 	"fleetdeck/reconcile/internal/object"
 )
 
-const revisionVersion = 1
+const revisionVersion = 2
 
 // The metadata and the keys of a revision's Secrets.
 const (
@@ -64,7 +65,7 @@ func headOf(metadata metav1.ObjectMeta) RevisionHead {
 	annotations := metadata.Annotations
 	started, _ := time.Parse(time.RFC3339Nano, annotations[startedAnnotation]) // without it, the revision sorts first
 	return RevisionHead{
-		Location: Location{Bundle: metadata.Labels[ofLabel], Namespace: metadata.Namespace},
+		Location: Location{Bundle: metadata.Labels[object.OfLabel], Namespace: metadata.Namespace},
 		Run: Run{
 			ID:      metadata.Labels[runLabel],
 			Started: started,
@@ -91,6 +92,8 @@ type Revision struct {
 	// Protected is true if writing to the cluster took consent, which undoing the run then takes too.
 	Protected bool     `json:"protected,omitempty"`
 	Changes   []Change `json:"changes"`
+	// Taken are the bundle's objects that go with a delete among Changes. One that is there too has no Previous here.
+	Taken []Change `json:"taken,omitempty"`
 }
 
 // Change is one object's entry in a revision.
@@ -106,7 +109,10 @@ type Change struct {
 
 // Previous is the state of an object before a change. A create has none.
 type Previous struct {
-	// Before is the manifest that would bring the object back.
+	// Object is the whole object but its status. Patch is the merge patch of what an update or a replace does to it.
+	Object json.RawMessage `json:"object,omitempty"`
+	Patch  json.RawMessage `json:"patch,omitempty"`
+	// Before stands in their place in version 1. It is a manifest of the fields that were fleetdeck's or were changed.
 	Before json.RawMessage `json:"before,omitempty"`
 	// Adopted is true if the object was not the bundle's.
 	Adopted bool `json:"adopted,omitempty"`
@@ -136,10 +142,46 @@ func ReadRevisions(ctx context.Context, client kube.Client, namespaces []string,
 		selector += "," + runLabel + "=" + run
 	}
 	secrets, err := listSecrets[corev1.Secret](ctx, client, namespaces, kube.Request{Query: kube.Labelled(selector)})
+	revisions, decodeErr := decodeRevisions(secrets)
+	return revisions, errors.Join(err, decodeErr)
+}
+
+// ReadChosenRevisions lists the heads in one namespace, and reads the revisions of those that are chosen, in one request.
+func ReadChosenRevisions(
+	ctx context.Context, client kube.Client, namespace string, isChosen func(RevisionHead) bool,
+) ([]*Revision, error) {
+	request := kube.Request{Path: Location{Namespace: namespace}.secrets(), Query: kube.Labelled(revisionSelector)}
+	listed, err := client.ListMetadata(ctx, request.Path, request.Query)
+	if err != nil {
+		return nil, err
+	}
+	var runs, bundles []string
+	for _, secret := range listed.Items {
+		if head := headOf(secret.ObjectMeta); secret.Annotations[partAnnotation] == "0" && isChosen(head) {
+			runs = distinct.Append(runs, head.Run.ID)
+			bundles = distinct.Append(bundles, head.Location.Bundle)
+		}
+	}
+	if len(runs) == 0 {
+		return nil, nil
+	}
+	request.Query = kube.Labelled(fmt.Sprintf("%s,%s in (%s),%s in (%s)",
+		revisionSelector, runLabel, strings.Join(runs, ","), object.OfLabel, strings.Join(bundles, ",")))
+	page, err := kube.Into[kube.Page[corev1.Secret]](ctx, client, request)
+	if err != nil {
+		return nil, err
+	}
+	revisions, _ := decodeRevisions(page.Items) // a run that left a part missing has written no object
+	return slices.DeleteFunc(revisions, func(revision *Revision) bool { return !isChosen(revision.RevisionHead) }), nil
+}
+
+// decodeRevisions returns those that are whole, the oldest first.
+func decodeRevisions(secrets []corev1.Secret) ([]*Revision, error) {
+	var err error
 	type identity struct{ namespace, bundle, run string }
 	partsOf := map[identity][]corev1.Secret{}
 	for _, secret := range secrets {
-		id := identity{namespace: secret.Namespace, bundle: secret.Labels[ofLabel], run: secret.Labels[runLabel]}
+		id := identity{namespace: secret.Namespace, bundle: secret.Labels[object.OfLabel], run: secret.Labels[runLabel]}
 		partsOf[id] = append(partsOf[id], secret)
 	}
 	var revisions []*Revision

@@ -8,10 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"fleetdeck/internal/base/async"
-	"fleetdeck/internal/k8s/fields"
 	"fleetdeck/internal/k8s/kube"
 	"fleetdeck/reconcile/internal/desired"
-	"fleetdeck/reconcile/internal/object"
 )
 
 const (
@@ -26,6 +24,7 @@ const (
 type Create struct {
 	Object  *desired.Object
 	Content map[string]any
+	Owners  Owners
 }
 
 func (c Create) request(dryRun bool) kube.Request {
@@ -38,11 +37,14 @@ func (c Create) DryRun() kube.Request { return c.request(true) }
 // Send implements Strategy.
 func (c Create) Send(ctx context.Context, sender *Sender, _ Guard) (*unstructured.Unstructured, error) {
 	for attempt := 1; ; attempt++ {
-		live, err := sender.send(ctx, c.request(false))
+		live, err := sender.store(ctx, c.request(false))
+		if err == nil {
+			return c.Owners.move(ctx, sender, c.Object, live)
+		}
 		// Each of several API servers learns of a new CRD in its own time.
 		kindUnknown := c.Object.AwaitsCRD && apierrors.IsNotFound(err)
 		if !kindUnknown || attempt == newKindAttempts {
-			return live, err
+			return nil, err
 		}
 		if !async.Sleep(ctx, kube.Backoff(attempt, 100*time.Millisecond, 2*time.Second)) {
 			return nil, err
@@ -54,8 +56,7 @@ func (c Create) Send(ctx context.Context, sender *Sender, _ Guard) (*unstructure
 type Apply struct {
 	Object  *desired.Object
 	Content map[string]any
-	// Disown ends fleetdeck's ownership of all fields afterwards.
-	Disown bool
+	Owners  Owners
 }
 
 func (a Apply) request(guard Guard, dryRun bool) kube.Request {
@@ -68,11 +69,8 @@ func (a Apply) DryRun() kube.Request { return a.request(Guard{}, true) }
 // Send implements Strategy.
 func (a Apply) Send(ctx context.Context, sender *Sender, guard Guard) (*unstructured.Unstructured, error) {
 	live, err := sender.update(ctx, a.Object, guard, a.request)
-	if err != nil || !a.Disown {
-		return live, err
+	if err != nil {
+		return nil, err
 	}
-	isOurs := func(manager fields.Manager) bool { return manager.Name == object.FieldManager }
-	return sender.followUp(ctx, a.Object, live, func(live *unstructured.Unstructured) requestFunc {
-		return dropManagers(a.Object, live, isOurs).request
-	})
+	return a.Owners.move(ctx, sender, a.Object, live)
 }

@@ -66,18 +66,25 @@ func contentPatch(live, after *unstructured.Unstructured) []patchOp {
 	return patch
 }
 
-// ownershipPatch gives live the managedFields of after, and leaves those for status as they are.
-func ownershipPatch(live, after *unstructured.Unstructured) []patchOp {
-	const list = "/metadata/managedFields/"
+// ownershipPatch gives live other entries of managedFields, and leaves those for status as they are.
+func ownershipPatch(live *unstructured.Unstructured, entries []map[string]any) []patchOp {
+	const list = "/metadata/managedFields"
 	patch := []patchOp{{Op: "test", Path: "/metadata/uid", Value: live.GetUID()}}
-	for i, manager := range slices.Backward(fields.Managers(live.Object)) {
+	managers := fields.Managers(live.Object)
+	if len(managers) == 0 {
+		patch = append(patch, patchOp{Op: "add", Path: list, Value: []any{}})
+	}
+	for i, manager := range slices.Backward(managers) {
 		if manager.Subresource != "status" {
-			pointer := list + strconv.Itoa(i)
+			pointer := list + "/" + strconv.Itoa(i)
 			patch = append(patch, patchOp{Op: "test", Path: pointer, Value: manager.Entry}, patchOp{Op: "remove", Path: pointer})
 		}
 	}
-	for _, entry := range object.ContentManagers(after) {
-		patch = append(patch, patchOp{Op: "add", Path: list + "-", Value: entry})
+	if len(entries) == 0 && len(managers) == len(object.ContentManagers(live)) {
+		entries = []map[string]any{{}} // an empty list would mean no change
+	}
+	for _, entry := range entries {
+		patch = append(patch, patchOp{Op: "add", Path: list + "/-", Value: entry})
 	}
 	return patch
 }

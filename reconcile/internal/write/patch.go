@@ -2,6 +2,7 @@ package write
 
 import (
 	"context"
+	"reflect"
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -14,18 +15,19 @@ import (
 	"fleetdeck/reconcile/internal/object"
 )
 
-// Patch changes some fields of an object with a merge patch or a strategic merge patch.
+// Patch changes some fields of an object with a JSON merge patch. That replaces each list whole,
+// so it reaches any state, also where the items of a list share a strategic merge key.
 type Patch struct {
 	Object *desired.Object
-	Type   types.PatchType
 	Body   map[string]any
+	Owners Owners
 }
 
 // request leaves out the guard's UID, since another would make the patch invalid and not
 // a conflict. The resource version is enough, as a patch never creates an object.
 func (p Patch) request(guard Guard, dryRun bool) kube.Request {
 	body := withResourceVersion(p.Body, guard.ResourceVersion)
-	return patchRequest(p.Object.Address, p.Type, kube.JSON(body), dryRun)
+	return patchRequest(p.Object.Address, types.MergePatchType, kube.JSON(body), dryRun)
 }
 
 // DryRun implements Strategy.
@@ -34,28 +36,13 @@ func (p Patch) DryRun() kube.Request { return p.request(Guard{}, true) }
 // Send implements Strategy.
 func (p Patch) Send(ctx context.Context, sender *Sender, guard Guard) (*unstructured.Unstructured, error) {
 	live, err := sender.update(ctx, p.Object, guard, p.request)
-	return live, p.goneAsConflict(err)
-}
-
-// goneAsConflict answers for a deleted object as an apply with its UID would.
-func (p Patch) goneAsConflict(err error) error {
-	if apierrors.IsNotFound(err) {
-		return asConflict(p.Object.Address, err)
+	if apierrors.IsNotFound(err) { // answer for a deleted object as an apply with its UID would
+		return nil, asConflict(p.Object.Address, err)
 	}
-	return err
-}
-
-// dropManagers returns the patch that removes some entries of managedFields. It changes no content.
-func dropManagers(wanted *desired.Object, live *unstructured.Unstructured, drop func(fields.Manager) bool) Patch {
-	var kept []any
-	for _, manager := range slices.DeleteFunc(fields.Managers(live.Object), drop) {
-		kept = append(kept, manager.Entry)
+	if err != nil {
+		return nil, err
 	}
-	if len(kept) == 0 { // an empty list would mean no change
-		kept = []any{map[string]any{}}
-	}
-	body := map[string]any{"metadata": map[string]any{"managedFields": kept}}
-	return Patch{Object: wanted, Type: types.MergePatchType, Body: body}
+	return p.Owners.move(ctx, sender, p.Object, live)
 }
 
 // Takeover updates an object with a patch that can also remove the fields of other
@@ -63,38 +50,28 @@ func dropManagers(wanted *desired.Object, live *unstructured.Unstructured, drop 
 type Takeover struct {
 	Patch   Patch
 	Content map[string]any
+	// Former names the managers whose claims end, since they would keep fields from ever being removed.
+	Former []string
 }
 
-// DryRun implements Strategy. It tries the patch; the requests that follow it are there to move ownership.
+// DryRun implements Strategy. It tries the patch, which is the only request that changes content.
 func (t Takeover) DryRun() kube.Request { return t.Patch.DryRun() }
 
-// Send implements Strategy.
+// Send implements Strategy. The apply that tells which fields are the manifest's is only a dry-run.
 func (t Takeover) Send(ctx context.Context, sender *Sender, guard Guard) (*unstructured.Unstructured, error) {
 	live, err := t.Patch.Send(ctx, sender, guard)
 	if err != nil {
 		return nil, err
 	}
-	live, err = t.moveOwnership(ctx, sender, live)
-	return live, t.Patch.goneAsConflict(err)
-}
-
-// moveOwnership claims the manifest's fields, and then ends the claims that would keep them from ever being removed.
-// The last-applied annotation goes last, so that the next plan takes up a takeover that was cut short.
-func (t Takeover) moveOwnership(
-	ctx context.Context, sender *Sender, live *unstructured.Unstructured,
-) (*unstructured.Unstructured, error) {
+	sender.Begun = true
 	wanted := t.Patch.Object
-	claim := Apply{Object: wanted, Content: t.Content}
-	live, err := sender.followUp(ctx, wanted, live, func(*unstructured.Unstructured) requestFunc { return claim.request })
+	applied, err := sender.send(ctx, Apply{Object: wanted, Content: t.Content}.DryRun())
 	if err != nil {
 		return nil, err
 	}
-	isObsolete := func(manager fields.Manager) bool {
-		return object.IsClientSideApply(manager) || object.IsOurPatch(manager)
-	}
-	return sender.followUp(ctx, wanted, live, func(live *unstructured.Unstructured) requestFunc {
-		cleanUp := dropManagers(wanted, live, isObsolete)
-		cleanUp.Body = object.LastAppliedPath.With(cleanUp.Body, nil)
-		return cleanUp.request
+	sender.Receipt.Unsettled = !reflect.DeepEqual(fields.Content(applied.Object), fields.Content(live.Object))
+	ours := slices.DeleteFunc(fields.Managers(applied.Object), func(manager fields.Manager) bool {
+		return manager.Name != object.FieldManager || !manager.Applies
 	})
+	return Owners{ReleaseAll: true, Drop: t.Former, Give: ours}.move(ctx, sender, wanted, live)
 }

@@ -21,10 +21,21 @@ type Sender struct {
 	// OnWait is told what the write waits for, and "" when the wait is over.
 	OnWait func(text string)
 	// Begun becomes true once the first of several requests has been carried out. An error after that leaves the write half done.
-	Begun bool
+	Begun   bool
+	Receipt Receipt
+}
+
+// Receipt is what a write has found out on its way.
+type Receipt struct {
 	// Stored is the server's answer to the one request that changes the object's content.
 	Stored *unstructured.Unstructured
+	// Unsettled is true if applying the manifest would change the object again.
+	Unsettled bool
+	// Orphans are the dependents that a replace was to delete, and could not.
+	Orphans []object.Key
 }
+
+var errChangedMeanwhile = fmt.Errorf("it was changed by someone else meanwhile: %w", ErrStale)
 
 // send returns the object that the server answers with.
 func (s *Sender) send(ctx context.Context, request kube.Request) (*unstructured.Unstructured, error) {
@@ -35,12 +46,19 @@ func (s *Sender) send(ctx context.Context, request kube.Request) (*unstructured.
 	return kube.Decode(response.Body)
 }
 
+// store sends the request that changes the object's content.
+func (s *Sender) store(ctx context.Context, request kube.Request) (*unstructured.Unstructured, error) {
+	live, err := s.send(ctx, request)
+	s.Receipt.Stored = live
+	return live, err
+}
+
 // update sends one request to an object that exists, under a guard.
 func (s *Sender) update(
 	ctx context.Context, wanted *desired.Object, guard Guard, request requestFunc,
 ) (*unstructured.Unstructured, error) {
 	if guard.expected == nil {
-		return s.send(ctx, request(guard, false))
+		return s.store(ctx, request(guard, false))
 	}
 	after, err := s.send(ctx, request(Guard{}, true))
 	if err != nil {
@@ -51,10 +69,8 @@ func (s *Sender) update(
 		return nil, err
 	}
 	s.Begun = true
-	attempt := func(live *unstructured.Unstructured, _ int) (*unstructured.Unstructured, error) {
-		return s.sendJSONPatch(ctx, wanted, ownershipPatch(live, after))
-	}
-	return s.retryWhileUnedited(ctx, wanted, live, attempt)
+	s.Receipt.Stored = live
+	return s.storeManagers(ctx, wanted, live, after)
 }
 
 // storeContent gives an object the content of after, if it still has that of before.
@@ -83,38 +99,22 @@ func (s *Sender) sendJSONPatch(ctx context.Context, wanted *desired.Object, patc
 	return live, err
 }
 
-// followUp sends a further request of a write that has begun. requestFor builds it from the newest state of the object.
-func (s *Sender) followUp(
-	ctx context.Context, wanted *desired.Object, live *unstructured.Unstructured,
-	requestFor func(live *unstructured.Unstructured) requestFunc,
+// storeManagers gives live the managedFields of after. It tries again after each conflict, as long as nobody has edited the object.
+func (s *Sender) storeManagers(
+	ctx context.Context, wanted *desired.Object, live, after *unstructured.Unstructured,
 ) (*unstructured.Unstructured, error) {
-	s.Begun = true
-	attempt := func(live *unstructured.Unstructured, conflicts int) (*unstructured.Unstructured, error) {
-		return s.update(ctx, wanted, GuardAfterConflicts(wanted, live, conflicts), requestFor(live))
-	}
-	return s.retryWhileUnedited(ctx, wanted, live, attempt)
-}
-
-// retryWhileUnedited makes another attempt after each conflict, as long as nobody has edited the object.
-func (s *Sender) retryWhileUnedited(
-	ctx context.Context, wanted *desired.Object, live *unstructured.Unstructured,
-	attempt func(live *unstructured.Unstructured, conflicts int) (*unstructured.Unstructured, error),
-) (*unstructured.Unstructured, error) {
-	contentOf := func(state *unstructured.Unstructured) object.Digest {
-		return GuardOf(wanted, &unstructured.Unstructured{Object: object.LastAppliedPath.Without(state.Object)}).ContentDigest
-	}
-	expected := contentOf(live)
+	expected := GuardOf(wanted, live).ContentDigest
 	for conflicts := 0; ; conflicts++ {
-		after, err := attempt(live, conflicts)
+		stored, err := s.sendJSONPatch(ctx, wanted, ownershipPatch(live, object.ContentManagers(after)))
 		if !apierrors.IsConflict(err) {
-			return after, err
+			return stored, err
 		}
 		live, err = s.Client.Get(ctx, wanted.Path())
 		if err != nil {
 			return nil, err
 		}
-		if live == nil || contentOf(live) != expected || conflicts == MaxConflicts {
-			return nil, fmt.Errorf("it was changed by someone else meanwhile: %w", ErrStale)
+		if GuardOf(wanted, live).ContentDigest != expected || conflicts == MaxConflicts {
+			return nil, errChangedMeanwhile
 		}
 	}
 }

@@ -1,6 +1,6 @@
 // Package write has a strategy for each kind of write to one object. A strategy builds its dry-run and
-// its real request from the same code, so that what a plan shows is what a run sends. Replace alone
-// cannot: the server has no dry-run of a delete and a create together.
+// its real request from the same code, so that what a plan shows is what a run sends. One request of
+// each changes content. Replace has no dry-run of its delete and its create together, so the create is tried apart.
 package write
 
 import (

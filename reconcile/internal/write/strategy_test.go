@@ -5,7 +5,6 @@ import (
 	"testing"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/types"
 
 	. "fleetdeck/internal/dev/testbed"
 	"fleetdeck/internal/k8s/fields"
@@ -37,7 +36,7 @@ func newSubject(t *testing.T, kind string) subject {
 	data := map[string]any{"value": "new"}
 	content := map[string]any{"apiVersion": "v1", "kind": key.Kind, "metadata": map[string]any{"name": key.Name}, "data": data}
 	create := write.Create{Object: s.wanted, Content: content}
-	patch := write.Patch{Object: s.wanted, Type: types.MergePatchType, Body: map[string]any{"data": data}}
+	patch := write.Patch{Object: s.wanted, Body: map[string]any{"data": data}}
 	s.strategy = map[string]write.Strategy{
 		"create":   create,
 		"apply":    write.Apply{Object: s.wanted, Content: content},

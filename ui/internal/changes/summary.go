@@ -72,7 +72,8 @@ const (
 // summaryLines returns the text of a summary: where it writes, what is left out, a line for each change, and the diffs.
 func summaryLines(proposal reconcile.Proposal) []screen.Text {
 	approval := proposal.Approval
-	lines := describeTargets(approval)
+	lines := screen.Bad.Texts(approval.Plan.Sweeps(approval.Changes))
+	lines = append(lines, describeTargets(approval)...)
 	if len(proposal.Blocked) > 0 {
 		lines = append(lines, screen.Warn.Textf("Left out: %s. One that only needs confirming can be approved by itself.",
 			printable.Count(len(proposal.Blocked), "blocked change")))
@@ -135,7 +136,7 @@ func (m *summary) Perform(s *screen.State, action keymap.Action) screen.Effect {
 	if action != keymap.Confirm {
 		return m.Page.Perform(s, action)
 	}
-	word := confirmingWord(m.approval.Allow)
+	word := confirmingWord(m.approval)
 	if word == "" {
 		return m.approver.confirm(s, m.approval)
 	}
@@ -151,12 +152,13 @@ func (m *summary) Perform(s *screen.State, action keymap.Action) screen.Effect {
 	}}
 }
 
-// confirmingWord returns the word that the operator must type, which names the most dangerous consent that is given.
+// confirmingWord returns the word that the operator must type, which names the greatest danger of an approval.
 // It is empty if no word is needed.
-func confirmingWord(consent reconcile.Consent) string {
+func confirmingWord(approval reconcile.Approval) string {
+	consent := approval.Allow
 	switch {
-	case consent&(reconcile.AllowCascade|reconcile.AllowEmpty) != 0:
-		return "delete"
+	case consent&(reconcile.AllowCascade|reconcile.AllowEmpty) != 0, len(approval.Plan.Sweeps(approval.Changes)) > 0:
+		return report.DeleteWord
 	case consent&reconcile.AllowProtected != 0:
 		return report.ProtectedWord
 	case consent&reconcile.AllowReplace != 0:

@@ -1,0 +1,76 @@
+package diff
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"fleetdeck/internal/base/printable"
+	"fleetdeck/reconcile/internal/object"
+)
+
+// A plan warns if it deletes this share of what a bundle holds on a member, and at least this many objects.
+const (
+	sweepPercent = 80
+	sweepObjects = 5
+)
+
+// isNewDelete is false for a delete that has been sent before, and that a finalizer holds up.
+func isNewDelete(op *Operation) bool { return op.Action == object.Delete && op.Cascade != nil }
+
+// limitDeletes blocks all the deletes of a result that has more than are allowed.
+// It blocks all, since there is no telling which of them were meant.
+func limitDeletes(result *Result, options Options) {
+	limit := cmp.Or(options.MaxDeletes, result.Target.Bundle.MaxDeletes)
+	deletes := 0
+	for _, op := range result.Operations {
+		if isNewDelete(op) {
+			deletes++
+		}
+	}
+	if limit == nil || deletes <= *limit {
+		return
+	}
+	setting := "maxDeletes"
+	if options.MaxDeletes != nil {
+		setting = "--max-deletes"
+	}
+	for i, op := range result.Operations {
+		if isNewDelete(op) {
+			const tooMany = "%s, but the bundle would delete %s there, and %s allows %d"
+			result.Operations[i] = Blocked(op.Object, fmt.Sprintf(tooMany, op.Removal, printable.Count(deletes, "object"), setting, *limit))
+		}
+	}
+}
+
+// findSweep says how much a result deletes, if that is all or most of what its bundle holds, as with a wrong namespace or
+// folder. It returns "" if it is not, or if that needs consent anyway. A wrong namespace leaves cluster-scoped objects alone.
+func findSweep(result *Result) string {
+	if !result.Target.Whole || result.Inventory == nil {
+		return ""
+	}
+	var deleted []object.Key
+	for _, op := range result.Operations {
+		if isNewDelete(op) && op.Removal.RestsOnInventory() && op.Needs&object.AllowEmpty == 0 {
+			deleted = append(deleted, op.Key)
+		}
+	}
+	if len(deleted) == 0 {
+		return ""
+	}
+	held := len(result.Inventory.Entries) - len(result.ObsoleteEntries)
+	namespacedStays := false
+	for _, wanted := range result.Objects {
+		isHeld := !result.Inventory.Entry(wanted.Key).IsZero()
+		namespacedStays = namespacedStays || isHeld && wanted.Removal == "" && wanted.Namespace != ""
+	}
+	namespacedGoes := slices.ContainsFunc(deleted, func(key object.Key) bool { return key.Namespace != "" })
+	isMost := len(deleted) >= sweepObjects && len(deleted)*100 >= held*sweepPercent
+	if len(deleted) < held && !isMost && (namespacedStays || !namespacedGoes) {
+		return ""
+	}
+	if len(deleted) >= held {
+		return "everything"
+	}
+	return fmt.Sprintf("%d of the %d objects", len(deleted), held)
+}

@@ -1,0 +1,145 @@
+package reconcile
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"fleetdeck/internal/k8s/kube"
+	"fleetdeck/internal/k8s/secret"
+	"fleetdeck/reconcile/internal/desired"
+	"fleetdeck/reconcile/internal/diff"
+	"fleetdeck/reconcile/internal/object"
+	"fleetdeck/reconcile/internal/planfile"
+	"fleetdeck/reconcile/internal/store"
+)
+
+// restoredUnit is one unit of a saved plan with its target.
+type restoredUnit struct {
+	saved  planfile.Unit
+	target *desired.Target
+	// objects has one for each saved operation.
+	objects []*desired.Object
+	// secretsErr says why the Secrets among them are still masked.
+	secretsErr error
+	// writtenBy names, for each object that has been written since the plan was made, a run that has.
+	writtenBy map[object.Key]string
+	// outlived is true if so many runs have followed that their revisions no longer tell of all.
+	outlived bool
+}
+
+// findLaterRuns reads the bundle's revisions. An object that was created and then pruned looks as it did when it was planned.
+func (u *restoredUnit) findLaterRuns(ctx context.Context, planned time.Time) error {
+	if u.saved.Bundle == "" || len(u.target.Objects) == 0 {
+		return nil
+	}
+	client := kube.Client{Transport: u.target.Member}
+	location := diff.LocationOf(u.target.Bundle)
+	later, err := store.ReadChosenRevisions(ctx, client, location.Namespace, func(head store.RevisionHead) bool {
+		return head.Location == location && head.Run.Started.After(planned)
+	})
+	if err != nil {
+		return fmt.Errorf("bundle %s: cannot tell whether the plan has been applied before: %w", location.Bundle, err)
+	}
+	u.outlived = len(later) >= store.RevisionsKept
+	u.writtenBy = map[object.Key]string{}
+	for _, revision := range later {
+		for _, change := range revision.Changes {
+			if change.Outcome == object.Done {
+				u.writtenBy[change.Key] = revision.Run.ID
+			}
+		}
+	}
+	return nil
+}
+
+func (u *restoredUnit) lacksValues(wanted *desired.Object) bool {
+	return u.secretsErr != nil && secret.Is(wanted.Content)
+}
+
+// compareWith returns a result with exactly the saved operations. Those that planned does not confirm are stale.
+func (u *restoredUnit) compareWith(planned *diff.Result) *diff.Result {
+	result := new(*planned)
+	result.Objects = nil
+	result.Operations = nil
+	result.ObsoleteEntries = nil
+	if result.Err != nil {
+		return result
+	}
+	result.Sweep = u.saved.Sweep
+	current := map[*desired.Object]*diff.Operation{}
+	for _, op := range planned.Operations {
+		current[op.Object] = op
+	}
+	for i, wanted := range u.objects {
+		result.Objects = append(result.Objects, wanted)
+		result.Operations = append(result.Operations, u.confirm(u.saved.Operations[i], wanted, current[wanted]))
+	}
+	for _, address := range u.saved.Holds {
+		result.Objects = append(result.Objects, &desired.Object{Address: address.Parsed()})
+	}
+	return result
+}
+
+// confirm returns now, which may be nil, if it is what was saved. Otherwise it returns the saved operation, for showing only.
+func (u *restoredUnit) confirm(saved planfile.Operation, wanted *desired.Object, now *diff.Operation) *diff.Operation {
+	looksAsSaved := now != nil && isAsSaved(now, saved)
+	if looksAsSaved && !takesMore(now, saved) && u.writtenBy[wanted.Key] == "" && !u.outlived {
+		confirmed := *now
+		confirmed.Needs |= saved.Needs
+		confirmed.Reason = cmp.Or(saved.Reason, now.Reason)
+		return &confirmed
+	}
+	op := &diff.Operation{
+		Object:      wanted,
+		Action:      saved.Action,
+		Reason:      saved.Reason,
+		Fields:      saved.Fields,
+		ShownDigest: object.DigestOf(saved.Fields, saved.Object),
+	}
+	if wanted.Content != nil {
+		op.After = diff.Masked(wanted.Content)
+	}
+	switch {
+	case saved.Action == object.Blocked:
+	case u.lacksValues(wanted):
+		op.StaleBecause = u.secretsErr.Error()
+	case now != nil && now.Action == object.Blocked:
+		op.StaleBecause = now.Reason
+	case !looksAsSaved:
+		op.StaleBecause = "the object has changed since the plan was made"
+	case takesMore(now, saved):
+		op.StaleBecause = "it would take objects along that the plan did not name"
+	case u.writtenBy[wanted.Key] != "":
+		op.StaleBecause = "run " + u.writtenBy[wanted.Key] + " has written the object since the plan was made"
+	default:
+		op.StaleBecause = fmt.Sprintf("the bundle has had %d runs or more since the plan was made", store.RevisionsKept)
+	}
+	return op
+}
+
+// isAsSaved compares the action, the live object and the values of the diff. It passes over who would lose a field.
+func isAsSaved(now *diff.Operation, saved planfile.Operation) bool {
+	digestOfValues := func(changed []object.Field) object.Digest {
+		var values []json.RawMessage
+		for _, field := range changed {
+			values = append(values, kube.JSON(field.Path), field.From, field.To)
+		}
+		return object.DigestOf(values)
+	}
+	sameObject := now.Guard.UID == saved.UID && liveStateOf(now) == saved.Live
+	return now.Action == saved.Action && sameObject && digestOfValues(now.Fields) == digestOfValues(saved.Fields)
+}
+
+// takesMore reports whether an operation takes an object along that the saved one did not name.
+// A plan of the first release names none, but its consent covers what a Namespace, a CRD or a claim holds.
+func takesMore(now *diff.Operation, saved planfile.Operation) bool {
+	if saved.Takes == nil && saved.Needs&object.AllowCascade != 0 {
+		return false
+	}
+	return !sets.New(saved.Takes...).HasAll(now.Cascade.Notable()...)
+}
