@@ -5,6 +5,9 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
+
+	"fleetdeck/reconcile/internal/apply"
+	"fleetdeck/reconcile/internal/diff"
 )
 
 // ErrReadOnly is what an Engine with Options.ReadOnly answers to an approval.
@@ -16,8 +19,8 @@ var errNoPlan = errors.New("an approval needs the plan that was shown")
 type Approval struct {
 	Plan *Plan
 	// Changes come from Plan, whole or for fewer members; one that was edited otherwise is refused. A blocked
-	// one is reported as skipped and, unless it is a removal, holds back its member's deletes. If they are all
-	// of Plan.Changes, the plan's errors count against the run.
+	// one is reported as skipped and, unless it is a removal, holds back its member's deletes and the changes
+	// that need it. If they are all of Plan.Changes, the plan's errors count against the run.
 	Changes []*Change
 	// Allow is consent beyond Options.Allow, for changes that are blocked only for want of it.
 	Allow Consent
@@ -51,7 +54,7 @@ func (a Approval) checked() (Approval, error) {
 type Proposal struct {
 	// Approval has no changes if none of the chosen can be written. Its Allow is the consent to ask for.
 	Approval Approval
-	// Blocked are the chosen changes that cannot be written.
+	// Blocked are the chosen changes that cannot be written, and those that need one of them.
 	Blocked []*Change
 	// DeletesHeldBack names the members on which chosen deletes are left out, because one of Blocked is on them.
 	DeletesHeldBack []string
@@ -73,6 +76,8 @@ func selectChanges(chosen []*Change, includeHeld bool) Proposal {
 			holdingBack.Insert(change.Members...)
 		}
 	}
+	writable, needingBlocked := splitOffDependents(writable, proposal.Blocked)
+	proposal.Blocked = append(proposal.Blocked, needingBlocked...)
 	heldBack := sets.New[string]()
 	for _, change := range writable {
 		if change.unblockedAction() == Delete && holdingBack.HasAny(change.Members...) {
@@ -86,4 +91,56 @@ func selectChanges(chosen []*Change, includeHeld bool) Proposal {
 	}
 	proposal.DeletesHeldBack = sets.List(heldBack)
 	return proposal
+}
+
+// splitOffDependents takes out of writable each change, on each member, that needs a blocked one. It returns those as blocked.
+func splitOffDependents(writable, blocked []*Change) (free, dependents []*Change) {
+	if len(blocked) == 0 {
+		return writable, nil
+	}
+	reasons := whyHeldBack(writable, blocked)
+	for _, change := range writable {
+		var freeOn, heldOn []string
+		reason := ""
+		for i, op := range change.operations {
+			if reasons[op.Operation] == "" {
+				freeOn = append(freeOn, change.Members[i])
+			} else {
+				heldOn = append(heldOn, change.Members[i])
+				reason = reasons[op.Operation]
+			}
+		}
+		if len(heldOn) == 0 {
+			free = append(free, change)
+			continue
+		}
+		free = append(free, change.Only(freeOn...))
+		dependent := change.Only(heldOn...)
+		dependent.Action = Blocked
+		dependent.Reason = reason
+		dependents = append(dependents, dependent)
+	}
+	return free, dependents
+}
+
+// whyHeldBack gives the reason for each operation of writable that a run would skip for one of blocked.
+func whyHeldBack(writable, blocked []*Change) map[*diff.Operation]string {
+	byMember := map[string][]*apply.Task{}
+	add := func(changes []*Change, refused bool) {
+		for _, change := range changes {
+			for _, op := range change.operations {
+				task := &apply.Task{Operation: op.Operation, Planned: op.result, Refused: refused}
+				byMember[task.Member().Name] = append(byMember[task.Member().Name], task)
+			}
+		}
+	}
+	add(writable, false)
+	add(blocked, true)
+	reasons := map[*diff.Operation]string{}
+	for _, tasks := range byMember {
+		for task, reason := range apply.HeldBack(tasks) {
+			reasons[task.Operation] = reason
+		}
+	}
+	return reasons
 }

@@ -15,24 +15,48 @@ import (
 const (
 	healthPoll           = 500 * time.Millisecond
 	defaultHealthTimeout = 5 * time.Minute
+	// ungatedGoneTimeout is how long a run that waits for no health still waits for custom resources to go.
+	ungatedGoneTimeout = time.Minute
 )
 
 // gatedMember is a member whose health is waited for.
 type gatedMember struct {
-	stop    *Stop
+	*batchMember
+	// deletes are the tasks that wait for the gate.
+	deletes []*apply.Task
 	check   *apply.HealthCheck
 	verdict apply.Verdict
 }
 
+// newGatedMember checks what was written to a member, and what the run changes elsewhere and the member has already.
+func newGatedMember(env *environment, member *batchMember) *gatedMember {
+	gated := &gatedMember{batchMember: member, deletes: member.pendingTasks(), verdict: apply.Verdict{Health: discovery.Healthy}}
+	gated.check = apply.NewHealthCheck(env.fleet, member.cluster, env.options.Registry, nil)
+	for _, wanted := range member.inSync {
+		gated.check.Add(apply.Watched{Object: wanted})
+	}
+	gated.watchDone(member.tasks)
+	return gated
+}
+
+// watchDone adds those of tasks that are done to the check.
+func (m *gatedMember) watchDone(tasks []*apply.Task) {
+	for _, task := range tasks {
+		if task.Outcome() == object.Done {
+			m.check.Add(apply.WatchedAfter(task.Operation))
+		}
+	}
+}
+
 func (m *gatedMember) isUnhealthy() bool { return m.verdict.Health != discovery.Healthy }
+
+func (m *gatedMember) hasDeletes() bool { return len(m.deletes) > 0 }
+
+func (m *gatedMember) hasObjectsToCheck() bool { return !m.check.IsEmpty() }
 
 // awaitHealth is the health gate. It waits until all of a batch is healthy and has stayed so for the soak, and otherwise
 // returns what should halt the run. It polls every member until then, since one that was healthy first may fail later.
-func awaitHealth(run *Run, wave Wave, members []*batchMember) (trouble string) {
-	gated := make([]*gatedMember, len(members))
-	for i, member := range members {
-		gated[i] = &gatedMember{stop: member.Stop, check: newHealthCheck(run.env, member)}
-	}
+func awaitHealth(run *Run, wave Wave, gated []*gatedMember) (trouble string) {
 	clock := gateClock{timeout: cmp.Or(wave.Timeout, defaultHealthTimeout), soak: wave.Soak, started: time.Now()}
 	for {
 		async.Each(gated, run.env.options.Concurrency, func(member *gatedMember) { member.verdict = member.check.Poll(run.ctx) })
@@ -44,10 +68,10 @@ func awaitHealth(run *Run, wave Wave, members []*batchMember) (trouble string) {
 		clock.advance(time.Now(), allHealthy)
 		for _, member := range gated {
 			status := clock.statusOf(member.verdict)
-			run.setPhase(member.stop, status.phase)
-			run.setWait(member.stop.Member, status.waitingFor)
+			run.setPhase(member.Stop, status.phase)
+			run.setWait(member.Member, status.waitingFor)
 			if trouble == "" && status.trouble != "" {
-				trouble = member.stop.Member + ": " + status.trouble
+				trouble = member.Member + ": " + status.trouble
 			}
 		}
 		if clock.hasPassed() || trouble != "" {
@@ -55,20 +79,6 @@ func awaitHealth(run *Run, wave Wave, members []*batchMember) (trouble string) {
 		}
 		async.Sleep(run.ctx, healthPoll)
 	}
-}
-
-// newHealthCheck covers what was written to a member, and what the run changes elsewhere and the member has already.
-func newHealthCheck(env *environment, member *batchMember) *apply.HealthCheck {
-	var watched []apply.Watched
-	for _, wanted := range member.inSync {
-		watched = append(watched, apply.Watched{Object: wanted})
-	}
-	for _, task := range member.tasks {
-		if task.Outcome() == object.Done {
-			watched = append(watched, apply.WatchedAfter(task.Operation))
-		}
-	}
-	return apply.NewHealthCheck(env.fleet, member.cluster, env.options.Registry, watched)
 }
 
 // gateClock keeps the times of one gate, and decides from them. It reads no clock itself.

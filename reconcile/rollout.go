@@ -106,7 +106,7 @@ func (r *rollout) runBatch(current batch, later []batch) {
 
 // attemptBatch writes a batch and waits for its health. It returns what should halt the run, or "".
 func (r *rollout) attemptBatch(current batch, later []batch) (trouble string) {
-	async.Each(current.members, r.run.env.options.Concurrency, r.writeMember)
+	async.Each(current.members, r.run.env.options.Concurrency, func(member *batchMember) { r.writeMember(member, current) })
 	var toCheck []*batchMember
 	for _, member := range current.members {
 		switch why := member.trouble(later); {
@@ -119,17 +119,74 @@ func (r *rollout) attemptBatch(current batch, later []batch) (trouble string) {
 			r.run.setPhase(member.Stop, Untouched)
 		}
 	}
-	// Outside the waves, one member's failure halts nothing.
-	if inWave := current.Name != ""; inWave && trouble != "" {
-		return trouble
+	if !current.isInWave() {
+		trouble = "" // there, one member's failure halts nothing
 	}
-	if !current.gated || len(toCheck) == 0 || r.run.isAborted() {
-		return ""
+	if trouble == "" && current.gated && len(toCheck) > 0 && !r.run.isAborted() {
+		trouble = r.passGate(current, toCheck)
 	}
-	return awaitHealth(r.run, current.Wave, toCheck)
+	for _, member := range current.members {
+		apply.SkipPending(member.tasks, "not deleted, since the health gate was not passed")
+	}
+	return trouble
 }
 
-func (r *rollout) writeMember(member *batchMember) {
+// passGate waits for the health of what was written, then sends the deletes, and waits again until their objects
+// have gone. The soak comes before the deletes, unless there is nothing to check until then.
+func (r *rollout) passGate(current batch, members []*batchMember) (trouble string) {
+	run := r.run
+	var gated []*gatedMember
+	for _, member := range members {
+		gated = append(gated, newGatedMember(run.env, member))
+	}
+	async.Each(gated, run.env.options.Concurrency, func(member *gatedMember) {
+		member.check.Add(apply.UsersOfDeletes(run.ctx, run.env.fleet, member.tasks)...)
+	})
+	wave := current.Wave
+	if !slices.ContainsFunc(gated, (*gatedMember).hasDeletes) {
+		return awaitHealth(run, wave, gated)
+	}
+	if slices.ContainsFunc(gated, (*gatedMember).hasObjectsToCheck) {
+		trouble = awaitHealth(run, wave, gated)
+		wave.Soak = 0
+	}
+	if run.isAborted() || trouble != "" && current.isInWave() {
+		return trouble
+	}
+	async.Each(gated, run.env.options.Concurrency, r.deleteAfterGate)
+	var sound []*gatedMember
+	for _, member := range gated {
+		if why := member.trouble(nil); why == "" {
+			sound = append(sound, member)
+		} else if current.isInWave() {
+			trouble = cmp.Or(trouble, member.Member+": "+why)
+		}
+	}
+	if run.isAborted() || trouble != "" || len(sound) == 0 {
+		return trouble
+	}
+	return awaitHealth(run, wave, sound)
+}
+
+// deleteAfterGate sends the deletes of a member that is healthy.
+func (r *rollout) deleteAfterGate(member *gatedMember) {
+	if !member.hasDeletes() || member.isUnhealthy() {
+		return
+	}
+	run := r.run
+	run.awaitUnpaused()
+	run.setPhase(member.Stop, Writing)
+	member.runner.Run(run.ctx, apply.AfterGate)
+	member.watchDone(member.deletes)
+	if member.trouble(nil) == "" {
+		run.setPhase(member.Stop, Written)
+	} else {
+		run.setPhase(member.Stop, Troubled)
+	}
+}
+
+// writeMember leaves the deletes pending if the batch has a health gate.
+func (r *rollout) writeMember(member *batchMember, current batch) {
 	run := r.run
 	run.awaitUnpaused()
 	if run.isAborted() {
@@ -140,17 +197,24 @@ func (r *rollout) writeMember(member *batchMember) {
 	if len(member.tasks) == 0 {
 		return
 	}
+	part := apply.Whole
+	goneTimeout := ungatedGoneTimeout
+	if current.gated {
+		part = apply.BeforeGate
+		goneTimeout = cmp.Or(current.Timeout, defaultHealthTimeout)
+	}
 	if member.runner == nil {
 		member.runner = apply.NewRunner(member.tasks, apply.Options{
-			Fleet:   run.env.fleet,
-			Run:     run.journal.forRecords(),
-			Members: run.journal.summary.Members,
-			Diff:    run.env.diffOptions(),
-			OnWait:  func(text string) { run.setWait(member.Member, text) },
-			OnError: func(message string) { run.addErrors(Problem{Member: member.Member, Message: message}) },
+			Fleet:       run.env.fleet,
+			Run:         run.journal.forRecords(),
+			Members:     run.journal.summary.Members,
+			Diff:        run.env.diffOptions(),
+			GoneTimeout: goneTimeout,
+			OnWait:      func(text string) { run.setWait(member.Member, text) },
+			OnError:     func(message string) { run.addErrors(Problem{Member: member.Member, Message: message}) },
 		})
 	}
 	run.setPhase(member.Stop, Writing)
-	member.runner.Run(run.ctx)
+	member.runner.Run(run.ctx, part)
 	run.setPhase(member.Stop, Written)
 }

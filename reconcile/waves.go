@@ -42,6 +42,8 @@ type batch struct {
 	gated bool
 }
 
+func (b batch) isInWave() bool { return b.Name != "" }
+
 func (b batch) hasTasks() bool {
 	return slices.ContainsFunc(b.members, func(member *batchMember) bool { return len(member.tasks) > 0 })
 }
@@ -105,6 +107,13 @@ func (m *batchMember) hasHealth() bool {
 	return len(m.inSync) > 0 || slices.ContainsFunc(m.tasks, func(task *apply.Task) bool { return !task.Refused })
 }
 
+// pendingTasks are, after the member's writes, the deletes that wait for the health gate.
+func (m *batchMember) pendingTasks() []*apply.Task {
+	return slices.DeleteFunc(slices.Clone(m.tasks), func(task *apply.Task) bool { return !isPending(task) })
+}
+
+func isPending(task *apply.Task) bool { return task.Outcome() == object.Pending }
+
 // trouble says, after the member's writes, why the batches that follow should not go ahead. It is "" if they may.
 func (m *batchMember) trouble(later []batch) string {
 	if m.planFailure != "" {
@@ -112,7 +121,7 @@ func (m *batchMember) trouble(later []batch) string {
 	}
 	failed := 0
 	for _, task := range m.tasks {
-		if task.Outcome() != object.Done && !task.Refused {
+		if task.Outcome() != object.Done && !isPending(task) && !task.Refused {
 			failed++
 		}
 	}

@@ -153,6 +153,7 @@ func (c *controllers) controllerManagerCommand() command {
 		"--leader-elect=false",
 		// The node sends no heartbeats, for which this controller would evict its pods. Every version knows this name of it.
 		"--controllers=*,-nodelifecycle",
+		"--service-account-private-key-file="+c.server.sandbox.path(keyFile), // it starts the token controller
 		// It creates this folder, which is otherwise under /usr.
 		"--flex-volume-plugin-dir="+c.server.path("volume-plugins"),
 		// Many tests roll out at once.

@@ -53,6 +53,12 @@ func NewHealthCheck(members *fleet.Fleet, member *fleet.Member, registry *discov
 	return &HealthCheck{client: newClient(members, member), registry: registry, open: watched}
 }
 
+// Add has the check cover more objects.
+func (c *HealthCheck) Add(watched ...Watched) { c.open = append(c.open, watched...) }
+
+// IsEmpty reports whether there is nothing to check.
+func (c *HealthCheck) IsEmpty() bool { return len(c.open) == 0 }
+
 // finding is one look at one object.
 type finding struct {
 	Verdict

@@ -2,6 +2,7 @@ package apply
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -21,6 +22,8 @@ type Options struct {
 	Members []string
 	// Diff is for planning an object again after a conflict.
 	Diff diff.Options
+	// GoneTimeout is how long the deletes of an operator wait for its custom resources to go.
+	GoneTimeout time.Duration
 	// OnWait is told what the member waits for, and "" when the wait is over.
 	OnWait func(text string)
 	// OnError is told of a fault that is no single task's.
@@ -40,37 +43,66 @@ func NewRunner(tasks []*Task, options Options) *Runner {
 	return &Runner{options: options, tasks: tasks, ledgers: map[store.Location]*ledger{}}
 }
 
-// Run makes one attempt at the pending tasks, and leaves each with an outcome. Ending ctx stops new writes.
-func (r *Runner) Run(ctx context.Context) {
+// Part says which of a member's pending tasks an attempt is for.
+type Part int
+
+// The parts. No lock is held between the two around a health gate, which may take hours.
+const (
+	// Whole is all of them.
+	Whole Part = iota
+	// BeforeGate leaves the deletes pending, unless it is known by then that they must not go.
+	BeforeGate
+	// AfterGate is the deletes that BeforeGate has left.
+	AfterGate
+)
+
+func (p Part) includes(task *Task) bool { return p != BeforeGate || !task.isDelete() }
+
+// Run makes one attempt at a part of the pending tasks, and leaves each of those with an outcome. Ending ctx stops new writes.
+func (r *Runner) Run(ctx context.Context, part Part) {
 	defer r.options.OnWait("")
 	current := newAttempt(ctx, r.tasks, r.ledgers, r.options)
 	defer current.giveUp(nil)
 	for _, step := range Steps(r.tasks) {
-		unmet := slices.ContainsFunc(step.RestsOn, func(task *Task) bool { return task.Outcome() != object.Done })
-		if unmet && current.ctx.Err() == nil {
-			SkipPending(step.Tasks, step.WhySkipped)
-			continue
+		if current.ctx.Err() != nil {
+			break
 		}
-		r.runStep(current, step)
+		if slices.ContainsFunc(step.RestsOn, (*Task).isNotDone) {
+			SkipPending(step.Tasks, step.WhySkipped)
+		} else if slices.ContainsFunc(step.Tasks, part.includes) {
+			r.runStep(current, step, part)
+		}
 	}
-	SkipPending(r.tasks, current.whyStopped())
+	if part != BeforeGate || current.ctx.Err() != nil {
+		SkipPending(r.tasks, current.whyStopped())
+	}
 	r.closeLedgers(current)
 }
 
-func (r *Runner) runStep(current *attempt, step Step) {
+func (r *Runner) runStep(current *attempt, step Step, part Part) {
 	switch step.Kind {
 	case Record:
-		r.openLedger(current, step.Tasks)
+		r.openLedger(current, step.Tasks, part)
 	case Write, Delete:
+		skipUnmet(step)
 		current.survey = diff.NewSurvey(current.client, step.Tasks[0].Member().Catalog)
 		async.Each(step.Tasks, object.AtOnce, current.perform)
+	case AwaitGone:
+		awaitGone(current, step)
 	}
 }
 
-func (r *Runner) openLedger(current *attempt, tasks []*Task) {
-	if current.ctx.Err() != nil {
-		return
+// skipUnmet ends each task of a step that needs one which is not done. A replace that has deleted its object goes on.
+func skipUnmet(step Step) {
+	for _, task := range step.Tasks {
+		needs := step.Needs[task]
+		if i := slices.IndexFunc(needs, (*Task).isNotDone); i >= 0 && task.isPending() && !task.begun {
+			task.End(object.Skipped, fmt.Sprintf("not sent, since it needs %s, whose change did not go through", needs[i].Key))
+		}
 	}
+}
+
+func (r *Runner) openLedger(current *attempt, tasks []*Task, part Part) {
 	location := locationOf(tasks[0])
 	records, reopened := r.ledgers[location]
 	if !reopened {
@@ -78,11 +110,11 @@ func (r *Runner) openLedger(current *attempt, tasks []*Task) {
 		r.ledgers[location] = records
 	}
 	err := records.acquire(current.ctx, current.client, current.giveUp)
-	if err == nil && reopened {
+	if err == nil && (reopened || part == AfterGate) {
 		err = endOvertakenDeletes(current.ctx, records, tasks)
 	}
 	if err == nil && slices.ContainsFunc(tasks, (*Task).isPending) {
-		err = records.open(current.ctx, tasks)
+		err = records.open(current.ctx, filter(tasks, part.includes))
 	}
 	if err != nil && current.ctx.Err() == nil {
 		r.options.OnError(explainRecordFault(current.ctx, current.client, tasks[0].Member(), err))

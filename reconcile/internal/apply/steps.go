@@ -22,6 +22,8 @@ const (
 	Write StepKind = "write"
 	// Delete sends deletes.
 	Delete StepKind = "delete"
+	// AwaitGone waits until the objects of earlier deletes have gone, as their finalizers allow.
+	AwaitGone StepKind = "await"
 )
 
 // Step is one part of a member's run. Its tasks go at once, and it ends before the next step begins.
@@ -31,42 +33,37 @@ type Step struct {
 	// RestsOn are tasks of earlier steps. Unless all of them are done, this step's tasks are skipped, with WhySkipped.
 	RestsOn    []*Task
 	WhySkipped string
+	// Needs has, for a task of a Write step, tasks of earlier steps. Unless all of them are done, that task is skipped.
+	Needs dependencies
+	// HoldsBack are the tasks of later steps that an AwaitGone step skips if it waits in vain.
+	HoldsBack []*Task
 }
 
 // handEditStage follows all others, so that the removal of hand edits comes after any other change to the same object.
 const handEditStage = object.StageAdmission + 1
 
-// Steps orders the pending tasks of one member: the records first, then the writes by stage, then the deletes in reverse.
+func stageOf(task *Task) object.Stage {
+	if task.RemovesHandEdits {
+		return handEditStage
+	}
+	return object.StageOf(task.GroupKind())
+}
+
+// Steps orders the pending tasks of one member: the records first, then the writes by stage, then the deletes.
 func Steps(tasks []*Task) []Step {
 	pending := filter(tasks, (*Task).isPending)
 	steps, written := recordSteps(pending)
 	writes := map[object.Stage][]*Task{}
-	deletes := map[object.Stage][]*Task{}
 	for _, task := range pending {
-		stage := object.StageOf(task.GroupKind())
-		switch {
-		case slices.Contains(written, task):
-		case task.Action == object.Delete:
-			deletes[stage] = append(deletes[stage], task)
-		case task.RemovesHandEdits:
-			writes[handEditStage] = append(writes[handEditStage], task)
-		default:
-			writes[stage] = append(writes[stage], task)
+		if !task.isDelete() && !slices.Contains(written, task) {
+			writes[stageOf(task)] = append(writes[stageOf(task)], task)
 		}
 	}
+	needs := dependenciesAmong(tasks)
 	for _, stage := range slices.Sorted(maps.Keys(writes)) {
-		steps = append(steps, Step{Kind: Write, Tasks: writes[stage]})
+		steps = append(steps, Step{Kind: Write, Tasks: writes[stage], Needs: needs})
 	}
-	successors := filter(tasks, func(task *Task) bool { return HoldsBackDeletes(task.Operation) })
-	for _, stage := range slices.Backward(slices.Sorted(maps.Keys(deletes))) {
-		steps = append(steps, Step{
-			Kind:       Delete,
-			Tasks:      deletes[stage],
-			RestsOn:    successors,
-			WhySkipped: "not deleted, since another change on this cluster did not go through",
-		})
-	}
-	return steps
+	return append(steps, deleteSteps(tasks)...)
 }
 
 // HoldsBackDeletes reports whether a member's deletes are held back if an operation does not go through.

@@ -59,7 +59,20 @@ func describeStep(step Step) string {
 	if len(step.RestsOn) > 0 {
 		text += ", if done: " + namesOf(step.RestsOn)
 	}
+	if len(step.HoldsBack) > 0 {
+		text += ", before: " + namesOf(step.HoldsBack)
+	}
 	return text
+}
+
+func withFinalizer(task *Task) *Task {
+	task.Before = []byte(`{"metadata":{"finalizers":["example.com/hold"]}}`)
+	return task
+}
+
+func lackingConsent(task *Task) *Task {
+	task.Refused = true
+	return ended(object.Skipped, task)
 }
 
 func TestTheStepsOfAMember(t *testing.T) {
@@ -87,6 +100,41 @@ func TestTheStepsOfAMember(t *testing.T) {
 				newTask(object.Create, "ConfigMap", "new"),
 			},
 			want: []string{"write: new", "delete: widget, if done: new", "delete: widgets, if done: new"},
+		},
+		"accounts come before tokens, and claims before workloads": {
+			tasks: []*Task{
+				newTask(object.Create, "Deployment.apps", "web"),
+				newTask(object.Create, "PersistentVolumeClaim", "data"),
+				newTask(object.Create, "Secret", "token"),
+				newTask(object.Create, "ServiceAccount", "account"),
+			},
+			want: []string{"write: account", "write: token", "write: data", "write: web"},
+		},
+		"an operator goes once all that it cleans up after has gone": {
+			tasks: []*Task{
+				newTask(object.Delete, "Namespace", "shop"),
+				newTask(object.Delete, "Deployment.apps", "operator"),
+				newTask(object.Delete, "Service", "plain"),
+				newTask(object.Delete, "APIService.apiregistration.k8s.io", "api"),
+				newTask(object.Delete, crd, "widgets"),
+				newTask(object.Delete, "Gateway.gateway.networking.k8s.io", "gateway"),
+				withFinalizer(newTask(object.Delete, "Service", "balanced")),
+				newTask(object.Delete, "ValidatingWebhookConfiguration.admissionregistration.k8s.io", "webhook"),
+			},
+			want: []string{
+				"delete: webhook",
+				"delete: gateway balanced", "await: gateway balanced, before: shop operator plain api widgets",
+				"delete: widgets", "await: widgets, before: shop operator plain api",
+				"delete: api", "delete: operator plain", "delete: shop",
+			},
+		},
+		"an object that lacks consent holds its operator back only if it has a finalizer": {
+			tasks: []*Task{
+				lackingConsent(newTask(object.Delete, "Widget.example.com", "free")),
+				lackingConsent(withFinalizer(newTask(object.Delete, "Widget.example.com", "held"))),
+				newTask(object.Delete, "Deployment.apps", "operator"),
+			},
+			want: []string{"await: held, before: operator", "delete: operator"},
 		},
 		"deletes rest on a blocked write, but not on a blocked removal": {
 			tasks: []*Task{

@@ -85,6 +85,8 @@ func (t *Task) Reopen() {
 
 func (t *Task) isPending() bool { return t.Outcome() == object.Pending }
 
+func (t *Task) isNotDone() bool { return t.Outcome() != object.Done }
+
 func (t *Task) isDelete() bool { return t.Action == object.Delete }
 
 // mayHaveWritten is also true for a task that has failed after a part of its write.

@@ -128,7 +128,7 @@ func (r *OpenRevision) Reopen(ctx context.Context, client kube.Client, outcomes 
 }
 
 // Complete adds an outcome for each change, and deletes the bundle's revisions that are too old.
-// A change that is pending is stored as skipped, and leaves the outcome of the whole unknown.
+// A change that is pending is stored as skipped, which stays true unless the revision is reopened.
 func (r *OpenRevision) Complete(ctx context.Context, client kube.Client, outcomes []object.Outcome) error {
 	var stored []metav1.PartialObjectMetadata
 	list := func() error {
@@ -185,10 +185,7 @@ func (r *OpenRevision) writeOutcomes(
 }
 
 func overallOutcome(outcomes []object.Outcome) object.Outcome {
-	switch {
-	case slices.Contains(outcomes, object.Pending):
-		return object.Unknown
-	case slices.ContainsFunc(outcomes, func(outcome object.Outcome) bool { return outcome != object.Done }):
+	if slices.ContainsFunc(outcomes, func(outcome object.Outcome) bool { return outcome != object.Done }) {
 		return object.Failed
 	}
 	return object.Done

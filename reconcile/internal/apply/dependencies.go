@@ -1,0 +1,96 @@
+package apply
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"fleetdeck/reconcile/internal/object"
+)
+
+// This file decides which writes of one member must not go without which others. It sends no request.
+
+// dependencies has, for each write, the writes of earlier stages that it needs.
+type dependencies map[*Task][]*Task
+
+// dependenciesAmong looks only at tasks, so a change that was approved without another does not depend on it.
+func dependenciesAmong(tasks []*Task) dependencies {
+	writes := filter(tasks, func(task *Task) bool { return HoldsBackDeletes(task.Operation) && !task.RemovesHandEdits })
+	byKey := make(map[object.Key]*Task, len(writes))
+	for _, task := range writes {
+		byKey[task.Key] = task
+	}
+	found := dependencies{}
+	for _, task := range writes {
+		for key := range neededBy(task, byKey) {
+			if needed := byKey[key]; needed != nil && stageOf(needed) < stageOf(task) && isMissedIfNotWritten(needed) {
+				found[task] = append(found[task], needed)
+			}
+		}
+		slices.SortFunc(found[task], func(a, b *Task) int { return object.CompareKeys(a.Key, b.Key) })
+	}
+	return found
+}
+
+// neededBy returns what a workload's pods use, the account of a token, and what serves a webhook or an APIService.
+func neededBy(task *Task, writes map[object.Key]*Task) sets.Set[object.Key] {
+	switch {
+	case task.GroupKind() == object.SecretKind:
+		if account, isToken := accountOfToken(task.Content, task.Namespace); isToken {
+			return sets.New(account)
+		}
+	case stageOf(task) == object.StageRest:
+		return usedByPods(task.Content, task.Namespace)
+	case stageOf(task) == object.StageAdmission:
+		needed := servicesCalledBy(task.Content)
+		for _, service := range needed.UnsortedList() {
+			needed.Insert(workloadsBehind(writes[service], writes)...)
+		}
+		return needed
+	}
+	return nil
+}
+
+// workloadsBehind returns the workloads whose pods a Service selects. service may be nil.
+func workloadsBehind(service *Task, writes map[object.Key]*Task) []object.Key {
+	if service == nil {
+		return nil
+	}
+	selector, _, _ := unstructured.NestedStringMap(service.Content, "spec", "selector") // a malformed one selects nothing
+	var workloads []object.Key
+	for key, task := range writes {
+		podLabels, _, _ := unstructured.NestedStringMap(task.Content, "spec", "template", "metadata", "labels")
+		if len(selector) > 0 && key.Namespace == service.Namespace && labels.SelectorFromSet(selector).Matches(labels.Set(podLabels)) {
+			workloads = append(workloads, key)
+		}
+	}
+	return workloads
+}
+
+// isMissedIfNotWritten is true for configuration, whose content counts. Any other object only has to exist.
+func isMissedIfNotWritten(task *Task) bool {
+	if task.GroupKind() == configMapKind || task.GroupKind() == object.SecretKind {
+		return true
+	}
+	if task.Action == object.Blocked {
+		return task.Guard.UID == "" && task.Planned.Inventory.Entry(task.Key).UID == ""
+	}
+	return task.Action == object.Create || task.Action == object.Replace && !task.Refused
+}
+
+// HeldBack says, for each of a member's tasks that cannot go because it needs a refused one, why it cannot.
+func HeldBack(tasks []*Task) map[*Task]string {
+	needs := dependenciesAmong(tasks)
+	reasons := map[*Task]string{}
+	for _, task := range slices.SortedFunc(slices.Values(tasks), func(a, b *Task) int { return cmp.Compare(stageOf(a), stageOf(b)) }) {
+		i := slices.IndexFunc(needs[task], func(needed *Task) bool { return needed.Refused || reasons[needed] != "" })
+		if i >= 0 && !task.Refused {
+			reasons[task] = fmt.Sprintf("it needs %s, which is blocked", needs[task][i].Key)
+		}
+	}
+	return reasons
+}
