@@ -184,6 +184,14 @@ func (c *Catalog) Failures() []string {
 	return lines
 }
 
+// UnknownGroups lists, sorted, the group versions that could not be read. "*/*" stands for all but the core group.
+func (c *Catalog) UnknownGroups() []schema.GroupVersion {
+	if c == nil {
+		return []schema.GroupVersion{everyGroup, coreGroup}
+	}
+	return slices.SortedFunc(maps.Keys(c.failed), func(a, b schema.GroupVersion) int { return strings.Compare(a.String(), b.String()) })
+}
+
 func compareKinds(a, b schema.GroupVersionKind) int {
 	return cmp.Or(strings.Compare(a.Group, b.Group), strings.Compare(a.Version, b.Version), strings.Compare(a.Kind, b.Kind))
 }

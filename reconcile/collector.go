@@ -2,6 +2,7 @@ package reconcile
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -95,8 +96,24 @@ func (c *collector) addMember(member *fleet.Member, results []*diff.Result, plan
 	for _, result := range results {
 		c.renders[result.Target.Render] = true
 	}
+	if len(results) > 0 && standing.Through == "" {
+		c.noteAbsentProtection(results[0].Target)
+	}
 	plan.addResults(member.Name, results, standing)
 	plan.Settled = plan.Settled && !planning
+}
+
+// noteAbsentProtection explains a protection that the operator cannot see on any name that is at hand.
+func (c *collector) noteAbsentProtection(target *desired.Target) {
+	if slices.ContainsFunc(target.Aliases, func(alias *fleet.Member) bool { return alias.Protected }) {
+		return
+	}
+	for _, absent := range target.Absent {
+		if absent.Member.Protected {
+			const protected = "is protected as context %q, which may be another name for this cluster, and %s"
+			c.plan.addNotice(target.Member.Name, fmt.Sprintf(protected, absent.Member.Name, absent.Absence))
+		}
+	}
 }
 
 // plannedThrough names another context for the cluster, if all of a member's bundles are planned under other names.

@@ -280,7 +280,7 @@ func (l *Live) update(change func()) {
 				onPlanned: l.publish,
 			})
 		}
-		l.planners[member.Name].setInputs(&desired.Inputs{Bundles: l.bundles, Member: member, Aliases: l.members.Aliases(member)})
+		l.planners[member.Name].setInputs(l.bundles, l.members)
 	}
 	l.publish()
 }

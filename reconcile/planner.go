@@ -11,6 +11,7 @@ import (
 	"fleetdeck/internal/k8s/kube"
 	"fleetdeck/reconcile/internal/desired"
 	"fleetdeck/reconcile/internal/diff"
+	"fleetdeck/reconcile/internal/object"
 	"fleetdeck/reconcile/internal/watch"
 )
 
@@ -30,14 +31,18 @@ type plannerOptions struct {
 type memberPlanner struct {
 	plannerOptions
 	env   *environment
+	name  string
 	epoch uint64
 	stop  context.CancelFunc
 	wake  async.Signal
 	// differ belongs to the goroutine.
 	differ *diff.Planner
 
-	mu     sync.Mutex
-	inputs *desired.Inputs
+	mu sync.Mutex
+	// inputs are made of snapshot, and of the names that the inventories of the last results have recorded.
+	inputs   *desired.Inputs
+	snapshot *fleet.Snapshot
+	recorded []object.ClusterName
 	// results are for plannedInputs, which lag behind inputs while the member is planning.
 	results       []*diff.Result
 	plannedInputs *desired.Inputs
@@ -46,7 +51,7 @@ type memberPlanner struct {
 
 // startMemberPlanner plans nothing until setInputs.
 func startMemberPlanner(ctx context.Context, env *environment, member *fleet.Member, options plannerOptions) *memberPlanner {
-	p := &memberPlanner{plannerOptions: options, env: env, epoch: member.Epoch, wake: async.NewSignal()}
+	p := &memberPlanner{plannerOptions: options, env: env, name: member.Name, epoch: member.Epoch, wake: async.NewSignal()}
 	ctx, p.stop = context.WithCancel(ctx)
 	var watcher *watch.Watcher
 	if options.watching {
@@ -57,9 +62,17 @@ func startMemberPlanner(ctx context.Context, env *environment, member *fleet.Mem
 	return p
 }
 
-func (p *memberPlanner) setInputs(inputs *desired.Inputs) {
+// setInputs takes a snapshot in which the member is ready.
+func (p *memberPlanner) setInputs(bundles *desired.BundleSet, snapshot *fleet.Snapshot) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	p.snapshot = snapshot
+	p.renewInputs(bundles)
+}
+
+// renewInputs has the member planned again if its inputs have changed. Call it under the lock.
+func (p *memberPlanner) renewInputs(bundles *desired.BundleSet) {
+	inputs := &desired.Inputs{Bundles: bundles, Cluster: desired.NewCluster(p.snapshot, p.snapshot.Member(p.name), p.recorded)}
 	if !inputs.Equal(p.inputs) {
 		p.inputs = inputs
 		p.wake.Raise()
@@ -77,14 +90,17 @@ func (p *memberPlanner) refresh() {
 func (p *memberPlanner) latest() (results []*diff.Result, planning bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.results, p.plannedInputs != p.inputs
+	return p.results, p.plannedInputs != p.inputs || p.inputs.AwaitsAlias()
 }
 
 func (p *memberPlanner) run(ctx context.Context) {
 	p.wake.Wait(ctx)
 	failures := 0
 	for ctx.Err() == nil {
-		transient := p.planIfNeeded(ctx, failures > 0)
+		transient, dropped := p.planIfNeeded(ctx, failures > 0)
+		if dropped {
+			continue
+		}
 		async.Sleep(ctx, pauseBetweenPlans)
 		if transient && p.watching {
 			failures++
@@ -96,8 +112,9 @@ func (p *memberPlanner) run(ctx context.Context) {
 	}
 }
 
-// planIfNeeded plans what has changed since the last time. It reports whether that met a fault that may end by itself.
-func (p *memberPlanner) planIfNeeded(ctx context.Context, retrying bool) (transient bool) {
+// planIfNeeded plans what has changed since the last time. It reports whether that met
+// a fault that may end by itself, and whether its results were dropped, so that it has to be done again at once.
+func (p *memberPlanner) planIfNeeded(ctx context.Context, retrying bool) (transient, dropped bool) {
 	p.mu.Lock()
 	inputs := p.inputs
 	sameInputs := p.inputs == p.plannedInputs
@@ -110,7 +127,7 @@ func (p *memberPlanner) planIfNeeded(ctx context.Context, retrying bool) (transi
 	}
 	objectsChanged := p.differ.ForgetChanged()
 	if sameInputs && !objectsChanged && !refreshing && !retrying {
-		return false
+		return false, false
 	}
 	targets := inputs.Targets()
 	if !sameInputs {
@@ -120,19 +137,33 @@ func (p *memberPlanner) planIfNeeded(ctx context.Context, retrying bool) (transi
 	case p.env.planningSlots <- struct{}{}:
 		defer func() { <-p.env.planningSlots }()
 	case <-ctx.Done():
-		return false
+		return false, false
 	}
 	results := p.differ.Plan(ctx, targets, sameInputs)
 	if ctx.Err() != nil {
-		return false
+		return false, false
 	}
 
+	if kept := p.setResults(inputs, results); !kept {
+		return false, true
+	}
+	p.onPlanned()
+	return slices.ContainsFunc(results, func(result *diff.Result) bool { return result.Transient }), false
+}
+
+// setResults drops results whose inventories tell of names that their inputs did not take into account.
+func (p *memberPlanner) setResults(inputs *desired.Inputs, results []*diff.Result) (kept bool) {
 	p.mu.Lock()
+	defer p.mu.Unlock()
+	before := p.inputs
+	p.recorded = diff.RecordedNames(results)
+	p.renewInputs(p.inputs.Bundles)
+	if p.inputs != before {
+		return false
+	}
 	p.plannedInputs = inputs
 	p.results = results
-	p.mu.Unlock()
-	p.onPlanned()
-	return slices.ContainsFunc(results, func(result *diff.Result) bool { return result.Transient })
+	return true
 }
 
 // noteCommits runs beside the planning, so that a later checkout cannot lend its commit to what was rendered before.

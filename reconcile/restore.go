@@ -133,6 +133,7 @@ func (r *planReader) emptyTarget(snapshot *fleet.Snapshot, saved planfile.Unit) 
 		Neighbours:   func() *desired.Neighbours { return neighbours },
 		MemberLeft:   saved.Left,
 		WasProtected: saved.Protected,
+		Names:        saved.Names,
 	}
 	switch {
 	case member == nil:

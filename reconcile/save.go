@@ -78,6 +78,7 @@ func (w *planWriter) unitOf(result *diff.Result) planfile.Unit {
 		Left:           target.MemberLeft,
 		Protected:      target.Protected(),
 		Sweep:          result.Sweep,
+		Names:          target.Names,
 	}
 	var secrets []object.Digest
 	for _, op := range result.Operations {

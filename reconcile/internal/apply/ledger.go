@@ -221,7 +221,7 @@ func (l *ledger) updateInventory(ctx context.Context, change func(*store.Invento
 	target := l.planned.Target
 	var err error
 	l.inventory, err = l.inventory.Update(ctx, l.client, l.options.Run.ID, func(next *store.Inventory) {
-		diff.RecordNames(next, target)
+		diff.RecordNames(next, target, consentOf(l.tasks))
 		change(next)
 	})
 	return err

@@ -2,7 +2,6 @@ package desired
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"sync"
 
@@ -36,18 +35,12 @@ func (s *BundleSet) prunesLeftMembers(bundle *Bundle) bool {
 // Inputs are all that a member's targets depend on.
 type Inputs struct {
 	Bundles *BundleSet
-	Member  *fleet.Member
-	// Aliases are the members that reach the same cluster, this one included.
-	Aliases []*fleet.Member
+	Cluster
 }
 
 // Equal reports whether other gives the same targets.
 func (in *Inputs) Equal(other *Inputs) bool {
-	sameAlias := func(a, b *fleet.Member) bool {
-		return a.Name == b.Name && a.Protected == b.Protected && maps.Equal(a.Labels, b.Labels)
-	}
-	return other != nil && in.Bundles == other.Bundles && in.Member.Catalog == other.Member.Catalog &&
-		slices.EqualFunc(in.Aliases, other.Aliases, sameAlias)
+	return other != nil && in.Bundles == other.Bundles && in.equal(other.Cluster)
 }
 
 // Targets returns one for each bundle that concerns the member. It waits for their renders.
@@ -70,6 +63,8 @@ func (in *Inputs) Targets() []*Target {
 	for _, target := range targets {
 		if target.Through == "" && target.Err == nil {
 			resolveObjects(target, kinds)
+			target.Doubts = in.doubtsAbout(target, kinds)
+			target.Names = in.names(target.Doubts)
 		}
 		prerequisites = append(prerequisites, Prerequisites(target.Objects)...)
 	}
@@ -85,23 +80,39 @@ func (in *Inputs) Targets() []*Target {
 // newTarget has no objects yet. A cluster with several names is planned under the first that the bundle selects.
 func (in *Inputs) newTarget(renderer *Renderer) *Target {
 	selected := slices.IndexFunc(in.Aliases, renderer.Bundle.Members.Matches)
-	target := &Target{
+	name := in.Aliases[max(selected, 0)].Name
+	if name == in.Member.Name {
+		return in.wholeTarget(renderer, in.Aliases)
+	}
+	target := in.unrenderedTarget(renderer, in.Aliases)
+	target.Through = name
+	return target
+}
+
+// wholeTarget has the render for a cluster with these names, and no objects yet.
+func (in *Inputs) wholeTarget(renderer *Renderer, aliases []*fleet.Member) *Target {
+	target := in.unrenderedTarget(renderer, aliases)
+	if !target.MemberLeft {
+		target.Render = renderer.ForMember(in.Member, aliases)
+		target.Err = target.Render.Err
+	}
+	return target
+}
+
+// unrenderedTarget has only the base render.
+func (in *Inputs) unrenderedTarget(renderer *Renderer, aliases []*fleet.Member) *Target {
+	return &Target{
 		Member:     in.Member,
-		Aliases:    in.Aliases,
+		Aliases:    aliases,
+		Absent:     in.Absent,
 		Bundle:     renderer.Bundle,
 		Whole:      true,
-		MemberLeft: selected < 0,
+		MemberLeft: !slices.ContainsFunc(aliases, renderer.Bundle.Members.Matches),
+		Err:        renderer.Base().Err,
 		Source:     in.Bundles,
 		Render:     renderer.Base(),
 		renderer:   renderer,
 	}
-	if name := in.Aliases[max(selected, 0)].Name; name != in.Member.Name {
-		target.Through = name
-	} else if !target.MemberLeft {
-		target.Render = renderer.ForMember(in.Member, in.Aliases)
-	}
-	target.Err = target.Render.Err
-	return target
 }
 
 // resolveObjects gives a target that is being made the objects of its render.
@@ -158,30 +169,26 @@ func blockSharedObjects(targets []*Target) {
 func (in *Inputs) neighbours(kinds *Kinds) *Neighbours {
 	neighbours := &Neighbours{Wanted: map[string]map[object.Key]bool{}}
 	for _, renderer := range in.Bundles.All() {
-		wanted, err := in.wantedBy(renderer, kinds)
-		if err != nil {
+		target := in.wholeTarget(renderer, in.Aliases)
+		if target.MemberLeft {
+			target.Err = nil // it wants nothing here, whatever its files are like
+		} else if target.Err == nil {
+			resolveObjects(target, kinds)
+		}
+		if target.Err != nil {
 			neighbours.Unreadable = append(neighbours.Unreadable, renderer.Bundle.Name)
 			continue
 		}
-		neighbours.Wanted[renderer.Bundle.Name] = wanted
+		neighbours.Wanted[renderer.Bundle.Name] = keysToExist(target.Objects)
+		neighbours.Doubts = append(neighbours.Doubts, in.doubtsAbout(target, kinds)...)
 	}
 	return neighbours
 }
 
-// wantedBy returns the objects that one bundle wants to exist on the cluster.
-func (in *Inputs) wantedBy(renderer *Renderer, kinds *Kinds) (map[object.Key]bool, error) {
-	target := in.newTarget(renderer)
-	if target.MemberLeft {
-		return nil, nil
-	}
-	target.Render = renderer.ForMember(in.Member, in.Aliases)
-	if target.Render.Err != nil {
-		return nil, target.Render.Err
-	}
-	resolveObjects(target, kinds)
-	keys := map[object.Key]bool{}
-	for _, wanted := range target.Objects {
+func keysToExist(objects []*Object) map[object.Key]bool {
+	keys := make(map[object.Key]bool, len(objects))
+	for _, wanted := range objects {
 		keys[wanted.Key] = wanted.Removal == ""
 	}
-	return keys, target.Err
+	return keys
 }

@@ -9,6 +9,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
 	"fleetdeck/discovery"
 	"fleetdeck/fleet"
 	"fleetdeck/internal/base/distinct"
@@ -29,6 +31,8 @@ type Renderer struct {
 
 	// notedCommit asks git once, soon after the base render.
 	notedCommit func() string
+	// namedKinds searches a chart once, when an API group is first unknown.
+	namedKinds func() (map[string]bool, error)
 	// mixed is true once a member's render may have read other content than the base render did.
 	mixed atomic.Bool
 
@@ -47,6 +51,7 @@ func NewRenderer(ctx context.Context, bundle *Bundle, onRendered func()) *Render
 		variants:   map[object.Digest]func() *Render{},
 	}
 	r.notedCommit = sync.OnceValue(r.currentCommit)
+	r.namedKinds = sync.OnceValues(r.searchChart)
 	return r
 }
 
@@ -75,14 +80,47 @@ func (r *Renderer) ForMember(member *fleet.Member, aliases []*fleet.Member) *Ren
 	if base.Err != nil || !differs {
 		return base
 	}
+	return r.renderOnce(inputs)
+}
+
+// asIfServed renders a chart as if a member served some API groups that are unknown, with every kind that the chart names.
+func (r *Renderer) asIfServed(member *fleet.Member, aliases []*fleet.Member, groups []schema.GroupVersion) *Render {
+	if slices.ContainsFunc(groups, func(group schema.GroupVersion) bool { return group.Group == "*" }) {
+		return &Render{Err: errors.New("the list of API groups cannot be read")}
+	}
+	kinds, err := r.namedKinds()
+	if err != nil {
+		return &Render{Err: err}
+	}
+	inputs, _ := r.variantFor(member, aliases)
+	for _, group := range groups {
+		inputs.APIVersions = append(inputs.APIVersions, group.String())
+		for _, kind := range slices.Sorted(maps.Keys(kinds)) {
+			inputs.APIVersions = append(inputs.APIVersions, discovery.Name(group.WithKind(kind)))
+		}
+	}
+	return r.renderOnce(inputs)
+}
+
+func (r *Renderer) searchChart() (map[string]bool, error) {
+	chart := r.Bundle.Manifests.Chart
+	values := slices.Clone(chart.Values)
+	for _, override := range r.Bundle.Overrides {
+		values = distinct.Append(values, override.Values...)
+	}
+	return kindsNamedIn(r.ctx, chart, values)
+}
+
+func (r *Renderer) renderOnce(inputs variant) *Render {
+	base := r.Base()
 	id := object.DigestOf(inputs)
 	r.mu.Lock()
 	if r.variants[id] == nil {
 		r.variants[id] = sync.OnceValue(func() *Render { return r.renderVariant(inputs, base) })
 	}
-	renderOnce := r.variants[id]
+	render := r.variants[id]
 	r.mu.Unlock()
-	return renderOnce()
+	return render()
 }
 
 // variantFor gathers what the render of a member depends on. If differs is false, the base render is the member's.

@@ -13,6 +13,10 @@ type Target struct {
 	Member *fleet.Member
 	// Aliases are the members that reach the same cluster, this one included.
 	Aliases []*fleet.Member
+	// Absent are the names that the cluster may have beside those. Only a whole target knows them.
+	Absent []fleet.AbsentAlias
+	// Names is what a run records of the cluster's names.
+	Names   object.ClusterNames
 	Bundle  *Bundle
 	Objects []*Object
 	// Prerequisites are those of all the member's targets. See the function of that name.
@@ -39,6 +43,8 @@ type Target struct {
 	Render *Render
 	// Elsewhere are the bundle's objects that are placed on other members only.
 	Elsewhere map[object.Key]bool
+	// Doubts hold back the changes that rest on an absent alias, or on an API group that is unknown.
+	Doubts []Doubt
 
 	renderer *Renderer
 }
@@ -55,9 +61,10 @@ func (t *Target) Commit() string {
 // NoteCommit asks git for the commit of a whole target's files. Call it soon after the render, before they can change.
 func (t *Target) NoteCommit() { t.renderer.notedCommit() }
 
-// Protected reports whether writing to the cluster needs consent, under any of its names.
+// Protected reports whether writing to the cluster needs consent, under any name that it has or may have.
 func (t *Target) Protected() bool {
-	return t.WasProtected || slices.ContainsFunc(t.Aliases, func(alias *fleet.Member) bool { return alias.Protected })
+	return t.WasProtected || slices.ContainsFunc(t.Aliases, func(alias *fleet.Member) bool { return alias.Protected }) ||
+		slices.ContainsFunc(t.Absent, func(absent fleet.AbsentAlias) bool { return absent.Member.Protected })
 }
 
 // IsEmptied reports whether the member is selected by a bundle that has no manifests.
@@ -87,16 +94,25 @@ type Neighbours struct {
 	Wanted map[string]map[object.Key]bool
 	// Unreadable names the other bundles.
 	Unreadable []string
+	// Doubts are those of all the bundles that could be read.
+	Doubts []Doubt
 }
 
 // GaveUp reports whether a bundle is known, and known not to want an object.
 func (n *Neighbours) GaveUp(bundle string, key object.Key) bool {
 	wanted, known := n.Wanted[bundle]
-	return known && !wanted[key]
+	return known && !wanted[key] && !n.isDoubted(key)
 }
 
-// AnyWants reports whether some bundle wants an object.
-func (n *Neighbours) AnyWants(key object.Key) bool {
+// AnyWants reports whether some bundle wants an object, or may want it.
+func (n *Neighbours) AnyWants(key object.Key) bool { return n.SurelyWants(key) || n.isDoubted(key) }
+
+func (n *Neighbours) isDoubted(key object.Key) bool {
+	return slices.ContainsFunc(n.Doubts, func(doubt Doubt) bool { return doubt.Covers(key) })
+}
+
+// SurelyWants reports whether some bundle is known to want an object.
+func (n *Neighbours) SurelyWants(key object.Key) bool {
 	for _, wanted := range n.Wanted {
 		if wanted[key] {
 			return true

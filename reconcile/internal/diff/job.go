@@ -16,7 +16,7 @@ import (
 	"fleetdeck/reconcile/internal/watch"
 )
 
-// minObjectsToList is from how many changed objects on a live plan lists them, and does not read each.
+// minObjectsToList is from how many changed objects on a later plan lists them, and does not read each.
 const minObjectsToList = 8
 
 // targetJob builds the result of one target, in two phases: findObjects and compareObjects.
@@ -51,9 +51,12 @@ func (j *targetJob) mayList() bool {
 	return j.target.Whole && j.target.Bundle.Name != "" && !j.options.Thorough
 }
 
+// listsAtOnce reports whether the lists need not wait for the inventory: nothing has to be watched first, and nothing is cached.
+func (j *targetJob) listsAtOnce() bool { return !j.watched && len(j.earlier.comparisons) == 0 }
+
 // findObjects reads the inventory and the owner, and settles which objects there are to compare.
 func (j *targetJob) findObjects(ctx context.Context) error {
-	if j.mayList() && !j.watched { // nothing has to be watched first, so the lists need not wait for the inventory
+	if j.mayList() && j.listsAtOnce() {
 		var lists async.Group
 		defer lists.Wait()
 		lists.Go(func() { j.listing = listByLabel(ctx, j.client, j.target.Bundle.Name, j.target.Objects) })
@@ -128,7 +131,7 @@ func (j *targetJob) compareObjects(ctx context.Context) error {
 		}
 		j.cache.comparisons[wanted.Key] = compared
 	}
-	if j.mayList() && j.watched && len(uncached) >= minObjectsToList {
+	if j.mayList() && !j.listsAtOnce() && len(uncached) >= minObjectsToList {
 		j.listing = listByLabel(ctx, j.client, j.target.Bundle.Name, uncached)
 	}
 	if j.listing.noAnswer != nil {
@@ -196,7 +199,7 @@ func (j *targetJob) planFromListOrRead(
 func (j *targetJob) addToResult(wanted *desired.Object, compared *comparison) {
 	result := j.result
 	if compared.operation != nil {
-		result.Operations = append(result.Operations, compared.operation)
+		result.Operations = append(result.Operations, holdBackIfDoubted(compared.operation, j.target, result.Inventory))
 		result.Transient = result.Transient || compared.operation.transient
 	}
 	if compared.handEdits != nil {

@@ -87,7 +87,7 @@ func neighboursOf(c pruneCandidate) *desired.Neighbours {
 }
 
 // awaitsHandover reports whether another bundle wants the object. It stays in this one's inventory until that one takes it.
-func awaitsHandover(c pruneCandidate) bool { return neighboursOf(c).AnyWants(c.Key) }
+func awaitsHandover(c pruneCandidate) bool { return neighboursOf(c).SurelyWants(c.Key) }
 
 // blockIfItMayHaveMoved holds a deletion back while it is not known what another bundle wants.
 func blockIfItMayHaveMoved(c pruneCandidate) (string, bool) {

@@ -136,6 +136,8 @@ type Unit struct {
 	Operations []Operation `json:"operations,omitempty"`
 	// Sweep says how much the operations delete, if that is all or most of what the bundle holds.
 	Sweep string `json:"sweep,omitempty"`
+	// Names is what the run records of the cluster's names, which it cannot all see when only the plan's members are selected.
+	Names object.ClusterNames `json:"names,omitzero"`
 	// Holds are the objects that change elsewhere and are as they should be here, for the health gates.
 	Holds []Address `json:"holds,omitempty"`
 	// Source and Seal are there if any operation writes a Secret.

@@ -65,6 +65,8 @@ type Inventory struct {
 	Entries map[object.Key]Entry
 	// Member is the name under which the cluster was last applied to.
 	Member string
+	// Names are all those that the cluster had in runs, the newest first. Member is among them.
+	Names []object.ClusterName
 
 	location Location
 	// metadata has no resource version if nothing is stored yet.
@@ -114,6 +116,12 @@ func decodeInventory(location Location, head corev1.ConfigMap, get func(string) 
 		parts:    strings.Fields(head.Data["parts"]),
 	}
 	inventory.metadata.ManagedFields = nil
+	if text := head.Data["names"]; text != "" && json.Unmarshal([]byte(text), &inventory.Names) != nil {
+		return nil, errors.New(`is damaged in its key "names"`)
+	}
+	if inventory.Member != "" && !inventory.HasName(inventory.Member) {
+		inventory.Names = append(inventory.Names, object.ClusterName{Name: inventory.Member})
+	}
 	lines, err := readLines(head, inventory.parts, get)
 	if err != nil {
 		return nil, err
@@ -166,6 +174,11 @@ func (inv *Inventory) Entry(key object.Key) Entry {
 		return Entry{}
 	}
 	return inv.Entries[key]
+}
+
+// HasName reports whether the cluster had a name in some run. A nil inventory has none.
+func (inv *Inventory) HasName(name string) bool {
+	return inv != nil && slices.ContainsFunc(inv.Names, func(recorded object.ClusterName) bool { return recorded.Name == name })
 }
 
 // ResourceVersion is that of the stored ConfigMap, or "" if there is none.
@@ -237,6 +250,9 @@ func (inv *Inventory) writePartsAndHead(ctx context.Context, client kube.Client,
 			"cluster": inv.Member,
 			"run":     run,
 		},
+	}
+	if len(inv.Names) > 0 {
+		head.Data["names"] = string(kube.JSON(inv.Names))
 	}
 	head.ResourceVersion = inv.metadata.ResourceVersion
 	head.UID = inv.metadata.UID
