@@ -169,7 +169,9 @@ func TestTokensAreWrittenAfterTheirAccounts(t *testing.T) {
 	written := strings.Join(requests(sandbox.Event.Writes), "\n")
 	Check(t, Equal(strings.LastIndex(written, "/serviceaccounts/a") < strings.Index(written, "/secrets/a"), "true"))
 	for i := range accounts {
-		Eventually(t, func() error { return Lacks(r.first.Field(r.Core("secrets", fmt.Sprint("a", i)), "data.token"), Missing) })
+		Eventually(t, func() error {
+			return Lacks(r.first.Field(r.Core("secrets", fmt.Sprint("a", i)), "data.token"), Missing)
+		})
 	}
 	r.plan().is()
 }
