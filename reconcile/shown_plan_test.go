@@ -60,13 +60,14 @@ func (s shownPlan) runOnly(changes ...*reconcile.Change) *reconcile.Progress {
 	return run.Wait()
 }
 
-// apply approves the whole plan, and requires all of it to be done.
+// apply approves the whole plan, and requires all of it to be done, and stored as shown.
 func (s shownPlan) apply() *reconcile.Progress {
 	s.t.Helper()
 	progress := s.run(approveAll)
 	if !progress.Succeeded() {
 		s.t.Fatalf("the run has failed:\n%+v", progress)
 	}
+	Check(s.t, Lacks(fmt.Sprint(progress.Results), "otherwise than shown"))
 	return progress
 }
 

@@ -97,7 +97,7 @@ func (a *attempt) perform(task *Task) {
 func (a *attempt) send(task *Task) sent {
 	op, err := a.lookAgain(task)
 	if err != nil {
-		return sent{Ending: a.fail(task, err, false)}
+		return sent{Ending: a.fail(task, failure{err: err})}
 	}
 	records := a.ledgers[locationOf(task)]
 	writing := startWrite(a.ctx, task, records, a.client, a.options.OnWait)
@@ -112,7 +112,8 @@ func (a *attempt) send(task *Task) sent {
 		}
 		task.changed = task.changed || writing.mayHaveLanded() && !isUntouched(task, op, live)
 		if err != nil {
-			return sent{Ending: a.fail(task, err, writing.uncertain)}
+			stored := writing.sender.Receipt.Stored != nil
+			return sent{Ending: a.fail(task, failure{err: err, uncertain: writing.uncertain, stored: stored})}
 		}
 		return a.succeed(task, op, live, writing.sender.Receipt, writing.uncertain)
 	}
@@ -148,23 +149,20 @@ func (a *attempt) succeed(task *Task, op *diff.Operation, live *unstructured.Uns
 	return sent{Ending: ending, live: live}
 }
 
-// fail also gives the member up if it has stopped answering, since each further write would wait as long.
-func (a *attempt) fail(task *Task, err error, uncertain bool) Ending {
-	lockLost := errors.Is(err, store.ErrLockLost)
-	stopped := lockLost || errors.Is(err, context.Canceled) || a.runCtx.Err() != nil && !kube.Answered(err)
-	unanswered := !kube.Answered(err) && !errors.Is(err, write.ErrStale) && !task.begun
+// fail completes the account of a failure. It also gives the member up
+// if that has stopped answering, since each further write would wait as long.
+func (a *attempt) fail(task *Task, f failure) Ending {
+	lockLost := errors.Is(f.err, store.ErrLockLost)
+	f.action = task.Action
+	f.begun = task.begun
+	f.message = task.Redact(f.err.Error())
+	f.stopped = lockLost || errors.Is(f.err, context.Canceled) || a.runCtx.Err() != nil && !kube.Answered(f.err)
+	unanswered := !kube.Answered(f.err) && !errors.Is(f.err, write.ErrStale) && !task.begun
 	if lockLost || unanswered {
-		a.giveUp(errors.New(task.Redact(err.Error())))
+		a.giveUp(errors.New(f.message))
 	}
-	return endingOfFailure(failure{
-		action:     task.Action,
-		err:        err,
-		message:    task.Redact(err.Error()),
-		uncertain:  uncertain,
-		begun:      task.begun,
-		stopped:    stopped,
-		whyStopped: a.whyStopped(),
-	})
+	f.whyStopped = a.whyStopped()
+	return endingOfFailure(f)
 }
 
 // afterConflict returns the operation to send next. If the object needs nothing any more, it returns only the object.
@@ -174,6 +172,9 @@ func (a *attempt) afterConflict(
 	live, err := a.client.Get(ctx, op.Path())
 	if err != nil {
 		return nil, nil, err
+	}
+	if live == nil && task.begun && task.Action == object.Replace {
+		return op, nil, nil // a new plan would lack what the replace carries over from the old object
 	}
 	// Where only status changes, a dry-run between each read and write would lose the race for ever.
 	guard := write.GuardAfterConflicts(op.Object, live, conflicts)
@@ -192,7 +193,7 @@ func (a *attempt) afterConflict(
 	if err != nil {
 		return nil, nil, err
 	}
-	found := replanned{shown: task.Operation, begun: task.begun, exists: live != nil, again: again}
+	found := replanned{shown: task.Operation, exists: live != nil, again: again}
 	found.unedited = again != nil && a.isUnedited(task, again.Guard.ContentDigest)
 	switch found.decide() {
 	case sendAgain:

@@ -34,6 +34,8 @@ type failure struct {
 	uncertain bool
 	// begun is true if the first of several requests was carried out.
 	begun bool
+	// stored is true if the request that changes the content is known to have been carried out.
+	stored bool
 	// stopped is true if the error comes from stopping the run, for the reason in whyStopped.
 	stopped    bool
 	whyStopped string
@@ -41,7 +43,10 @@ type failure struct {
 
 func endingOfFailure(f failure) Ending {
 	const mayBeLeftDeleted = "may have been deleted and not created again; apply again to create it: "
+	const halfDone = "changed as shown, but the ownership of its fields is not in order yet: "
 	switch {
+	case f.stored:
+		return Ending{Outcome: object.Failed, Message: halfDone + f.message}
 	case f.uncertain && f.begun && f.action == object.Replace:
 		return Ending{Outcome: object.Unknown, Message: mayBeLeftDeleted + f.message}
 	case f.uncertain && f.stopped:
@@ -51,7 +56,6 @@ func endingOfFailure(f failure) Ending {
 	case f.begun && f.action == object.Replace:
 		return Ending{Outcome: object.Failed, Message: "deleted, but not created again: " + f.message}
 	case f.begun:
-		const halfDone = "changed as shown, but the ownership of its fields is not in order yet: "
 		return Ending{Outcome: object.Failed, Message: halfDone + f.message}
 	case f.stopped:
 		return Ending{Outcome: object.Skipped, Message: f.whyStopped}

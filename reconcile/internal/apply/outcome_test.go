@@ -70,6 +70,10 @@ func TestTheOutcomeOfAWriteThatFailed(t *testing.T) {
 			failure{action: object.Replace, err: context.Canceled, begun: true, stopped: true},
 			"failed: deleted, but not created again: scrubbed",
 		},
+		"refused after both halves of a replace": {
+			failure{action: object.Replace, err: write.ErrStale, begun: true, stored: true},
+			"failed: changed as shown, but the ownership of its fields is not in order yet: scrubbed",
+		},
 		"edited in the middle of a takeover": {
 			failure{action: object.Update, err: write.ErrStale, begun: true},
 			"failed: changed as shown, but the ownership of its fields is not in order yet: scrubbed",

@@ -21,8 +21,6 @@ const (
 type replanned struct {
 	// shown is the operation that was approved, and again the new one, or nil if nothing would change now.
 	shown, again *diff.Operation
-	// begun is true if a part of shown has been carried out.
-	begun bool
 	// exists is true if the object is there now.
 	exists bool
 	// unedited is true if nobody has changed its content since it was shown.
@@ -42,8 +40,6 @@ func (r replanned) decide() decision {
 	switch {
 	case onlyRecordMissing && consentSuffices && !sameDiff:
 		return alreadyDone // as after a reply that was lost
-	case r.begun && r.shown.Action == object.Replace && r.again.Action == object.Create:
-		return sendAgain // the second half of the replace
 	case r.again.Action == r.shown.Action && sameDiff && consentSuffices && r.unedited:
 		return sendAgain
 	}

@@ -34,7 +34,6 @@ func TestWhatFollowsAConflict(t *testing.T) {
 		"less consent is needed":       {replanned{shown: adoption, again: update, exists: true, unedited: true}, sendAgain},
 		"a delete is still the same":   {replanned{shown: remove, again: remove, exists: true, unedited: true}, sendAgain},
 		"only a record was planned":    {replanned{shown: record, again: record, exists: true, unedited: true}, sendAgain},
-		"a replace has deleted it":     {replanned{shown: replace, again: create, begun: true}, sendAgain},
 		"it is as planned":             {replanned{shown: update, exists: true}, alreadyDone},
 		"a create lost its reply":      {replanned{shown: create, again: record, exists: true}, alreadyDone},
 		"another field was edited":     {replanned{shown: update, again: update, exists: true}, stale},

@@ -52,7 +52,7 @@ func (e Entry) Owns(live *unstructured.Unstructured, bundle string) bool {
 	if e.UID == live.GetUID() {
 		return true
 	}
-	return e.Pending && live.GetLabels()[object.BundleLabel] == bundle && object.OurFields(live) != nil
+	return e.Pending && live.GetLabels()[object.BundleLabel] == bundle && object.WasWrittenByUs(live)
 }
 
 type inventoryLine struct {
