@@ -85,7 +85,7 @@ func TestWhatAWebhookStoresInsteadIsToldAndPlannedAgain(t *testing.T) {
 	r := newRig(t, "eu").named()
 	mutateRealWrites(r, `[{"op": "replace", "path": "/data/value", "value": "theirs"}]`)
 	for _, value := range []string{"created", "updated"} {
-		run := r.save(ConfigMap("a", value)).plan().apply()
+		run := r.save(ConfigMap("a", value)).plan().run(approveAll)
 		Check(t, Contains(run.Results[0].Message, `stored otherwise than shown: data.value is "theirs", not "`+value+`"`))
 		r.plan().is("update ConfigMap a [eu]")
 	}
@@ -94,7 +94,7 @@ func TestWhatAWebhookStoresInsteadIsToldAndPlannedAgain(t *testing.T) {
 func TestWhatAWebhookAddsUnshownIsToldAndListed(t *testing.T) {
 	r := newRig(t, "eu").named()
 	mutateRealWrites(r, `[{"op": "add", "path": "/data/extra", "value": "theirs"}]`)
-	run := r.save(ConfigMap("a", "1")).plan().apply()
+	run := r.save(ConfigMap("a", "1")).plan().run(approveAll)
 	Check(t, Contains(run.Results[0].Message, `data.extra is "theirs", not unset`))
 	additions := r.plan().is().HandEdits
 	Check(t, Equal(len(additions), "1"))
