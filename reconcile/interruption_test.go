@@ -57,10 +57,6 @@ func newReplaceRig(t *testing.T) *rig {
 	return r.save(immutableConfigMap("fixed", "2"))
 }
 
-func (r *rig) leasePath() string {
-	return "/apis/coordination.k8s.io/v1/namespaces/" + string(r.Space) + "/leases/fleetdeck-" + r.bundle.Name
-}
-
 func TestAnAbortFinishesAReplaceAndStartsNothingElse(t *testing.T) {
 	r := newReplaceRig(t)
 	deleted, release := holdAnswer(r, http.MethodDelete, "fixed")

@@ -191,3 +191,7 @@ func match(t *testing.T, globs ...string) fleet.Selector {
 	Check(t, err)
 	return selector
 }
+
+func (r *rig) leasePath() string {
+	return "/apis/coordination.k8s.io/v1/namespaces/" + string(r.Space) + "/leases/fleetdeck-" + r.bundle.Name
+}

@@ -23,9 +23,9 @@ type changeJSON struct {
 	reconcile.Ref
 	Clusters []string          `json:"clusters"`
 	Fields   []reconcile.Field `json:"fields"`
-	Takes    []reconcile.Ref   `json:"takes"`
 	Reason   string            `json:"reason"`
 	Warnings []string          `json:"warnings"`
+	Takes    []reconcile.Ref   `json:"takes"`
 	Manifest json.RawMessage   `json:"manifest,omitempty"`
 }
 

@@ -33,8 +33,8 @@ type alternative struct {
 	target *Target
 }
 
-// alternatives has one for each absent alias and, for a chart, one for the API groups that are unknown.
-func (in *Inputs) alternatives(planned *Target, kinds *Kinds) []alternative {
+// alternativesTo has one for each absent alias and, for a chart, one for the API groups that are unknown.
+func alternativesTo(planned *Target, in *Inputs, kinds *Kinds) []alternative {
 	var found []alternative
 	for _, absent := range in.Absent {
 		aliases := append(slices.Clip(in.Aliases), absent.Member)
@@ -75,9 +75,9 @@ func doubtAboutGroups(unknown []schema.GroupVersion) Doubt {
 }
 
 // doubtsAbout compares a target that has its objects with each of its alternatives.
-func (in *Inputs) doubtsAbout(planned *Target, kinds *Kinds) []Doubt {
+func doubtsAbout(planned *Target, in *Inputs, kinds *Kinds) []Doubt {
 	var doubts []Doubt
-	for _, other := range in.alternatives(planned, kinds) {
+	for _, other := range alternativesTo(planned, in, kinds) {
 		doubt := other.doubt
 		doubt.objects = differingObjects(planned.Objects, other.target.Objects)
 		if other.target.Err != nil {

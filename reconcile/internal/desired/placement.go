@@ -63,7 +63,7 @@ func (in *Inputs) Targets() []*Target {
 	for _, target := range targets {
 		if target.Through == "" && target.Err == nil {
 			resolveObjects(target, kinds)
-			target.Doubts = in.doubtsAbout(target, kinds)
+			target.Doubts = doubtsAbout(target, in, kinds)
 			target.Names = in.names(target.Doubts)
 		}
 		prerequisites = append(prerequisites, Prerequisites(target.Objects)...)
@@ -180,7 +180,7 @@ func (in *Inputs) neighbours(kinds *Kinds) *Neighbours {
 			continue
 		}
 		neighbours.Wanted[renderer.Bundle.Name] = keysToExist(target.Objects)
-		neighbours.Doubts = append(neighbours.Doubts, in.doubtsAbout(target, kinds)...)
+		neighbours.Doubts = append(neighbours.Doubts, doubtsAbout(target, in, kinds)...)
 	}
 	return neighbours
 }

@@ -185,7 +185,12 @@ func (c *Comparer) planRevert(ctx context.Context, wanted *desired.Object, live 
 	patch.Owners = revertedOwners(wanted.Undo)
 	op := &Operation{Object: wanted, Action: object.Update, Write: patch}
 	after, err := c.dryRun(ctx, op, live)
-	if immutable := kube.ImmutableFields(err); len(immutable) > 0 {
+	immutable := kube.ImmutableFields(err)
+	// An update that leaves out a Service's address keeps it, so the server does not call this one immutable.
+	if wanted.Undo.Action != object.Update && isHeadless(live.Object) && !isHeadless(state) {
+		immutable = distinct.Append(immutable, clusterIPPath.String())
+	}
+	if len(immutable) > 0 {
 		content := withoutGenerated(wanted, Recreatable(state))
 		op.Write = write.Replace{Create: write.Create{Object: wanted, Content: content, Owners: formerOwners(wanted.Undo)}}
 		return c.planReplace(ctx, op, live, immutable)

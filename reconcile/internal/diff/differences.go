@@ -26,13 +26,15 @@ func differencesOf(wanted *desired.Object, before, after map[string]any) []field
 	if wanted.GroupKind() == object.ServiceKind && isHeadless(after) {
 		before = withoutAllocated(before, nil) // the address that it gives up is another on each member
 	}
+	// A note tells of kubectl's copy of the manifest.
+	before = object.LastAppliedPath.Without(before)
+	after = object.LastAppliedPath.Without(after)
 	return fields.Compare(withoutGenerated(wanted, before), withoutGenerated(wanted, after))
 }
 
-// withoutGenerated returns the content of one state of an object, less what a server makes up anew for each object and
-// each dry-run. It also lacks kubectl's copy of the manifest, whose removal a note tells of.
+// withoutGenerated returns the content of one state of an object, less what a server makes up anew for each object and each dry-run.
 func withoutGenerated(wanted *desired.Object, state map[string]any) map[string]any {
-	content := fields.Content(object.LastAppliedPath.Without(state))
+	content := fields.Content(state)
 	switch wanted.GroupKind() {
 	case object.ServiceKind:
 		return withoutAllocated(content, chosenFields(wanted))

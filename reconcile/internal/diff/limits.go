@@ -55,7 +55,7 @@ func findSweep(result *Result) string {
 			deleted = append(deleted, op.Key)
 		}
 	}
-	if len(deleted) == 0 {
+	if len(deleted) == 0 || len(deleted) == 1 && isRenamed(result, deleted[0]) {
 		return ""
 	}
 	held := len(result.Inventory.Entries) - len(result.ObsoleteEntries)
@@ -73,4 +73,11 @@ func findSweep(result *Result) string {
 		return "everything"
 	}
 	return fmt.Sprintf("%d of the %d objects", len(deleted), held)
+}
+
+// isRenamed reports whether a result creates an object of the same kind and namespace as one that it deletes.
+func isRenamed(result *Result, deleted object.Key) bool {
+	return slices.ContainsFunc(result.Operations, func(op *Operation) bool {
+		return op.Action == object.Create && op.GroupKind() == deleted.GroupKind() && op.Namespace == deleted.Namespace
+	})
 }
