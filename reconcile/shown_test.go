@@ -153,3 +153,15 @@ func TestAnApprovalWritesWhatItsChangesSay(t *testing.T) {
 	Check(t, Equal(outcomes(plan.apply()), "us a done"))
 	r.plan().is("update ConfigMap a [eu]")
 }
+
+func TestAManagerThatHasLostItsLabelsHoldsNoOthers(t *testing.T) {
+	r := newRig(t, "eu").named()
+	theirs := "---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: a, labels: {tier: a}}, data: {theirs: kept}}"
+	r.kubectl(theirs, "create", "--field-manager", "operator", "-f", "-")
+	r.kubectl("", "annotate", "configmap/a", "note=first")
+	r.first.Edit("operator", r.ConfigMap("a"), `{"metadata":{"annotations":{"note":"second"}}}`)
+	r.converge(WithMetadata(ConfigMap("a", "1"), "labels: {tier: b}"))
+	r.options.Thorough = true
+	Check(t, Equal(len(r.plan().is().HandEdits), "0"))
+	r.first.Expect(r.ConfigMap("a"), "data.theirs", "kept")
+}

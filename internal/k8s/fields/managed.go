@@ -93,7 +93,7 @@ func (s Set) Holds(object map[string]any, path Path) bool {
 	var value any = object
 	for i, step := range path {
 		if len(s) == 0 {
-			return i > 0 // a value that is owned whole
+			return i > 0 && mayBeOwnedWhole(path[i-1], value)
 		}
 		var found bool
 		value, found = step.enter(value)
@@ -110,6 +110,13 @@ func (s Set) Holds(object map[string]any, path Path) bool {
 		}
 	}
 	return true
+}
+
+// mayBeOwnedWhole reports whether a set that ends at a field has all that is below it. A manager that
+// has made the labels, and has lost each of them to others since, is left with such a set and holds none.
+func mayBeOwnedWhole(field Step, value any) bool {
+	_, isMapping := value.(map[string]any)
+	return !isMapping || !slices.Contains(collections, field.Name)
 }
 
 // Extract returns the part of object that is in the set.
@@ -154,7 +161,7 @@ func (s Set) additions(path Path, value any, claimed func(Path) bool) (found []P
 	if len(path) > 0 {
 		_, created := s[itself]
 		addedItem := created && path[len(path)-1].InList
-		ownedWhole := len(s) == 0 || addedItem
+		ownedWhole := len(s) == 0 && mayBeOwnedWhole(path[len(path)-1], value) || addedItem
 		if ownedWhole && !claimed(path) {
 			return []Path{path}
 		}

@@ -44,7 +44,8 @@ func isDeploymentTool(manager fields.Manager, live *unstructured.Unstructured) b
 		return true
 	}
 	return !isHandTool(manager) && slices.ContainsFunc(toolMarks, func(mark toolMark) bool {
-		return manager.Set.Holds(live.Object, mark.path)
+		_, isMarked := mark.path.Get(live.Object)
+		return isMarked && manager.Set.Holds(live.Object, mark.path)
 	})
 }
 
