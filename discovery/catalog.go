@@ -189,7 +189,9 @@ func (c *Catalog) UnknownGroups() []schema.GroupVersion {
 	if c == nil {
 		return []schema.GroupVersion{everyGroup, coreGroup}
 	}
-	return slices.SortedFunc(maps.Keys(c.failed), func(a, b schema.GroupVersion) int { return strings.Compare(a.String(), b.String()) })
+	return slices.SortedFunc(maps.Keys(c.failed), func(a, b schema.GroupVersion) int {
+		return strings.Compare(a.String(), b.String())
+	})
 }
 
 func compareKinds(a, b schema.GroupVersionKind) int {

@@ -67,7 +67,8 @@ func unmatchedRules(rules []Rule, candidates []*candidate) []string {
 			effect = "protects"
 		}
 		for _, part := range parts {
-			warnings = append(warnings, fmt.Sprintf("clusters, entry %d: %s matches no cluster, so it %s none", i+1, part, effect))
+			const warning = "clusters, entry %d: %s matches no cluster, so it %s none"
+			warnings = append(warnings, fmt.Sprintf(warning, i+1, part, effect))
 		}
 	}
 	return warnings

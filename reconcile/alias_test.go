@@ -72,7 +72,8 @@ func TestProtectionOutlastsTheAbsenceOfItsName(t *testing.T) {
 	r.fleetOptions.Rules = []fleet.Rule{{Select: match(t, "b"), Protected: true}}
 	r.plan().run(reconcile.Approval{Allow: reconcile.AllowProtected})
 	r.contexts = r.contexts[:1]
-	plan := r.save(onlyOnB, ConfigMap("settings", "plain"), ConfigMap("shared", "2")).plan().says(`a: is protected as context "b"`)
+	plan := r.save(onlyOnB, ConfigMap("settings", "plain"), ConfigMap("shared", "2")).plan().
+		says(`a: is protected as context "b"`)
 	Check(t, Contains(outcomes(plan.run(approveAll)), "a shared skipped"))
 	r.first.Expect(r.ConfigMap("shared"), "data.value", "1")
 }
@@ -132,7 +133,8 @@ func TestNamesThatCannotBeComparedNeverPruneEachOther(t *testing.T) {
 	r.fleetOptions.Select = match(t, "b")
 	r.plan().apply()
 	r.fleetOptions.Select = fleet.Selector{}
-	r.plan().is("blocked ConfigMap only-on-b [a]", "blocked ConfigMap settings [a]").says("the right to get namespace kube-system")
+	r.plan().is("blocked ConfigMap only-on-b [a]", "blocked ConfigMap settings [a]").
+		says("the right to get namespace kube-system")
 }
 
 func TestARecordedNameCostsAPlanNoRequest(t *testing.T) {
@@ -148,4 +150,13 @@ func TestARecordedNameCostsAPlanNoRequest(t *testing.T) {
 	r.contexts[0].Name = "renamed"
 	r.plan().is()
 	Check(t, Equal(requests.Load(), fmt.Sprint(underItsOwnName)))
+}
+
+func TestABrokenBundleForOtherClustersHoldsBackNoDeleteWhileANameIsAbsent(t *testing.T) {
+	r, _ := newRigWithTwoNames(t)
+	r.plan().apply()
+	r.fleetOptions.Select = match(t, "a")
+	broken := r.secondBundle()
+	broken.Target = match(t, "elsewhere")
+	r.saveTo(broken, "kind: [").save(onlyOnB, ConfigMap("settings", "plain")).plan().says("delete ConfigMap shared [a]")
 }

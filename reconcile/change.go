@@ -123,7 +123,9 @@ func (c *Change) Only(members ...string) *Change {
 	part := *c
 	part.Members = slices.DeleteFunc(slices.Clone(c.Members), func(name string) bool { return !chosen.Has(name) })
 	if c.operations != nil {
-		part.operations = slices.DeleteFunc(slices.Clone(c.operations), func(op plannedOperation) bool { return !chosen.Has(op.member()) })
+		part.operations = slices.DeleteFunc(slices.Clone(c.operations), func(op plannedOperation) bool {
+			return !chosen.Has(op.member())
+		})
 		part.Takes = refsOf(part.cascade().Addresses())
 	}
 	return &part

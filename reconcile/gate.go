@@ -26,6 +26,8 @@ type gatedMember struct {
 	deletes []*apply.Task
 	check   *apply.HealthCheck
 	verdict apply.Verdict
+	// outlastsOthers is true if the gate waits for this member's own verdict, also after another has failed.
+	outlastsOthers bool
 }
 
 // newGatedMember checks what was written to a member, and what the run changes elsewhere and the member has already.
@@ -66,6 +68,8 @@ func awaitHealth(run *Run, wave Wave, gated []*gatedMember) (trouble string) {
 		}
 		allHealthy := !slices.ContainsFunc(gated, (*gatedMember).isUnhealthy)
 		clock.advance(time.Now(), allHealthy)
+		trouble = ""
+		isUndecided := false
 		for _, member := range gated {
 			status := clock.statusOf(member.verdict)
 			run.setPhase(member.Stop, status.phase)
@@ -73,8 +77,9 @@ func awaitHealth(run *Run, wave Wave, gated []*gatedMember) (trouble string) {
 			if trouble == "" && status.trouble != "" {
 				trouble = member.Member + ": " + status.trouble
 			}
+			isUndecided = isUndecided || member.outlastsOthers && status.phase == Checking
 		}
-		if clock.hasPassed() || trouble != "" {
+		if clock.hasPassed() || trouble != "" && !isUndecided {
 			return trouble
 		}
 		async.Sleep(run.ctx, healthPoll)

@@ -23,7 +23,10 @@ func behindGateway(r *rig) (gateway *Gateway, user string) {
 	user = Unique()
 	GrantAll(user, r.Space, r.clusters["eu"], r.clusters["us"])
 	gateway = NewGateway(r.first)
-	r.contexts = []sandbox.Context{gateway.Route("viewer", r.clusters["eu"], user), gateway.Route("tenant", r.clusters["us"], user)}
+	r.contexts = []sandbox.Context{
+		gateway.Route("viewer", r.clusters["eu"], user),
+		gateway.Route("tenant", r.clusters["us"], user),
+	}
 	return gateway, user
 }
 
@@ -79,6 +82,17 @@ func TestAnAddressThatMovesAfterThePlanGetsNoWrite(t *testing.T) {
 			Check(t, Equal(r.clusters["us"].Names("/apis/coordination.k8s.io/v1/namespaces/"+string(r.Space)+"/leases"), "[]"))
 		})
 	}
+}
+
+func TestARunDoesNotFollowALiveFleetToAnotherClusterAtTheSameAddress(t *testing.T) {
+	r := newRig(t, "eu", "us")
+	gateway, user := behindGateway(r)
+	r.contexts = r.contexts[:1]
+	r.fleetOptions.Live = true
+	plan := r.save(keep).plan().is("create ConfigMap keep [eu]")
+	gateway.Route("viewer", r.clusters["us"], user)
+	Eventually(t, func() error { return Contains(plan.run(approveAll).Results, "its name now leads to another cluster") })
+	Check(t, Equal(r.clusters["us"].Names(r.Path()+"/configmaps"), "[]"))
 }
 
 func TestAPlanWarnsOfProtectionThatMatchesNoCluster(t *testing.T) {

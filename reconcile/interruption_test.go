@@ -18,9 +18,9 @@ import (
 	"fleetdeck/reconcile/history"
 )
 
-// immutableConfigMap returns one whose every change is a replace.
-func immutableConfigMap(name, value string) string {
-	return ConfigMap(name, value) + "immutable: true\n"
+// immutableConfigMap returns the ConfigMap "fixed", whose every change is a replace.
+func immutableConfigMap(value string) string {
+	return ConfigMap("fixed", value) + "immutable: true\n"
 }
 
 // isWriteTo reports whether a request writes to the object of a name with a method.
@@ -53,14 +53,14 @@ func newReplaceRig(t *testing.T) *rig {
 	t.Helper()
 	r := newRig(t, "eu").named()
 	r.options.Allow = reconcile.AllowReplace
-	r.converge(immutableConfigMap("fixed", "1"))
-	return r.save(immutableConfigMap("fixed", "2"))
+	r.converge(immutableConfigMap("1"))
+	return r.save(immutableConfigMap("2"))
 }
 
 func TestAnAbortFinishesAReplaceAndStartsNothingElse(t *testing.T) {
 	r := newReplaceRig(t)
 	deleted, release := holdAnswer(r, http.MethodDelete, "fixed")
-	run := r.save(immutableConfigMap("fixed", "2"), Deployment("web", "web:1")).plan().start(approveAll)
+	run := r.save(immutableConfigMap("2"), Deployment("web", "web:1")).plan().start(approveAll)
 	<-deleted
 	run.Abort()
 	release()
@@ -116,7 +116,7 @@ func TestAJournalThatFailsLeavesNoObjectDeleted(t *testing.T) {
 		}
 		server.ServeHTTP(w, request)
 	})
-	run := r.save(immutableConfigMap("fixed", "2"), keep, Deployment("web", "web:1")).plan().start(approveAll)
+	run := r.save(immutableConfigMap("2"), keep, Deployment("web", "web:1")).plan().start(approveAll)
 	Eventually(t, func() error { return Contains(run.Progress().Errors, "the journal cannot be written") })
 	onJournalFailed()
 	Check(t, Equal(outcomes(run.Wait()), "eu fixed done, eu keep done, eu web skipped"))
@@ -149,7 +149,7 @@ func TestARunWaitsOutAServerThatRefusesConnections(t *testing.T) {
 			deleted, release := holdAnswer(r, http.MethodDelete, "fixed")
 			port := NewPort(t, r.contexts[0].Address)
 			r.contexts[0].Address = port.Address
-			run := r.save(immutableConfigMap("fixed", "2"), Deployment("web", "web:1")).plan().start(approveAll)
+			run := r.save(immutableConfigMap("2"), Deployment("web", "web:1")).plan().start(approveAll)
 			<-deleted
 			port.Shut()
 			release()

@@ -61,7 +61,11 @@ func newEnvironment(members *fleet.Fleet, options Options) *environment {
 }
 
 func (e *environment) diffOptions() diff.Options {
-	return diff.Options{Thorough: e.options.Thorough, Transition: diff.Transition(e.options.Transition), MaxDeletes: e.options.MaxDeletes}
+	return diff.Options{
+		Thorough:   e.options.Thorough,
+		Transition: diff.Transition(e.options.Transition),
+		MaxDeletes: e.options.MaxDeletes,
+	}
 }
 
 // eachCluster waits until the fleet has settled, and calls work for each ready cluster, under the first of its names.

@@ -106,6 +106,18 @@ func TestOutsideTheWavesOnlyTheUnhealthyMemberKeepsWhatIsToBeDeleted(t *testing.
 	Check(t, Equal(outcomes(run.Wait()), "eu old done, eu web done, us old skipped, us web done"))
 }
 
+func TestOutsideTheWavesASlowMemberGetsItsDeletesAfterAnotherHasFailed(t *testing.T) {
+	r := newRig(t, "eu", "us").named()
+	r.converge(keep, ConfigMap("old", "1"))
+	run := r.save(keep, Deployment("web", "web:1")).plan().start(approveAndWait)
+	awaitPhases(t, run, "eu=checking us=checking")
+	r.clusters["us"].Delete(r.Deployment("web"))
+	awaitPhases(t, run, "eu=checking us="+string(reconcile.Troubled))
+	r.first.Edit("controller", r.Deployment("web")+"/status",
+		`{"status":{"observedGeneration":1,"replicas":2,"updatedReplicas":2,"readyReplicas":2,"availableReplicas":2}}`)
+	Check(t, Equal(outcomes(run.Wait()), "eu old done, eu web done, us old skipped, us web done"))
+}
+
 const operatorAccount = "---\napiVersion: v1\nkind: ServiceAccount\nmetadata: {name: operator}\n"
 
 // setFinalizers acts as the operator of the Widget "w".
@@ -146,6 +158,16 @@ func TestAnOperatorOutlastsTheObjectsThatItsCRDTakesAlong(t *testing.T) {
 	r.first.Expect(r.Deployment("manager"), "kind", "Deployment")
 	setFinalizers(r, group, "null")
 	Check(t, Equal(outcomes(run.Wait()), "eu widgets."+group+" done, eu manager done"))
+}
+
+func TestAnOperatorOutlastsACustomResourceWhoseDeleteIsBlocked(t *testing.T) {
+	r := newRig(t, "eu").named()
+	group := Unique() + ".example.com"
+	r.converge(keep, CRD(group), Deployment("manager", "web:1"), Widget(group+"/v1", "w", 1))
+	widget := r.first.Object("/apis/" + group + "/v1/namespaces/" + string(r.Space) + "/widgets/w")
+	r.first.Apply("operator", ownedBy(r.In(keep), widget))
+	progress := r.save(keep, CRD(group)).plan().says("blocked Widget").run(approveAll)
+	Check(t, Equal(outcomes(progress), "eu manager skipped, eu w skipped"))
 }
 
 func accountWithToken(name string) string {

@@ -135,8 +135,10 @@ func (p *Plan) Sweeps(changes []*Change) []string {
 	}
 	var warnings []string
 	for found, names := range members {
-		const warning = "bundle %s: the plan deletes %s that it holds on %s; check the bundle's name, namespace, folder and clusters"
-		warnings = append(warnings, fmt.Sprintf(warning, found.bundle, found.amount, printable.FirstFew(sets.List(names), maxMembersNamed)))
+		const warning = "bundle %s: the plan deletes %s that it holds on %s; " +
+			"check the bundle's name, namespace, folder and clusters"
+		members := printable.FirstFew(sets.List(names), maxMembersNamed)
+		warnings = append(warnings, fmt.Sprintf(warning, found.bundle, found.amount, members))
 	}
 	slices.Sort(warnings)
 	return warnings

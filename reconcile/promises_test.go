@@ -51,7 +51,10 @@ func newMixedMember(t *testing.T, seed uint64) *mixedMember {
 		{"ConfigMap", m.Core("configmaps", ""), "settings", m.manifests.configMap},
 		{"Secret", m.Core("secrets", ""), "key", m.manifests.secret},
 	}
-	m.collections = map[string]string{"ReplicaSet": apps + "/replicasets", "PersistentVolumeClaim": m.Core("persistentvolumeclaims", "")}
+	m.collections = map[string]string{
+		"ReplicaSet":            apps + "/replicasets",
+		"PersistentVolumeClaim": m.Core("persistentvolumeclaims", ""),
+	}
 	for _, s := range m.subjects {
 		m.collections[s.kind] = s.collection
 	}
@@ -158,7 +161,8 @@ func contentOf(live *unstructured.Unstructured) map[string]any {
 
 // contentsBetween watches an object from one state to a later one, and returns each new content that it had.
 func (m *mixedMember) contentsBetween(s subject, since string, before, after *unstructured.Unstructured) []string {
-	if before == nil && after == nil || before != nil && after != nil && before.GetResourceVersion() == after.GetResourceVersion() {
+	if before == nil && after == nil ||
+		before != nil && after != nil && before.GetResourceVersion() == after.GetResourceVersion() {
 		return nil
 	}
 	if before != nil {
@@ -169,7 +173,7 @@ func (m *mixedMember) contentsBetween(s subject, since string, before, after *un
 	Check(m.t, err)
 	stream, err := m.first.Client.Transport.RoundTrip(request)
 	Check(m.t, err)
-	defer stream.Body.Close()
+	defer func() { _ = stream.Body.Close() }()
 	events := json.NewDecoder(stream.Body)
 	contents := []string{string(kube.JSON(contentOf(before)))}
 	for {
@@ -180,7 +184,8 @@ func (m *mixedMember) contentsBetween(s subject, since string, before, after *un
 		Check(m.t, events.Decode(&event))
 		Check(m.t, Lacks(event.Type, "ERROR"))
 		contents = append(contents, string(kube.JSON(contentOf(event.Object))))
-		isLast := after == nil && event.Type == "DELETED" || after != nil && event.Object.GetResourceVersion() == after.GetResourceVersion()
+		isLast := after == nil && event.Type == "DELETED" ||
+			after != nil && event.Object.GetResourceVersion() == after.GetResourceVersion()
 		if isLast {
 			return slices.Compact(contents)[1:]
 		}
@@ -213,7 +218,9 @@ func (m *mixedMember) applyAndCompare(before snapshot, plan shownPlan) (*reconci
 	m.t.Helper()
 	m.t.Log(details(plan.Plan))
 	Check(m.t, Equal(plan.Errors, "[]"))
-	writable := slices.DeleteFunc(slices.Clone(plan.Changes), func(c *reconcile.Change) bool { return c.Action == reconcile.Blocked })
+	writable := slices.DeleteFunc(slices.Clone(plan.Changes), func(c *reconcile.Change) bool {
+		return c.Action == reconcile.Blocked
+	})
 	progress := plan.runOnly(writable...)
 	for _, result := range progress.Results {
 		Check(m.t, Equal(fmt.Sprint(result.Ref, " ", result.Outcome, " ", result.Message), fmt.Sprint(result.Ref, " done ")))

@@ -69,13 +69,15 @@ spec:
 		g.some(variable("A"), variable("B"), variable("C")),
 		g.some("{containerPort: 53}", "{containerPort: 53, protocol: UDP}", "{containerPort: 80, name: http}"),
 		g.some("one", "two"),
-		g.one("", "livenessProbe: {httpGet: {port: 80}}", "livenessProbe: {tcpSocket: {port: 80}}", "livenessProbe: {exec: {command: [ok]}}"),
+		g.one("", "livenessProbe: {httpGet: {port: 80}}", "livenessProbe: {tcpSocket: {port: 80}}",
+			"livenessProbe: {exec: {command: [ok]}}"),
 		g.one("", "- {name: sidecar, image: sidecar}"))
 }
 
 func (g randomManifests) service() string {
 	ports := g.some("{name: tcp, port: 53}", "{name: udp, port: 53, protocol: UDP}", "{name: http, port: 80, targetPort: 8080}")
-	return fmt.Sprintf("---\napiVersion: v1\nkind: Service\n%s\nspec: {selector: {%s}, ports: [{name: admin, port: 9000}, %s], %s}\n",
+	return fmt.Sprintf("---\napiVersion: v1\nkind: Service\n%s\n"+
+		"spec: {selector: {%s}, ports: [{name: admin, port: 9000}, %s], %s}\n",
 		g.metadata("web"), g.one("app: web", "part: web", "app: web, part: web"), ports,
 		g.one("", "", "type: NodePort", "sessionAffinity: ClientIP", "clusterIP: None"))
 }
@@ -112,7 +114,8 @@ func (g randomManifests) secret() string {
 func (g randomManifests) handEdit(kind string) []string {
 	const pod = "/spec/template/spec"
 	jsonPatch := func(object, op, path, value string) []string {
-		return []string{"patch", object, "--type=json", "-p", fmt.Sprintf(`[{"op": %q, "path": %q, "value": %s}]`, op, path, value)}
+		patch := fmt.Sprintf(`[{"op": %q, "path": %q, "value": %s}]`, op, path, value)
+		return []string{"patch", object, "--type=json", "-p", patch}
 	}
 	return pick(g.random, map[string][][]string{
 		"Deployment": {
@@ -120,8 +123,10 @@ func (g randomManifests) handEdit(kind string) []string {
 			{"scale", "deployment/web", "--replicas=3"},
 			{"label", "deployment/web", "--overwrite", g.one("tier=c", "by=hand")},
 			{"annotate", "deployment/web", "--overwrite", "note=by-hand"},
-			jsonPatch("deployment/web", "add", pod+"/containers/0/env", `[{"name": "B", "value": "by-hand"}, {"name": "D", "value": "x"}]`),
-			jsonPatch("deployment/web", "add", pod+"/containers/0/ports", `[{"containerPort": 53, "protocol": "UDP", "name": "dns"}]`),
+			jsonPatch("deployment/web", "add", pod+"/containers/0/env",
+				`[{"name": "B", "value": "by-hand"}, {"name": "D", "value": "x"}]`),
+			jsonPatch("deployment/web", "add", pod+"/containers/0/ports",
+				`[{"containerPort": 53, "protocol": "UDP", "name": "dns"}]`),
 			jsonPatch("deployment/web", "add", pod+"/nodeSelector", `{"pool": "spare"}`),
 			jsonPatch("deployment/web", "replace", pod+"/volumes/0", `{"name": "data", "hostPath": {"path": "/data"}}`),
 		},

@@ -193,6 +193,7 @@ func (r *planReader) refillSecrets(ctx context.Context, unit *restoredUnit) erro
 	refilled := make([]*desired.Object, len(unit.objects))
 	var digests []object.Digest
 	for i, wanted := range unit.objects {
+		wanted.Sensitive = render.Sensitive
 		refilled[i] = wanted
 		if !secret.Is(wanted.Content) {
 			continue

@@ -28,8 +28,8 @@ type restoredUnit struct {
 	secretsErr error
 	// writtenBy names, for each object that has been written since the plan was made, a run that has.
 	writtenBy map[object.Key]string
-	// outlived is true if so many runs have followed that their revisions no longer tell of all.
-	outlived bool
+	// hasTooManyRuns is true if so many runs have followed that their revisions no longer tell of all.
+	hasTooManyRuns bool
 }
 
 // findLaterRuns reads the bundle's revisions. An object that was created and then pruned looks as it did when it was planned.
@@ -45,7 +45,7 @@ func (u *restoredUnit) findLaterRuns(ctx context.Context, planned time.Time) err
 	if err != nil {
 		return fmt.Errorf("bundle %s: cannot tell whether the plan has been applied before: %w", location.Bundle, err)
 	}
-	u.outlived = len(later) >= store.RevisionsKept
+	u.hasTooManyRuns = len(later) >= store.RevisionsKept
 	u.writtenBy = map[object.Key]string{}
 	for _, revision := range later {
 		for _, change := range revision.Changes {
@@ -88,7 +88,7 @@ func (u *restoredUnit) compareWith(planned *diff.Result) *diff.Result {
 // confirm returns now, which may be nil, if it is what was saved. Otherwise it returns the saved operation, for showing only.
 func (u *restoredUnit) confirm(saved planfile.Operation, wanted *desired.Object, now *diff.Operation) *diff.Operation {
 	looksAsSaved := now != nil && isAsSaved(now, saved)
-	if looksAsSaved && !takesMore(now, saved) && u.writtenBy[wanted.Key] == "" && !u.outlived {
+	if looksAsSaved && !takesMore(now, saved) && u.writtenBy[wanted.Key] == "" && !u.hasTooManyRuns {
 		confirmed := *now
 		confirmed.Needs |= saved.Needs
 		confirmed.Reason = cmp.Or(saved.Reason, now.Reason)

@@ -137,7 +137,9 @@ func (r *rollout) passGate(current batch, members []*batchMember) (trouble strin
 	run := r.run
 	var gated []*gatedMember
 	for _, member := range members {
-		gated = append(gated, newGatedMember(run.env, member))
+		waiting := newGatedMember(run.env, member)
+		waiting.outlastsOthers = waiting.hasDeletes() && !current.isInWave()
+		gated = append(gated, waiting)
 	}
 	async.Each(gated, run.env.options.Concurrency, func(member *gatedMember) {
 		member.check.Add(apply.UsersOfDeletes(run.ctx, run.env.fleet, member.tasks)...)

@@ -2,7 +2,9 @@ package reconcile_test
 
 import (
 	"fmt"
+	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	. "fleetdeck/internal/dev/testbed"
@@ -28,7 +30,8 @@ func TestAReplaceKeepsClaimsAndAPruneNamesThem(t *testing.T) {
 	claim := r.first.Field(claimPath(r, "data-db-0"), "metadata.uid")
 
 	r.options.Allow = reconcile.AllowReplace
-	replace := r.save(keep, strings.Replace(db, "serviceName: db", "serviceName: other", 1)).plan().is("replace StatefulSet db [eu]")
+	replace := r.save(keep, strings.Replace(db, "serviceName: db", "serviceName: other", 1)).plan().
+		is("replace StatefulSet db [eu]")
 	Check(t, Contains(replace.Changes[0].Takes, "Pod "+string(r.Space)+"/db-0"))
 	Check(t, Lacks(replace.Changes[0].Takes, "PersistentVolumeClaim"))
 	replace.apply()
@@ -48,7 +51,8 @@ func TestScalingDownNeedsConsentWhereItDeletesClaims(t *testing.T) {
 	db := withRetention("whenScaled: Delete")
 	r.converge(db)
 	r.first.Await(claimPath(r, "data-db-1"), "kind", "PersistentVolumeClaim")
-	plan := r.save(strings.Replace(db, "replicas: 2", "replicas: 1", 1)).plan().is("blocked StatefulSet db [eu]").says("--allow-cascade")
+	plan := r.save(strings.Replace(db, "replicas: 2", "replicas: 1", 1)).plan().
+		is("blocked StatefulSet db [eu]").says("--allow-cascade")
 	Check(t, Equal(plan.Changes[0].Takes, "[PersistentVolumeClaim "+string(r.Space)+"/data-db-1]"))
 }
 
@@ -57,7 +61,8 @@ func TestDataAnyNumberOfOwnersAwayNeedsConsent(t *testing.T) {
 	r.converge(keep, ConfigMap("top", "1"))
 	r.first.Apply("operator", ownedBy(r.In(ConfigMap("middle", "1")), r.first.Object(r.ConfigMap("top"))))
 	r.first.Apply("operator", ownedBy(r.In(claim("data", "1Gi")), r.first.Object(r.ConfigMap("middle"))))
-	r.save(keep).plan().is("blocked ConfigMap top [eu]").says("2 objects would go", "data would be lost with PersistentVolumeClaim")
+	r.save(keep).plan().is("blocked ConfigMap top [eu]").
+		says("2 objects would go", "data would be lost with PersistentVolumeClaim")
 }
 
 func TestWhatABundleWantsBlocksTheDeleteOfItsOwner(t *testing.T) {
@@ -130,7 +135,8 @@ func TestLosingMostOfABundleIsWarnedOfAndCanBeLimited(t *testing.T) {
 	Check(t, Equal(saved.Sweeps(saved.Changes), "["+plan.Notices[0].Message+"]"))
 
 	r.bundle.MaxDeletes = new(1)
-	r.plan().is("blocked ConfigMap a [eu us]", "blocked ConfigMap b [eu us]", "create ConfigMap other [eu us]").says("maxDeletes allows 1")
+	r.plan().is("blocked ConfigMap a [eu us]", "blocked ConfigMap b [eu us]", "create ConfigMap other [eu us]").
+		says("maxDeletes allows 1")
 	r.options.MaxDeletes = new(0)
 	Check(t, Contains(outcomes(r.loadPlan(plan.saved()).run(approveAll)), "eu a stale, eu b stale"))
 	r.options.MaxDeletes = new(2)
@@ -159,7 +165,108 @@ func TestArgoCDsOptionsForDeletesAreHonoured(t *testing.T) {
 		return Annotated(ConfigMap(name, "1"), "argocd.argoproj.io/sync-options", "ServerSideApply=true,"+option)
 	}
 	r.converge(keep, marked("confirm", "Prune=confirm"), marked("stays", "Delete=false"))
-	r.save(keep).plan().is("blocked ConfigMap confirm [eu]", "delete ConfigMap stays [eu]").says("Prune=confirm", "--allow-cascade")
+	r.save(keep).plan().is("blocked ConfigMap confirm [eu]", "delete ConfigMap stays [eu]").
+		says("Prune=confirm", "--allow-cascade")
 	r.options.Allow = reconcile.AllowEmpty | reconcile.AllowCascade
 	r.save().plan().is("delete ConfigMap confirm [eu]", "delete ConfigMap keep [eu]")
+}
+
+func TestMovingTheFirstOrdinalNeedsConsentWhereItDeletesClaims(t *testing.T) {
+	r := newRigWithControllers(t, "eu").named()
+	db := withRetention("whenScaled: Delete")
+	r.converge(db)
+	r.first.Await(claimPath(r, "data-db-1"), "kind", "PersistentVolumeClaim")
+	r.first.Await(r.Core("pods", "db-0"), "kind", "Pod")
+	moved := strings.Replace(db, "replicas: 2", "replicas: 2\n  ordinals: {start: 1}", 1)
+	plan := r.save(moved).plan().is("blocked StatefulSet db [eu]").says("--allow-cascade")
+	Check(t, Equal(plan.Changes[0].Takes, "[PersistentVolumeClaim "+string(r.Space)+"/data-db-0]"))
+	plan.run(reconcile.Approval{Allow: reconcile.AllowCascade})
+	r.first.Await(claimPath(r, "data-db-0"), "kind", Missing)
+	r.first.Expect(claimPath(r, "data-db-1"), "metadata.deletionTimestamp", Missing)
+}
+
+func TestANamespaceStaysWithAnObjectThatAnotherBundleHasAdopted(t *testing.T) {
+	r := newRig(t, "eu").named()
+	r.options.Allow = reconcile.AllowCascade | reconcile.AllowAdopt
+	inner := Space(Unique())
+	adopted := inner.In(ConfigMap("a", "1"))
+	r.converge(keep, Namespace(string(inner)), adopted)
+	firstName := r.bundle.Name
+	r.bundle.Name = "adopter"
+	r.converge(adopted)
+	r.bundle.Name = firstName
+	r.save(keep).plan().is("blocked Namespace " + string(inner) + " [eu]").says("/a (of bundle adopter)")
+}
+
+func TestANamespaceStaysWithAnObjectWhoseDeleteIsBlocked(t *testing.T) {
+	r := newRig(t, "eu").named()
+	r.options.Allow = reconcile.AllowCascade
+	inner := Space(Unique())
+	r.converge(keep, Namespace(string(inner)))
+	second := r.secondBundle()
+	second.MaxDeletes = new(0)
+	r.saveTo(second, ConfigMap("stays", "1"), inner.In(ConfigMap("a", "1"))).plan().apply()
+	r.saveTo(second, ConfigMap("stays", "1")).save(keep).plan().says("blocked Namespace", "would take along what is blocked")
+}
+
+func TestADeleteIsStaleIfAKindCanNoLongerBeListed(t *testing.T) {
+	r := newRig(t, "eu").named()
+	r.converge(keep, ConfigMap("a", "1"))
+	var isRefused atomic.Bool
+	r.intercept(func(w http.ResponseWriter, request *http.Request, server http.Handler) {
+		if isRefused.Load() && strings.HasSuffix(request.URL.Path, "/jobs") {
+			w.WriteHeader(http.StatusForbidden)
+			return
+		}
+		server.ServeHTTP(w, request)
+	})
+	plan := r.save(keep).plan().is("delete ConfigMap a [eu]")
+	isRefused.Store(true)
+	Check(t, Equal(outcomes(plan.run(approveAll)), "eu a stale"))
+	r.plan().says("not every kind can be listed").apply()
+}
+
+func TestARunListsEachKindOnceForDeletesOfSeveralKinds(t *testing.T) {
+	r := newRig(t, "eu").named()
+	r.converge(keep, ConfigMap("a", "1"), Deployment("web", "web:1"), operatorAccount)
+	var lists atomic.Int32
+	r.intercept(func(w http.ResponseWriter, request *http.Request, server http.Handler) {
+		if strings.HasSuffix(request.URL.Path, "/jobs") {
+			lists.Add(1)
+		}
+		server.ServeHTTP(w, request)
+	})
+	r.save(keep).plan().apply()
+	Check(t, Equal(lists.Load(), "2")) // for the plan and for the run
+}
+
+func TestEndingTheRetentionOfAReleasedVolumeNeedsConsent(t *testing.T) {
+	r := newRigWithControllers(t, "eu").named()
+	name := Unique()
+	volume := func(policy string) string {
+		return fmt.Sprintf(`---
+{apiVersion: v1, kind: PersistentVolume, metadata: {name: %s}, spec: {capacity: {storage: 1Gi}, accessModes: [ReadWriteOnce],
+  csi: {driver: none.example, volumeHandle: a}, persistentVolumeReclaimPolicy: %s}}
+`, name, policy)
+	}
+	r.converge(volume("Delete"))
+	retained := r.converge(volume("Retain"))
+	path := "/api/v1/persistentvolumes/" + name
+	r.first.Edit("kube-controller-manager", path, `{"spec":{"claimRef":{"namespace":"default","name":"gone","uid":"1"}}}`)
+	r.first.Await(path, "status.phase", "Released")
+	r.undo(retained).is("blocked PersistentVolume "+name+" [eu]").says("deletes its data", "--allow-cascade")
+	r.save(volume("Delete")).plan().is("blocked PersistentVolume " + name + " [eu]")
+}
+
+func TestADeleteNamesWhatIsTiedToItsObjectByName(t *testing.T) {
+	r := newRig(t, "eu").named()
+	const external = "---\n{apiVersion: v1, kind: Service, metadata: {name: ext}, spec: {ports: [{port: 80}]}}\n"
+	account, token, _ := strings.Cut(strings.TrimPrefix(accountWithToken("ci"), "---\n"), "---\n")
+	r.converge(keep, external, "---\n"+account, "---\n"+token)
+	r.first.Apply("other", r.In("---\napiVersion: v1\nkind: Endpoints\nmetadata: {name: ext}\n"))
+	plan := r.save(keep, "---\n"+token).plan().is("blocked ServiceAccount ci [eu]", "delete Service ext [eu]").
+		says("/ci (in the manifests)")
+	Check(t, Equal(plan.Changes[1].Takes, "[Endpoints "+string(r.Space)+"/ext]"))
+	plan.run(approveAll)
+	r.first.Expect(r.Core("endpoints", "ext"), "kind", Missing)
 }

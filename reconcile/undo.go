@@ -60,7 +60,9 @@ func planUndo(ctx context.Context, env *environment, run string, namespaces []st
 	if err := u.readJournal(env.options.Journal); err != nil {
 		return nil, err
 	}
-	snapshot, err := env.eachCluster(ctx, func(member *fleet.Member, aliases []*fleet.Member) { u.readRevisions(ctx, member, aliases) })
+	snapshot, err := env.eachCluster(ctx, func(member *fleet.Member, aliases []*fleet.Member) {
+		u.readRevisions(ctx, member, aliases)
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -150,7 +152,9 @@ func (u *undoPlanner) dropUntrusted() error {
 				kept = append(kept, revision)
 				continue
 			}
-			const unused = "the revision of bundle %s in namespace %s is not used, since that is not the bundle's state namespace"
+			const unused = "the revision of bundle %s in namespace %s is not used, " +
+				"since that is not the bundle's state namespace; " +
+				"if it is, undo again with --state-namespace %[2]s"
 			u.plan.addNotice(found.member.Name, fmt.Sprintf(unused, revision.Location.Bundle, revision.Location.Namespace))
 		}
 		found.revisions = kept
@@ -225,12 +229,12 @@ func explainUndo(planned *diff.Result, later map[object.Key][]string) *diff.Resu
 	}
 	result.Operations = nil
 	for _, op := range planned.Operations {
-		result.Operations = append(result.Operations, withUndoNotes(op, later[op.Key]))
+		result.Operations = append(result.Operations, withUndoNotes(op, later))
 	}
 	return &result
 }
 
-func withUndoNotes(planned *diff.Operation, laterRuns []string) *diff.Operation {
+func withUndoNotes(planned *diff.Operation, later map[object.Key][]string) *diff.Operation {
 	op := *planned
 	op.Notes = slices.Clone(op.Notes)
 	if op.IsReleased() && op.Action == object.Create && op.Undo.Action != object.Delete && !op.RestoresWhole() {
@@ -240,8 +244,16 @@ func withUndoNotes(planned *diff.Operation, laterRuns []string) *diff.Operation 
 	if op.IsReleased() && op.Action == object.Update {
 		op.Notes = append(op.Notes, "was adopted by the run, and is released, not deleted")
 	}
-	if len(laterRuns) > 0 {
-		op.Notes = append(op.Notes, "a later run has touched it too, and loses what the diff shows: "+strings.Join(laterRuns, ", "))
+	if runs := later[op.Key]; len(runs) > 0 {
+		const touched = "a later run has touched it too, and loses what the diff shows: "
+		op.Notes = append(op.Notes, touched+strings.Join(runs, ", "))
+	} else if op.Action == object.Delete && len(later) > 0 {
+		op.Notes = append(op.Notes, "later runs have changed the bundle, and what they wrote may need it")
+	}
+	if op.Action == object.Create && op.GroupKind() == object.ClaimKind && op.RestoresWhole() {
+		if volume := object.StringAt(op.Undo.Object, "spec", "volumeName"); volume != "" {
+			op.Notes = append(op.Notes, "was bound to PersistentVolume "+volume+"; if that was retained, bind it again by hand")
+		}
 	}
 	if op.Undo != nil && op.Undo.Action != object.Update && diff.HoldsData(op.GroupKind()) {
 		op.Notes = append(op.Notes, "what was in it cannot be brought back, other than the bundle's own objects")

@@ -136,7 +136,8 @@ func TestUndoOfANamespacesDeleteRestoresTheBundlesObjects(t *testing.T) {
 	inner := Space(Unique())
 	all := keep + Namespace(string(inner)) + inner.In(ConfigMap("a", "1")+Deployment("web", "web:1"))
 	r.converge(all)
-	plan := r.save(keep).plan().is("delete Namespace "+string(inner)+" [eu]", "delete ConfigMap a [eu]", "delete Deployment web [eu]")
+	plan := r.save(keep).plan().
+		is("delete Namespace "+string(inner)+" [eu]", "delete ConfigMap a [eu]", "delete Deployment web [eu]")
 	run := plan.runOnly(plan.Changes[0])
 	r.first.Await(inner.Path(), "kind", Missing)
 	r.undo(run).apply()
@@ -183,7 +184,8 @@ func TestUndoTrustsOnlyTheStateNamespace(t *testing.T) {
 	run := r.converge(keep)
 	elsewhere := string(NewSpace(r.first))
 	for _, name := range r.first.Names(r.Core("secrets", "")) {
-		copied := fields.Named("metadata", "namespace").With(fields.Content(r.first.Object(r.Core("secrets", name)).Object), elsewhere)
+		revision := fields.Content(r.first.Object(r.Core("secrets", name)).Object)
+		copied := fields.Named("metadata", "namespace").With(revision, elsewhere)
 		r.first.Apply("other", string(kube.JSON(copied)))
 	}
 	unused := "in namespace " + elsewhere + " is not used"
@@ -215,4 +217,34 @@ func TestUndoAfterAKillPassesOverMembersThatWereNeverReached(t *testing.T) {
 	approval, _, _ := strings.Cut(string(content), "\n")
 	Write(t, path, strings.ReplaceAll(approval, `["eu"]`, `["eu","us"]`)+"\n")
 	r.undo(run).is("delete ConfigMap keep [eu]").apply()
+}
+
+func TestUndoLeavesALimitThatWasAddedBesideItsOwn(t *testing.T) {
+	r := newRig(t, "eu").named()
+	r.converge(Deployment("web", "web:1"))
+	run := r.converge(Deployment("web", "web:1", "resources: {limits: {cpu: 1}}"))
+	r.kubectl("", "set", "resources", "deployment/web", "--limits=memory=1Gi")
+	r.undo(run).apply()
+	r.first.Expect(r.Deployment("web"), "spec.template.spec.containers[0].resources.limits", "map[memory:1Gi]")
+}
+
+func TestUndoPassesOverAMemberWhoseObjectHadGoneAlready(t *testing.T) {
+	r := newRig(t, "eu", "us").named()
+	r.options.Journal = history.Journal(t.TempDir())
+	r.converge(keep, ConfigMap("a", "1"))
+	plan := r.save(keep).plan()
+	r.clusters["us"].Delete(r.ConfigMap("a"))
+	r.undo(plan.run(approveAll)).is("create ConfigMap a [eu]")
+}
+
+func TestUndoSaysWhatHasHappenedSince(t *testing.T) {
+	r := newRig(t, "eu").named()
+	r.converge(keep)
+	created := r.converge(keep, ConfigMap("conf", "1"))
+	r.converge(keep, ConfigMap("conf", "1"), ConfigMap("a", "1"), service(""))
+	r.undo(created).is("delete ConfigMap conf [eu]").says("what they wrote may need it")
+
+	pruned := r.converge(keep, ConfigMap("conf", "1"))
+	r.first.Apply("other", r.In(ConfigMap("a", "theirs")))
+	r.undo(pruned).says("has been created again since the run", "gets its former addresses")
 }

@@ -34,7 +34,8 @@ func (t revisionTrust) choose(found []store.Location) ([]store.Location, error) 
 	namespacesOf := map[string][]string{}
 	all := sets.New[string]()
 	for _, location := range found {
-		isInJournal := slices.Contains(t.journalledBundles, location.Bundle) && slices.Contains(t.journalledNamespaces, location.Namespace)
+		isInJournal := slices.Contains(t.journalledBundles, location.Bundle) &&
+			slices.Contains(t.journalledNamespaces, location.Namespace)
 		if isInJournal || !isJournalled {
 			namespacesOf[location.Bundle] = append(namespacesOf[location.Bundle], location.Namespace)
 			all.Insert(location.Namespace)

@@ -102,7 +102,8 @@ func checkChartWithUnknownGroup(r *rig, source func(*testing.T, string) manifest
 		"blocked ConfigMap needs-kind [eu]",
 	}
 	failingPath.Store("/apis/" + group + "/v1")
-	r.plan().is(append(held, "update ConfigMap unrelated [eu]")...).says("may depend on API group " + group + "/v1, which is unknown")
+	r.plan().is(append(held, "update ConfigMap unrelated [eu]")...).
+		says("may depend on API group " + group + "/v1, which is unknown")
 
 	failingPath.Store("/apis")
 	r.plan().is(append(held, "blocked ConfigMap unrelated [eu]")...).says("the list of API groups cannot be read")

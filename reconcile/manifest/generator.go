@@ -68,7 +68,8 @@ func (g secretGenerator) check() []error {
 	var faults []error
 	for i, entry := range g.Child("literals").Items() {
 		if key, _, hasValue := strings.Cut(entry.Text(), "="); key == "" || !hasValue {
-			faults = append(faults, entry.Errorf("secretGenerator: literals[%d] must be KEY=value; quote one that has a comma", i))
+			const fault = "secretGenerator: literals[%d] must be KEY=value; quote one that has a comma"
+			faults = append(faults, entry.Errorf(fault, i))
 		}
 	}
 	for i, entry := range g.Child("files").Items() {

@@ -138,9 +138,9 @@ func (p *patch) matches(object Object, defaultNamespace string) bool {
 
 // sensitiveValues returns all that may be secret in the patch, for when its object is a Secret.
 func (p *patch) sensitiveValues() *secret.Values {
-	sorter := &inputSorter{values: &secret.Values{}}
-	sorter.add("", p.document.Value)
-	return sorter.values
+	classifier := &inputClassifier{values: &secret.Values{}}
+	classifier.add("", p.document.Value)
+	return classifier.values
 }
 
 // deletes reports whether the patch takes its object out of the bundle.

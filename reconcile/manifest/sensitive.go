@@ -21,12 +21,12 @@ type kustomizeInput struct {
 
 // scrubKustomizeMessage takes out of a message all that may be secret in the inputs of a build.
 func scrubKustomizeMessage(message string, inputs []kustomizeInput) string {
-	sorter := &inputSorter{values: &secret.Values{}}
+	classifier := &inputClassifier{values: &secret.Values{}}
 	for _, input := range inputs {
-		sorter.addFile(input)
+		classifier.addFile(input)
 	}
-	message = hideParserQuotes(sorter.values.Scrub(message))
-	if sorter.hasRemoteFile {
+	message = hideParserQuotes(classifier.values.Scrub(message))
+	if classifier.hasRemoteFile {
 		return quotedObject.ReplaceAllString(message, "… (the rest is left out, as it may quote a remote file)")
 	}
 	return message
@@ -44,9 +44,9 @@ func hideParserQuotes(message string) string {
 	return parserQuote.ReplaceAllString(message, "${1}"+secret.Hidden)
 }
 
-// inputSorter tells what may be secret in kustomizations, resources and patches from what is not. A broken
+// inputClassifier tells what may be secret in kustomizations, resources and patches from what is not. A broken
 // input can have a value anywhere, so everything is sensitive unless it is known to be something else.
-type inputSorter struct {
+type inputClassifier struct {
 	values *secret.Values
 	folder string // of the file at hand
 	// hasRemoteFile is true if kustomize fetches a file by itself, whose content is then unknown.
@@ -62,7 +62,7 @@ var (
 		target targets source vars sortOptions buildMetadata fieldSpecs nameReference varReference`)
 )
 
-func (s *inputSorter) addFile(input kustomizeInput) {
+func (s *inputClassifier) addFile(input kustomizeInput) {
 	s.values.AddPublic(input.path)
 	s.folder = filepath.Dir(input.path)
 	if !input.isSecret {
@@ -78,7 +78,7 @@ func (s *inputSorter) addFile(input kustomizeInput) {
 }
 
 // addText adds the documents of a text. One that cannot be parsed is sensitive as a whole.
-func (s *inputSorter) addText(text []byte) {
+func (s *inputClassifier) addText(text []byte) {
 	for document, fault := range yamldoc.Parse("", text) {
 		if fault != nil {
 			s.values.Add(string(fault.Text))
@@ -89,7 +89,7 @@ func (s *inputSorter) addText(text []byte) {
 }
 
 // add adds the value of a key, which is empty at the top of a document.
-func (s *inputSorter) add(key string, value any) {
+func (s *inputClassifier) add(key string, value any) {
 	if slices.Contains(publicKeys, key) {
 		return
 	}
@@ -111,7 +111,7 @@ func (s *inputSorter) add(key string, value any) {
 	}
 }
 
-func (s *inputSorter) addMapping(mapping map[string]any) {
+func (s *inputClassifier) addMapping(mapping map[string]any) {
 	switch {
 	case secret.Is(mapping) && mapping["kind"] != nil:
 		s.values.AddSecret(mapping)
@@ -136,7 +136,7 @@ func isOrdinaryObject(mapping map[string]any) bool {
 	return kind != "" && mapping["metadata"] != nil && !isForKustomize && !mayHoldSecrets
 }
 
-func (s *inputSorter) addString(key, text string) {
+func (s *inputClassifier) addString(key, text string) {
 	isName := !strings.ContainsAny(text, " \n{[")
 	switch {
 	case key == "literals":
@@ -156,7 +156,7 @@ func (s *inputSorter) addString(key, text string) {
 }
 
 // addPair adds KEY=value. Without a key and a value, all of it may be a value.
-func (s *inputSorter) addPair(pair string) {
+func (s *inputClassifier) addPair(pair string) {
 	key, value, _ := strings.Cut(pair, "=")
 	if strings.Trim(value, "=") == "" || !secret.IsKey(key, value) {
 		s.values.Add(pair)
@@ -167,7 +167,7 @@ func (s *inputSorter) addPair(pair string) {
 }
 
 // addSource adds what a generator gives as the path of a file. If there is no such file, it may be a value.
-func (s *inputSorter) addSource(source string) {
+func (s *inputClassifier) addSource(source string) {
 	path := pathOfFileSource(source)
 	_, err := os.Stat(filepath.Join(s.folder, path))
 	switch {

@@ -58,7 +58,8 @@ func TestKustomizeErrorsHaveAPlaceAndNoSecret(t *testing.T) {
 }
 
 func TestTheSchemaOfOneKustomizationDoesNotReachAnother(t *testing.T) {
-	const containers = "{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {template: {spec: {containers: [%s]}}}}"
+	const containers = "{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, " +
+		"spec: {template: {spec: {containers: [%s]}}}}"
 	const patched = "resources: [web.yaml]\npatches: [{path: patch.yaml}]\n"
 	build := func(kustomization string) string {
 		root := folder(t, map[string]string{

@@ -68,7 +68,7 @@ func (v *validator) checkSecretFields(document yamldoc.Document) {
 	v.checkKnownFields(document, "", isExported)
 	v.checkKnownFields(metadata, " under metadata", secret.HasMetadataField)
 	v.checkOneWord(document.Child("apiVersion"), "apiVersion")
-	v.checkOneWord(document.Child("type"), "type")
+	v.checkSecretType(document.Child("type"))
 	v.checkOneWord(metadata.Child("name"), "metadata.name")
 	v.checkOneWord(metadata.Child("namespace"), "metadata.namespace")
 	if immutable := document.Child("immutable"); immutable.Value != nil && immutable.Value != true && immutable.Value != false {
@@ -84,17 +84,28 @@ func (v *validator) checkKnownFields(part yamldoc.Document, where string, isKnow
 			name = key
 		}
 		if !isKnown(key) && !v.faults.Stopped() {
-			v.fail(part.Child(key), "Secret: %s is unknown%s; values belong under data or stringData, beside metadata", name, where)
+			v.fail(part.Child(key), "Secret: %s is unknown%s; values belong under data or stringData, beside metadata",
+				name, where)
 		}
 	}
 }
 
-// checkOneWord finds the value that has been joined to the line above it, or has become that line's mapping.
+// checkOneWord finds the value that has been joined to the line above it.
 func (v *validator) checkOneWord(part yamldoc.Document, path string) {
-	text, isString := part.Value.(string)
-	if strings.ContainsAny(text, " \n") || path == "type" && part.Value != nil && !isString {
-		v.fail(part, "Secret: %s must be one word; look for a wrong indentation on the next line", path)
+	if text, _ := part.Value.(string); strings.ContainsAny(text, " \n") {
+		v.failNotOneWord(part, path)
 	}
+}
+
+func (v *validator) checkSecretType(part yamldoc.Document) {
+	if _, isString := part.Value.(string); part.Value != nil && !isString {
+		v.failNotOneWord(part, "type")
+	}
+	v.checkOneWord(part, "type")
+}
+
+func (v *validator) failNotOneWord(at yamldoc.Document, path string) {
+	v.fail(at, "Secret: %s must be one word; look for a wrong indentation on the next line", path)
 }
 
 func (v *validator) failNotString(at yamldoc.Document, path fields.Path) {

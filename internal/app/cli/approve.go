@@ -90,7 +90,8 @@ func (a *approver) approve(ctx context.Context, plan *reconcile.Plan) error {
 		if err := a.printer.checkShownForAnswer(ctx); err != nil {
 			return err
 		}
-		approval.Allow = plan.ConsentFor(writable) &^ a.consent & reconcile.AllowProtected
+		missing := plan.ConsentFor(writable) &^ a.consent
+		approval.Allow = missing & reconcile.AllowProtected
 		question, agreeing := questionFor(approval.Allow != 0, len(plan.Sweeps(writable)) > 0)
 		answer, err := a.prompt.ask(ctx, question)
 		if err != nil {
@@ -110,11 +111,12 @@ func (a *approver) approve(ctx context.Context, plan *reconcile.Plan) error {
 // questionFor returns what to ask before a plan is written, and the answers that agree.
 func questionFor(protected, sweeping bool) (question string, agreeing []string) {
 	const sweep = "This deletes all or most of what a bundle holds"
+	const typeDelete = ". Type " + report.DeleteWord + " to confirm: "
 	switch {
 	case sweeping && protected:
-		return sweep + ", and writes to protected clusters. Type " + report.DeleteWord + " to confirm: ", []string{report.DeleteWord}
+		return sweep + ", and writes to protected clusters" + typeDelete, []string{report.DeleteWord}
 	case sweeping:
-		return sweep + ". Type " + report.DeleteWord + " to confirm: ", []string{report.DeleteWord}
+		return sweep + typeDelete, []string{report.DeleteWord}
 	case protected:
 		return "This writes to protected clusters. Type " + report.ProtectedWord + " to confirm: ", []string{report.ProtectedWord}
 	}

@@ -42,11 +42,14 @@ func (l *List) AddFatal(fault error) {
 
 // AddList records the errors of another list, each as reword returns it.
 func (l *List) AddList(other *List, reword func(error) error) {
-	for _, fault := range other.kept {
-		l.Add(reword(fault))
+	for i, fault := range other.kept {
+		if isFatal := other.stopped && i == len(other.kept)-1; isFatal {
+			l.AddFatal(reword(fault))
+		} else {
+			l.Add(reword(fault))
+		}
 	}
 	l.omitted += other.omitted
-	l.stopped = l.stopped || other.stopped
 }
 
 // Count returns the number of errors so far.

@@ -315,7 +315,8 @@ func (o *ordeal) records() string {
 func (o *ordeal) expireLease() {
 	o.t.Helper()
 	path := "/apis/coordination.k8s.io/v1/namespaces/" + string(o.Space) + "/leases/fleetdeck-shop"
-	if _, err := o.first.Client.Do(o.t.Context(), kube.Request{Method: http.MethodDelete, Path: path}); !apierrors.IsNotFound(err) {
+	_, err := o.first.Client.Do(o.t.Context(), kube.Request{Method: http.MethodDelete, Path: path})
+	if !apierrors.IsNotFound(err) {
 		Check(o.t, err)
 	}
 }

@@ -127,7 +127,9 @@ func isPartOf(part, whole any) bool {
 	switch typed := part.(type) {
 	case map[string]any:
 		entries, _ := whole.(map[string]any)
-		return !slices.ContainsFunc(slices.Collect(maps.Keys(typed)), func(key string) bool { return !isPartOf(typed[key], entries[key]) })
+		return !slices.ContainsFunc(slices.Collect(maps.Keys(typed)), func(key string) bool {
+			return !isPartOf(typed[key], entries[key])
+		})
 	case []any:
 		items, _ := whole.([]any)
 		return slices.EqualFunc(typed, items, isPartOf)

@@ -104,7 +104,8 @@ var savings = []func(text string) string{
 }
 
 // markerAsKey matches where the marker has become the name of an entry that has a value. Names are shown.
-var markerAsKey = regexp.MustCompile(`(?m)(^|[{,\[])[\s"'?-]*[\w./-]*(` + marker + "|" + numericMarker + `)[\w./-]*["' \t]*(:\s|=[^=])`)
+var markerAsKey = regexp.MustCompile(`(?m)(^|[{,\[])[\s"'?-]*[\w./-]*(` + marker + "|" + numericMarker +
+	`)[\w./-]*["' \t]*(:\s|=[^=])`)
 
 // isFair reports whether the marker is still a value in each file, and no file names a server to fetch from.
 func isFair(texts files) bool {

@@ -24,7 +24,7 @@ var traces = func() []string {
 		for start := range len(value) - partLength + 1 {
 			part := value[start : start+partLength]
 			all = append(all, part, asBase64(part), hex.EncodeToString([]byte(part)))
-			all = append(all, strings.Trim(fmt.Sprint([]byte(part)), "[]"))
+			all = append(all, strings.Trim(fmt.Sprintf("%d", []byte(part)), "[]"))
 		}
 	}
 	for i, trace := range all {

@@ -1,4 +1,5 @@
-// Package leaks_test puts a marker in each sensitive place of an input, and looks for it in all that the commands print and store.
+// Package leaks_test puts a marker in each sensitive place of an input,
+// and looks for it in all that the commands print and store.
 package leaks_test
 
 import (

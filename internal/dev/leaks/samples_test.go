@@ -29,7 +29,8 @@ func (s sample) filled(value string) files {
 }
 
 func settings(source string, space, state Space) files {
-	return files{"fleetdeck.yaml": fmt.Sprintf("bundles: [{name: shop, namespace: %s, stateNamespace: %s, %s}]", space, state, source)}
+	const settings = "bundles: [{name: shop, namespace: %s, stateNamespace: %s, %s}]"
+	return files{"fleetdeck.yaml": fmt.Sprintf(settings, space, state, source)}
 }
 
 const secretHead = "apiVersion: v1\nkind: Secret\nmetadata:\n  name: db\n"
@@ -77,7 +78,8 @@ func charted(name, template string, says ...string) sample {
 		"c/Chart.yaml":       "{apiVersion: v2, name: c, version: 1.0.0}",
 		"c/values.yaml":      "fallback: VALUE\n",
 		"c/templates/s.yaml": secretHead + "stringData:\n  password: " + template + "\n",
-		"v.yaml":             "password: VALUE\npin: NUMBER\ndb:\n  url: \"postgres://app:VALUE%zz@db/shop\"\n  text: \"{{ VALUE }}\"\n",
+		"v.yaml": "password: VALUE\npin: NUMBER\n" +
+			"db:\n  url: \"postgres://app:VALUE%zz@db/shop\"\n  text: \"{{ VALUE }}\"\n",
 	}}
 }
 

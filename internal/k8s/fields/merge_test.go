@@ -26,12 +26,14 @@ func TestMergeDropsOnlyWhatIsObsolete(t *testing.T) {
 			all: bothPorts, want: `{ports: [{port: 53, protocol: TCP, name: a}, {port: 53, protocol: UDP}]}`,
 		},
 		"an obsolete item goes": {
-			live: `{ports: [{port: 53, protocol: TCP}, {port: 53, protocol: UDP}]}`, manifest: `{ports: [{port: 53, protocol: UDP}]}`,
-			all: bothPorts, obsolete: bothPorts, want: `{ports: [{port: 53, protocol: UDP}]}`,
+			live:     `{ports: [{port: 53, protocol: TCP}, {port: 53, protocol: UDP}]}`,
+			manifest: `{ports: [{port: 53, protocol: UDP}]}`,
+			all:      bothPorts, obsolete: bothPorts, want: `{ports: [{port: 53, protocol: UDP}]}`,
 		},
 		"a protected item stays": {
 			live: `{ports: [{port: 53, protocol: TCP}, {port: 53, protocol: UDP}]}`, manifest: `{a: 1}`,
-			all: bothPorts, obsolete: bothPorts, protected: `{"f:ports": {` + udpPort + `}}`, want: `{a: 1, ports: [{port: 53, protocol: UDP}]}`,
+			all: bothPorts, obsolete: bothPorts, protected: `{"f:ports": {` + udpPort + `}}`,
+			want: `{a: 1, ports: [{port: 53, protocol: UDP}]}`,
 		},
 		"an atomic map is replaced": {
 			live: `{selector: {a: b}}`, manifest: `{selector: {c: d}}`, all: `{"f:selector": {}}`, want: `{selector: {c: d}}`,
@@ -42,7 +44,8 @@ func TestMergeDropsOnlyWhatIsObsolete(t *testing.T) {
 			want: `{probe: {exec: {command: [ok]}}}`,
 		},
 		"labels go one by one": {
-			live: `{labels: {a: b, c: d}}`, manifest: `{x: 1}`, all: `{"f:labels": {"f:a": {}}}`, obsolete: `{"f:labels": {"f:a": {}}}`,
+			live: `{labels: {a: b, c: d}}`, manifest: `{x: 1}`,
+			all: `{"f:labels": {"f:a": {}}}`, obsolete: `{"f:labels": {"f:a": {}}}`,
 			want: `{labels: {c: d}, x: 1}`,
 		},
 	} {

@@ -6,6 +6,10 @@ import (
 	"slices"
 )
 
+// settingGroups are mappings of a pod's spec that are valid with any of their entries.
+// Any other that a change has added is reverted as a whole, since a probe without its handler is invalid.
+var settingGroups = []string{"resources", "limits", "requests", "nodeSelector", "securityContext"}
+
 // Revert returns live without the change that turned before into after. What has changed in other fields since stays.
 // known is all that the object's managers hold, then and now. Revert changes no argument, and shares with them.
 func Revert(live, before, after map[string]any, known Set) map[string]any {
@@ -31,7 +35,7 @@ func revertField(name string, live, before, after any, known Set) any {
 	case map[string]any:
 		from, wasMapping := before.(map[string]any)
 		to, isMapping := after.(map[string]any)
-		if wasMapping && isMapping || slices.Contains(collections, name) {
+		if wasMapping && isMapping || slices.Contains(collections, name) || slices.Contains(settingGroups, name) {
 			if reverted := Revert(live, from, to, known); len(reverted) > 0 || wasMapping {
 				return reverted
 			}

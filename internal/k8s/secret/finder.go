@@ -72,7 +72,7 @@ func (f finder) findLiteral(text string) []span {
 func (f finder) isHarmless(text string, candidate span) bool {
 	widened := candidate.widened(text)
 	shown := strings.TrimSpace(widened.in(text))
-	if f.isPublic(shown) {
+	if shown == "" || f.isPublic(shown) {
 		return true
 	}
 	if len(shown) > maxPhrase || f.some(func(x *index) bool { return x.values[shown] }) {
@@ -211,8 +211,7 @@ func placesIn(text string) []bool {
 }
 
 func cutsWord(text string, s span) bool {
-	cutsAt := func(i int) bool { return i > 0 && i < len(text) && isWordByte(text[i-1]) && isWordByte(text[i]) }
-	return cutsAt(s.start) || cutsAt(s.end)
+	return isWithinWord(text, s.start) || isWithinWord(text, s.end)
 }
 
 func isQuote(b byte) bool { return b == '"' || b == '\'' || b == '`' }

@@ -72,7 +72,7 @@ func copiesObject(key string) bool {
 // IsKey reports whether the key of an entry is a name, and so may be shown. Any other may be a value:
 // YAML reads `{password:x}` as one key without a value, and `{password: a,b}` as the keys password and b.
 func IsKey(key string, value any) bool {
-	isName := len(validation.IsConfigMapKey(key)) == 0 || len(validation.IsQualifiedName(key)) == 0
+	isName := len(validation.IsConfigMapKey(key)) == 0 || len(validation.IsQualifiedName(strings.ToLower(key))) == 0
 	return isName && value != nil
 }
 

@@ -32,11 +32,12 @@ func TestWhatCountsAsASecret(t *testing.T) {
 
 func TestMaskHidesValuesWhereverTheyHaveLanded(t *testing.T) {
 	for text, want := range map[string]string{
-		"{kind: Secret, type: Opaque, data: {a: x}}":            "map[data:map[a:(hidden)] kind:Secret type:Opaque]",
-		"{kind: Secret, stringdata: {a: x}}":                    "map[kind:Secret stringdata:map[a:(hidden)]]",
-		"{kind: Secret, stringData: {'a:x'}}":                   "map[kind:Secret stringData:map[(hidden):(hidden)]]",
-		"{kind: Secret, metadata: {name: s, stringData: [x]}}":  "map[kind:Secret metadata:map[name:s stringData:(hidden)]]",
-		"{kind: Secret, metadata: {labels: {a: b, c: {d: x}}}}": "map[kind:Secret metadata:map[labels:map[a:b c:map[d:(hidden)]]]]",
+		"{kind: Secret, type: Opaque, data: {a: x}}":           "map[data:map[a:(hidden)] kind:Secret type:Opaque]",
+		"{kind: Secret, stringdata: {a: x}}":                   "map[kind:Secret stringdata:map[a:(hidden)]]",
+		"{kind: Secret, stringData: {'a:x'}}":                  "map[kind:Secret stringData:map[(hidden):(hidden)]]",
+		"{kind: Secret, metadata: {name: s, stringData: [x]}}": "map[kind:Secret metadata:map[name:s stringData:(hidden)]]",
+		"{kind: Secret, metadata: {labels: {c: {d: x}}}}":      "map[kind:Secret metadata:map[labels:map[c:map[d:(hidden)]]]]",
+		"{kind: Secret, metadata: {labels: {a: b}}}":           "map[kind:Secret metadata:map[labels:map[a:b]]]",
 	} {
 		Check(t, Equal(secret.Mask(object(t, text)), want))
 	}

@@ -15,13 +15,18 @@ func (s span) length() int { return s.end - s.start }
 
 // widened returns the span with the rest of any word that it cuts.
 func (s span) widened(text string) span {
-	for s.start > 0 && isWordByte(text[s.start]) && isWordByte(text[s.start-1]) {
+	for isWithinWord(text, s.start) {
 		s.start--
 	}
-	for s.end < len(text) && isWordByte(text[s.end-1]) && isWordByte(text[s.end]) {
+	for isWithinWord(text, s.end) {
 		s.end++
 	}
 	return s
+}
+
+// isWithinWord reports whether an offset lies between two bytes of one word.
+func isWithinWord(text string, offset int) bool {
+	return offset > 0 && offset < len(text) && isWordByte(text[offset-1]) && isWordByte(text[offset])
 }
 
 // joinSpans sorts spans, and makes one of those that touch.

@@ -49,7 +49,7 @@ var spellings = map[string]func(string) string{
 	"basic auth":      func(text string) string { return asBase64("user:" + text) },
 	"base32":          func(text string) string { return base32.StdEncoding.EncodeToString([]byte(text)) },
 	"hex":             func(text string) string { return hex.EncodeToString([]byte(text)) },
-	"bytes":           func(text string) string { return fmt.Sprint([]byte(text)) },
+	"bytes":           func(text string) string { return fmt.Sprintf("%d", []byte(text)) },
 	"typed bytes":     func(text string) string { return strings.TrimPrefix(fmt.Sprintf("%#v", []byte(text)), "[]byte") },
 }
 
@@ -121,12 +121,14 @@ func FuzzScrub(f *testing.F) {
 	f.Add("", "", "denied")
 	f.Add("a\"\n", "\\u00e4%", "'...")
 	f.Add("\xff\xfe", "&#1;", `\ud83d\ude00 [1 2 999]`)
+	f.Add("a:\n          b: ", "", "{\n  \t... // 3 identical fields")
 	f.Fuzz(func(t *testing.T, before, after, message string) {
 		const marker = "Zq8Xv9Kw0Jp1"
 		value := before + marker + after
 		values := valuesOf(value)
+		about := object(t, "{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}}")
 		for name, spell := range spellings {
-			got := values.Scrub(message + " " + spell(value) + " " + message)
+			got := values.Scrub(message+" "+spell(value)+" "+message, about)
 			if strings.Contains(got, spell(value)) || strings.Contains(strings.ToLower(got), strings.ToLower(marker)) {
 				t.Errorf("%s: %q", name, got)
 			}

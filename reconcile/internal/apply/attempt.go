@@ -37,7 +37,7 @@ type attempt struct {
 	runCtx context.Context
 	ctx    context.Context
 	giveUp context.CancelCauseFunc
-	// survey finds what deletes take along. Each step starts with a new one.
+	// survey finds what deletes take along. A step starts with a new one, unless it has SharesSurvey.
 	survey *diff.Survey
 	// retryShown is true while OnWait has been told of a request that is tried again.
 	retryShown atomic.Bool
@@ -95,7 +95,7 @@ func (a *attempt) perform(task *Task) {
 // send writes one task. After a conflict it plans the object again, and goes
 // on only if nobody has edited the object and the diff is the one that was shown.
 func (a *attempt) send(task *Task) sent {
-	op, err := a.lookAgain(task)
+	op, err := a.confirmTakes(task)
 	if err != nil {
 		return sent{Ending: a.fail(task, failure{err: err})}
 	}
@@ -128,8 +128,8 @@ func isUntouched(task *Task, op *diff.Operation, live *unstructured.Unstructured
 	return live.GetResourceVersion() == op.Guard.ResourceVersion && !task.begun && task.earlier == Ending{}
 }
 
-// lookAgain returns the operation to send, or write.ErrStale if it would now take more with it than was shown.
-func (a *attempt) lookAgain(task *Task) (*diff.Operation, error) {
+// confirmTakes returns the operation to send, or write.ErrStale if it would now take more with it than was shown.
+func (a *attempt) confirmTakes(task *Task) (*diff.Operation, error) {
 	if task.begun {
 		return task.Operation, nil
 	}
@@ -138,8 +138,11 @@ func (a *attempt) lookAgain(task *Task) (*diff.Operation, error) {
 
 // succeed compares what was stored with the plan, and keeps what the inventory and later tasks need to know.
 // op is nil if the object needed no write, and live if it is gone.
-func (a *attempt) succeed(task *Task, op *diff.Operation, live *unstructured.Unstructured, receipt write.Receipt, uncertain bool) sent {
-	ending := endingOfSuccess(task.Action, live, op == nil && !uncertain)
+func (a *attempt) succeed(
+	task *Task, op *diff.Operation, live *unstructured.Unstructured, receipt write.Receipt, uncertain bool,
+) sent {
+	wroteNothing := op == nil || !task.changed
+	ending := endingOfSuccess(task.Action, live, wroteNothing && !uncertain)
 	if live == nil {
 		return sent{Ending: ending}
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"fleetdeck/internal/k8s/kube"
+	"fleetdeck/reconcile/internal/diff"
 	"fleetdeck/reconcile/internal/object"
 )
 
@@ -38,6 +39,8 @@ func deleteRoundOf(task *Task) deleteRound {
 	return roundOthers + deleteRound(object.StageAdmission-stageOf(task))
 }
 
+func holdsData(task *Task) bool { return diff.HoldsData(task.GroupKind()) }
+
 // hasFinalizers goes by the object as it was planned.
 func hasFinalizers(task *Task) bool {
 	before, err := kube.Decode(task.Before)
@@ -49,7 +52,9 @@ func hasFinalizers(task *Task) bool {
 func deleteSteps(tasks []*Task) []Step {
 	successors := filter(tasks, func(task *Task) bool { return HoldsBackDeletes(task.Operation) })
 	deletes := filter(tasks, (*Task).isDelete)
-	byRound := map[deleteRound][]*Task{}
+	// A custom resource whose delete is blocked may need its operator later.
+	blocked := filter(tasks, func(task *Task) bool { return task.IsBlockedDelete() && object.IsCustom(task.GroupKind()) })
+	byRound := map[deleteRound][]*Task{roundFinalized: blocked}
 	roundOf := map[*Task]deleteRound{}
 	for _, task := range deletes {
 		round := deleteRoundOf(task)
@@ -59,18 +64,22 @@ func deleteSteps(tasks []*Task) []Step {
 	var steps []Step
 	for _, round := range slices.Sorted(maps.Keys(byRound)) {
 		if pending := filter(byRound[round], (*Task).isPending); len(pending) > 0 {
+			followsDeletes := len(steps) > 0 && steps[len(steps)-1].Kind == Delete
 			steps = append(steps, Step{
-				Kind:       Delete,
-				Tasks:      pending,
-				RestsOn:    successors,
-				WhySkipped: "not deleted, since another change on this cluster did not go through",
+				Kind:         Delete,
+				SharesSurvey: followsDeletes && !slices.ContainsFunc(pending, holdsData),
+				Tasks:        pending,
+				RestsOn:      successors,
+				WhySkipped:   "not deleted, since another change on this cluster did not go through",
 			})
 		}
 		if round != roundFinalized && round != roundCRDs {
 			continue
 		}
 		// An object without finalizers that lacks consent stays, and can go without its operator later.
-		awaited := filter(byRound[round], func(task *Task) bool { return !task.Refused || hasFinalizers(task) })
+		awaited := filter(byRound[round], func(task *Task) bool {
+			return !task.Refused || task.IsBlockedDelete() || hasFinalizers(task)
+		})
 		later := filter(deletes, func(task *Task) bool { return task.isPending() && roundOf[task] > round })
 		deletesOperator := slices.ContainsFunc(later, func(task *Task) bool { return object.MayBeOperatorPart(task.GroupKind()) })
 		if len(awaited) > 0 && deletesOperator {

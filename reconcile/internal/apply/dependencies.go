@@ -64,7 +64,8 @@ func workloadsBehind(service *Task, writes map[object.Key]*Task) []object.Key {
 	var workloads []object.Key
 	for key, task := range writes {
 		podLabels, _, _ := unstructured.NestedStringMap(task.Content, "spec", "template", "metadata", "labels")
-		if len(selector) > 0 && key.Namespace == service.Namespace && labels.SelectorFromSet(selector).Matches(labels.Set(podLabels)) {
+		isSelected := len(selector) > 0 && labels.SelectorFromSet(selector).Matches(labels.Set(podLabels))
+		if isSelected && key.Namespace == service.Namespace {
 			workloads = append(workloads, key)
 		}
 	}
@@ -86,7 +87,8 @@ func isMissedIfNotWritten(task *Task) bool {
 func HeldBack(tasks []*Task) map[*Task]string {
 	needs := dependenciesAmong(tasks)
 	reasons := map[*Task]string{}
-	for _, task := range slices.SortedFunc(slices.Values(tasks), func(a, b *Task) int { return cmp.Compare(stageOf(a), stageOf(b)) }) {
+	byStage := func(a, b *Task) int { return cmp.Compare(stageOf(a), stageOf(b)) }
+	for _, task := range slices.SortedFunc(slices.Values(tasks), byStage) {
 		i := slices.IndexFunc(needs[task], func(needed *Task) bool { return needed.Refused || reasons[needed] != "" })
 		if i >= 0 && !task.Refused {
 			reasons[task] = fmt.Sprintf("it needs %s, which is blocked", needs[task][i].Key)

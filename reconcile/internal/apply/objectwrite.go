@@ -25,11 +25,15 @@ const (
 	refusalPersistence = 5 * time.Second
 )
 
-// finishTime is how long a write that may have landed goes on after a stop. A replace must not leave its object deleted,
-// and an update may have the ownership of fields to move. A create or a delete is one request, with nothing to finish.
-var finishTime = map[object.Action]time.Duration{
-	object.Replace: 3 * time.Minute,
-	object.Update:  5 * time.Second,
+// finishTime is how long a write that may have landed goes on after a stop.
+func finishTime(task *Task) time.Duration {
+	switch {
+	case task.Action == object.Replace: // it must not leave its object deleted
+		return 3 * time.Minute
+	case task.Action == object.Update, task.RestoresWhole(): // it may have the ownership of fields to move
+		return 5 * time.Second
+	}
+	return 0
 }
 
 // objectWrite sends the requests of one task. When its attempt is stopped, it ends at once unless it has something to finish.
@@ -77,7 +81,7 @@ func (w *objectWrite) onStop() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.inFlight || w.landed {
-		time.AfterFunc(finishTime[w.task.Action], w.cancel)
+		time.AfterFunc(finishTime(w.task), w.cancel)
 	} else {
 		w.cancel()
 	}

@@ -11,7 +11,6 @@ import (
 
 var (
 	configMapKind     = schema.GroupKind{Kind: "ConfigMap"}
-	accountKind       = schema.GroupKind{Kind: "ServiceAccount"}
 	priorityClassKind = schema.GroupKind{Group: "scheduling.k8s.io", Kind: "PriorityClass"}
 	runtimeClassKind  = schema.GroupKind{Group: "node.k8s.io", Kind: "RuntimeClass"}
 )
@@ -20,8 +19,8 @@ var (
 var nameFields = map[string]schema.GroupKind{
 	"secretName":         object.SecretKind,
 	"claimName":          object.ClaimKind,
-	"serviceAccountName": accountKind,
-	"serviceAccount":     accountKind,
+	"serviceAccountName": object.AccountKind,
+	"serviceAccount":     object.AccountKind,
 	"priorityClassName":  priorityClassKind,
 	"runtimeClassName":   runtimeClassKind,
 }
@@ -66,7 +65,7 @@ func usedByPods(content map[string]any, namespace string) sets.Set[object.Key] {
 // isUsableByPods reports whether a pod spec can name objects of a kind.
 func isUsableByPods(kind schema.GroupKind) bool {
 	switch kind {
-	case configMapKind, object.SecretKind, object.ClaimKind, accountKind, priorityClassKind, runtimeClassKind:
+	case configMapKind, object.SecretKind, object.ClaimKind, object.AccountKind, priorityClassKind, runtimeClassKind:
 		return true
 	}
 	return false
@@ -75,7 +74,7 @@ func isUsableByPods(kind schema.GroupKind) bool {
 // accountOfToken returns the ServiceAccount that a token Secret is for. isToken is false for any other Secret.
 func accountOfToken(content map[string]any, namespace string) (account object.Key, isToken bool) {
 	name := object.StringAt(content, "metadata", "annotations", "kubernetes.io/service-account.name")
-	return keyIn(namespace, accountKind, name), content["type"] == "kubernetes.io/service-account-token"
+	return keyIn(namespace, object.AccountKind, name), content["type"] == "kubernetes.io/service-account-token"
 }
 
 // servicesCalledBy returns the Services behind a webhook configuration or an APIService.

@@ -85,7 +85,9 @@ func (r *Runner) runStep(current *attempt, step Step, part Part) {
 		r.openLedger(current, step.Tasks, part)
 	case Write, Delete:
 		skipUnmet(step)
-		current.survey = diff.NewSurvey(current.client, step.Tasks[0].Member().Catalog)
+		if !step.SharesSurvey || current.survey == nil {
+			current.survey = diff.NewSurvey(current.client, step.Tasks[0].Member().Catalog)
+		}
 		async.Each(step.Tasks, object.AtOnce, current.perform)
 	case AwaitGone:
 		awaitGone(current, step)
@@ -122,7 +124,7 @@ func (r *Runner) openLedger(current *attempt, tasks []*Task, part Part) {
 	}
 }
 
-// endOvertakenDeletes makes the pending deletes stale if another run has applied the bundle while this one waited without the lock.
+// endOvertakenDeletes makes the pending deletes stale if another run has applied the bundle while this one had no lock.
 // That run may want their objects, and has left no mark on them if they were as it wanted.
 func endOvertakenDeletes(ctx context.Context, records *ledger, tasks []*Task) error {
 	deletes := filter(tasks, func(task *Task) bool { return task.isDelete() && task.isPending() })

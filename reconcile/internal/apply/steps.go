@@ -37,6 +37,8 @@ type Step struct {
 	Needs dependencies
 	// HoldsBack are the tasks of later steps that an AwaitGone step skips if it waits in vain.
 	HoldsBack []*Task
+	// SharesSurvey is true for a Delete step that goes by what the one before it has listed, which saves a request for each kind.
+	SharesSurvey bool
 }
 
 // handEditStage follows all others, so that the removal of hand edits comes after any other change to the same object.

@@ -37,7 +37,7 @@ func (s sameCluster) RoundTrip(request *http.Request) (*http.Response, error) {
 		switch {
 		case member == nil:
 			return nil, kube.Final{Err: errLeftFleet}
-		case member.State == fleet.Ready && member.Identity != s.planned.Identity:
+		case member.State == fleet.Ready && s.isOtherCluster(member):
 			return nil, kube.Final{Err: errOtherCluster}
 		case member.State == fleet.Unreachable:
 			return nil, errors.New(member.Problem()) // not final, since a live fleet reconnects
@@ -50,4 +50,9 @@ func (s sameCluster) RoundTrip(request *http.Request) (*http.Response, error) {
 			return nil, err
 		}
 	}
+}
+
+func (s sameCluster) isOtherCluster(member *fleet.Member) bool {
+	hasOtherFingerprint := s.planned.Fingerprint != "" && member.Fingerprint != s.planned.Fingerprint
+	return member.Identity != s.planned.Identity || hasOtherFingerprint
 }

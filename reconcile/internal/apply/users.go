@@ -69,7 +69,9 @@ func ownUsersIn(ctx context.Context, client kube.Client, namespace string, delet
 }
 
 // workloadsUsing returns the controllers of the unfinished pods that use any of some objects. It looks past a ReplicaSet.
-func workloadsUsing(ctx context.Context, client kube.Client, namespace string, used sets.Set[object.Key]) (sets.Set[object.Key], error) {
+func workloadsUsing(
+	ctx context.Context, client kube.Client, namespace string, used sets.Set[object.Key],
+) (sets.Set[object.Key], error) {
 	podKind := corev1.SchemeGroupVersion.WithKind("Pod")
 	pods, err := client.List(ctx, podKind, kube.Path(kube.Core("pods"), namespace, ""), nil)
 	if err != nil {

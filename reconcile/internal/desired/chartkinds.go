@@ -69,7 +69,9 @@ func kindsNamedIn(ctx context.Context, chart *manifest.Chart, values []string) (
 func pullChart(ctx context.Context, chart *manifest.Chart, folder string) error {
 	ctx, cancel := context.WithTimeout(ctx, pullTimeout)
 	defer cancel()
-	args := []string{"pull", "--destination=" + folder, "--repo=" + chart.Repository, "--version=" + chart.Version, "--", chart.Name}
+	args := []string{
+		"pull", "--destination=" + folder, "--repo=" + chart.Repository, "--version=" + chart.Version, "--", chart.Name,
+	}
 	if err := child.Command(ctx, "helm", args...).Run(); err != nil {
 		return fmt.Errorf("helm pull: %w", err)
 	}

@@ -71,7 +71,8 @@ func doubtAboutGroups(unknown []schema.GroupVersion) Doubt {
 	for _, group := range unknown {
 		names = append(names, group.String())
 	}
-	return Doubt{Reason: "what the chart makes of it may depend on API group " + strings.Join(names, " or ") + ", which is unknown there"}
+	const reason = "what the chart makes of it may depend on API group %s, which is unknown there"
+	return Doubt{Reason: fmt.Sprintf(reason, strings.Join(names, " or "))}
 }
 
 // doubtsAbout compares a target that has its objects with each of its alternatives.

@@ -92,10 +92,12 @@ func (in *Inputs) newTarget(renderer *Renderer) *Target {
 // wholeTarget has the render for a cluster with these names, and no objects yet.
 func (in *Inputs) wholeTarget(renderer *Renderer, aliases []*fleet.Member) *Target {
 	target := in.unrenderedTarget(renderer, aliases)
-	if !target.MemberLeft {
-		target.Render = renderer.ForMember(in.Member, aliases)
-		target.Err = target.Render.Err
+	if target.MemberLeft {
+		target.Err = nil // it wants nothing here, whatever its files are like
+		return target
 	}
+	target.Render = renderer.ForMember(in.Member, aliases)
+	target.Err = target.Render.Err
 	return target
 }
 
@@ -170,9 +172,7 @@ func (in *Inputs) neighbours(kinds *Kinds) *Neighbours {
 	neighbours := &Neighbours{Wanted: map[string]map[object.Key]bool{}}
 	for _, renderer := range in.Bundles.All() {
 		target := in.wholeTarget(renderer, in.Aliases)
-		if target.MemberLeft {
-			target.Err = nil // it wants nothing here, whatever its files are like
-		} else if target.Err == nil {
+		if !target.MemberLeft && target.Err == nil {
 			resolveObjects(target, kinds)
 		}
 		if target.Err != nil {

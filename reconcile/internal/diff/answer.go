@@ -70,7 +70,8 @@ func CheckAnswer(wanted *desired.Object, op *Operation, live *unstructured.Unstr
 		answer.Deviation = "stored otherwise than shown: " + describeStored(wanted, deviations)
 	}
 	if len(receipt.Orphans) > 0 {
-		orphans := "what the old object had made could not be deleted: " + printable.FirstFew(namesOf(receipt.Orphans), maxFieldsNamed)
+		orphans := "what the old object had made could not be deleted: " +
+			printable.FirstFew(namesOf(receipt.Orphans), maxFieldsNamed)
 		answer.Deviation = printable.Join("; ", answer.Deviation, orphans)
 	}
 	return answer

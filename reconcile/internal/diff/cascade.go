@@ -104,12 +104,16 @@ func (c *Cascade) Notable() []object.Key {
 }
 
 // exceeds reports whether the cascade has a notable object that shown lacks, or that has been marked or claimed since.
+// It may have one if kinds could be listed then, and cannot now.
 func (c *Cascade) exceeds(shown *Cascade) bool {
 	if c == nil {
 		return false
 	}
 	known := map[object.Key]taken{}
 	if shown != nil {
+		if c.incomplete && !shown.incomplete {
+			return true
+		}
 		for _, one := range shown.takes {
 			known[one.Key] = one
 		}

@@ -106,13 +106,15 @@ func (c *Comparer) planCreate(ctx context.Context, wanted *desired.Object) (*Ope
 		if overruled := overruledValues(wanted.Content, after.Object); len(overruled) > 0 {
 			op.Notes = append(op.Notes, "is stored otherwise than the manifest says: "+describeStored(wanted, overruled))
 		}
+		op.Notes = append(op.Notes, c.notesOnFormerLife(wanted)...)
 		return op, nil
 	}
 	if apierrors.IsConflict(err) {
 		return nil, ErrExists
 	}
 	if kube.IsAlreadyAllocated(err) && wanted.RestoresWhole() {
-		if without := desired.NewManifest(withoutAllocated(wanted.Content, chosenFields(wanted))); without.Digest != wanted.Digest {
+		without := desired.NewManifest(withoutAllocated(wanted.Content, chosenFields(wanted)))
+		if without.Digest != wanted.Digest {
 			return c.planCreateWithNewAddresses(ctx, wanted.WithManifest(without))
 		}
 	}
@@ -122,6 +124,20 @@ func (c *Comparer) planCreate(ctx context.Context, wanted *desired.Object) (*Ope
 		}
 	}
 	return blockedByServer(wanted, nil, c.withCRDAdvice(wanted, err))
+}
+
+// notesOnFormerLife say what a create has to do with an earlier object of its name.
+func (c *Comparer) notesOnFormerLife(wanted *desired.Object) []string {
+	entry := c.inventory.Entry(wanted.Key)
+	switch {
+	case wanted.RestoresWhole() && wanted.GroupKind() == object.ServiceKind:
+		if object.StringAt(wanted.Content, "spec", "clusterIP") != "" && !isHeadless(wanted.Content) {
+			return []string{"gets its former addresses and node ports back"}
+		}
+	case wanted.Undo == nil && entry.Pending && entry.UID != "":
+		return []string{"may have been deleted by a replace that was cut off; only an undo brings back its scale and hand edits"}
+	}
+	return nil
 }
 
 const newAddressesNote = "the server picks its addresses and node ports anew"
@@ -163,7 +179,8 @@ func (c *Comparer) planUpdate(ctx context.Context, wanted *desired.Object, live 
 func (c *Comparer) chooseUpdate(
 	ctx context.Context, op *Operation, live *unstructured.Unstructured,
 ) (*unstructured.Unstructured, error) {
-	op.Write = write.Apply{Object: op.Object, Content: op.Applied, Owners: write.Owners{ReleaseAll: op.IsReleased() && op.Undo.Foreign}}
+	owners := write.Owners{ReleaseAll: op.IsReleased() && op.Undo.Foreign}
+	op.Write = write.Apply{Object: op.Object, Content: op.Applied, Owners: owners}
 	applied, err := c.dryRun(ctx, op, live)
 	// What is left behind can make the result invalid, but it cannot make the manifest unreadable.
 	mayBeMended := isRefusal(err) && !apierrors.IsInternalError(err)
@@ -184,6 +201,9 @@ func (c *Comparer) planRevert(ctx context.Context, wanted *desired.Object, live 
 	patch := patchTo(wanted, live, state)
 	patch.Owners = revertedOwners(wanted.Undo)
 	op := &Operation{Object: wanted, Action: object.Update, Write: patch}
+	if wanted.Undo.Action == object.Delete {
+		op.Notes = append(op.Notes, "has been created again since the run, and this overwrites that object")
+	}
 	after, err := c.dryRun(ctx, op, live)
 	immutable := kube.ImmutableFields(err)
 	// An update that leaves out a Service's address keeps it, so the server does not call this one immutable.
@@ -216,11 +236,7 @@ func (c *Comparer) finishUpdate(ctx context.Context, op *Operation, live, after 
 		op.unplanned = append(op.unplanned, path.String())
 	}
 	c.checkOwnership(ctx, op, live, after.Object)
-	op.deletes = claimsLostByScaling(op.Key, live, after.Object)
-	if op.deletes == nil {
-		return op, nil
-	}
-	return c.takes.check(ctx, op)
+	return c.takes.checkUpdate(ctx, op, live, after.Object)
 }
 
 // dryRun returns what a write would make of the object, and notes that and the server's warnings. live may be nil.
@@ -354,11 +370,7 @@ func (c *Comparer) planHandEdits(
 		return nil, nil
 	}
 	c.notePrevious(op, live, after.Object)
-	op.deletes = claimsLostByScaling(op.Key, live, after.Object)
-	if op.deletes == nil {
-		return op, nil
-	}
-	return c.takes.check(ctx, op)
+	return c.takes.checkUpdate(ctx, op, live, after.Object)
 }
 
 // notePrevious keeps what it takes to undo an operation of a named bundle. after is nil for a delete.

@@ -4,8 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strconv"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -15,20 +13,20 @@ import (
 )
 
 // dependents follows one delete as Kubernetes would: into a Namespace or a CRD, along owner
-// references, from a StatefulSet to its claims, and from a claim to its volume.
+// references, from a StatefulSet to its claims, from a claim to its volume, and to what is tied to the object by name.
 type dependents struct {
 	survey *Survey
 	key    object.Key
 	live   *unstructured.Unstructured
 	// alsoRemoved are the objects that the same plan removes. One of them spares no dependent that it shares.
-	alsoRemoved map[object.Key]bool
+	alsoRemoved removals
 
 	// scope holds all that the object can own, and contents all that it can contain.
 	scope, contents *scope
 }
 
 func findDependents(
-	ctx context.Context, survey *Survey, key object.Key, live *unstructured.Unstructured, alsoRemoved map[object.Key]bool,
+	ctx context.Context, survey *Survey, key object.Key, live *unstructured.Unstructured, alsoRemoved removals,
 ) (*dependents, error) {
 	d := &dependents{survey: survey, key: key, live: live, alsoRemoved: alsoRemoved}
 	var err error
@@ -75,6 +73,25 @@ func (d *dependents) direct() []*surveyed {
 	return append(found, d.ownedBy(d.live.GetUID())...)
 }
 
+// tiedByName returns what Kubernetes deletes with the object though no owner reference says so, and so cannot be orphaned:
+// the Endpoints that someone has written for a Service without a selector, and the tokens of a ServiceAccount.
+func (d *dependents) tiedByName() []*surveyed {
+	return slices.DeleteFunc(slices.Clone(d.scope.objects), func(candidate *surveyed) bool { return !d.isTiedByName(candidate) })
+}
+
+func (d *dependents) isTiedByName(candidate *surveyed) bool {
+	switch d.key.GroupKind() {
+	case object.ServiceKind:
+		selector, _, _ := unstructured.NestedStringMap(d.live.Object, "spec", "selector")
+		return len(selector) == 0 && candidate.GroupKind() == endpointsKind && candidate.Name == d.key.Name
+	case object.AccountKind:
+		return candidate.GroupKind() == object.SecretKind && candidate.tokenOf == d.key.Name
+	}
+	return false
+}
+
+var endpointsKind = schema.GroupKind{Kind: "Endpoints"}
+
 // ownedBy returns what the garbage collector deletes after an object.
 func (d *dependents) ownedBy(owner types.UID) []*surveyed {
 	return slices.DeleteFunc(slices.Clone(d.scope.byOwner[owner]), func(dependent *surveyed) bool {
@@ -86,7 +103,7 @@ func (d *dependents) ownedBy(owner types.UID) []*surveyed {
 func (d *dependents) hasOwnerThatStays(dependent *surveyed, seen map[types.UID]bool) bool {
 	for _, reference := range dependent.owners {
 		owner := d.scope.byUID[reference.UID]
-		if owner == nil || seen[owner.uid] || owner.terminating || d.alsoRemoved[owner.Key] || d.contains(owner.Key) {
+		if owner == nil || seen[owner.uid] || owner.terminating || d.alsoRemoved.has(owner.Key) || d.contains(owner.Key) {
 			continue
 		}
 		seen[owner.uid] = true
@@ -116,7 +133,7 @@ func (d *dependents) follow(ctx context.Context, first []*surveyed) []taken {
 		}
 	}
 	for _, found := range first {
-		visit(found, isRoutine(found))
+		visit(found, isRoutine(found) && !d.isTiedByName(found))
 	}
 	if d.key.GroupKind() == object.ClaimKind {
 		visit(d.survey.volumeOf(ctx, d.live.GetUID()), false)
@@ -125,37 +142,12 @@ func (d *dependents) follow(ctx context.Context, first []*surveyed) []taken {
 	return all
 }
 
-// claimsFrom returns the claims of a StatefulSet's pods from one ordinal on.
-func (d *dependents) claimsFrom(first int64) []*surveyed {
+// claimsOutside returns the claims of a StatefulSet's pods that have other ordinals than these.
+func (d *dependents) claimsOutside(staying ordinals) []*surveyed {
 	return slices.DeleteFunc(slices.Clone(d.scope.objects), func(candidate *surveyed) bool {
 		ordinal, isItsClaim := claimOrdinal(d.live, candidate.Key)
-		return !isItsClaim || ordinal < first
+		return !isItsClaim || staying.has(ordinal)
 	})
-}
-
-// retentionOf returns what a StatefulSet does with its claims "whenDeleted" or "whenScaled". It is "" for any other kind.
-func retentionOf(key object.Key, state map[string]any, event string) string {
-	if key.Kind != "StatefulSet" {
-		return ""
-	}
-	return object.StringAt(state, "spec", "persistentVolumeClaimRetentionPolicy", event)
-}
-
-// claimOrdinal knows the claims of a StatefulSet by their names, as its controller does.
-func claimOrdinal(statefulSet *unstructured.Unstructured, key object.Key) (ordinal int64, isItsClaim bool) {
-	if key.GroupKind() != object.ClaimKind {
-		return 0, false
-	}
-	value, _, _ := unstructured.NestedFieldNoCopy(statefulSet.Object, "spec", "volumeClaimTemplates")
-	templates, _ := value.([]any)
-	for _, entry := range templates {
-		template, _ := entry.(map[string]any)
-		digits, hasPrefix := strings.CutPrefix(key.Name, object.StringAt(template, "metadata", "name")+"-"+statefulSet.GetName()+"-")
-		if ordinal, err := strconv.ParseInt(digits, 10, 64); hasPrefix && err == nil {
-			return ordinal, true
-		}
-	}
-	return 0, false
 }
 
 // routineKinds are made and deleted by their controllers all the time.

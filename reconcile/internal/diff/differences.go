@@ -32,7 +32,8 @@ func differencesOf(wanted *desired.Object, before, after map[string]any) []field
 	return fields.Compare(withoutGenerated(wanted, before), withoutGenerated(wanted, after))
 }
 
-// withoutGenerated returns the content of one state of an object, less what a server makes up anew for each object and each dry-run.
+// withoutGenerated returns the content of one state of an object,
+// less what a server makes up anew for each object and each dry-run.
 func withoutGenerated(wanted *desired.Object, state map[string]any) map[string]any {
 	content := fields.Content(state)
 	switch wanted.GroupKind() {
@@ -106,7 +107,8 @@ func withoutAllocated(service, manifest map[string]any) map[string]any {
 	ports, _ := value.([]any)
 	for i, entry := range ports {
 		if port, _ := entry.(map[string]any); !setsNodePort(manifest, port) {
-			service = append(slices.Clip(portsPath), fields.Step{InList: true, Index: i}, fields.Step{Name: "nodePort"}).Without(service)
+			nodePort := append(slices.Clip(portsPath), fields.Step{InList: true, Index: i}, fields.Step{Name: "nodePort"})
+			service = nodePort.Without(service)
 		}
 	}
 	return service

@@ -48,7 +48,8 @@ func additionsTo(wanted *desired.Object, live *unstructured.Unstructured, entry 
 	additions := handEditsOf(wanted, live)
 	for _, path := range unplannedIn(entry, live) {
 		if !isAccountedFor(wanted, live, path) {
-			additions = append(additions, addition{path, "added by the server, or its webhooks, to a write whose dry-run did not show it"})
+			const origin = "added by the server, or its webhooks, to a write whose dry-run did not show it"
+			additions = append(additions, addition{path, origin})
 		}
 	}
 	return additions

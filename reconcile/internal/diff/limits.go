@@ -3,19 +3,12 @@ package diff
 import (
 	"cmp"
 	"fmt"
-	"slices"
 
 	"fleetdeck/internal/base/printable"
 	"fleetdeck/reconcile/internal/object"
 )
 
-// A plan warns if it deletes this share of what a bundle holds on a member, and at least this many objects.
-const (
-	sweepPercent = 80
-	sweepObjects = 5
-)
-
-// isNewDelete is false for a delete that has been sent before, and that a finalizer holds up.
+// isNewDelete is false for a delete that has been sent before, and that a finalizer holds up. Only that has no cascade.
 func isNewDelete(op *Operation) bool { return op.Action == object.Delete && op.Cascade != nil }
 
 // limitDeletes blocks all the deletes of a result that has more than are allowed.
@@ -38,46 +31,8 @@ func limitDeletes(result *Result, options Options) {
 	for i, op := range result.Operations {
 		if isNewDelete(op) {
 			const tooMany = "%s, but the bundle would delete %s there, and %s allows %d"
-			result.Operations[i] = Blocked(op.Object, fmt.Sprintf(tooMany, op.Removal, printable.Count(deletes, "object"), setting, *limit))
+			reason := fmt.Sprintf(tooMany, op.Removal, printable.Count(deletes, "object"), setting, *limit)
+			result.Operations[i] = Blocked(op.Object, reason)
 		}
 	}
-}
-
-// findSweep says how much a result deletes, if that is all or most of what its bundle holds, as with a wrong namespace or
-// folder. It returns "" if it is not, or if that needs consent anyway. A wrong namespace leaves cluster-scoped objects alone.
-func findSweep(result *Result) string {
-	if !result.Target.Whole || result.Inventory == nil {
-		return ""
-	}
-	var deleted []object.Key
-	for _, op := range result.Operations {
-		if isNewDelete(op) && op.Removal.RestsOnInventory() && op.Needs&object.AllowEmpty == 0 {
-			deleted = append(deleted, op.Key)
-		}
-	}
-	if len(deleted) == 0 || len(deleted) == 1 && isRenamed(result, deleted[0]) {
-		return ""
-	}
-	held := len(result.Inventory.Entries) - len(result.ObsoleteEntries)
-	namespacedStays := false
-	for _, wanted := range result.Objects {
-		isHeld := !result.Inventory.Entry(wanted.Key).IsZero()
-		namespacedStays = namespacedStays || isHeld && wanted.Removal == "" && wanted.Namespace != ""
-	}
-	namespacedGoes := slices.ContainsFunc(deleted, func(key object.Key) bool { return key.Namespace != "" })
-	isMost := len(deleted) >= sweepObjects && len(deleted)*100 >= held*sweepPercent
-	if len(deleted) < held && !isMost && (namespacedStays || !namespacedGoes) {
-		return ""
-	}
-	if len(deleted) >= held {
-		return "everything"
-	}
-	return fmt.Sprintf("%d of the %d objects", len(deleted), held)
-}
-
-// isRenamed reports whether a result creates an object of the same kind and namespace as one that it deletes.
-func isRenamed(result *Result, deleted object.Key) bool {
-	return slices.ContainsFunc(result.Operations, func(op *Operation) bool {
-		return op.Action == object.Create && op.GroupKind() == deleted.GroupKind() && op.Namespace == deleted.Namespace
-	})
 }

@@ -133,7 +133,10 @@ func (op *Operation) Explain(cascade *Cascade, missing object.Consent) string {
 // Redact takes sensitive values out of a message about the write, those that the live object had included.
 func (op *Operation) Redact(message string) string { return op.Scrub(message, op.liveSecret) }
 
-// TakesMoreThan reports whether the operation takes an object along that shown did not name.
+// IsBlockedDelete reports whether the object should not exist, and may not be deleted either.
+func (op *Operation) IsBlockedDelete() bool { return op.Action == object.Blocked && op.Removal != "" }
+
+// TakesMoreThan reports whether the operation takes, or may take, an object along that shown did not name.
 func (op *Operation) TakesMoreThan(shown *Operation) bool { return op.Cascade.exceeds(shown.Cascade) }
 
 // noteDryRun keeps the answer, to compare it with that of the real write. live may be nil.

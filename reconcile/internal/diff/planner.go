@@ -54,7 +54,7 @@ type Result struct {
 	Err error
 
 	// alsoRemoved are the objects that should not exist, of all the targets that were planned together.
-	alsoRemoved map[object.Key]bool
+	alsoRemoved removals
 }
 
 // InSync picks, from some objects, those that should exist and need no operation.
@@ -162,11 +162,14 @@ func (p *Planner) Plan(ctx context.Context, targets []*desired.Target, sameInput
 		} else {
 			p.caches[job.target.Bundle.Name] = job.cache
 			limitDeletes(job.result, p.options)
-			job.result.Sweep = findSweep(job.result)
 		}
 		if job.result.Transient {
 			p.survey = nil
 		}
+	}
+	blockTakersOfBlocked(results)
+	for _, result := range results {
+		result.Sweep = findSweep(result)
 	}
 	return results
 }
@@ -179,19 +182,6 @@ func (p *Planner) optionsFor(target *desired.Target) Options {
 	options := p.options
 	options.survey = p.survey
 	return options
-}
-
-// shareRemovals tells each result what all of them remove.
-func shareRemovals(jobs []*targetJob) {
-	removed := map[object.Key]bool{}
-	for _, job := range jobs {
-		job.result.alsoRemoved = removed
-		for _, wanted := range job.result.Objects {
-			if wanted.Removal != "" {
-				removed[wanted.Key] = true
-			}
-		}
-	}
 }
 
 // runPhase runs one phase of each job that has not failed, all at once.

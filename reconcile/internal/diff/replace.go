@@ -99,7 +99,8 @@ func dryRunSuccessor(ctx context.Context, client kube.Client, create write.Creat
 	return after, response.Warnings(), err
 }
 
-// validateSuccessor returns the server's refusal of the new object. The old one still holds the name, and a Service its addresses.
+// validateSuccessor returns the server's refusal of the new object.
+// The old one still holds the name, and a Service its addresses.
 func validateSuccessor(ctx context.Context, client kube.Client, replace write.Replace) error {
 	_, err := client.Do(ctx, replace.DryRun())
 	if apierrors.IsAlreadyExists(err) || kube.IsAlreadyAllocated(err) {
@@ -108,8 +109,11 @@ func validateSuccessor(ctx context.Context, client kube.Client, replace write.Re
 	return err
 }
 
-// differencesFromManifest stands in where no dry-run shows the result of a replace. It leaves out what the server will fill in again.
-func differencesFromManifest(wanted *desired.Object, live *unstructured.Unstructured, content map[string]any) []fields.Difference {
+// differencesFromManifest stands in where no dry-run shows the result of a replace.
+// It leaves out what the server will fill in again.
+func differencesFromManifest(
+	wanted *desired.Object, live *unstructured.Unstructured, content map[string]any,
+) []fields.Difference {
 	managers := fields.Managers(live.Object)
 	hasManager := func(path fields.Path) bool {
 		return slices.ContainsFunc(managers, func(manager fields.Manager) bool { return manager.Set.Holds(live.Object, path) })

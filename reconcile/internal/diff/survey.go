@@ -23,7 +23,8 @@ const (
 	// surveyLifetime is how long a live plan goes by one survey. A run always makes its own.
 	surveyLifetime = 30 * time.Second
 	surveyPageSize = "500"
-	// extensionAttempts is how often a kind is listed that an aggregated API or a conversion webhook may serve, and so may be down for long.
+	// extensionAttempts is how often a kind is listed
+	// that an aggregated API or a conversion webhook may serve, and so may be down for long.
 	extensionAttempts = 3
 )
 
@@ -56,6 +57,8 @@ type surveyed struct {
 	marks       deletionMarks
 	// bundle names the one that has applied the object, and recordOf the one that keeps a record in it.
 	bundle, recordOf string
+	// tokenOf names the ServiceAccount that a token Secret is for.
+	tokenOf string
 }
 
 func newSurveyed(kind discovery.Kind, metadata *metav1.ObjectMeta) *surveyed {
@@ -66,6 +69,7 @@ func newSurveyed(kind discovery.Kind, metadata *metav1.ObjectMeta) *surveyed {
 		owners:      metadata.OwnerReferences,
 		terminating: metadata.DeletionTimestamp != nil,
 		marks:       deletionMarksOf(metadata),
+		tokenOf:     metadata.Annotations[corev1.ServiceAccountNameKey],
 	}
 	isOurs := func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == object.FieldManager }
 	if slices.ContainsFunc(metadata.ManagedFields, isOurs) { // controllers copy the label
@@ -133,7 +137,8 @@ func (s *Survey) fill(ctx context.Context, found *scope, namespace string) {
 		})
 		mu.Lock()
 		defer mu.Unlock()
-		found.incomplete = found.incomplete || err != nil
+		isGone := apierrors.IsNotFound(err) // as after the delete of its CRD
+		found.incomplete = found.incomplete || err != nil && !isGone
 		if kind.GroupKind() == object.ClaimKind {
 			found.claimsUnknown = err != nil
 			found.claimsErr = ignoreForbidden(err)

@@ -53,6 +53,29 @@ func (r takesRules) check(ctx context.Context, op *Operation) (*Operation, error
 	return op, nil
 }
 
+// checkUpdate is check for an update, which deletes something only where it changes what a controller keeps.
+func (r takesRules) checkUpdate(
+	ctx context.Context, op *Operation, live *unstructured.Unstructured, after map[string]any,
+) (*Operation, error) {
+	if op.GroupKind() == object.VolumeKind && isReclaimedAtOnce(live.Object, after) {
+		op.require(object.AllowCascade, "has no claim any more, so this reclaim policy deletes its data")
+	}
+	op.deletes = claimsLostByScaling(op.Key, live, after)
+	if op.deletes == nil {
+		return op, nil
+	}
+	return r.check(ctx, op)
+}
+
+// isReclaimedAtOnce reports whether an update ends the retention of a volume that its claim has released.
+func isReclaimedAtOnce(live, after map[string]any) bool {
+	isRetained := func(volume map[string]any) bool {
+		return object.StringAt(volume, "spec", "persistentVolumeReclaimPolicy") == "Retain"
+	}
+	isReleased := object.StringAt(live, "status", "phase") == "Released" && object.StringAt(after, "spec", "claimRef", "uid") != ""
+	return isReleased && isRetained(live) && !isRetained(after)
+}
+
 // find gives an operation its cascade. It has a replace leave behind the dependents that can be kept.
 func (r takesRules) find(ctx context.Context, op *Operation) (*dependents, error) {
 	found, err := findDependents(ctx, r.survey, op.Key, op.deletes.live, r.result.alsoRemoved)
@@ -63,12 +86,12 @@ func (r takesRules) find(ctx context.Context, op *Operation) (*dependents, error
 	replace, isReplace := op.Write.(write.Replace)
 	switch {
 	case op.Action == object.Update:
-		first = found.claimsFrom(op.deletes.claimsFrom)
+		first = found.claimsOutside(op.deletes.staying)
 	case isReplace && !isContainer(op.GroupKind()):
-		first = r.spareDependents(ctx, found, &replace)
+		first = slices.Concat(r.spareDependents(ctx, found, &replace), found.tiedByName())
 		op.Write = replace
 	default:
-		first = found.direct()
+		first = slices.Concat(found.direct(), found.tiedByName())
 	}
 	op.Cascade = newCascade(found, found.follow(ctx, first))
 	return found, ctx.Err()
@@ -129,18 +152,18 @@ func (r takesRules) whyNeeded(one taken) string {
 		return ""
 	case one.recordOf != "":
 		return "a record of bundle " + one.recordOf
-	case r.neighbours().AnyWants(one.Key):
+	case r.neighbours().SurelyWants(one.Key), !one.routine && r.neighbours().AnyWants(one.Key):
 		return stillWanted
 	case isMarked:
 		return "marked " + keptBy
-	case one.bundle != "" && !r.result.alsoRemoved[one.Key] && !r.neighbours().GaveUp(one.bundle, one.Key):
+	case one.bundle != "" && !r.result.alsoRemoved.isBy(one.bundle, one.Key) && !r.neighbours().GaveUp(one.bundle, one.Key):
 		return "of bundle " + one.bundle
 	}
 	return ""
 }
 
 func (r takesRules) isMarkedAbsent(key object.Key) bool {
-	return r.result.alsoRemoved[key] && slices.ContainsFunc(r.result.Objects, func(wanted *desired.Object) bool {
+	return r.result.alsoRemoved.has(key) && slices.ContainsFunc(r.result.Objects, func(wanted *desired.Object) bool {
 		return wanted.Key == key && wanted.Removal == desired.MarkedAbsent
 	})
 }
@@ -175,7 +198,8 @@ func requireConsentForData(op *Operation, found *dependents) {
 			toConfirm = append(toConfirm, one.Key)
 		}
 	}
-	deletesClaims := op.Action == object.Update || op.Action == object.Delete && retentionOf(op.Key, live, "whenDeleted") == "Delete"
+	deletesWithClaims := op.Action == object.Delete && retentionOf(op.Key, live, "whenDeleted") == "Delete"
+	deletesClaims := op.Action == object.Update || deletesWithClaims
 	switch {
 	case len(withData) > 0:
 		op.require(object.AllowCascade, "data would be lost with "+printable.FirstFew(namesOf(withData), maxObjectsNamed))
@@ -189,19 +213,6 @@ func requireConsentForData(op *Operation, found *dependents) {
 // deletion is what it takes to find out again what an operation deletes.
 type deletion struct {
 	live *unstructured.Unstructured
-	// claimsFrom is, for an update that scales a StatefulSet down, the first ordinal whose claims go.
-	claimsFrom int64
-}
-
-// claimsLostByScaling describes an update that has Kubernetes delete claims, or returns nil.
-func claimsLostByScaling(key object.Key, live *unstructured.Unstructured, after map[string]any) *deletion {
-	endOf := func(state map[string]any) int64 {
-		start, _, _ := unstructured.NestedInt64(state, "spec", "ordinals", "start")
-		replicas, _, _ := unstructured.NestedInt64(state, "spec", "replicas")
-		return start + replicas
-	}
-	if retentionOf(key, after, "whenScaled") != "Delete" || endOf(after) >= endOf(live.Object) {
-		return nil
-	}
-	return &deletion{live: live, claimsFrom: endOf(after)}
+	// staying has, for an update of a StatefulSet, the ordinals whose claims stay.
+	staying ordinals
 }

@@ -56,6 +56,7 @@ var (
 	NamespaceKind   = schema.GroupKind{Kind: "Namespace"}
 	ServiceKind     = schema.GroupKind{Kind: "Service"}
 	SecretKind      = schema.GroupKind{Kind: "Secret"}
+	AccountKind     = schema.GroupKind{Kind: "ServiceAccount"}
 	PodKind         = schema.GroupKind{Kind: "Pod"}
 	ClaimKind       = schema.GroupKind{Kind: "PersistentVolumeClaim"}
 	VolumeKind      = schema.GroupKind{Kind: "PersistentVolume"}

@@ -48,7 +48,9 @@ func IsOnlyClientSideApply(manager fields.Manager) bool {
 
 // WasWrittenByUs reports whether fleetdeck holds any field, also after a takeover that was cut short.
 func WasWrittenByUs(live *unstructured.Unstructured) bool {
-	return slices.ContainsFunc(fields.Managers(live.Object), func(manager fields.Manager) bool { return manager.Name == FieldManager })
+	return slices.ContainsFunc(fields.Managers(live.Object), func(manager fields.Manager) bool {
+		return manager.Name == FieldManager
+	})
 }
 
 // AppliedByKubectl reports whether plain `kubectl apply` manages an object.

@@ -1,6 +1,7 @@
 package object
 
-// ClusterName is a name that a cluster goes by, with the labels that it has under that name. Inventories and saved plans store it.
+// ClusterName is a name that a cluster goes by, with the labels that it has under that name.
+// Inventories and saved plans store it.
 type ClusterName struct {
 	Name   string            `json:"name"`
 	Labels map[string]string `json:"labels,omitempty"`

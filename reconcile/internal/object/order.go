@@ -81,7 +81,8 @@ func IsCustom(kind schema.GroupKind) bool {
 	return strings.Contains(kind.Group, ".") && !builtInGroups.Has(kind.Group)
 }
 
-// MayBeOperatorPart reports whether deleting an object of a kind could stop an operator: its pods, rights, credentials or address.
+// MayBeOperatorPart reports whether deleting an object of a kind could stop an operator:
+// its pods, rights, credentials or address.
 func MayBeOperatorPart(kind schema.GroupKind) bool {
 	switch kind.String() {
 	case "Namespace", "Pod", "ServiceAccount", "Secret", "Service":

@@ -193,7 +193,8 @@ func overallOutcome(outcomes []object.Outcome) object.Outcome {
 
 // listRevisionSecrets returns the parts of all of one bundle's revisions.
 func listRevisionSecrets(ctx context.Context, client kube.Client, location Location) ([]metav1.PartialObjectMetadata, error) {
-	page, err := client.ListMetadata(ctx, location.secrets(), kube.Labelled(revisionSelector+","+object.OfLabel+"="+location.Bundle))
+	selector := revisionSelector + "," + object.OfLabel + "=" + location.Bundle
+	page, err := client.ListMetadata(ctx, location.secrets(), kube.Labelled(selector))
 	return page.Items, err
 }
 

@@ -27,7 +27,8 @@ type Dependent struct {
 // Replace deletes an object, waits until it is gone, and creates it again.
 type Replace struct {
 	Create Create
-	// Orphan keeps the garbage collector from the old object's dependents. Dependents are those of them that are deleted all the same.
+	// Orphan keeps the garbage collector from the old object's dependents.
+	// Dependents are those of them that are deleted all the same.
 	Orphan     bool
 	Dependents []Dependent
 }

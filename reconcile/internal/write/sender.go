@@ -99,7 +99,8 @@ func (s *Sender) sendJSONPatch(ctx context.Context, wanted *desired.Object, patc
 	return live, err
 }
 
-// storeManagers gives live the managedFields of after. It tries again after each conflict, as long as nobody has edited the object.
+// storeManagers gives live the managedFields of after.
+// It tries again after each conflict, as long as nobody has edited the object.
 func (s *Sender) storeManagers(
 	ctx context.Context, wanted *desired.Object, live, after *unstructured.Unstructured,
 ) (*unstructured.Unstructured, error) {
