@@ -98,6 +98,33 @@ func TestAnAbortFinishesATakeover(t *testing.T) {
 	r.plan().is()
 }
 
+func TestAnAbortFinishesTheRestoringOfAnObject(t *testing.T) {
+	r := newRig(t, "eu").named()
+	r.converge(keep, ConfigMap("a", "1"))
+	r.kubectl("", "annotate", "configmap/a", "note=by-hand")
+	pruned := r.converge(keep)
+	created, release := holdAnswer(r, http.MethodPatch, "a")
+	run := r.undo(pruned).start(approveAll)
+	<-created
+	run.Abort()
+	release()
+	Check(t, Equal(outcomes(run.Wait()), "eu a done"))
+	Check(t, Contains(diffOf(r.save(keep, ConfigMap("a", "1")).plan().is().HandEdits[0]), "by-hand"))
+}
+
+func TestThePlanAfterHalfAReplacePointsToUndo(t *testing.T) {
+	r := newReplaceRig(t)
+	r.intercept(func(w http.ResponseWriter, request *http.Request, server http.Handler) {
+		if isWriteTo(request, http.MethodPatch, "fixed") {
+			w.WriteHeader(http.StatusBadRequest)
+			return
+		}
+		server.ServeHTTP(w, request)
+	})
+	Check(t, Contains(r.plan().run(approveAll).Results, "deleted, but not created again"))
+	r.plan().is("create ConfigMap fixed [eu]").says("only an undo brings back")
+}
+
 func TestAJournalThatFailsLeavesNoObjectDeleted(t *testing.T) {
 	r := newReplaceRig(t)
 	folder := t.TempDir()

@@ -250,8 +250,10 @@ func TestEndingTheRetentionOfAReleasedVolumeNeedsConsent(t *testing.T) {
 `, name, policy)
 	}
 	r.converge(volume("Delete"))
-	retained := r.converge(volume("Retain"))
 	path := "/api/v1/persistentvolumes/" + name
+	r.first.Await(path, "status.phase", "Available")
+	r.first.Await(path, "metadata.finalizers[0]", "kubernetes.io/pv-protection")
+	retained := r.converge(volume("Retain"))
 	r.first.Edit("kube-controller-manager", path, `{"spec":{"claimRef":{"namespace":"default","name":"gone","uid":"1"}}}`)
 	r.first.Await(path, "status.phase", "Released")
 	r.undo(retained).is("blocked PersistentVolume "+name+" [eu]").says("deletes its data", "--allow-cascade")
@@ -264,9 +266,9 @@ func TestADeleteNamesWhatIsTiedToItsObjectByName(t *testing.T) {
 	account, token, _ := strings.Cut(strings.TrimPrefix(accountWithToken("ci"), "---\n"), "---\n")
 	r.converge(keep, external, "---\n"+account, "---\n"+token)
 	r.first.Apply("other", r.In("---\napiVersion: v1\nkind: Endpoints\nmetadata: {name: ext}\n"))
-	plan := r.save(keep, "---\n"+token).plan().is("blocked ServiceAccount ci [eu]", "delete Service ext [eu]").
+	plan := r.save(keep, "---\n"+token).plan().is("delete Service ext [eu]", "blocked ServiceAccount ci [eu]").
 		says("/ci (in the manifests)")
-	Check(t, Equal(plan.Changes[1].Takes, "[Endpoints "+string(r.Space)+"/ext]"))
+	Check(t, Equal(plan.Changes[0].Takes, "[Endpoints "+string(r.Space)+"/ext]"))
 	plan.run(approveAll)
 	r.first.Expect(r.Core("endpoints", "ext"), "kind", Missing)
 }

@@ -72,8 +72,9 @@ func isReclaimedAtOnce(live, after map[string]any) bool {
 	isRetained := func(volume map[string]any) bool {
 		return object.StringAt(volume, "spec", "persistentVolumeReclaimPolicy") == "Retain"
 	}
-	isReleased := object.StringAt(live, "status", "phase") == "Released" && object.StringAt(after, "spec", "claimRef", "uid") != ""
-	return isReleased && isRetained(live) && !isRetained(after)
+	isReleased := object.StringAt(live, "status", "phase") == "Released"
+	staysReleased := object.StringAt(after, "spec", "claimRef", "uid") != ""
+	return isReleased && staysReleased && isRetained(live) && !isRetained(after)
 }
 
 // find gives an operation its cascade. It has a replace leave behind the dependents that can be kept.
