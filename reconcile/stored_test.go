@@ -58,6 +58,30 @@ func TestVersion1OfTheInventoryAndRevisionOpen(t *testing.T) {
 	Check(t, Equal(fmt.Sprint(restored, plan.Errors), "[pruned map[value:1] updated map[value:1] key map[value:b25l]] []"))
 }
 
+// testdata/v2/revision.yaml is of a run of the same bundle, in the namespace stored-v2. It never changes either.
+func TestVersion2OfTheRevisionOpens(t *testing.T) {
+	t.Parallel()
+	eu := Get(t, "eu")
+	revision, err := os.ReadFile("testdata/v2/revision.yaml")
+	Check(t, err)
+	space := Space("stored-v2")
+	eu.Apply("test", Namespace(string(space))+space.In(ConfigMap("updated", "2"))+"---\n"+string(revision))
+
+	members, err := fleet.Open(t.Context(), fleet.Options{Kubeconfigs: []string{Kubeconfig(t, eu.Context())}})
+	Check(t, err)
+	defer members.Close()
+	plan, err := New(members, Options{}).Undo(t.Context(), "20261226-213218-afdk", nil)
+	Check(t, err)
+	var restored []string
+	for _, c := range plan.Changes {
+		content := c.operations[0].Content
+		note := object.StringAt(content, "metadata", "annotations", "note")
+		restored = append(restored, fmt.Sprint(c.Action, " ", c.Name, " ", content["data"], note))
+	}
+	const want = "[create pruned map[value:1]by-hand update updated map[value:1] create key map[value:b25l]] []"
+	Check(t, Equal(fmt.Sprint(restored, plan.Errors), want))
+}
+
 func TestVersion1OfTheJournalOpens(t *testing.T) {
 	run, err := history.Journal(storedFolder).Read(storedRun)
 	Check(t, err)

@@ -246,7 +246,7 @@ func TestEndingTheRetentionOfAReleasedVolumeNeedsConsent(t *testing.T) {
 	volume := func(policy string) string {
 		return fmt.Sprintf(`---
 {apiVersion: v1, kind: PersistentVolume, metadata: {name: %s}, spec: {capacity: {storage: 1Gi}, accessModes: [ReadWriteOnce],
-  csi: {driver: none.example, volumeHandle: a}, persistentVolumeReclaimPolicy: %s}}
+  csi: {driver: none.example, volumeHandle: a}, storageClassName: unclaimed, persistentVolumeReclaimPolicy: %s}}
 `, name, policy)
 	}
 	r.converge(volume("Delete"))
