@@ -75,7 +75,8 @@ func TestApprovingAllDeletesNothingWhereItsSuccessorIsBlocked(t *testing.T) {
 	Get(t, "us").Expect(o.ConfigMap("old-name"), "kind", Missing)
 
 	deck.Press("esc").WaitFor("Changes 2]", "A approve all").Press("G").WaitFor("/old-name: delete")
-	deck.Press("a").Confirm().WaitFor("finished: 1 done")
+	deck.Press("a").Confirm().WaitFor("Type delete to confirm") // without its successor, it is all that the bundle holds
+	deck.Press("delete", "enter").WaitFor("finished: 1 done")
 	o.first.Expect(o.ConfigMap("old-name"), "kind", Missing)
 }
 
