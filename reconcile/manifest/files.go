@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"fleetdeck/internal/base/realpath"
 	"fleetdeck/internal/base/textfile"
 	"fleetdeck/internal/base/yamldoc"
 )
@@ -88,7 +89,7 @@ func (w *walker) visitFolder(ctx context.Context, folder string, parents []strin
 		resolved := filepath.Join(parents[len(parents)-1], entry.Name())
 		wanted := isManifestName(name) || entry.IsDir()
 		if mayBeLink := !entry.Type().IsRegular() && !entry.IsDir(); mayBeLink {
-			resolved = realPath(path)
+			resolved = realpath.Of(path)
 			wanted = wanted || mayLeadToFolder(path)
 		}
 		if wanted {
@@ -105,17 +106,6 @@ func mayLeadToFolder(link string) bool {
 		return filepath.Ext(link) == ""
 	}
 	return info.IsDir()
-}
-
-// realPath makes a path absolute and resolves its symlinks, as far as it can.
-func realPath(path string) string {
-	if absolute, err := filepath.Abs(path); err == nil {
-		path = absolute
-	}
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
-		return resolved
-	}
-	return path
 }
 
 func isSettingsName(name string) bool {

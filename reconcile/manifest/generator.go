@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"fleetdeck/internal/base/realpath"
 	"fleetdeck/internal/base/yamldoc"
 )
 
@@ -60,7 +61,7 @@ func (g secretGenerator) resolve(path string) string {
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(g.folder, path)
 	}
-	return realPath(path)
+	return realpath.Of(path)
 }
 
 // check gives the line of each entry that kustomize will refuse, since its own message can show none of them.

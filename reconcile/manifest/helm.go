@@ -17,6 +17,7 @@ import (
 	"fleetdeck/internal/base/child"
 	"fleetdeck/internal/base/faultlist"
 	"fleetdeck/internal/base/printable"
+	"fleetdeck/internal/base/realpath"
 	"fleetdeck/internal/base/textfile"
 	"fleetdeck/internal/base/yamldoc"
 	"fleetdeck/internal/k8s/secret"
@@ -97,7 +98,7 @@ func (c *chartRenderer) checkInputs() {
 // reportChartFiles calls onRead for each file and folder of a local chart, since helm does not say what it reads.
 func reportChartFiles(root string, onRead func(string)) error {
 	onRead(root)
-	root = realPath(root)
+	root = realpath.Of(root)
 	return filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil:
@@ -196,10 +197,10 @@ func (c *chartRenderer) templateArguments() []string {
 		args = append(args, "--api-versions="+asCSV(versions...))
 	}
 	for _, path := range c.chart.Values {
-		args = append(args, "--values="+asCSV(realPath(path)))
+		args = append(args, "--values="+asCSV(realpath.Of(path)))
 	}
 	if c.chart.Path != "" {
-		return append(args, "--", c.chart.Release, realPath(c.chart.Path))
+		return append(args, "--", c.chart.Release, realpath.Of(c.chart.Path))
 	}
 	return append(args, "--repo="+c.chart.Repository, "--version="+c.chart.Version, "--", c.chart.Release, c.chart.Name)
 }

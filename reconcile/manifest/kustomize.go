@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/kustomize/api/konfig"
 
 	"fleetdeck/internal/base/async"
+	"fleetdeck/internal/base/realpath"
 	"fleetdeck/internal/base/yamldoc"
 	"fleetdeck/internal/k8s/kustomize"
 )
@@ -45,7 +46,7 @@ func buildKustomization(
 }
 
 func buildAndExplain(folder string, disk *observedDisk) kustomizeResult {
-	text, err := kustomize.Build(disk, realPath(folder), disk.scrub)
+	text, err := kustomize.Build(disk, realpath.Of(folder), disk.scrub)
 	switch {
 	case disk.overLimit != nil:
 		return kustomizeResult{faults: []error{disk.overLimit}, exceedsLimit: true}

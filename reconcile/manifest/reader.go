@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"fleetdeck/internal/base/faultlist"
+	"fleetdeck/internal/base/realpath"
 	"fleetdeck/internal/base/textfile"
 	"fleetdeck/internal/base/yamldoc"
 )
@@ -41,7 +42,7 @@ type origin struct {
 func (r *reader) readPaths(ctx context.Context, paths []string) {
 	w := walker{onRead: r.options.OnRead, visited: map[string]bool{}}
 	for _, path := range paths {
-		w.visit(ctx, path, realPath(path), nil)
+		w.visit(ctx, path, realpath.Of(path), nil)
 		if w.minObjects > maxObjects {
 			r.failTooMany(path)
 			return

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"fleetdeck/internal/base/child"
+	"fleetdeck/internal/base/realpath"
 	"fleetdeck/reconcile/manifest"
 )
 
@@ -37,7 +38,7 @@ func readCommit(source manifest.Source, read []string) string {
 	if len(paths) == 0 {
 		return ""
 	}
-	top := findWorkTree(realPath(paths[0]))
+	top := findWorkTree(realpath.Of(paths[0]))
 	if top == "" {
 		return ""
 	}
@@ -68,17 +69,6 @@ func parseStatus(output string) string {
 	return commit
 }
 
-// realPath makes a path absolute, and follows its links if it exists.
-func realPath(path string) string {
-	if absolute, err := filepath.Abs(path); err == nil {
-		path = absolute
-	}
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
-		return resolved
-	}
-	return path
-}
-
 // findWorkTree returns the top folder of the git repository that holds an absolute path, or "".
 func findWorkTree(path string) string {
 	for {
@@ -103,7 +93,7 @@ func pathspecs(top string, paths []string) []string {
 		if isCovered {
 			continue
 		}
-		if relative, err := filepath.Rel(top, realPath(path)); err == nil && filepath.IsLocal(relative) {
+		if relative, err := filepath.Rel(top, realpath.Of(path)); err == nil && filepath.IsLocal(relative) {
 			specs = append(specs, relative)
 		}
 	}
