@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"bytes"
 	"regexp"
 	"strings"
 	"unicode/utf8"
@@ -29,9 +30,13 @@ func envLinesOf(text []byte) []envLine {
 	return lines
 }
 
-// checkEnvFile refuses an env file of a Secret in which kustomize would take a value for a key, which every diff shows.
-// It reports the first such line only, since the others tend to be the rest of the same value.
+// checkEnvFile refuses an env file of a Secret in which kustomize would take a value for a key, which every diff shows,
+// or would lose keys. It reports the first such line only, since the others tend to be the rest of the same value.
 func checkEnvFile(path string, text []byte) []error {
+	if trimmed := string(bytes.TrimSpace(text)); strings.Contains(trimmed, "\r") && !strings.Contains(trimmed, "\n") {
+		const message = "secretGenerator: lines that end in CR alone are read as one; save the file with LF line ends"
+		return []error{&yamldoc.Error{File: path, Line: 1, Message: message}}
+	}
 	lines := envLinesOf(text)
 	for i, line := range lines {
 		message := line.fault()

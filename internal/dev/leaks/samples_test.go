@@ -124,6 +124,7 @@ var samples = []sample{
 	fromEnvFile("an env file with a colon", "USER=app\nPASSWORD: VALUE\n", "db.env:2", "KEY=value"),
 	fromEnvFile("an env value of two lines", "KEY=VALUE\nVALUE\n", "db.env:2", "several lines"),
 	fromEnvFile("an env value with padding", "KEY=VALUE\nVALUEab==\n", "db.env:2", "several lines"),
+	fromEnvFile("an env file with CR for line ends", "# db\rPASSWORD=VALUE\r", "db.env:1", "LF line ends"),
 	fromEnvFile("an env file in Latin-1", "PASSWORD=VALUE\xe9\n", "db.env:1", "not UTF-8"),
 	withSecret("a valid kustomize patch", "patches:\n- patch: |\n    apiVersion: v1\n    kind: Secret\n    metadata:\n"+
 		"      name: db\n    stringData:\n      other: VALUE\n", refused),
