@@ -22,7 +22,6 @@ func newGuarded(t testing.TB) guarded {
 	t.Helper()
 	cluster := Get(t, "eu")
 	g := guarded{cluster: cluster, space: NewSpace(cluster), state: NewSpace(cluster)}
-	t.Setenv("PATH", filepath.SplitList(HelmPath(t))[0]) // without git, kustomize cannot take a damaged line for a remote base
 	o := g.operatorWith(t, "path: m", files{"m/s.yaml": Secret("db", "password: "+liveMarker)})
 	Check(t, Contains(o.run("apply", "--all", "--yes"), "1 done"))
 	installQuotingWebhook(t, cluster, g.space)

@@ -70,11 +70,15 @@ func (o *operator) runWithStatus(args ...string) (printed string, status int) {
 	return o.read(output.Name()), status
 }
 
-// takeOverProcess gives the process the operator's working folder, and sends all that it prints to a file.
+// takeOverProcess gives the process the operator's working folder and PATH, and sends all that it prints to a file.
+// The PATH has only helm: without git, kustomize cannot take a damaged line for a remote base. It must not
+// outlast the command, since the fuzzer's workers inherit the environment and need the whole PATH to start servers.
 func (o *operator) takeOverProcess(output *os.File) (restore func()) {
 	folder, err := os.Getwd()
 	Check(o.t, err)
 	Check(o.t, os.Chdir(o.inputs))
+	path := os.Getenv("PATH")
+	Check(o.t, os.Setenv("PATH", filepath.SplitList(HelmPath(o.t))[0]))
 	stdout := os.Stdout
 	stderr := os.Stderr
 	os.Stdout = output
@@ -83,6 +87,7 @@ func (o *operator) takeOverProcess(output *os.File) (restore func()) {
 		os.Stdout = stdout
 		os.Stderr = stderr
 		log.SetOutput(stderr)
+		Check(o.t, os.Setenv("PATH", path))
 		Check(o.t, os.Chdir(folder))
 	}
 }
