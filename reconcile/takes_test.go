@@ -226,6 +226,29 @@ func TestADeleteIsStaleIfAKindCanNoLongerBeListed(t *testing.T) {
 	r.plan().says("not every kind can be listed").apply()
 }
 
+func TestADeleteOutlastsAnOutageOrABusyServerWhileKindsAreListed(t *testing.T) {
+	for name, fail := range map[string]func(http.ResponseWriter){
+		"dropped": func(http.ResponseWriter) { panic(http.ErrAbortHandler) },
+		"busy":    func(w http.ResponseWriter) { w.WriteHeader(http.StatusTooManyRequests) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, "eu").named()
+			r.converge(keep, ConfigMap("a", "1"))
+			var failuresLeft atomic.Int32
+			r.intercept(func(w http.ResponseWriter, request *http.Request, server http.Handler) {
+				if strings.HasSuffix(request.URL.Path, "/ingresses") && failuresLeft.Add(-1) >= 0 {
+					fail(w)
+					return
+				}
+				server.ServeHTTP(w, request)
+			})
+			plan := r.save(keep).plan().is("delete ConfigMap a [eu]")
+			failuresLeft.Store(4)
+			Check(t, Equal(outcomes(plan.run(approveAll)), "eu a done"))
+		})
+	}
+}
+
 func TestARunListsEachKindOnceForDeletesOfSeveralKinds(t *testing.T) {
 	r := newRig(t, "eu").named()
 	r.converge(keep, ConfigMap("a", "1"), Deployment("web", "web:1"), operatorAccount)

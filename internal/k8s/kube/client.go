@@ -35,6 +35,8 @@ type Client struct {
 	Writable bool
 	// Attempts overrides how often a request is tried.
 	Attempts int
+	// ServerErrorAttempts lowers how often a request is tried that is answered with a 5xx, for a path that may stay down.
+	ServerErrorAttempts int
 	// OutageWait is how long a request is tried again while the server is out of reach. It has no effect with Attempts.
 	OutageWait time.Duration
 	// OnRetry is called before each pause between attempts.
@@ -109,6 +111,9 @@ func (c Client) Do(ctx context.Context, request Request) (Response, error) {
 
 // triesAgain reports whether a request gets another attempt, after some have failed in the time elapsed.
 func (c Client) triesAgain(response Response, err error, attempt int, elapsed time.Duration) bool {
+	if c.ServerErrorAttempts > 0 && attempt >= c.ServerErrorAttempts && response.Code >= http.StatusInternalServerError {
+		return false
+	}
 	if c.Attempts == 0 && elapsed < c.OutageWait && isOutage(response, err) {
 		return true
 	}

@@ -23,8 +23,8 @@ const (
 	// surveyLifetime is how long a live plan goes by one survey. A run always makes its own.
 	surveyLifetime = 30 * time.Second
 	surveyPageSize = "500"
-	// extensionAttempts is how often a kind is listed
-	// that an aggregated API or a conversion webhook may serve, and so may be down for long.
+	// extensionAttempts is how often a kind is listed that the server fails to list, if an
+	// aggregated API or a conversion webhook may serve it. Those may be down for long.
 	extensionAttempts = 3
 )
 
@@ -123,7 +123,7 @@ func (s *Survey) fill(ctx context.Context, found *scope, namespace string) {
 		request := kube.Request{Path: kube.Path(kind.Resource, namespace, ""), Accept: kube.MetadataList}
 		client := s.client
 		if strings.Contains(kind.Group, ".") {
-			client.Attempts = extensionAttempts
+			client.ServerErrorAttempts = extensionAttempts
 		}
 		err := eachListed(ctx, client, request, func(item *metav1.PartialObjectMetadata) {
 			listed := newSurveyed(kind, &item.ObjectMeta)
