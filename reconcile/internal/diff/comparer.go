@@ -89,6 +89,8 @@ func (c *Comparer) plan(ctx context.Context, wanted *desired.Object, live *unstr
 	switch {
 	case wanted.Removal != "":
 		return c.planDelete(ctx, wanted, live)
+	case live == nil && hasRunAndGone(wanted, c.inventory.Entry(wanted.Key)):
+		return nil, nil
 	case live == nil:
 		return c.planCreate(ctx, wanted)
 	case live.GetDeletionTimestamp() != nil:
