@@ -147,7 +147,7 @@ func (a *attempt) succeed(
 		return sent{Ending: ending}
 	}
 	answer := diff.CheckAnswer(task.Object, op, live, receipt)
-	task.written = &written{entry: answer.Entry, content: write.GuardOf(task.Object, live).ContentDigest}
+	task.noteWritten(answer.Entry, live)
 	ending.Message = printable.Join("; ", ending.Message, task.Redact(answer.Deviation))
 	return sent{Ending: ending, live: live}
 }

@@ -7,10 +7,13 @@ package apply
 import (
 	"sync/atomic"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"fleetdeck/fleet"
 	"fleetdeck/reconcile/internal/diff"
 	"fleetdeck/reconcile/internal/object"
 	"fleetdeck/reconcile/internal/store"
+	"fleetdeck/reconcile/internal/write"
 )
 
 // Task is one operation within a run. Its methods are safe from many goroutines.
@@ -81,6 +84,11 @@ func (t *Task) Reopen() {
 		t.earlier = t.Ending()
 	}
 	t.ending.Store(nil)
+}
+
+// noteWritten keeps what later steps need to know of the object that a write has left.
+func (t *Task) noteWritten(entry store.Entry, live *unstructured.Unstructured) {
+	t.written = &written{entry: entry, content: write.GuardOf(t.Object, live).ContentDigest}
 }
 
 func (t *Task) isPending() bool { return t.Outcome() == object.Pending }
