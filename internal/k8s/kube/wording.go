@@ -4,7 +4,6 @@ import (
 	"errors"
 	"net"
 	"regexp"
-	"slices"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -54,36 +53,6 @@ func IsFailedPatchTest(err error) bool {
 		return false
 	}
 	return status.ErrStatus.Details == nil || len(status.ErrStatus.Details.Causes) == 0
-}
-
-var immutableWords = regexp.MustCompile(
-	`immutable|(may not|cannot|must not) (change|be (changed|updated|modified))|updates to .* are forbidden`)
-
-// ImmutableFields names the fields that the server refused to change in place.
-func ImmutableFields(err error) []string {
-	status, answered := errors.AsType[*apierrors.StatusError](err)
-	if !answered || !apierrors.IsInvalid(err) || status.ErrStatus.Details == nil {
-		return nil
-	}
-	var names []string
-	for _, cause := range status.ErrStatus.Details.Causes {
-		// Older servers start some names with a capital, which would make one change two rows.
-		first := min(1, len(cause.Field))
-		name := strings.ToLower(cause.Field[:first]) + cause.Field[first:]
-		if saysImmutable(cause.Message) && !slices.Contains(names, name) {
-			names = append(names, name)
-		}
-	}
-	return names
-}
-
-func saysImmutable(cause string) bool {
-	if strings.HasPrefix(cause, "Forbidden: ") {
-		return immutableWords.MatchString(cause)
-	}
-	// Any other cause starts with the refused value, which could hold any word.
-	endOfValue := max(strings.LastIndex(cause, `": `), strings.LastIndex(cause, `}: `), 0)
-	return immutableWords.MatchString(cause[endOfValue:])
 }
 
 var quotedValue = regexp.MustCompile(`(Invalid value: |, got )(?:"(?:[^"\\]|\\.)*"|\S*\{.*\})`)
