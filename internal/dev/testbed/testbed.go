@@ -145,6 +145,14 @@ func HelmPath(t testing.TB) string {
 	return filepath.Dir(helm) + string(os.PathListSeparator) + os.Getenv("PATH")
 }
 
+// Kubectl returns the path of kubectl, for tests that compare with it.
+func Kubectl(t testing.TB) string {
+	t.Helper()
+	kubectl, err := sandbox.Kubectl(t.Context(), os.Stderr)
+	Check(t, err)
+	return kubectl
+}
+
 // Rounds is how many seeds or crash points a test tries: usual, unless $ROUNDS asks for more.
 func Rounds(usual int) int {
 	if rounds, err := strconv.Atoi(os.Getenv("ROUNDS")); err == nil {
