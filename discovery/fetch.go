@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
-	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -20,11 +19,8 @@ import (
 const acceptDiscovery = clientdiscovery.AcceptV2 +
 	",application/json;g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList," + clientdiscovery.AcceptV1
 
-// These keep one dead extension server from holding up a whole member.
-const (
-	groupTimeout  = 5 * time.Second
-	groupAttempts = 4
-)
+// groupAttempts keeps one dead extension server from holding up a whole member.
+const groupAttempts = 4
 
 // document is one answer to a discovery request: every group at once, or on older servers one group version.
 type document struct {
@@ -37,7 +33,7 @@ type document struct {
 // Fetch reads a member's catalog through a transport that accepts URLs which are
 // only a path, as a fleet member does. With a previous catalog it first asks
 // whether that still holds. A group that cannot be read is unknown in the result;
-// Fetch fails only when nothing can be read.
+// Fetch fails only when nothing can be read. The limit on the time of each request is the transport's.
 func Fetch(ctx context.Context, member http.RoundTripper, previous *Catalog) (*Catalog, error) {
 	client := kube.Client{Transport: member}
 	if previous != nil && previous.etag != "" && len(previous.failed) == 0 {
@@ -95,8 +91,6 @@ func fetchRoot(ctx context.Context, client kube.Client, root string) ([]document
 
 // fetchGroups fills in the body or the error of each document, for a server without aggregated discovery.
 func fetchGroups(ctx context.Context, client kube.Client, root string, documents []document) {
-	ctx, cancel := context.WithTimeout(ctx, groupTimeout)
-	defer cancel()
 	client.Attempts = groupAttempts
 	var all async.Group
 	for i := range documents {
