@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"context"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -13,6 +14,8 @@ import (
 type report struct {
 	candidates []candidate
 	problems   []string
+	// warnings do not make it out of date.
+	warnings []string
 }
 
 // candidate is a cluster as its source describes it. It becomes a member if Options.Select chooses it.
@@ -25,6 +28,12 @@ type candidate struct {
 	// files are the kubeconfigs, its own first. A hub's member has hub and secret instead.
 	files       []string
 	hub, secret string
+	// namespace is that of its context in a kubeconfig file.
+	namespace string
+	// rereadSecret gives the settings that the Secret has now, or nil.
+	rereadSecret func(context.Context) *settings
+	// clusterObject is the "namespace/name" of its Cluster, if Cluster API has made it.
+	clusterObject string
 
 	// matchedRules are the indexes of the rules that select it.
 	matchedRules []int

@@ -1,9 +1,7 @@
 package fleet
 
 import (
-	"cmp"
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -16,8 +14,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"k8s.io/client-go/rest"
-	"k8s.io/client-go/transport"
 	"k8s.io/client-go/util/connrotation"
 
 	"fleetdeck/internal/base/async"
@@ -36,17 +32,18 @@ var errClosed = errors.New("the connection was closed")
 
 // connection is the one HTTP/2 connection to a member, with its limits.
 type connection struct {
-	server  *url.URL
-	guard   *identityGuard
+	shared  *sharedState
 	dialer  *connrotation.Dialer
 	timeout time.Duration
 	slots   chan struct{}
 	// lifetime ends when the connection is closed, or has been found to lead to another cluster.
 	lifetime context.Context
 	cancel   context.CancelCauseFunc
+	// expected is nil until the identity has been read, and for a cluster that tells nothing of itself.
+	expected atomic.Pointer[identity]
 
-	plugin      *plugin
-	certificate atomic.Pointer[tls.Certificate] // the plugin's
+	renewer  *renewer
+	liveness liveness
 
 	// The first request dials alone, or each of a burst would open a connection of its own.
 	dialStarted atomic.Bool
@@ -57,80 +54,21 @@ type connection struct {
 	lastLatency    atomic.Int64 // in nanoseconds
 }
 
-func newConnection(member *Member, timeout time.Duration) (*connection, error) {
-	config := member.RESTConfig()
-	config.ExecProvider = nil // member.plugin runs it instead of client-go
-	if err := useAuthProvider(config, member.settings); err != nil {
-		return nil, err
-	}
-	server, _, err := rest.DefaultServerUrlFor(config)
-	if err != nil {
-		return nil, err
-	}
+// newConnection dials nothing yet. reread gives the settings that the member's source has now, or nil.
+func newConnection(shared *sharedState, member *Member, reread func(context.Context) *settings) (*connection, error) {
 	c := &connection{
-		server:    server,
-		timeout:   timeout,
+		shared:    shared,
+		timeout:   shared.options.Timeout,
 		slots:     make(chan struct{}, maxInFlight),
-		plugin:    member.plugin,
 		dialEnded: make(chan struct{}),
 	}
 	c.endDial = sync.OnceFunc(func() { close(c.dialEnded) })
 	c.lifetime, c.cancel = context.WithCancelCause(context.Background())
 	c.dialer = connrotation.NewDialer(c.dial)
-	c.guard = &identityGuard{
-		server:   server,
-		lifetime: c.lifetime,
-		onMoved:  func() { c.cancel(kube.Final{Err: errMoved}) },
-		checking: make(chan struct{}, 1),
-	}
-	c.guard.pooled, err = c.newTransport(config, reuseSockets)
-	c.guard.fresh = sync.OnceValues(func() (http.RoundTripper, error) { return c.newTransport(config, dialEachTime) })
+	open := func(with *settings) (*login, error) { return newLogin(c, with, member.impersonate, member.plugin) }
+	first, err := open(member.settings)
+	c.renewer = newRenewer(first, reread, open)
 	return c, err
-}
-
-// socketUse says whether a transport keeps its sockets for further requests.
-type socketUse int
-
-const (
-	reuseSockets socketUse = iota
-	dialEachTime
-)
-
-func (c *connection) newTransport(config *rest.Config, use socketUse) (http.RoundTripper, error) {
-	transportConfig, err := config.TransportConfig()
-	if err != nil {
-		return nil, err
-	}
-	tlsConfig, err := transport.TLSConfigFor(transportConfig)
-	if err != nil {
-		return nil, err
-	}
-	if c.plugin != nil {
-		tlsConfig = cmp.Or(tlsConfig, &tls.Config{MinVersion: tls.VersionTLS12})
-		tlsConfig.GetClientCertificate = c.clientCertificate
-	}
-	base := &http.Transport{
-		Proxy:               http.ProxyFromEnvironment,
-		DialContext:         c.dialTracked,
-		DisableKeepAlives:   use == dialEachTime,
-		TLSClientConfig:     tlsConfig,
-		ForceAttemptHTTP2:   true,
-		TLSHandshakeTimeout: 2 * c.timeout,
-		MaxIdleConnsPerHost: maxInFlight,
-		DisableCompression:  config.DisableCompression,
-	}
-	if config.Proxy != nil {
-		base.Proxy = config.Proxy
-	}
-	return transport.HTTPWrappersForConfig(transportConfig, base)
-}
-
-func (c *connection) dialTracked(ctx context.Context, network, address string) (net.Conn, error) {
-	conn, err := c.dialer.DialContext(ctx, network, address)
-	if err != nil {
-		return nil, err
-	}
-	return c.guard.track(conn), nil
 }
 
 // dial also ends when the connection is closed, since net/http lets a dial outlive its request.
@@ -143,11 +81,13 @@ func (c *connection) dial(ctx context.Context, network, address string) (net.Con
 	return dialer.DialContext(ctx, network, address)
 }
 
-func (c *connection) clientCertificate(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
-	if certificate := c.certificate.Load(); certificate != nil {
-		return certificate, nil
+// expect starts the guarding of the identity that was read when connecting, and the renewing of credentials.
+func (c *connection) expect(first identity) {
+	c.renewer.current.Load().front.trustSocketsSoFar()
+	if first != (identity{}) {
+		c.expected.Store(&first)
 	}
-	return &tls.Certificate{}, nil
+	c.renewer.enabled.Store(true)
 }
 
 func (c *connection) close() {
@@ -158,106 +98,128 @@ func (c *connection) close() {
 // latency is how long the last request for the version took, without any handshake.
 func (c *connection) latency() time.Duration { return time.Duration(c.lastLatency.Load()) }
 
-// RoundTrip sends a request. If the server rejects a plugin's credential, it tries once more with a new one.
-// The time that the plugin takes does not count towards the member's timeout.
+// RoundTrip sends a request. If its credential is rejected and a newer one can be had, it tries once more.
+// The time that it takes to get a credential does not count towards the member's timeout.
 func (c *connection) RoundTrip(request *http.Request) (*http.Response, error) {
-	if c.plugin == nil {
-		return c.sendWithinLimits(request)
-	}
-	signed, used, err := c.sign(request)
-	if err != nil {
-		return nil, err
-	}
-	response, err := c.sendWithinLimits(signed)
-	if err != nil || response.StatusCode != http.StatusUnauthorized {
+	used := c.renewer.current.Load()
+	response, signedWith, err := c.signAndSend(used, request)
+	if !isRejection(response, err) {
 		return response, err
 	}
-	if worthRetrying := c.plugin.discard(used); !worthRetrying {
-		return response, nil
+	if response != nil {
+		detachBody(response) // it must not hold a slot meanwhile
 	}
-	_ = response.Body.Close()
-	signed, _, err = c.sign(request)
-	if err != nil {
-		return nil, err
+	next := c.renewer.after(request.Context(), used, signedWith)
+	if next == nil {
+		return response, err
 	}
-	if request.GetBody != nil {
-		signed.Body, err = request.GetBody()
-		if err != nil {
-			return nil, err
-		}
+	again, rewindErr := rewound(request)
+	if rewindErr != nil {
+		return response, err
 	}
-	return c.sendWithinLimits(signed)
+	response, _, err = c.signAndSend(next, again)
+	return response, err
 }
 
-// sign returns a copy of a request with the plugin's token, and makes the plugin's certificate the connection's.
-func (c *connection) sign(request *http.Request) (*http.Request, *credential, error) {
-	current, err := c.plugin.credential(request.Context())
+// signAndSend also returns the credential that it has used, if that is a plugin's or an OIDC issuer's.
+func (c *connection) signAndSend(as *login, request *http.Request) (*http.Response, *credential, error) {
+	signed, used, err := as.sign(request)
 	if err != nil {
 		return nil, nil, err
 	}
-	old := c.certificate.Swap(current.certificate)
-	rotated := old != nil && current.certificate != nil && !old.Leaf.Equal(current.certificate.Leaf)
-	if rotated {
-		c.dialer.CloseAll() // a certificate is shown only in the handshake
-	}
-	signed := request.Clone(request.Context())
-	if current.token != "" {
-		signed.Header.Set("Authorization", "Bearer "+current.token)
-	}
-	return signed, current, nil
+	response, err := c.sendWithinLimits(as, signed)
+	return response, used, err
 }
 
 // sendWithinLimits holds a slot and runs the timeout until the response's body is closed, or a watch has begun.
-func (c *connection) sendWithinLimits(request *http.Request) (*http.Response, error) {
-	if err := c.acquireSlot(request.Context()); err != nil {
+func (c *connection) sendWithinLimits(as *login, request *http.Request) (*http.Response, error) {
+	releaseSlot, err := c.acquireSlot(request)
+	if err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithCancelCause(request.Context())
-	deadline := time.AfterFunc(c.timeout, func() { cancel(kube.Final{Err: fmt.Errorf("no answer within %s", c.timeout)}) })
+	stopDeadline := c.startDeadline(as, request, cancel)
 	liftLimits := sync.OnceFunc(func() {
-		deadline.Stop()
-		<-c.slots
+		stopDeadline()
+		releaseSlot()
 	})
 	finish := func() {
 		liftLimits()
 		cancel(nil)
 	}
-	response, err := c.send(ctx, request, cancel)
+	isWatch := request.URL.Query().Get("watch") == "true"
+	var overdueAfter time.Duration
+	if isWatch {
+		request, overdueAfter = withWatchTimeout(request, c.timeout, c.shared.monitorCount.Load())
+	}
+	response, err := c.send(ctx, as, request, cancel)
 	if err != nil {
 		err = preferCause(ctx, err)
 		finish()
 		return nil, err
 	}
+	c.liveness.note(response.StatusCode)
 	if response.StatusCode == http.StatusTooManyRequests {
 		pause := max(kube.RetryAfter(response.Header), minThrottlePause)
 		c.throttledUntil.Store(time.Now().Add(pause).UnixNano())
 	}
-	if response.StatusCode == http.StatusOK && request.URL.Query().Get("watch") == "true" {
+	if response.StatusCode == http.StatusOK && isWatch {
 		liftLimits()
+		overdue := time.AfterFunc(overdueAfter, func() { cancel(kube.ErrWatchOverdue) })
+		context.AfterFunc(ctx, func() { overdue.Stop() })
 	}
 	response.Body = &responseBody{ReadCloser: response.Body, ctx: ctx, onClose: finish}
 	return response, nil
 }
 
-// acquireSlot waits out any pause that the server has asked for, and then for a free slot.
-func (c *connection) acquireSlot(ctx context.Context) error {
-	if c.lifetime.Err() != nil {
-		return context.Cause(c.lifetime)
-	}
-	throttledUntil := time.Unix(0, c.throttledUntil.Load())
-	if !async.Sleep(ctx, time.Until(throttledUntil)) {
-		return ctx.Err()
-	}
-	select {
-	case c.slots <- struct{}{}:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
+// startDeadline cancels a request after the timeout. Halfway there it asks the member
+// something else, so that by then it can tell a slow request from a silent member.
+func (c *connection) startDeadline(as *login, request *http.Request, cancel context.CancelCauseFunc) (stop func()) {
+	halfway := time.Now().Add(c.timeout / 2)
+	probe := time.AfterFunc(c.timeout/2, func() {
+		ctx, cancelProbe := context.WithTimeout(c.lifetime, c.timeout)
+		defer cancelProbe()
+		async.Guard(func() { c.liveness.probe(ctx, as.front.unguarded(request)) })
+	})
+	deadline := time.AfterFunc(c.timeout, func() {
+		if c.liveness.hasAnsweredSince(halfway) {
+			cancel(kube.Final{Err: kube.Slow{Timeout: c.timeout}})
+		} else {
+			cancel(kube.Final{Err: fmt.Errorf("no answer within %s", c.timeout)})
+		}
+	})
+	return func() {
+		probe.Stop()
+		deadline.Stop()
 	}
 }
 
-// send completes a request's URL with the server's address, and hands it to the guard. cancel ends ctx.
-func (c *connection) send(ctx context.Context, request *http.Request, cancel context.CancelCauseFunc) (*http.Response, error) {
+// acquireSlot waits out any pause that the server has asked for, and then for a free slot.
+// The renewal of a Lease does neither, or a few slow writes would cost a run its lock.
+func (c *connection) acquireSlot(request *http.Request) (release func(), err error) {
+	if c.lifetime.Err() != nil {
+		return nil, context.Cause(c.lifetime)
+	}
+	if request.Method == http.MethodPut && strings.HasPrefix(request.URL.Path, "/apis/coordination.k8s.io/") {
+		return func() {}, nil
+	}
+	ctx := request.Context()
+	throttledUntil := time.Unix(0, c.throttledUntil.Load())
+	if !async.Sleep(ctx, time.Until(throttledUntil)) {
+		return nil, ctx.Err()
+	}
+	select {
+	case c.slots <- struct{}{}:
+		return func() { <-c.slots }, nil
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+// send sends a request whose URL is only a path. cancel ends ctx.
+func (c *connection) send(
+	ctx context.Context, as *login, request *http.Request, cancel context.CancelCauseFunc,
+) (*http.Response, error) {
 	if isFirst := c.dialStarted.CompareAndSwap(false, true); isFirst {
 		defer c.endDial()
 		ctx = onConnected(ctx, c.endDial)
@@ -272,7 +234,8 @@ func (c *connection) send(ctx context.Context, request *http.Request, cancel con
 	if request.URL.Path == versionPath {
 		ctx = onConnected(ctx, func() { sentAt.Store(new(time.Now())) })
 	}
-	response, err := c.guard.send(addressed(ctx, request, c.server), cancel)
+	guarded := func(guard *identityGuard, hop *http.Request) (*http.Response, error) { return guard.send(hop, cancel) }
+	response, err := followRedirects(as.front, request.WithContext(ctx), guarded)
 	if start := sentAt.Load(); start != nil {
 		c.lastLatency.Store(int64(time.Since(*start)))
 	}
@@ -280,8 +243,8 @@ func (c *connection) send(ctx context.Context, request *http.Request, cancel con
 }
 
 // addressed returns a copy of a request whose URL is only a path, for a server.
-func addressed(ctx context.Context, request *http.Request, server *url.URL) *http.Request {
-	out := request.Clone(ctx)
+func addressed(request *http.Request, server *url.URL) *http.Request {
+	out := request.Clone(request.Context())
 	out.Host = ""
 	out.URL.Scheme = server.Scheme
 	out.URL.Host = server.Host
@@ -301,24 +264,4 @@ func preferCause(ctx context.Context, err error) error {
 		return context.Cause(ctx)
 	}
 	return err
-}
-
-// responseBody ends its request when it is closed, and says why if the request ended before.
-type responseBody struct {
-	io.ReadCloser
-	ctx     context.Context
-	onClose func()
-}
-
-func (b *responseBody) Read(p []byte) (int, error) {
-	n, err := b.ReadCloser.Read(p)
-	if err != nil {
-		err = preferCause(b.ctx, err)
-	}
-	return n, err
-}
-
-func (b *responseBody) Close() error {
-	defer b.onClose()
-	return b.ReadCloser.Close()
 }

@@ -3,11 +3,10 @@ package fleet
 import (
 	"encoding/base64"
 	"encoding/json"
-	"fmt"
 	"strings"
 	"time"
 
-	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc" // the one auth provider that client-go still has
+	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc" // for those who give Member.RESTConfig to client-go
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/cert"
 )
@@ -16,25 +15,6 @@ import (
 type noPersister struct{}
 
 func (noPersister) Persist(map[string]string) error { return nil }
-
-// useAuthProvider makes config sign requests through its OIDC provider, if it has one.
-func useAuthProvider(config *rest.Config, s *settings) error {
-	if config.AuthProvider == nil {
-		return nil
-	}
-	if config.AuthProvider.Name != "oidc" {
-		return fmt.Errorf(
-			"auth-provider %q is gone from Kubernetes; use your cloud's credential plugin", config.AuthProvider.Name)
-	}
-	// client-go shares a provider by address, which would mix up two users and miss a rotated token.
-	provider, err := rest.GetAuthProvider(fmt.Sprintf("%x", s.digest), config.AuthProvider, noPersister{})
-	if err != nil {
-		return err
-	}
-	config.AuthProvider = nil
-	config.Wrap(provider.WrapTransport)
-	return nil
-}
 
 // credentialExpiry returns when the first of a config's credentials ends. It is zero if none says so, or all are renewed.
 func credentialExpiry(config *rest.Config) time.Time {

@@ -174,11 +174,12 @@ func (f *fileSource) candidatesOf(paths []string, parsed map[string]*kubeconfig)
 		ownFileFirst := slices.Concat([]string{path}, paths[:i], paths[i+1:])
 		for _, name := range slices.Sorted(maps.Keys(configs[i].contexts)) {
 			candidates = append(candidates, candidate{
-				name:     name,
-				context:  name,
-				source:   path,
-				files:    ownFileFirst,
-				settings: configs[i].settingsOf(name, configs, f.stamps),
+				name:      name,
+				context:   name,
+				source:    path,
+				files:     ownFileFirst,
+				namespace: configs[i].contexts[name].value.Namespace,
+				settings:  configs[i].settingsOf(name, configs, f.stamps),
 			})
 		}
 	}

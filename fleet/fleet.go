@@ -4,6 +4,7 @@ package fleet
 import (
 	"cmp"
 	"context"
+	"io"
 	"iter"
 	"sync/atomic"
 	"time"
@@ -30,6 +31,10 @@ type Options struct {
 	ListOnly bool
 	// Live follows the sources, probes members and reconnects. Without it each is asked once.
 	Live bool
+	// PluginStdin and PluginStderr are a terminal on which credential plugins may ask for input, one at a time.
+	// Without them, a plugin that needs input fails until Member.SignIn.
+	PluginStdin  io.Reader
+	PluginStderr io.Writer
 }
 
 const (
@@ -50,10 +55,19 @@ type sharedState struct {
 	goroutines async.Group
 	snapshots  *async.Latest[*Snapshot]
 	dials      dialLimiter
+	files      *fileRereader
 
 	lastEpoch      atomic.Uint64
 	monitorCount   atomic.Int64
 	latencyChanged atomic.Bool // since latencies were last published
+}
+
+// reread returns the settings that a candidate's source has now, or nil.
+func (s *sharedState) reread(ctx context.Context, c *candidate) *settings {
+	if c.rereadSecret != nil {
+		return c.rereadSecret(ctx)
+	}
+	return s.files.settingsOf(c)
 }
 
 // Open reads the kubeconfigs and starts to connect. It does not wait for any member.
@@ -63,7 +77,7 @@ func Open(ctx context.Context, options Options) (*Fleet, error) {
 	if err != nil {
 		return nil, err
 	}
-	shared := &sharedState{options: options, dials: newDialLimiter()}
+	shared := &sharedState{options: options, dials: newDialLimiter(), files: &fileRereader{source: *files}}
 	members := newMembership(ctx, shared, files.current)
 	shared.snapshots = async.NewLatest(members.snapshot)
 	f := &Fleet{shared: shared, membership: members}

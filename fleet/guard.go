@@ -9,7 +9,6 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptrace"
-	"net/url"
 	"sync/atomic"
 	"time"
 
@@ -22,20 +21,17 @@ const maxWritePause = time.Second
 
 var errMoved = errors.New("its address now leads to another cluster than the one that was connected to")
 
-// identityGuard keeps the requests of a connection from reaching another cluster than the one that it was opened to.
+// identityGuard keeps the requests on one route from reaching another cluster than the one that the connection was opened to.
 // It reads the identity again before a write, unless writes are under way on the same socket, and before any request
 // on a socket that replaces another. Its methods are safe from many goroutines.
 type identityGuard struct {
-	server *url.URL
-	// pooled shares the connection's sockets. fresh gives a transport that dials one for each request.
+	route
+	login      *login
+	connection *connection
+	// pooled shares the route's sockets. fresh gives a transport that dials one for each request.
 	pooled http.RoundTripper
 	fresh  func() (http.RoundTripper, error)
-	// lifetime is the connection's, and onMoved ends it.
-	lifetime context.Context
-	onMoved  func()
 
-	// expected is nil until the identity has been read, and for a cluster that tells nothing of itself.
-	expected atomic.Pointer[identity]
 	checking chan struct{} // a lock whose wait can be cancelled
 
 	// Sockets are numbered as they are dialled. A check on one vouches for all before it.
@@ -43,6 +39,13 @@ type identityGuard struct {
 	lostASocket             atomic.Bool
 	// lastWrite is when a write was last checked or answered. It is nil before the first.
 	lastWrite atomic.Pointer[time.Time]
+}
+
+// newIdentityGuard has no transports yet. It takes its first socket for one that replaces another.
+func newIdentityGuard(of *login, to route) *identityGuard {
+	g := &identityGuard{route: to, login: of, connection: of.connection, checking: make(chan struct{}, 1)}
+	g.lostASocket.Store(true)
+	return g
 }
 
 // socket is a network connection that a guard keeps track of.
@@ -58,37 +61,35 @@ func (s *socket) Close() error {
 }
 
 // socketOf finds the socket under a connection's layers of TLS, and tells whether it carries many requests at once.
-func socketOf(conn net.Conn) (number uint64, multiplexed bool) {
+func socketOf(conn net.Conn) (found *socket, multiplexed bool) {
 	for {
 		switch layer := conn.(type) {
 		case *socket:
-			return layer.number, multiplexed
+			return layer, multiplexed
 		case *tls.Conn:
 			multiplexed = multiplexed || layer.ConnectionState().NegotiatedProtocol == "h2"
 			conn = layer.NetConn()
 		default:
-			return 0, multiplexed
+			return &socket{}, multiplexed
 		}
 	}
 }
 
-// track must be given every socket of the connection.
+// track must be given every socket of the route.
 func (g *identityGuard) track(conn net.Conn) net.Conn {
 	return &socket{Conn: conn, guard: g, number: g.lastSocket.Add(1)}
 }
 
-// expect starts the guarding, with the identity that was read when connecting.
-func (g *identityGuard) expect(first identity) {
+// trustSocketsSoFar is for the sockets over which the identity was first read.
+func (g *identityGuard) trustSocketsSoFar() {
 	g.lastChecked.Store(g.lastSocket.Load())
-	if first != (identity{}) {
-		g.expected.Store(&first)
-	}
+	g.lostASocket.Store(false)
 }
 
 // send sends a request whose URL is complete. If a check stops it, no part of it goes out, and
 // its caller's trace is not told of a connection. cancel must end the request's context.
 func (g *identityGuard) send(request *http.Request, cancel context.CancelCauseFunc) (*http.Response, error) {
-	if g.expected.Load() == nil {
+	if g.connection.expected.Load() == nil {
 		return g.pooled.RoundTrip(request)
 	}
 	isWrite := request.Method != http.MethodGet && !request.URL.Query().Has("dryRun")
@@ -137,12 +138,12 @@ func (g *identityGuard) checkAfterPause(write *http.Request) error {
 
 // checkSocket vouches for the socket that a request is about to use.
 func (g *identityGuard) checkSocket(request *http.Request, conn net.Conn, isWrite bool) error {
-	number, multiplexed := socketOf(conn)
+	used, multiplexed := socketOf(conn)
 	// HTTP/1 dials a socket for each concurrent request, so there a new one is no sign of a change.
 	if !isWrite && !multiplexed && !g.lostASocket.Load() {
 		return nil
 	}
-	isUnchecked := func() bool { return number > g.lastChecked.Load() }
+	isUnchecked := func() bool { return used.number > g.lastChecked.Load() }
 	return g.checkIf(request.Context(), isUnchecked, func() error {
 		if multiplexed {
 			if err := g.check(request, g.pooled); err != nil || !isUnchecked() {
@@ -177,43 +178,57 @@ func (g *identityGuard) checkIf(ctx context.Context, isNeeded func() bool, check
 
 // check reads the identity with the credential of a request, and within its time.
 func (g *identityGuard) check(request *http.Request, through http.RoundTripper) error {
-	ctx, cancel := context.WithCancel(g.lifetime) // not the request's, whose trace must not see the check
+	ctx, cancel := context.WithCancel(g.connection.lifetime) // not the request's, whose trace must not see the check
 	defer cancel()
 	unlink := context.AfterFunc(request.Context(), cancel)
 	defer unlink()
 	var number uint64
-	onSocket := func(info httptrace.GotConnInfo) { number, _ = socketOf(info.Conn) }
+	onSocket := func(info httptrace.GotConnInfo) {
+		if used, _ := socketOf(info.Conn); used.guard == g { // after a redirect it may be another route's
+			number = used.number
+		}
+	}
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: onSocket})
 
-	client := kube.Client{Transport: checkTransport{next: through, server: g.server, beside: request}, Attempts: 1}
+	client := kube.Client{Transport: checkTransport{guard: g, next: through, beside: request}, Attempts: 1}
 	found, response, err := readIdentity(ctx, client)
-	if err != nil && g.lifetime.Err() != nil {
-		return context.Cause(g.lifetime)
+	if err != nil && g.connection.lifetime.Err() != nil {
+		return context.Cause(g.connection.lifetime)
 	}
 	if err != nil {
 		return checkError{error: err, answer: response}
 	}
-	if !g.expected.Load().confirms(found) {
-		g.onMoved()
+	if !g.connection.expected.Load().confirms(found) {
+		g.connection.cancel(kube.Final{Err: errMoved})
 		return kube.Final{Err: errMoved}
 	}
 	g.lastChecked.Store(max(number, g.lastChecked.Load())) // only the holder of the lock stores it
 	return nil
 }
 
+// unguarded returns a transport to the route that makes no checks, and signs as a request is signed.
+func (g *identityGuard) unguarded(beside *http.Request) http.RoundTripper {
+	return checkTransport{guard: g, next: g.pooled, beside: beside}
+}
+
 // checkTransport addresses a check, and signs it as the request beside which it is made.
 type checkTransport struct {
+	guard  *identityGuard
 	next   http.RoundTripper
-	server *url.URL
 	beside *http.Request
 }
 
 func (t checkTransport) RoundTrip(request *http.Request) (*http.Response, error) {
-	signed := addressed(request.Context(), request, t.server)
+	signed := request.Clone(request.Context())
 	if token := t.beside.Header.Get("Authorization"); token != "" {
 		signed.Header.Set("Authorization", token)
 	}
-	return t.next.RoundTrip(signed)
+	return followRedirects(t.guard, signed, func(guard *identityGuard, hop *http.Request) (*http.Response, error) {
+		if guard == t.guard {
+			return t.next.RoundTrip(hop)
+		}
+		return guard.pooled.RoundTrip(hop)
+	})
 }
 
 // checkError is the failure of a check, with the server's answer if there was one.

@@ -36,8 +36,9 @@ type hubSource struct {
 
 // hubStatus is what decides whether a hub must be read anew.
 type hubStatus struct {
-	epoch   uint64
-	problem string
+	epoch      uint64
+	problem    string
+	clusterAPI clusterAPIStatus
 }
 
 func (h *hubSource) run(ctx context.Context) {
@@ -54,7 +55,10 @@ func (h *hubSource) run(ctx context.Context) {
 		member := findByName(snapshot.Hubs, h.Context)
 		status := hubStatus{problem: "no kubeconfig has a context of that name"}
 		if member != nil {
-			status = hubStatus{epoch: member.Epoch, problem: member.Problem()}
+			status = hubStatus{epoch: member.Epoch, problem: member.Problem(), clusterAPI: clusterAPIStatusOf(member.Catalog)}
+		}
+		if status.clusterAPI.unknown && status.epoch == last.epoch {
+			status.clusterAPI = last.clusterAPI // one failure of discovery changes nothing
 		}
 		isConnecting := member != nil && member.State == Connecting
 		if status == last || isConnecting {
@@ -84,15 +88,6 @@ func (h *hubSource) startReader(ctx context.Context, member *Member) (stop func(
 // reportProblem keeps the candidates, since they do not depend on the hub to answer.
 func (h *hubSource) reportProblem(problem string) {
 	h.editReport(func(r *report) { r.problems = h.problems(problem) })
-}
-
-// reportCandidates replaces the report. A fault that is not nil says that some candidates may be out of date.
-func (h *hubSource) reportCandidates(candidates []candidate, fault error) {
-	next := report{candidates: candidates}
-	if fault != nil {
-		next.problems = h.problems(fault.Error())
-	}
-	h.editReport(func(r *report) { *r = next })
 }
 
 func (h *hubSource) problems(problem string) []string {

@@ -43,13 +43,7 @@ func named(name string, c sandbox.Context) sandbox.Context {
 }
 
 func createConfigMap(t *testing.T, member *fleet.Member, space Space, name string) error {
-	_, err := kube.Client{Transport: member, Writable: true}.Do(t.Context(), kube.Request{
-		Method:      http.MethodPost,
-		Path:        space.Path() + "/configmaps",
-		ContentType: "application/json",
-		Body:        fmt.Appendf(nil, `{"metadata":{"name":%q}}`, name),
-	})
-	return err
+	return postConfigMap(t, member, space, name, nil)
 }
 
 func TestAnEqualAddressAloneMakesNoAliases(t *testing.T) {

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 
 	"fleetdeck/discovery"
@@ -32,6 +34,8 @@ type Member struct {
 	Source string // a kubeconfig's path, or the hub's Secret
 	Server string
 	Labels map[string]string
+	// ContextNamespace is the namespace of its context in a kubeconfig file, if that has one. No request depends on it.
+	ContextNamespace string
 
 	// Protected is true for a member that is written to only with separate consent.
 	Protected bool
@@ -93,11 +97,26 @@ func (m *Member) RESTConfig() *rest.Config {
 	if m.settings == nil || m.settings.config == nil {
 		return nil
 	}
-	config := rest.CopyConfig(m.settings.config)
-	if m.impersonate.UserName != "" {
-		config.Impersonate = m.impersonate
+	return m.settings.restConfig(m.impersonate)
+}
+
+// Manages reports whether objects in a namespace, or with "" those that have none, are the member's to
+// read and write. That is true of all, unless it comes from an Argo CD Secret that lists namespaces.
+func (m *Member) Manages(namespace string) bool {
+	return m.settings == nil || m.settings.scope.covers(namespace)
+}
+
+// NamespacesOf returns the namespaces in which to list a resource, to see all of it that the member Manages.
+// For most members that is only "", which stands for all.
+func (m *Member) NamespacesOf(resource schema.GroupVersionResource) []string {
+	if m.settings == nil || len(m.settings.scope.namespaces) == 0 {
+		return []string{metav1.NamespaceAll}
 	}
-	return config
+	isNamespaced := func(kind discovery.Kind) bool { return kind.Resource == resource && kind.Namespaced }
+	if !slices.ContainsFunc(m.Catalog.Kinds(), isNamespaced) {
+		return []string{metav1.NamespaceAll}
+	}
+	return slices.Clone(m.settings.scope.namespaces)
 }
 
 // Kubeconfig returns the member's context and the files in which kubectl would

@@ -36,7 +36,7 @@ type hubState struct {
 func newMembership(ctx context.Context, shared *sharedState, files report) *membership {
 	m := &membership{shared: shared, files: files, monitors: map[string]*monitor{}}
 	m.ctx, m.cancel = context.WithCancel(ctx)
-	m.plugins = newPluginPool(shared.options.Timeout, m.refresh)
+	m.plugins = newPluginPool(shared.options, m.refresh)
 	return m
 }
 
@@ -213,7 +213,7 @@ func (m *membership) snapshot(revision uint64) *Snapshot {
 		absentBySettings: map[settingsDigest][]string{},
 	}
 	if s.Complete {
-		s.Warnings = m.ruleWarnings
+		s.Warnings = slices.Concat(m.ruleWarnings, m.hubWarnings())
 	}
 	for _, c := range m.candidates {
 		running := m.monitors[c.name]
@@ -242,6 +242,15 @@ func (m *membership) snapshot(revision uint64) *Snapshot {
 		s.Problems = append(s.Problems, line+"; `fleetdeck clusters` lists them")
 	}
 	return s
+}
+
+func (m *membership) hubWarnings() []string {
+	var warnings []string
+	for _, hub := range m.hubs {
+		warnings = append(warnings, hub.report.warnings...)
+	}
+	slices.Sort(warnings)
+	return slices.Compact(warnings)
 }
 
 // sourceProblems lists those of the files, and then those of the hubs in sorted order.

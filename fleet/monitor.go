@@ -101,6 +101,7 @@ func (m *monitor) setCandidate(c *candidate) {
 	m.edit(func(member *Member) {
 		member.Source = c.source
 		member.Labels = c.labels
+		member.ContextNamespace = c.namespace
 		member.Protected = c.protected
 		member.Hub = c.isHub
 		member.Stale = c.stale
@@ -134,7 +135,9 @@ func (m *monitor) run(ctx context.Context) {
 		if ctx.Err() != nil {
 			return
 		}
-		m.fail(err)
+		if keepsConnecting := m.shared.options.Live && apierrors.IsTooManyRequests(err); !keepsConnecting {
+			m.fail(err)
+		}
 		if !m.shared.options.Live {
 			return
 		}
@@ -149,7 +152,8 @@ func (m *monitor) run(ctx context.Context) {
 
 // runConnection opens a connection and keeps it until it fails or ctx ends.
 func (m *monitor) runConnection(ctx context.Context) error {
-	conn, err := newConnection(m.member.Load(), m.shared.options.Timeout)
+	reread := func(ctx context.Context) *settings { return m.shared.reread(ctx, m.member.Load().candidate) }
+	conn, err := newConnection(m.shared, m.member.Load(), reread)
 	if err != nil {
 		return invalidError{err}
 	}
@@ -191,7 +195,7 @@ func (m *monitor) becomeReady(ctx context.Context, conn *connection) error {
 	if err := cmp.Or(versionErr, catalogErr, identityErr); err != nil {
 		return err
 	}
-	conn.guard.expect(found)
+	conn.expect(found)
 	m.edit(func(member *Member) {
 		member.State = Ready
 		member.Cause = ""
@@ -232,10 +236,12 @@ func (m *monitor) probeUntilFailure(ctx context.Context, conn *connection) error
 	}
 	for m.wake.WaitAtMost(ctx, m.probePause()) {
 		serverVersion, err := readVersion(ctx, client)
-		if err != nil {
-			return err
+		if err == nil {
+			err = m.recordProbe(ctx, conn, serverVersion, watchForbidden.Load())
 		}
-		if err := m.recordProbe(ctx, conn, serverVersion, watchForbidden.Load()); err != nil {
+		if isBusy := apierrors.IsTooManyRequests(err) || kube.IsSlow(err); isBusy {
+			m.rereadsLeft.CompareAndSwap(0, 1) // the catalog may have been due
+		} else if err != nil {
 			return err
 		}
 		async.Sleep(ctx, probeDebounce)

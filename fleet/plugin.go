@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"crypto/tls"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -17,6 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	authentication "k8s.io/client-go/pkg/apis/clientauthentication/v1"
 	"k8s.io/client-go/tools/clientcmd/api"
+	"sigs.k8s.io/yaml"
 
 	"fleetdeck/internal/base/child"
 	"fleetdeck/internal/k8s/kube"
@@ -43,7 +43,7 @@ type plugin struct {
 	cached  atomic.Pointer[credential]
 }
 
-// credential is the result of one run of a plugin, good or bad.
+// credential is the result of one run of a plugin, or of one OIDC refresh, good or bad.
 type credential struct {
 	token       string
 	certificate *tls.Certificate
@@ -78,7 +78,7 @@ func (p *plugin) credential(ctx context.Context) (*credential, error) {
 	if cached := p.cached.Load(); cached.isCurrent() {
 		return cached, cached.err
 	}
-	result, err := p.runUnattended(ctx)
+	result, err := p.obtain(ctx)
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
@@ -132,30 +132,71 @@ func (p *plugin) signIn(stdin io.Reader, stderr io.Writer) error {
 	return nil
 }
 
-// runUnattended runs the plugin without a terminal, within the fleet's timeout.
-func (p *plugin) runUnattended(ctx context.Context) (*credential, error) {
+// obtain runs the plugin unattended if that can work, since only one at a time can have the terminal.
+func (p *plugin) obtain(ctx context.Context) (*credential, error) {
+	mayAsk := p.pool.stdin != nil && p.config.InteractiveMode != api.NeverExecInteractiveMode
 	if p.config.InteractiveMode == api.AlwaysExecInteractiveMode {
-		return nil, p.errorf("needs input; sign in from the dashboard's Clusters view")
+		if !mayAsk {
+			return nil, p.errorf("needs input; run the command on a terminal, or sign in from the dashboard's Clusters view")
+		}
+		return p.runOnTerminal(ctx)
 	}
+	result, mayWantInput, err := p.runUnattended(ctx)
+	if err == nil || !mayAsk || !mayWantInput {
+		return result, err
+	}
+	result, terminalErr := p.runOnTerminal(ctx)
+	if terminalErr != nil {
+		return nil, err // it holds the plugin's messages
+	}
+	return result, nil
+}
+
+// runOnTerminal has no timeout, since it waits for a person. A command that has failed there
+// gets no second run for other members, or hundreds of them would fail again one at a time.
+func (p *plugin) runOnTerminal(ctx context.Context) (*credential, error) {
+	select {
+	case p.pool.terminal <- struct{}{}:
+		defer func() { <-p.pool.terminal }()
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	isSecondRun := p.config.InteractiveMode != api.AlwaysExecInteractiveMode
+	if isSecondRun && p.pool.failedOnTerminal[p.config.Command] {
+		return nil, p.errorf("has failed on the terminal before")
+	}
+	cmd := exec.CommandContext(ctx, p.config.Command, p.config.Args...)
+	cmd.Stdin = p.pool.stdin
+	cmd.Stderr = p.pool.stderr
+	cmd.WaitDelay = time.Second
+	result, err := p.run(cmd, true)
+	p.pool.failedOnTerminal[p.config.Command] = err != nil
+	return result, err
+}
+
+// runUnattended runs the plugin without a terminal, within the fleet's timeout.
+// One that hangs without a word is not taken to want input.
+func (p *plugin) runUnattended(ctx context.Context) (result *credential, mayWantInput bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, p.pool.timeout)
 	defer cancel()
 	var stderr bytes.Buffer
 	cmd := child.Command(ctx, p.config.Command, p.config.Args...)
 	cmd.Stderr = &stderr
-	result, err := p.run(cmd, false)
+	result, err = p.run(cmd, false)
 	if err == nil {
-		return result, nil
+		return result, false, nil
 	}
 	if ctx.Err() != nil {
 		err = p.errorf("did not finish within %s", p.pool.timeout)
 	}
-	if messages := strings.TrimSpace(stderr.String()); messages != "" {
+	messages := strings.TrimSpace(stderr.String())
+	if messages != "" {
 		err = fmt.Errorf("%w: %s", err, messages[max(0, len(messages)-maxStderrBytes):])
 	}
-	return nil, err
+	return nil, ctx.Err() == nil || messages != "", err
 }
 
-// run passes an ExecCredential to the plugin in its environment, and reads the one that it prints.
+// run passes an ExecCredential to the plugin in its environment, and reads the one that it prints as JSON or YAML.
 func (p *plugin) run(cmd *exec.Cmd, interactive bool) (*credential, error) {
 	exchange := authentication.ExecCredential{
 		TypeMeta: metav1.TypeMeta{APIVersion: p.config.APIVersion, Kind: "ExecCredential"},
@@ -172,7 +213,7 @@ func (p *plugin) run(cmd *exec.Cmd, interactive bool) (*credential, error) {
 	if err != nil && !errors.Is(err, exec.ErrWaitDelay) { // a browser that it started may live on
 		return nil, p.errorf("failed (%v)", err)
 	}
-	err = json.Unmarshal(output, &exchange)
+	err = yaml.Unmarshal(output, &exchange)
 	status := exchange.Status
 	if err != nil || status == nil || status.Token+status.ClientKeyData == "" {
 		return nil, p.errorf("printed no ExecCredential")

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"io"
 	"maps"
 	"time"
 
@@ -20,14 +21,26 @@ type pluginPool struct {
 	slots    chan struct{}
 	onSignIn func()
 	byConfig map[string]*plugin
+
+	// stdin is nil unless plugins may ask for input. terminal is the lock on it.
+	stdin    io.Reader
+	stderr   io.Writer
+	terminal chan struct{}
+	// failedOnTerminal has the commands that a terminal did not help. The lock on the terminal guards it.
+	failedOnTerminal map[string]bool
 }
 
-func newPluginPool(timeout time.Duration, onSignIn func()) *pluginPool {
+func newPluginPool(options Options, onSignIn func()) *pluginPool {
 	return &pluginPool{
-		timeout:  timeout,
+		timeout:  options.Timeout,
+		stdin:    options.PluginStdin,
+		stderr:   options.PluginStderr,
+		terminal: make(chan struct{}, 1),
 		slots:    make(chan struct{}, maxConcurrentPlugins),
 		onSignIn: onSignIn,
 		byConfig: map[string]*plugin{},
+
+		failedOnTerminal: map[string]bool{},
 	}
 }
 

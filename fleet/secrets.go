@@ -26,11 +26,15 @@ type secretFormat struct {
 	filter func(*corev1.Secret) bool
 	// decode returns the settings of each cluster in a Secret, by name.
 	decode func(secretDecoder, *corev1.Secret) map[string]*settings
+	// hasClusterObject is true if each name is also that of a Cluster in the Secret's namespace.
+	hasClusterObject bool
 }
 
 const (
 	clusterAPINameLabel = "cluster.x-k8s.io/cluster-name"
 	clusterAPISuffix    = "-kubeconfig"
+	istioConfigKey      = "config"
+	istioNameAnnotation = "networking.istio.io/cluster"
 	// argoOwnCluster is the address by which Argo CD means the cluster that it runs in.
 	argoOwnCluster = "https://kubernetes.default.svc"
 )
@@ -43,9 +47,12 @@ func secretFormats(hub Hub) []secretFormat {
 	ofType := func(name string) url.Values { return url.Values{"fieldSelector": {"type=" + name}} }
 	formats := []secretFormat{
 		{query: ofType("solo.io/kubeconfig"), decode: secretDecoder.solo},
-		{query: ofType("cluster.x-k8s.io/secret"), filter: isClusterAPIKubeconfig, decode: secretDecoder.clusterAPI},
+		{
+			query: ofType("cluster.x-k8s.io/secret"), filter: isClusterAPIKubeconfig,
+			decode: secretDecoder.clusterAPI, hasClusterObject: true,
+		},
 		{query: kube.Labelled("argocd.argoproj.io/secret-type=cluster"), decode: secretDecoder.argoCD},
-		{query: kube.Labelled("istio/multiCluster=true"), decode: secretDecoder.everyKey},
+		{query: kube.Labelled("istio/multiCluster=true"), decode: secretDecoder.istio},
 		{query: kube.Labelled("sigs.k8s.io/multicluster-runtime-kubeconfig=true"), decode: secretDecoder.kubeconfigKey},
 	}
 	if hub.Selector != "" {
@@ -106,6 +113,15 @@ func (d secretDecoder) everyKey(secret *corev1.Secret) map[string]*settings {
 	return byName
 }
 
+// istio reads the Secrets of istioctl create-remote-secret. Each key names a cluster, except that of --type=config.
+func (d secretDecoder) istio(secret *corev1.Secret) map[string]*settings {
+	byName := d.everyKey(secret)
+	if config := byName[istioConfigKey]; config != nil && len(byName) == 1 {
+		return map[string]*settings{cmp.Or(secret.Annotations[istioNameAnnotation], secret.Name): config}
+	}
+	return byName
+}
+
 func (d secretDecoder) argoCD(secret *corev1.Secret) map[string]*settings {
 	name := cmp.Or(strings.TrimSpace(string(secret.Data["name"])), secret.Name)
 	server := strings.TrimSpace(string(secret.Data["server"]))
@@ -113,7 +129,7 @@ func (d secretDecoder) argoCD(secret *corev1.Secret) map[string]*settings {
 		if d.hub.Outside {
 			return nil
 		}
-		return map[string]*settings{name: d.hubSettings}
+		return map[string]*settings{name: d.hubSettings.within(argoScope(secret))}
 	}
 	var config argoConfig
 	if content := secret.Data["config"]; len(content) > 0 {
@@ -122,7 +138,7 @@ func (d secretDecoder) argoCD(secret *corev1.Secret) map[string]*settings {
 			return map[string]*settings{name: invalidSettings(notArgo)}
 		}
 	}
-	return map[string]*settings{name: d.settingsIfAllowed(config.cluster(server), config.user())}
+	return map[string]*settings{name: d.settingsIfAllowed(config.cluster(server), config.user()).within(argoScope(secret))}
 }
 
 // settingsAt returns the settings of the kubeconfig under one key of a Secret.

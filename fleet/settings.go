@@ -1,29 +1,35 @@
 package fleet
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"net/url"
 	"os"
+	"reflect"
+	"slices"
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
 
 	"fleetdeck/internal/base/filewatch"
 	"fleetdeck/internal/base/textfile"
+	"fleetdeck/internal/k8s/secret"
 )
 
 // settings say how to reach one member, or in err why that is not known.
 type settings struct {
-	server  string // without any password
+	server  string // without any user and password
 	cluster *api.Cluster
 	config  *rest.Config
 	expires time.Time
+	scope   scope
 	err     error
 	digest  settingsDigest
 }
@@ -41,16 +47,43 @@ func newSettings(cluster *api.Cluster, user *api.AuthInfo, stamps filewatch.Stam
 	if err := s.resolve(cluster.DeepCopy(), user.DeepCopy(), stamps); err != nil {
 		s = invalidSettings(err)
 	}
-	if address, err := url.Parse(cluster.Server); err == nil {
-		s.server = address.Redacted()
-	}
+	s.server = withoutUser(cluster.Server)
 	return s
+}
+
+// withoutUser returns an address as it may be shown. The user goes too, since it may be a token.
+func withoutUser(address string) string {
+	if !strings.Contains(address, "@") {
+		return address
+	}
+	return secret.WithoutCredentials(address)
+}
+
+// checkAddresses comes before client-go's checks, whose messages quote a password with the rest.
+func checkAddresses(cluster *api.Cluster) error {
+	const advice = "is no valid address; in a password, write / ? # and % as %2F %3F %23 and %25"
+	if cluster.Server == "" {
+		return errors.New("its cluster has no server")
+	}
+	if shown := withoutUser(cluster.Server); shown != cluster.Server {
+		address, _, err := rest.DefaultServerURL(cluster.Server, "", schema.GroupVersion{}, true)
+		if err != nil || address.User == nil {
+			return fmt.Errorf("its server %s %s", shown, advice)
+		}
+	}
+	if shown := withoutUser(cluster.ProxyURL); shown != cluster.ProxyURL {
+		address, err := url.Parse(cluster.ProxyURL)
+		if err != nil || address.User == nil || !slices.Contains([]string{"http", "https", "socks5"}, address.Scheme) {
+			return fmt.Errorf("its proxy-url %s %s", shown, advice)
+		}
+	}
+	return nil
 }
 
 // resolve fills in the config, the expiry and the digest. It changes the entries.
 func (s *settings) resolve(cluster *api.Cluster, user *api.AuthInfo, stamps filewatch.Stamps) error {
-	if cluster.Server == "" {
-		return errors.New("its cluster has no server")
+	if err := checkAddresses(cluster); err != nil {
+		return err
 	}
 	if err := inlineFiles(cluster, user, stamps); err != nil {
 		return err
@@ -106,21 +139,48 @@ func inlineFiles(cluster *api.Cluster, user *api.AuthInfo, stamps filewatch.Stam
 			if err == nil {
 				content, err = textfile.Decode(content)
 			}
-			if err != nil {
+			hasFallback := file.content == &token && user.Token != "" // as in kubectl
+			if err != nil && !hasFallback {
 				return fmt.Errorf("%s %s: %w", file.key, *file.path, textfile.Cause(err))
 			}
 			*file.content = content
 		}
 		*file.path = ""
 	}
-	if token != nil {
-		user.Token = strings.TrimSpace(string(token))
-	}
+	user.Token = cmp.Or(strings.TrimSpace(string(token)), user.Token)
 	return nil
 }
 
 // equal reports whether a connection that was made with s is also right for other.
-func (s *settings) equal(other *settings) bool { return s.digest == other.digest }
+func (s *settings) equal(other *settings) bool {
+	return s.digest == other.digest && s.scope.equal(other.scope)
+}
+
+// isRotationOf reports whether s has other credentials than old, for the same server and with the same plugin, if any.
+func (s *settings) isRotationOf(old *settings) bool {
+	if s.err != nil || s.digest == old.digest || s.address() != old.address() {
+		return false
+	}
+	return reflect.DeepEqual(s.config.ExecProvider, old.config.ExecProvider)
+}
+
+// within returns a copy of the settings that is for a part of the cluster.
+func (s *settings) within(part scope) *settings {
+	narrowed := *s
+	narrowed.scope = part
+	return &narrowed
+}
+
+// restConfig returns a copy of the config. A user to impersonate takes the place of the kubeconfig's.
+func (s *settings) restConfig(impersonate rest.ImpersonationConfig) *rest.Config {
+	own := *s.config
+	own.ExecProvider = own.ExecProvider.DeepCopy() // CopyConfig writes to it
+	config := rest.CopyConfig(&own)
+	if impersonate.UserName != "" {
+		config.Impersonate = impersonate
+	}
+	return config
+}
 
 // address describes the way to the server. It stands in for a cluster's identity when kube-system cannot be read.
 func (s *settings) address() string {

@@ -19,6 +19,7 @@ type Snapshot struct {
 	// Problems are faults of sources, and patterns of Options.Select that match nothing.
 	Problems []string
 	// Warnings tell of the parts of Options.Rules that match no member of any source, and so label or protect nothing.
+	// They also tell of a hub whose Cluster objects may not be read for their labels.
 	Warnings []string
 	// Complete is true once every source has reported.
 	Complete bool

@@ -3,8 +3,11 @@ package cli
 import (
 	"context"
 	"errors"
+	"os"
 	"slices"
 	"strings"
+
+	"golang.org/x/term"
 
 	"fleetdeck/fleet"
 	"fleetdeck/internal/app/report"
@@ -14,6 +17,10 @@ import (
 // openFleet opens a fleet that outlives an interrupt, as a run needs it to finish its records.
 // A fleet with no members is an error, unless it is live and may gain some.
 func openFleet(ctx context.Context, options fleet.Options) (*fleet.Fleet, error) {
+	if !options.Live && term.IsTerminal(int(os.Stdin.Fd())) { // the dashboard has the terminal to itself
+		options.PluginStdin = os.Stdin
+		options.PluginStderr = os.Stderr
+	}
 	members, err := fleet.Open(context.WithoutCancel(ctx), options)
 	if err != nil || options.Live {
 		return members, err

@@ -33,14 +33,21 @@ type Client struct {
 	Transport http.RoundTripper
 	// Writable allows requests that change objects. Only an approved run sets it; dry-runs do not need it.
 	Writable bool
-	// Attempts overrides how often a request is tried.
+	// Attempts overrides how often a request is tried. Unless it is 1, a server that answers 429 is still waited for.
 	Attempts int
 	// ServerErrorAttempts lowers how often a request is tried that is answered with a 5xx, for a path that may stay down.
+	// Such a path may also answer 429 for good, and so is not waited for.
 	ServerErrorAttempts int
 	// OutageWait is how long a request is tried again while the server is out of reach. It has no effect with Attempts.
 	OutageWait time.Duration
 	// OnRetry is called before each pause between attempts.
 	OnRetry func(cause error, pause time.Duration)
+}
+
+// Scoped is a transport whose credentials may work in some namespaces only.
+type Scoped interface {
+	// NamespacesOf returns the namespaces in which to list a resource. "" stands for all at once.
+	NamespacesOf(resource schema.GroupVersionResource) []string
 }
 
 // Request is one request to an API server. It is a GET unless it has a Method.
@@ -83,6 +90,7 @@ func (c Client) Do(ctx context.Context, request Request) (Response, error) {
 	}
 	started := time.Now()
 	uncertain := false
+	waitedOut := 0 // the attempts that met a busy server, which do not count
 	for attempt := 1; ; attempt++ {
 		response, sent, err := c.doOnce(ctx, request)
 		if err == nil {
@@ -91,7 +99,11 @@ func (c Client) Do(ctx context.Context, request Request) (Response, error) {
 		if request.writes() && sent && mayHaveLanded(response, err) {
 			uncertain = true
 		}
-		if ctx.Err() == nil && c.triesAgain(response, err, attempt, time.Since(started)) {
+		waits := c.waitsForBusyServer(response, time.Since(started))
+		if waits {
+			waitedOut++
+		}
+		if ctx.Err() == nil && (waits || c.triesAgain(response, err, attempt-waitedOut, time.Since(started))) {
 			pause := retryPause(response, attempt)
 			if c.OnRetry != nil {
 				c.OnRetry(err, pause)
@@ -107,6 +119,11 @@ func (c Client) Do(ctx context.Context, request Request) (Response, error) {
 		}
 		return response, err
 	}
+}
+
+func (c Client) waitsForBusyServer(response Response, elapsed time.Duration) bool {
+	isPatient := c.Attempts != 1 && c.ServerErrorAttempts == 0
+	return isPatient && response.Code == http.StatusTooManyRequests && elapsed < busyWait
 }
 
 // triesAgain reports whether a request gets another attempt, after some have failed in the time elapsed.
@@ -229,7 +246,24 @@ func (c Client) Follow(ctx context.Context, watch Watch) {
 	watcher{client: c, Watch: watch}.run(ctx)
 }
 
-// ListOnce lists a collection as Follow does, without watching it. It returns the list's resource version.
+// ListOnce lists a collection as Follow does, without watching it. It returns the list's
+// resource version, or "" if the list was put together from those of several namespaces.
 func (c Client) ListOnce(ctx context.Context, watch Watch) (string, error) {
-	return watcher{client: c, Watch: watch}.list(ctx)
+	versions, err := watcher{client: c, Watch: watch}.list(ctx)
+	return versions[watch.Path], err
+}
+
+// CollectionPaths returns the paths at which a collection is read. That is its own, unless
+// it spans all namespaces and the transport is Scoped.
+func (c Client) CollectionPaths(path string) []string {
+	scoped, isScoped := c.Transport.(Scoped)
+	resource, spansNamespaces := resourceOfCollection(path)
+	if !isScoped || !spansNamespaces {
+		return []string{path}
+	}
+	var paths []string
+	for _, namespace := range scoped.NamespacesOf(resource) {
+		paths = append(paths, Path(resource, namespace, ""))
+	}
+	return paths
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -15,6 +16,21 @@ type Final struct{ Err error }
 
 func (f Final) Error() string { return f.Err.Error() }
 func (f Final) Unwrap() error { return f.Err }
+
+// Slow is the error of a request that got no answer in time from a server that answers others.
+// It costs only what the request was for. It is neither an answer nor a sign that the server is down.
+type Slow struct{ Timeout time.Duration }
+
+func (s Slow) Error() string {
+	const message = "no answer within %s, though the cluster answers other requests; look for a slow webhook, or raise --timeout"
+	return fmt.Sprintf(message, s.Timeout)
+}
+
+// IsSlow reports whether err is or wraps a Slow.
+func IsSlow(err error) bool { return errors.As(err, &Slow{}) }
+
+// ErrWatchOverdue is what a transport ends a watch with that the server should have ended. Events may have been lost.
+var ErrWatchOverdue = errors.New("the watch has outlasted its timeout")
 
 // uncertainError wraps the error of a write whose outcome is unknown.
 type uncertainError struct{ error }
@@ -41,5 +57,9 @@ func statusError(response Response) error {
 	}
 	status.Code = int32(response.Code)
 	status.Message = withoutArchives(status.Message)
-	return &apierrors.StatusError{ErrStatus: status}
+	err := &apierrors.StatusError{ErrStatus: status}
+	if isTooLarge(err) {
+		err.ErrStatus.Message = "too large for this cluster (" + status.Message + ")"
+	}
+	return err
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/url"
 	"regexp"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -34,6 +35,18 @@ func Path(resource schema.GroupVersionResource, namespace, name string) string {
 		path += "/" + url.PathEscape(name)
 	}
 	return path
+}
+
+// resourceOfCollection is the reverse of Path for a collection outside any one namespace.
+func resourceOfCollection(path string) (resource schema.GroupVersionResource, found bool) {
+	parts := strings.Split(strings.TrimPrefix(path, "/"), "/")
+	switch {
+	case len(parts) == 3 && parts[0] == "api":
+		return schema.GroupVersionResource{Version: parts[1], Resource: parts[2]}, true
+	case len(parts) == 4 && parts[0] == "apis":
+		return schema.GroupVersionResource{Group: parts[1], Version: parts[2], Resource: parts[3]}, true
+	}
+	return schema.GroupVersionResource{}, false
 }
 
 // Core names a resource of the core group.

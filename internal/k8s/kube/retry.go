@@ -11,8 +11,10 @@ import (
 
 const (
 	defaultAttempts = 8
-	// webhookAttempts is lower, since each attempt may wait for the whole timeout of the webhook.
+	// webhookAttempts is lower, since each attempt may wait for the whole timeout of a webhook, or of the server.
 	webhookAttempts = 3
+	// busyWait is how long a request is tried again that is answered with 429, however many attempts that takes.
+	busyWait = time.Minute
 
 	firstRetryPause = 50 * time.Millisecond
 	maxRetryPause   = 2 * time.Second
@@ -29,9 +31,9 @@ func shouldRetry(response Response, err error, attempt int) bool {
 		return isBrokenConnection(err)
 	case response.Code == http.StatusTooManyRequests:
 		return true
-	case response.Code < http.StatusInternalServerError, isSchemaMismatch(err):
+	case response.Code < http.StatusInternalServerError, isSchemaMismatch(err), isTooLarge(err):
 		return false
-	case isWebhookDown(err):
+	case isWebhookDown(err), response.Code == http.StatusGatewayTimeout:
 		return attempt < webhookAttempts
 	}
 	return true
@@ -66,7 +68,7 @@ func mayHaveLanded(response Response, err error) bool {
 	if response.Code == 0 {
 		return true // no answer
 	}
-	refusedBeforeStorage := isSchemaMismatch(err) || isWebhookDown(err)
+	refusedBeforeStorage := isSchemaMismatch(err) || isWebhookDown(err) || isTooLarge(err)
 	return response.Code >= http.StatusInternalServerError && !refusedBeforeStorage
 }
 

@@ -28,6 +28,13 @@ func refusedFor(t *testing.T, request string) attempt {
 	return attempt{response: refused.response(), err: refused.err()}
 }
 
+// failedInside is a 500 whose Status has a message and no reason, as the server passes on the errors of its parts.
+func failedInside(message string) attempt {
+	status := map[string]string{"kind": "Status", "status": "Failure", "message": message}
+	response := Response{Code: http.StatusInternalServerError, Body: JSON(status)}
+	return attempt{response: response, err: statusError(response)}
+}
+
 func unanswered(err error) attempt { return attempt{err: err} }
 
 func TestShouldRetry(t *testing.T) {
@@ -60,6 +67,23 @@ func TestShouldRetry(t *testing.T) {
 		if got := shouldRetry(test.ended.response, test.ended.err, test.number); got != test.want {
 			t.Errorf("%s: got %t, want %t", test.name, got, test.want)
 		}
+	}
+}
+
+func TestA500ThatTheObjectCausesIsFinal(t *testing.T) {
+	for _, message := range []string{
+		".spec.x: field not declared in schema",
+		"etcdserver: request is too large",
+		"rpc error: code = ResourceExhausted desc = trying to send message larger than max (2500412 vs. 2097152)",
+	} {
+		ended := failedInside(message)
+		if shouldRetry(ended.response, ended.err, 1) || IsTransient(ended.err) || mayHaveLanded(ended.response, ended.err) {
+			t.Errorf("%s: it is taken for the server's own trouble", message)
+		}
+	}
+	ended := failedInside("etcdserver: leader changed")
+	if !shouldRetry(ended.response, ended.err, 1) || !IsTransient(ended.err) {
+		t.Error("a change of etcd's leader is taken for final")
 	}
 }
 

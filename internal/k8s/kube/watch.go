@@ -8,6 +8,8 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
+	"slices"
+	"sync"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -41,6 +43,8 @@ const (
 	maxRefusedWatchPause   = 5 * time.Minute
 	// stableWatchTime is how long a watch must last for its backoff to start over.
 	stableWatchTime = time.Minute
+	// minStreamTime is the same for a stream that ends cleanly.
+	minStreamTime = time.Second
 )
 
 // watcher carries out one Watch.
@@ -49,34 +53,66 @@ type watcher struct {
 	client Client
 }
 
-// run lists and watches until ctx ends. A stream that ends cleanly is resumed; after an error it lists again.
+// run lists and watches until ctx ends. After an error it lists again.
 func (w watcher) run(ctx context.Context) {
-	resourceVersion := ""
-	failures := 0
-	for {
-		var err error
+	for failures := 1; ; failures++ {
 		started := time.Now()
-		if resourceVersion == "" {
-			resourceVersion, err = w.list(ctx)
-		}
+		versions, err := w.list(ctx)
 		if err == nil {
-			resourceVersion, err = w.stream(ctx, resourceVersion)
+			err = w.streamAll(ctx, versions)
 		}
 		if ctx.Err() != nil {
 			return
 		}
-		if time.Since(started) > stableWatchTime {
-			failures = 0
+		isOverdue := errors.Is(err, ErrWatchOverdue)
+		if isOverdue || time.Since(started) > stableWatchTime {
+			failures = 1
 		}
-		failures++
-		if err != nil {
-			resourceVersion = ""
-			if expired := apierrors.IsResourceExpired(err) || apierrors.IsGone(err); !expired {
-				w.Failed(err)
-			}
+		if onlyLostEvents := isOverdue || apierrors.IsResourceExpired(err) || apierrors.IsGone(err); !onlyLostEvents {
+			w.Failed(err)
 		}
 		if !async.Sleep(ctx, watchPause(err, failures)) {
 			return
+		}
+	}
+}
+
+// streamAll watches each path from its resource version, until one of them fails. It calls Changed for one event at a time.
+func (w watcher) streamAll(ctx context.Context, versions map[string]string) error {
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	var mu sync.Mutex
+	inTurn := w
+	inTurn.Changed = func(object json.RawMessage, deleted bool) {
+		mu.Lock()
+		defer mu.Unlock()
+		w.Changed(object, deleted)
+	}
+	paths := slices.Collect(maps.Keys(versions))
+	var others async.Group
+	for _, path := range paths[1:] {
+		others.Go(func() { stop(inTurn.streamAndResume(ctx, path, versions[path])) })
+	}
+	stop(inTurn.streamAndResume(ctx, paths[0], versions[paths[0]]))
+	others.Wait()
+	return context.Cause(ctx)
+}
+
+// streamAndResume resumes a stream each time that it ends cleanly, or that a busy server turns it away.
+func (w watcher) streamAndResume(ctx context.Context, path, resourceVersion string) error {
+	for earlyEnds := 1; ; earlyEnds++ {
+		started := time.Now()
+		var err error
+		resourceVersion, err = w.stream(ctx, path, resourceVersion)
+		isBusy := apierrors.IsTooManyRequests(err) && earlyEnds < defaultAttempts
+		if err != nil && !isBusy {
+			return err
+		}
+		if err == nil && time.Since(started) > minStreamTime {
+			earlyEnds = 1
+		}
+		if !async.Sleep(ctx, watchPause(err, earlyEnds)) {
+			return ctx.Err()
 		}
 	}
 }
@@ -89,36 +125,49 @@ func watchPause(err error, failures int) time.Duration {
 	return Backoff(failures, firstWatchPause, maxWatchPause)
 }
 
-// list reads every page, calls Listed, and returns the list's resource version.
-func (w watcher) list(ctx context.Context) (string, error) {
-	request := Request{Path: w.Path, Query: withDefault(w.Query, "limit", listPageSize)}
+// list calls Listed, and returns the resource version of each path that it has read.
+func (w watcher) list(ctx context.Context) (map[string]string, error) {
+	versions := map[string]string{}
+	var all []json.RawMessage
+	for _, path := range w.client.CollectionPaths(w.Path) {
+		items, resourceVersion, err := w.listPages(ctx, path)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, items...)
+		versions[path] = resourceVersion
+	}
+	w.Listed(all)
+	return versions, nil
+}
+
+func (w watcher) listPages(ctx context.Context, path string) (items []json.RawMessage, resourceVersion string, err error) {
+	request := Request{Path: path, Query: withDefault(w.Query, "limit", listPageSize)}
 	if w.ChangesOnly || w.MetadataOnly {
 		request.Accept = MetadataList
 	}
 	if w.ChangesOnly {
 		request.Query.Set("limit", "1") // only the resource version is needed
 	}
-	var items []json.RawMessage
 	for {
 		page, err := Into[Page[json.RawMessage]](ctx, w.client, request)
 		if err != nil {
-			return "", err
+			return nil, "", err
 		}
 		if !w.ChangesOnly {
 			items = append(items, page.Items...)
 		}
 		if w.ChangesOnly || page.Metadata.Continue == "" {
-			w.Listed(items)
-			return page.Metadata.ResourceVersion, nil
+			return items, page.Metadata.ResourceVersion, nil
 		}
 		request.Query.Set("continue", page.Metadata.Continue)
 	}
 }
 
 // stream calls Changed for each event after resourceVersion until the server ends the
-// stream, and returns the resource version from which to resume.
-func (w watcher) stream(ctx context.Context, resourceVersion string) (string, error) {
-	request := Request{Path: w.Path, Query: withDefault(w.Query, "watch", "true")}
+// stream, and returns the resource version from which to resume. The transport gives the stream its timeout.
+func (w watcher) stream(ctx context.Context, path, resourceVersion string) (string, error) {
+	request := Request{Path: path, Query: withDefault(w.Query, "watch", "true")}
 	request.Query.Set("resourceVersion", resourceVersion)
 	request.Query.Set("allowWatchBookmarks", "true")
 	if w.ChangesOnly || w.MetadataOnly {
@@ -126,11 +175,11 @@ func (w watcher) stream(ctx context.Context, resourceVersion string) (string, er
 	}
 	answer, err := w.client.send(ctx, request)
 	if err != nil {
-		return "", err
+		return resourceVersion, err
 	}
 	if answer.StatusCode != http.StatusOK {
 		_, err := readResponse(answer)
-		return "", err
+		return resourceVersion, err
 	}
 	defer func() { _ = answer.Body.Close() }()
 	decoder := json.NewDecoder(answer.Body)
@@ -144,7 +193,7 @@ func (w watcher) stream(ctx context.Context, resourceVersion string) (string, er
 			return resourceVersion, nil
 		}
 		if err != nil {
-			return "", err
+			return resourceVersion, err
 		}
 		var object struct {
 			Code     int // of the Status in an ERROR event
@@ -152,7 +201,7 @@ func (w watcher) stream(ctx context.Context, resourceVersion string) (string, er
 		}
 		_ = json.Unmarshal(event.Object, &object) // a custom object may have a "code" of another type
 		if event.Type == "ERROR" {
-			return "", statusError(Response{Code: object.Code, Body: event.Object})
+			return resourceVersion, statusError(Response{Code: object.Code, Body: event.Object})
 		}
 		resourceVersion = object.Metadata.ResourceVersion
 		if event.Type != "BOOKMARK" {

@@ -21,14 +21,24 @@ func IsAlreadyAllocated(err error) bool { return says(err, "already allocated") 
 // IsTransient reports whether a refusal is the server's own trouble, which may end without a change to the request.
 func IsTransient(err error) bool {
 	if apierrors.IsInternalError(err) {
-		return !says(err, "typed") // a manifest that does not fit the schema
+		misfitsSchema := says(err, "typed") || IsUndeclaredField(err)
+		return !misfitsSchema && !isTooLarge(err)
 	}
 	return apierrors.IsServiceUnavailable(err) || apierrors.IsTooManyRequests(err)
 }
 
 // isSchemaMismatch recognises a manifest that does not fit the schema, which server-side apply reports as a 500.
 func isSchemaMismatch(err error) bool {
-	return says(err, "failed to create typed") || says(err, "failed to convert")
+	return says(err, "failed to create typed") || says(err, "failed to convert") || IsUndeclaredField(err)
+}
+
+// isTooLarge recognises a request that is over a limit on size. The API server passes on
+// the refusals of etcd, and of its own client of etcd, as a 500.
+func isTooLarge(err error) bool {
+	if apierrors.IsInternalError(err) && !isWebhookDown(err) {
+		return says(err, "etcdserver: request is too large") || says(err, "message larger than max")
+	}
+	return apierrors.IsRequestEntityTooLargeError(err)
 }
 
 // isWebhookDown recognises a request that was refused because an admission webhook did not answer.
@@ -80,9 +90,6 @@ var quotedArchive = regexp.MustCompile(`(?:H4sI|SDRzS)[\w+/-]{16,}=*|(?i:1f8b08)
 func withoutArchives(message string) string {
 	return quotedArchive.ReplaceAllLiteralString(message, "(hidden)")
 }
-
-// IsOIDCFailure reports whether client-go's OIDC provider had no valid token to send, and could not get one.
-func IsOIDCFailure(err error) bool { return says(err, "refresh token") || says(err, "id-token") }
 
 // IsTLSAlert reports whether the server broke off TLS, as it does when it refuses a client certificate.
 func IsTLSAlert(err error) bool { return failedAt(err, "remote error") }

@@ -4,7 +4,6 @@ import (
 	"crypto/tls"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"log"
 	"net/http"
@@ -14,10 +13,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-
-	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc" // its errors are under test
-	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd/api"
 )
 
 // refusal is an entry of testdata/refusals.json: the answer that real API servers gave to a request.
@@ -73,7 +68,6 @@ func TestRefusalsAreRecognised(t *testing.T) {
 		{"isWebhookDown", isWebhookDown, []string{"webhook down"}},
 		// The server gives these two the same answer.
 		{"IsFailedPatchTest", IsFailedPatchTest, []string{"failed patch test", "patch of a missing path"}},
-		{"IsOIDCFailure", IsOIDCFailure, nil},
 		// The refusal of "webhook down" quotes a failed dial, but it is the server's and not ours.
 		{"isDialFailure", isDialFailure, nil},
 	} {
@@ -179,13 +173,11 @@ func TestFailuresBeforeAnAnswerAreRecognised(t *testing.T) {
 		{"the proxy is down", proxyFailure(t), "proxy"},
 		{"a client certificate is required", tlsAlert(t), "alert"},
 		{"the server is not trusted", untrustedServer(t), ""},
-		{"there is no refresh token", oidcFailure(t, ""), "oidc"},
-		{"the refresh token is refused", oidcFailure(t, "revoked"), "oidc"},
 		{"only the text of a network error", errors.New("proxyconnect tcp: dial tcp: remote error"), ""},
 	} {
 		var recognised []string
 		for name, recognises := range map[string]func(error) bool{
-			"dial": isDialFailure, "proxy": IsProxyUnreachable, "alert": IsTLSAlert, "oidc": IsOIDCFailure,
+			"dial": isDialFailure, "proxy": IsProxyUnreachable, "alert": IsTLSAlert,
 		} {
 			if recognises(test.err) {
 				recognised = append(recognised, name)
@@ -236,23 +228,4 @@ func tlsAlert(t *testing.T) error {
 	// With TLS 1.3 the alert comes after the handshake, and races with the request.
 	server := tlsServer(t, &tls.Config{ClientAuth: tls.RequireAnyClientCert, MaxVersion: tls.VersionTLS12})
 	return failure(t, server.Client().Transport, server.URL)
-}
-
-func oidcFailure(t *testing.T, refreshToken string) error {
-	issuer := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Path == "/token" {
-			w.WriteHeader(http.StatusBadRequest)
-			return
-		}
-		_, _ = fmt.Fprintf(w, `{"token_endpoint": "http://%s/token"}`, r.Host)
-	}))
-	t.Cleanup(issuer.Close)
-	provider, err := rest.GetAuthProvider(issuer.URL, &api.AuthProviderConfig{
-		Name:   "oidc",
-		Config: map[string]string{"idp-issuer-url": issuer.URL, "client-id": "fleetdeck", "refresh-token": refreshToken},
-	}, nil)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return failure(t, provider.WrapTransport(&http.Transport{}), issuer.URL)
 }

@@ -121,7 +121,7 @@ type Previous struct {
 }
 
 // ListRevisions returns the heads of a cluster's revisions, without reading their content.
-// It looks in all namespaces or, without the right to, in "default" and those that are given.
+// It looks in all namespaces or, without the right to, in "default", those that are given, and those of a kube.Scoped.
 func ListRevisions(ctx context.Context, client kube.Client, namespaces []string) ([]RevisionHead, error) {
 	request := kube.Request{Query: kube.Labelled(revisionSelector), Accept: kube.MetadataList}
 	secrets, err := listSecrets[metav1.PartialObjectMetadata](ctx, client, namespaces, request)
@@ -207,6 +207,9 @@ func listSecrets[T any](ctx context.Context, client kube.Client, namespaces []st
 	all, refusal := list(metav1.NamespaceAll)
 	if !apierrors.IsForbidden(refusal) {
 		return all.Items, refusal
+	}
+	if scoped, isScoped := client.Transport.(kube.Scoped); isScoped {
+		namespaces = slices.Concat(namespaces, scoped.NamespacesOf(kube.Core("secrets")))
 	}
 	for _, namespace := range distinct.Append([]string{metav1.NamespaceDefault}, namespaces...) {
 		page, err := list(namespace)
