@@ -76,8 +76,8 @@ func TestAWriteThatIsNeverConfirmedIsUnknownAndStillPruned(t *testing.T) {
 		server.ServeHTTP(w, request)
 	})
 	progress := r.save(keep, ConfigMap("lost", "1"), Deployment("web", "web:1")).plan().run(approveAll)
-	Check(t, Equal(outcomes(progress), "eu keep done, eu lost unknown, eu web skipped"))
-	r.save(keep).plan().is("delete ConfigMap lost [eu]").apply()
+	Check(t, Equal(outcomes(progress), "eu keep done, eu lost unknown, eu web done"))
+	r.save(keep, Deployment("web", "web:1")).plan().is("delete ConfigMap lost [eu]").apply()
 }
 
 func TestARejectionIsNotRetriedAndAPauseCanBeCancelled(t *testing.T) {

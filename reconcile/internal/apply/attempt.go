@@ -39,6 +39,8 @@ type attempt struct {
 	giveUp context.CancelCauseFunc
 	// survey finds what deletes take along. A step starts with a new one, unless it has SharesSurvey.
 	survey *diff.Survey
+	// slowKinds bounds how many timeouts one slow webhook can cost.
+	slowKinds diff.SlowKinds
 	// retryShown is true while OnWait has been told of a request that is tried again.
 	retryShown atomic.Bool
 }
@@ -80,6 +82,10 @@ func (a *attempt) perform(task *Task) {
 	if a.ctx.Err() != nil || !task.isPending() {
 		return
 	}
+	if err := a.slowKinds.Check(task.GroupKind()); err != nil && !task.begun {
+		task.End(object.Skipped, err.Error())
+		return
+	}
 	result := a.send(task)
 	if result.live != nil && writesCRD(task) {
 		if err := a.awaitEstablished(task, result.live); err != nil {
@@ -110,6 +116,7 @@ func (a *attempt) send(task *Task) sent {
 				continue
 			}
 		}
+		a.slowKinds.Note(task.GroupKind(), err)
 		task.changed = task.changed || writing.mayHaveLanded() && !isUntouched(task, op, live)
 		if err != nil {
 			stored := writing.sender.Receipt.Stored != nil
@@ -160,8 +167,8 @@ func (a *attempt) fail(task *Task, f failure) Ending {
 	f.begun = task.begun
 	f.message = task.Redact(f.err.Error())
 	f.stopped = lockLost || errors.Is(f.err, context.Canceled) || a.runCtx.Err() != nil && !kube.Answered(f.err)
-	unanswered := !kube.Answered(f.err) && !errors.Is(f.err, write.ErrStale) && !task.begun
-	if lockLost || unanswered {
+	costsOnlyTheObject := kube.Answered(f.err) || kube.IsSlow(f.err) || errors.Is(f.err, write.ErrStale) || task.begun
+	if lockLost || !costsOnlyTheObject {
 		a.giveUp(errors.New(f.message))
 	}
 	f.whyStopped = a.whyStopped()

@@ -29,9 +29,10 @@ type targetJob struct {
 	sameInputs bool
 	earlier    *cache
 
-	listing listing
-	cache   *cache
-	result  *Result
+	listing   listing
+	slowKinds SlowKinds
+	cache     *cache
+	result    *Result
 }
 
 func newTargetJob(result *Result, options Options, earlier *cache) *targetJob {
@@ -139,8 +140,8 @@ func (j *targetJob) compareObjects(ctx context.Context) error {
 	}
 	comparer := NewComparer(j.client, j.result, j.options)
 	async.Each(uncached, object.AtOnce, func(wanted *desired.Object) {
-		if err := j.compareOne(ctx, comparer, wanted); err != nil {
-			giveUp(err) // one timeout is enough; the rest would each take as long
+		if err := j.compareOrBlock(ctx, comparer, wanted); err != nil {
+			giveUp(err) // the member is silent, so the rest would each take as long
 		}
 	})
 	if err := context.Cause(ctx); err != nil {
@@ -149,6 +150,26 @@ func (j *targetJob) compareObjects(ctx context.Context) error {
 	for _, wanted := range j.result.Objects {
 		j.addToResult(wanted, j.cache.comparisons[wanted.Key])
 	}
+	return nil
+}
+
+// compareOrBlock blocks an object that the member is too slow with, or that lies outside what it is there for.
+func (j *targetJob) compareOrBlock(ctx context.Context, comparer *Comparer, wanted *desired.Object) error {
+	compared := j.cache.comparisons[wanted.Key]
+	if reason := whyOutOfScope(j.target, wanted); reason != "" {
+		compared.operation = Blocked(wanted, reason)
+		return nil
+	}
+	err := j.slowKinds.Check(wanted.GroupKind())
+	if err == nil {
+		err = j.compareOne(ctx, comparer, wanted)
+		j.slowKinds.Note(wanted.GroupKind(), err)
+	}
+	if !kube.IsSlow(err) {
+		return err
+	}
+	compared.operation = Blocked(wanted, wanted.Scrub(err.Error(), nil))
+	compared.operation.transient = true
 	return nil
 }
 

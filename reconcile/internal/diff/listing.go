@@ -23,7 +23,8 @@ type listing struct {
 	noAnswer error
 }
 
-// listByLabel lists the objects that carry a bundle's label, all kinds at once. A list that the server refuses covers nothing.
+// listByLabel lists the objects that carry a bundle's label, all kinds at once.
+// A list that the server refuses, or is too slow with, covers nothing.
 func listByLabel(ctx context.Context, client kube.Client, bundle string, objects []*desired.Object) listing {
 	addresses := make([]object.Address, 0, len(objects))
 	for _, wanted := range objects {
@@ -39,7 +40,7 @@ func listByLabel(ctx context.Context, client kube.Client, bundle string, objects
 		mu.Lock()
 		defer mu.Unlock()
 		if err != nil {
-			if !kube.Answered(err) {
+			if !kube.Answered(err) && !kube.IsSlow(err) {
 				found.noAnswer = err
 			}
 			return
