@@ -10,6 +10,7 @@ import (
 	"fleetdeck/fleet"
 	"fleetdeck/internal/base/async"
 	"fleetdeck/internal/base/filewatch"
+	"fleetdeck/internal/k8s/kube"
 	"fleetdeck/reconcile/internal/desired"
 	"fleetdeck/reconcile/internal/diff"
 )
@@ -19,6 +20,9 @@ const (
 	replanWait = 3 * time.Second
 	// pausePerMember spaces out work that visits every member, so that its share of a core does not grow with the fleet.
 	pausePerMember = 50 * time.Microsecond
+	// The pauses before a render is tried again that has failed for a cause which may pass.
+	firstRenderPause = time.Second
+	maxRenderPause   = time.Minute
 )
 
 // liveMode says whether a Live follows changes after its first plan.
@@ -42,6 +46,8 @@ type Live struct {
 	changed async.Signal
 	// rendered is raised after each render, which may have read further files.
 	rendered async.Signal
+	// mayHaveFailed is raised along with it, for the goroutine that tries renders again.
+	mayHaveFailed async.Signal
 
 	mu        sync.Mutex
 	bundles   *desired.BundleSet
@@ -53,13 +59,14 @@ type Live struct {
 
 func startLive(ctx context.Context, env *environment, spec Spec, mode liveMode) *Live {
 	l := &Live{
-		env:      env,
-		mode:     mode,
-		changed:  async.NewSignal(),
-		rendered: async.NewSignal(),
-		bundles:  &desired.BundleSet{}, // SetSpec does nothing if ctx has ended
-		members:  env.fleet.Snapshot(),
-		planners: map[string]*memberPlanner{},
+		env:           env,
+		mode:          mode,
+		changed:       async.NewSignal(),
+		rendered:      async.NewSignal(),
+		mayHaveFailed: async.NewSignal(),
+		bundles:       &desired.BundleSet{}, // SetSpec does nothing if ctx has ended
+		members:       env.fleet.Snapshot(),
+		planners:      map[string]*memberPlanner{},
 	}
 	l.ctx, l.cancel = context.WithCancel(ctx)
 	l.published = async.NewLatest(l.buildPlan)
@@ -67,6 +74,7 @@ func startLive(ctx context.Context, env *environment, spec Spec, mode liveMode) 
 	l.running.Go(l.followFleet)
 	if mode == keepWatching {
 		l.running.Go(func() { filewatch.Run(l.ctx, l.files, l.rendered, l.reloadChanged) })
+		l.running.Go(l.retryRenders)
 	}
 	return l
 }
@@ -186,7 +194,10 @@ func (l *Live) refreshAfter(changes []*Change) {
 
 // newRenderer reads no file until the bundle comes to matter.
 func (l *Live) newRenderer(bundle *desired.Bundle) *desired.Renderer {
-	return desired.NewRenderer(l.ctx, bundle, l.rendered.Raise)
+	return desired.NewRenderer(l.ctx, bundle, func() {
+		l.rendered.Raise()
+		l.mayHaveFailed.Raise()
+	})
 }
 
 // startRenderer reads the files at once, so that their faults show even while no member is ready.
@@ -199,12 +210,35 @@ func (l *Live) startRenderer(bundle *desired.Bundle) *desired.Renderer {
 	return renderer
 }
 
-// files returns all that the renders have read.
-func (l *Live) files() filewatch.Stamps {
+// renderers returns those of all known bundles.
+func (l *Live) renderers() []*desired.Renderer {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	return l.bundles.All()
+}
+
+// retryRenders runs helm or git again where it has failed, until the Live is closed. No file would tell when it can succeed.
+func (l *Live) retryRenders() {
+	for failures := 1; l.mayHaveFailed.Wait(l.ctx); failures++ {
+		if !slices.ContainsFunc(l.renderers(), (*desired.Renderer).NeedsRetry) {
+			failures = 0
+			continue
+		}
+		if !async.Sleep(l.ctx, kube.Backoff(failures, firstRenderPause, maxRenderPause)) {
+			return
+		}
+		for _, renderer := range l.renderers() {
+			if changed := renderer.Retry(); changed {
+				l.update(func() { l.bundles = new(*l.bundles) }) // a new set has every member planned again
+			}
+		}
+	}
+}
+
+// files returns all that the renders have read.
+func (l *Live) files() filewatch.Stamps {
 	all := filewatch.Stamps{}
-	for _, renderer := range l.bundles.All() {
+	for _, renderer := range l.renderers() {
 		all.Merge(renderer.Files())
 	}
 	return all

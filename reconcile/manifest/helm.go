@@ -79,7 +79,8 @@ func (c *chartRenderer) notice(format string, args ...any) {
 
 func (c *chartRenderer) checkInputs() {
 	if _, err := exec.LookPath("helm"); err != nil {
-		c.faults.Add(fmt.Errorf("%s needs helm, which is not on PATH; install Helm 3 or later", c.chart))
+		missing := fmt.Errorf("%s needs helm, which is not on PATH; install Helm 3 or later", c.chart)
+		c.faults.Add(faultlist.Transient(missing))
 	}
 	if c.chart.Path != "" {
 		c.faults.Add(reportChartFiles(c.chart.Path, c.options.OnRead))
@@ -157,7 +158,7 @@ func (c *chartRenderer) template(ctx context.Context) []Object {
 	}
 	output, err := runHelm(ctx, c.templateArguments())
 	if err != nil {
-		c.faults.Add(c.explainFailure(ctx, err))
+		c.faults.Add(faultlist.Transient(c.explainFailure(ctx, err))) // helm does not tell a broken chart from an outage
 		return nil
 	}
 	parts := bytes.Split(append([]byte("\n"), output...), []byte("\n---\n# Source: "))

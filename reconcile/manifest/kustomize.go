@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/kustomize/api/konfig"
 
 	"fleetdeck/internal/base/async"
+	"fleetdeck/internal/base/faultlist"
 	"fleetdeck/internal/base/realpath"
 	"fleetdeck/internal/base/yamldoc"
 	"fleetdeck/internal/k8s/kustomize"
@@ -56,9 +57,16 @@ func buildAndExplain(folder string, disk *observedDisk) kustomizeResult {
 		return kustomizeResult{text: text}
 	}
 	message := disk.scrub(pluginConfig.ReplaceAllString(strings.TrimSpace(err.Error()), ""))
+	fault := fmt.Errorf("%s: kustomize: %s", folder, message)
+	if remoteAddress.MatchString(err.Error()) {
+		fault = faultlist.Transient(fault)
+	}
 	// Our own errors come first: they have the file and line that kustomize's message lacks.
-	return kustomizeResult{faults: append(disk.hints, fmt.Errorf("%s: kustomize: %s", folder, message))}
+	return kustomizeResult{faults: append(disk.hints, fault)}
 }
+
+// remoteAddress matches the message of a build that may have failed to fetch a remote base or file.
+var remoteAddress = regexp.MustCompile(`://|git(\.exe)? (fetch|submodule) `)
 
 // pluginConfig matches where kustomize repeats a whole part of the kustomization before it comes to the cause.
 var pluginConfig = regexp.MustCompile("(?s) with config: `\n.*?\n`")

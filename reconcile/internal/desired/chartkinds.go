@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"fleetdeck/internal/base/child"
+	"fleetdeck/internal/base/faultlist"
 	"fleetdeck/internal/base/textfile"
 	"fleetdeck/reconcile/manifest"
 )
@@ -73,7 +74,7 @@ func pullChart(ctx context.Context, chart *manifest.Chart, folder string) error 
 		"pull", "--destination=" + folder, "--repo=" + chart.Repository, "--version=" + chart.Version, "--", chart.Name,
 	}
 	if err := child.Command(ctx, "helm", args...).Run(); err != nil {
-		return fmt.Errorf("helm pull: %w", err)
+		return faultlist.Transient(fmt.Errorf("helm pull: %w", err))
 	}
 	return nil
 }

@@ -19,26 +19,25 @@ import (
 )
 
 // Renderer renders one bundle as its files were at one time; after a save, make a new one.
-// It renders each variant once, when it is first asked for. Its methods are safe from many goroutines.
+// It renders each variant once, when it is first asked for, and again only in Retry. Its methods are safe from many goroutines.
 type Renderer struct {
 	Bundle *Bundle
 
 	ctx        context.Context
 	onRendered func()
 
-	baseOnce sync.Once
-	base     atomic.Pointer[Render]
+	base *memo[*Render]
 
 	// notedCommit asks git once, soon after the base render.
 	notedCommit func() string
 	// namedKinds searches a chart once, when an API group is first unknown.
-	namedKinds func() (map[string]bool, error)
+	namedKinds *memo[map[string]bool]
 	// mixed is true once a member's render may have read other content than the base render did.
 	mixed atomic.Bool
 
 	mu       sync.Mutex
 	stamps   filewatch.Stamps
-	variants map[object.Digest]func() *Render
+	variants map[object.Digest]*memo[*Render]
 }
 
 // NewRenderer reads no file yet. It calls onRendered after each render, when Files may have grown.
@@ -48,29 +47,53 @@ func NewRenderer(ctx context.Context, bundle *Bundle, onRendered func()) *Render
 		ctx:        ctx,
 		onRendered: onRendered,
 		stamps:     filewatch.Stamps{},
-		variants:   map[object.Digest]func() *Render{},
+		variants:   map[object.Digest]*memo[*Render]{},
 	}
 	r.notedCommit = sync.OnceValue(r.currentCommit)
-	r.namedKinds = sync.OnceValues(r.searchChart)
+	r.base = newMemo(r.renderBase, onRendered)
+	r.namedKinds = newMemo(r.searchChart, onRendered)
 	return r
 }
 
 // Base renders the bundle without its overrides. The base render of a chart has no
 // objects, since those depend on the member; it only finds what is wrong for every member.
-func (r *Renderer) Base() *Render {
-	r.baseOnce.Do(func() {
-		var all variant
-		for _, override := range r.Bundle.Overrides {
-			all.Patches = distinct.Append(all.Patches, override.Patches...)
-			all.Values = distinct.Append(all.Values, override.Values...)
-		}
-		r.base.Store(r.render(baseStages, all, nil))
-	})
-	return r.base.Load()
+func (r *Renderer) Base() *Render { return r.base.get().value }
+
+func (r *Renderer) renderBase() (*Render, error) {
+	var all variant
+	for _, override := range r.Bundle.Overrides {
+		all.Patches = distinct.Append(all.Patches, override.Patches...)
+		all.Values = distinct.Append(all.Values, override.Values...)
+	}
+	render := r.render(baseStages, all, nil)
+	return render, render.Err
 }
 
 // FinishedBase is Base without waiting. It returns nil until that render has finished.
-func (r *Renderer) FinishedBase() *Render { return r.base.Load() }
+func (r *Renderer) FinishedBase() *Render { return r.base.latest().value }
+
+// NeedsRetry reports whether a render, or the search of the chart, has failed for a cause that may pass.
+func (r *Renderer) NeedsRetry() bool {
+	return r.base.needsRetry() || r.namedKinds.needsRetry() || slices.ContainsFunc(r.variantMemos(), (*memo[*Render]).needsRetry)
+}
+
+// Retry does again, one at a time, what NeedsRetry has found. The renders that have succeeded stay as they are.
+// It reports whether anything has ended otherwise than before, so that the targets have to be made anew.
+func (r *Renderer) Retry() (changed bool) {
+	changed = r.namedKinds.retry()
+	for _, render := range append(r.variantMemos(), r.base) {
+		if differs := render.retry(); differs {
+			changed = true
+		}
+	}
+	return changed
+}
+
+func (r *Renderer) variantMemos() []*memo[*Render] {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Collect(maps.Values(r.variants))
+}
 
 // ForMember renders the bundle for a member and the other names of its cluster.
 // Members whose inputs are equal share one render.
@@ -88,14 +111,14 @@ func (r *Renderer) asIfServed(member *fleet.Member, aliases []*fleet.Member, gro
 	if slices.ContainsFunc(groups, func(group schema.GroupVersion) bool { return group.Group == "*" }) {
 		return &Render{Err: errors.New("the list of API groups cannot be read")}
 	}
-	kinds, err := r.namedKinds()
-	if err != nil {
-		return &Render{Err: err}
+	kinds := r.namedKinds.get()
+	if kinds.err != nil {
+		return &Render{Err: kinds.err}
 	}
 	inputs, _ := r.variantFor(member, aliases)
 	for _, group := range groups {
 		inputs.APIVersions = append(inputs.APIVersions, group.String())
-		for _, kind := range slices.Sorted(maps.Keys(kinds)) {
+		for _, kind := range slices.Sorted(maps.Keys(kinds.value)) {
 			inputs.APIVersions = append(inputs.APIVersions, discovery.Name(group.WithKind(kind)))
 		}
 	}
@@ -116,11 +139,11 @@ func (r *Renderer) renderOnce(inputs variant) *Render {
 	id := object.DigestOf(inputs)
 	r.mu.Lock()
 	if r.variants[id] == nil {
-		r.variants[id] = sync.OnceValue(func() *Render { return r.renderVariant(inputs, base) })
+		r.variants[id] = newMemo(func() (*Render, error) { return r.renderVariant(inputs, base) }, r.onRendered)
 	}
 	render := r.variants[id]
 	r.mu.Unlock()
-	return render()
+	return render.get().value
 }
 
 // variantFor gathers what the render of a member depends on. If differs is false, the base render is the member's.
@@ -145,16 +168,15 @@ func apiVersions(catalog *discovery.Catalog) []string {
 	return slices.Compact(names)
 }
 
-func (r *Renderer) renderVariant(inputs variant, base *Render) *Render {
+func (r *Renderer) renderVariant(inputs variant, base *Render) (*Render, error) {
 	render := r.render(memberStages, inputs, base)
 	if r.Files().Changed() {
 		r.mixed.Store(true)
 	}
-	return render
+	return render, render.Err
 }
 
 func (r *Renderer) render(stages []stage, inputs variant, base *Render) *Render {
-	defer r.onRendered()
 	return runPipeline(r.ctx, stages, &draft{bundle: r.Bundle, variant: inputs, base: base, onRead: r.addFile})
 }
 
