@@ -352,6 +352,7 @@ func (l *Live) collect(chosen func(member string) bool) *Plan {
 		}
 	}
 	plan := collected.complete(l.waves)
+	noteContextNamespaces(plan, l.members)
 	plan.Suspended = l.suspended
 	return plan
 }

@@ -29,6 +29,8 @@ type Render struct {
 	Err       error
 
 	manifests *manifest.Bundle
+	// defaulted has the items for which neither they nor the bundle name a namespace, by the key of their namespaced form.
+	defaulted map[object.Key]bool
 }
 
 // fill makes an item of each manifest. Those that no patch has touched share their content with base, which may be nil.
@@ -43,6 +45,7 @@ func (r *Render) fill(bundle *Bundle, manifests *manifest.Bundle, base *Render) 
 	r.Notices = manifests.Notices
 	r.Placements = map[string]*fleet.Selector{}
 	r.Sensitive = &secret.Values{}
+	r.defaulted = map[object.Key]bool{}
 	var faults faultlist.List
 	seenKinds := map[schema.GroupVersionKind]bool{}
 	for _, source := range manifests.Objects {
@@ -59,12 +62,22 @@ func (r *Render) fill(bundle *Bundle, manifests *manifest.Bundle, base *Render) 
 			faults.Add(fmt.Errorf("%s: %w", source.Place(), err))
 		}
 		r.Items = append(r.Items, item)
-		if kind := source.GroupVersionKind(); !seenKinds[kind] {
+		kind := source.GroupVersionKind()
+		if !seenKinds[kind] {
 			seenKinds[kind] = true
 			r.Kinds = append(r.Kinds, kind)
 		}
+		if bundle.Namespace == "" && source.GetNamespace() == "" {
+			key := object.Key{Group: kind.Group, Kind: kind.Kind, Namespace: bundle.ObjectNamespace(), Name: source.GetName()}
+			r.defaulted[key] = true
+		}
 	}
 	return faults.Join()
+}
+
+// DefaultsNamespace reports whether one of a target's objects is in "default" only because nothing names its namespace.
+func (r *Render) DefaultsNamespace(objects []*Object) bool {
+	return len(r.defaulted) > 0 && slices.ContainsFunc(objects, func(wanted *Object) bool { return r.defaulted[wanted.Key] })
 }
 
 // readAnnotations is strict, since a misspelt fleetdeck/prune would cost the object.
