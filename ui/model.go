@@ -3,6 +3,7 @@ package ui
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"io"
 	"time"
 
@@ -22,14 +23,15 @@ import (
 
 // model is the root Bubble Tea model. It routes each message to the part that handles it, and applies the resulting effect.
 type model struct {
-	state      *screen.State
-	backend    *backend
-	navigation *navigation
-	status     *statusLine
-	actions    *dispatcher
-	frame      *frame
-	keyTimer   keyTimer
-	usesMouse  bool
+	state       *screen.State
+	backend     *backend
+	navigation  *navigation
+	status      *statusLine
+	actions     *dispatcher
+	frame       *frame
+	keyTimer    keyTimer
+	cutSequence cutSequence
+	usesMouse   bool
 }
 
 func newModel(ctx context.Context, options Options, renderer *lipgloss.Renderer, terminal io.Writer) *model {
@@ -98,8 +100,9 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	m.keyTimer.stopIdling()
 	switch msg := msg.(type) {
 	case tea.KeyMsg:
-		return m, m.handleKeys(msg)
+		return m, m.handleInput(msg)
 	case tea.MouseMsg:
+		m.cutSequence.end()
 		return m, m.apply(m.handleMouse(msg))
 	case tea.WindowSizeMsg:
 		m.frame.resize(msg.Width, msg.Height)
@@ -112,6 +115,8 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	case tick:
 		m.state.Now = time.Time(msg)
 		return m, nextTick()
+	case fmt.Stringer:
+		m.cutSequence.noteUnknown(msg)
 	}
 	return m, nil
 }
@@ -141,10 +146,24 @@ func (m *model) apply(effect screen.Effect) tea.Cmd {
 	return cmd
 }
 
-// handleKeys handles a message from the keyboard, which holds one key, several keys, or a paste.
-func (m *model) handleKeys(msg tea.KeyMsg) tea.Cmd {
+// handleInput handles what Bubble Tea has taken for keys, which may be the pieces of a mouse event.
+func (m *model) handleInput(msg tea.KeyMsg) tea.Cmd {
 	afterPause := m.keyTimer.hasPaused()
 	m.keyTimer.reset()
+	mouse, keys := m.cutSequence.filter(msg, afterPause)
+	var commands []tea.Cmd
+	if mouse != nil {
+		commands = append(commands, m.apply(m.handleMouse(*mouse)))
+	}
+	if keys != nil {
+		isAlone := afterPause && len(keys.Runes) == len(msg.Runes)
+		commands = append(commands, m.handleKeys(*keys, isAlone))
+	}
+	return tea.Batch(commands...)
+}
+
+// handleKeys handles a message from the keyboard, which holds one key, several keys, or a paste.
+func (m *model) handleKeys(msg tea.KeyMsg, afterPause bool) tea.Cmd {
 	if msg.Paste {
 		return m.apply(m.handlePaste(msg))
 	}

@@ -17,6 +17,7 @@ import (
 	"fleetdeck/fleet"
 	"fleetdeck/internal/app/config"
 	"fleetdeck/internal/base/async"
+	"fleetdeck/internal/k8s/kustomize"
 	"fleetdeck/reconcile"
 	"fleetdeck/ui"
 )
@@ -43,6 +44,7 @@ func (c *dashboardCommand) run(cmd *cobra.Command, _ []string) error {
 		return err
 	}
 	logToFile()
+	kustomize.ForbidPrompts()
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(dashboardGCPercent)
 	}

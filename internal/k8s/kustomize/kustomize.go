@@ -26,6 +26,8 @@ func Build(disk filesys.FileSystem, folder string, scrub func(string) string) (t
 	defer openapi.ResetOpenAPI()
 	restoreLog := scrubLog(scrub)
 	defer restoreLog()
+	restorePrompts := suppressPrompts()
+	defer restorePrompts()
 	defer func() {
 		if recover() != nil {
 			err = errors.New("it crashed on this input; look for a null or a misplaced list in its patches")
@@ -35,7 +37,7 @@ func Build(disk filesys.FileSystem, folder string, scrub func(string) string) (t
 	options.Reorder = krusty.ReorderOptionUnspecified // as kubectl has it
 	resources, err := krusty.MakeKustomizer(options).Run(disk, folder)
 	if err != nil {
-		return nil, err
+		return nil, explainPrompt(err)
 	}
 	return resources.AsYaml()
 }
