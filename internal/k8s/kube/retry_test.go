@@ -87,6 +87,13 @@ func TestA500ThatTheObjectCausesIsFinal(t *testing.T) {
 	}
 }
 
+func TestAServersOwnTimeoutIsTriedAgainLaterAndNotAtLength(t *testing.T) {
+	ended := answered(http.StatusGatewayTimeout)
+	if !IsTransient(ended.err) || !shouldRetry(ended.response, ended.err, 2) || shouldRetry(ended.response, ended.err, 3) {
+		t.Error("want a transient error that has three attempts")
+	}
+}
+
 func TestMayHaveLanded(t *testing.T) {
 	for _, test := range []struct {
 		name  string

@@ -24,7 +24,7 @@ func IsTransient(err error) bool {
 		misfitsSchema := says(err, "typed") || IsUndeclaredField(err)
 		return !misfitsSchema && !isTooLarge(err)
 	}
-	return apierrors.IsServiceUnavailable(err) || apierrors.IsTooManyRequests(err)
+	return apierrors.IsServiceUnavailable(err) || apierrors.IsTooManyRequests(err) || apierrors.IsTimeout(err)
 }
 
 // isSchemaMismatch recognises a manifest that does not fit the schema, which server-side apply reports as a 500.

@@ -169,7 +169,7 @@ func (w *objectWrite) sendOnce(op *diff.Operation) (*unstructured.Unstructured, 
 // mayPass reports whether the error of a request may end without anyone's help.
 func mayPass(err error) bool {
 	if kube.Answered(err) {
-		return kube.IsTransient(err) || apierrors.IsTimeout(err) || apierrors.IsForbidden(err) || apierrors.IsNotFound(err)
+		return kube.IsTransient(err) || apierrors.IsForbidden(err) || apierrors.IsNotFound(err)
 	}
 	for _, lasting := range []error{store.ErrLockLost, errLeftFleet, errOtherCluster, write.ErrStale} {
 		if errors.Is(err, lasting) {
