@@ -65,3 +65,10 @@ func TestDiscoveryOfEachGroupHasTheWholeTimeout(t *testing.T) {
 	Check(t, Equal(member.State, "ready"))
 	Check(t, Lacks(member.Catalog.Failures(), "apps/v1"))
 }
+
+func TestAServerThatHasNoAPIIsNotReady(t *testing.T) {
+	t.Parallel()
+	other := Get(t, "eu").Through(func(w http.ResponseWriter, r *http.Request, _ http.Handler) { http.NotFound(w, r) })
+	member := openSettled(t, fleet.Options{}, Kubeconfig(t, other)).Member("eu")
+	Check(t, Contains(member.Problem(), "unreachable", "404"))
+}

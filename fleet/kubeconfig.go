@@ -41,7 +41,7 @@ func parseKubeconfig(name, folder string, text []byte) (*kubeconfig, error) {
 		sections: map[string]bool{}, contexts: map[string]entry[api.Context]{},
 		clusters: map[string]entry[api.Cluster]{}, users: map[string]entry[api.AuthInfo]{},
 	}
-	for document, fault := range yamldoc.Parse(name, text) {
+	for document, fault := range yamldoc.ParseLastKeyWins(name, text) {
 		if fault != nil {
 			return nil, fault
 		}

@@ -217,7 +217,8 @@ func (m *monitor) becomeReady(ctx context.Context, conn *connection) error {
 
 func readVersion(ctx context.Context, client kube.Client) (string, error) {
 	info, err := kube.Into[version.Info](ctx, client, kube.Request{Path: versionPath})
-	if apierrors.IsForbidden(err) { // hardened clusters hide it; discovery tells whether we are let in
+	// Hardened clusters and some gateways hide it, and kubectl does without. Discovery tells whether we are let in.
+	if apierrors.IsForbidden(err) || apierrors.IsNotFound(err) {
 		return "", nil
 	}
 	return info.GitVersion, err

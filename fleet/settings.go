@@ -123,6 +123,9 @@ func (s *settings) resolve(cluster *api.Cluster, user *api.AuthInfo, stamps file
 // inlineFiles replaces each path in the entries with the content of its file.
 func inlineFiles(cluster *api.Cluster, user *api.AuthInfo, stamps filewatch.Stamps) error {
 	var token []byte
+	if user.ClientCertificate == "" && len(user.ClientCertificateData) == 0 {
+		user.ClientKey = "" // kubectl does not read a key that has no certificate
+	}
 	for _, file := range []struct {
 		key     string
 		path    *string

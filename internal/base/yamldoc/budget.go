@@ -29,6 +29,8 @@ const (
 // what one large one may not. The zero value has nothing spent.
 type Budget struct {
 	text, values, expansion int
+	// lastKeyWins is set by ParseLastKeyWins.
+	lastKeyWins bool
 }
 
 // Parse is the function of that name, within what is left of the budget.

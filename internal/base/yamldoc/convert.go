@@ -72,6 +72,9 @@ func (c *converter) chargeExpansion(node *yaml.Node) *Error {
 }
 
 func (c *converter) mapping(node *yaml.Node, depth int) (any, *Error) {
+	if c.budget.lastKeyWins {
+		dropRepeatedKeys(node)
+	}
 	out := make(map[string]any, len(node.Content)/2)
 	c.positions.add(node)
 	var mergeSources []any
@@ -104,6 +107,21 @@ func (c *converter) mapping(node *yaml.Node, depth int) (any, *Error) {
 		return nil, err
 	}
 	return out, nil
+}
+
+// dropRepeatedKeys leaves in a mapping only the last entry of each key, so that its lines are those of its values.
+func dropRepeatedKeys(mapping *yaml.Node) {
+	last := map[string]int{}
+	for i := 0; i+1 < len(mapping.Content); i += 2 {
+		last[mapping.Content[i].Value] = i
+	}
+	var kept []*yaml.Node
+	for i := 0; i+1 < len(mapping.Content); i += 2 {
+		if key := mapping.Content[i]; last[key.Value] == i || key.Tag == "!!merge" {
+			kept = append(kept, key, mapping.Content[i+1])
+		}
+	}
+	mapping.Content = kept
 }
 
 var plainName = regexp.MustCompile(`^[\w./-]+$`)

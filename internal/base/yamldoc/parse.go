@@ -16,6 +16,11 @@ func Parse(file string, text []byte) iter.Seq2[Document, *Error] {
 	return func(yield func(Document, *Error) bool) { new(Budget).Parse(file, text)(yield) }
 }
 
+// ParseLastKeyWins is Parse that takes the last value of a key which is given twice, as kubectl does in a kubeconfig.
+func ParseLastKeyWins(file string, text []byte) iter.Seq2[Document, *Error] {
+	return func(yield func(Document, *Error) bool) { (&Budget{lastKeyWins: true}).Parse(file, text)(yield) }
+}
+
 func parseChunks(budget *Budget, file string, text []byte, yield func(Document, *Error) bool) {
 	for linesBefore, chunk := range chunks(text) {
 		converted, fault := convertChunk(budget, chunk)

@@ -1,7 +1,9 @@
 package e2e_test
 
 import (
+	"crypto/ed25519"
 	"fmt"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -11,9 +13,11 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"golang.org/x/crypto/ssh"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
 
+	"fleetdeck/internal/dev/sandbox"
 	. "fleetdeck/internal/dev/testbed"
 	"fleetdeck/internal/dev/tty"
 )
@@ -25,12 +29,14 @@ func saveExecutable(o *operator, name, body string) string {
 	return path
 }
 
-// connectAs writes a kubeconfig with the one context "eu".
-func connectAs(o *operator, server string, user *api.AuthInfo) {
-	config := Sandbox(o.t).Config(o.first.Context())
+// kubeconfigWith returns one whose only context is "eu".
+func kubeconfigWith(t *testing.T, server string, user *api.AuthInfo) string {
+	config := Sandbox(t).Config(sandbox.Context{Name: "eu"})
 	config.Clusters["eu"].Server = server
 	config.AuthInfos["eu"] = user
-	Check(o.t, clientcmd.WriteToFile(*config, filepath.Join(o.home, ".kube", "config")))
+	text, err := clientcmd.Write(*config)
+	Check(t, err)
+	return string(text)
 }
 
 // onTerminal starts a command in a terminal of its own.
@@ -54,6 +60,13 @@ func TestKubeconfigsThatKubectlTakesWork(t *testing.T) {
 		}
 		server.ServeHTTP(w, r)
 	})
+	withoutVersion := o.first.Through(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
+		if r.URL.Path == "/version" {
+			http.NotFound(w, r)
+			return
+		}
+		server.ServeHTTP(w, r)
+	})
 	const version = "client.authentication.k8s.io/v1"
 	plugin := func(name string, mode api.ExecInteractiveMode, body string) *api.AuthInfo {
 		command := saveExecutable(o, name, body)
@@ -66,17 +79,22 @@ func TestKubeconfigsThatKubectlTakesWork(t *testing.T) {
 		server string
 		user   *api.AuthInfo
 		asks   bool
+		// firstLine is put before the rest of the file.
+		firstLine string
 	}{
 		"redirect":           {server: "https://" + redirecting.Address, user: &api.AuthInfo{Token: token}},
 		"password":           {server: "https://me:open%2Fsesame@" + withPassword.Address, user: &api.AuthInfo{Token: "unused"}},
 		"missing-token-file": {server: direct, user: &api.AuthInfo{Token: token, TokenFile: "missing"}},
+		"stray-key":          {server: direct, user: &api.AuthInfo{Token: token, ClientKey: "missing"}},
+		"repeated-key":       {server: direct, user: &api.AuthInfo{Token: token}, firstLine: "users: []\n"},
+		"no-version":         {server: "https://" + withoutVersion.Address, user: &api.AuthInfo{Token: token}},
 		"yaml":               {server: direct, user: plugin("yaml", api.NeverExecInteractiveMode, printYAML)},
 		"always-asks":        {server: direct, user: plugin("always", api.AlwaysExecInteractiveMode, askFirst), asks: true},
 		"asks-if-it-can":     {server: direct, user: plugin("if", api.IfAvailableExecInteractiveMode, askFirst), asks: true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			o := o.inSubtest(t)
-			connectAs(o, form.server, form.user)
+			Write(t, filepath.Join(o.home, ".kube/config"), form.firstLine+kubeconfigWith(t, form.server, form.user))
 			o.save("a.yaml", ConfigMap(name, "1"))
 			kubectl := exec.Command(Kubectl(t), "create", "configmap", name+"-by-kubectl", "-n", string(o.Space))
 			kubectl.Env = o.command().Env
@@ -112,7 +130,7 @@ func TestAWaitOutlivesARotatedTokenFile(t *testing.T) {
 		valid.Store("Bearer " + token)
 	}
 	rotate("first")
-	connectAs(o, "https://"+proxy.Address, &api.AuthInfo{TokenFile: tokenFile})
+	Write(t, filepath.Join(o.home, ".kube/config"), kubeconfigWith(t, "https://"+proxy.Address, &api.AuthInfo{TokenFile: tokenFile}))
 	o.save("a.yaml", Deployment("web", "web:1"))
 	run := onTerminal(o, o.command("apply", "-f", "a.yaml", "--all", "--yes", "--wait"))
 	o.first.Await(o.Deployment("web"), "metadata.generation", "1")
@@ -139,6 +157,43 @@ func TestGitCannotAskOverTheDashboard(t *testing.T) {
 
 	deck := o.dashboard("-k", "app").WaitFor("Clusters 1/1").Press("3").WaitFor("git cannot ask for input here")
 	deck.Quit()
+}
+
+// serveSSH returns the address of a server that gets as far as showing its key.
+func serveSSH(t *testing.T) string {
+	_, key, err := ed25519.GenerateKey(nil)
+	Check(t, err)
+	signer, err := ssh.NewSignerFromKey(key)
+	Check(t, err)
+	config := &ssh.ServerConfig{NoClientAuth: true}
+	config.AddHostKey(signer)
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	Check(t, err)
+	t.Cleanup(func() { _ = listener.Close() })
+	go func() {
+		for {
+			conn, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			_, _, _, _ = ssh.NewServerConn(conn, config) // the client declines the key
+			_ = conn.Close()
+		}
+	}()
+	return listener.Addr().String()
+}
+
+func TestSSHCannotAskOverTheDashboard(t *testing.T) {
+	if _, err := exec.LookPath("ssh"); err != nil {
+		t.Skip("there is no ssh")
+	}
+	o := newOperator(t, "eu")
+	// ssh would find the user's own files whatever $HOME says.
+	o.env = []string{"GIT_SSH_COMMAND=ssh -F none -o UserKnownHostsFile=/dev/null -o IdentityFile=none"}
+	o.save("app/kustomization.yaml", "resources: ['ssh://git@"+serveSSH(t)+"/team/base.git//app']")
+	deck := o.dashboard("-k", "app").WaitFor("Clusters 1/1").Press("3").WaitFor("git cannot ask for input here")
+	deck.Quit()
+	Check(t, Lacks(deck.Raw(), "Are you sure"))
 }
 
 func TestABurstOfWheelEventsOnlyScrolls(t *testing.T) {
