@@ -26,46 +26,54 @@ func builtInAccessors() map[schema.GroupVersionKind]Accessor {
 	apps := schema.GroupVersion{Group: "apps", Version: "v1"}
 	batch := schema.GroupVersion{Group: "batch", Version: "v1"}
 	kusion := schema.GroupVersion{Group: "apps.kusionstack.io", Version: "v1alpha1"}
+	argo := schema.GroupVersion{Group: "argoproj.io", Version: "v1alpha1"}
 	return map[schema.GroupVersionKind]Accessor{
 		apps.WithKind("Deployment"):      accessorFunc(readDeployment),
-		apps.WithKind("StatefulSet"):     partitionedAccessor("spec.updateStrategy.rollingUpdate.partition"),
+		apps.WithKind("StatefulSet"):     accessorFunc(readStatefulSet),
 		apps.WithKind("DaemonSet"):       accessorFunc(readDaemonSet),
 		batch.WithKind("Job"):            accessorFunc(readJob),
 		batch.WithKind("CronJob"):        accessorFunc(readCronJob),
-		kusion.WithKind("CollaSet"):      partitionedAccessor("spec.updateStrategy.rollingUpdate.byPartition.partition"),
+		kusion.WithKind("CollaSet"):      accessorFunc(readCollaSet),
 		kusion.WithKind("PodDecoration"): accessorFunc(readPodDecoration),
-	}
-}
-
-// partitionedAccessor reads a kind whose rollouts leave out as many replicas as the field at partitionPath says.
-func partitionedAccessor(partitionPath string) accessorFunc {
-	return func(w workloadObject) Workload {
-		workload := w.replicas()
-		return w.withHealth(workload, w.replicasToUpdate(workload.Desired, w.count(partitionPath)))
+		argo.WithKind("Rollout"):         accessorFunc(readArgoRollout),
 	}
 }
 
 func readDeployment(w workloadObject) Workload {
-	workload := w.replicas()
-	workload = w.withHealth(workload, workload.Desired)
+	workload := w.replicas(1)
+	workload = w.withAvailability(w.withHealth(workload, workload.Desired))
 	if w.statusIsOutdated() {
 		return workload
 	}
+	// A paused Deployment still scales the ReplicaSets that it has, but creates none and moves no pod to the newest.
+	hasOldReplicas := w.count("status.replicas") > workload.Updated
+	hasNoReplicaSet := w.GetAnnotations()["deployment.kubernetes.io/revision"] == ""
+	cannotFinish := workload.Updated < workload.Desired && (hasOldReplicas || hasNoReplicaSet)
 	progress := kube.Condition(w.Unstructured, "Progressing")
-	oldReplicas := w.count("status.replicas") - workload.Updated
-	available := w.count("status.availableReplicas")
 	switch {
 	case progress.Reason == "ProgressDeadlineExceeded":
 		workload.Health = Failed
 		workload.Reason = cmp.Or(progress.Message, progress.Reason)
-	case workload.Health == Healthy && oldReplicas > 0:
-		workload.Health = Progressing
-		workload.Reason = fmt.Sprintf("%d of the old replicas still run", oldReplicas)
-	case workload.Health == Healthy && available < workload.Desired:
-		workload.Health = Progressing
-		workload.Reason = fmt.Sprintf("%d of %d available", available, workload.Desired)
+	case w.field("spec.paused") == true && cannotFinish:
+		workload.Paused = true
+		workload.Reason = "is paused, with " + workload.Reason
 	}
 	return workload
+}
+
+// readStatefulSet goes by ready replicas, as kubectl does, so minReadySeconds only spaces out the updates.
+func readStatefulSet(w workloadObject) Workload {
+	workload := w.withPartitionHealth(w.replicas(1), w.count("spec.updateStrategy.rollingUpdate.partition"))
+	updatesAll := w.field("spec.updateStrategy.type") == "RollingUpdate" && w.field("spec.updateStrategy.rollingUpdate") == nil
+	if workload.Health == Healthy && updatesAll && w.text("status.currentRevision") != w.text("status.updateRevision") {
+		workload.Health = Progressing
+		workload.Reason = "its controller has not finished the update"
+	}
+	return workload
+}
+
+func readCollaSet(w workloadObject) Workload {
+	return w.withPartitionHealth(w.replicas(0), w.count("spec.updateStrategy.rollingUpdate.byPartition.partition"))
 }
 
 func readDaemonSet(w workloadObject) Workload {
@@ -76,10 +84,15 @@ func readDaemonSet(w workloadObject) Workload {
 		Images:  w.images("spec.template.spec"),
 	}
 	const noPartition = 0
-	return w.withHealth(workload, w.replicasToUpdate(workload.Desired, noPartition))
+	workload = w.withPartitionHealth(workload, noPartition)
+	if available := w.count("status.numberAvailable"); workload.Health == Healthy && available < workload.Desired {
+		workload.Health = Progressing
+		workload.Reason = fmt.Sprintf("%d of %d available", available, workload.Desired)
+	}
+	return workload
 }
 
-// readJob calls a Job healthy once it has completed, or while it is suspended. One that runs may still fail.
+// readJob calls a Job healthy once it has completed. One that runs may still fail.
 func readJob(w workloadObject) Workload {
 	succeeded := w.count("status.succeeded")
 	workload := Workload{
@@ -87,18 +100,20 @@ func readJob(w workloadObject) Workload {
 		Ready:   succeeded,
 		Updated: succeeded,
 		Images:  w.images("spec.template.spec"),
+		Health:  Progressing,
 	}
-	failed := kube.Condition(w.Unstructured, "Failed")
-	complete := kube.Condition(w.Unstructured, "Complete")
-	switch {
-	case failed.Status == "True":
+	completed := fmt.Sprintf("%d of %d completed", succeeded, workload.Desired)
+	switch end := kube.EndOfJob(w.Unstructured); {
+	case end.Failure != "":
 		workload.Health = Failed
-		workload.Reason = cmp.Or(failed.Message, failed.Reason)
-	case complete.Status == "True", w.field("spec.suspend") == true:
+		workload.Reason = end.Failure
+	case end.Completed:
 		workload.Health = Healthy
+	case w.field("spec.suspend") == true:
+		workload.Paused = w.GetLabels()["kueue.x-k8s.io/queue-name"] == "" // a queue resumes its Jobs by itself
+		workload.Reason = "is suspended, with " + completed
 	default:
-		workload.Health = Progressing
-		workload.Reason = fmt.Sprintf("%d of %d completed", succeeded, workload.Desired)
+		workload.Reason = completed
 	}
 	return workload
 }
@@ -158,7 +173,12 @@ func (p Paths) Accessor() (Accessor, error) {
 			workload.Reason = "it has no " + p.Desired
 			return workload
 		}
-		return withObservedGeneration(w).withHealth(workload, workload.Desired)
+		if kube.HasOutdatedStatus(w.Unstructured) {
+			workload.Health = Progressing
+			workload.Reason = kube.OutdatedStatus
+			return workload
+		}
+		return withHealthOfCounts(workload, workload.Desired)
 	}), nil
 }
 
@@ -177,15 +197,4 @@ func sortedValuesAt(pattern fields.Path, object map[string]any) []string {
 	}
 	slices.Sort(values)
 	return values
-}
-
-// withObservedGeneration fills in status.observedGeneration for a kind that lacks it: from
-// the Ready condition, or else as if the status were up to date.
-func withObservedGeneration(w workloadObject) workloadObject {
-	if w.field("status.observedGeneration") != nil {
-		return w
-	}
-	observed := cmp.Or(kube.Condition(w.Unstructured, "Ready").ObservedGeneration, w.GetGeneration())
-	content := fields.Named("status", "observedGeneration").With(w.Object, observed)
-	return workloadObject{&unstructured.Unstructured{Object: content}}
 }

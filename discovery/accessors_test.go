@@ -21,6 +21,7 @@ func TestAccessors(t *testing.T) {
 	const pods = "template: {spec: {containers: [{image: b}], initContainers: [{image: a}]}}"
 	const allReady = "readyReplicas: 2, updatedReplicas: 2, availableReplicas: 2"
 	const kusion = "apps.kusionstack.io/v1alpha1 "
+	const argo = "argoproj.io/v1alpha1 Rollout"
 	for _, c := range []struct{ kind, spec, status, want string }{
 		{"apps/v1 Deployment", "replicas: 2, " + pods, "observedGeneration: 5, replicas: 2, " + allReady, "2 2 2 [a b] healthy"},
 		{"apps/v1 Deployment", "replicas: 2", "observedGeneration: 4, replicas: 2, " + allReady, "2 2 2 [] progressing"},
@@ -55,6 +56,22 @@ func TestAccessors(t *testing.T) {
 		{"batch/v1 Job", "", "conditions: [{type: Failed, status: 'True'}]", "1 0 0 [] failed"},
 		{"batch/v1 CronJob", "jobTemplate: {spec: {" + pods + "}}", "", "0 0 0 [a b] healthy"},
 		{kusion + "CollaSet", "replicas: 2, " + pods, "observedGeneration: 5, " + allReady, "2 2 2 [a b] healthy"},
+		{kusion + "CollaSet", "", "observedGeneration: 5", "0 0 0 [] healthy"},
+		{argo, "replicas: 2, " + pods, "observedGeneration: '5', phase: Healthy, " + allReady, "2 2 2 [a b] healthy"},
+		{argo, "replicas: 2", "observedGeneration: '4', phase: Healthy, " + allReady, "2 2 2 [] progressing"},
+		{argo, "", "", "1 0 0 [] progressing"},
+		{argo, "", "observedGeneration: '5', phase: Degraded", "1 0 0 [] failed"},
+		{argo, "replicas: 2", "observedGeneration: '5', phase: Paused, " + allReady, "2 2 2 [] progressing"},
+		{
+			argo, "replicas: 2",
+			"observedGeneration: '5', stableRS: a, currentPodHash: a, replicas: 2, " + allReady,
+			"2 2 2 [] healthy",
+		},
+		{
+			argo, "workloadRef: {name: web}",
+			"observedGeneration: '5', workloadObservedGeneration: '1', phase: Healthy",
+			"1 0 0 [] progressing",
+		},
 		{
 			kusion + "PodDecoration", "template: {containers: [{image: c}]}",
 			"observedGeneration: 5, matchedPods: 3, updatedPods: 3, updatedReadyPods: 2",

@@ -31,6 +31,10 @@ type Workload struct {
 	Health Health
 	// Reason says why it is not healthy.
 	Reason string
+	// Paused is true if it is progressing, and will not go on until someone resumes it.
+	Paused bool
+	// Note says what an operator should know of it although it is healthy.
+	Note string
 }
 
 // Accessor reads the workloads of one kind.
@@ -40,10 +44,11 @@ type Accessor interface {
 	Read(*unstructured.Unstructured) Workload
 }
 
-// Registry holds an Accessor for each kind of workload. It is safe from many goroutines.
+// Registry holds an Accessor for each kind of workload, and the health rules of any kinds. It is safe from many goroutines.
 type Registry struct {
 	mu        sync.RWMutex
 	accessors map[schema.GroupVersionKind]Accessor
+	rules     map[schema.GroupVersionKind]*HealthRule
 }
 
 // NewRegistry returns a Registry with the built-in kinds. The zero Registry has none.
@@ -64,6 +69,28 @@ func (r *Registry) Delete(gvk schema.GroupVersionKind) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	delete(r.accessors, gvk)
+}
+
+// SetHealthRules replaces all health rules. A rule overrules its kind's accessor, and makes no kind a workload.
+func (r *Registry) SetHealthRules(rules map[schema.GroupVersionKind]*HealthRule) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.rules = maps.Clone(rules)
+}
+
+// HealthRule returns the rule for a kind, or else one for another version of it, or else nil.
+func (r *Registry) HealthRule(gvk schema.GroupVersionKind) *HealthRule {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	if rule := r.rules[gvk]; rule != nil {
+		return rule
+	}
+	for _, other := range slices.SortedFunc(maps.Keys(r.rules), compareKinds) {
+		if other.GroupKind() == gvk.GroupKind() {
+			return r.rules[other]
+		}
+	}
+	return nil
 }
 
 // Kinds lists the registered kinds, sorted.

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"fleetdeck/internal/k8s/kube"
 )
 
 // workloadObject reads the fields that many kinds of workload have in common.
@@ -15,6 +17,12 @@ type workloadObject struct{ *unstructured.Unstructured }
 func (w workloadObject) field(path string) any {
 	value, _, _ := unstructured.NestedFieldNoCopy(w.Object, strings.Split(path, ".")...)
 	return value
+}
+
+// text returns the text at a path, or "".
+func (w workloadObject) text(path string) string {
+	text, _ := w.field(path).(string)
+	return text
 }
 
 // count returns the number at a path, or 0.
@@ -44,35 +52,65 @@ func (w workloadObject) images(podSpec string) []string {
 }
 
 // replicas reads the figures of a kind that has spec.replicas and spec.template.
-func (w workloadObject) replicas() Workload {
+func (w workloadObject) replicas(byDefault int64) Workload {
 	return Workload{
-		Desired: w.countOr("spec.replicas", 1),
+		Desired: w.countOr("spec.replicas", byDefault),
 		Ready:   w.count("status.readyReplicas"),
 		Updated: w.count("status.updatedReplicas"),
 		Images:  w.images("spec.template.spec"),
 	}
 }
 
-// replicasToUpdate returns how many replicas a rollout replaces without anyone's help. The partition stays as it is.
-func (w workloadObject) replicasToUpdate(desired, partition int64) int64 {
-	if w.field("spec.updateStrategy.type") == "OnDelete" || w.field("spec.updateStrategy.rollingUpdate.byLabel") != nil {
-		return 0
-	}
-	return max(0, desired-partition)
-}
-
-// statusIsOutdated reports whether the status describes an older generation.
+// statusIsOutdated reports whether the status describes an older generation, or none yet.
 func (w workloadObject) statusIsOutdated() bool {
-	return w.count("status.observedGeneration") < w.GetGeneration()
+	observed, _ := kube.ObservedGeneration(w.Unstructured)
+	return observed < w.GetGeneration()
 }
 
 // withHealth adds Health and Reason to the figures. A workload is healthy when its status
 // is up to date, toUpdate replicas are updated, and all are ready.
 func (w workloadObject) withHealth(workload Workload, toUpdate int64) Workload {
+	if w.statusIsOutdated() {
+		workload.Health = Progressing
+		workload.Reason = kube.OutdatedStatus
+		return workload
+	}
+	return withHealthOfCounts(workload, toUpdate)
+}
+
+// withPartitionHealth is withHealth for a kind whose rollout leaves out a partition, or leaves all updates to someone else.
+func (w workloadObject) withPartitionHealth(workload Workload, partition int64) Workload {
+	toUpdate := max(0, workload.Desired-partition)
+	if w.field("spec.updateStrategy.type") == "OnDelete" || w.field("spec.updateStrategy.rollingUpdate.byLabel") != nil {
+		toUpdate = 0
+	}
+	workload = w.withHealth(workload, toUpdate)
+	if workload.Health == Healthy && workload.Updated < workload.Desired {
+		workload.Note = fmt.Sprintf("%d of %d updated; its update strategy leaves the rest as they are",
+			workload.Updated, workload.Desired)
+	}
+	return workload
+}
+
+// withAvailability also asks of a healthy workload that only available pods of its newest template run.
+func (w workloadObject) withAvailability(workload Workload) Workload {
+	oldReplicas := w.count("status.replicas") - workload.Updated
+	available := w.count("status.availableReplicas")
+	switch {
+	case workload.Health != Healthy:
+	case oldReplicas > 0:
+		workload.Health = Progressing
+		workload.Reason = fmt.Sprintf("%d of the old replicas still run", oldReplicas)
+	case available < workload.Updated:
+		workload.Health = Progressing
+		workload.Reason = fmt.Sprintf("%d of %d available", available, workload.Updated)
+	}
+	return workload
+}
+
+func withHealthOfCounts(workload Workload, toUpdate int64) Workload {
 	workload.Health = Progressing
 	switch {
-	case w.statusIsOutdated():
-		workload.Reason = "its controller has not seen the newest generation"
 	case workload.Updated < toUpdate:
 		workload.Reason = fmt.Sprintf("%d of %d updated", workload.Updated, toUpdate)
 	case workload.Ready < workload.Desired:

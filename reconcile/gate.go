@@ -2,6 +2,7 @@ package reconcile
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 	"time"
@@ -9,6 +10,7 @@ import (
 	"fleetdeck/discovery"
 	"fleetdeck/internal/base/async"
 	"fleetdeck/reconcile/internal/apply"
+	"fleetdeck/reconcile/internal/desired"
 	"fleetdeck/reconcile/internal/object"
 )
 
@@ -28,15 +30,16 @@ type gatedMember struct {
 	verdict apply.Verdict
 	// outlastsOthers is true if the gate waits for this member's own verdict, also after another has failed.
 	outlastsOthers bool
+	// wasHealthy is true once any poll has found the member healthy.
+	wasHealthy bool
 }
 
 // newGatedMember checks what was written to a member, and what the run changes elsewhere and the member has already.
-func newGatedMember(env *environment, member *batchMember) *gatedMember {
+func newGatedMember(env *environment, plan *Plan, member *batchMember) *gatedMember {
 	gated := &gatedMember{batchMember: member, deletes: member.pendingTasks(), verdict: apply.Verdict{Health: discovery.Healthy}}
 	gated.check = apply.NewHealthCheck(env.fleet, member.cluster, env.options.Registry, nil)
-	for _, wanted := range member.inSync {
-		gated.check.Add(apply.Watched{Object: wanted})
-	}
+	gated.check.PlannedRules = plan.healthRules
+	gated.check.Add(member.inSync...)
 	gated.watchDone(member.tasks)
 	return gated
 }
@@ -45,8 +48,34 @@ func newGatedMember(env *environment, member *batchMember) *gatedMember {
 func (m *gatedMember) watchDone(tasks []*apply.Task) {
 	for _, task := range tasks {
 		if task.Outcome() == object.Done {
-			m.check.Add(apply.WatchedAfter(task.Operation))
+			m.check.Add(task.Watched())
 		}
+	}
+}
+
+// watchUsersOfDeletes adds the workloads whose pods still use what is to be deleted.
+func (m *gatedMember) watchUsersOfDeletes(run *Run) {
+	for _, user := range apply.UsersOfDeletes(run.ctx, run.env.fleet, m.tasks) {
+		for _, task := range m.deletes { // a manifest knows which values to keep out of the reason
+			i := slices.IndexFunc(task.Planned.Objects, func(wanted *desired.Object) bool { return wanted.Key == user.Key })
+			if i >= 0 {
+				user.Sensitive = task.Planned.Objects[i].Sensitive
+				break
+			}
+		}
+		m.check.Add(user)
+	}
+}
+
+// poll renews the verdict. The member's Jobs are recorded as soon as it is healthy, so that no plan offers them during the soak.
+func (m *gatedMember) poll(ctx context.Context) {
+	m.verdict = m.check.Poll(ctx)
+	if m.isUnhealthy() || m.wasHealthy {
+		return
+	}
+	m.wasHealthy = true
+	if m.runner != nil {
+		m.runner.RecordJobs(ctx)
 	}
 }
 
@@ -61,7 +90,7 @@ func (m *gatedMember) hasObjectsToCheck() bool { return !m.check.IsEmpty() }
 func awaitHealth(run *Run, wave Wave, gated []*gatedMember) (trouble string) {
 	clock := gateClock{timeout: cmp.Or(wave.Timeout, defaultHealthTimeout), soak: wave.Soak, started: time.Now()}
 	for {
-		async.Each(gated, run.env.options.Concurrency, func(member *gatedMember) { member.verdict = member.check.Poll(run.ctx) })
+		async.Each(gated, run.env.options.Concurrency, func(member *gatedMember) { member.poll(run.ctx) })
 		if run.isAborted() {
 			run.addErrors(Problem{Message: "stopped before the changes were seen to be healthy"})
 			return ""
@@ -74,6 +103,7 @@ func awaitHealth(run *Run, wave Wave, gated []*gatedMember) (trouble string) {
 			status := clock.statusOf(member.verdict)
 			run.setPhase(member.Stop, status.phase)
 			run.setWait(member.Member, status.waitingFor)
+			run.setNotes(member.Member, member.check.Notes())
 			if trouble == "" && status.trouble != "" {
 				trouble = member.Member + ": " + status.trouble
 			}

@@ -33,7 +33,7 @@ type Options struct {
 	StateNamespaces map[string]string
 	// Journal records each run before it writes. Without one, no record is kept on this machine.
 	Journal history.Journal
-	// Registry judges the health of workloads. The default has the built-in kinds.
+	// Registry judges the health of workloads, and of the kinds that it has rules for. The default has the built-in kinds.
 	Registry *discovery.Registry
 }
 

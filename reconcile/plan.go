@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"fleetdeck/discovery"
 	"fleetdeck/internal/base/distinct"
 	"fleetdeck/internal/base/printable"
 	"fleetdeck/reconcile/internal/desired"
@@ -59,6 +60,8 @@ type Plan struct {
 	source  *desired.BundleSet
 	results []*diff.Result
 	waves   []assignedWave
+	// healthRules has those that the plan was made with. A gate takes from it for the kinds that the engine has no rule for.
+	healthRules *discovery.Registry
 	// failures are by member.
 	failures map[string]planfile.Failure
 	// allowed is the consent that the changes were shown with.
@@ -76,7 +79,7 @@ type assignedWave struct {
 }
 
 func newPlan() *Plan {
-	return &Plan{Members: map[string]Standing{}, failures: map[string]planfile.Failure{}}
+	return &Plan{Members: map[string]Standing{}, healthRules: &discovery.Registry{}, failures: map[string]planfile.Failure{}}
 }
 
 // Waves returns the members of changes in the order in which a run would reach them, all Queued.

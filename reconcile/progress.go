@@ -86,6 +86,8 @@ type Progress struct {
 	// Results has an entry for each operation, by member.
 	Results []Result
 	Errors  []Problem
+	// Notices are about objects that count as healthy with a reservation, such as a claim that no pod uses yet.
+	Notices []Problem
 	// Waits says, by member, what it is waiting for.
 	Waits map[string]string
 	// Stops are the members in the order in which the run reaches them.

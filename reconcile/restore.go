@@ -26,7 +26,8 @@ type SavedPlan struct {
 	// Stdin is the manifests again, for a plan whose Secrets came from standard input.
 	Stdin []byte
 
-	file planfile.File
+	file        planfile.File
+	healthRules *discovery.Registry
 }
 
 // ReadPlan refuses a file that is damaged or newer than this release.
@@ -35,7 +36,11 @@ func ReadPlan(content []byte) (*SavedPlan, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &SavedPlan{file: *file}, nil
+	healthRules, err := compileSavedRules(file.Health)
+	if err != nil {
+		return nil, err
+	}
+	return &SavedPlan{file: *file, healthRules: healthRules}, nil
 }
 
 // Members names those that the plan needs.
@@ -51,6 +56,7 @@ func restorePlan(ctx context.Context, env *environment, saved *SavedPlan) (*Plan
 	plan := newPlan()
 	plan.Settled = true
 	plan.fixedCommit = &file.Commit
+	plan.healthRules = saved.healthRules
 	maps.Copy(plan.failures, file.Failures)
 	for _, problem := range file.Errors {
 		plan.Errors = append(plan.Errors, Problem{Member: problem.Member, Message: "when the plan was made: " + problem.Message})

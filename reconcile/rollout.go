@@ -89,10 +89,12 @@ func (r *rollout) missingConsent(task *apply.Task, members *fleet.Snapshot) obje
 func (r *rollout) runBatch(current batch, later []batch) {
 	for {
 		trouble := r.attemptBatch(current, later)
+		r.recordJobs(current)
 		if trouble == "" || r.run.isAborted() {
 			return
 		}
 		if retry := r.run.halt(trouble, r.approval.Attended); !retry {
+			r.recordJobs(current) // some may have ended while the operator was deciding
 			return
 		}
 		for _, member := range current.members {
@@ -102,6 +104,15 @@ func (r *rollout) runBatch(current batch, later []batch) {
 			}
 		}
 	}
+}
+
+// recordJobs has each member's inventories say how its Jobs have ended.
+func (r *rollout) recordJobs(current batch) {
+	async.Each(current.members, r.run.env.options.Concurrency, func(member *batchMember) {
+		if member.runner != nil {
+			member.runner.RecordJobs(r.run.ctx)
+		}
+	})
 }
 
 // attemptBatch writes a batch and waits for its health. It returns what should halt the run, or "".
@@ -137,13 +148,11 @@ func (r *rollout) passGate(current batch, members []*batchMember) (trouble strin
 	run := r.run
 	var gated []*gatedMember
 	for _, member := range members {
-		waiting := newGatedMember(run.env, member)
+		waiting := newGatedMember(run.env, r.approval.Plan, member)
 		waiting.outlastsOthers = waiting.hasDeletes() && !current.isInWave()
 		gated = append(gated, waiting)
 	}
-	async.Each(gated, run.env.options.Concurrency, func(member *gatedMember) {
-		member.check.Add(apply.UsersOfDeletes(run.ctx, run.env.fleet, member.tasks)...)
-	})
+	async.Each(gated, run.env.options.Concurrency, func(member *gatedMember) { member.watchUsersOfDeletes(run) })
 	wave := current.Wave
 	if !slices.ContainsFunc(gated, (*gatedMember).hasDeletes) {
 		return awaitHealth(run, wave, gated)

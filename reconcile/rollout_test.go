@@ -100,11 +100,11 @@ func TestACanaryInTroubleKeepsLaterMembersUntouched(t *testing.T) {
 		Check(t, Contains(outcomes(progress), "us web skipped"))
 		Check(t, Equal(requests(sandbox.Event.Writes), "[]"))
 	}
-	r.inWaves(reconcile.Wave{Timeout: 3 * time.Second}).save(Deployment("web", CrashingImage))
-	halts("not healthy within 3s")
+	r.inWaves(reconcile.Wave{Timeout: time.Minute}).save(Deployment("web", CrashingImage))
+	halts("in CrashLoopBackOff")
 	r.plan().is("create Deployment web [us]")
 	r.first.Await(r.Deployment("web"), "status.updatedReplicas", "2")
-	halts("not healthy within 3s", "0 of 2 ready") // a second try must not skip the canary
+	halts("in CrashLoopBackOff", "0 of 2 ready") // a second try must not skip the canary
 
 	r.first.Edit("helm", r.Deployment("web"), `{"metadata":{"annotations":{"meta.helm.sh/release-name":"x"}}}`)
 	r.save(Deployment("web", "web:2"))

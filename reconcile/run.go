@@ -36,6 +36,7 @@ type Run struct {
 	stops    []*Stop
 	errors   []Problem
 	waits    map[string]string
+	notes    map[string][]string
 	halted   string
 	paused   bool
 	retrying bool
@@ -59,6 +60,7 @@ func startRun(ctx context.Context, env *environment, onResult func(Result), work
 		ended:    make(chan struct{}),
 		onResult: onResult,
 		waits:    map[string]string{},
+		notes:    map[string][]string{},
 	}
 	r.ctx, r.abort = context.WithCancel(ctx)
 	r.published = async.NewLatest(r.buildProgress)
@@ -198,6 +200,11 @@ func (r *Run) buildProgress(revision uint64) *Progress {
 	for _, stop := range r.stops {
 		progress.Stops = append(progress.Stops, *stop)
 	}
+	for _, member := range slices.Sorted(maps.Keys(r.notes)) {
+		for _, note := range r.notes[member] {
+			progress.Notices = append(progress.Notices, Problem{Member: member, Message: note})
+		}
+	}
 	return progress
 }
 
@@ -248,6 +255,11 @@ func (r *Run) setWait(member, text string) {
 			r.waits[member] = text
 		}
 	})
+}
+
+// setNotes replaces what the gate has to say of a member's healthy objects.
+func (r *Run) setNotes(member string, notes []string) {
+	r.update(func() { r.notes[member] = notes })
 }
 
 // taskEnded publishes and journals an outcome. A run whose journal cannot be kept is aborted.

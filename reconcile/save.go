@@ -36,6 +36,7 @@ func encodePlan(plan *Plan) ([]byte, error) {
 		Folder:   folder,
 		Allow:    object.Consent(plan.allowed &^ AllowProtected),
 		Salt:     rand.Text(),
+		Health:   healthRulesToSave(plan),
 		Units:    []planfile.Unit{},
 		Failures: plan.failures,
 		Objects:  map[string]json.RawMessage{},

@@ -9,7 +9,6 @@ import (
 	"fleetdeck/fleet"
 	"fleetdeck/internal/base/printable"
 	"fleetdeck/reconcile/internal/apply"
-	"fleetdeck/reconcile/internal/desired"
 	"fleetdeck/reconcile/internal/diff"
 	"fleetdeck/reconcile/internal/object"
 )
@@ -66,7 +65,7 @@ type batchMember struct {
 	cluster *fleet.Member
 	tasks   []*apply.Task
 	// inSync are the objects that the run changes on other members, and that are as they should be on this one.
-	inSync []*desired.Object
+	inSync []apply.Watched
 	// blocked are the objects that the run changes on other members, and cannot change on this one.
 	blocked []object.Key
 	// planFailure says why nothing is known of the member.
@@ -99,7 +98,9 @@ func (m *batchMember) noteChangedElsewhere(result *diff.Result, changed map[obje
 			m.blocked = append(m.blocked, op.Key)
 		}
 	}
-	m.inSync = append(m.inSync, result.InSync(changed)...)
+	for _, wanted := range result.InSync(changed) {
+		m.inSync = append(m.inSync, apply.Watched{Object: wanted, Entry: result.Inventory.Entry(wanted.Key)})
+	}
 }
 
 // hasHealth reports whether the member has any object whose health a gate would check.

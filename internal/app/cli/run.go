@@ -22,6 +22,7 @@ type runJSON struct {
 	Run     string              `json:"run"`
 	Results []reconcile.Result  `json:"results"`
 	Errors  []reconcile.Problem `json:"errors"`
+	Notices []reconcile.Problem `json:"notices"`
 }
 
 // runPrinter prints a run: its plan, its progress, its results and its outcome.
@@ -119,13 +120,19 @@ func (p *runPrinter) printDeclined() error {
 
 // printOutcome prints how a run ended, and returns exitIncomplete unless it succeeded.
 func (p *runPrinter) printOutcome(progress *reconcile.Progress) error {
+	p.stderr.problems("note", progress.Notices)
 	p.stderr.problems("error", progress.Errors)
 	id := progress.Run
 	if len(progress.Results) == 0 {
 		id = ""
 	}
 	if p.json {
-		outcome := runJSON{Run: id, Results: nonNil(progress.Results), Errors: nonNil(progress.Errors)}
+		outcome := runJSON{
+			Run:     id,
+			Results: nonNil(progress.Results),
+			Errors:  nonNil(progress.Errors),
+			Notices: nonNil(progress.Notices),
+		}
 		if err := printJSON(p.stdout, outcome); err != nil {
 			return err
 		}

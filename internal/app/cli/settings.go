@@ -34,8 +34,9 @@ func (s *settingsFile) watch(ctx context.Context, changed func()) {
 	filewatch.Run(ctx, func() filewatch.Stamps { return s.stamps }, nil, changed)
 }
 
-// registerWorkloads makes a registry hold the built-in kinds and those of the settings, and no others.
+// registerWorkloads makes a registry hold the built-in kinds, the kinds and health rules of the settings, and no others.
 func registerWorkloads(registry *discovery.Registry, settings config.Settings) {
+	registry.SetHealthRules(settings.Health)
 	builtIn := discovery.NewRegistry()
 	for _, gvk := range registry.Kinds() {
 		if accessor, err := builtIn.Get(gvk, nil); err == nil {

@@ -32,6 +32,7 @@ type workloadJSON struct {
 	Updated int64            `json:"updated"`
 	Images  []string         `json:"images"`
 	Health  discovery.Health `json:"health"`
+	Reason  string           `json:"reason"`
 }
 
 type workloadsCommand struct{ *app }
@@ -104,6 +105,7 @@ func workloadsAsJSON(rows []inspect.Row) []workloadJSON {
 				Updated: instance.Updated,
 				Images:  nonNil(instance.Images),
 				Health:  instance.Health,
+				Reason:  instance.Reason,
 			})
 		}
 	}
@@ -113,7 +115,7 @@ func workloadsAsJSON(rows []inspect.Row) []workloadJSON {
 
 // workloadsTable gives a row for each workload, across members.
 func workloadsTable(rows []inspect.Row) [][]string {
-	table := [][]string{{"WORKLOAD", "CLUSTERS", "READY", "HEALTH", "IMAGES", "DIFFERS ON"}}
+	table := [][]string{{"WORKLOAD", "CLUSTERS", "READY", "HEALTH", "IMAGES", "DIFFERS ON", "REASON"}}
 	for _, row := range rows {
 		var differing []string
 		for _, instance := range row.Instances {
@@ -128,6 +130,7 @@ func workloadsTable(rows []inspect.Row) [][]string {
 			string(row.Health),
 			strings.Join(row.Images, " "),
 			printable.FirstFew(differing, maxDifferingMembers),
+			row.LocatedReason(),
 		})
 	}
 	return table

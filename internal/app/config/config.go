@@ -18,6 +18,7 @@ import (
 	"fleetdeck/fleet"
 	"fleetdeck/internal/base/textfile"
 	"fleetdeck/internal/base/yamldoc"
+	"fleetdeck/internal/k8s/predicate"
 	"fleetdeck/reconcile"
 	"fleetdeck/reconcile/manifest"
 )
@@ -29,6 +30,7 @@ type Settings struct {
 	Rules     []fleet.Rule
 	Hubs      []fleet.Hub
 	Workloads map[schema.GroupVersionKind]discovery.Accessor
+	Health    map[schema.GroupVersionKind]*discovery.HealthRule
 	Bundles   []reconcile.Bundle
 	Waves     []reconcile.Wave
 }
@@ -45,8 +47,12 @@ func Load(path string) (Settings, error) {
 		return Settings{}, err
 	}
 	l := loader{
-		settings: Settings{Empty: empty, Workloads: map[schema.GroupVersionKind]discovery.Accessor{}},
-		folder:   filepath.Dir(path),
+		settings: Settings{
+			Empty:     empty,
+			Workloads: map[schema.GroupVersionKind]discovery.Accessor{},
+			Health:    map[schema.GroupVersionKind]*discovery.HealthRule{},
+		},
+		folder: filepath.Dir(path),
 	}
 	for _, section := range file.Clusters {
 		l.addRule(section)
@@ -59,6 +65,9 @@ func Load(path string) (Settings, error) {
 	}
 	for _, section := range file.Workloads {
 		l.addWorkload(section)
+	}
+	for _, section := range file.Health {
+		l.addHealthRule(section)
 	}
 	for _, section := range file.Bundles {
 		l.addBundle(section)
@@ -136,6 +145,30 @@ func (l *loader) addWorkload(section workloadSection) {
 	accessor, err := paths.Accessor()
 	l.check(section.At, err)
 	l.settings.Workloads[schema.FromAPIVersionAndKind(section.APIVersion, section.Kind)] = accessor
+}
+
+func (l *loader) addHealthRule(section healthSection) {
+	version, err := schema.ParseGroupVersion(section.APIVersion)
+	if err != nil || version.Version == "" || strings.Contains(version.Version, ".") {
+		l.failf(section.At.Child("apiVersion"), "apiVersion must be as in a manifest, such as example.com/v1")
+	}
+	if section.Kind == "" {
+		l.failf(section.At.Child("kind"), "kind is empty")
+	}
+	gvk := version.WithKind(section.Kind)
+	if _, isTaken := l.settings.Health[gvk]; isTaken {
+		l.failf(section.At, "%s has a health rule already; join the two with && or ||", discovery.Name(gvk))
+	}
+	l.checkExpression(section.position, "healthy", section.Healthy)
+	l.checkExpression(section.position, "failed", section.Failed)
+	l.settings.Health[gvk], _ = discovery.NewHealthRule(section.Healthy, section.Failed) // its errors have been reported
+}
+
+// checkExpression reports a fault in the CEL of a key, at the line of that key.
+func (l *loader) checkExpression(section position, key, source string) {
+	if _, err := predicate.Compile(source); err != nil && section.hasKey(key) {
+		l.failf(section.At.Child(key), "%s: %v", key, err)
+	}
 }
 
 func (l *loader) addBundle(section bundleSection) {

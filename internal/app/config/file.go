@@ -14,6 +14,8 @@ type settingsFile struct {
 	Waves []waveSection `key:"waves"`
 	// Further kinds to list as workloads, and to judge the health of.
 	Workloads []workloadSection `key:"workloads"`
+	// Rules in CEL that tell when objects of a kind are healthy.
+	Health []healthSection `key:"health"`
 	// Sets of manifests, and where they go.
 	Bundles []bundleSection `key:"bundles"`
 }
@@ -113,6 +115,18 @@ type workloadSection struct {
 	Updated string `key:"updated"`
 	// The path of the images. The default is spec.template.spec.containers[*].image.
 	Images string `key:"images"`
+}
+
+type healthSection struct {
+	position
+	// Such as example.com/v1.
+	APIVersion string `key:"apiVersion,required"`
+	// The kind that the rule is for.
+	Kind string `key:"kind,required"`
+	// A CEL expression that is true once an object is healthy, such as status.phase == 'Up'.
+	Healthy string `key:"healthy,required"`
+	// A CEL expression that is true once it has failed, which halts a run at once.
+	Failed string `key:"failed"`
 }
 
 type helmSection struct {

@@ -8,6 +8,7 @@ import (
 	"fleetdeck/discovery"
 	"fleetdeck/internal/base/async"
 	"fleetdeck/internal/k8s/kube"
+	"fleetdeck/internal/k8s/podstatus"
 )
 
 // relistInterval is how often a kind that cannot be watched is listed again.
@@ -15,14 +16,18 @@ const relistInterval = 15 * time.Second
 
 // reflector keeps a cache in step with one kind on one member, by list and watch.
 type reflector struct {
-	client    kube.Client
-	kind      discovery.Kind
-	accessor  discovery.Accessor
+	client   kube.Client
+	kind     discovery.Kind
+	accessor discovery.Accessor
+	// rule, if set, overrules the accessor's health.
+	rule      *discovery.HealthRule
 	namespace string
 	// once ends it after the first list.
 	once bool
 	// update makes a change to the cache under its lock, and publishes it.
 	update func(change func(*cache))
+	// unhealthy is raised after a list, and after a change to an unhealthy workload.
+	unhealthy async.Signal
 }
 
 func (r reflector) run(ctx context.Context) {
@@ -50,15 +55,19 @@ func (r reflector) run(ctx context.Context) {
 }
 
 func (r reflector) listed(items []json.RawMessage) {
-	workloads := make(map[Ref]discovery.Workload, len(items))
+	workloads := make(map[Ref]summary, len(items))
 	for _, item := range items {
 		ref, workload := r.summarise(item)
 		workloads[ref] = workload
 	}
 	r.update(func(c *cache) {
+		for ref, workload := range workloads {
+			workloads[ref] = workload.following(c.workloads[ref])
+		}
 		c.workloads = workloads
 		c.err = nil
 	})
+	r.unhealthy.Raise()
 }
 
 func (r reflector) changed(item json.RawMessage, deleted bool) {
@@ -67,9 +76,12 @@ func (r reflector) changed(item json.RawMessage, deleted bool) {
 		if deleted {
 			delete(c.workloads, ref)
 		} else {
-			c.workloads[ref] = workload
+			c.workloads[ref] = workload.following(c.workloads[ref])
 		}
 	})
+	if workload.pods != nil {
+		r.unhealthy.Raise()
+	}
 }
 
 func (r reflector) failed(err error) {
@@ -77,11 +89,20 @@ func (r reflector) failed(err error) {
 }
 
 // summarise returns the name and the state of an object, or zero values if it cannot be decoded.
-func (r reflector) summarise(item json.RawMessage) (Ref, discovery.Workload) {
+func (r reflector) summarise(item json.RawMessage) (Ref, summary) {
 	object, err := kube.Decode(item)
 	if err != nil {
-		return Ref{}, discovery.Workload{}
+		return Ref{}, summary{}
 	}
+	object.SetGroupVersionKind(r.kind.GroupVersionKind) // the items of a list leave it out
 	ref := Ref{GroupVersionKind: r.kind.GroupVersionKind, Namespace: object.GetNamespace(), Name: object.GetName()}
-	return ref, r.accessor.Read(object)
+	workload := summary{Workload: r.accessor.Read(object)}
+	if r.rule != nil {
+		workload.Health, workload.Reason = r.rule.Judge(object)
+		workload.Paused = false
+	}
+	if workload.Health != discovery.Healthy {
+		workload.pods = podstatus.WorkloadOf(object)
+	}
+	return ref, workload
 }

@@ -15,6 +15,7 @@ import (
 	"fleetdeck/fleet"
 	"fleetdeck/internal/base/async"
 	"fleetdeck/internal/k8s/kube"
+	"fleetdeck/internal/k8s/podstatus"
 )
 
 const (
@@ -30,7 +31,7 @@ type Query struct {
 	Namespace string
 	// Only names the members to ask. If it is empty, all are asked.
 	Only map[string]bool
-	// Once lists each kind one time, and does not watch it.
+	// Once lists each kind one time, and the pods of those that are unhealthy, and watches nothing.
 	Once bool
 	// AtOnce limits how many first lists, of one kind on one member each, are under way together.
 	AtOnce int
@@ -49,18 +50,19 @@ type Tracker struct {
 	settled bool
 }
 
-// cacheKey names one kind on one connection to a member. A reconnection starts a new cache.
+// cacheKey names one kind on one connection to a member. A reconnection starts a new cache, and so does a new rule.
 type cacheKey struct {
 	member string
 	epoch  uint64
 	kind   schema.GroupVersionKind
+	rule   *discovery.HealthRule
 }
 
 // cache holds the workloads of one kind on one member. Tracker.mu guards it.
 type cache struct {
 	stop context.CancelFunc
 	// workloads is nil until the kind has been listed.
-	workloads map[Ref]discovery.Workload
+	workloads map[Ref]summary
 	// err is why the workloads may be out of date. The next list clears it.
 	err error
 }
@@ -103,11 +105,11 @@ func (t *Tracker) syncCaches(ctx context.Context, snapshot *fleet.Snapshot) {
 			continue
 		}
 		for _, gvk := range kinds {
-			key := cacheKey{member: member.Name, epoch: member.Epoch, kind: gvk}
+			key := cacheKey{member: member.Name, epoch: member.Epoch, kind: gvk, rule: t.query.Registry.HealthRule(gvk)}
 			kind, served := member.Catalog.Kind(gvk)
 			wanted[key] = served
 			if served && t.caches[key] == nil {
-				t.caches[key] = t.startCache(ctx, member, kind)
+				t.caches[key] = t.startCache(ctx, member, kind, key.rule)
 				changed = true
 			}
 		}
@@ -124,14 +126,14 @@ func (t *Tracker) syncCaches(ctx context.Context, snapshot *fleet.Snapshot) {
 	}
 }
 
-// startCache returns a cache, and starts the goroutine that fills it.
-func (t *Tracker) startCache(ctx context.Context, member *fleet.Member, kind discovery.Kind) *cache {
+// startCache returns a cache, and starts the goroutines that fill it.
+func (t *Tracker) startCache(ctx context.Context, member *fleet.Member, kind discovery.Kind, rule *discovery.HealthRule) *cache {
 	ctx, stop := context.WithCancel(ctx)
 	c := &cache{stop: stop}
 	accessor, err := t.query.Registry.Get(kind.GroupVersionKind, nil)
 	outsideNamespace := t.query.Namespace != "" && !kind.Namespaced
 	if err != nil || outsideNamespace {
-		c.workloads = map[Ref]discovery.Workload{}
+		c.workloads = map[Ref]summary{}
 		return c
 	}
 	releaseSlot := sync.OnceFunc(func() { <-t.listSlots })
@@ -139,6 +141,8 @@ func (t *Tracker) startCache(ctx context.Context, member *fleet.Member, kind dis
 		client:    kube.Client{Transport: member},
 		kind:      kind,
 		accessor:  accessor,
+		rule:      rule,
+		unhealthy: async.NewSignal(),
 		namespace: t.query.Namespace,
 		once:      t.query.Once,
 		update: func(change func(*cache)) {
@@ -149,12 +153,33 @@ func (t *Tracker) startCache(ctx context.Context, member *fleet.Member, kind dis
 			t.Touch()
 		},
 	}
+	due := func() map[Ref]*podstatus.Workload { return t.dueIn(c) }
+	pods := diagnoser{client: r.client, changed: r.unhealthy, due: due, update: r.update}
 	go async.Guard(func() {
 		t.listSlots <- struct{}{}
 		defer releaseSlot()
 		r.run(ctx)
+		if t.query.Once {
+			pods.diagnose(ctx)
+		}
 	})
+	if !t.query.Once {
+		go async.Guard(func() { pods.run(ctx) })
+	}
 	return c
+}
+
+// dueIn returns the workloads of a cache whose pods are to be read.
+func (t *Tracker) dueIn(c *cache) map[Ref]*podstatus.Workload {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	due := map[Ref]*podstatus.Workload{}
+	for ref, workload := range c.workloads {
+		if c.err == nil && workload.isDue(ref.Kind) {
+			due[ref] = workload.pods
+		}
+	}
+	return due
 }
 
 func (t *Tracker) snapshot(revision uint64) *Workloads {
@@ -171,10 +196,13 @@ func (t *Tracker) snapshot(revision uint64) *Workloads {
 			all.Loading = true
 		}
 		for ref, workload := range c.workloads {
+			instance := workload.instance(key.member)
 			if c.err != nil { // it may have changed since it was listed
-				workload.Health = discovery.HealthUnknown
+				instance.Health = discovery.HealthUnknown
+			} else if t.query.Once && workload.pods != nil && !workload.isDiagnosed {
+				all.Loading = true
 			}
-			instances[ref] = append(instances[ref], Instance{Member: key.member, Workload: workload})
+			instances[ref] = append(instances[ref], instance)
 		}
 	}
 	t.mu.Unlock()

@@ -25,6 +25,8 @@ func (r Ref) String() string { return printable.Object(r.Kind, r.Namespace, r.Na
 type Instance struct {
 	Member string
 	discovery.Workload
+	// Detail says more of the pods that the reason names.
+	Detail string
 	// HasOtherImages is true if its images are not those of most members.
 	HasOtherImages bool
 }
@@ -33,7 +35,7 @@ type Instance struct {
 type Row struct {
 	Ref
 	Instances []Instance
-	// Workload has the sums, the worst health, and the images of most members.
+	// Workload has the sums, the worst health with its first reason, and the images of most members.
 	discovery.Workload
 }
 
@@ -47,6 +49,7 @@ func newRow(ref Ref, instances []Instance) Row {
 		total.Updated += instance.Updated
 		if slices.Index(worstHealthFirst, instance.Health) < slices.Index(worstHealthFirst, total.Health) {
 			total.Health = instance.Health
+			total.Reason = instance.Reason
 		}
 		instances[i].HasOtherImages = !slices.Equal(instance.Images, total.Images)
 	}
@@ -62,6 +65,21 @@ func (r Row) MembersWithOtherImages() []string {
 		}
 	}
 	return names
+}
+
+// LocatedReason gives the reason of the worst member. Unless all members have that reason, it names those that do.
+func (r Row) LocatedReason() string {
+	const maxNames = 3
+	var names []string
+	for _, instance := range r.Instances {
+		if instance.Reason == r.Reason {
+			names = append(names, instance.Member)
+		}
+	}
+	if r.Reason == "" || len(names) == len(r.Instances) {
+		return r.Reason
+	}
+	return printable.FirstFew(names, maxNames) + ": " + r.Reason
 }
 
 // Problem is a member's failure to list a kind.

@@ -38,7 +38,8 @@ stringData: {kubeconfig: %q}
 	o.run(0, "workloads", "-n", string(o.Space)).prints("0/6    progressing  web:1   us (web:2)", "Widget", "0/3")
 	o.run(0, "workloads", "-n", string(o.Space), "--context", "us", "-o", "json").compact().prints(
 		`{"workloads":[{"cluster":"us","apiVersion":"apps/v1","kind":"Deployment","namespace":"` + string(o.Space) +
-			`","name":"web","desired":2,"ready":0,"updated":0,"images":["web:2"],"health":"progressing"}],"errors":[]}`)
+			`","name":"web","desired":2,"ready":0,"updated":0,"images":["web:2"],"health":"progressing",` +
+			`"reason":"its controller has not seen the newest generation"}],"errors":[]}`)
 }
 
 func TestWorkloadsAreWatchedOnlyWhileShown(t *testing.T) {

@@ -36,12 +36,11 @@ func TestAHaltedRolloutIsUndoneByAColleague(t *testing.T) {
 	o.stdin = "protected\n"
 	o.run(0, "apply").complains("wave production: 1 healthy")
 
-	saveWaves(o, "5s")
 	requests := WithControllers(t, "us").Requests(string(o.Space))
 	o.save("shop/a.yaml", Deployment("web", CrashingImage), Secret("s", "k: two"))
 	halted := o.run(2, "apply", "--yes", "--allow-protected")
 	id := runName.FindString(halted.stdout)
-	halted.complains("halted at eu: not healthy within 5s", "1 of 2 updated",
+	halted.complains("halted at eu: Deployment", "1 of 2 updated; 1 pod in CrashLoopBackOff",
 		"wave production: 1 untouched", "fleetdeck undo "+id)
 	Check(t, Equal(requests(sandbox.Event.Writes), "[]"))
 	o.run(0, "history", id).prints("halted", "+ "+CrashingImage, "skipped  us: update")
@@ -58,7 +57,7 @@ func TestAHaltedRolloutIsUndoneByAColleague(t *testing.T) {
 
 func TestTheRolloutScreen(t *testing.T) {
 	o := newOperatorWithControllers(t, "eu", "us")
-	saveWaves(o, "10s") // the first rollout must be healthy in this time, and the second uses it up
+	saveWaves(o, "1h")
 	deck := o.save("shop/a.yaml", Deployment("web", "web:1")).dashboard().Press("3").WaitFor("2 of 2", "Changes 1]")
 	approve := func() {
 		deck.Press("A").WaitFor("Protected: us", "wave canary: eu").Confirm().WaitFor("Type protected")
@@ -69,7 +68,7 @@ func TestTheRolloutScreen(t *testing.T) {
 	o.save("shop/a.yaml", Deployment("web", CrashingImage))
 	deck.WaitFor("+ "+CrashingImage, "2 of 2", "Changes 1]")
 	approve()
-	halted := runName.FindString(deck.WaitFor("halted at eu", "1 of 2 updated", "o go on  t retry").Screen())
+	halted := runName.FindString(deck.WaitFor("halted at eu", "1 pod in CrashLoopBackOff", "o go on  t retry").Screen())
 	deck.Press("u").WaitFor("Undo of run", "- "+CrashingImage, "+ web:1")
 	undo := runName.FindString(deck.Press("a").Confirm().WaitFor("finished: 1 done").Screen())
 	o.first.Expect(o.Deployment("web"), Image, "web:1")

@@ -1,11 +1,15 @@
 package apply
 
 import (
+	"cmp"
 	"context"
+	"maps"
+	"slices"
 	"sync"
+	"time"
 
-	"github.com/fluxcd/cli-utils/pkg/kstatus/status"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -14,9 +18,18 @@ import (
 	"fleetdeck/internal/base/async"
 	"fleetdeck/internal/base/printable"
 	"fleetdeck/internal/k8s/kube"
+	"fleetdeck/internal/k8s/podstatus"
 	"fleetdeck/reconcile/internal/desired"
 	"fleetdeck/reconcile/internal/diff"
 	"fleetdeck/reconcile/internal/object"
+	"fleetdeck/reconcile/internal/store"
+)
+
+// Pods are read at each poll at first, and then less often, since a list of them is large.
+const (
+	maxPodsPause = 5 * time.Second
+	// podsPauseDivisor makes the pause a share of the time that the check has taken so far.
+	podsPauseDivisor = 10
 )
 
 // Verdict is the health of a member's worst object, with the reason if that is not healthy.
@@ -30,6 +43,11 @@ type Watched struct {
 	*desired.Object
 	// DeletedUID is set if the object was deleted. It is then healthy once no object has that UID.
 	DeletedUID types.UID
+	// Entry is the inventory's, for an object that the run has not written.
+	Entry store.Entry
+
+	// job is set once a Job is being followed.
+	job *jobWatch
 }
 
 // WatchedAfter returns what to check once an operation is done.
@@ -42,15 +60,41 @@ func WatchedAfter(op *diff.Operation) Watched {
 
 // HealthCheck follows the health of some objects on one member. Its methods are for one goroutine at a time.
 type HealthCheck struct {
+	// PlannedRules, if set, has health rules for the kinds that the registry has none for.
+	PlannedRules *discovery.Registry
+
 	client   kube.Client
 	registry *discovery.Registry
+	started  time.Time
 	// open are the objects that are not healthy yet, or may not stay so.
-	open []Watched
+	open  []Watched
+	notes map[object.Key]string
+
+	// pods has what was last found of the pods of each unhealthy workload.
+	pods          map[object.Key]diagnosis
+	podsForbidden bool
+	// lastStarting has, for each object, when it was last seen on its way to health.
+	lastStarting map[object.Key]time.Time
+}
+
+// diagnosis is the trouble of a workload's pods at one generation of it.
+type diagnosis struct {
+	podstatus.Trouble
+	generation int64
+	made       time.Time
 }
 
 // NewHealthCheck reads nothing until Poll.
 func NewHealthCheck(members *fleet.Fleet, member *fleet.Member, registry *discovery.Registry, watched []Watched) *HealthCheck {
-	return &HealthCheck{client: newClient(members, member), registry: registry, open: watched}
+	return &HealthCheck{
+		client:       newClient(members, member),
+		registry:     registry,
+		started:      time.Now(),
+		open:         watched,
+		notes:        map[object.Key]string{},
+		pods:         map[object.Key]diagnosis{},
+		lastStarting: map[object.Key]time.Time{},
+	}
 }
 
 // Add has the check cover more objects.
@@ -59,66 +103,169 @@ func (c *HealthCheck) Add(watched ...Watched) { c.open = append(c.open, watched.
 // IsEmpty reports whether there is nothing to check.
 func (c *HealthCheck) IsEmpty() bool { return len(c.open) == 0 }
 
+// Notes says what an operator should know of the objects that the last poll has counted as healthy.
+func (c *HealthCheck) Notes() []string {
+	var notes []string
+	for _, key := range slices.SortedFunc(maps.Keys(c.notes), object.CompareKeys) {
+		notes = append(notes, key.String()+": "+c.notes[key])
+	}
+	return notes
+}
+
 // finding is one look at one object.
 type finding struct {
-	Verdict
+	judgement
 	watched Watched
-	live    *unstructured.Unstructured
+	// live is nil if the object is missing, or could not be read.
+	live *unstructured.Unstructured
+	pods podstatus.Trouble
 }
 
-// replaces reports whether a finding is reported in place of the worst so far, which may be nil.
-// The first failure stands. Short of one, the choice goes by name, so that it holds still from poll to poll.
-func (f finding) replaces(worst *finding) bool {
+// urgency is highest for the finding that tells the operator most.
+func (f *finding) urgency() int {
 	switch {
-	case f.Health == discovery.Healthy:
-		return false
-	case worst == nil:
-		return true
-	case worst.Health == discovery.Failed:
-		return false
+	case f.Health == discovery.Failed:
+		return 2
+	case f.pods.Severity > podstatus.Transient:
+		return 1
 	}
-	return f.Health == discovery.Failed || object.CompareKeys(f.watched.Key, worst.watched.Key) < 0
+	return 0
 }
 
-// Poll reads each object that may have changed since the last call.
+// Poll reads each object that may have changed since the last call. Jobs are followed until ctx ends.
 func (c *HealthCheck) Poll(ctx context.Context) Verdict {
+	findings, unreadable := c.lookAtAll(ctx)
+	c.open = nil
+	var unhealthy []*finding
+	for _, found := range findings {
+		if found.Health != discovery.Healthy {
+			unhealthy = append(unhealthy, found)
+		}
+		if found.Health != discovery.Healthy || found.live != nil && mayFailLater(found.live) {
+			c.open = append(c.open, found.watched)
+		}
+		delete(c.notes, found.watched.Key)
+		if found.note != "" {
+			c.notes[found.watched.Key] = found.note
+		}
+	}
+	if unreadable != nil {
+		return c.verdictOf(ctx, unreadable)
+	}
+	if len(unhealthy) == 0 {
+		return Verdict{Health: discovery.Healthy}
+	}
+	c.askPods(ctx, unhealthy)
+	c.failHopeless(unhealthy, time.Now())
+	// Among equals the choice goes by name, so that it holds still from poll to poll.
+	return c.verdictOf(ctx, slices.MinFunc(unhealthy, func(a, b *finding) int {
+		return cmp.Or(cmp.Compare(b.urgency(), a.urgency()), object.CompareKeys(a.watched.Key, b.watched.Key))
+	}))
+}
+
+// lookAtAll also returns the first finding whose object could not be read. That cuts the other reads short.
+func (c *HealthCheck) lookAtAll(ctx context.Context) (findings []*finding, unreadable *finding) {
 	readCtx, giveUp := context.WithCancel(ctx)
 	defer giveUp()
 	var mu sync.Mutex
-	var stillOpen []Watched
-	var worst *finding
 	async.Each(c.open, object.AtOnce, func(watched Watched) {
 		found, err := c.look(readCtx, watched)
+		isUnfinishedJob := found.live != nil && watched.GroupKind() == object.JobKind && !kube.EndOfJob(found.live).IsKnown()
+		if isUnfinishedJob && watched.job == nil && watched.DeletedUID == "" {
+			found.watched.job = watchJob(ctx, c.client, watched.Address, found.live.GetUID(), "")
+		}
 		mu.Lock()
 		defer mu.Unlock()
-		if found.Health != discovery.Healthy || found.live != nil && mayFailLater(found.live) {
-			stillOpen = append(stillOpen, watched)
-		}
-		if found.replaces(worst) {
-			worst = &found
-		}
-		if err != nil {
-			giveUp() // only now, so that the reads which this cuts short do not hide the cause
+		findings = append(findings, found)
+		if err != nil && unreadable == nil {
+			unreadable = found
+			giveUp()
 		}
 	})
-	c.open = stillOpen
-	if worst == nil {
-		return Verdict{Health: discovery.Healthy}
-	}
-	return Verdict{Health: worst.Health, Reason: worst.watched.String() + ": " + worst.Reason + c.latestWarning(ctx, worst)}
+	return findings, unreadable
 }
 
-// look also returns the error of the read, which the finding reports as a failure.
-func (c *HealthCheck) look(ctx context.Context, watched Watched) (finding, error) {
+// look also returns the error of the read. A slow or busy server is waited for, and any other error is a failure.
+func (c *HealthCheck) look(ctx context.Context, watched Watched) (*finding, error) {
+	found := &finding{watched: watched}
 	live, err := c.client.Get(ctx, watched.Path())
 	if err != nil {
-		reason := "cannot be read: " + watched.Scrub(err.Error(), nil)
-		return finding{watched: watched, Verdict: Verdict{Health: discovery.Failed, Reason: reason}}, err
+		found.judgement = failed("cannot be read: " + err.Error())
+		if kube.IsTransient(err) || kube.IsSlow(err) {
+			found.Health = discovery.Progressing
+		}
+		return found, err
 	}
-	return finding{watched: watched, live: live, Verdict: healthOf(c.registry, watched, live)}, nil
+	found.live = live
+	if watched.job != nil && live != nil {
+		watched.job.note(live) // the watch may lag, or be forbidden
+	}
+	found.judgement = judge{client: c.client, registry: c.registry, plannedRules: c.PlannedRules}.object(ctx, watched, live)
+	return found, nil
 }
 
-// latestWarning gives the object's newest warning event as a clause to add to a reason, or "".
+// askPods adds the trouble of its pods to each finding that has some.
+func (c *HealthCheck) askPods(ctx context.Context, unhealthy []*finding) {
+	pause := min(maxPodsPause, time.Since(c.started)/podsPauseDivisor)
+	asked := map[*podstatus.Workload]*finding{}
+	for _, found := range unhealthy {
+		if found.live == nil || found.watched.DeletedUID != "" {
+			continue
+		}
+		known, isKnown := c.pods[found.watched.Key]
+		workload := podstatus.WorkloadOf(found.live)
+		switch {
+		case found.watched.GroupKind() == object.PodKind:
+			found.pods = podstatus.OfPod(found.live, time.Now())
+		case isKnown && known.generation == found.live.GetGeneration() && time.Since(known.made) < pause:
+			found.pods = known.Trouble
+		case workload != nil && !c.podsForbidden:
+			asked[workload] = found
+		}
+	}
+	troubles, err := podstatus.Diagnose(ctx, c.client, slices.Collect(maps.Keys(asked)))
+	if len(asked) > 0 && len(troubles) == 0 && apierrors.IsForbidden(err) {
+		c.podsForbidden = true
+	}
+	for workload, found := range asked {
+		found.pods = troubles[workload]
+		c.pods[found.watched.Key] = diagnosis{Trouble: found.pods, generation: found.live.GetGeneration(), made: time.Now()}
+	}
+}
+
+// failHopeless turns the findings into failures whose pods are not going to recover.
+func (c *HealthCheck) failHopeless(unhealthy []*finding, now time.Time) {
+	for _, found := range unhealthy {
+		if found.Health == discovery.Progressing && found.pods.Summary == "" {
+			c.lastStarting[found.watched.Key] = now
+		}
+	}
+	for _, found := range unhealthy {
+		severity := found.pods.Severity
+		if severity == podstatus.Permanent || severity == podstatus.Persistent && !c.mayAwaitOthers(found.watched.Key, now) {
+			found.Health = discovery.Failed
+		}
+	}
+}
+
+// mayAwaitOthers reports whether an object's pods may only lack another object of the check, such as a database or the
+// Secret that a Job makes. A kubelet's pauses double, so once that is there they get as long again as it has taken.
+func (c *HealthCheck) mayAwaitOthers(key object.Key, now time.Time) bool {
+	for other, lastStarting := range c.lastStarting {
+		if other != key && now.Sub(lastStarting) <= lastStarting.Sub(c.started) {
+			return true
+		}
+	}
+	return false
+}
+
+func (c *HealthCheck) verdictOf(ctx context.Context, found *finding) Verdict {
+	reason := printable.Join("; ", found.Reason, found.pods.String(), c.latestWarning(ctx, found))
+	reason = printable.Line(found.watched.Scrub(reason, found.live))
+	return Verdict{Health: found.Health, Reason: found.watched.String() + ": " + reason}
+}
+
+// latestWarning gives the object's newest warning event, or "".
 func (c *HealthCheck) latestWarning(ctx context.Context, found *finding) string {
 	if found.live == nil {
 		return ""
@@ -126,46 +273,20 @@ func (c *HealthCheck) latestWarning(ctx context.Context, found *finding) string 
 	events, _ := c.client.Events(ctx, found.live) // they only explain, and may be forbidden
 	for _, event := range events {
 		if event.Type == corev1.EventTypeWarning {
-			return "; " + event.Reason + ": " + printable.Line(found.watched.Scrub(event.Message, found.live))
+			return event.Reason + ": " + event.Message
 		}
 	}
 	return ""
 }
 
-// mayFailLater is false for an object with no status and no generation, and for
-// a Job that has completed, which Kubernetes may delete while the batch soaks.
+// mayFailLater is false for an object with no status and no generation, and for a Job
+// or a Pod that has completed, which Kubernetes may delete while the batch soaks.
 func mayFailLater(live *unstructured.Unstructured) bool {
-	if live.GroupVersionKind().GroupKind() == object.JobKind {
-		return kube.Condition(live, "Complete").Status != "True"
+	switch live.GroupVersionKind().GroupKind() {
+	case object.JobKind:
+		return !kube.EndOfJob(live).Completed
+	case object.PodKind:
+		return phaseOf(live) != string(corev1.PodSucceeded)
 	}
 	return live.Object["status"] != nil || live.GetGeneration() > 0
-}
-
-// healthOf judges an object. live is nil if the object is missing.
-func healthOf(registry *discovery.Registry, watched Watched, live *unstructured.Unstructured) Verdict {
-	switch {
-	case watched.DeletedUID != "" && (live == nil || live.GetUID() != watched.DeletedUID):
-		return Verdict{Health: discovery.Healthy}
-	case live == nil:
-		return Verdict{Health: discovery.Failed, Reason: "has been deleted"}
-	case watched.DeletedUID != "":
-		return Verdict{Health: discovery.Progressing, Reason: "is being deleted" + object.FinalizerClause(live)}
-	}
-	if accessor, err := registry.Get(watched.GroupVersionKind(), nil); err == nil {
-		workload := accessor.Read(live)
-		return Verdict{Health: workload.Health, Reason: workload.Reason}
-	}
-	if seen := kube.Condition(live, "Ready").ObservedGeneration; seen != 0 && seen < live.GetGeneration() {
-		return Verdict{Health: discovery.Progressing, Reason: "its controller has not seen the newest generation"}
-	}
-	result, err := status.Compute(live)
-	switch {
-	case err != nil:
-		return Verdict{Health: discovery.HealthUnknown, Reason: err.Error()}
-	case result.Status == status.CurrentStatus:
-		return Verdict{Health: discovery.Healthy}
-	case result.Status == status.FailedStatus:
-		return Verdict{Health: discovery.Failed, Reason: result.Message}
-	}
-	return Verdict{Health: discovery.Progressing, Reason: result.Message}
 }

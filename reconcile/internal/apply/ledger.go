@@ -199,6 +199,43 @@ func (l *ledger) completeInventory(ctx context.Context) error {
 	return nil
 }
 
+// recordJobs takes the lock again, if a Job has been seen to end since its entry was written.
+func (l *ledger) recordJobs(ctx context.Context, client kube.Client) error {
+	states := map[*Task]store.JobState{}
+	for _, task := range l.tasks {
+		if state, isNew := task.unrecordedJobState(); isNew {
+			states[task] = state
+		}
+	}
+	if len(states) == 0 {
+		return nil
+	}
+	if err := l.acquire(ctx, client, func(error) {}); err != nil { // the client refuses to write once the lock is lost
+		return err
+	}
+	defer l.release(ctx)
+	// This applies nothing, so the inventory keeps the name of the run that did. otherRun goes by it, here and in other runs.
+	lastRun, _, err := l.location.LastWrite(ctx, l.client)
+	if err != nil {
+		return err
+	}
+	_, err = l.inventory.Update(ctx, l.client, lastRun, func(inventory *store.Inventory) {
+		for task, state := range states {
+			if entry := inventory.Entries[task.Key]; entry.UID == task.written.entry.UID {
+				entry.JobState = state
+				inventory.Entries[task.Key] = entry
+			}
+		}
+	})
+	if err != nil {
+		return err
+	}
+	for task, state := range states {
+		task.written.entry.JobState = state
+	}
+	return nil
+}
+
 // obsoleteEntries returns those that the plan found to stand for nothing. A pending one is looked
 // at again: the run that entered it may have created the object since, and died before it could say so.
 func (l *ledger) obsoleteEntries(ctx context.Context) []object.Key {

@@ -88,7 +88,11 @@ func (r *Runner) runStep(current *attempt, step Step, part Part) {
 		if !step.SharesSurvey || current.survey == nil {
 			current.survey = diff.NewSurvey(current.client, step.Tasks[0].Member().Catalog)
 		}
-		async.Each(step.Tasks, object.AtOnce, current.perform)
+		async.Each(step.Tasks, object.AtOnce, func(task *Task) {
+			task.isGated = part == BeforeGate
+			current.perform(task)
+			task.watchIfJob(current.runCtx, newClient(r.options.Fleet, task.Member()))
+		})
 	case AwaitGone:
 		awaitGone(current, step)
 	}
@@ -143,10 +147,8 @@ func endOvertakenDeletes(ctx context.Context, records *ledger, tasks []*Task) er
 
 // closeLedgers leaves the records in order even after an abort, if that does not take long.
 func (r *Runner) closeLedgers(current *attempt) {
-	ctx, cancel := context.WithCancel(context.WithoutCancel(current.ctx))
+	ctx, cancel := withGrace(current.ctx)
 	defer cancel()
-	stopTimer := context.AfterFunc(current.ctx, func() { time.AfterFunc(store.LeaseMargin, cancel) })
-	defer stopTimer()
 	var closing async.Group
 	for _, records := range r.ledgers {
 		closing.Go(func() {
@@ -156,4 +158,28 @@ func (r *Runner) closeLedgers(current *attempt) {
 		})
 	}
 	closing.Wait()
+}
+
+// RecordJobs enters in the inventories how the self-cleaning Jobs have ended that a gate has waited for.
+// It sends nothing if there is nothing new. Like closeLedgers, it goes on for a moment after ctx has ended.
+func (r *Runner) RecordJobs(runCtx context.Context) {
+	ctx, cancel := withGrace(runCtx)
+	defer cancel()
+	for _, records := range r.ledgers {
+		client := newClient(r.options.Fleet, records.tasks[0].Member())
+		client.Writable = true
+		if err := records.recordJobs(ctx, client); err != nil {
+			r.options.OnError("how its Jobs ended could not be recorded, so a plan may offer them again: " + err.Error())
+		}
+	}
+}
+
+// withGrace returns a context that outlasts its parent by the margin of a lease.
+func withGrace(parent context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(parent))
+	stopTimer := context.AfterFunc(parent, func() { time.AfterFunc(store.LeaseMargin, cancel) })
+	return ctx, func() {
+		stopTimer()
+		cancel()
+	}
 }

@@ -5,11 +5,13 @@
 package apply
 
 import (
+	"context"
 	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"fleetdeck/fleet"
+	"fleetdeck/internal/k8s/kube"
 	"fleetdeck/reconcile/internal/diff"
 	"fleetdeck/reconcile/internal/object"
 	"fleetdeck/reconcile/internal/store"
@@ -40,6 +42,10 @@ type Task struct {
 	recorded bool
 	// written is set if the object is still there after the write.
 	written *written
+	// isGated is true if a health gate follows the write.
+	isGated bool
+	// job is set once a Job has been written that a gate will wait for.
+	job *jobWatch
 }
 
 // Ending is how a task ended. It is zero until then.
@@ -52,6 +58,10 @@ type Ending struct {
 type written struct {
 	entry   store.Entry
 	content object.Digest
+	// resourceVersion is where a watch of the object starts.
+	resourceVersion string
+	// jobEnd is known for a Job that had ended before the write.
+	jobEnd kube.JobEnd
 }
 
 // Member returns the member as it was when the task was planned.
@@ -88,7 +98,59 @@ func (t *Task) Reopen() {
 
 // noteWritten keeps what later steps need to know of the object that a write has left.
 func (t *Task) noteWritten(entry store.Entry, live *unstructured.Unstructured) {
-	t.written = &written{entry: entry, content: write.GuardOf(t.Object, live).ContentDigest}
+	left := &written{
+		entry:           entry,
+		content:         write.GuardOf(t.Object, live).ContentDigest,
+		resourceVersion: live.GetResourceVersion(),
+	}
+	if t.GroupKind() == object.JobKind {
+		left.jobEnd = kube.EndOfJob(live)
+	}
+	if t.ClaimsObject() && object.IsSelfCleaningJob(live.Object) {
+		left.entry.Job = diff.JobDigest(t.Object)
+		left.entry.JobState = t.jobState(left.jobEnd)
+	}
+	t.written = left
+}
+
+func (t *Task) jobState(end kube.JobEnd) store.JobState {
+	switch {
+	case end.Completed:
+		return store.JobCompleted
+	case end.Failure != "":
+		return store.JobFailed
+	case t.isGated:
+		return store.JobAwaited
+	}
+	return store.JobNotAwaited
+}
+
+// watchIfJob starts to follow a Job that the task has written, if a gate is going to ask how it ended.
+func (t *Task) watchIfJob(ctx context.Context, client kube.Client) {
+	if !t.isGated || t.GroupKind() != object.JobKind || t.isDelete() || t.isNotDone() || t.written == nil {
+		return
+	}
+	if t.written.jobEnd.IsKnown() {
+		t.job = endedJob(t.written.jobEnd)
+	} else {
+		t.job = watchJob(ctx, client, t.Address, t.written.entry.UID, t.written.resourceVersion)
+	}
+}
+
+// unrecordedJobState returns the state that the task's Job has been seen in, if the inventory lacks that.
+func (t *Task) unrecordedJobState() (state store.JobState, isNew bool) {
+	if t.job == nil || t.written.entry.Job == "" {
+		return "", false
+	}
+	state = t.jobState(t.job.seenEnd())
+	return state, state != t.written.entry.JobState
+}
+
+// Watched returns what to check once the task is done.
+func (t *Task) Watched() Watched {
+	watched := WatchedAfter(t.Operation)
+	watched.job = t.job
+	return watched
 }
 
 func (t *Task) isPending() bool { return t.Outcome() == object.Pending }

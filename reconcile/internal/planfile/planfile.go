@@ -35,6 +35,7 @@ type File struct {
 	Allow  object.Consent `json:"allow,omitempty"`
 	Salt   string         `json:"salt"`
 	Waves  []Wave         `json:"waves,omitempty"`
+	Health []HealthRule   `json:"health,omitempty"`
 	Units  []Unit         `json:"units"`
 	// Failures has an entry for each member that could not be planned in full.
 	Failures map[string]Failure `json:"failures,omitempty"`
@@ -107,6 +108,14 @@ type Wave struct {
 	Percent bool          `json:"percent,omitempty"`
 	Timeout time.Duration `json:"timeoutNs,omitempty"`
 	Soak    time.Duration `json:"soakNs,omitempty"`
+}
+
+// HealthRule is the rule that the settings had for one of the plan's kinds.
+type HealthRule struct {
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
+	Healthy    string `json:"healthy"`
+	Failed     string `json:"failed,omitempty"`
 }
 
 // Failure is why some bundles could not be planned on a member.

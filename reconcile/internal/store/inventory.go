@@ -42,7 +42,23 @@ type Entry struct {
 	Shared string `json:"shared,omitempty"`
 	// Unplanned has, one to a line, the paths of the fields that the last write stored and its dry-run had not shown.
 	Unplanned string `json:"unplanned,omitempty"`
+	// Job is the digest of the manifest of a Job that cleans up after itself. The entry outlives such a Job.
+	Job      string   `json:"job,omitempty"`
+	JobState JobState `json:"jobState,omitempty"`
 }
+
+// JobState is what runs have seen of a Job that cleans up after itself.
+type JobState string
+
+// The states of a Job.
+const (
+	// JobNotAwaited is that of a Job which was written without a health gate.
+	JobNotAwaited JobState = ""
+	// JobAwaited is recorded with the write, so it stays if the run stops before the Job has ended.
+	JobAwaited   JobState = "awaited"
+	JobCompleted JobState = "completed"
+	JobFailed    JobState = "failed"
+)
 
 // IsZero reports whether the inventory lacks the object.
 func (e Entry) IsZero() bool { return e == Entry{} }

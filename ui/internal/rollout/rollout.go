@@ -88,8 +88,8 @@ func describeState(progress *reconcile.Progress) string {
 	return "under way"
 }
 
-// describeErrorsAndWaits returns where a run has halted, its errors, and what its members wait for.
-// It adds waits only up to maxLines.
+// describeErrorsAndWaits returns where a run has halted, its errors, what its members wait for, and its notices.
+// It adds waits and notices only up to maxLines.
 func describeErrorsAndWaits(progress *reconcile.Progress, maxLines int) []screen.Text {
 	var lines []screen.Text
 	isHalted := progress.Halted != ""
@@ -99,12 +99,14 @@ func describeErrorsAndWaits(progress *reconcile.Progress, maxLines int) []screen
 	for _, problem := range progress.Errors {
 		lines = append(lines, screen.Bad.Text(problem.String()))
 	}
-	if isHalted {
-		return lines
-	}
 	for _, stop := range progress.Stops {
-		if wait := progress.Waits[stop.Member]; wait != "" && len(lines) < maxLines {
+		if wait := progress.Waits[stop.Member]; wait != "" && !isHalted && len(lines) < maxLines {
 			lines = append(lines, screen.Warn.Text(stop.Member+": "+wait))
+		}
+	}
+	for _, notice := range progress.Notices {
+		if len(lines) < maxLines {
+			lines = append(lines, screen.Plain.Text("note: "+notice.String()))
 		}
 	}
 	return lines

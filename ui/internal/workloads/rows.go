@@ -1,6 +1,7 @@
 package workloads
 
 import (
+	"cmp"
 	"strings"
 
 	"fleetdeck/discovery"
@@ -10,7 +11,7 @@ import (
 )
 
 var (
-	workloadHeadings = []string{"WORKLOAD", "ON", "READY", "HEALTH", "IMAGES", "DIFFERS ON"}
+	workloadHeadings = []string{"WORKLOAD", "ON", "READY", "HEALTH", "IMAGES", "DIFFERS ON", "REASON"}
 	instanceHeadings = []string{screen.ClusterColumn, "READY", "UPDATED", "HEALTH", "IMAGES", "NOTE"}
 )
 
@@ -31,6 +32,7 @@ func workloadRow(workload *inspect.Row) screen.Row {
 		healthCells[workload.Health],
 		screen.Plain.Text(shortImages(workload.Images)),
 		screen.Warn.Text(printable.FirstFew(workload.MembersWithOtherImages(), maxDifferingNames)),
+		screen.Warn.Text(workload.Reason),
 	}}
 }
 
@@ -48,7 +50,7 @@ func instanceRows(workload *inspect.Row) []screen.Row {
 			screen.Plain.Textf("%d", instance.Updated),
 			healthCells[instance.Health],
 			images,
-			screen.Plain.Text(instance.Reason),
+			screen.Plain.Text(cmp.Or(instance.Reason, instance.Note)),
 		}})
 	}
 	return rows

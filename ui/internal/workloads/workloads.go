@@ -2,6 +2,7 @@
 package workloads
 
 import (
+	"cmp"
 	"strings"
 
 	tea "github.com/charmbracelet/bubbletea"
@@ -133,10 +134,11 @@ func (v *View) detailLines(workload *inspect.Row) []screen.Text {
 
 // instanceNote gives the reason for the health of a workload on one member, and its images if they are not the usual ones.
 func instanceNote(instance inspect.Instance) string {
+	reason := printable.Join(": ", cmp.Or(instance.Reason, instance.Note), instance.Detail)
 	if !instance.HasOtherImages {
-		return instance.Reason
+		return reason
 	}
-	return strings.TrimSuffix("runs "+strings.Join(instance.Images, " ")+"; "+instance.Reason, "; ")
+	return printable.Join("; ", "runs "+strings.Join(instance.Images, " "), reason)
 }
 
 // Perform implements screen.Screen.
