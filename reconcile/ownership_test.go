@@ -160,7 +160,7 @@ func TestWhatWasAddedByHandIsListedAndCanBeRemoved(t *testing.T) {
 
 func TestAnotherToolsObjectIsBlockedUntilAdopted(t *testing.T) {
 	r := newRig(t, "eu").named()
-	argo := Annotated(ConfigMap("argo", "1"), "argocd.argoproj.io/tracking-id", "shop:/ConfigMap:a/b")
+	argo := Annotated(ConfigMap("argo", "1"), "argocd.argoproj.io/tracking-id", "shop:/ConfigMap:"+string(r.Space)+"/argo")
 	helm := Annotated(ConfigMap("helm", "1"), "meta.helm.sh/release-name", "shop")
 	r.first.Apply("other", r.In(argo+helm+ConfigMap("flux", "1")+ConfigMap("plain", "1")))
 	r.first.Edit("other", r.ConfigMap("flux"), `{"metadata":{"labels":{"kustomize.toolkit.fluxcd.io/name":"apps"}}}`)

@@ -26,13 +26,15 @@ type Standing struct {
 	// Failed is true if any part of it could not be planned.
 	Failed  bool
 	Changes int
+	// HandEdits counts the objects that have fields added by hand. Those are not pending.
+	HandEdits int
 	// Protected is true if writing to it needs AllowProtected.
 	Protected bool
 	// Through names another context for the same cluster, under which its changes are listed.
 	Through string
 }
 
-// InSync is true only for a member that is known to need nothing.
+// InSync is true only for a member that is known to need nothing. It may have hand edits.
 func (s Standing) InSync() bool { return !s.Planning && !s.Failed && s.Changes == 0 }
 
 // Plan is how the fleet differs from a Spec at one moment. It must not be changed.
@@ -185,6 +187,7 @@ func (p *Plan) commit() string {
 func (p *Plan) addResults(member string, results []*diff.Result, standing Standing) {
 	for _, result := range results {
 		standing.Changes += len(result.Operations)
+		standing.HandEdits += len(result.HandEdits)
 		standing.Protected = standing.Protected || result.Target.Protected()
 		if result.Err != nil {
 			standing.Failed = true

@@ -102,7 +102,7 @@ func newPlanReader(saved *SavedPlan) *planReader {
 
 func (r *planReader) planMember(ctx context.Context, snapshot *fleet.Snapshot, name string, options diff.Options) []*diff.Result {
 	var units []*restoredUnit
-	var prerequisites []object.Key
+	var prerequisites []*desired.Object
 	for _, saved := range r.file.Units {
 		if saved.Member == name {
 			unit := r.restoreUnit(ctx, r.emptyTarget(snapshot, saved), saved)

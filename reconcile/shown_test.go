@@ -106,7 +106,8 @@ func TestAdoptingRemovesTheFormerToolsFields(t *testing.T) {
 		t.Run(tool, func(t *testing.T) {
 			r := newRig(t, "eu").named()
 			r.options.Allow = reconcile.AllowAdopt
-			theirs := Annotated(Deployment("web", "web:1"), "argocd.argoproj.io/tracking-id", "shop:apps/Deployment:x/web")
+			id := "shop:apps/Deployment:" + string(r.Space) + "/web"
+			theirs := Annotated(Deployment("web", "web:1"), "argocd.argoproj.io/tracking-id", id)
 			r.first.Apply(tool, r.In(theirs)+"      - {name: sidecar, image: sidecar}\n")
 			r.first.Edit("autoscaler", r.Deployment("web"), `{"metadata":{"annotations":{"set-by":"controller"}}}`)
 			plan := r.save(Deployment("web", "web:1")).plan()

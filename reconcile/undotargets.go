@@ -35,7 +35,7 @@ func undoTargets(member *fleet.Member, aliases []*fleet.Member, revisions []*sto
 		}
 	}
 	targets := make([]*desired.Target, len(revisions))
-	var prerequisites []object.Key
+	var prerequisites []*desired.Object
 	for i, revision := range revisions {
 		targets[i] = &desired.Target{
 			Member:       member,

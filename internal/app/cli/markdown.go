@@ -7,6 +7,7 @@ import (
 
 	"fleetdeck/internal/app/report"
 	"fleetdeck/internal/base/printable"
+	"fleetdeck/internal/k8s/fields"
 	"fleetdeck/reconcile"
 )
 
@@ -29,7 +30,10 @@ func planMarkdown(plan *reconcile.Plan) string {
 		comment.addBlock("text", overview, maxOverviewLines)
 	}
 	for _, change := range plan.Changes {
-		comment.addBlock("diff", changeLines(change), maxLinesPerChange)
+		comment.addBlock("diff", changeLines(report.Heading(change), change, report.Diff(change)), maxLinesPerChange)
+	}
+	for _, edit := range plan.HandEdits {
+		comment.addBlock("diff", changeLines(report.HandHeading(edit), edit, report.HandDiff(edit)), maxLinesPerChange)
 	}
 	return comment.text.String() + comment.cutNotice()
 }
@@ -46,15 +50,18 @@ func overviewLines(plan *reconcile.Plan) []string {
 	for _, change := range plan.Changes {
 		lines = append(lines, report.Mark(change.Action)+" "+report.Heading(change))
 	}
+	for _, edit := range plan.HandEdits {
+		lines = append(lines, report.HandMark+" "+report.HandHeading(edit))
+	}
 	return lines
 }
 
-func changeLines(change *reconcile.Change) []string {
-	lines := []string{"@@ " + report.Heading(change) + " @@", "# " + printable.FirstFew(change.Members, maxMembersInHeader)}
+func changeLines(heading string, change *reconcile.Change, diff []fields.Line) []string {
+	lines := []string{"@@ " + heading + " @@", "# " + printable.FirstFew(change.Members, maxMembersInHeader)}
 	for _, note := range report.Notes(change) {
 		lines = append(lines, "# "+note)
 	}
-	for _, line := range report.Diff(change) {
+	for _, line := range diff {
 		lines = append(lines, line.String())
 	}
 	return lines

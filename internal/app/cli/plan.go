@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/yaml"
 
+	"fleetdeck/internal/app/report"
 	"fleetdeck/reconcile"
 )
 
@@ -31,7 +32,8 @@ type changeJSON struct {
 
 type planCommand struct {
 	*app
-	outFile string
+	outFile         string
+	failOnHandEdits bool
 }
 
 func newPlanCommand(a *app) *cobra.Command {
@@ -44,6 +46,8 @@ func newPlanCommand(a *app) *cobra.Command {
 		RunE:    c.run,
 	}
 	cmd.Flags().StringVar(&c.outFile, "out", "", "save the plan in this `file`, for apply --plan")
+	cmd.Flags().BoolVar(&c.failOnHandEdits, "fail-on-hand-edits", false,
+		"exit with 1 for fields that were added by hand, as for a pending change")
 	return cmd
 }
 
@@ -74,7 +78,7 @@ func (c *planCommand) run(cmd *cobra.Command, _ []string) error {
 	switch {
 	case len(plan.Errors) > 0 || slices.ContainsFunc(plan.Changes, isBlocked):
 		return exitIncomplete
-	case len(plan.Changes) > 0:
+	case len(plan.Changes) > 0, c.failOnHandEdits && len(plan.HandEdits) > 0:
 		return exitNo
 	}
 	return nil
@@ -117,8 +121,7 @@ func changesAsJSON(changes []*reconcile.Change) []changeJSON {
 			Reason:   change.Reason,
 			Warnings: nonNil(change.Warnings),
 		}
-		if change.Action == reconcile.Create {
-			_, manifest := change.YAML(change.Members[0])
+		if manifest := report.NewManifest(change); manifest != "" {
 			printed.Manifest, _ = yaml.YAMLToJSON([]byte(manifest)) // it cannot fail, as the YAML was made from JSON
 		}
 		all = append(all, printed)

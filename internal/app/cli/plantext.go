@@ -49,12 +49,16 @@ func rolloutLines(plan *reconcile.Plan) []string {
 
 // planConclusion sums a plan up in one line.
 func planConclusion(plan *reconcile.Plan) string {
-	if len(plan.Changes) > 0 {
-		return "Plan: " + report.Total(plan.Changes) + "."
+	inSync := printable.Count(report.CountInSync(plan), "cluster")
+	handEdits := ""
+	if len(plan.HandEdits) > 0 {
+		handEdits = ", apart from " + report.HandTotal(plan.HandEdits)
 	}
-	inSync := report.CountInSync(plan)
-	if len(plan.Errors) > 0 {
-		return "The plan is incomplete. " + printable.Count(inSync, "cluster") + " known to be in sync."
+	switch {
+	case len(plan.Changes) > 0:
+		return "Plan: " + report.Total(plan.Changes) + handEdits + "."
+	case len(plan.Errors) > 0:
+		return "The plan is incomplete. " + inSync + " known to be in sync" + handEdits + "."
 	}
-	return "No changes. " + printable.Count(inSync, "cluster") + " in sync."
+	return "No changes. " + inSync + " in sync" + handEdits + "."
 }

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"fleetdeck/internal/base/printable"
 	"fleetdeck/internal/k8s/fields"
 	"fleetdeck/reconcile"
@@ -43,10 +45,21 @@ func Notes(c *reconcile.Change) []string {
 	return notes
 }
 
-// Diff gives a change field by field, or a create as its manifest.
+// NewManifest returns the YAML of an object that does not exist yet, or "". A replace has one where it takes another's place.
+func NewManifest(c *reconcile.Change) string {
+	if c.Action != reconcile.Create && c.Action != reconcile.Replace {
+		return ""
+	}
+	before, after := c.YAML(c.Members[0])
+	if before != "" {
+		return ""
+	}
+	return after
+}
+
+// Diff gives a change field by field, or a new object as its manifest.
 func Diff(c *reconcile.Change) []fields.Line {
-	if c.Action == reconcile.Create {
-		_, manifest := c.YAML(c.Members[0])
+	if manifest := NewManifest(c); manifest != "" {
 		return fields.Marked('+', manifest)
 	}
 	var lines []fields.Line
@@ -85,6 +98,15 @@ const HandMark = "h"
 func HandHeading(c *reconcile.Change) string {
 	clusters := printable.Count(len(c.Members), "cluster")
 	return printable.Line(fmt.Sprintf("%s: added by hand on %s, not pending", c.Ref, clusters))
+}
+
+// HandTotal counts hand edits, as in "2 hand edits on 3 clusters".
+func HandTotal(edits []*reconcile.Change) string {
+	members := sets.New[string]()
+	for _, edit := range edits {
+		members.Insert(edit.Members...)
+	}
+	return printable.Count(len(edits), "hand edit") + " on " + printable.Count(members.Len(), "cluster")
 }
 
 // HandDiff shows the fields of a hand edit as they are. Diff would show them as being removed.

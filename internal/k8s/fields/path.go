@@ -49,6 +49,15 @@ func (p Path) Names() []string {
 	return names
 }
 
+// Overlaps reports whether two paths are the same, or one leads on from the other.
+func (p Path) Overlaps(other Path) bool {
+	shared := min(len(p), len(other))
+	return p[:shared].String() == other[:shared].String()
+}
+
+// IsCollection reports whether a path leads to a mapping whose entries have nothing to do with each other, as labels do.
+func (p Path) IsCollection() bool { return slices.Contains(collections, p[len(p)-1].Name) }
+
 func (p Path) with(step Step) Path { return append(slices.Clip(p), step) }
 
 // These characters make the value of a key, or the name of a field, need quotes in a path.

@@ -3,8 +3,10 @@ package kube
 import (
 	"regexp"
 	"strconv"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/resource"
 )
 
 // This file reads the refusals of quotas, webhooks and admission policies. Like wording.go, it depends on their words.
@@ -26,6 +28,45 @@ func QuotaShortfall(err error) int {
 	limit, _ := strconv.Atoi(match[3])
 	return max(1, used+requested-limit)
 }
+
+// QuotaUse is how a request stands to one limit of a quota.
+type QuotaUse struct{ Requested, Used, Limit resource.Quantity }
+
+var quotaAmounts = regexp.MustCompile(`exceeded quota: .*requested: (\S+), used: (\S+), limited: (\S+)`)
+
+// ExceededQuota returns the limits that a request would have gone over, by the names of their resources.
+// It is empty for any other error.
+func ExceededQuota(err error) map[string]QuotaUse {
+	if !apierrors.IsForbidden(err) {
+		return nil
+	}
+	match := quotaAmounts.FindStringSubmatch(err.Error())
+	if match == nil {
+		return nil
+	}
+	used := amountsIn(match[2])
+	limits := amountsIn(match[3])
+	exceeded := map[string]QuotaUse{}
+	for name, requested := range amountsIn(match[1]) {
+		exceeded[name] = QuotaUse{Requested: requested, Used: used[name], Limit: limits[name]}
+	}
+	return exceeded
+}
+
+// amountsIn reads a list such as "pods=1,requests.cpu=500m".
+func amountsIn(list string) map[string]resource.Quantity {
+	amounts := map[string]resource.Quantity{}
+	for entry := range strings.SplitSeq(list, ",") {
+		name, text, _ := strings.Cut(entry, "=")
+		if amount, err := resource.ParseQuantity(text); err == nil {
+			amounts[name] = amount
+		}
+	}
+	return amounts
+}
+
+// IsSecondDefault reports whether a PriorityClass was refused because another is the default.
+func IsSecondDefault(err error) bool { return says(err, "is already marked as default") }
 
 var failedWebhook = regexp.MustCompile(`failed calling webhook "([^"]+)"`)
 

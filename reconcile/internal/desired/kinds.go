@@ -77,10 +77,10 @@ func (k *Kinds) Resolve(item *Item) *Object {
 	return resolved
 }
 
-// comesWithCRD reports whether the plan defines a kind that the member is known to lack in every version.
+// comesWithCRD reports whether the plan defines a kind that the member is known to lack, at least in this version.
 func (k *Kinds) comesWithCRD(gvk schema.GroupVersionKind) bool {
 	_, defined := k.defined[gvk]
-	return defined && len(k.catalog.Versions(gvk.GroupKind())) == 0 && k.catalog.Support(gvk) != discovery.Unknown
+	return defined && k.catalog.Support(gvk) != discovery.Unknown
 }
 
 // guess describes a kind that is not served. It is taken for namespaced, unless its other versions are not.
@@ -93,13 +93,11 @@ func (k *Kinds) guess(gvk schema.GroupVersionKind) discovery.Kind {
 }
 
 func (k *Kinds) whyNotServed(gvk schema.GroupVersionKind) string {
-	_, defined := k.defined[gvk]
-	switch support := k.catalog.Support(gvk); {
-	case support == discovery.Unknown:
+	support := k.catalog.Support(gvk)
+	if support == discovery.Unknown {
 		return fmt.Sprintf("API group %s is unknown there: its discovery failed", gvk.GroupVersion())
-	case defined:
-		return fmt.Sprintf("%s is not served there until its CRD is updated; apply that, then plan again", gvk.GroupVersion())
-	case support == discovery.OtherVersion:
+	}
+	if support == discovery.OtherVersion {
 		var versions []string
 		for _, kind := range k.catalog.Versions(gvk.GroupKind()) {
 			versions = append(versions, kind.GroupVersion().String())

@@ -32,7 +32,7 @@ type Object struct {
 	Place string
 	// Obstacle says why the member cannot take the object at all.
 	Obstacle string
-	// AwaitsCRD is true if the member does not serve the kind yet, and the same plan defines it.
+	// AwaitsCRD is true if the member does not serve the kind yet, or not in this version, and the same plan defines it.
 	AwaitsCRD bool
 	// Ignore has the paths of the fields to leave as they are, as the settings write them.
 	Ignore []string

@@ -59,7 +59,7 @@ func (in *Inputs) Targets() []*Target {
 		}
 	}
 	// One bundle's CRDs may define the kinds of another, so objects are resolved only now.
-	var prerequisites []object.Key
+	var prerequisites []*Object
 	for _, target := range targets {
 		if target.Through == "" && target.Err == nil {
 			resolveObjects(target, kinds)

@@ -20,7 +20,7 @@ type Target struct {
 	Bundle  *Bundle
 	Objects []*Object
 	// Prerequisites are those of all the member's targets. See the function of that name.
-	Prerequisites []object.Key
+	Prerequisites []*Object
 	// Neighbours tells what the other bundles ask of the member. It is nil where that does not matter.
 	Neighbours func() *Neighbours
 
@@ -76,16 +76,16 @@ func (t *Target) HasAlias(name string) bool {
 }
 
 // Prerequisites picks the objects without which the server may refuse others, such as Namespaces, CRDs and roles.
-func Prerequisites(objects []*Object) []object.Key {
-	var keys []object.Key
+func Prerequisites(objects []*Object) []*Object {
+	var prerequisites []*Object
 	for _, wanted := range objects {
 		writtenEarly := object.StageOf(wanted.GroupKind()) < object.StageRest
 		onlyData := wanted.GroupKind() == object.SecretKind || wanted.Kind == "ConfigMap"
 		if writtenEarly && !onlyData && wanted.Removal == "" {
-			keys = append(keys, wanted.Key)
+			prerequisites = append(prerequisites, wanted)
 		}
 	}
-	return keys
+	return prerequisites
 }
 
 // Neighbours is what each known bundle asks of one member. It tells an object that has moved from one that has gone.

@@ -1,6 +1,7 @@
 package diff
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -67,11 +68,16 @@ func labelPath(name string) fields.Path { return fields.Named("metadata", "label
 
 func annotationPath(name string) fields.Path { return fields.Named("metadata", "annotations", name) }
 
+const (
+	argoTool       = "Argo CD application"
+	argoTrackingID = "argocd.argoproj.io/tracking-id"
+)
+
 var toolMarks = []toolMark{
 	{"Flux Kustomization", labelPath("kustomize.toolkit.fluxcd.io/name")},
 	{"Flux HelmRelease", labelPath("helm.toolkit.fluxcd.io/name")},
-	{"Argo CD application", annotationPath("argocd.argoproj.io/tracking-id")},
-	{"Argo CD application", labelPath("argocd.argoproj.io/instance")},
+	{argoTool, annotationPath(argoTrackingID)},
+	{argoTool, labelPath("argocd.argoproj.io/instance")},
 	{"Helm release", annotationPath("meta.helm.sh/release-name")},
 }
 
@@ -83,9 +89,32 @@ var companionMarks = []fields.Path{
 	annotationPath("meta.helm.sh/release-namespace"),
 }
 
+// toolMarksOn returns the marks that an object carries, less Argo CD's if they were copied from another object.
+func toolMarksOn(live *unstructured.Unstructured) []toolMark {
+	return slices.DeleteFunc(slices.Clone(toolMarks), func(mark toolMark) bool {
+		_, isMarked := mark.path.Get(live.Object)
+		return !isMarked || mark.tool == argoTool && tracksOtherObject(live)
+	})
+}
+
+// trackingID matches "application:group/Kind:namespace/name". A name may hold colons.
+var trackingID = regexp.MustCompile(`^[^:]*:([^:/]*)/([^:/]*):([^:/]*)/(.*)$`)
+
+// tracksOtherObject reports whether an object has the tracking id of another, in which case Argo CD leaves it alone.
+// The id of an object without a namespace has that of its application.
+func tracksOtherObject(live *unstructured.Unstructured) bool {
+	match := trackingID.FindStringSubmatch(object.StringAt(live.Object, "metadata", "annotations", argoTrackingID))
+	if match == nil {
+		return false
+	}
+	sameKind := match[1] == live.GroupVersionKind().Group && match[2] == live.GetKind()
+	sameNamespace := match[3] == live.GetNamespace() || live.GetNamespace() == ""
+	return !sameKind || !sameNamespace || match[4] != live.GetName()
+}
+
 // otherTool names the tool whose marks an object carries. Inventories store these texts.
 func otherTool(live *unstructured.Unstructured) string {
-	for _, mark := range toolMarks {
+	for _, mark := range toolMarksOn(live) {
 		value := object.StringAt(live.Object, mark.path.Names()...)
 		if name, _, _ := strings.Cut(value, ":"); name != "" { // a tracking id goes on after the name
 			return mark.tool + " " + name
@@ -93,7 +122,7 @@ func otherTool(live *unstructured.Unstructured) string {
 	}
 	for _, manager := range fields.Managers(live.Object) {
 		if manager.Name == "argocd-controller" || manager.Name == "argocd-application-controller" {
-			return strings.TrimSpace("Argo CD application " + live.GetLabels()["app.kubernetes.io/instance"])
+			return strings.TrimSpace(argoTool + " " + live.GetLabels()["app.kubernetes.io/instance"])
 		}
 	}
 	return ""

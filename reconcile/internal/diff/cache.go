@@ -42,6 +42,7 @@ type comparison struct {
 	// operation is nil if the object is as it should be.
 	operation *Operation
 	handEdits *Operation
+	notices   []string
 	// keptBecause says why an object that should not exist stays.
 	keptBecause string
 	// gone is true if the object neither exists nor has to.

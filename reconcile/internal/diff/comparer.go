@@ -6,13 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"fleetdeck/internal/base/distinct"
-	"fleetdeck/internal/k8s/fields"
 	"fleetdeck/internal/k8s/kube"
 	"fleetdeck/reconcile/internal/desired"
 	"fleetdeck/reconcile/internal/object"
@@ -35,6 +33,9 @@ type Comparer struct {
 	options   Options
 	takes     takesRules
 	namesakes *namesakes
+	schemas   *schemaUpdates
+	// waiting has the objects for whose sake another is planned, only to see whether it frees what they need.
+	waiting []object.Key
 }
 
 // NewComparer plans against the target and the inventory of a result.
@@ -47,13 +48,14 @@ func NewComparer(client kube.Client, result *Result, options Options) *Comparer 
 		options:   options,
 		takes:     takesRules{survey: cmp.Or(options.survey, NewSurvey(client, target.Member.Catalog)), result: result},
 		namesakes: &namesakes{client: client, bundle: target.Bundle, inventory: result.Inventory},
+		schemas:   newSchemaUpdates(client, target),
 	}
 }
 
 // Replan plans the object of an operation again, against a newer state of it.
 func (c *Comparer) Replan(ctx context.Context, op *Operation, live *unstructured.Unstructured) (*Operation, error) {
 	if op.RemovesHandEdits {
-		return c.planHandEdits(ctx, op.Object, live)
+		return c.planHandEdits(ctx, op.Object, live, nil)
 	}
 	return c.plan(ctx, op.Object, live)
 }
@@ -68,7 +70,8 @@ func (c *Comparer) readAndPlan(ctx context.Context, wanted *desired.Object) (*Op
 		wanted = wanted.WithManifest(desired.NewManifest(content))
 	}
 	if wanted.AwaitsCRD {
-		return newUnvalidatedCreate(wanted, "its CRD"), nil, nil
+		op, err := c.planUnserved(ctx, wanted)
+		return op, nil, err
 	}
 	for range readAttempts {
 		live, err := c.client.Get(ctx, wanted.Path())
@@ -103,7 +106,13 @@ func (c *Comparer) plan(ctx context.Context, wanted *desired.Object, live *unstr
 
 func (c *Comparer) planCreate(ctx context.Context, wanted *desired.Object) (*Operation, error) {
 	op := newCreate(wanted)
-	after, err := c.dryRun(ctx, op, nil)
+	after, err := op.tryWrite(ctx, c.client, nil)
+	create := op.Write.(write.Create)
+	if content, hadNulls := write.WithoutRefusedNulls(create.Content, err); hadNulls {
+		create.Content = content
+		op.Write = create
+		after, err = op.tryWrite(ctx, c.client, nil)
+	}
 	if err == nil {
 		if overruled := overruledValues(wanted.Content, after.Object); len(overruled) > 0 {
 			op.Notes = append(op.Notes, "is stored otherwise than the manifest says: "+describeStored(wanted, overruled))
@@ -120,12 +129,30 @@ func (c *Comparer) planCreate(ctx context.Context, wanted *desired.Object) (*Ope
 			return c.planCreateWithNewAddresses(ctx, wanted.WithManifest(without))
 		}
 	}
+	return c.planRefusedCreate(ctx, op, err)
+}
+
+// planRefusedCreate goes on with a create if another part of the plan lifts the server's refusal.
+func (c *Comparer) planRefusedCreate(ctx context.Context, op *Operation, refusal error) (*Operation, error) {
+	wanted := op.Object
 	for _, prerequisite := range c.target.Prerequisites {
-		if kube.IsMissingDependency(err, prerequisite.Kind, prerequisite.Name) {
+		if kube.IsMissingDependency(refusal, prerequisite.Kind, prerequisite.Name) {
 			return newUnvalidatedCreate(wanted, prerequisite.String()), nil
 		}
 	}
-	return blockedByServer(wanted, nil, c.withCRDAdvice(wanted, err))
+	if c.schemas.mayLift(ctx, wanted, refusal) {
+		return newAwaitedCreate(wanted, crdUpdate), nil
+	}
+	room, err := c.findRoom(ctx, wanted, nil, refusal)
+	switch {
+	case err != nil:
+		return blockedByServer(wanted, nil, err)
+	case room.needsDeletes():
+		return c.planDisplacing(ctx, op, nil, room)
+	case room != nil:
+		return newAwaitedCreate(wanted, room.awaited()), nil
+	}
+	return blockedByServer(wanted, nil, refusal)
 }
 
 // notesOnFormerLife say what a create has to do with an earlier object of its name.
@@ -161,36 +188,101 @@ func (c *Comparer) planUpdate(ctx context.Context, wanted *desired.Object, live 
 		return nil, nil
 	}
 	content = withStateNamespace(content, c.target.Bundle, live, c.namesakes.holderOf(ctx, wanted.Key, live))
+	op := &Operation{Object: wanted, Action: object.Update, Applied: content}
+	if staysHeadless(wanted, content, live) {
+		replace, err := c.replaceWithSuccessor(ctx, op, live, cannotChange(clusterIPPath.String()))
+		if err != nil || replace.Action == object.Blocked || replace.changes(clusterIPPath) { // a webhook may make it headless
+			return replace, err
+		}
+	}
 	if !c.options.Thorough && isUnchanged(wanted, content, live, c.inventory.Entry(wanted.Key)) {
 		return nil, nil
 	}
-	op := &Operation{Object: wanted, Action: object.Update, Applied: content}
-	after, err := c.chooseUpdate(ctx, op, live)
-	if immutable := kube.ImmutableFields(err); len(immutable) > 0 {
-		op.Write = write.Replace{Create: successorOf(wanted, content, live)}
-		return c.planReplace(ctx, op, live, immutable)
+	update := newUpdate(c.client, c.target.Member.Catalog, op, live)
+	if wanted.AwaitsCRD {
+		return c.finishUpdate(ctx, op, live, update.withoutDryRun(crdUpdate))
 	}
+	after, err := update.choose(ctx)
 	if err != nil {
-		return blockedByServer(wanted, live, c.withCRDAdvice(wanted, err))
+		return c.planRefusedUpdate(ctx, update, err)
 	}
 	return c.finishUpdate(ctx, op, live, after)
 }
 
-// chooseUpdate gives an update its strategy, and returns what that would make of the object.
-// The strategy is an apply, unless that would leave fields behind.
-func (c *Comparer) chooseUpdate(
-	ctx context.Context, op *Operation, live *unstructured.Unstructured,
-) (*unstructured.Unstructured, error) {
-	owners := write.Owners{ReleaseAll: op.IsReleased() && op.Undo.Foreign}
-	op.Write = write.Apply{Object: op.Object, Content: op.Applied, Owners: owners}
-	applied, err := c.dryRun(ctx, op, live)
-	// What is left behind can make the result invalid, but it cannot make the manifest unreadable.
-	mayBeMended := isRefusal(err) && !apierrors.IsInternalError(err)
-	if err != nil && !mayBeMended || !needsTakeover(op.Object, op.Applied, live, applied) {
-		return applied, err
+// planRefusedUpdate looks for another way to the manifest's state, where the server takes no write to the object as it is.
+func (c *Comparer) planRefusedUpdate(ctx context.Context, update *update, refusal error) (*Operation, error) {
+	op := update.op
+	live := update.live
+	if c.schemas.mayLift(ctx, op.Object, refusal) {
+		return c.finishUpdate(ctx, op, live, update.withoutDryRun(crdUpdate))
 	}
-	op.Write = newTakeover(op.Object, op.Applied, live, applied)
-	return c.dryRun(ctx, op, live)
+	room, err := c.findRoom(ctx, op.Object, live, refusal)
+	switch immutable := kube.ImmutableFields(refusal); {
+	case err != nil:
+		return blockedByServer(op.Object, live, err)
+	case room.needsDeletes():
+		return c.planDisplacing(ctx, op, live, room)
+	case room != nil:
+		return c.finishUpdate(ctx, op, live, update.withoutDryRun(room.awaited()))
+	case len(immutable) > 0:
+		return c.replaceWithSuccessor(ctx, op, live, cannotChange(immutable...))
+	case update.onlyCreateIsAccepted && kube.ConcernsTheChange(refusal):
+		why := "the server refuses the change in place (" + op.Scrub(refusal.Error(), live) + ")"
+		return c.replaceWithSuccessor(ctx, op, live, why)
+	}
+	return blockedByServer(op.Object, live, refusal)
+}
+
+// planUnserved plans an object whose kind, or whose version of it, comes with a CRD of the same plan.
+func (c *Comparer) planUnserved(ctx context.Context, wanted *desired.Object) (*Operation, error) {
+	served := c.target.Member.Catalog.Versions(wanted.GroupKind())
+	if len(served) == 0 {
+		return newUnvalidatedCreate(wanted, "its CRD"), nil
+	}
+	live, err := c.client.Get(ctx, kube.Path(served[0].Resource, wanted.Namespace, wanted.Name))
+	version := wanted.Resource.GroupVersion().String()
+	switch {
+	case err != nil:
+		return blockedByServer(wanted, nil, err)
+	case live == nil:
+		return newAwaitedCreate(wanted, crdUpdate), nil
+	case !c.schemas.versionsAreAlike(wanted):
+		const unknown = "what it is in %s is not known until its CRD, which converts it, is updated; apply that, then plan again"
+		return Blocked(wanted, fmt.Sprintf(unknown, version)), nil
+	}
+	live.SetAPIVersion(version)
+	return c.plan(ctx, wanted, live)
+}
+
+// findRoom returns how the same plan frees what the server has refused an object for lack of, or nil. live may be nil.
+func (c *Comparer) findRoom(
+	ctx context.Context, wanted *desired.Object, live *unstructured.Unstructured, refusal error,
+) (*room, error) {
+	if slices.Contains(c.waiting, wanted.Key) { // they wait for each other
+		return nil, nil
+	}
+	forHolders := *c
+	forHolders.waiting = append(slices.Clip(c.waiting), wanted.Key)
+	search := roomSearch{client: c.client, result: c.takes.result, plan: forHolders.plan, wanted: wanted, live: live}
+	return search.find(ctx, refusal)
+}
+
+// planDisplacing turns a create or an update into a replace that first deletes what is in its way. live is nil for a create.
+func (c *Comparer) planDisplacing(
+	ctx context.Context, op *Operation, live *unstructured.Unstructured, room *room,
+) (*Operation, error) {
+	if create, isCreate := op.Write.(write.Create); isCreate {
+		op.Action = object.Replace
+		op.Write = write.Replace{Create: create}
+	} else {
+		op.Write = write.Replace{Create: successorOf(op.Object, op.Applied, live)}
+		var err error
+		op, err = c.describeReplace(ctx, op, live, "it cannot be changed in the same write as another is deleted")
+		if err != nil || op.Action == object.Blocked {
+			return op, err
+		}
+	}
+	return c.takes.addDisplaced(ctx, op, room)
 }
 
 // planRevert plans the undoing of what a run has changed in an object that exists.
@@ -206,7 +298,7 @@ func (c *Comparer) planRevert(ctx context.Context, wanted *desired.Object, live 
 	if wanted.Undo.Action == object.Delete {
 		op.Notes = append(op.Notes, "has been created again since the run, and this overwrites that object")
 	}
-	after, err := c.dryRun(ctx, op, live)
+	after, err := op.tryWrite(ctx, c.client, live)
 	immutable := kube.ImmutableFields(err)
 	// An update that leaves out a Service's address keeps it, so the server does not call this one immutable.
 	if wanted.Undo.Action != object.Update && isHeadless(live.Object) && !isHeadless(state) {
@@ -215,7 +307,7 @@ func (c *Comparer) planRevert(ctx context.Context, wanted *desired.Object, live 
 	if len(immutable) > 0 {
 		content := withoutGenerated(wanted, Recreatable(state))
 		op.Write = write.Replace{Create: write.Create{Object: wanted, Content: content, Owners: formerOwners(wanted.Undo)}}
-		return c.planReplace(ctx, op, live, immutable)
+		return c.planReplace(ctx, op, live, cannotChange(immutable...))
 	}
 	if err != nil {
 		return blockedByServer(wanted, live, err)
@@ -228,10 +320,16 @@ func (c *Comparer) finishUpdate(ctx context.Context, op *Operation, live, after 
 	entry := c.inventory.Entry(op.Key)
 	differences := differencesOf(op.Object, live.Object, after.Object)
 	if len(differences) == 0 {
-		if c.target.Bundle.Name == "" || entry.UID == live.GetUID() || op.IsReleased() {
+		isRecorded := c.target.Bundle.Name == "" || entry.UID == live.GetUID() || op.IsReleased()
+		formerVersion := formerVersionOf(op.Object, live)
+		switch {
+		case !isRecorded:
+			op.Reason = "is as it should be, and only has to be recorded in the bundle's inventory"
+		case formerVersion != "":
+			op.Reason = "is as it should be, and only the ownership of its fields has to move on from " + formerVersion
+		default:
 			return nil, nil
 		}
-		op.Reason = "is as it should be, and only has to be recorded in the bundle's inventory"
 	}
 	op.describe(live, after.Object, differences)
 	for _, path := range unplannedIn(entry, after) {
@@ -241,32 +339,43 @@ func (c *Comparer) finishUpdate(ctx context.Context, op *Operation, live, after 
 	return c.takes.checkUpdate(ctx, op, live, after.Object)
 }
 
-// dryRun returns what a write would make of the object, and notes that and the server's warnings. live may be nil.
-func (c *Comparer) dryRun(
-	ctx context.Context, op *Operation, live *unstructured.Unstructured,
-) (*unstructured.Unstructured, error) {
-	response, err := c.client.Do(ctx, op.Write.DryRun())
-	if err != nil {
-		return nil, err
-	}
-	after, err := kube.Decode(response.Body)
-	if err != nil {
-		return nil, err
-	}
-	op.noteDryRun(after, response.Warnings(), live)
-	return after, nil
+// replaceWithSuccessor turns an update into a replace.
+func (c *Comparer) replaceWithSuccessor(
+	ctx context.Context, update *Operation, live *unstructured.Unstructured, why string,
+) (*Operation, error) {
+	op := *update
+	op.Write = write.Replace{Create: successorOf(op.Object, op.Applied, live)}
+	return c.planReplace(ctx, &op, live, why)
 }
 
 // planReplace turns an update that the server refuses into the replace that its strategy now is.
+// Nothing is deleted unless its successor is valid.
 func (c *Comparer) planReplace(
-	ctx context.Context, op *Operation, live *unstructured.Unstructured, immutable []string,
+	ctx context.Context, op *Operation, live *unstructured.Unstructured, why string,
+) (*Operation, error) {
+	replace := op.Write.(write.Replace)
+	refusal := validateSuccessor(ctx, c.client, replace.Create, live)
+	if refusal == nil {
+		return c.describeReplace(ctx, op, live, why)
+	}
+	if !freesQuota(ctx, c.client, op.Object, live, refusal) {
+		return blockedByServer(op.Object, live, refusal)
+	}
+	replace.NeedsRoom = true
+	op.Write = replace
+	op, err := c.describeReplace(ctx, op, live, why)
+	if err == nil {
+		op.Notes = append(op.Notes, "not validated until the old object has left room in its quota")
+	}
+	return op, err
+}
+
+// describeReplace completes a replace whose successor is valid.
+func (c *Comparer) describeReplace(
+	ctx context.Context, op *Operation, live *unstructured.Unstructured, why string,
 ) (*Operation, error) {
 	replace := op.Write.(write.Replace)
 	op = &Operation{Object: op.Object, Action: object.Replace, Write: replace, Applied: op.Applied}
-	// Nothing is deleted unless its successor is valid.
-	if err := validateSuccessor(ctx, c.client, replace); err != nil {
-		return blockedByServer(op.Object, live, err)
-	}
 	successor, warnings, err := dryRunSuccessor(ctx, c.client, replace.Create)
 	if err != nil {
 		return nil, err
@@ -283,8 +392,7 @@ func (c *Comparer) planReplace(
 	if op.GroupKind() == object.ServiceKind && !isHeadless(after) {
 		op.Notes = append(op.Notes, newAddressesNote+", unless the manifest sets them")
 	}
-	op.require(object.AllowReplace,
-		strings.Join(immutable, ", ")+" cannot be changed in place, so the object is deleted and created again")
+	op.require(object.AllowReplace, why+", so the object is deleted and created again")
 	c.checkOwnership(ctx, op, live, after)
 	op.deletes = &deletion{live: live}
 	op, err = c.takes.check(ctx, op)
@@ -342,25 +450,24 @@ func (c *Comparer) checkOwnership(ctx context.Context, op *Operation, live *unst
 }
 
 // planHandEdits plans the removal of the fields that a person added and the manifest does not mention.
+// It leaves out those that a pending update, which may be nil, takes back.
 func (c *Comparer) planHandEdits(
-	ctx context.Context, wanted *desired.Object, live *unstructured.Unstructured,
+	ctx context.Context, wanted *desired.Object, live *unstructured.Unstructured, pending *Operation,
 ) (*Operation, error) {
 	if live == nil || wanted.Removal != "" || live.GetDeletionTimestamp() != nil {
 		return nil, nil
 	}
-	additions := additionsTo(wanted, live, c.inventory.Entry(wanted.Key))
+	additions := outlasting(additionsTo(wanted, live, c.inventory.Entry(wanted.Key)), pending)
 	if len(additions) == 0 {
 		return nil, nil
 	}
 	op := &Operation{Object: wanted, Action: object.Update, RemovesHandEdits: true}
-	var paths []fields.Path
 	for _, added := range additions {
-		paths = append(paths, added.path)
 		op.Notes = distinct.Append(op.Notes, added.note)
 	}
-	after := &unstructured.Unstructured{Object: fields.WithoutAll(live.Object, paths)}
+	after := &unstructured.Unstructured{Object: withoutAdditions(wanted, live, additions)}
 	op.Write = patchTo(wanted, live, after.Object)
-	answer, err := c.dryRun(ctx, op, live)
+	answer, err := op.tryWrite(ctx, c.client, live)
 	switch {
 	case err == nil:
 		after = answer
@@ -380,15 +487,6 @@ func (c *Comparer) notePrevious(op *Operation, live *unstructured.Unstructured, 
 	if bundle := c.target.Bundle.Name; bundle != "" {
 		op.Previous = previousOf(live, after, !c.inventory.Entry(op.Key).Owns(live, bundle))
 	}
-}
-
-// withCRDAdvice says what to do where a field may be unknown only because the plan's newer CRD is not there yet.
-func (c *Comparer) withCRDAdvice(wanted *desired.Object, err error) error {
-	crd := object.Key{Group: object.CRDKind.Group, Kind: object.CRDKind.Kind, Name: wanted.Resource.GroupResource().String()}
-	if !kube.IsUndeclaredField(err) || !slices.Contains(c.target.Prerequisites, crd) {
-		return err
-	}
-	return fmt.Errorf("%w; if an update of its CRD adds the field, apply that, then plan again", err)
 }
 
 // isRefusal reports whether the server has refused one request, as opposed to being out of reach for all.

@@ -11,11 +11,12 @@ import (
 )
 
 var (
-	statusPath    = fields.Named("status")
-	replicasPath  = fields.Named("spec", "replicas")
-	clusterIPPath = fields.Named("spec", "clusterIP")
-	portsPath     = fields.Named("spec", "ports")
-	nodeNamePath  = fields.Named("spec", "nodeName")
+	statusPath     = fields.Named("status")
+	replicasPath   = fields.Named("spec", "replicas")
+	clusterIPPath  = fields.Named("spec", "clusterIP")
+	clusterIPsPath = fields.Named("spec", "clusterIPs")
+	portsPath      = fields.Named("spec", "ports")
+	nodeNamePath   = fields.Named("spec", "nodeName")
 )
 
 // differencesOf compares two states of an object, without what would differ on every member.
@@ -94,7 +95,7 @@ func isHeadless(service map[string]any) bool {
 // withoutAllocated drops the addresses and node ports that a server picks for a Service,
 // unless the manifest, which may be nil, sets them. They differ on every member and in every dry-run.
 func withoutAllocated(service, manifest map[string]any) map[string]any {
-	paths := []fields.Path{fields.Named("spec", "clusterIPs"), fields.Named("spec", "healthCheckNodePort")}
+	paths := []fields.Path{clusterIPsPath, fields.Named("spec", "healthCheckNodePort")}
 	if !isHeadless(service) {
 		paths = append(paths, clusterIPPath)
 	}

@@ -2,11 +2,13 @@ package diff
 
 import (
 	"fmt"
+	"reflect"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"fleetdeck/internal/k8s/fields"
+	"fleetdeck/internal/k8s/kube"
 	"fleetdeck/reconcile/internal/desired"
 	"fleetdeck/reconcile/internal/object"
 	"fleetdeck/reconcile/internal/store"
@@ -14,11 +16,15 @@ import (
 
 // handTools are the field managers of tools that people edit with. What controllers add is left alone.
 var handTools = []string{
-	"kubectl", "kubectl-edit", "kubectl-set", "kubectl-patch", "kubectl-label", "kubectl-annotate", "kubectl-replace",
-	"k9s", "dashboard", "headlamp", "node-fetch", "Mozilla",
+	"kubectl", "kubectl.exe", "kubectl-edit", "kubectl-set", "kubectl-patch", "kubectl-label", "kubectl-annotate",
+	"kubectl-replace", "kubectl-rollout", "kubectl-create", "kubectl-expose", "kubectl-run", "kubectl-autoscale",
+	"oc", "k9s", "dashboard", "headlamp", "node-fetch", "Mozilla", "curl",
 }
 
 func isHandTool(manager fields.Manager) bool { return slices.Contains(handTools, manager.Name) }
+
+// restartedAtPath is what `kubectl rollout restart` leaves. It sets nothing, and removing it would restart the pods again.
+var restartedAtPath = fields.Named("spec", "template", "metadata", "annotations", "kubectl.kubernetes.io/restartedAt")
 
 // addition is a field that no manifest has, with a note on how it got there.
 type addition struct {
@@ -30,17 +36,48 @@ type addition struct {
 func handEditsOf(wanted *desired.Object, live *unstructured.Unstructured) []addition {
 	var additions []addition
 	for _, manager := range fields.Managers(live.Object) {
-		if manager.Subresource != "" || !isHandTool(manager) {
+		if manager.Subresource != "" && manager.Subresource != "scale" || !isHandTool(manager) {
 			continue
 		}
 		added := manager.Set.Additions(fields.Content(live.Object), func(path fields.Path) bool {
 			return isAccountedFor(wanted, live, path)
 		})
 		for _, path := range added {
-			additions = append(additions, addition{path, fmt.Sprintf("added by hand with %s at %s", manager.Name, manager.Time)})
+			origin := fmt.Sprintf("added by hand with %s at %s", manager.Name, manager.Time)
+			additions = append(additions, addition{wholeAddition(wanted, live, path), origin})
 		}
 	}
 	return additions
+}
+
+// wholeAddition widens a field to the outermost mapping that is there only for what people have added, as a probe is for its port.
+// What the server has filled in around the field would otherwise outlast it.
+func wholeAddition(wanted *desired.Object, live *unstructured.Unstructured, path fields.Path) fields.Path {
+	for len(path) > 1 && !path[len(path)-1].InList {
+		outer := path[:len(path)-1]
+		isHeldByProgram := slices.ContainsFunc(fields.Managers(live.Object), func(manager fields.Manager) bool {
+			return !isHandTool(manager) && manager.Set.Holds(live.Object, outer)
+		})
+		if outer.IsCollection() || outer[len(outer)-1].InList || isHeldByProgram || isAccountedFor(wanted, live, outer) {
+			break
+		}
+		path = outer
+	}
+	return path
+}
+
+// outlasting returns the additions that an update, which may be nil, leaves as they are.
+func outlasting(additions []addition, update *Operation) []addition {
+	if update == nil {
+		return additions
+	}
+	before, _ := kube.Decode(update.Before) // both were encoded here
+	after, _ := kube.Decode(update.After)
+	return slices.DeleteFunc(additions, func(added addition) bool {
+		was, _ := added.path.Get(before.Object)
+		is, _ := added.path.Get(after.Object)
+		return !reflect.DeepEqual(was, is)
+	})
 }
 
 // additionsTo adds to the hand edits what the server stored in a write, though its dry-run had not shown it.
@@ -55,13 +92,35 @@ func additionsTo(wanted *desired.Object, live *unstructured.Unstructured, entry 
 	return additions
 }
 
-// isAccountedFor reports whether a field is in the manifest, is fleetdeck's, or lies above or below an ignored one.
+// withoutAdditions returns a live object without them, and without what the server has derived from them.
+func withoutAdditions(wanted *desired.Object, live *unstructured.Unstructured, additions []addition) map[string]any {
+	var paths []fields.Path
+	for _, added := range additions {
+		paths = append(paths, added.path)
+	}
+	state := fields.WithoutAll(live.Object, paths)
+	// The leftovers are those that there would be if fleetdeck had applied the additions, and its manifest had dropped them.
+	asIfApplied := live.DeepCopy()
+	for _, manager := range fields.Managers(asIfApplied.Object) {
+		if isHandTool(manager) {
+			manager.Entry["manager"] = object.FieldManager
+		}
+	}
+	for _, left := range leftovers(wanted, object.OurFields(live).Extract(live.Object), asIfApplied) {
+		state = left.mend(state)
+	}
+	return state
+}
+
+// isAccountedFor reports whether a field is in the manifest, is fleetdeck's, is ignored, or is kubectl's bookkeeping.
 func isAccountedFor(wanted *desired.Object, live *unstructured.Unstructured, path fields.Path) bool {
 	if _, inManifest := path.Get(wanted.Content); inManifest || object.OurFields(live).Holds(live.Object, path) {
 		return true
 	}
-	return slices.ContainsFunc(append(wanted.IgnoredIn(live.Object), object.LastAppliedPath), func(ignored fields.Path) bool {
-		shared := min(len(ignored), len(path))
-		return ignored[:shared].String() == path[:shared].String()
-	})
+	return isIgnored(wanted, live, path) || path.Overlaps(object.LastAppliedPath) || path.String() == restartedAtPath.String()
+}
+
+// isIgnored reports whether a field is ignored, or lies above or below one that is.
+func isIgnored(wanted *desired.Object, live *unstructured.Unstructured, path fields.Path) bool {
+	return slices.ContainsFunc(wanted.IgnoredIn(live.Object), path.Overlaps)
 }

@@ -188,13 +188,14 @@ func (j *targetJob) compareOne(ctx context.Context, comparer *Comparer, wanted *
 	if j.watched {
 		compared.version = watch.VersionOf(live)
 	}
+	compared.notices = authorityNotices(wanted, live)
 	if wanted.Removal != "" {
 		compared.keptBecause, _ = whyKept(comparer.pruneCandidate(wanted, live))
 	}
 	// Only an object that is ours has additions; on any other, every field is somebody's work.
 	isOrdinary := op == nil || op.Action == object.Update && op.Needs == 0
 	if j.target.Whole && isOrdinary && object.OurFields(live) != nil {
-		compared.handEdits, err = comparer.planHandEdits(ctx, wanted, live)
+		compared.handEdits, err = comparer.planHandEdits(ctx, wanted, live, op)
 	}
 	return err
 }
@@ -226,6 +227,7 @@ func (j *targetJob) addToResult(wanted *desired.Object, compared *comparison) {
 	if compared.handEdits != nil {
 		result.HandEdits = append(result.HandEdits, compared.handEdits)
 	}
+	result.Notices = append(result.Notices, compared.notices...)
 	kept := compared.keptBecause != ""
 	if kept {
 		result.Kept = append(result.Kept, Kept{Key: wanted.Key, Reason: compared.keptBecause})

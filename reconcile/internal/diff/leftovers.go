@@ -1,7 +1,10 @@
 package diff
 
 import (
+	"reflect"
+	"regexp"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -10,56 +13,202 @@ import (
 	"fleetdeck/reconcile/internal/object"
 )
 
-// A leftover is a field that the server filled in because of another field, which the manifest
-// has changed or dropped. An apply never removes it, since no manager holds it; a takeover does.
+// leftover is a field that the server filled in because of another field, which the manifest
+// has changed or dropped. An apply never mends it, since no manager holds it; a takeover does.
+type leftover struct {
+	path fields.Path
+	// fresh is what a new object would have, or nil for nothing.
+	fresh any
+}
 
-// A leftoverRule names a field that would be a leftover if the live object has it.
-type leftoverRule func(wanted *desired.Object, content map[string]any, live *unstructured.Unstructured) (fields.Path, bool)
+// mend returns a state with the field as a new object would have it.
+func (l leftover) mend(state map[string]any) map[string]any {
+	if l.fresh == nil {
+		return l.path.Without(state)
+	}
+	return l.path.With(state, l.fresh)
+}
 
-var leftoverRules = []leftoverRule{leftoverRollingUpdate, leftoverServiceAccount}
+// A leftoverRule says what a new object would have in fields that the manifest may leave to the server.
+type leftoverRule func(kind string, content map[string]any, live *unstructured.Unstructured) []leftover
 
-// leftovers returns the fields that applying content to live would leave behind.
-func leftovers(wanted *desired.Object, content map[string]any, live *unstructured.Unstructured) []fields.Path {
-	var paths []fields.Path
+var leftoverRules = []leftoverRule{
+	freshRollingUpdate, freshServiceAccount, freshPullPolicies, freshHostPorts,
+	freshPolicyTypes, freshFamilyPolicy, freshCompletions,
+}
+
+// leftovers returns the fields in which live, with content applied, would differ from a new object.
+// What a person or a controller has set is none of them.
+func leftovers(wanted *desired.Object, content map[string]any, live *unstructured.Unstructured) []leftover {
+	var found []leftover
+	kind := wanted.GroupKind().String()
 	for _, rule := range leftoverRules {
-		path, applies := rule(wanted, content, live)
-		if !applies {
-			continue
-		}
-		_, inManifest := path.Get(content)
-		_, inLive := path.Get(live.Object)
-		if inLive && !inManifest {
-			paths = append(paths, path)
+		for _, candidate := range rule(kind, content, live) {
+			value, inLive := candidate.path.Get(live.Object)
+			differs := inLive && !reflect.DeepEqual(value, candidate.fresh) && !setsValue(content, candidate.path)
+			if differs && !isIgnored(wanted, live, candidate.path) && !isHeldByOthers(live, candidate.path) {
+				found = append(found, candidate)
+			}
 		}
 	}
-	return paths
+	return found
 }
 
-var strategyFields = map[string]string{"Deployment.apps": "strategy", "StatefulSet.apps": "updateStrategy"}
-
-// leftoverRollingUpdate would have the server refuse any other strategy.
-func leftoverRollingUpdate(wanted *desired.Object, content map[string]any, _ *unstructured.Unstructured) (fields.Path, bool) {
-	strategy := strategyFields[wanted.GroupKind().String()]
-	chosen, _ := fields.Named("spec", strategy, "type").Get(content)
-	return fields.Named("spec", strategy, "rollingUpdate"), chosen == "Recreate" || chosen == "OnDelete"
+// isHeldByOthers passes over kubectl where it has made the object, since it then holds all the defaults,
+// and over those who lose a field when fleetdeck's manifest drops it.
+func isHeldByOthers(live *unstructured.Unstructured, path fields.Path) bool {
+	isOursToo := object.OurFields(live).Holds(live.Object, path)
+	return slices.ContainsFunc(fields.Managers(live.Object), func(manager fields.Manager) bool {
+		givesWay := madeTheObject(manager, live) || isOursToo && mayBeOverruled(manager, live)
+		return !givesWay && manager.Name != object.FieldManager && manager.Set.Holds(live.Object, path)
+	})
 }
 
-// leftoverServiceAccount is the old name of serviceAccountName. The server would copy it back, and the pods keep their rights.
-func leftoverServiceAccount(wanted *desired.Object, content map[string]any, live *unstructured.Unstructured) (fields.Path, bool) {
-	if wanted.Group != "apps" && wanted.Group != "batch" {
-		return nil, false
+var strategyFields = map[string]string{
+	"Deployment.apps": "strategy", "StatefulSet.apps": "updateStrategy", "DaemonSet.apps": "updateStrategy",
+}
+
+// freshRollingUpdate is absent with any other strategy.
+func freshRollingUpdate(kind string, content map[string]any, _ *unstructured.Unstructured) []leftover {
+	strategy := strategyFields[kind]
+	if chosen := object.StringAt(content, "spec", strategy, "type"); chosen != "Recreate" && chosen != "OnDelete" {
+		return nil
 	}
-	podSpec := fields.Named("spec", "template", "spec")
-	if wanted.Kind == "CronJob" {
-		podSpec = fields.Named("spec", "jobTemplate", "spec", "template", "spec")
+	return []leftover{{path: fields.Named("spec", strategy, "rollingUpdate")}}
+}
+
+var templateSpec = fields.Named("spec", "template", "spec")
+
+// podSpecPaths has the kinds whose pod template can change. A Job's cannot.
+var podSpecPaths = map[string]fields.Path{
+	"Deployment.apps":       templateSpec,
+	"StatefulSet.apps":      templateSpec,
+	"DaemonSet.apps":        templateSpec,
+	"ReplicaSet.apps":       templateSpec,
+	"ReplicationController": templateSpec,
+	"CronJob.batch":         slices.Concat(fields.Named("spec", "jobTemplate"), templateSpec),
+}
+
+// freshServiceAccount is the old name of serviceAccountName. The server would copy it back, and the pods keep their rights.
+func freshServiceAccount(kind string, content map[string]any, live *unstructured.Unstructured) []leftover {
+	podSpec, hasPods := podSpecPaths[kind]
+	if !hasPods {
+		return nil
 	}
-	accountName := slices.Concat(podSpec, fields.Named("serviceAccountName"))
-	if _, inManifest := accountName.Get(content); inManifest {
-		return nil, false
+	name := slices.Concat(podSpec, fields.Named("serviceAccountName"))
+	oldName := slices.Concat(podSpec, fields.Named("serviceAccount"))
+	if setsValue(content, name) || !setsValue(live.Object, name) {
+		return nil
 	}
 	wasApplied := slices.ContainsFunc(fields.Managers(live.Object), func(manager fields.Manager) bool {
 		applies := manager.Name == object.FieldManager || object.IsClientSideApply(manager) && object.AppliedByKubectl(live)
-		return applies && manager.Set.Holds(live.Object, accountName)
+		return applies && (manager.Set.Holds(live.Object, name) || manager.Set.Holds(live.Object, oldName))
 	})
-	return slices.Concat(podSpec, fields.Named("serviceAccount")), wasApplied
+	if !wasApplied || isHeldByOthers(live, name) {
+		return nil
+	}
+	chosen, _ := oldName.Get(content)
+	return []leftover{{path: oldName}, {path: name, fresh: chosen}}
+}
+
+var containerPaths = []fields.Path{mustParse("initContainers[*]"), mustParse("containers[*]")}
+
+// containersOf returns the paths of the containers in a manifest's pod template.
+func containersOf(kind string, content map[string]any) []fields.Path {
+	podSpec, hasPods := podSpecPaths[kind]
+	if !hasPods {
+		return nil
+	}
+	var containers []fields.Path
+	for _, pattern := range containerPaths {
+		containers = append(containers, slices.Concat(podSpec, pattern).Expand(content)...)
+	}
+	return containers
+}
+
+// freshPullPolicies follow the tags of the images.
+func freshPullPolicies(kind string, content map[string]any, _ *unstructured.Unstructured) []leftover {
+	var policies []leftover
+	for _, container := range containersOf(kind, content) {
+		value, _ := slices.Concat(container, fields.Named("image")).Get(content)
+		if image, isSet := value.(string); isSet {
+			path := slices.Concat(container, fields.Named("imagePullPolicy"))
+			policies = append(policies, leftover{path: path, fresh: pullPolicyOf(image)})
+		}
+	}
+	return policies
+}
+
+// referenceName matches the names of images that Kubernetes can parse, up to their tags.
+var referenceName = regexp.MustCompile(`^([\w.:\[\]-]+/)?[a-z0-9][a-z0-9._/-]*$`)
+
+func pullPolicyOf(image string) string {
+	name, _, hasDigest := strings.Cut(image, "@")
+	tag := ""
+	if colon := strings.LastIndex(name, ":"); colon > strings.LastIndex(name, "/") {
+		tag = name[colon+1:]
+		name = name[:colon]
+	}
+	isLatest := tag == "latest" || tag == "" && !hasDigest
+	if isLatest && referenceName.MatchString(name) {
+		return "Always"
+	}
+	return "IfNotPresent"
+}
+
+var hostPortsPath = mustParse("ports[*].hostPort")
+
+// freshHostPorts are absent off the host's network. On it, servers before 1.28 fill them in.
+func freshHostPorts(kind string, content map[string]any, live *unstructured.Unstructured) []leftover {
+	hostNetwork := slices.Concat(podSpecPaths[kind], fields.Named("hostNetwork"))
+	was, _ := hostNetwork.Get(live.Object)
+	is, _ := hostNetwork.Get(content)
+	if was != true || is == true {
+		return nil
+	}
+	var ports []leftover
+	for _, container := range containersOf(kind, content) {
+		for _, path := range slices.Concat(container, hostPortsPath).Expand(content) {
+			ports = append(ports, leftover{path: path})
+		}
+	}
+	return ports
+}
+
+// freshPolicyTypes has Egress only where there is a rule for it. Without a rule it denies all, and without it no rule counts.
+func freshPolicyTypes(kind string, content map[string]any, live *unstructured.Unstructured) []leftover {
+	if kind != "NetworkPolicy.networking.k8s.io" {
+		return nil
+	}
+	egress := fields.Named("spec", "egress")
+	value, inManifest := egress.Get(content)
+	if !inManifest && isHeldByOthers(live, egress) {
+		return nil
+	}
+	types := []any{"Ingress"}
+	if rules, _ := value.([]any); len(rules) > 0 {
+		types = append(types, "Egress")
+	}
+	return []leftover{{path: fields.Named("spec", "policyTypes"), fresh: types}}
+}
+
+// freshFamilyPolicy has to be sent, since the server fills in the former one where an update has none.
+func freshFamilyPolicy(kind string, content map[string]any, _ *unstructured.Unstructured) []leftover {
+	if kind != "Service" || object.StringAt(content, "spec", "type") == "ExternalName" {
+		return nil
+	}
+	hasEveryFamily := isHeadless(content) && !setsValue(content, fields.Named("spec", "selector"))
+	choosesFamilies := setsValue(content, fields.Named("spec", "ipFamilies")) || setsValue(content, clusterIPsPath)
+	if hasEveryFamily || choosesFamilies {
+		return nil
+	}
+	return []leftover{{path: fields.Named("spec", "ipFamilyPolicy"), fresh: "SingleStack"}}
+}
+
+// freshCompletions is absent from a Job that sets only its parallelism, whose pods then share one queue of work.
+func freshCompletions(kind string, content map[string]any, _ *unstructured.Unstructured) []leftover {
+	if parallelism, _ := fields.Named("spec", "parallelism").Get(content); kind != "Job.batch" || parallelism == nil {
+		return nil
+	}
+	return []leftover{{path: fields.Named("spec", "completions")}}
 }

@@ -1,9 +1,11 @@
 package diff
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -16,6 +18,9 @@ import (
 	"fleetdeck/reconcile/internal/store"
 	"fleetdeck/reconcile/internal/write"
 )
+
+// awaitLimit is how long a write waits for another of its plan to take effect.
+const awaitLimit = 15 * time.Second
 
 // Operation is one change to one object on one member. It is not changed once it is in a Result.
 type Operation struct {
@@ -64,6 +69,8 @@ type Operation struct {
 	unplanned []string
 	// deletes is set beside Cascade.
 	deletes *deletion
+	// parts are set in place of deletes on a replace that displaces other objects. Each has its share of Cascade.
+	parts []*Operation
 	// liveSecret is the live object, if that is a Secret.
 	liveSecret *unstructured.Unstructured
 	// uncacheable marks an operation that rests on more than its own object, and so is planned anew each time.
@@ -110,6 +117,22 @@ func newUnvalidatedCreate(wanted *desired.Object, missing string) *Operation {
 	return op
 }
 
+// newAwaitedCreate is a create that the server refuses until another part of the plan has taken effect.
+func newAwaitedCreate(wanted *desired.Object, awaited string) *Operation {
+	op := newCreate(wanted)
+	op.await(awaited)
+	return op
+}
+
+// await has the write wait for something that the same plan brings about, and that no dry-run can anticipate.
+func (op *Operation) await(what string) {
+	op.Write = write.Awaited{Strategy: op.Write, What: what, Limit: awaitLimit}
+	op.Notes = append(op.Notes, "not validated, since it needs "+what)
+	op.expected = expectation{}
+	op.Warnings = nil
+	op.uncacheable = true
+}
+
 // Masked returns an object as it may be shown: without status and bookkeeping, and without the values of a Secret.
 func Masked(content map[string]any) []byte { return kube.JSON(secret.Mask(fields.Content(content))) }
 
@@ -138,6 +161,27 @@ func (op *Operation) IsBlockedDelete() bool { return op.Action == object.Blocked
 
 // TakesMoreThan reports whether the operation takes, or may take, an object along that shown did not name.
 func (op *Operation) TakesMoreThan(shown *Operation) bool { return op.Cascade.exceeds(shown.Cascade) }
+
+// tryWrite returns what the write would make of the object, and notes that and the server's warnings. live may be nil.
+func (op *Operation) tryWrite(
+	ctx context.Context, client kube.Client, live *unstructured.Unstructured,
+) (*unstructured.Unstructured, error) {
+	response, err := client.Do(ctx, op.Write.DryRun())
+	if err != nil {
+		return nil, err
+	}
+	after, err := kube.Decode(response.Body)
+	if err != nil {
+		return nil, err
+	}
+	op.noteDryRun(after, response.Warnings(), live)
+	return after, nil
+}
+
+// changes reports whether the diff has a field.
+func (op *Operation) changes(path fields.Path) bool {
+	return slices.ContainsFunc(op.Fields, func(field object.Field) bool { return field.Path == path.String() })
+}
 
 // noteDryRun keeps the answer, to compare it with that of the real write. live may be nil.
 func (op *Operation) noteDryRun(answer *unstructured.Unstructured, warnings []string, live *unstructured.Unstructured) {
@@ -180,7 +224,7 @@ func (op *Operation) describe(live *unstructured.Unstructured, after map[string]
 	for _, difference := range differences {
 		field := object.Field(difference.Show(secret.Is(live.Object)))
 		if difference.From != nil {
-			field.Owner = otherManagersOf(managers, live, difference.Path)
+			field.Owner = otherManagersOf(managers, live.Object, difference.Path)
 		}
 		op.Fields = append(op.Fields, field)
 		unmasked = append(unmasked, difference.Show(false))
@@ -189,10 +233,10 @@ func (op *Operation) describe(live *unstructured.Unstructured, after map[string]
 }
 
 // otherManagersOf names the managers other than fleetdeck that hold a field.
-func otherManagersOf(managers []fields.Manager, live *unstructured.Unstructured, path fields.Path) string {
+func otherManagersOf(managers []fields.Manager, state map[string]any, path fields.Path) string {
 	var names []string
 	for _, manager := range managers {
-		if manager.Name != object.FieldManager && manager.Set.Holds(live.Object, path) {
+		if manager.Name != object.FieldManager && manager.Set.Holds(state, path) {
 			names = append(names, manager.Name)
 		}
 	}

@@ -155,7 +155,7 @@ func (p *Planner) Plan(ctx context.Context, targets []*desired.Target, sameInput
 
 	p.caches = map[string]*cache{}
 	for _, job := range jobs {
-		job.result.Notices = notices
+		job.result.Notices = append(job.result.Notices, notices...)
 		job.result.Unwatched = len(notices) > 0
 		if job.result.Err != nil {
 			job.result.Transient = true

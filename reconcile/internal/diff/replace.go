@@ -43,7 +43,7 @@ func successorOf(wanted *desired.Object, content map[string]any, live *unstructu
 }
 
 func carriedPaths(wanted *desired.Object, live *unstructured.Unstructured) []fields.Path {
-	paths := wanted.IgnoredIn(live.Object)
+	paths := slices.Concat(wanted.IgnoredIn(live.Object), injectedAuthorities(wanted, live))
 	unclaimed := func(fields.Path) bool { return false }
 	replicasWereApplied := false
 	former := formerTools(wanted, live)
@@ -100,13 +100,32 @@ func dryRunSuccessor(ctx context.Context, client kube.Client, create write.Creat
 }
 
 // validateSuccessor returns the server's refusal of the new object.
-// The old one still holds the name, and a Service its addresses.
-func validateSuccessor(ctx context.Context, client kube.Client, replace write.Replace) error {
-	_, err := client.Do(ctx, replace.DryRun())
-	if apierrors.IsAlreadyExists(err) || kube.IsAlreadyAllocated(err) {
+// The old one, which may be nil, still holds the name and its allocations.
+func validateSuccessor(ctx context.Context, client kube.Client, create write.Create, old *unstructured.Unstructured) error {
+	if old != nil {
+		create.Content = withoutAllocations(create.Content, allocationsOf(old.Object))
+	}
+	_, err := client.Do(ctx, write.Replace{Create: create}.DryRun())
+	if apierrors.IsAlreadyExists(err) {
 		return nil
 	}
 	return err
+}
+
+// cannotChange gives the cause of a replace.
+func cannotChange(fieldNames ...string) string {
+	return strings.Join(fieldNames, ", ") + " cannot be changed in place"
+}
+
+// staysHeadless reports whether a Service would have an address if it were created from content.
+// The server fills in the former one where an update has none, and so never calls that a change.
+func staysHeadless(wanted *desired.Object, content map[string]any, live *unstructured.Unstructured) bool {
+	if wanted.GroupKind() != object.ServiceKind || wanted.Undo != nil || !isHeadless(live.Object) {
+		return false
+	}
+	choosesAddress := setsValue(content, clusterIPPath) || setsValue(content, clusterIPsPath)
+	hasNoAddress := object.StringAt(content, "spec", "type") == "ExternalName"
+	return !choosesAddress && !hasNoAddress && !isIgnored(wanted, live, clusterIPPath)
 }
 
 // differencesFromManifest stands in where no dry-run shows the result of a replace.

@@ -48,6 +48,7 @@ func findSweep(result *Result) string {
 // isRenamed reports whether a result creates an object of the same kind and namespace as one that it deletes.
 func isRenamed(result *Result, deleted object.Key) bool {
 	return slices.ContainsFunc(result.Operations, func(op *Operation) bool {
-		return op.Action == object.Create && op.GroupKind() == deleted.GroupKind() && op.Namespace == deleted.Namespace
+		isNew := op.Action == object.Create || op.Action == object.Replace && op.Guard.UID == ""
+		return isNew && op.GroupKind() == deleted.GroupKind() && op.Namespace == deleted.Namespace
 	})
 }

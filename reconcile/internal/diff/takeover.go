@@ -43,16 +43,20 @@ func isDeploymentTool(manager fields.Manager, live *unstructured.Unstructured) b
 	if slices.Contains(deploymentTools, manager.Name) {
 		return true
 	}
-	return !isHandTool(manager) && slices.ContainsFunc(toolMarks, func(mark toolMark) bool {
-		_, isMarked := mark.path.Get(live.Object)
-		return isMarked && manager.Set.Holds(live.Object, mark.path)
+	return !isHandTool(manager) && slices.ContainsFunc(toolMarksOn(live), func(mark toolMark) bool {
+		return manager.Set.Holds(live.Object, mark.path)
 	})
 }
 
 // mayBeOverruled reports whether a field that the manifest drops goes even though a manager holds it too.
 func mayBeOverruled(manager fields.Manager, live *unstructured.Unstructured) bool {
-	madeTheObject := manager.Name == "kubectl-create" || object.IsClientSideApply(manager) || isDeploymentTool(manager, live)
-	return manager.Subresource == "" && (madeTheObject || isHandTool(manager) || manager.Name == object.FieldManager)
+	givesWay := madeTheObject(manager, live) || isHandTool(manager) || manager.Name == object.FieldManager
+	return manager.Subresource == "" && givesWay
+}
+
+// madeTheObject reports whether a manager stands for a tool that writes whole manifests.
+func madeTheObject(manager fields.Manager, live *unstructured.Unstructured) bool {
+	return manager.Name == "kubectl-create" || object.IsClientSideApply(manager) || isDeploymentTool(manager, live)
 }
 
 // hasFormerOwner reports whether an object has yet to be taken over.
@@ -67,7 +71,20 @@ func needsTakeover(wanted *desired.Object, content map[string]any, live, applied
 	if hasFormerOwner(wanted, live) || wasCutShort || len(leftovers(wanted, content, live)) > 0 {
 		return true
 	}
-	return applied != nil && keepsDroppedField(live, applied)
+	return applied != nil && (keepsDroppedField(live, applied) || losesEmptiedMapping(content, live, applied))
+}
+
+// losesEmptiedMapping reports whether an apply that takes the last key from a mapping leaves null, where the manifest has {}.
+func losesEmptiedMapping(content map[string]any, live, after *unstructured.Unstructured) bool {
+	isEmptyMapping := func(value any) bool {
+		mapping, isMapping := value.(map[string]any)
+		return isMapping && len(mapping) == 0
+	}
+	return slices.ContainsFunc(fields.Find(content, isEmptyMapping), func(path fields.Path) bool {
+		was, _ := path.Get(live.Object)
+		is, _ := path.Get(after.Object)
+		return was != nil && is == nil
+	})
 }
 
 // keepsDroppedField reports whether an apply, which turns live into after, leaves a field
@@ -86,26 +103,32 @@ func keepsDroppedField(live, after *unstructured.Unstructured) bool {
 	return false
 }
 
-// newTakeover returns the write that gives live the content, and removes what was applied before and is not in it.
-func newTakeover(wanted *desired.Object, content map[string]any, live, applied *unstructured.Unstructured) write.Takeover {
-	former := formerTools(wanted, live)
-	after := fields.Merge(live.Object, content, holdersOf(live, applied, former))
-	for _, path := range append(leftovers(wanted, content, live), object.LastAppliedPath) {
-		after = path.Without(after)
+// stateAfterTakeover returns live with the content, and without what was applied before and is not in it.
+func stateAfterTakeover(wanted *desired.Object, content map[string]any, live, applied *unstructured.Unstructured) map[string]any {
+	after := fields.Merge(live.Object, content, holdersOf(live, applied, formerTools(wanted, live)))
+	after = object.LastAppliedPath.Without(after)
+	for _, left := range leftovers(wanted, content, live) {
+		after = left.mend(after)
 	}
-	for _, path := range slices.Concat(wanted.IgnoredIn(live.Object), marksOfOtherTools(live), []fields.Path{statusPath}) {
+	kept := slices.Concat(wanted.IgnoredIn(live.Object), injectedAuthorities(wanted, live), marksOfOtherTools(live))
+	for _, path := range append(kept, statusPath) {
 		_, stays := path.Get(after)
 		if value, present := path.Get(live.Object); present && !stays {
 			after = path.With(after, value)
 		}
 	}
+	return after
+}
+
+// newTakeover returns the write that turns live into after, and makes the fields of content fleetdeck's.
+func newTakeover(wanted *desired.Object, content, after map[string]any, live *unstructured.Unstructured) write.Takeover {
 	takeover := write.Takeover{Patch: patchTo(wanted, live, after), Content: content}
 	for _, manager := range fields.Managers(live.Object) {
 		if object.IsClientSideApply(manager) && object.AppliedByKubectl(live) {
 			takeover.Former = distinct.Append(takeover.Former, manager.Name)
 		}
 	}
-	for _, manager := range former {
+	for _, manager := range formerTools(wanted, live) {
 		takeover.Former = distinct.Append(takeover.Former, manager.Name)
 	}
 	return takeover

@@ -28,6 +28,14 @@ func ConfirmTakes(ctx context.Context, survey *Survey, result *Result, op *Opera
 	if op.Cascade == nil {
 		return op, nil
 	}
+	for _, part := range op.parts {
+		if _, err := ConfirmTakes(ctx, survey, result, part); err != nil {
+			return nil, err
+		}
+	}
+	if len(op.parts) > 0 {
+		return op, nil
+	}
 	again := *op
 	if _, err := (takesRules{survey: survey, result: result}).find(ctx, &again); err != nil {
 		return nil, err
@@ -51,6 +59,36 @@ func (r takesRules) check(ctx context.Context, op *Operation) (*Operation, error
 	}
 	requireConsentForData(op, found)
 	return op, nil
+}
+
+// addDisplaced returns a replace that first carries out the deletes of a room, and takes along all that they do.
+func (r takesRules) addDisplaced(ctx context.Context, own *Operation, room *room) (*Operation, error) {
+	op := *own
+	op.uncacheable = true
+	op.parts = append([]*Operation{own}, room.deletes...)
+	replace := own.Write.(write.Replace)
+	replace.NeedsRoom = true
+	cascades := []*Cascade{own.Cascade}
+	for _, deleted := range room.deletes {
+		listed, err := r.survey.in(ctx, deleted.Namespace)
+		if err != nil {
+			return blockedByServer(op.Object, nil, err)
+		}
+		displaced := listed.byUID[deleted.Guard.UID]
+		if displaced == nil {
+			return Blocked(op.Object, "needs "+room.awaited()+"; approve that by itself, then plan again"), nil
+		}
+		cascades = append(cascades, &Cascade{takes: []taken{{surveyed: displaced}}}, deleted.Cascade)
+		replace.Displaced = append(replace.Displaced, write.Displaced{Object: deleted.Object, Guard: deleted.Guard})
+		op.Needs |= deleted.Needs
+	}
+	op.Write = replace
+	op.Cascade = JoinCascades(cascades)
+	op.Cascade.least = len(op.Cascade.takes)
+	op.Cascade.most = len(op.Cascade.takes)
+	op.require(object.AllowReplace, "needs "+room.awaited()+", which therefore goes first")
+	op.Notes = append(op.Notes, "not validated in full until then")
+	return &op, nil
 }
 
 // checkUpdate is check for an update, which deletes something only where it changes what a controller keeps.

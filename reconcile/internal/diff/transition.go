@@ -25,6 +25,7 @@ func contentToApply(
 		return nil, nil
 	}
 	manifest := &unstructured.Unstructured{Object: withIgnoredAsLive(wanted, live)}
+	manifest.Object = fields.WithoutAll(manifest.Object, injectedAuthorities(wanted, live))
 	useTransition := transition != nil && !isUndo
 	if useTransition {
 		manifest = manifest.DeepCopy()

@@ -23,7 +23,7 @@ var identityPaths = []fields.Path{
 // isUnchanged reports whether applying content would do nothing: it is what was applied last,
 // and the fields that fleetdeck owned then are still its own and have the same values.
 func isUnchanged(wanted *desired.Object, content map[string]any, live *unstructured.Unstructured, entry store.Entry) bool {
-	if entry.UID != live.GetUID() || hasFormerOwner(wanted, live) {
+	if entry.UID != live.GetUID() || hasFormerOwner(wanted, live) || len(leftovers(wanted, content, live)) > 0 {
 		return false
 	}
 	if wanted.GroupKind() == object.SecretKind { // no digest of a Secret is stored

@@ -41,6 +41,10 @@ func (c Create) Send(ctx context.Context, sender *Sender, _ Guard) (*unstructure
 		if err == nil {
 			return c.Owners.move(ctx, sender, c.Object, live)
 		}
+		if content, hadNulls := WithoutRefusedNulls(c.Content, err); hadNulls { // no dry-run may have found them
+			c.Content = content
+			return c.Send(ctx, sender, Guard{})
+		}
 		// Each of several API servers learns of a new CRD in its own time.
 		kindUnknown := c.Object.AwaitsCRD && apierrors.IsNotFound(err)
 		if !kindUnknown || attempt == newKindAttempts {

@@ -46,6 +46,25 @@ func (o Owners) entriesFor(live *unstructured.Unstructured) []map[string]any {
 	for _, given := range o.Give {
 		managers = withManager(managers, given)
 	}
+	return entriesOf(managers)
+}
+
+// EntriesAtVersion returns the managedFields of live as if all had been written under its own API version.
+func EntriesAtVersion(live *unstructured.Unstructured) []any {
+	var managers []fields.Manager
+	for _, manager := range fields.Managers(live.Object) {
+		manager.Entry = maps.Clone(manager.Entry)
+		manager.Entry["apiVersion"] = live.GetAPIVersion()
+		managers = withManager(managers, manager)
+	}
+	var entries []any
+	for _, entry := range entriesOf(managers) {
+		entries = append(entries, entry)
+	}
+	return entries
+}
+
+func entriesOf(managers []fields.Manager) []map[string]any {
 	var entries []map[string]any
 	for _, manager := range managers {
 		entry := maps.Clone(manager.Entry)

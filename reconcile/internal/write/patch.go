@@ -66,6 +66,9 @@ func (t Takeover) Send(ctx context.Context, sender *Sender, guard Guard) (*unstr
 	sender.Begun = true
 	wanted := t.Patch.Object
 	applied, err := sender.send(ctx, Apply{Object: wanted, Content: t.Content}.DryRun())
+	if content, hadNulls := WithoutRefusedNulls(t.Content, err); hadNulls {
+		applied, err = sender.send(ctx, Apply{Object: wanted, Content: content}.DryRun())
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -12,6 +12,7 @@ import (
 
 	"fleetdeck/internal/base/async"
 	"fleetdeck/internal/k8s/kube"
+	"fleetdeck/reconcile/internal/desired"
 	"fleetdeck/reconcile/internal/object"
 )
 
@@ -31,6 +32,10 @@ type Replace struct {
 	// Dependents are those of them that are deleted all the same.
 	Orphan     bool
 	Dependents []Dependent
+	// Displaced are deleted first, since they hold what the new object needs. With them, there may be no old object of its name.
+	Displaced []Displaced
+	// NeedsRoom is true if the server refuses the create until it has noticed that the deleted objects are gone.
+	NeedsRoom bool
 }
 
 // DryRun implements Strategy. It only validates the new object: a POST is validated
@@ -48,26 +53,46 @@ func (r Replace) DryRun() kube.Request {
 
 // Send implements Strategy. With a sender that has begun, it goes on from where the last call ended.
 func (r Replace) Send(ctx context.Context, sender *Sender, guard Guard) (*unstructured.Unstructured, error) {
-	wanted := r.Create.Object
-	live, err := r.deleteOld(ctx, sender, guard)
-	if err != nil {
-		return nil, err
-	}
-	deadline := time.Now().Add(replaceWait)
-	for attempt := 1; live != nil && live.GetUID() == guard.UID; attempt++ {
-		if time.Now().After(deadline) {
-			return nil, fmt.Errorf("it is still there%s; apply again once it is gone", object.FinalizerClause(live))
-		}
-		sender.OnWait(fmt.Sprintf("waiting for %s to go%s", wanted.Key, object.FinalizerClause(live)))
-		async.Sleep(ctx, kube.Backoff(attempt, 100*time.Millisecond, 2*time.Second))
-		live, err = sender.Client.Get(ctx, wanted.Path())
-		if err != nil {
+	for _, displaced := range r.Displaced {
+		if err := displaced.remove(ctx, sender); err != nil {
 			return nil, err
 		}
 	}
-	sender.OnWait("")
+	if guard.UID != "" {
+		live, err := r.deleteOld(ctx, sender, guard)
+		if err != nil {
+			return nil, err
+		}
+		if err := awaitGone(ctx, sender, r.Create.Object, guard.UID, live); err != nil {
+			return nil, err
+		}
+	}
 	r.deleteDependents(ctx, sender)
+	if r.NeedsRoom {
+		return Awaited{Strategy: r.Create, What: "room", Limit: replaceWait}.Send(ctx, sender, Guard{})
+	}
 	return r.Create.Send(ctx, sender, Guard{})
+}
+
+// awaitGone waits until a deleted object, which was last seen as live, has gone. live is nil if it has.
+func awaitGone(
+	ctx context.Context, sender *Sender, deleted *desired.Object, uid types.UID, live *unstructured.Unstructured,
+) error {
+	deadline := time.Now().Add(replaceWait)
+	for attempt := 1; live != nil && live.GetUID() == uid; attempt++ {
+		if time.Now().After(deadline) {
+			return fmt.Errorf("it is still there%s; apply again once it is gone", object.FinalizerClause(live))
+		}
+		sender.OnWait(fmt.Sprintf("waiting for %s to go%s", deleted.Key, object.FinalizerClause(live)))
+		async.Sleep(ctx, kube.Backoff(attempt, 100*time.Millisecond, 2*time.Second))
+		var err error
+		live, err = sender.Client.Get(ctx, deleted.Path())
+		if err != nil {
+			return err
+		}
+	}
+	sender.OnWait("")
+	return nil
 }
 
 // deleteOld returns the old object if it has not gone yet. It leaves sender.Begun set unless the delete surely has not landed.

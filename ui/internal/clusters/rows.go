@@ -9,6 +9,7 @@ import (
 
 	"fleetdeck/fleet"
 	"fleetdeck/internal/app/report"
+	"fleetdeck/internal/base/printable"
 	"fleetdeck/reconcile"
 	"fleetdeck/ui/internal/screen"
 )
@@ -62,6 +63,10 @@ func changesCell(plan *reconcile.Plan, member *fleet.Member) screen.Text {
 		return screen.Faint.Text("unknown")
 	case !hasBundle:
 		return screen.Faint.Text("no bundle")
+	case standing.HandEdits > 0 && standing.Changes > 0:
+		return screen.Warn.Textf("%d pending, %d by hand", standing.Changes, standing.HandEdits)
+	case standing.HandEdits > 0:
+		return screen.Warn.Text(printable.Count(standing.HandEdits, "hand edit"))
 	case standing.InSync():
 		return screen.Good.Text("in sync")
 	default:

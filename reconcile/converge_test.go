@@ -1,0 +1,135 @@
+package reconcile_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	. "fleetdeck/internal/dev/testbed"
+	"fleetdeck/reconcile"
+)
+
+// jsonPatch changes an object on the first cluster. value is JSON.
+func (r *rig) jsonPatch(manager, object, op, path, value string) {
+	r.t.Helper()
+	patch := fmt.Sprintf(`[{"op": %q, "path": %q, "value": %s}]`, op, path, value)
+	Check(r.t, r.first.Patch(r.t.Context(), manager, object, types.JSONPatchType, patch))
+}
+
+func namedPort(port int) string {
+	return strings.Replace(service(""), "{port: 80}", fmt.Sprintf("{name: http, port: %d}", port), 1)
+}
+
+func TestAHandEditThatCannotStandBesideTheManifestIsTakenBackByName(t *testing.T) {
+	r := newRig(t, "eu").named()
+	path := r.Core("services", "web")
+	r.converge(namedPort(80))
+	r.jsonPatch("kubectl-edit", path, "replace", "/spec/ports/0/port", "8080")
+	r.jsonPatch("kubectl-edit", path, "add", "/spec/ports/-", `{"name": "debug", "port": 6060}`)
+
+	plan := r.plan().is("update Service web [eu]").says("kubectl-edit")
+	Check(t, Lacks(diffOf(plan.Changes[0]), "6060"))
+	Check(t, Equal(len(plan.HandEdits), "1"))
+	Check(t, Lacks(diffOf(plan.HandEdits[0]), "8080"))
+	run := plan.apply()
+	r.first.Expect(path, "spec.ports[name=http].port", "80")
+	r.first.Expect(path, "spec.ports[name=debug].port", "6060")
+	r.plan().is()
+
+	r.undo(run).apply()
+	r.first.Expect(path, "spec.ports[name=http].port", "8080")
+}
+
+func TestOnlyWhatStandsInTheWayIsTakenBack(t *testing.T) {
+	r := newRig(t, "eu").named()
+	const container = "spec.template.spec.containers[name=web]"
+	probed := Deployment("web", "web:1", "livenessProbe: {httpGet: {port: 80}}", "env: [{name: A, value: x}]")
+	r.converge(probed)
+	r.jsonPatch("kubectl-edit", r.Deployment("web"), "replace", "/spec/template/spec/containers/0/livenessProbe",
+		`{"tcpSocket": {"port": 80}}`)
+	r.jsonPatch("injector", r.Deployment("web"), "replace", "/spec/template/spec/containers/0/env",
+		`[{"name": "A", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}}, {"name": "B", "value": "y"}]`)
+
+	r.plan().is("update Deployment web [eu]").says("tcpSocket, set by hand with kubectl-edit", "valueFrom, set by injector").apply()
+	r.first.Expect(r.Deployment("web"), container+".livenessProbe.tcpSocket", Missing)
+	r.first.Expect(r.Deployment("web"), container+".env", "[map[name:A value:x] map[name:B value:y]]")
+	r.plan().is()
+}
+
+func TestAnInvalidManifestIsBlockedForItsOwnFaultAlone(t *testing.T) {
+	r := newRig(t, "eu").named()
+	r.options.Allow = allowAll
+	r.converge(namedPort(80))
+	r.jsonPatch("kubectl-edit", r.Core("services", "web"), "replace", "/spec/ports/0/port", "8080")
+	plan := r.save(namedPort(70000)).plan().is("blocked Service web [eu]").says("must be between 1 and 65535")
+	Check(t, Lacks(details(plan.Plan), "Duplicate"))
+}
+
+func TestAPortMayChangeWhileItsServiceIsAdopted(t *testing.T) {
+	r := newRig(t, "eu").named()
+	r.options.Allow = reconcile.AllowAdopt
+	r.kubectl(Annotated(namedPort(80), "meta.helm.sh/release-name", "shop"), "create", "--field-manager", "helm", "-f", "-")
+	r.save(namedPort(81)).plan().is("update Service web [eu]").apply()
+	r.first.Expect(r.Core("services", "web"), "spec.ports", "[map[name:http port:81 protocol:TCP targetPort:81]]")
+}
+
+func TestAServiceThatIsNoLongerHeadlessIsReplaced(t *testing.T) {
+	r := newRig(t, "eu", "old").named()
+	r.converge(service("clusterIP: None"))
+	r.save(service("")).plan().is("blocked Service web [eu old]").says("spec.clusterIP cannot be changed in place")
+	r.options.Allow = reconcile.AllowReplace
+	r.plan().is("replace Service web [eu old]").apply()
+	Check(t, Lacks(r.first.Field(r.Core("services", "web"), "spec.clusterIP"), "None"))
+	r.plan().is()
+}
+
+func networkPolicy(spec string) string {
+	return "---\napiVersion: networking.k8s.io/v1\nkind: NetworkPolicy\nmetadata: {name: web}\nspec: {podSelector: {}, " + spec + "}\n"
+}
+
+func TestWhatTheServerDerivedFollowsTheManifest(t *testing.T) {
+	const policies = "/apis/networking.k8s.io/v1/namespaces/%s/networkpolicies/web"
+	const deployments = "/apis/apps/v1/namespaces/%s/deployments/web"
+	const pullPolicy = "spec.template.spec.containers[name=web].imagePullPolicy"
+	egress := networkPolicy("egress: [{ports: [{port: 53}]}]")
+	for name, test := range map[string]struct{ from, to, path, field, want string }{
+		"last egress rule goes": {egress, networkPolicy(""), policies, "spec.policyTypes", "[Ingress]"},
+		"first egress rule":     {networkPolicy(""), egress, policies, "spec.policyTypes", "[Ingress Egress]"},
+		"policy types stated":   {egress, networkPolicy("policyTypes: [Egress]"), policies, "spec.policyTypes", "[Egress]"},
+		"image is pinned":       {Deployment("web", "web"), Deployment("web", "web:1"), deployments, pullPolicy, "IfNotPresent"},
+		"image floats":          {Deployment("web", "web:1"), Deployment("web", "web:latest"), deployments, pullPolicy, "Always"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, "eu", "old").named()
+			r.converge(test.from)
+			r.converge(test.to)
+			for _, cluster := range r.clusters {
+				cluster.Expect(fmt.Sprintf(test.path, r.Space), test.field, test.want)
+			}
+		})
+	}
+}
+
+func TestATrackingIDThatNamesAnotherObjectIsNoClaim(t *testing.T) {
+	r := newRig(t, "eu").named()
+	tracked := func(name, as string) string {
+		return Annotated(ConfigMap(name, "1"), "argocd.argoproj.io/tracking-id", "shop:/ConfigMap:"+as)
+	}
+	here := string(r.Space) + "/"
+	r.first.Apply("copier", r.In(tracked("own", here+"own")+tracked("renamed", here+"own")+tracked("copied", "other/copied")))
+	r.save(ConfigMap("own", "2"), ConfigMap("renamed", "2"), ConfigMap("copied", "2")).plan().
+		is("update ConfigMap copied [eu]", "blocked ConfigMap own [eu]", "update ConfigMap renamed [eu]")
+}
+
+func TestEachMemberCountsItsHandEdits(t *testing.T) {
+	r := newRig(t, "eu", "us").named()
+	r.converge(Deployment("web", "web:1"))
+	r.kubectl("", "rollout", "restart", "deployment/web")
+	Check(t, Equal(len(r.plan().is().HandEdits), "0"))
+
+	r.kubectl("", "patch", "deployment/web", "-p", `{"spec": {"template": {"spec": {"hostNetwork": true}}}}`)
+	plan := r.plan().is()
+	Check(t, Equal(fmt.Sprint(plan.Members["eu"].HandEdits, plan.Members["us"].HandEdits), "1 0"))
+}
