@@ -92,8 +92,10 @@ func journalChange(change *Change, consent Consent) history.Change {
 	for _, field := range change.Fields {
 		recorded.Fields = append(recorded.Fields, history.Field(field))
 	}
-	if change.Action == Create && len(change.Members) > 0 {
-		_, recorded.Manifest = change.YAML(change.Members[0])
+	if (recorded.Action == string(Create) || recorded.Action == string(Replace)) && len(change.Members) > 0 {
+		if before, after := change.YAML(change.Members[0]); before == "" {
+			recorded.Manifest = after
+		}
 	}
 	return recorded
 }

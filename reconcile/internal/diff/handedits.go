@@ -50,7 +50,7 @@ func handEditsOf(wanted *desired.Object, live *unstructured.Unstructured) []addi
 	return additions
 }
 
-// wholeAddition widens a field to the outermost mapping that is there only for what people have added, as a probe is for its port.
+// wholeAddition widens a field to the outermost mapping that is there only for what people have added, such as a probe.
 // What the server has filled in around the field would otherwise outlast it.
 func wholeAddition(wanted *desired.Object, live *unstructured.Unstructured, path fields.Path) fields.Path {
 	for len(path) > 1 && !path[len(path)-1].InList {
