@@ -86,7 +86,8 @@ func TestAServiceThatIsNoLongerHeadlessIsReplaced(t *testing.T) {
 }
 
 func networkPolicy(spec string) string {
-	return "---\napiVersion: networking.k8s.io/v1\nkind: NetworkPolicy\nmetadata: {name: web}\nspec: {podSelector: {}, " + spec + "}\n"
+	return "---\napiVersion: networking.k8s.io/v1\nkind: NetworkPolicy\nmetadata: {name: web}\n" +
+		"spec: {podSelector: {}, " + spec + "}\n"
 }
 
 func TestWhatTheServerDerivedFollowsTheManifest(t *testing.T) {
