@@ -47,14 +47,17 @@ func TestEachMistakeNamesItsLine(t *testing.T) {
 
 func TestEachMistakeInAHealthRuleNamesItsLine(t *testing.T) {
 	const start = "health:\n- apiVersion: example.com/v1\n  kind: Database\n"
+	valid := start + "  healthy: spec.a\n"
 	for text, want := range map[string]string{
 		start:                               ":2: healthy is missing",
 		start + "  healthy: ''":             ":4: healthy: the expression is empty",
 		start + "  healthy: status.a ==":    ":4: healthy: at column 12 of the expression: Syntax error",
 		start + "  healthy: status.a == Up": ":4: healthy: at column 13 of the expression: undeclared reference to 'Up'",
 		start + "  healthy: size(spec)":     ":4: healthy: the expression must be true or false, and is of type int",
-		start + "  healthy: spec.a\n  failed: |\n    spec.b ||\n    b":                    ":5: failed: at line 2, column 1 of the expression",
-		start + "  healthy: spec.a\n  faild: spec.b":                                      `:5: unknown key "faild"; the nearest known key is "failed"`,
+
+		valid + "  failed: |\n    spec.b ||\n    b": ":5: failed: at line 2, column 1 of the expression",
+		valid + "  faild: spec.b":                   `:5: unknown key "faild"; the nearest known key is "failed"`,
+
 		"health:\n- {apiVersion: example.com, kind: A, healthy: spec.a}":                  ":2: apiVersion must be as in a manifest",
 		"health:\n" + strings.Repeat("- {apiVersion: v1, kind: A, healthy: spec.a}\n", 2): "has a health rule already",
 	} {
