@@ -5,18 +5,9 @@ import (
 	"strings"
 	"testing"
 
-	"k8s.io/apimachinery/pkg/types"
-
 	. "fleetdeck/internal/dev/testbed"
 	"fleetdeck/reconcile"
 )
-
-// jsonPatch changes an object on the first cluster. value is JSON.
-func (r *rig) jsonPatch(manager, object, op, path, value string) {
-	r.t.Helper()
-	patch := fmt.Sprintf(`[{"op": %q, "path": %q, "value": %s}]`, op, path, value)
-	Check(r.t, r.first.Patch(r.t.Context(), manager, object, types.JSONPatchType, patch))
-}
 
 func namedPort(port int) string {
 	return strings.Replace(service(""), "{port: 80}", fmt.Sprintf("{name: http, port: %d}", port), 1)

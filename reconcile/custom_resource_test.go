@@ -14,10 +14,8 @@ import (
 	"fleetdeck/reconcile"
 )
 
-func (r *rig) group() string { return string(r.Space) + ".example.com" }
-
 // typedCRD defines Widget in versions v1, v2 and so on, with the properties of the spec of each. The first is stored.
-func (r *rig) typedCRD(properties ...string) string {
+func typedCRD(r *rig, properties ...string) string {
 	crd, _, _ := strings.Cut(CRD(r.group()), "  - name: v1\n")
 	for i, inSpec := range properties {
 		crd += fmt.Sprintf("  - {name: v%d, served: true, storage: %t, schema: {openAPIV3Schema: "+
@@ -26,11 +24,11 @@ func (r *rig) typedCRD(properties ...string) string {
 	return crd
 }
 
-func (r *rig) widget(version, spec string) string {
+func typedWidget(r *rig, version, spec string) string {
 	return fmt.Sprintf("---\napiVersion: %s/%s\nkind: Widget\nmetadata: {name: w}\nspec: {%s}\n", r.group(), version, spec)
 }
 
-func (r *rig) widgetPath(version string) string {
+func widgetPath(r *rig, version string) string {
 	return fmt.Sprintf("/apis/%s/%s/namespaces/%s/widgets/w", r.group(), version, r.Space)
 }
 
@@ -40,20 +38,20 @@ func TestAnObjectMovesToAVersionWithADefault(t *testing.T) {
 	for name, size := range map[string]string{"changed": "size: 2", "unchanged": "size: 1"} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, "eu").named()
-			crd := r.typedCRD(sizeProperty+", policy: {type: string, default: deny}", sizeProperty)
-			r.converge(crd, r.widget("v2", "size: 1"))
-			r.save(crd, r.widget("v1", size)).plan().is("update Widget w [eu]").apply()
+			crd := typedCRD(r, sizeProperty+", policy: {type: string, default: deny}", sizeProperty)
+			r.converge(crd, typedWidget(r, "v2", "size: 1"))
+			r.save(crd, typedWidget(r, "v1", size)).plan().is("update Widget w [eu]").apply()
 			r.plan().is()
-			Check(t, Lacks(r.first.Field(r.widgetPath("v1"), "metadata.managedFields"), "/v2"))
-			r.converge(crd, r.widget("v1", "policy: allow"))
-			r.first.Expect(r.widgetPath("v1"), "spec", "map[policy:allow]")
+			Check(t, Lacks(r.first.Field(widgetPath(r, "v1"), "metadata.managedFields"), "/v2"))
+			r.converge(crd, typedWidget(r, "v1", "policy: allow"))
+			r.first.Expect(widgetPath(r, "v1"), "spec", "map[policy:allow]")
 		})
 	}
 }
 
 func TestKeysWithoutValuesAndEmptiedMappingsAreTakenAsKubectlTakesThem(t *testing.T) {
 	r := newRig(t, "eu", "old").named()
-	crd := r.typedCRD(sizeProperty + ", tags: {type: array, items: {type: string}}, " +
+	crd := typedCRD(r, sizeProperty+", tags: {type: array, items: {type: string}}, "+
 		"options: {type: object, additionalProperties: {type: string}}, note: {type: string, nullable: true}")
 	for _, step := range []struct{ spec, want string }{
 		{"size: 1, tags: , options: ", "map[size:1]"},
@@ -62,9 +60,9 @@ func TestKeysWithoutValuesAndEmptiedMappingsAreTakenAsKubectlTakesThem(t *testin
 		{"size: 2, tags: , options: {a: b, c: }, note: ", "map[note:<nil> options:map[a:b] size:2]"},
 		{"size: 2, options: {a: }", "map[options:map[] size:2]"},
 	} {
-		r.converge(crd, r.widget("v1", step.spec))
+		r.converge(crd, typedWidget(r, "v1", step.spec))
 		for _, cluster := range r.clusters {
-			cluster.Expect(r.widgetPath("v1"), "spec", step.want)
+			cluster.Expect(widgetPath(r, "v1"), "spec", step.want)
 		}
 	}
 }
@@ -77,12 +75,12 @@ func TestARuleThatComparesWithTheOldValueMeansAReplace(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, "eu").named()
-			crd := r.typedCRD("size: {type: integer, minimum: 1, x-kubernetes-validations: [" + rule + "]}")
-			r.converge(crd, r.widget("v1", "size: 2"))
-			r.save(crd, r.widget("v1", "size: 1")).plan().is("blocked Widget w [eu]").says("--allow-replace")
+			crd := typedCRD(r, "size: {type: integer, minimum: 1, x-kubernetes-validations: ["+rule+"]}")
+			r.converge(crd, typedWidget(r, "v1", "size: 2"))
+			r.save(crd, typedWidget(r, "v1", "size: 1")).plan().is("blocked Widget w [eu]").says("--allow-replace")
 			r.options.Allow = reconcile.AllowReplace
-			r.save(crd, r.widget("v1", "size: 0")).plan().is("blocked Widget w [eu]").says("greater than or equal to 1")
-			r.save(crd, r.widget("v1", "size: 1")).plan().is("replace Widget w [eu]").apply()
+			r.save(crd, typedWidget(r, "v1", "size: 0")).plan().is("blocked Widget w [eu]").says("greater than or equal to 1")
+			r.save(crd, typedWidget(r, "v1", "size: 1")).plan().is("replace Widget w [eu]").apply()
 			r.plan().is()
 		})
 	}
@@ -100,16 +98,16 @@ func TestACRDAndAnObjectThatNeedsItsUpdateTakeOneRun(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, "eu", "old").named()
-			r.converge(r.typedCRD("size: {type: integer, maximum: 5}"), r.widget("v1", "size: 1"))
-			existing := r.widget(test.version, test.spec)
+			r.converge(typedCRD(r, "size: {type: integer, maximum: 5}"), typedWidget(r, "v1", "size: 1"))
+			existing := typedWidget(r, test.version, test.spec)
 			added := strings.Replace(existing, "name: w", "name: x", 1)
-			plan := r.save(r.typedCRD(test.properties...), existing, added).plan().says("not validated").is(
+			plan := r.save(typedCRD(r, test.properties...), existing, added).plan().says("not validated").is(
 				"update CustomResourceDefinition widgets."+r.group()+" [eu old]",
 				"update Widget w [eu old]",
 				"create Widget x [eu old]",
 			)
 			r.loadPlan(plan.saved()).apply()
-			r.first.Expect(r.widgetPath(test.version), "spec", test.want)
+			r.first.Expect(widgetPath(r, test.version), "spec", test.want)
 			r.plan().is()
 		})
 	}
@@ -117,8 +115,8 @@ func TestACRDAndAnObjectThatNeedsItsUpdateTakeOneRun(t *testing.T) {
 
 func TestAFieldThatTheNewCRDLacksTooIsBlocked(t *testing.T) {
 	r := newRig(t, "eu").named()
-	r.converge(r.typedCRD(sizeProperty), r.widget("v1", "size: 1"))
-	r.save(r.typedCRD(sizeProperty+", colour: {type: string}"), r.widget("v1", "color: red")).plan().
+	r.converge(typedCRD(r, sizeProperty), typedWidget(r, "v1", "size: 1"))
+	r.save(typedCRD(r, sizeProperty+", colour: {type: string}"), typedWidget(r, "v1", "color: red")).plan().
 		is("update CustomResourceDefinition widgets."+r.group()+" [eu]", "blocked Widget w [eu]").says("color")
 }
 
@@ -131,7 +129,7 @@ func someAuthority() string {
 
 func TestAnInjectedCAGoesWithTheConversionWebhook(t *testing.T) {
 	r := newRig(t, "eu").named()
-	plain := r.typedCRD(sizeProperty)
+	plain := typedCRD(r, sizeProperty)
 	r.converge(plain + "  conversion: {strategy: Webhook, webhook: {conversionReviewVersions: [v1], " +
 		"clientConfig: {service: {name: hook, namespace: default}}}}\n")
 	injection := `{"spec": {"conversion": {"webhook": {"clientConfig": {"caBundle": "` + someAuthority() + `"}}}}}`

@@ -17,6 +17,7 @@ import (
 	. "fleetdeck/internal/dev/testbed"
 	"fleetdeck/internal/k8s/fields"
 	"fleetdeck/internal/k8s/kube"
+	"fleetdeck/reconcile"
 )
 
 // editedMember is a namespace in which objects are edited at random, beside an empty one that shows what a create would make.
@@ -33,7 +34,7 @@ func newEditedMember(t *testing.T, server string, seed uint64) *editedMember {
 	m := &editedMember{rig: newRig(t, server).named(), manifests: randomManifests{rand.New(rand.NewPCG(seed, 13))}}
 	m.options.Allow = allowAll
 	m.empty = NewSpace(m.first)
-	m.first.Apply("test", m.typedCRD(widgetProperties))
+	m.first.Apply("test", typedCRD(m.rig, widgetProperties))
 	m.first.Await(CRDPath(m.group()), "status.conditions[type=Established].status", "True")
 	in := func(groupVersion, resource string) string {
 		return fmt.Sprintf("/apis/%s/namespaces/%s/%s", groupVersion, m.Space, resource)
@@ -175,6 +176,10 @@ func agreeOn(stated, fresh, live any) bool {
 	return reflect.DeepEqual(fresh, live)
 }
 
+func cannotBeRemoved(edit *reconcile.Change) bool {
+	return strings.Contains(edit.Reason, "cannot be removed")
+}
+
 func TestAnUpdateReachesWhatAFreshCreateWouldMake(t *testing.T) {
 	t.Parallel()
 	people := []string{"kubectl-edit", "kubectl-patch", "kubectl"}
@@ -210,6 +215,12 @@ func TestAnUpdateReachesWhatAFreshCreateWouldMake(t *testing.T) {
 			}
 
 			// Where only people have been at work, the listed hand edits are all that sets the objects apart from new ones.
+			if i := slices.IndexFunc(plan.HandEdits, cannotBeRemoved); i >= 0 {
+				Check(t, Contains(plan.HandEdits[i].Reason, `ConfigMap "settings"`, "when `immutable` is set"))
+				m.first.Delete(m.ConfigMap("settings"))
+				m.plan().apply()
+				plan = m.plan().is()
+			}
 			if len(plan.HandEdits) > 0 {
 				for _, result := range plan.runOnly(plan.HandEdits...).Results {
 					Check(t, Equal(fmt.Sprint(result.Ref, " ", result.Outcome, result.Message), fmt.Sprint(result.Ref, " done")))

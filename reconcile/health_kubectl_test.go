@@ -285,11 +285,11 @@ func (c *healthComparison) runKubectl(args ...string) (output string, succeeded 
 // advanceOnePod takes a random pod one step on, as a kubelet and time would. It reports false if none has a step left.
 func (c *healthComparison) advanceOnePod(fail bool) bool {
 	c.t.Helper()
-	pods := c.pods("")
+	pods := podsWith(c.rig, "")
 	c.random.Shuffle(len(pods), func(i, j int) { pods[i], pods[j] = pods[j], pods[i] })
 	for _, pod := range pods {
 		if status := c.nextStatusOf(pod, fail); status != "" {
-			c.setPodStatus(pod, status)
+			setPodStatus(c.rig, pod, status)
 			return true
 		}
 	}

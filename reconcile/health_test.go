@@ -44,7 +44,7 @@ func withUnscheduledPods(manifest string) string {
 }
 
 // pods lists those on the first cluster that have an image, or all for "". It leaves out those that are being deleted.
-func (r *rig) pods(image string) []*unstructured.Unstructured {
+func podsWith(r *rig, image string) []*unstructured.Unstructured {
 	r.t.Helper()
 	pods, err := r.first.Client.List(r.t.Context(), corev1.SchemeGroupVersion.WithKind("Pod"), r.Pods(), nil)
 	Check(r.t, err)
@@ -55,7 +55,7 @@ func (r *rig) pods(image string) []*unstructured.Unstructured {
 }
 
 // setPodStatus does nothing to a pod that has gone.
-func (r *rig) setPodStatus(pod *unstructured.Unstructured, status string) {
+func setPodStatus(r *rig, pod *unstructured.Unstructured, status string) {
 	r.t.Helper()
 	path := r.Core("pods", pod.GetName()) + "/status"
 	err := r.first.Patch(r.t.Context(), "kubelet", path, types.MergePatchType, `{"status":`+status+`}`)
@@ -65,11 +65,11 @@ func (r *rig) setPodStatus(pod *unstructured.Unstructured, status string) {
 }
 
 // setStatusOfPods waits until so many pods have an image, and gives each of them a status.
-func (r *rig) setStatusOfPods(count int, image, status string) {
+func setStatusOfPods(r *rig, count int, image, status string) {
 	r.t.Helper()
-	Eventually(r.t, func() error { return Equal(len(r.pods(image)), fmt.Sprint(count)) })
-	for _, pod := range r.pods(image) {
-		r.setPodStatus(pod, status)
+	Eventually(r.t, func() error { return Equal(len(podsWith(r, image)), fmt.Sprint(count)) })
+	for _, pod := range podsWith(r, image) {
+		setPodStatus(r, pod, status)
 	}
 }
 
@@ -157,7 +157,7 @@ func TestAHaltNamesWhatIsWrongWithThePods(t *testing.T) {
 		t.Run(want, func(t *testing.T) {
 			r := newRigWithControllers(t, "eu")
 			r.converge(withUnscheduledPods(Deployment("web", "web:1")))
-			r.setStatusOfPods(2, "web:1", status)
+			setStatusOfPods(r, 2, "web:1", status)
 			run := r.save(Annotated(withUnscheduledPods(Deployment("web", "web:1")), "a", "b")).plan().start(waitForHealth)
 			Check(t, Contains(awaitHalt(t, run), want))
 		})
@@ -173,9 +173,9 @@ func TestTroubleThatMayPassIsShownAndHaltsNothing(t *testing.T) {
 		t.Run(want, func(t *testing.T) {
 			r := newRigWithControllers(t, "eu")
 			run := r.save(withUnscheduledPods(Deployment("web", "web:1"))).plan().start(waitForHealth)
-			r.setStatusOfPods(2, "web:1", status)
+			setStatusOfPods(r, 2, "web:1", status)
 			awaitReason(t, run, want)
-			r.setStatusOfPods(2, "web:1", readyPod)
+			setStatusOfPods(r, 2, "web:1", readyPod)
 			awaitSuccess(t, run)
 		})
 	}
@@ -202,11 +202,11 @@ func TestACrashLoopGetsTimeWhileWhatItMayNeedIsStarting(t *testing.T) {
 	r := newRigWithControllers(t, "eu")
 	r.save(withUnscheduledPods(Deployment("web", "web:1")), withUnscheduledPods(Deployment("db", "db:1")))
 	run := r.plan().start(waitForHealth)
-	r.setStatusOfPods(2, "web:1", crashingPod(3, "Error"))
+	setStatusOfPods(r, 2, "web:1", crashingPod(3, "Error"))
 	awaitReason(t, run, "2 pods in CrashLoopBackOff")
-	r.setStatusOfPods(2, "web:1", readyPod)
+	setStatusOfPods(r, 2, "web:1", readyPod)
 	awaitReason(t, run, "/db: ")
-	r.setStatusOfPods(2, "db:1", readyPod)
+	setStatusOfPods(r, 2, "db:1", readyPod)
 	awaitSuccess(t, run)
 }
 
@@ -299,14 +299,6 @@ spec:
     schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}
 `
 
-// setStatus writes the status of a custom resource on the first cluster, once that exists.
-func (r *rig) setStatus(path, status string) {
-	r.t.Helper()
-	Eventually(r.t, func() error {
-		return r.first.Patch(r.t.Context(), "controller", path, types.MergePatchType, `{"status":`+status+`}`)
-	})
-}
-
 func TestAnArgoRolloutIsJudgedByItsPhase(t *testing.T) {
 	r := newRig(t, "eu")
 	r.converge(argoRolloutCRD)
@@ -328,7 +320,7 @@ func TestAnArgoRolloutIsJudgedByItsPhase(t *testing.T) {
 }
 
 // addWidgets defines a kind on each cluster, and returns its API version and the path of the Widget w.
-func (r *rig) addWidgets() (apiVersion, path string) {
+func addWidgets(r *rig) (apiVersion, path string) {
 	r.t.Helper()
 	group := Unique() + ".example"
 	r.converge(CRD(group))
@@ -337,7 +329,7 @@ func (r *rig) addWidgets() (apiVersion, path string) {
 
 func TestAnyKindMayGiveItsObservedGenerationAsText(t *testing.T) {
 	r := newRig(t, "eu")
-	apiVersion, path := r.addWidgets()
+	apiVersion, path := addWidgets(r)
 	r.converge(Widget(apiVersion, "w", 1))
 	r.setStatus(path, `{"observedGeneration":"2"}`) // a status without a subresource counts as a generation
 	run := r.save(Widget(apiVersion, "w", 2)).plan().start(waitForHealth)
@@ -347,7 +339,7 @@ func TestAnyKindMayGiveItsObservedGenerationAsText(t *testing.T) {
 }
 
 // setHealthRule gives the rig's engines one rule.
-func (r *rig) setHealthRule(apiVersion, kind, healthy, failed string) {
+func setHealthRule(r *rig, apiVersion, kind, healthy, failed string) {
 	r.t.Helper()
 	rule, err := discovery.NewHealthRule(healthy, failed)
 	Check(r.t, err)
@@ -358,8 +350,9 @@ func (r *rig) setHealthRule(apiVersion, kind, healthy, failed string) {
 
 func TestAHealthRuleJudgesARunAndItsUndo(t *testing.T) {
 	r := newRig(t, "eu")
-	apiVersion, path := r.addWidgets()
-	r.named().setHealthRule(apiVersion, "Widget", "status.size == spec.size", "status.phase == 'Lost'")
+	apiVersion, path := addWidgets(r)
+	r.named()
+	setHealthRule(r, apiVersion, "Widget", "status.size == spec.size", "status.phase == 'Lost'")
 	run := r.save(Widget(apiVersion, "w", 1)).plan().start(waitForHealth)
 	awaitReason(t, run, "waiting for status.size == spec.size (a field is missing: size)")
 	r.setStatus(path, `{"size":1}`)
@@ -379,8 +372,8 @@ func TestAHealthRuleJudgesARunAndItsUndo(t *testing.T) {
 
 func TestASavedPlanKeepsItsHealthRules(t *testing.T) {
 	r := newRig(t, "eu", "us")
-	apiVersion, path := r.addWidgets()
-	r.setHealthRule(apiVersion, "Widget", "// the operator sets it\nstatus.phase == 'Up'", "status.phase == 'Lost'")
+	apiVersion, path := addWidgets(r)
+	setHealthRule(r, apiVersion, "Widget", "// the operator sets it\nstatus.phase == 'Up'", "status.phase == 'Lost'")
 	content := r.inWaves(reconcile.Wave{Timeout: time.Hour}).save(Widget(apiVersion, "w", 1)).plan().saved()
 	r.options.Registry = nil
 	run := r.loadPlan(content).start(approveAll)
@@ -394,6 +387,6 @@ func TestASavedPlanKeepsItsHealthRules(t *testing.T) {
 
 func TestAHealthRuleOverrulesThatOfABuiltInKind(t *testing.T) {
 	r := newRig(t, "eu")
-	r.setHealthRule("batch/v1", "Job", "spec.suspend", "")
+	setHealthRule(r, "batch/v1", "Job", "spec.suspend", "")
 	awaitSuccess(t, r.save(withSpec(Job("j", "j"), "suspend: true")).plan().start(waitForHealth))
 }

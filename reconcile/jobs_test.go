@@ -19,7 +19,7 @@ func selfCleaningJob(image string) string {
 }
 
 // awaitJobsGone waits until no cluster has a Job in the rig's namespace.
-func (r *rig) awaitJobsGone() {
+func awaitJobsGone(r *rig) {
 	r.t.Helper()
 	for _, cluster := range r.clusters {
 		Eventually(r.t, func() error { return Equal(cluster.Names(strings.TrimSuffix(r.Job(""), "/")), "[]") })
@@ -28,7 +28,7 @@ func (r *rig) awaitJobsGone() {
 
 // hideJobFromPolls has each read of the Job wait until that has gone, once it has been written.
 // It answers 403 to the requests whose URI holds forbidden.
-func (r *rig) hideJobFromPolls(forbidden string) {
+func hideJobFromPolls(r *rig, forbidden string) {
 	r.intercept(func(w http.ResponseWriter, request *http.Request, server http.Handler) {
 		if strings.Contains(request.URL.RequestURI(), forbidden) {
 			w.WriteHeader(http.StatusForbidden)
@@ -49,9 +49,9 @@ func TestAJobThatCleansUpAfterItselfCountsAndRunsOnceForEachManifest(t *testing.
 	for name, forbidden := range map[string]string{"by its watch": "/events", "by its events": "watch=true"} {
 		t.Run(name, func(t *testing.T) {
 			r := newRigWithControllers(t, "eu").named()
-			r.hideJobFromPolls(forbidden)
+			hideJobFromPolls(r, forbidden)
 			awaitSuccess(t, r.save(keep, selfCleaningJob("migrate:1")).plan().start(waitForHealth))
-			r.awaitJobsGone()
+			awaitJobsGone(r)
 			r.plan().is()
 			r.options.Thorough = true
 			r.plan().is()
@@ -79,7 +79,7 @@ func TestOnlyAJobThatCleansUpAfterItselfMayBeMissing(t *testing.T) {
 	r.first.ReleasePods(r.Space)
 	r.first.Await(r.Job("plain"), "status.succeeded", "1")
 	r.first.Delete(r.Job("plain"))
-	r.awaitJobsGone()
+	awaitJobsGone(r)
 	r.plan().is("create Job plain [eu]")
 }
 
@@ -91,7 +91,7 @@ func TestACanaryWhoseJobHasGoneIsJudgedByHowThatEnded(t *testing.T) {
 		both := r.contexts
 		r.contexts = both[:1]
 		awaitSuccess(t, r.save(selfCleaningJob(image)).plan().start(approval))
-		r.awaitJobsGone()
+		awaitJobsGone(r)
 		r.contexts = both
 		return r.inWaves(reconcile.Wave{Timeout: time.Hour})
 	}
@@ -99,7 +99,7 @@ func TestACanaryWhoseJobHasGoneIsJudgedByHowThatEnded(t *testing.T) {
 		r := onCanaryAlone(t, "migrate:1", waitForHealth)
 		content := r.plan().is("create Job migrate [us]").saved()
 		Check(t, Equal(outcomes(awaitSuccess(t, r.loadPlan(content).start(approveAll))), "us migrate done"))
-		r.awaitJobsGone()
+		awaitJobsGone(r)
 		r.plan().is()
 	})
 	t.Run("failed without a gate", func(t *testing.T) {
@@ -116,7 +116,7 @@ func TestAJobIsNotOfferedAgainDuringTheSoak(t *testing.T) {
 	r := newRigWithControllers(t, "eu").named().inWaves(reconcile.Wave{Timeout: time.Hour, Soak: time.Hour})
 	run := r.save(selfCleaningJob("migrate:1")).plan().start(approveAll)
 	awaitPhases(t, run, "eu=soaking")
-	r.awaitJobsGone()
+	awaitJobsGone(r)
 	r.plan().is()
 	r.first.Expect(r.leasePath(), "kind", Missing)
 	run.Abort()
@@ -126,7 +126,7 @@ func TestAJobIsNotOfferedAgainDuringTheSoak(t *testing.T) {
 func TestAJobRunsAgainAfterItsRunIsUndone(t *testing.T) {
 	r := newRigWithControllers(t, "eu").named()
 	progress := awaitSuccess(t, r.save(keep, selfCleaningJob("migrate:1")).plan().start(waitForHealth))
-	r.awaitJobsGone()
+	awaitJobsGone(r)
 	r.undo(progress).apply()
 	r.plan().is("create ConfigMap keep [eu]", "create Job migrate [eu]")
 }
@@ -134,7 +134,7 @@ func TestAJobRunsAgainAfterItsRunIsUndone(t *testing.T) {
 func TestAnInventoryOfTheFirstReleaseKeepsAJobFromRunningAgain(t *testing.T) {
 	r := newRigWithControllers(t, "eu").named()
 	awaitSuccess(t, r.save(selfCleaningJob("migrate:1")).plan().start(waitForHealth))
-	r.awaitJobsGone()
+	awaitJobsGone(r)
 	r.first.Expect(r.inventoryPath(), "data.version", "1")
 	entries := r.first.Field(r.inventoryPath(), "data.objects")
 	Check(t, Contains(entries, `"jobState":"completed"`))
@@ -151,7 +151,7 @@ func TestAnIngressControllerGoesThroughTwoWaves(t *testing.T) {
 	manifests := strings.ReplaceAll(string(text), "NAMESPACE", string(r.Space))
 	progress := awaitSuccess(t, r.save(manifests).plan().start(approveAll))
 	Check(t, Contains(outcomes(progress), "eu create-certificate done", "us patch-webhook done"))
-	r.awaitJobsGone()
+	awaitJobsGone(r)
 	r.plan().is()
 
 	plan := r.save(strings.ReplaceAll(manifests, "controller:1", "controller:2")).plan().is("update Deployment controller [eu us]")

@@ -29,9 +29,16 @@ func TestAnApplyConvergesThroughAFaultyNetwork(t *testing.T) {
 	var mu sync.Mutex
 	random := rand.New(rand.NewPCG(1, 2))
 	injected := map[int]int{}
+	serverErrors := map[string]int{}
 	r.intercept(func(w http.ResponseWriter, request *http.Request, server http.Handler) {
 		mu.Lock()
 		fault := random.IntN(30)
+		if fault == serverError {
+			serverErrors[request.URL.Path]++
+		}
+		if fault == serverError && serverErrors[request.URL.Path] > 2 { // after three, a list's kind may count as down
+			fault = connectionReset
+		}
 		injected[fault]++
 		mu.Unlock()
 		switch {

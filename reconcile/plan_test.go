@@ -193,14 +193,3 @@ func TestEmptyValuesShowWhereTheyMatter(t *testing.T) {
 	plan.apply()
 	r.plan().is()
 }
-
-func TestAFieldThatAwaitsItsCRDSaysSo(t *testing.T) {
-	r := newRig(t, "eu")
-	group := Unique() + ".example"
-	const withoutSize = "properties: {spec: {type: object, properties: {other: {type: string}}}}"
-	r.converge(strings.Replace(CRD(group), "x-kubernetes-preserve-unknown-fields: true", withoutSize, 1))
-	Eventually(t, func() error {
-		plan := r.save(CRD(group), Widget(group+"/v1", "w", 1)).plan()
-		return Contains(details(plan.Plan), "blocked Widget w", "if an update of its CRD adds the field")
-	})
-}

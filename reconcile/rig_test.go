@@ -1,6 +1,7 @@
 package reconcile_test
 
 import (
+	"fmt"
 	"maps"
 	"os"
 	"os/exec"
@@ -9,6 +10,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"k8s.io/apimachinery/pkg/types"
 
 	"fleetdeck/fleet"
 	"fleetdeck/internal/dev/sandbox"
@@ -194,4 +197,21 @@ func match(t *testing.T, globs ...string) fleet.Selector {
 
 func (r *rig) leasePath() string {
 	return "/apis/coordination.k8s.io/v1/namespaces/" + string(r.Space) + "/leases/fleetdeck-" + r.bundle.Name
+}
+
+// jsonPatch changes an object on the first cluster. value is JSON.
+func (r *rig) jsonPatch(manager, object, op, path, value string) {
+	r.t.Helper()
+	patch := fmt.Sprintf(`[{"op": %q, "path": %q, "value": %s}]`, op, path, value)
+	Check(r.t, r.first.Patch(r.t.Context(), manager, object, types.JSONPatchType, patch))
+}
+
+func (r *rig) group() string { return string(r.Space) + ".example.com" }
+
+// setStatus writes the status of a custom resource on the first cluster, once that exists.
+func (r *rig) setStatus(path, status string) {
+	r.t.Helper()
+	Eventually(r.t, func() error {
+		return r.first.Patch(r.t.Context(), "controller", path, types.MergePatchType, `{"status":`+status+`}`)
+	})
 }

@@ -16,17 +16,17 @@ func withNodePort(name string, port int) string {
 }
 
 // releaseNodePorts deletes the rig's Services when the test ends, so that it can run again on the same servers.
-func (r *rig) releaseNodePorts() *rig {
+func releaseNodePorts(r *rig) {
 	r.t.Cleanup(func() {
 		for _, name := range r.first.Names(r.Core("services", "")) {
 			r.first.Delete(r.Core("services", name))
 		}
 	})
-	return r
 }
 
 func TestARenamedServiceTakesTheNodePortOfItsFormerSelf(t *testing.T) {
-	r := newRig(t, "eu").named().releaseNodePorts()
+	r := newRig(t, "eu").named()
+	releaseNodePorts(r)
 	r.converge(withNodePort("web", 30011))
 	plan := r.save(withNodePort("shop", 30011)).plan().says("needs node port 30011 of Service", "--allow-replace")
 	Check(t, Lacks(outcomes(plan.run(approveAll)), "done"))
@@ -45,7 +45,8 @@ func TestARenamedServiceTakesTheNodePortOfItsFormerSelf(t *testing.T) {
 }
 
 func TestAnEditedServiceIsNotDisplaced(t *testing.T) {
-	r := newRig(t, "eu").named().releaseNodePorts()
+	r := newRig(t, "eu").named()
+	releaseNodePorts(r)
 	r.options.Allow = reconcile.AllowReplace
 	r.converge(withNodePort("web", 30012))
 	plan := r.save(withNodePort("shop", 30012)).plan()
@@ -55,7 +56,8 @@ func TestAnEditedServiceIsNotDisplaced(t *testing.T) {
 }
 
 func TestANodePortMovesBetweenServicesThatStay(t *testing.T) {
-	r := newRig(t, "eu").named().releaseNodePorts()
+	r := newRig(t, "eu").named()
+	releaseNodePorts(r)
 	r.converge(withNodePort("a", 30013), withNodePort("b", 30014))
 	r.save(withNodePort("a", 30014), withNodePort("b", 30015), withNodePort("c", 30013)).plan().
 		is("update Service a [eu]", "update Service b [eu]", "create Service c [eu]").says("not validated").apply()
@@ -63,7 +65,8 @@ func TestANodePortMovesBetweenServicesThatStay(t *testing.T) {
 }
 
 func TestANodePortThatNobodyGivesUpBlocks(t *testing.T) {
-	r := newRig(t, "eu").named().releaseNodePorts()
+	r := newRig(t, "eu").named()
+	releaseNodePorts(r)
 	r.options.Allow = allowAll
 	r.converge(withNodePort("a", 30016))
 	r.save(withNodePort("a", 30016), withNodePort("b", 30016)).plan().is("blocked Service b [eu]").says("/a has node port 30016")
@@ -75,7 +78,9 @@ func TestANodePortThatNobodyGivesUpBlocks(t *testing.T) {
 func TestAReplaceOrARenameFitsAFullQuota(t *testing.T) {
 	r := newRigWithControllers(t, "eu").named()
 	r.options.Allow = allowAll
-	job := func(name, image string) string { return strings.Replace(Job(name, image), "spec:", "spec:\n  suspend: true", 1) }
+	job := func(name, image string) string {
+		return strings.Replace(Job(name, image), "spec:", "spec:\n  suspend: true", 1)
+	}
 	r.converge(job("migrate", "m:1"))
 	r.kubectl("", "create", "quota", "jobs", "--hard=count/jobs.batch=1")
 	r.first.Await(r.Core("resourcequotas", "jobs"), `status.used["count/jobs.batch"]`, "1")

@@ -2,6 +2,7 @@ package ui
 
 import (
 	"fmt"
+	"reflect"
 	"regexp"
 	"slices"
 
@@ -9,8 +10,8 @@ import (
 )
 
 const (
-	// legacyMouseStart is how Bubble Tea prints "ESC [ M", which begins a mouse event in a terminal without SGR reports.
-	legacyMouseStart = "?CSI[77]?"
+	// legacyMouseStart begins a mouse event in a terminal without SGR reports.
+	legacyMouseStart = "\x1b[M"
 	// legacyMouseLength is how many characters follow that.
 	legacyMouseLength = 3
 
@@ -37,9 +38,11 @@ type cutSequence struct {
 
 func (c *cutSequence) end() { *c = cutSequence{} }
 
-// noteUnknown takes Bubble Tea's message for a sequence that it does not know. The type of that is not exported.
+// noteUnknown takes Bubble Tea's message for a sequence that it does not know. The type of that is not exported,
+// and its bytes lie in a buffer that the next read overwrites. So only its length can be gone by.
 func (c *cutSequence) noteUnknown(msg fmt.Stringer) {
-	if msg.String() == legacyMouseStart {
+	sequence := reflect.ValueOf(msg)
+	if sequence.Kind() == reflect.Slice && sequence.Len() == len(legacyMouseStart) {
 		*c = cutSequence{legacyLeft: legacyMouseLength}
 	}
 }

@@ -109,5 +109,6 @@ kind: PersistentVolumeClaim
 metadata: {name: backup}
 spec: {storageClassName: %s, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}
 `, o.Space))
-	o.run(0, "apply", "--yes", "--wait", "-f", "claim.yaml").complains("note: eu: PersistentVolumeClaim", "first consumer")
+	o.run(0, "apply", "--yes", "--all", "--wait", "-f", "claim.yaml").
+		complains("note: eu: PersistentVolumeClaim", "first consumer")
 }

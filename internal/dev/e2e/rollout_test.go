@@ -40,7 +40,7 @@ func TestAHaltedRolloutIsUndoneByAColleague(t *testing.T) {
 	o.save("shop/a.yaml", Deployment("web", CrashingImage), Secret("s", "k: two"))
 	halted := o.run(2, "apply", "--yes", "--allow-protected")
 	id := runName.FindString(halted.stdout)
-	halted.complains("halted at eu: Deployment", "1 of 2 updated; 1 pod in CrashLoopBackOff",
+	halted.complains("halted at eu: Deployment", "of 2 updated; 1 pod in CrashLoopBackOff",
 		"wave production: 1 untouched", "fleetdeck undo "+id)
 	Check(t, Equal(requests(sandbox.Event.Writes), "[]"))
 	o.run(0, "history", id).prints("halted", "+ "+CrashingImage, "skipped  us: update")

@@ -91,6 +91,7 @@ func (c Client) Do(ctx context.Context, request Request) (Response, error) {
 	started := time.Now()
 	uncertain := false
 	waitedOut := 0 // the attempts that met a busy server, which do not count
+	serverErrors := 0
 	for attempt := 1; ; attempt++ {
 		response, sent, err := c.doOnce(ctx, request)
 		if err == nil {
@@ -103,7 +104,11 @@ func (c Client) Do(ctx context.Context, request Request) (Response, error) {
 		if waits {
 			waitedOut++
 		}
-		if ctx.Err() == nil && (waits || c.triesAgain(response, err, attempt-waitedOut, time.Since(started))) {
+		if response.Code >= http.StatusInternalServerError {
+			serverErrors++
+		}
+		givesUp := ctx.Err() != nil || c.ServerErrorAttempts > 0 && serverErrors >= c.ServerErrorAttempts
+		if !givesUp && (waits || c.triesAgain(response, err, attempt-waitedOut, time.Since(started))) {
 			pause := retryPause(response, attempt)
 			if c.OnRetry != nil {
 				c.OnRetry(err, pause)
@@ -128,9 +133,6 @@ func (c Client) waitsForBusyServer(response Response, elapsed time.Duration) boo
 
 // triesAgain reports whether a request gets another attempt, after some have failed in the time elapsed.
 func (c Client) triesAgain(response Response, err error, attempt int, elapsed time.Duration) bool {
-	if c.ServerErrorAttempts > 0 && attempt >= c.ServerErrorAttempts && response.Code >= http.StatusInternalServerError {
-		return false
-	}
 	if c.Attempts == 0 && elapsed < c.OutageWait && isOutage(response, err) {
 		return true
 	}

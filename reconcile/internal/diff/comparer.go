@@ -471,7 +471,9 @@ func (c *Comparer) planHandEdits(
 	switch {
 	case err == nil:
 		after = answer
-	case !isRefusal(err): // after a refusal the edits are still worth listing; approving their removal would meet it too
+	case isRefusal(err): // the edits are still worth listing
+		op.Notes = append(op.Notes, "cannot be removed in place ("+wanted.Scrub(err.Error(), live)+")")
+	default:
 		return nil, err
 	}
 	op.describe(live, after.Object, differencesOf(wanted, live.Object, after.Object))

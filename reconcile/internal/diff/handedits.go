@@ -76,7 +76,7 @@ func outlasting(additions []addition, update *Operation) []addition {
 	return slices.DeleteFunc(additions, func(added addition) bool {
 		was, _ := added.path.Get(before.Object)
 		is, _ := added.path.Get(after.Object)
-		return !reflect.DeepEqual(was, is)
+		return !reflect.DeepEqual(was, is) || slices.ContainsFunc(update.takenBack, added.path.Overlaps)
 	})
 }
 

@@ -67,6 +67,8 @@ type Operation struct {
 	expected expectation
 	// unplanned are the paths that earlier writes stored unshown, and that this one keeps.
 	unplanned []string
+	// takenBack are the extras that an update removes.
+	takenBack []fields.Path
 	// deletes is set beside Cascade.
 	deletes *deletion
 	// parts are set in place of deletes on a replace that displaces other objects. Each has its share of Cascade.

@@ -148,6 +148,7 @@ func (u *update) keepWhatCanStay(ctx context.Context, state map[string]any, remo
 	}
 	for _, one := range removed {
 		u.op.Notes = distinct.Append(u.op.Notes, one.note())
+		u.op.takenBack = append(u.op.takenBack, one.path)
 	}
 	return u.tryTakeover(ctx, withoutExtras(state, removed))
 }
