@@ -73,10 +73,11 @@ func outlasting(additions []addition, update *Operation) []addition {
 	}
 	before, _ := kube.Decode(update.Before) // both were encoded here
 	after, _ := kube.Decode(update.After)
+	kept := fields.WithoutAll(before.Object, update.takenBack)
 	return slices.DeleteFunc(additions, func(added addition) bool {
-		was, _ := added.path.Get(before.Object)
+		was, _ := added.path.Get(kept)
 		is, _ := added.path.Get(after.Object)
-		return !reflect.DeepEqual(was, is) || slices.ContainsFunc(update.takenBack, added.path.Overlaps)
+		return !reflect.DeepEqual(was, is)
 	})
 }
 
