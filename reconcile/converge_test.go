@@ -43,7 +43,8 @@ func TestOnlyWhatStandsInTheWayIsTakenBack(t *testing.T) {
 	r.jsonPatch("injector", r.Deployment("web"), "replace", "/spec/template/spec/containers/0/env",
 		`[{"name": "A", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}}, {"name": "B", "value": "y"}]`)
 
-	r.plan().is("update Deployment web [eu]").says("tcpSocket, set by hand with kubectl-edit", "valueFrom, set by injector").apply()
+	r.plan().is("update Deployment web [eu]").
+		says("tcpSocket, set by hand with kubectl-edit", "valueFrom, set by injector").apply()
 	r.first.Expect(r.Deployment("web"), container+".livenessProbe.tcpSocket", Missing)
 	r.first.Expect(r.Deployment("web"), container+".env", "[map[name:A value:x] map[name:B value:y]]")
 	r.plan().is()

@@ -180,6 +180,33 @@ func cannotBeRemoved(edit *reconcile.Change) bool {
 	return strings.Contains(edit.Reason, "cannot be removed")
 }
 
+// removeHandEdits approves the removal of those that a plan lists. An immutable ConfigMap is deleted and applied again.
+func (m *editedMember) removeHandEdits(plan shownPlan) {
+	if i := slices.IndexFunc(plan.HandEdits, cannotBeRemoved); i >= 0 {
+		Check(m.t, Contains(plan.HandEdits[i].Reason, `ConfigMap "settings"`, "when `immutable` is set"))
+		m.first.Delete(m.ConfigMap("settings"))
+		m.plan().apply()
+		plan = m.plan().is()
+	}
+	if len(plan.HandEdits) > 0 {
+		for _, result := range plan.runOnly(plan.HandEdits...).Results {
+			Check(m.t, Equal(fmt.Sprint(result.Ref, " ", result.Outcome, result.Message), fmt.Sprint(result.Ref, " done")))
+		}
+	}
+	for _, edit := range m.plan().is().HandEdits {
+		m.t.Errorf("%s is still edited: %s", edit.Ref, diffOf(edit))
+	}
+}
+
+// requireLikeNew allows the objects no difference at all from new ones.
+func (m *editedMember) requireLikeNew(manifests []string) {
+	for i, s := range m.subjects {
+		for _, difference := range fields.Compare(m.fresh(s, manifests[i]), likeAnyOther(m.first.Object(s.path()))) {
+			m.t.Errorf("%s: %s is %v, and in a new object %v", s.kind, difference.Path, difference.To, difference.From)
+		}
+	}
+}
+
 func TestAnUpdateReachesWhatAFreshCreateWouldMake(t *testing.T) {
 	t.Parallel()
 	people := []string{"kubectl-edit", "kubectl-patch", "kubectl"}
@@ -210,29 +237,9 @@ func TestAnUpdateReachesWhatAFreshCreateWouldMake(t *testing.T) {
 			for i, s := range m.subjects {
 				m.requireManifestsFields(s, manifests[i])
 			}
-			if !onlyPeople {
-				return
-			}
-
-			// Where only people have been at work, the listed hand edits are all that sets the objects apart from new ones.
-			if i := slices.IndexFunc(plan.HandEdits, cannotBeRemoved); i >= 0 {
-				Check(t, Contains(plan.HandEdits[i].Reason, `ConfigMap "settings"`, "when `immutable` is set"))
-				m.first.Delete(m.ConfigMap("settings"))
-				m.plan().apply()
-				plan = m.plan().is()
-			}
-			if len(plan.HandEdits) > 0 {
-				for _, result := range plan.runOnly(plan.HandEdits...).Results {
-					Check(t, Equal(fmt.Sprint(result.Ref, " ", result.Outcome, result.Message), fmt.Sprint(result.Ref, " done")))
-				}
-			}
-			for _, edit := range m.plan().is().HandEdits {
-				t.Errorf("%s is still edited: %s", edit.Ref, diffOf(edit))
-			}
-			for i, s := range m.subjects {
-				for _, difference := range fields.Compare(m.fresh(s, manifests[i]), likeAnyOther(m.first.Object(s.path()))) {
-					t.Errorf("%s: %s is %v, and in a new object %v", s.kind, difference.Path, difference.To, difference.From)
-				}
+			if onlyPeople { // then the listed hand edits are all that sets the objects apart from new ones
+				m.removeHandEdits(plan)
+				m.requireLikeNew(manifests)
 			}
 		})
 	}

@@ -213,7 +213,8 @@ func (c *healthComparison) compare() (verdict string, isStable bool) {
 
 func (c *healthComparison) askFleetdeck() (verdict, reason string) {
 	watched := []apply.Watched{{Object: &desired.Object{Address: c.address}}}
-	found := apply.NewHealthCheck(c.members, c.members.Snapshot().Members[0], discovery.NewRegistry(), watched).Poll(c.t.Context())
+	member := c.members.Snapshot().Members[0]
+	found := apply.NewHealthCheck(c.members, member, discovery.NewRegistry(), watched).Poll(c.t.Context())
 	switch {
 	case found.Health == discovery.Healthy:
 		return isDone, ""

@@ -64,10 +64,10 @@ func setPodStatus(r *rig, pod *unstructured.Unstructured, status string) {
 	}
 }
 
-// setStatusOfPods waits until so many pods have an image, and gives each of them a status.
-func setStatusOfPods(r *rig, count int, image, status string) {
+// setStatusOfPods waits until two pods have an image, and gives each of them a status.
+func setStatusOfPods(r *rig, image, status string) {
 	r.t.Helper()
-	Eventually(r.t, func() error { return Equal(len(podsWith(r, image)), fmt.Sprint(count)) })
+	Eventually(r.t, func() error { return Equal(len(podsWith(r, image)), "2") })
 	for _, pod := range podsWith(r, image) {
 		setPodStatus(r, pod, status)
 	}
@@ -157,7 +157,7 @@ func TestAHaltNamesWhatIsWrongWithThePods(t *testing.T) {
 		t.Run(want, func(t *testing.T) {
 			r := newRigWithControllers(t, "eu")
 			r.converge(withUnscheduledPods(Deployment("web", "web:1")))
-			setStatusOfPods(r, 2, "web:1", status)
+			setStatusOfPods(r, "web:1", status)
 			run := r.save(Annotated(withUnscheduledPods(Deployment("web", "web:1")), "a", "b")).plan().start(waitForHealth)
 			Check(t, Contains(awaitHalt(t, run), want))
 		})
@@ -173,9 +173,9 @@ func TestTroubleThatMayPassIsShownAndHaltsNothing(t *testing.T) {
 		t.Run(want, func(t *testing.T) {
 			r := newRigWithControllers(t, "eu")
 			run := r.save(withUnscheduledPods(Deployment("web", "web:1"))).plan().start(waitForHealth)
-			setStatusOfPods(r, 2, "web:1", status)
+			setStatusOfPods(r, "web:1", status)
 			awaitReason(t, run, want)
-			setStatusOfPods(r, 2, "web:1", readyPod)
+			setStatusOfPods(r, "web:1", readyPod)
 			awaitSuccess(t, run)
 		})
 	}
@@ -202,11 +202,11 @@ func TestACrashLoopGetsTimeWhileWhatItMayNeedIsStarting(t *testing.T) {
 	r := newRigWithControllers(t, "eu")
 	r.save(withUnscheduledPods(Deployment("web", "web:1")), withUnscheduledPods(Deployment("db", "db:1")))
 	run := r.plan().start(waitForHealth)
-	setStatusOfPods(r, 2, "web:1", crashingPod(3, "Error"))
+	setStatusOfPods(r, "web:1", crashingPod(3, "Error"))
 	awaitReason(t, run, "2 pods in CrashLoopBackOff")
-	setStatusOfPods(r, 2, "web:1", readyPod)
+	setStatusOfPods(r, "web:1", readyPod)
 	awaitReason(t, run, "/db: ")
-	setStatusOfPods(r, 2, "db:1", readyPod)
+	setStatusOfPods(r, "db:1", readyPod)
 	awaitSuccess(t, run)
 }
 

@@ -154,7 +154,8 @@ func TestAnIngressControllerGoesThroughTwoWaves(t *testing.T) {
 	awaitJobsGone(r)
 	r.plan().is()
 
-	plan := r.save(strings.ReplaceAll(manifests, "controller:1", "controller:2")).plan().is("update Deployment controller [eu us]")
+	r.save(strings.ReplaceAll(manifests, "controller:1", "controller:2"))
+	plan := r.plan().is("update Deployment controller [eu us]")
 	awaitSuccess(t, plan.start(approveAll))
 	r.plan().is()
 }

@@ -222,7 +222,7 @@ func (g randomManifests) autoscaler() string {
 	return g.document("autoscaling/v2", "HorizontalPodAutoscaler",
 		fmt.Sprintf("spec: {scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}, %s, %s}",
 			g.one("maxReplicas: 2", "minReplicas: 3, maxReplicas: 9"), g.options(
-				[]string{"metrics: [{type: Resource, resource: {name: memory, target: {type: AverageValue, averageValue: 1Gi}}}]"},
+				[]string{"metrics: [{type: Resource, resource: {name: cpu, target: {type: AverageValue, averageValue: 1}}}]"},
 				[]string{"behavior: {scaleDown: {stabilizationWindowSeconds: 60}}", "behavior: {scaleUp: {selectPolicy: Min}}"},
 			)))
 }

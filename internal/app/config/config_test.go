@@ -58,7 +58,8 @@ func TestEachMistakeInAHealthRuleNamesItsLine(t *testing.T) {
 		valid + "  failed: |\n    spec.b ||\n    b": ":5: failed: at line 2, column 1 of the expression",
 		valid + "  faild: spec.b":                   `:5: unknown key "faild"; the nearest known key is "failed"`,
 
-		"health:\n- {apiVersion: example.com, kind: A, healthy: spec.a}":                  ":2: apiVersion must be as in a manifest",
+		"health:\n- {apiVersion: example.com, kind: A, healthy: spec.a}": ":2: apiVersion must be as in a manifest",
+
 		"health:\n" + strings.Repeat("- {apiVersion: v1, kind: A, healthy: spec.a}\n", 2): "has a health rule already",
 	} {
 		_, got := load(t, text)

@@ -51,10 +51,14 @@ func TestTheTroubleOfAPod(t *testing.T) {
 		"a throttled pull": {
 			waiting("ErrImagePull", "pull QPS exceeded"), time.Minute, "in ErrImagePull: pull QPS exceeded", transient,
 		},
-		"no such image":        {waiting("ErrImagePull", "a:1: not found"), 0, "in ErrImagePull: a:1: not found", permanent},
-		"no image name":        {waiting("InvalidImageName", ""), 0, "in InvalidImageName", permanent},
-		"a Secret is to come":  {waiting("CreateContainerConfigError", ""), time.Second, "in CreateContainerConfigError", transient},
-		"a Secret never comes": {waiting("CreateContainerConfigError", ""), time.Hour, "in CreateContainerConfigError", persistent},
+		"no such image": {waiting("ErrImagePull", "a:1: not found"), 0, "in ErrImagePull: a:1: not found", permanent},
+		"no image name": {waiting("InvalidImageName", ""), 0, "in InvalidImageName", permanent},
+		"a Secret is to come": {
+			waiting("CreateContainerConfigError", ""), time.Second, "in CreateContainerConfigError", transient,
+		},
+		"a Secret never comes": {
+			waiting("CreateContainerConfigError", ""), time.Hour, "in CreateContainerConfigError", persistent,
+		},
 		"the runtime quotes a value": {
 			waiting("RunContainerError", "a password"), 0, "in RunContainerError: container a cannot be started", transient,
 		},

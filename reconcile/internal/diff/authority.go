@@ -51,7 +51,7 @@ func authorityNotices(wanted *desired.Object, live *unstructured.Unstructured) [
 	var notices []string
 	for _, path := range injectedAuthorities(wanted, live) {
 		const stays = " is only a placeholder in the manifest, so the CA that was injected stays; leave the field out"
-		notices = append(notices, wanted.Key.String()+": "+path.String()+stays)
+		notices = append(notices, wanted.String()+": "+path.String()+stays)
 	}
 	return notices
 }

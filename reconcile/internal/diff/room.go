@@ -29,7 +29,7 @@ func (r *room) needsDeletes() bool { return r != nil && len(r.deletes) > 0 }
 func (r *room) awaited() string { return strings.Join(r.needs, " and ") }
 
 func (r *room) add(holder *Operation, what string) {
-	r.needs = distinct.Append(r.needs, what+" of "+holder.Key.String())
+	r.needs = distinct.Append(r.needs, what+" of "+holder.String())
 	if isNewDelete(holder) {
 		r.deletes = distinct.Append(r.deletes, holder)
 	}
