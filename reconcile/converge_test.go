@@ -126,3 +126,71 @@ func TestEachMemberCountsItsHandEdits(t *testing.T) {
 	plan := r.plan().is()
 	Check(t, Equal(fmt.Sprint(plan.Members["eu"].HandEdits, plan.Members["us"].HandEdits), "1 0"))
 }
+
+func TestAChangeFreezeIsNotGotAroundByAReplace(t *testing.T) {
+	for name, test := range map[string]struct{ allowed, want string }{
+		"a freeze":           {"false", "blocked ConfigMap c [eu]"},
+		"an immutable field": {"object.data == oldObject.data", "replace ConfigMap c [eu]"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, "eu")
+			r.options.Allow = allowAll
+			r.converge(ConfigMap("c", "1"))
+			r.first.Apply("test", fmt.Sprintf(`---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: %[1]s}
+spec:
+  matchConstraints:
+    namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: %[1]s}}
+    resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [configmaps]}]
+  validations: [{expression: %[2]q, message: this must not be modified}]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: %[1]s}
+spec: {policyName: %[1]s, validationActions: [Deny]}
+`, r.Space, test.allowed))
+			r.save(ConfigMap("c", "2"))
+			Eventually(t, func() error { return Contains(details(r.plan().Plan), "must not be modified") })
+			r.plan().is(test.want)
+		})
+	}
+}
+
+func TestThePullPolicyOfAnIgnoredImageStays(t *testing.T) {
+	r := newRig(t, "eu").named()
+	r.bundle.Ignore = []reconcile.Ignore{{Paths: []string{"spec.template.spec.containers[*].image"}}}
+	r.converge(Deployment("web", "web"))
+	r.kubectl("", "set", "image", "deployment/web", "web=web:2")
+	r.plan().is()
+}
+
+func TestWhatIsSetByHandWhereTheManifestHasABlankIsSeen(t *testing.T) {
+	r := newRig(t, "eu").named()
+	const container = "/spec/template/spec/containers/0"
+	manifest := Deployment("web", "web:1", "stdin: false", "args: []", "env: []", "securityContext: {}")
+	r.converge(manifest)
+	for field, value := range map[string]string{"stdin": "true", "args": `["debug"]`} {
+		r.jsonPatch("kubectl-edit", r.Deployment("web"), "add", container+"/"+field, value)
+		r.plan().is("update Deployment web [eu]").says(field).apply()
+	}
+	for field, value := range map[string]string{"env": `[{"name": "A"}]`, "securityContext": `{"privileged": true}`} {
+		r.jsonPatch("kubectl-edit", r.Deployment("web"), "add", container+"/"+field, value)
+		plan := r.plan().is()
+		Check(t, Equal(len(plan.HandEdits), "1"))
+		Check(t, Contains(diffOf(plan.HandEdits[0]), field))
+		Check(t, Equal(outcomes(plan.runOnly(plan.HandEdits...)), "eu web done"))
+		Check(t, Equal(len(r.plan().is().HandEdits), "0"))
+	}
+}
+
+func TestAKeyThatWasAppliedByHandAsTextIsAHandEdit(t *testing.T) {
+	r := newRig(t, "eu").named()
+	r.converge(Secret("s", "a: one"))
+	r.kubectl(Secret("s", "b: two"), "apply", "--server-side", "-f", "-")
+	plan := r.plan().is()
+	Check(t, Equal(len(plan.HandEdits), "1"))
+	Check(t, Equal(outcomes(plan.runOnly(plan.HandEdits...)), "eu s done"))
+	r.first.Expect(r.Core("secrets", "s"), "data.b", Missing)
+}

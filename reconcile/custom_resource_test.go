@@ -86,6 +86,14 @@ func TestARuleThatComparesWithTheOldValueMeansAReplace(t *testing.T) {
 	}
 }
 
+func TestACRDIsNotReplacedToDropAStoredVersion(t *testing.T) {
+	r := newRig(t, "eu").named()
+	r.options.Allow = allowAll
+	r.converge(typedCRD(r, sizeProperty))
+	r.save(strings.Replace(typedCRD(r, sizeProperty), "name: v1", "name: v2", 1)).plan().
+		is("blocked CustomResourceDefinition widgets." + r.group() + " [eu]").says("status.storedVersions")
+}
+
 func TestACRDAndAnObjectThatNeedsItsUpdateTakeOneRun(t *testing.T) {
 	const coloured = sizeProperty + ", colour: {type: string}"
 	for name, test := range map[string]struct {

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/url"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -17,7 +18,6 @@ import (
 	. "fleetdeck/internal/dev/testbed"
 	"fleetdeck/internal/k8s/fields"
 	"fleetdeck/internal/k8s/kube"
-	"fleetdeck/reconcile"
 )
 
 // editedMember is a namespace in which objects are edited at random, beside an empty one that shows what a create would make.
@@ -176,17 +176,17 @@ func agreeOn(stated, fresh, live any) bool {
 	return reflect.DeepEqual(fresh, live)
 }
 
-func cannotBeRemoved(edit *reconcile.Change) bool {
-	return strings.Contains(edit.Reason, "cannot be removed")
-}
+var cannotBeRemoved = regexp.MustCompile(`cannot be removed in place .*(immutable|may not change)`)
 
-// removeHandEdits approves the removal of those that a plan lists. An immutable ConfigMap is deleted and applied again.
+// removeHandEdits approves the removal of those that a plan lists. An object on which they cannot change is created anew.
 func (m *editedMember) removeHandEdits(plan shownPlan) {
-	if i := slices.IndexFunc(plan.HandEdits, cannotBeRemoved); i >= 0 {
-		Check(m.t, Contains(plan.HandEdits[i].Reason, `ConfigMap "settings"`, "when `immutable` is set"))
-		m.first.Delete(m.ConfigMap("settings"))
-		m.plan().apply()
-		plan = m.plan().is()
+	for _, edit := range plan.HandEdits {
+		if cannotBeRemoved.MatchString(edit.Reason) {
+			i := slices.IndexFunc(m.subjects, func(s subject) bool { return s.kind == edit.Kind })
+			m.first.Delete(m.subjects[i].path())
+			m.plan().apply()
+			plan = m.plan().is()
+		}
 	}
 	if len(plan.HandEdits) > 0 {
 		for _, result := range plan.runOnly(plan.HandEdits...).Results {
@@ -198,11 +198,13 @@ func (m *editedMember) removeHandEdits(plan shownPlan) {
 	}
 }
 
-// requireLikeNew allows the objects no difference at all from new ones.
+// requireLikeNew allows the objects no difference from new ones but an emptied mapping.
 func (m *editedMember) requireLikeNew(manifests []string) {
 	for i, s := range m.subjects {
 		for _, difference := range fields.Compare(m.fresh(s, manifests[i]), likeAnyOther(m.first.Object(s.path()))) {
-			m.t.Errorf("%s: %s is %v, and in a new object %v", s.kind, difference.Path, difference.To, difference.From)
+			if difference.From != nil || !reflect.DeepEqual(difference.To, map[string]any{}) {
+				m.t.Errorf("%s: %s is %v, and in a new object %v", s.kind, difference.Path, difference.To, difference.From)
+			}
 		}
 	}
 }

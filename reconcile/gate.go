@@ -2,7 +2,6 @@ package reconcile
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"slices"
 	"time"
@@ -68,14 +67,15 @@ func (m *gatedMember) watchUsersOfDeletes(run *Run) {
 }
 
 // poll renews the verdict. The member's Jobs are recorded as soon as it is healthy, so that no plan offers them during the soak.
-func (m *gatedMember) poll(ctx context.Context) {
-	m.verdict = m.check.Poll(ctx)
+func (m *gatedMember) poll(run *Run) {
+	m.verdict = m.check.Poll(run.ctx)
+	apply.RecordEarlierJobs(run.ctx, m.check, applyOptions(run, m.Member))
 	if m.isUnhealthy() || m.wasHealthy {
 		return
 	}
 	m.wasHealthy = true
 	if m.runner != nil {
-		m.runner.RecordJobs(ctx)
+		m.runner.RecordJobs(run.ctx)
 	}
 }
 
@@ -90,7 +90,7 @@ func (m *gatedMember) hasObjectsToCheck() bool { return !m.check.IsEmpty() }
 func awaitHealth(run *Run, wave Wave, gated []*gatedMember) (trouble string) {
 	clock := gateClock{timeout: cmp.Or(wave.Timeout, defaultHealthTimeout), soak: wave.Soak, started: time.Now()}
 	for {
-		async.Each(gated, run.env.options.Concurrency, func(member *gatedMember) { member.poll(run.ctx) })
+		async.Each(gated, run.env.options.Concurrency, func(member *gatedMember) { member.poll(run) })
 		if run.isAborted() {
 			run.addErrors(Problem{Message: "stopped before the changes were seen to be healthy"})
 			return ""

@@ -43,7 +43,7 @@ func withUnscheduledPods(manifest string) string {
 	return strings.Replace(manifest, "      containers:", "      "+unscheduled+"\n      containers:", 1)
 }
 
-// pods lists those on the first cluster that have an image, or all for "". It leaves out those that are being deleted.
+// podsWith lists those on the first cluster that have an image, or all for "". It leaves out those that are being deleted.
 func podsWith(r *rig, image string) []*unstructured.Unstructured {
 	r.t.Helper()
 	pods, err := r.first.Client.List(r.t.Context(), corev1.SchemeGroupVersion.WithKind("Pod"), r.Pods(), nil)

@@ -73,6 +73,41 @@ func TestAJobThatIsDeletedBeforeItsEndHaltsAndIsOfferedAgain(t *testing.T) {
 	r.plan().is("create Job migrate [eu]")
 }
 
+func TestAJobThatIsGoneBeforeItsTTLIsOfferedAgain(t *testing.T) {
+	r := newRig(t, "eu").named()
+	r.converge(withSpec(Job("migrate", "migrate:1"), "ttlSecondsAfterFinished: 86400"))
+	r.first.Delete(r.Job("migrate"))
+	r.plan().is("create Job migrate [eu]")
+}
+
+func TestAJobRunsAgainOnceItsNamespaceHasBeenDeleted(t *testing.T) {
+	r := newRigWithControllers(t, "eu").named()
+	r.bundle.Namespace = Unique()
+	namespace := "---\napiVersion: v1\nkind: Namespace\nmetadata: {name: " + r.bundle.Namespace + "}\n"
+	awaitSuccess(t, r.save(namespace, selfCleaningJob("migrate:1")).plan().start(waitForHealth))
+	path := "/api/v1/namespaces/" + r.bundle.Namespace
+	r.first.Delete(path)
+	r.first.Await(path, "kind", Missing)
+	r.plan().is("create Namespace "+r.bundle.Namespace+" [eu]", "create Job migrate [eu]")
+	r.first.Apply("test", namespace)
+	Check(t, Contains(rows(r.plan().Plan), "create Job migrate"))
+}
+
+func TestAJobThatOutlastsItsRunIsNotRunAgain(t *testing.T) {
+	r := newRigWithControllers(t, "eu", "us").named().inWaves(reconcile.Wave{Timeout: time.Hour})
+	run := r.save(r.Holdable(selfCleaningJob("migrate:1"))).plan().start(approveAll)
+	awaitReason(t, run, "0 of 1 completed")
+	run.Abort()
+	run.Wait()
+	for _, cluster := range r.clusters {
+		cluster.ReleasePods(r.Space)
+	}
+	awaitJobsGone(r)
+	Eventually(t, func() error { return Equal(rows(r.plan().Plan), "create Job migrate [us]") })
+	awaitSuccess(t, r.plan().start(approveAll))
+	Check(t, Contains(r.first.Field(r.inventoryPath(), "data.objects"), `"jobState":"completed"`))
+}
+
 func TestOnlyAJobThatCleansUpAfterItselfMayBeMissing(t *testing.T) {
 	r := newRigWithControllers(t, "eu").named()
 	r.converge(r.Holdable(selfCleaningJob("migrate:1")), Job("plain", "j"))
@@ -138,7 +173,7 @@ func TestAnInventoryOfTheFirstReleaseKeepsAJobFromRunningAgain(t *testing.T) {
 	r.first.Expect(r.inventoryPath(), "data.version", "1")
 	entries := r.first.Field(r.inventoryPath(), "data.objects")
 	Check(t, Contains(entries, `"jobState":"completed"`))
-	asReleased := regexp.MustCompile(`,"job(State)?":"[^"]*"`).ReplaceAllString(entries, "")
+	asReleased := regexp.MustCompile(`,"job\w*":("[^"]*"|\d+)`).ReplaceAllString(entries, "")
 	r.first.Edit("fleetdeck", r.inventoryPath(), fmt.Sprintf(`{"data":{"objects":%q}}`, asReleased))
 	r.plan().is()
 	r.save(selfCleaningJob("migrate:2")).plan().is("create Job migrate [eu]")

@@ -215,17 +215,23 @@ func (r *rollout) writeMember(member *batchMember, current batch) {
 		goneTimeout = cmp.Or(current.Timeout, defaultHealthTimeout)
 	}
 	if member.runner == nil {
-		member.runner = apply.NewRunner(member.tasks, apply.Options{
-			Fleet:       run.env.fleet,
-			Run:         run.journal.forRecords(),
-			Members:     run.journal.summary.Members,
-			Diff:        run.env.diffOptions(),
-			GoneTimeout: goneTimeout,
-			OnWait:      func(text string) { run.setWait(member.Member, text) },
-			OnError:     func(message string) { run.addErrors(Problem{Member: member.Member, Message: message}) },
-		})
+		options := applyOptions(run, member.Member)
+		options.GoneTimeout = goneTimeout
+		member.runner = apply.NewRunner(member.tasks, options)
 	}
 	run.setPhase(member.Stop, Writing)
 	member.runner.Run(run.ctx, part)
 	run.setPhase(member.Stop, Written)
+}
+
+// applyOptions ties the writes on one member to their run.
+func applyOptions(run *Run, member string) apply.Options {
+	return apply.Options{
+		Fleet:   run.env.fleet,
+		Run:     run.journal.forRecords(),
+		Members: run.journal.summary.Members,
+		Diff:    run.env.diffOptions(),
+		OnWait:  func(text string) { run.setWait(member, text) },
+		OnError: func(message string) { run.addErrors(Problem{Member: member, Message: message}) },
+	}
 }

@@ -35,13 +35,16 @@ func TestARenamedServiceTakesTheNodePortOfItsFormerSelf(t *testing.T) {
 	r.options.Allow = reconcile.AllowReplace
 	plan = r.plan().is("replace Service shop [eu]", "delete Service web [eu]")
 	Check(t, Contains(plan.Changes[0].Takes, "/web"))
+	address := r.first.Field(r.Core("services", "web"), "spec.clusterIP")
 	run := r.loadPlan(plan.saved()).apply()
+	Check(t, Contains(run.Results, "deleted to make room for Service"))
 	Check(t, Equal(r.first.Names(r.Core("services", "")), "[shop]"))
 	r.plan().is()
 
 	r.undo(run).apply()
 	Check(t, Equal(r.first.Names(r.Core("services", "")), "[web]"))
 	r.first.Expect(r.Core("services", "web"), "spec.ports[0].nodePort", "30011")
+	r.first.Expect(r.Core("services", "web"), "spec.clusterIP", address)
 }
 
 func TestAnEditedServiceIsNotDisplaced(t *testing.T) {
@@ -53,6 +56,21 @@ func TestAnEditedServiceIsNotDisplaced(t *testing.T) {
 	r.first.Edit("kubectl-edit", r.Core("services", "web"), `{"spec": {"selector": {"app": "rescued"}}}`)
 	Check(t, Lacks(outcomes(plan.run(approveAll)), "done"))
 	Check(t, Equal(r.first.Names(r.Core("services", "")), "[web]"))
+}
+
+func TestNothingIsDisplacedForAServiceThatHasChanged(t *testing.T) {
+	r := newRig(t, "eu").named()
+	releaseNodePorts(r)
+	r.options.Allow = reconcile.AllowReplace
+	r.converge(withNodePort("a", 30018), withNodePort("b", 30019))
+	plan := r.save(withNodePort("b", 30018)).plan()
+	r.first.Edit("kubectl-edit", r.Core("services", "b"), `{"spec": {"selector": {"app": "rescued"}}}`)
+	Check(t, Equal(outcomes(plan.run(approveAll)), "eu a skipped, eu b stale"))
+
+	plan = r.save(withNodePort("b", 30019), withNodePort("c", 30018)).plan()
+	r.first.Apply("other", r.In(withNodePort("c", 30020)))
+	Check(t, Equal(outcomes(plan.run(approveAll)), "eu a skipped, eu c stale"))
+	Check(t, Equal(r.first.Names(r.Core("services", "")), "[a b c]"))
 }
 
 func TestANodePortMovesBetweenServicesThatStay(t *testing.T) {

@@ -99,7 +99,7 @@ func (m *batchMember) noteChangedElsewhere(result *diff.Result, changed map[obje
 		}
 	}
 	for _, wanted := range result.InSync(changed) {
-		m.inSync = append(m.inSync, apply.Watched{Object: wanted, Entry: result.Inventory.Entry(wanted.Key)})
+		m.inSync = append(m.inSync, apply.Watched{Object: wanted, Planned: result})
 	}
 }
 

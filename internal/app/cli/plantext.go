@@ -55,8 +55,10 @@ func planConclusion(plan *reconcile.Plan) string {
 		handEdits = ", apart from " + report.HandTotal(plan.HandEdits)
 	}
 	switch {
+	case len(plan.Changes) > 0 && len(plan.HandEdits) > 0:
+		return "Plan: " + report.Total(plan.Changes) + ". Not pending: " + report.HandTotal(plan.HandEdits) + "."
 	case len(plan.Changes) > 0:
-		return "Plan: " + report.Total(plan.Changes) + handEdits + "."
+		return "Plan: " + report.Total(plan.Changes) + "."
 	case len(plan.Errors) > 0:
 		return "The plan is incomplete. " + inSync + " known to be in sync" + handEdits + "."
 	}

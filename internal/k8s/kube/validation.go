@@ -67,11 +67,11 @@ func IsUnreadableManifest(err error) bool { return says(err, "failed to create t
 // in which the object does not fit.
 func IsVersionMismatch(err error) bool { return IsUndeclaredField(err) && !IsUnreadableManifest(err) }
 
-// ConcernsTheChange reports whether the refusal of an update may be about going from one state to another, so that a new object
-// would be spared it. A denial that speaks of no such thing, as in a change freeze, is not to be got around by a delete.
-func ConcernsTheChange(err error) bool {
-	if len(Causes(err)) > 0 {
-		return true
+// IsTransitionRefusal reports whether the refusal of an update may be about going from one state to another, so that a new object
+// would be spared it. One that rests on the status is not: it asks for work to be done first, such as migrating a CRD's objects.
+func IsTransitionRefusal(err error) bool {
+	if causes := Causes(err); len(causes) > 0 {
+		return !slices.ContainsFunc(causes, func(cause metav1.StatusCause) bool { return strings.HasPrefix(cause.Field, "status.") })
 	}
 	if IsDeniedByAdmission(err) {
 		return immutableWords.MatchString(err.Error()) || says(err, "oldObject")

@@ -15,6 +15,11 @@ import (
 // IsUndeclaredField reports whether an apply was refused for a field that the kind's schema lacks.
 func IsUndeclaredField(err error) bool { return says(err, "field not declared in schema") }
 
+// LacksRight reports whether RBAC, or another authorizer, has refused a request.
+func LacksRight(err error) bool {
+	return apierrors.IsForbidden(err) && says(err, " cannot ") && says(err, " in API group ")
+}
+
 // IsAlreadyAllocated reports whether a Service was refused because its address or node port is in use.
 func IsAlreadyAllocated(err error) bool { return says(err, "already allocated") }
 

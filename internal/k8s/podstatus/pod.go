@@ -48,6 +48,8 @@ type Trouble struct {
 	// Detail is about the worst of them. It may quote the cluster.
 	Detail   string
 	Severity Severity
+	// Grace is how long to go on waiting after first seeing persistent trouble whose start a pod does not record.
+	Grace time.Duration
 
 	// hasRun is true if the container was started, and has exited.
 	hasRun bool
@@ -120,6 +122,7 @@ func troubleOfContainer(container corev1.ContainerStatus, unchangedFor time.Dura
 		trouble.Severity = Permanent
 	case "ErrImagePull", "ImagePullBackOff":
 		trouble.Severity = severityOfPull(waiting.Message, unchangedFor)
+		trouble.Grace = pullPatience // the first try may have taken all of that
 	case "CreateContainerConfigError":
 		trouble.Severity = severityIf(unchangedFor >= configPatience, Persistent)
 	case "CreateContainerError", "RunContainerError":

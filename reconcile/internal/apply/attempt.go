@@ -165,6 +165,7 @@ func (a *attempt) fail(task *Task, f failure) Ending {
 	lockLost := errors.Is(f.err, store.ErrLockLost)
 	f.action = task.Action
 	f.begun = task.begun
+	f.isNew = task.Guard.UID == ""
 	f.message = task.Redact(f.err.Error())
 	f.stopped = lockLost || errors.Is(f.err, context.Canceled) || a.runCtx.Err() != nil && !kube.Answered(f.err)
 	costsOnlyTheObject := kube.Answered(f.err) || kube.IsSlow(f.err) || errors.Is(f.err, write.ErrStale) || task.begun

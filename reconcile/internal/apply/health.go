@@ -43,11 +43,19 @@ type Watched struct {
 	*desired.Object
 	// DeletedUID is set if the object was deleted. It is then healthy once no object has that UID.
 	DeletedUID types.UID
-	// Entry is the inventory's, for an object that the run has not written.
-	Entry store.Entry
+	// Planned is set for an object that the run has not written.
+	Planned *diff.Result
 
 	// job is set once a Job is being followed.
 	job *jobWatch
+}
+
+// entry is the inventory's, for an object that the run has not written.
+func (w Watched) entry() store.Entry {
+	if w.Planned == nil {
+		return store.Entry{}
+	}
+	return w.Planned.Inventory.Entry(w.Key)
 }
 
 // WatchedAfter returns what to check once an operation is done.
@@ -69,12 +77,16 @@ type HealthCheck struct {
 	// open are the objects that are not healthy yet, or may not stay so.
 	open  []Watched
 	notes map[object.Key]string
+	// earlierJobs have been seen to complete, while their inventories say that they are still awaited.
+	earlierJobs []Watched
 
 	// pods has what was last found of the pods of each unhealthy workload.
 	pods          map[object.Key]diagnosis
 	podsForbidden bool
 	// lastStarting has, for each object, when it was last seen on its way to health.
 	lastStarting map[object.Key]time.Time
+	// troubledSince has, for each object whose pods are in trouble, when that was first seen.
+	troubledSince map[object.Key]time.Time
 }
 
 // diagnosis is the trouble of a workload's pods at one generation of it.
@@ -87,13 +99,14 @@ type diagnosis struct {
 // NewHealthCheck reads nothing until Poll.
 func NewHealthCheck(members *fleet.Fleet, member *fleet.Member, registry *discovery.Registry, watched []Watched) *HealthCheck {
 	return &HealthCheck{
-		client:       newClient(members, member),
-		registry:     registry,
-		started:      time.Now(),
-		open:         watched,
-		notes:        map[object.Key]string{},
-		pods:         map[object.Key]diagnosis{},
-		lastStarting: map[object.Key]time.Time{},
+		client:        newClient(members, member),
+		registry:      registry,
+		started:       time.Now(),
+		open:          watched,
+		notes:         map[object.Key]string{},
+		pods:          map[object.Key]diagnosis{},
+		lastStarting:  map[object.Key]time.Time{},
+		troubledSince: map[object.Key]time.Time{},
 	}
 }
 
@@ -110,6 +123,19 @@ func (c *HealthCheck) Notes() []string {
 		notes = append(notes, key.String()+": "+c.notes[key])
 	}
 	return notes
+}
+
+// takeEarlierJobs returns the states to record for them, by bundle, and forgets them.
+func (c *HealthCheck) takeEarlierJobs() map[*diff.Result]map[types.UID]store.JobState {
+	states := map[*diff.Result]map[types.UID]store.JobState{}
+	for _, job := range c.earlierJobs {
+		if states[job.Planned] == nil {
+			states[job.Planned] = map[types.UID]store.JobState{}
+		}
+		states[job.Planned][job.entry().UID] = store.JobCompleted
+	}
+	c.earlierJobs = nil
+	return states
 }
 
 // finding is one look at one object.
@@ -143,6 +169,10 @@ func (c *HealthCheck) Poll(ctx context.Context) Verdict {
 		}
 		if found.Health != discovery.Healthy || found.live != nil && mayFailLater(found.live) {
 			c.open = append(c.open, found.watched)
+		}
+		hasCompleted := found.Health == discovery.Healthy && (found.live == nil || kube.EndOfJob(found.live).Completed)
+		if hasCompleted && found.watched.entry().JobState == store.JobAwaited {
+			c.earlierJobs = append(c.earlierJobs, found.watched)
 		}
 		delete(c.notes, found.watched.Key)
 		if found.note != "" {
@@ -236,20 +266,25 @@ func (c *HealthCheck) askPods(ctx context.Context, unhealthy []*finding) {
 // failHopeless turns the findings into failures whose pods are not going to recover.
 func (c *HealthCheck) failHopeless(unhealthy []*finding, now time.Time) {
 	for _, found := range unhealthy {
+		key := found.watched.Key
 		if found.Health == discovery.Progressing && found.pods.Summary == "" {
-			c.lastStarting[found.watched.Key] = now
+			c.lastStarting[key] = now
+			delete(c.troubledSince, key)
+		} else if c.troubledSince[key].IsZero() {
+			c.troubledSince[key] = now
 		}
 	}
 	for _, found := range unhealthy {
-		severity := found.pods.Severity
-		if severity == podstatus.Permanent || severity == podstatus.Persistent && !c.mayAwaitOthers(found.watched.Key, now) {
+		key := found.watched.Key
+		mayRecover := now.Sub(c.troubledSince[key]) < found.pods.Grace || c.mayAwaitOthers(key, now)
+		if found.pods.Severity == podstatus.Permanent || found.pods.Severity == podstatus.Persistent && !mayRecover {
 			found.Health = discovery.Failed
 		}
 	}
 }
 
 // mayAwaitOthers reports whether an object's pods may only lack another object of the check, such as a database or the
-// Secret that a Job makes. A kubelet's pauses double, so once that is there they get as long again as it has taken.
+// Secret that a Job makes. If that object took a minute to start, the pods get another, since a kubelet's pauses double.
 func (c *HealthCheck) mayAwaitOthers(key object.Key, now time.Time) bool {
 	for other, lastStarting := range c.lastStarting {
 		if other != key && now.Sub(lastStarting) <= lastStarting.Sub(c.started) {

@@ -22,7 +22,7 @@ import (
 
 // This file judges one object by its own state. HealthCheck adds what its pods say.
 
-// judgement is the health of one object. Its reason goes on from the object's name, and is not scrubbed yet.
+// judgement is the health of one object. Its reason follows the object's name in a message, and is not scrubbed yet.
 type judgement struct {
 	Verdict
 	// note is for an object that is healthy. It quotes nothing from the cluster.
@@ -191,7 +191,7 @@ func judgeMissingJob(ctx context.Context, client kube.Client, watched Watched) j
 
 // judgeEarlierJob judges a Job of an earlier run that has gone before this one could watch it.
 func judgeEarlierJob(ctx context.Context, client kube.Client, watched Watched) judgement {
-	entry := watched.Entry
+	entry := watched.entry()
 	// A saved plan has no manifest of an object that it does not change.
 	cleansUp := entry.Job != "" || object.IsSelfCleaningJob(watched.Content) || watched.Content == nil && !entry.IsZero()
 	if !cleansUp {

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"sync"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"fleetdeck/internal/base/async"
 	"fleetdeck/internal/k8s/kube"
 	"fleetdeck/reconcile/internal/desired"
@@ -201,15 +203,28 @@ func (l *ledger) completeInventory(ctx context.Context) error {
 
 // recordJobs takes the lock again, if a Job has been seen to end since its entry was written.
 func (l *ledger) recordJobs(ctx context.Context, client kube.Client) error {
-	states := map[*Task]store.JobState{}
+	states := map[types.UID]store.JobState{}
 	for _, task := range l.tasks {
 		if state, isNew := task.unrecordedJobState(); isNew {
-			states[task] = state
+			states[task.written.entry.UID] = state
 		}
 	}
 	if len(states) == 0 {
 		return nil
 	}
+	if err := l.storeJobStates(ctx, client, states); err != nil {
+		return err
+	}
+	for _, task := range l.tasks {
+		if task.written != nil && states[task.written.entry.UID] != "" {
+			task.written.entry.JobState = states[task.written.entry.UID]
+		}
+	}
+	return nil
+}
+
+// storeJobStates takes the lock, and changes the entries that still stand for the Jobs of these UIDs.
+func (l *ledger) storeJobStates(ctx context.Context, client kube.Client, states map[types.UID]store.JobState) error {
 	if err := l.acquire(ctx, client, func(error) {}); err != nil { // the client refuses to write once the lock is lost
 		return err
 	}
@@ -220,20 +235,14 @@ func (l *ledger) recordJobs(ctx context.Context, client kube.Client) error {
 		return err
 	}
 	_, err = l.inventory.Update(ctx, l.client, lastRun, func(inventory *store.Inventory) {
-		for task, state := range states {
-			if entry := inventory.Entries[task.Key]; entry.UID == task.written.entry.UID {
+		for key, entry := range inventory.Entries {
+			if state, isKnown := states[entry.UID]; isKnown {
 				entry.JobState = state
-				inventory.Entries[task.Key] = entry
+				inventory.Entries[key] = entry
 			}
 		}
 	})
-	if err != nil {
-		return err
-	}
-	for task, state := range states {
-		task.written.entry.JobState = state
-	}
-	return nil
+	return err
 }
 
 // obsoleteEntries returns those that the plan found to stand for nothing. A pending one is looked

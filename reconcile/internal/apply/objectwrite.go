@@ -67,7 +67,7 @@ func startWrite(stop context.Context, task *Task, records *ledger, client kube.C
 		}
 		showRetry(cause, pause)
 	}
-	w.sender = &write.Sender{Client: client, OnWait: onWait, Begun: task.begun}
+	w.sender = &write.Sender{Client: client, OnWait: onWait, Begun: task.begun, Displaced: task.displaced}
 	w.unlink = context.AfterFunc(stop, w.onStop)
 	return w
 }
@@ -162,6 +162,7 @@ func (w *objectWrite) sendPersistently(op *diff.Operation) (*unstructured.Unstru
 func (w *objectWrite) sendOnce(op *diff.Operation) (*unstructured.Unstructured, error) {
 	live, err := op.Write.Send(w.ctx, w.sender, op.Guard)
 	w.task.begun = w.sender.Begun
+	w.task.displaced = w.sender.Displaced
 	w.uncertain = w.uncertain || kube.Uncertain(err)
 	return live, err
 }

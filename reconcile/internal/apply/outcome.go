@@ -34,6 +34,8 @@ type failure struct {
 	uncertain bool
 	// begun is true if the first of several requests was carried out.
 	begun bool
+	// isNew is true if the object did not exist when it was planned.
+	isNew bool
 	// stored is true if the request that changes the content is known to have been carried out.
 	stored bool
 	// stopped is true if the error comes from stopping the run, for the reason in whyStopped.
@@ -53,6 +55,8 @@ func endingOfFailure(f failure) Ending {
 		return Ending{Outcome: object.Unknown, Message: "stopped while it was in flight; plan again to see"}
 	case f.uncertain:
 		return Ending{Outcome: object.Unknown, Message: "sent, but not confirmed: " + f.message}
+	case f.begun && f.action == object.Replace && f.isNew:
+		return Ending{Outcome: object.Failed, Message: "not created, though what was in its way has been deleted: " + f.message}
 	case f.begun && f.action == object.Replace:
 		return Ending{Outcome: object.Failed, Message: "deleted, but not created again: " + f.message}
 	case f.begun:

@@ -93,8 +93,23 @@ func (r *Runner) runStep(current *attempt, step Step, part Part) {
 			current.perform(task)
 			task.watchIfJob(current.runCtx, newClient(r.options.Fleet, task.Member()))
 		})
+		for _, task := range step.Tasks {
+			r.endDisplacedBy(task)
+		}
 	case AwaitGone:
 		awaitGone(current, step)
+	}
+}
+
+// endDisplacedBy ends the deletes that a replace has carried out ahead of their step.
+func (r *Runner) endDisplacedBy(replace *Task) {
+	for _, key := range replace.displaced {
+		for _, task := range r.tasks {
+			if task.Key == key && task.isDelete() && task.isPending() {
+				task.changed = true
+				task.End(object.Done, "deleted to make room for "+replace.String())
+			}
+		}
 	}
 }
 
@@ -169,7 +184,23 @@ func (r *Runner) RecordJobs(runCtx context.Context) {
 		client := newClient(r.options.Fleet, records.tasks[0].Member())
 		client.Writable = true
 		if err := records.recordJobs(ctx, client); err != nil {
-			r.options.OnError("how its Jobs ended could not be recorded, so a plan may offer them again: " + err.Error())
+			r.options.OnError(jobsNotRecorded + err.Error())
+		}
+	}
+}
+
+const jobsNotRecorded = "how its Jobs ended could not be recorded, so a plan may offer them again: "
+
+// RecordEarlierJobs is RecordJobs for the Jobs that an earlier run left unfinished, and that a check has seen complete.
+func RecordEarlierJobs(runCtx context.Context, check *HealthCheck, options Options) {
+	ctx, cancel := withGrace(runCtx)
+	defer cancel()
+	client := check.client
+	client.Writable = true
+	for planned, states := range check.takeEarlierJobs() {
+		records := &ledger{options: options, location: diff.LocationOf(planned.Target.Bundle), inventory: planned.Inventory}
+		if err := records.storeJobStates(ctx, client, states); err != nil {
+			options.OnError(jobsNotRecorded + err.Error())
 		}
 	}
 }

@@ -34,6 +34,8 @@ type Task struct {
 
 	// begun is true once the first of several requests has been carried out.
 	begun bool
+	// displaced are the other objects that a replace has deleted to make room.
+	displaced []object.Key
 	// changed is true once a write may have changed the object, or made it the bundle's.
 	changed bool
 	// earlier is the ending of the last attempt that may have written something, once the task has been reopened.
@@ -108,6 +110,7 @@ func (t *Task) noteWritten(entry store.Entry, live *unstructured.Unstructured) {
 	}
 	if t.ClaimsObject() && object.IsSelfCleaningJob(live.Object) {
 		left.entry.Job = diff.JobDigest(t.Object)
+		left.entry.JobCreated = live.GetCreationTimestamp().Unix()
 		left.entry.JobState = t.jobState(left.jobEnd)
 	}
 	t.written = left

@@ -57,6 +57,8 @@ func (c *comparison) isValid(wanted *desired.Object, entry store.Entry, sameInpu
 		return false
 	case c.operation != nil && c.operation.uncacheable:
 		return false
+	case c.gone && wanted.Removal == "": // whether a Job that has gone must run again rests on its namespace
+		return false
 	case wanted.Removal != "" && !sameInputs:
 		return false
 	}

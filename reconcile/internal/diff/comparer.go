@@ -92,7 +92,7 @@ func (c *Comparer) plan(ctx context.Context, wanted *desired.Object, live *unstr
 	switch {
 	case wanted.Removal != "":
 		return c.planDelete(ctx, wanted, live)
-	case live == nil && hasRunAndGone(wanted, c.inventory.Entry(wanted.Key)):
+	case live == nil && hasRunAndGone(ctx, c.client, wanted, c.inventory.Entry(wanted.Key)):
 		return nil, nil
 	case live == nil:
 		return c.planCreate(ctx, wanted)
@@ -125,7 +125,8 @@ func (c *Comparer) planCreate(ctx context.Context, wanted *desired.Object) (*Ope
 	}
 	if kube.IsAlreadyAllocated(err) && wanted.RestoresWhole() {
 		without := desired.NewManifest(withoutAllocated(wanted.Content, chosenFields(wanted)))
-		if without.Digest != wanted.Digest {
+		room, _ := c.findRoom(ctx, wanted, nil, err) // where none is found, new addresses may still do
+		if room == nil && without.Digest != wanted.Digest {
 			return c.planCreateWithNewAddresses(ctx, wanted.WithManifest(without))
 		}
 	}
@@ -140,7 +141,7 @@ func (c *Comparer) planRefusedCreate(ctx context.Context, op *Operation, refusal
 			return newUnvalidatedCreate(wanted, prerequisite.String()), nil
 		}
 	}
-	if c.schemas.mayLift(ctx, wanted, refusal) {
+	if c.schemas.isFixedByPlannedCRD(ctx, wanted, refusal) {
 		return newAwaitedCreate(wanted, crdUpdate), nil
 	}
 	room, err := c.findRoom(ctx, wanted, nil, refusal)
@@ -213,7 +214,7 @@ func (c *Comparer) planUpdate(ctx context.Context, wanted *desired.Object, live 
 func (c *Comparer) planRefusedUpdate(ctx context.Context, update *update, refusal error) (*Operation, error) {
 	op := update.op
 	live := update.live
-	if c.schemas.mayLift(ctx, op.Object, refusal) {
+	if c.schemas.isFixedByPlannedCRD(ctx, op.Object, refusal) {
 		return c.finishUpdate(ctx, op, live, update.withoutDryRun(crdUpdate))
 	}
 	room, err := c.findRoom(ctx, op.Object, live, refusal)
@@ -224,9 +225,11 @@ func (c *Comparer) planRefusedUpdate(ctx context.Context, update *update, refusa
 		return c.planDisplacing(ctx, op, live, room)
 	case room != nil:
 		return c.finishUpdate(ctx, op, live, update.withoutDryRun(room.awaited()))
+	case kube.IsDeniedByAdmission(refusal) && update.isFrozen(ctx):
+		// A delete must not get around that.
 	case len(immutable) > 0:
 		return c.replaceWithSuccessor(ctx, op, live, cannotChange(immutable...))
-	case update.onlyCreateIsAccepted && kube.ConcernsTheChange(refusal):
+	case update.onlyCreateIsAccepted && kube.IsTransitionRefusal(refusal):
 		why := "the server refuses the change in place (" + op.Scrub(refusal.Error(), live) + ")"
 		return c.replaceWithSuccessor(ctx, op, live, why)
 	}
@@ -263,8 +266,17 @@ func (c *Comparer) findRoom(
 	}
 	forHolders := *c
 	forHolders.waiting = append(slices.Clip(c.waiting), wanted.Key)
-	search := roomSearch{client: c.client, result: c.takes.result, plan: forHolders.plan, wanted: wanted, live: live}
+	search := roomSearch{client: c.client, result: c.takes.result, plan: forHolders.planAsShown, wanted: wanted, live: live}
 	return search.find(ctx, refusal)
+}
+
+// planAsShown is plan with what the result adds to an operation, where there is a doubt about the object.
+func (c *Comparer) planAsShown(ctx context.Context, wanted *desired.Object, live *unstructured.Unstructured) (*Operation, error) {
+	op, err := c.plan(ctx, wanted, live)
+	if op == nil || err != nil {
+		return nil, err
+	}
+	return holdBackIfDoubted(op, c.target, c.inventory), nil
 }
 
 // planDisplacing turns a create or an update into a replace that first deletes what is in its way. live is nil for a create.
@@ -277,7 +289,7 @@ func (c *Comparer) planDisplacing(
 	} else {
 		op.Write = write.Replace{Create: successorOf(op.Object, op.Applied, live)}
 		var err error
-		op, err = c.describeReplace(ctx, op, live, "it cannot be changed in the same write as another is deleted")
+		op, err = c.describeReplace(ctx, op, live, "it needs what an object that is to be deleted still holds")
 		if err != nil || op.Action == object.Blocked {
 			return op, err
 		}
@@ -457,7 +469,7 @@ func (c *Comparer) planHandEdits(
 	if live == nil || wanted.Removal != "" || live.GetDeletionTimestamp() != nil {
 		return nil, nil
 	}
-	additions := outlasting(additionsTo(wanted, live, c.inventory.Entry(wanted.Key)), pending)
+	additions := notRemovedBy(additionsTo(wanted, live, c.inventory.Entry(wanted.Key)), pending)
 	if len(additions) == 0 {
 		return nil, nil
 	}

@@ -1,8 +1,13 @@
 package diff
 
 import (
+	"context"
 	"slices"
+	"time"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"fleetdeck/internal/k8s/kube"
 	"fleetdeck/reconcile/internal/desired"
 	"fleetdeck/reconcile/internal/object"
 	"fleetdeck/reconcile/internal/store"
@@ -20,8 +25,36 @@ func JobDigest(wanted *desired.Object) string {
 }
 
 // hasRunAndGone reports whether a missing object is a Job that was run from this manifest, and need not be run again.
-func hasRunAndGone(wanted *desired.Object, entry store.Entry) bool {
-	return wasRunFrom(wanted, entry) && (entry.JobState == store.JobCompleted || entry.JobState == store.JobNotAwaited)
+func hasRunAndGone(ctx context.Context, client kube.Client, wanted *desired.Object, entry store.Entry) bool {
+	if !wasRunFrom(wanted, entry) {
+		return false
+	}
+	hasRun := entry.JobState == store.JobCompleted
+	switch entry.JobState {
+	case store.JobNotAwaited:
+		hasRun = !isGoneTooEarly(wanted, entry)
+	case store.JobAwaited: // it has outlasted its run
+		hasRun = kube.EndOfDeletedJob(ctx, client, wanted.Namespace, entry.UID).Completed
+	}
+	return hasRun && !hasLostNamespace(ctx, client, wanted, entry)
+}
+
+// clockSkew is how far a server's clock may be ahead.
+const clockSkew = time.Minute
+
+// isGoneTooEarly reports whether a missing Job is younger than its TTL, and so has been deleted by someone.
+func isGoneTooEarly(wanted *desired.Object, entry store.Entry) bool {
+	seconds, _, _ := unstructured.NestedInt64(wanted.Content, "spec", "ttlSecondsAfterFinished")
+	return time.Since(time.Unix(entry.JobCreated, 0))+clockSkew < time.Duration(seconds)*time.Second
+}
+
+// hasLostNamespace reports whether the namespace in which a Job ran has been deleted since, along with what the Job had made.
+func hasLostNamespace(ctx context.Context, client kube.Client, wanted *desired.Object, entry store.Entry) bool {
+	namespace, err := client.Get(ctx, kube.Path(kube.Core("namespaces"), "", wanted.Namespace))
+	if err != nil { // it may be forbidden, and to run a Job twice does more harm
+		return false
+	}
+	return namespace == nil || entry.JobCreated != 0 && namespace.GetCreationTimestamp().Unix() > entry.JobCreated
 }
 
 // wasRunFrom reports whether an entry is that of a self-cleaning Job which was created from this manifest.

@@ -9,6 +9,7 @@ import (
 
 	"fleetdeck/internal/k8s/fields"
 	"fleetdeck/internal/k8s/kube"
+	"fleetdeck/internal/k8s/secret"
 	"fleetdeck/reconcile/internal/desired"
 	"fleetdeck/reconcile/internal/object"
 	"fleetdeck/reconcile/internal/store"
@@ -39,15 +40,28 @@ func handEditsOf(wanted *desired.Object, live *unstructured.Unstructured) []addi
 		if manager.Subresource != "" && manager.Subresource != "scale" || !isHandTool(manager) {
 			continue
 		}
-		added := manager.Set.Additions(fields.Content(live.Object), func(path fields.Path) bool {
-			return isAccountedFor(wanted, live, path)
-		})
+		isClaimed := func(path fields.Path) bool { return isAccountedFor(wanted, live, path) }
+		added := manager.Set.Additions(fields.Content(live.Object), isClaimed)
+		added = append(added, slices.DeleteFunc(keysAppliedAsText(manager, live), isClaimed)...)
 		for _, path := range added {
 			origin := fmt.Sprintf("added by hand with %s at %s", manager.Name, manager.Time)
 			additions = append(additions, addition{wholeAddition(wanted, live, path), origin})
 		}
 	}
 	return additions
+}
+
+// keysAppliedAsText returns the keys of a Secret's data that a manager has applied as stringData, and so holds under that name.
+func keysAppliedAsText(manager fields.Manager, live *unstructured.Unstructured) []fields.Path {
+	if !secret.Is(live.Object) {
+		return nil
+	}
+	asApplied := map[string]any{"stringData": live.Object["data"]}
+	var keys []fields.Path
+	for _, path := range manager.Set.Additions(asApplied, func(path fields.Path) bool { return len(path) < 2 }) {
+		keys = append(keys, fields.Named("data", path[1].Name))
+	}
+	return keys
 }
 
 // wholeAddition widens a field to the outermost mapping that is there only for what people have added, such as a probe.
@@ -66,8 +80,8 @@ func wholeAddition(wanted *desired.Object, live *unstructured.Unstructured, path
 	return path
 }
 
-// outlasting returns the additions that an update, which may be nil, leaves as they are.
-func outlasting(additions []addition, update *Operation) []addition {
+// notRemovedBy returns the additions that an update, which may be nil, leaves as they are.
+func notRemovedBy(additions []addition, update *Operation) []addition {
 	if update == nil {
 		return additions
 	}
@@ -115,10 +129,22 @@ func withoutAdditions(wanted *desired.Object, live *unstructured.Unstructured, a
 
 // isAccountedFor reports whether a field is in the manifest, is fleetdeck's, is ignored, or is kubectl's bookkeeping.
 func isAccountedFor(wanted *desired.Object, live *unstructured.Unstructured, path fields.Path) bool {
-	if _, inManifest := path.Get(wanted.Content); inManifest || object.OurFields(live).Holds(live.Object, path) {
+	_, inManifest := path.Get(wanted.Content)
+	isOurs := object.OurFields(live).Holds(live.Object, path) && !liesInBlank(wanted.Content, path)
+	if inManifest || isOurs {
 		return true
 	}
 	return isIgnored(wanted, live, path) || path.Overlaps(object.LastAppliedPath) || path.String() == restartedAtPath.String()
+}
+
+// liesInBlank reports whether a path leads into a {} or [] of the manifest, which reads in managedFields as if it were held whole.
+func liesInBlank(content map[string]any, path fields.Path) bool {
+	for length := len(path) - 1; length > 0; length-- {
+		if value, inManifest := path[:length].Get(content); inManifest {
+			return isBlank(value)
+		}
+	}
+	return false
 }
 
 // isIgnored reports whether a field is ignored, or lies above or below one that is.

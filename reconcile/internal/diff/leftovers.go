@@ -19,6 +19,8 @@ type leftover struct {
 	path fields.Path
 	// fresh is what a new object would have, or nil for nothing.
 	fresh any
+	// source, if set, is the field that it follows. Where that is ignored, the manifest has no say in either.
+	source fields.Path
 }
 
 // mend returns a state with the field as a new object would have it.
@@ -46,7 +48,9 @@ func leftovers(wanted *desired.Object, content map[string]any, live *unstructure
 		for _, candidate := range rule(kind, content, live) {
 			value, inLive := candidate.path.Get(live.Object)
 			differs := inLive && !reflect.DeepEqual(value, candidate.fresh) && !setsValue(content, candidate.path)
-			if differs && !isIgnored(wanted, live, candidate.path) && !isHeldByOthers(live, candidate.path) {
+			isLeftAlone := isIgnored(wanted, live, candidate.path) ||
+				candidate.source != nil && isIgnored(wanted, live, candidate.source)
+			if differs && !isLeftAlone && !isHeldByOthers(live, candidate.path) {
 				found = append(found, candidate)
 			}
 		}
@@ -130,10 +134,11 @@ func containersOf(kind string, content map[string]any) []fields.Path {
 func freshPullPolicies(kind string, content map[string]any, _ *unstructured.Unstructured) []leftover {
 	var policies []leftover
 	for _, container := range containersOf(kind, content) {
-		value, _ := slices.Concat(container, fields.Named("image")).Get(content)
+		source := slices.Concat(container, fields.Named("image"))
+		value, _ := source.Get(content)
 		if image, isSet := value.(string); isSet {
 			path := slices.Concat(container, fields.Named("imagePullPolicy"))
-			policies = append(policies, leftover{path: path, fresh: pullPolicyOf(image)})
+			policies = append(policies, leftover{path: path, fresh: pullPolicyOf(image), source: source})
 		}
 	}
 	return policies

@@ -60,8 +60,8 @@ func (s *schemaUpdates) versionsAreAlike(wanted *desired.Object) bool {
 	return crd != nil && object.StringAt(crd.Content, "spec", "conversion", "strategy") != "Webhook"
 }
 
-// mayLift reports whether the planned CRD of an object changes all that the server has refused the object for.
-func (s *schemaUpdates) mayLift(ctx context.Context, wanted *desired.Object, refusal error) bool {
+// isFixedByPlannedCRD reports whether the planned CRD of an object changes all that the server has refused the object for.
+func (s *schemaUpdates) isFixedByPlannedCRD(ctx context.Context, wanted *desired.Object, refusal error) bool {
 	causes := kube.Causes(refusal)
 	crd := s.crdOf(wanted)
 	if crd == nil || len(causes) == 0 && !kube.IsUndeclaredField(refusal) {
@@ -130,10 +130,10 @@ func (s openAPISchema) at(names []string) openAPISchema {
 
 // differsFrom passes over descriptions, and over the blanks that a server drops.
 func (s openAPISchema) differsFrom(other openAPISchema) bool {
-	isBlank := func(value any) bool { return value == nil || value == false || value == "" }
+	isDropped := func(value any) bool { return value == nil || value == false || value == "" }
 	return slices.ContainsFunc(fields.Compare(s, other), func(difference fields.Difference) bool {
 		isDescription := difference.Path[len(difference.Path)-1].Name == "description"
-		return !isDescription && (!isBlank(difference.From) || !isBlank(difference.To))
+		return !isDescription && (!isDropped(difference.From) || !isDropped(difference.To))
 	})
 }
 

@@ -26,6 +26,9 @@ func isUnchanged(wanted *desired.Object, content map[string]any, live *unstructu
 	if entry.UID != live.GetUID() || hasFormerOwner(wanted, live) || len(leftovers(wanted, content, live)) > 0 {
 		return false
 	}
+	if hasFilledBlank(content, live) {
+		return false
+	}
 	if wanted.GroupKind() == object.SecretKind { // no digest of a Secret is stored
 		for _, path := range identityPaths {
 			content = path.Without(content)
@@ -33,6 +36,31 @@ func isUnchanged(wanted *desired.Object, content map[string]any, live *unstructu
 		return reflect.DeepEqual(object.OurFields(live).Extract(live.Object), content)
 	}
 	return entry.Manifest == manifestDigest(wanted, content) && entry.Fields == fieldsDigest(wanted, live)
+}
+
+// hasFilledBlank reports whether another manager has set a field that content gives a blank, as in hostNetwork: false.
+// The server stores no blank, so the digest of fleetdeck's fields is the same before and after.
+func hasFilledBlank(content map[string]any, live *unstructured.Unstructured) bool {
+	isNoFilledBlank := func(path fields.Path) bool {
+		stated, inManifest := path.Get(content)
+		stored, _ := path.Get(live.Object)
+		return !inManifest || !isBlank(stated) || isBlank(stored)
+	}
+	return slices.ContainsFunc(fields.Managers(live.Object), func(manager fields.Manager) bool {
+		isOther := manager.Name != object.FieldManager && manager.Subresource != "status"
+		return isOther && len(manager.Set.Additions(live.Object, isNoFilledBlank)) > 0
+	})
+}
+
+// isBlank reports whether a value is null, false, zero, or empty.
+func isBlank(value any) bool {
+	switch value := value.(type) {
+	case map[string]any:
+		return len(value) == 0
+	case []any:
+		return len(value) == 0
+	}
+	return value == nil || reflect.ValueOf(value).IsZero()
 }
 
 // entryFor returns the inventory's entry for an object, after applied was written to it.

@@ -61,8 +61,15 @@ func (u *update) choose(ctx context.Context) (*unstructured.Unstructured, error)
 
 // mayRestOnLiveObject reports whether a refusal may be for something that the object has, and the manifest lacks.
 func mayRestOnLiveObject(err error) bool {
-	isUnrelated := kube.IsUnreadableManifest(err) || kube.IsTransient(err) || apierrors.IsInternalError(err)
+	isUnrelated := kube.IsUnreadableManifest(err) || kube.IsTransient(err) || kube.LacksRight(err) || apierrors.IsInternalError(err)
 	return isRefusal(err) && !isUnrelated || kube.IsVersionMismatch(err)
+}
+
+// isFrozen reports whether the server does not even take an update that adds nothing but an annotation.
+func (u *update) isFrozen(ctx context.Context) bool {
+	annotated := fields.Named("metadata", "annotations", "fleetdeck/dry-run").With(nil, "true")
+	_, err := u.client.Do(ctx, write.Patch{Object: u.op.Object, Body: annotated}.DryRun())
+	return err != nil
 }
 
 // formerVersionIsGone reports whether the server has forgotten which fields were applied last, along with their API version.

@@ -45,6 +45,8 @@ type Entry struct {
 	// Job is the digest of the manifest of a Job that cleans up after itself. The entry outlives such a Job.
 	Job      string   `json:"job,omitempty"`
 	JobState JobState `json:"jobState,omitempty"`
+	// JobCreated is when the server created that Job, in seconds since 1970.
+	JobCreated int64 `json:"jobCreated,omitempty"`
 }
 
 // JobState is what runs have seen of a Job that cleans up after itself.

@@ -14,7 +14,7 @@ import (
 // Awaited is a write that the server refuses until another has taken effect, such as the update of a CRD.
 type Awaited struct {
 	Strategy
-	// What goes on from "waiting for".
+	// What completes the message "waiting for ...".
 	What  string
 	Limit time.Duration
 }
@@ -25,7 +25,7 @@ func (a Awaited) Send(ctx context.Context, sender *Sender, guard Guard) (*unstru
 	for attempt := 1; time.Now().Before(deadline); attempt++ {
 		_, err := sender.Client.Do(ctx, a.DryRun())
 		sendMayMend := apierrors.IsConflict(err) || len(kube.RefusedNulls(err)) > 0
-		if !kube.Answered(err) || sendMayMend {
+		if err == nil || !kube.Answered(err) || sendMayMend {
 			break
 		}
 		sender.OnWait("waiting for " + a.What)

@@ -53,10 +53,8 @@ func (r Replace) DryRun() kube.Request {
 
 // Send implements Strategy. With a sender that has begun, it goes on from where the last call ended.
 func (r Replace) Send(ctx context.Context, sender *Sender, guard Guard) (*unstructured.Unstructured, error) {
-	for _, displaced := range r.Displaced {
-		if err := displaced.remove(ctx, sender); err != nil {
-			return nil, err
-		}
+	if err := r.removeDisplaced(ctx, sender, guard); err != nil {
+		return nil, err
 	}
 	if guard.UID != "" {
 		live, err := r.deleteOld(ctx, sender, guard)
@@ -72,6 +70,38 @@ func (r Replace) Send(ctx context.Context, sender *Sender, guard Guard) (*unstru
 		return Awaited{Strategy: r.Create, What: "room", Limit: replaceWait}.Send(ctx, sender, Guard{})
 	}
 	return r.Create.Send(ctx, sender, Guard{})
+}
+
+// removeDisplaced deletes none of them unless all the objects of the replace are as they were shown.
+func (r Replace) removeDisplaced(ctx context.Context, sender *Sender, guard Guard) error {
+	if len(r.Displaced) > 0 && !sender.Begun {
+		if err := r.checkUnedited(ctx, sender, guard); err != nil {
+			return err
+		}
+	}
+	for _, displaced := range r.Displaced {
+		if err := displaced.remove(ctx, sender); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// checkUnedited returns a conflict if the replace's own object has changed or has appeared, and ErrStale for a displaced one.
+func (r Replace) checkUnedited(ctx context.Context, sender *Sender, guard Guard) error {
+	own, err := sender.Client.Get(ctx, r.Create.Object.Path())
+	if err != nil {
+		return err
+	}
+	if own != nil && own.GetResourceVersion() != guard.ResourceVersion {
+		return asConflict(r.Create.Object.Address, errChangedMeanwhile)
+	}
+	for _, displaced := range r.Displaced {
+		if _, err := displaced.readUnedited(ctx, sender); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // awaitGone waits until a deleted object, which was last seen as live, has gone. live is nil if it has.
@@ -114,7 +144,7 @@ func (r Replace) deleteOld(ctx context.Context, sender *Sender, guard Guard) (*u
 	case live.GetDeletionTimestamp() != nil:
 		return live, nil
 	}
-	sender.Begun = false
+	sender.Begun = len(r.Displaced) > 0
 	return nil, err
 }
 

@@ -21,8 +21,10 @@ type Sender struct {
 	// OnWait is told what the write waits for, and "" when the wait is over.
 	OnWait func(text string)
 	// Begun becomes true once the first of several requests has been carried out. An error after that leaves the write half done.
-	Begun   bool
-	Receipt Receipt
+	Begun bool
+	// Displaced are the other objects that a replace has deleted to make room.
+	Displaced []object.Key
+	Receipt   Receipt
 }
 
 // Receipt is what a write has found out on its way.
