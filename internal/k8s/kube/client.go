@@ -88,10 +88,8 @@ func (c Client) Do(ctx context.Context, request Request) (Response, error) {
 	if request.writes() && !c.Writable {
 		return Response{}, errors.New("refused to write outside an approved run")
 	}
-	started := time.Now()
+	budget := retryBudget{client: c, started: time.Now()}
 	uncertain := false
-	waitedOut := 0 // the attempts that met a busy server, which do not count
-	serverErrors := 0
 	for attempt := 1; ; attempt++ {
 		response, sent, err := c.doOnce(ctx, request)
 		if err == nil {
@@ -100,15 +98,8 @@ func (c Client) Do(ctx context.Context, request Request) (Response, error) {
 		if request.writes() && sent && mayHaveLanded(response, err) {
 			uncertain = true
 		}
-		waits := c.waitsForBusyServer(response, time.Since(started))
-		if waits {
-			waitedOut++
-		}
-		if response.Code >= http.StatusInternalServerError {
-			serverErrors++
-		}
-		givesUp := ctx.Err() != nil || c.ServerErrorAttempts > 0 && serverErrors >= c.ServerErrorAttempts
-		if !givesUp && (waits || c.triesAgain(response, err, attempt-waitedOut, time.Since(started))) {
+		triesAgain := budget.spend(response, err, time.Now())
+		if triesAgain && ctx.Err() == nil {
 			pause := retryPause(response, attempt)
 			if c.OnRetry != nil {
 				c.OnRetry(err, pause)
@@ -124,19 +115,6 @@ func (c Client) Do(ctx context.Context, request Request) (Response, error) {
 		}
 		return response, err
 	}
-}
-
-func (c Client) waitsForBusyServer(response Response, elapsed time.Duration) bool {
-	isPatient := c.Attempts != 1 && c.ServerErrorAttempts == 0
-	return isPatient && response.Code == http.StatusTooManyRequests && elapsed < busyWait
-}
-
-// triesAgain reports whether a request gets another attempt, after some have failed in the time elapsed.
-func (c Client) triesAgain(response Response, err error, attempt int, elapsed time.Duration) bool {
-	if c.Attempts == 0 && elapsed < c.OutageWait && isOutage(response, err) {
-		return true
-	}
-	return attempt < cmp.Or(c.Attempts, defaultAttempts) && shouldRetry(response, err, attempt)
 }
 
 // doOnce makes one attempt. For a write, sent is false only if the request cannot have reached the server.

@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"crypto/tls"
 	"errors"
 	"math/rand/v2"
@@ -23,6 +24,37 @@ const (
 	// maxDoublings keeps a backoff from overflowing.
 	maxDoublings = 16
 )
+
+// retryBudget holds the attempts at one request to the limits of a Client.
+type retryBudget struct {
+	client  Client
+	started time.Time
+	// failures leaves out the 429s that are waited out. busySince is when the first of those came.
+	failures     int
+	busySince    time.Time
+	serverErrors int
+}
+
+// spend counts an attempt that has failed, and reports whether the request gets another.
+func (b *retryBudget) spend(response Response, err error, now time.Time) bool {
+	c := b.client
+	waitsOutBusyServer := c.Attempts != 1 && c.ServerErrorAttempts == 0
+	if response.Code == http.StatusTooManyRequests && waitsOutBusyServer {
+		b.busySince = cmp.Or(b.busySince, now)
+		return now.Sub(b.busySince) < busyWait
+	}
+	b.failures++
+	if response.Code >= http.StatusInternalServerError {
+		b.serverErrors++
+	}
+	if c.ServerErrorAttempts > 0 && b.serverErrors >= c.ServerErrorAttempts {
+		return false
+	}
+	if c.Attempts == 0 && now.Sub(b.started) < c.OutageWait && isOutage(response, err) {
+		return true
+	}
+	return b.failures < cmp.Or(c.Attempts, defaultAttempts) && shouldRetry(response, err, b.failures)
+}
 
 // shouldRetry reports whether another attempt could succeed where this one failed. The first attempt is 1.
 func shouldRetry(response Response, err error, attempt int) bool {

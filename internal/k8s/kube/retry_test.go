@@ -94,6 +94,39 @@ func TestAServersOwnTimeoutIsTriedAgainLaterAndNotAtLength(t *testing.T) {
 	}
 }
 
+func TestRetryBudget(t *testing.T) {
+	busy := answered(http.StatusTooManyRequests)
+	down := answered(http.StatusServiceUnavailable)
+	for _, test := range []struct {
+		name   string
+		client Client
+		// The attempts end as these do, and then as the last of them.
+		ends  []attempt
+		every time.Duration
+		want  int
+	}{
+		{"a busy server", Client{}, []attempt{busy}, time.Second, 61},
+		{"a busy server that asks for long pauses", Client{}, []attempt{busy}, time.Minute, 2},
+		{"a busy server and one attempt", Client{Attempts: 1}, []attempt{busy}, time.Second, 1},
+		{"a busy path that may stay down", Client{ServerErrorAttempts: 2}, []attempt{busy}, time.Second, 8},
+		{"a path that stays down", Client{ServerErrorAttempts: 2}, []attempt{busy, down}, time.Second, 3},
+		{"a 429 costs no attempt", Client{Attempts: 3}, []attempt{busy, busy, down}, time.Second, 5},
+		{"busy after an outage", Client{OutageWait: time.Hour}, []attempt{down, down, down, busy}, 30 * time.Second, 6},
+	} {
+		now := time.Now()
+		budget := retryBudget{client: test.client, started: now}
+		got := 0
+		for triesAgain := true; triesAgain; got++ {
+			ended := test.ends[min(got, len(test.ends)-1)]
+			triesAgain = budget.spend(ended.response, ended.err, now)
+			now = now.Add(test.every)
+		}
+		if got != test.want {
+			t.Errorf("%s: got %d attempts, want %d", test.name, got, test.want)
+		}
+	}
+}
+
 func TestMayHaveLanded(t *testing.T) {
 	for _, test := range []struct {
 		name  string
