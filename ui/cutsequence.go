@@ -21,8 +21,12 @@ const (
 	sgrWheelBit   = 0b1000000
 )
 
-// sequenceStart matches what follows "ESC [" in an escape sequence, as far as it has arrived. The group is its last character.
-var sequenceStart = regexp.MustCompile(`^[<\d][\d;]*([A-Za-z~])?`)
+// sequenceStart matches what follows "ESC [" in an escape sequence, as far as it has arrived.
+// A lone letter is an arrow key, Home or End.
+var sequenceStart = regexp.MustCompile(`^(?:[A-DFH]|[<\d][\d;]*[A-Za-z~]?)`)
+
+// unfinishedSequence matches such text that still lacks its last character.
+var unfinishedSequence = regexp.MustCompile(`^[<\d][\d;]*$`)
 
 // cutSequence keeps the pieces of an escape sequence from being taken for keys. Bubble Tea reads 256 bytes at a time, and
 // reports a sequence that is cut there, or by a slow link, as alt+[ and then text. In a burst of wheel events one always is.
@@ -73,15 +77,15 @@ func (c *cutSequence) filter(msg tea.KeyMsg, afterPause bool) (mouse *tea.MouseM
 
 // resume reads all the text since "ESC [", of which msg is the end.
 func (c *cutSequence) resume(text string, msg tea.KeyMsg) (mouse *tea.MouseMsg, keys *tea.KeyMsg) {
-	match := sequenceStart.FindStringSubmatch(text)
+	sequence := sequenceStart.FindString(text)
 	switch {
-	case match == nil:
+	case sequence == "":
 		return nil, &msg
-	case match[0] == text && match[1] == "":
+	case unfinishedSequence.MatchString(text):
 		*c = cutSequence{isOpen: true, text: text}
 		return nil, nil
 	}
-	return parseMousePress(match[0]), keysOf([]rune(text[len(match[0]):]))
+	return parseMousePress(sequence), keysOf([]rune(text[len(sequence):]))
 }
 
 // parseMousePress reads an SGR report of the wheel or the left button, such as "<65;10;5M". It returns nil for anything else.

@@ -70,6 +70,7 @@ func TestAMouseEventThatIsCutIsNoKey(t *testing.T) {
 	}
 	Check(t, Equal(inputOf(t, "\x1b", "[<0;3;4M"), "esc(left press 2,3)"))
 	Check(t, Equal(inputOf(t, "\x1b[<0;3", ";4m", "\x1b[6", "~", "k"), "k"))
+	Check(t, Equal(inputOf(t, "\x1b[", "A", "k", "\x1b", "[A"), "kesc")) // the up arrow, and not "approve all"
 	const legacyWheel = "\x1b[Ma%%"
 	Check(t, Equal(strings.ReplaceAll(inputOf(t, strings.Repeat(legacyWheel, 100)), "(wheel down 4,4)", ""), ""))
 	Check(t, Equal(inputOf(t, "\x1b[", "j", "\x1b", "[", "\x1b", "[x"), "jesc[esc[x"))

@@ -116,6 +116,7 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 		m.state.Now = time.Time(msg)
 		return m, nextTick()
 	case fmt.Stringer:
+		m.keyTimer.reset() // a pause counts from the start of the sequence
 		m.cutSequence.noteUnknown(msg)
 	}
 	return m, nil

@@ -130,7 +130,8 @@ func TestAWaitOutlivesARotatedTokenFile(t *testing.T) {
 		valid.Store("Bearer " + token)
 	}
 	rotate("first")
-	Write(t, filepath.Join(o.home, ".kube/config"), kubeconfigWith(t, "https://"+proxy.Address, &api.AuthInfo{TokenFile: tokenFile}))
+	kubeconfig := kubeconfigWith(t, "https://"+proxy.Address, &api.AuthInfo{TokenFile: tokenFile})
+	Write(t, filepath.Join(o.home, ".kube/config"), kubeconfig)
 	o.save("a.yaml", Deployment("web", "web:1"))
 	run := onTerminal(o, o.command("apply", "-f", "a.yaml", "--all", "--yes", "--wait"))
 	o.first.Await(o.Deployment("web"), "metadata.generation", "1")
@@ -204,4 +205,15 @@ func TestABurstOfWheelEventsOnlyScrolls(t *testing.T) {
 	}
 	deck := o.save("a.yaml", manifests...).dashboard("-f", "a.yaml").WaitFor("Changes 40 ").Press("3").WaitFor("/c00: create")
 	deck.Press(strings.Repeat(wheelDown(12, 12), 30)).WaitFor("[3 Changes", "/c30: create")
+}
+
+func TestABurstOfLegacyWheelEventsOnlyScrolls(t *testing.T) {
+	o := newOperator(t, "eu")
+	var manifests []string
+	for i := range 50 {
+		manifests = append(manifests, ConfigMap(fmt.Sprintf("c%02d", i), "1"))
+	}
+	deck := o.save("a.yaml", manifests...).dashboard("-f", "a.yaml").WaitFor("Changes 50 ").Press("3").WaitFor("/c00: create")
+	const wheel = "\x1b[Ma1-" // as keys, these would approve a change and go to the first view
+	deck.Press(strings.Repeat(wheel, 60)).WaitFor("[3 Changes", "/c49: create")
 }
