@@ -135,9 +135,7 @@ func (m *monitor) run(ctx context.Context) {
 		if ctx.Err() != nil {
 			return
 		}
-		if keepsConnecting := m.shared.options.Live && apierrors.IsTooManyRequests(err); !keepsConnecting {
-			m.fail(err)
-		}
+		m.fail(err)
 		if !m.shared.options.Live {
 			return
 		}
