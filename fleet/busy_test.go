@@ -6,7 +6,11 @@ import (
 	"testing"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
+
+	"fleetdeck/discovery"
 	"fleetdeck/fleet"
+	"fleetdeck/internal/base/async"
 	. "fleetdeck/internal/dev/testbed"
 	"fleetdeck/internal/k8s/kube"
 )
@@ -63,7 +67,7 @@ func TestDiscoveryOfEachGroupHasTheWholeTimeout(t *testing.T) {
 	})
 	member := openSettled(t, fleet.Options{Timeout: time.Minute}, Kubeconfig(t, slow)).Member("eu")
 	Check(t, Equal(member.State, "ready"))
-	Check(t, Lacks(member.Catalog.Failures(), "apps/v1"))
+	Check(t, Equal(member.Catalog.Support(appsv1.SchemeGroupVersion.WithKind("Deployment")) == discovery.Served, "true"))
 }
 
 func TestAServerThatHasNoAPIIsNotReady(t *testing.T) {
@@ -71,4 +75,26 @@ func TestAServerThatHasNoAPIIsNotReady(t *testing.T) {
 	other := Get(t, "eu").Through(func(w http.ResponseWriter, r *http.Request, _ http.Handler) { http.NotFound(w, r) })
 	member := openSettled(t, fleet.Options{}, Kubeconfig(t, other)).Member("eu")
 	Check(t, Contains(member.Problem(), "unreachable", "404"))
+}
+
+func TestAMemberThatTellsOnlyItsVersionIsSilent(t *testing.T) {
+	t.Parallel()
+	var hasLostEtcd atomic.Bool
+	through := Get(t, "eu").Through(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
+		if hasLostEtcd.Load() && r.URL.Path != "/version" {
+			<-r.Context().Done()
+			return
+		}
+		server.ServeHTTP(w, r)
+	})
+	member := openSettled(t, fleet.Options{Timeout: 3 * time.Second}, Kubeconfig(t, through)).Member("eu")
+	client := kube.Client{Transport: member}
+	hasLostEtcd.Store(true)
+	go func() { // as the dashboard's probes do
+		for async.Sleep(t.Context(), 100*time.Millisecond) {
+			_, _ = client.Do(t.Context(), kube.Request{Path: "/version"})
+		}
+	}()
+	_, err := client.Get(t.Context(), "/api/v1/namespaces/default")
+	Check(t, Equal(err, "no answer within 3s"))
 }

@@ -109,7 +109,10 @@ func (c *connection) RoundTrip(request *http.Request) (*http.Response, error) {
 	if response != nil {
 		detachBody(response) // it must not hold a slot meanwhile
 	}
-	next := c.renewer.after(request.Context(), used, signedWith)
+	next := used
+	if hasAnother := used.discardPluginCredential(signedWith, err); !hasAnother {
+		next = c.renewer.renew(request.Context(), used)
+	}
 	if next == nil {
 		return response, err
 	}
@@ -146,6 +149,9 @@ func (c *connection) sendWithinLimits(as *login, request *http.Request) (*http.R
 	finish := func() {
 		liftLimits()
 		cancel(nil)
+		if isReplaced := as != c.renewer.current.Load(); isReplaced {
+			as.closeIdleSockets()
+		}
 	}
 	isWatch := request.URL.Query().Get("watch") == "true"
 	var overdueAfter time.Duration
@@ -158,7 +164,9 @@ func (c *connection) sendWithinLimits(as *login, request *http.Request) (*http.R
 		finish()
 		return nil, err
 	}
-	c.liveness.note(response.StatusCode)
+	if needsEtcd := !isWatch && request.URL.Path != versionPath; needsEtcd {
+		c.liveness.note(response.StatusCode)
+	}
 	if response.StatusCode == http.StatusTooManyRequests {
 		pause := max(kube.RetryAfter(response.Header), minThrottlePause)
 		c.throttledUntil.Store(time.Now().Add(pause).UnixNano())

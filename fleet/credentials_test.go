@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"io"
+	"log/slog"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -221,4 +222,49 @@ func TestInsideAPodItsOwnClusterIsTheMember(t *testing.T) {
 	t.Setenv("KUBERNETES_SERVICE_HOST", host)
 	t.Setenv("KUBERNETES_SERVICE_PORT", port)
 	awaitStates(t, openLive(t, fleet.Options{}), "in-cluster=ready")
+}
+
+func TestAServerThatIsNotTrustedDoesNotRunThePluginAgain(t *testing.T) {
+	t.Parallel()
+	box := Sandbox(t)
+	log := filepath.Join(t.TempDir(), "log")
+	untrusted := httptest.NewUnstartedServer(http.NotFoundHandler())
+	var handshakes atomic.Int32
+	untrusted.Config.ErrorLog = slog.NewLogLogger(slog.DiscardHandler, slog.LevelError)
+	untrusted.Config.ConnState = func(_ net.Conn, state http.ConnState) {
+		if state == http.StateNew {
+			handshakes.Add(1)
+		}
+	}
+	untrusted.StartTLS()
+	t.Cleanup(untrusted.Close)
+	config := box.Config(sandbox.Context{Name: "untrusted", Address: untrusted.Listener.Addr().String()})
+	config.AuthInfos["untrusted"] = execUser(writeScript(t, "echo run >>"+log+"\n"+printToken("t")))
+	f := openLive(t, fleet.Options{}, saveConfig(t, config))
+	failedAt := awaitStates(t, f, "untrusted=unreachable").Member("untrusted").Since
+	// A credential is kept for its first second in any case. After that, let the member reconnect several times.
+	Eventually(t, func() error { return Equal(time.Since(failedAt) > time.Second, "true") })
+	handshakes.Store(0)
+	Eventually(t, func() error {
+		f.Refresh()
+		return Equal(handshakes.Load() > 12, "true")
+	})
+	runs, err := os.ReadFile(log)
+	Check(t, err)
+	Check(t, Equal(string(runs), "run\n"))
+}
+
+func TestAPluginMayPrintJSONThatIsNoYAML(t *testing.T) {
+	t.Parallel()
+	box := Sandbox(t)
+	config := box.Config(contextsFor(Get(t, "eu"), "escapes", "tabs")...)
+	for name, output := range map[string]string{
+		"escapes": `{"apiVersion":"client.authentication.k8s.io\/v1","status":{"token":%q}}`,
+		"tabs":    "\t{\n\t\"status\":\t{\"token\": %q}\n}\n",
+	} {
+		path := Write(t, filepath.Join(t.TempDir(), name), fmt.Sprintf(output, box.Token("admin")))
+		config.AuthInfos[name] = execUser("cat", path)
+	}
+	snapshot := openSettled(t, fleet.Options{}, saveConfig(t, config))
+	Check(t, Equal(snapshot.Member("escapes").Problem()+snapshot.Member("tabs").Problem(), ""))
 }

@@ -9,7 +9,7 @@ import (
 	"fleetdeck/internal/k8s/kube"
 )
 
-// liveness knows when a member last answered anything. Its methods are safe from many goroutines.
+// liveness knows when a member last answered a request that needs its etcd. It is safe from many goroutines.
 type liveness struct {
 	lastAnswer atomic.Pointer[time.Time]
 	probing    atomic.Bool

@@ -12,6 +12,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/transport"
 
@@ -183,10 +184,29 @@ func (l *login) sign(request *http.Request) (*http.Request, *credential, error) 
 	return signed, current, nil
 }
 
+// discardPluginCredential drops the plugin's credential after a rejection, whose error is nil for a 401. It reports whether
+// the next request will have another. An untrusted server or a redirect is no reason to run a plugin, which may open a browser.
+func (l *login) discardPluginCredential(sent *credential, rejection error) bool {
+	if l.plugin == nil || sent == nil {
+		return false
+	}
+	isAtFault := rejection == nil || sent.certificate != nil && kube.IsTLSAlert(rejection)
+	return isAtFault && l.plugin.discard(sent)
+}
+
 func (l *login) useCertificate(current *tls.Certificate) {
 	old := l.certificate.Swap(current)
 	if rotated := old != nil && current != nil && !old.Leaf.Equal(current.Leaf); rotated {
 		l.connection.dialer.CloseAll() // a certificate is shown only in the handshake
+	}
+}
+
+// closeIdleSockets is for a login that has been replaced. The requests that it still carries go on.
+func (l *login) closeIdleSockets() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, guard := range l.guards {
+		utilnet.CloseIdleConnectionsFor(guard.pooled)
 	}
 }
 

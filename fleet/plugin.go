@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"crypto/tls"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -198,11 +199,11 @@ func (p *plugin) runUnattended(ctx context.Context) (result *credential, mayWant
 
 // run passes an ExecCredential to the plugin in its environment, and reads the one that it prints as JSON or YAML.
 func (p *plugin) run(cmd *exec.Cmd, interactive bool) (*credential, error) {
-	exchange := authentication.ExecCredential{
+	input := authentication.ExecCredential{
 		TypeMeta: metav1.TypeMeta{APIVersion: p.config.APIVersion, Kind: "ExecCredential"},
 		Spec:     authentication.ExecCredentialSpec{Interactive: interactive, Cluster: p.cluster},
 	}
-	cmd.Env = append(os.Environ(), "KUBERNETES_EXEC_INFO="+string(kube.JSON(exchange)))
+	cmd.Env = append(os.Environ(), "KUBERNETES_EXEC_INFO="+string(kube.JSON(input)))
 	for _, variable := range p.config.Env {
 		cmd.Env = append(cmd.Env, variable.Name+"="+variable.Value)
 	}
@@ -213,8 +214,13 @@ func (p *plugin) run(cmd *exec.Cmd, interactive bool) (*credential, error) {
 	if err != nil && !errors.Is(err, exec.ErrWaitDelay) { // a browser that it started may live on
 		return nil, p.errorf("failed (%v)", err)
 	}
-	err = yaml.Unmarshal(output, &exchange)
-	status := exchange.Status
+	var printed authentication.ExecCredential
+	if json.Valid(output) { // the YAML parser refuses some JSON, such as "\/"
+		err = json.Unmarshal(output, &printed)
+	} else {
+		err = yaml.Unmarshal(output, &printed)
+	}
+	status := printed.Status
 	if err != nil || status == nil || status.Token+status.ClientKeyData == "" {
 		return nil, p.errorf("printed no ExecCredential")
 	}

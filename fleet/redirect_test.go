@@ -125,8 +125,9 @@ func TestRedirectsThatLeadNowhereGoodAreRefused(t *testing.T) {
 func TestAPasswordInAnAddressIsNeverShown(t *testing.T) {
 	t.Parallel()
 	eu := Get(t, "eu")
-	config := Sandbox(t).Config(contextsFor(eu, "bare", "percent", "plain", "proxy", "slash", "user")...)
+	config := Sandbox(t).Config(contextsFor(eu, "bare", "digits", "percent", "plain", "proxy", "slash", "user")...)
 	config.Clusters["bare"].Server = "me:marker@" + eu.Address
+	config.Clusters["digits"].Server = "https://me:123/marker@" + eu.Address
 	config.Clusters["percent"].Server = "https://me:marker%zz@" + eu.Address
 	config.Clusters["plain"].Server = "https://me:marker@" + eu.Address
 	config.Clusters["proxy"].ProxyURL = "http://me:marker%zz@" + eu.Address
@@ -138,4 +139,17 @@ func TestAPasswordInAnAddressIsNeverShown(t *testing.T) {
 		Check(t, Lacks(member.Server+member.Cause+member.Identity, "marker"))
 	}
 	Check(t, Contains(snapshot.Member("slash").Problem(), "invalid", "%2F"))
+}
+
+func TestAnAtSignInTheServersPathIsNoPassword(t *testing.T) {
+	t.Parallel()
+	const prefix = "/clusters/me@example"
+	gateway := Get(t, "eu").Through(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
+		http.StripPrefix(prefix, server).ServeHTTP(w, r)
+	})
+	config := Sandbox(t).Config(gateway)
+	config.Clusters["eu"].Server += prefix
+	member := openSettled(t, fleet.Options{}, saveConfig(t, config)).Member("eu")
+	Check(t, Equal(member.Problem(), ""))
+	Check(t, Equal(member.Server, "https://"+gateway.Address+prefix))
 }

@@ -28,8 +28,8 @@ type renewer struct {
 	open    func(*settings) (*login, error)
 
 	renewing chan struct{} // a lock whose wait can be cancelled
-	// lastInVain is when the source last had nothing new for the current login, or zero. The lock guards it.
-	lastInVain time.Time
+	// lastUnchanged is when the source last had nothing new for the current login, or zero. The lock guards it.
+	lastUnchanged time.Time
 }
 
 func newRenewer(first *login, reread func(context.Context) *settings, open func(*settings) (*login, error)) *renewer {
@@ -47,12 +47,9 @@ func isRejection(response *http.Response, err error) bool {
 	return isUntrusted || kube.IsTLSAlert(err) || errors.As(err, &signInError{})
 }
 
-// after returns the login with which to repeat a request that was rejected, or nil if that would be in vain.
+// renew returns a login with newer credentials than those that were rejected, or nil if the source has none.
 // Requests that are rejected together share one renewal.
-func (r *renewer) after(ctx context.Context, rejected *login, signedWith *credential) *login {
-	if rejected.plugin != nil && signedWith != nil && rejected.plugin.discard(signedWith) {
-		return rejected
-	}
+func (r *renewer) renew(ctx context.Context, rejected *login) *login {
 	if !r.enabled.Load() {
 		return nil
 	}
@@ -66,19 +63,22 @@ func (r *renewer) after(ctx context.Context, rejected *login, signedWith *creden
 	if current := r.current.Load(); current != rejected {
 		return current
 	}
-	if r.lastInVain.After(rejectedAt) {
+	if r.lastUnchanged.After(rejectedAt) {
 		return nil
 	}
 	for {
 		if renewed := r.openRotated(ctx, rejected); renewed != nil {
 			r.current.Store(renewed)
-			r.lastInVain = time.Time{}
+			r.lastUnchanged = time.Time{}
+			rejected.closeIdleSockets()
 			return renewed
 		}
-		isWorthWaiting := r.lastInVain.IsZero() && time.Since(rejectedAt) < rotationWait
-		if !isWorthWaiting || !async.Sleep(ctx, rotationPollPause) {
-			r.lastInVain = time.Now()
+		if hasWaited := !r.lastUnchanged.IsZero() || time.Since(rejectedAt) >= rotationWait; hasWaited {
+			r.lastUnchanged = time.Now()
 			return nil
+		}
+		if !async.Sleep(ctx, rotationPollPause) {
+			return nil // the next request that was rejected goes on waiting
 		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"net/http/httptest"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -159,4 +160,60 @@ func TestASilentOIDCIssuerCostsOnlyItsMember(t *testing.T) {
 	config.AuthInfos["oidc"].AuthProvider.Config["client-id"] = "another"
 	snapshot := openSettled(t, fleet.Options{Timeout: time.Second}, saveConfig(t, config))
 	Check(t, Contains(snapshot.Member("oidc").Problem(), "unauthorized", issuer.URL, "no answer within 1s"))
+}
+
+func TestATokenFileThatIsBeingWrittenIsWaitedFor(t *testing.T) {
+	t.Parallel()
+	h := newHub(t)
+	admin := "Bearer " + Sandbox(t).Token("admin")
+	var valid atomic.Value
+	valid.Store("Bearer first")
+	rejected := make(chan struct{})
+	noteRejection := sync.OnceFunc(func() { close(rejected) })
+	through := h.Through(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
+		if r.Header.Get("Authorization") == valid.Load() {
+			r.Header.Set("Authorization", admin)
+		} else {
+			noteRejection()
+		}
+		server.ServeHTTP(w, r)
+	})
+	tokenFile := Write(t, filepath.Join(t.TempDir(), "token"), "first")
+	config := Sandbox(t).Config(through)
+	config.AuthInfos[through.Name] = &api.AuthInfo{TokenFile: tokenFile}
+	member := openSettled(t, fleet.Options{}, saveConfig(t, config)).Members[0]
+
+	Write(t, tokenFile, "") // as `issue-token >token` does at its start
+	valid.Store("Bearer second")
+	created := make(chan error)
+	go func() { created <- createConfigMap(t, member, h.Space, "a") }()
+	<-rejected
+	time.Sleep(500 * time.Millisecond) // a slow issuer
+	Write(t, tokenFile, "second")
+	Check(t, <-created)
+}
+
+func TestARotationClosesTheSocketOfTheOldCredentials(t *testing.T) {
+	t.Parallel()
+	h := newHub(t)
+	proxy := newRevokingProxy(t, h.Cluster)
+	var opened, closed atomic.Int32
+	tunnel := startTunnel(t, proxy.Address, &opened)
+	forward := tunnel.Config.Handler
+	counting := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		forward.ServeHTTP(w, r)
+		closed.Add(1)
+	}))
+	t.Cleanup(counting.Close)
+	tokenFile := Write(t, filepath.Join(t.TempDir(), "token"), "token0")
+	config := Sandbox(t).Config(proxy.Context)
+	config.Clusters[proxy.Name].ProxyURL = counting.URL
+	config.AuthInfos[proxy.Name] = &api.AuthInfo{TokenFile: tokenFile}
+	member := openSettled(t, fleet.Options{}, saveConfig(t, config)).Members[0]
+	for round := range 3 {
+		Write(t, tokenFile, fmt.Sprint("token", round+1))
+		proxy.revoke(fmt.Sprint("token", round))
+		Check(t, createConfigMap(t, member, h.Space, fmt.Sprint("round", round)))
+	}
+	Eventually(t, func() error { return Equal(opened.Load()-closed.Load(), "1") })
 }

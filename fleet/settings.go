@@ -53,10 +53,20 @@ func newSettings(cluster *api.Cluster, user *api.AuthInfo, stamps filewatch.Stam
 
 // withoutUser returns an address as it may be shown. The user goes too, since it may be a token.
 func withoutUser(address string) string {
-	if !strings.Contains(address, "@") {
+	if !strings.Contains(address, "@") || hasAtOnlyInPath(address) {
 		return address
 	}
 	return secret.WithoutCredentials(address)
+}
+
+// hasAtOnlyInPath tells https://gateway.example:6443/me@corp from https://me:6443/word@gateway.example, whose password
+// has a slash. net/url reads the two alike, so this goes by whether the host is a domain name or an IP address.
+func hasAtOnlyInPath(address string) bool {
+	parsed, err := url.Parse(address)
+	if err != nil || parsed.User != nil || parsed.Port() == "" || strings.ContainsAny(address, "?#") {
+		return false
+	}
+	return strings.ContainsAny(parsed.Hostname(), ".:") || parsed.Hostname() == "localhost"
 }
 
 // checkAddresses comes before client-go's checks, whose messages quote a password with the rest.
@@ -164,7 +174,15 @@ func (s *settings) isRotationOf(old *settings) bool {
 	if s.err != nil || s.digest == old.digest || s.address() != old.address() {
 		return false
 	}
+	if old.hasCredentials() && !s.hasCredentials() {
+		return false // as while a token file is being written
+	}
 	return reflect.DeepEqual(s.config.ExecProvider, old.config.ExecProvider)
+}
+
+func (s *settings) hasCredentials() bool {
+	c := s.config
+	return c.BearerToken != "" || c.Username != "" || len(c.CertData) > 0 || c.ExecProvider != nil || c.AuthProvider != nil
 }
 
 // within returns a copy of the settings that is for a part of the cluster.
