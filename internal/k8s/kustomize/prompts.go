@@ -15,7 +15,7 @@ var promptsForbidden atomic.Bool
 func ForbidPrompts() { promptsForbidden.Store(true) }
 
 // suppressPrompts changes the environment of the process, since the library starts git itself.
-// That lasts only for a build, so that a shell which the program opens does not inherit it.
+// That lasts only for a build, so that a shell which the program opens between builds does not inherit it.
 func suppressPrompts() (restore func()) {
 	if !promptsForbidden.Load() {
 		return func() {}
