@@ -50,6 +50,7 @@ func readDeployment(w workloadObject) Workload {
 	hasNoReplicaSet := w.GetAnnotations()["deployment.kubernetes.io/revision"] == ""
 	cannotFinish := workload.Updated < workload.Desired && (hasOldReplicas || hasNoReplicaSet)
 	progress := kube.Condition(w.Unstructured, "Progressing")
+	refusal := kube.Condition(w.Unstructured, "ReplicaFailure") // as by a quota, or by Pod Security
 	switch {
 	case progress.Reason == "ProgressDeadlineExceeded":
 		workload.Health = Failed
@@ -57,6 +58,8 @@ func readDeployment(w workloadObject) Workload {
 	case w.field("spec.paused") == true && cannotFinish:
 		workload.Paused = true
 		workload.Reason = "is paused, with " + workload.Reason
+	case workload.Health != Healthy && refusal.Status == "True":
+		workload.Reason += "; " + refusal.Message
 	}
 	return workload
 }

@@ -92,6 +92,7 @@ func fetchRoot(ctx context.Context, client kube.Client, root string) ([]document
 // fetchGroups fills in the body or the error of each document, for a server without aggregated discovery.
 func fetchGroups(ctx context.Context, client kube.Client, root string, documents []document) {
 	client.Attempts = groupAttempts
+	client.ServerErrorAttempts = groupAttempts // so one that answers 429 is not waited for either
 	var all async.Group
 	for i := range documents {
 		all.Go(func() {

@@ -78,6 +78,13 @@ func (r *Registry) SetHealthRules(rules map[schema.GroupVersionKind]*HealthRule)
 	r.rules = maps.Clone(rules)
 }
 
+// HealthRuleKinds returns the kinds that have a rule, in order.
+func (r *Registry) HealthRuleKinds() []schema.GroupVersionKind {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return slices.SortedFunc(maps.Keys(r.rules), compareKinds)
+}
+
 // HealthRule returns the rule for a kind, or else one for another version of it, or else nil.
 func (r *Registry) HealthRule(gvk schema.GroupVersionKind) *HealthRule {
 	r.mu.RLock()

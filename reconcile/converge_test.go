@@ -194,3 +194,65 @@ func TestAKeyThatWasAppliedByHandAsTextIsAHandEdit(t *testing.T) {
 	Check(t, Equal(outcomes(plan.runOnly(plan.HandEdits...)), "eu s done"))
 	r.first.Expect(r.Core("secrets", "s"), "data.b", Missing)
 }
+
+func TestAKeyThatHelmAppliedAsTextGoesWithTheAdoption(t *testing.T) {
+	r := newRig(t, "eu").named()
+	r.options.Allow = allowAll
+	r.first.Apply("helm", r.In(Secret("s", "a: one, b: two")))
+	r.converge(Secret("s", "a: one"))
+	r.first.Expect(r.Core("secrets", "s"), "data.b", Missing)
+}
+
+func TestAHandEditThatIsTakenBackWholeIsNotListedToo(t *testing.T) {
+	r := newRig(t, "eu").named()
+	r.converge(Deployment("web", "web:1"))
+	r.first.Edit("kubectl-edit", r.Deployment("web"), `{"spec": {"strategy": {"rollingUpdate": {"maxSurge": 3}}}}`)
+	plan := r.save(withSpec(Deployment("web", "web:1"), "strategy: {type: Recreate}")).plan().is("update Deployment web [eu]")
+	Check(t, Equal(len(plan.HandEdits), "0"))
+}
+
+func TestRepeatedAndReorderedVariablesConverge(t *testing.T) {
+	OnNewestAndOldest(t, func(t *testing.T, server string) {
+		r := newRig(t, server).named()
+		const env = "spec.template.spec.containers[0].env"
+		withEnv := func(items string) string { return Deployment("web", "web:1", "env: ["+items+"]") }
+		r.save(withEnv("{name: A, value: x}, {name: B, value: z}, {name: A, value: w}")).plan().says("has an item twice").apply()
+		r.first.Expect(r.Deployment("web"), env, "[map[name:B value:z] map[name:A value:w]]")
+
+		ordered := withEnv("{name: A, value: w}, {name: B, value: z}")
+		r.converge(ordered)
+		r.first.Expect(r.Deployment("web"), env, "[map[name:A value:w] map[name:B value:z]]")
+
+		r.jsonPatch("kubectl-edit", r.Deployment("web"), "add", "/spec/template/spec/containers/0/env/-", `{"name": "A"}`)
+		r.converge(ordered)
+		r.first.Expect(r.Deployment("web"), env, "[map[name:A value:w] map[name:B value:z]]")
+
+		r.save(withEnv("{name: A, value: x}, {name: A, value: $(A)z}")).plan().is("blocked Deployment web [" + server + "]")
+	})
+}
+
+func TestALoadBalancerGivesUpItsNodePorts(t *testing.T) {
+	r := newRig(t, "eu").named()
+	const balancer = "---\napiVersion: v1\nkind: Service\nmetadata: {name: web}\n" +
+		"spec: {type: LoadBalancer, ports: [{port: 80}], %s}\n"
+	r.converge(fmt.Sprintf(balancer, ""))
+	r.converge(fmt.Sprintf(balancer, "allocateLoadBalancerNodePorts: false"))
+	r.first.Expect(r.Core("services", "web"), "spec.ports[0].nodePort", Missing)
+}
+
+func TestARoleThatNoLongerAggregatesLosesWhatItHadGathered(t *testing.T) {
+	r := newRig(t, "eu").named()
+	role := "---\napiVersion: rbac.authorization.k8s.io/v1\nkind: ClusterRole\nmetadata: {name: " + string(r.Space) + "}\n"
+	path := "/apis/rbac.authorization.k8s.io/v1/clusterroles/" + string(r.Space)
+	const aggregation = `{"clusterRoleSelectors": [{"matchLabels": {"a": "b"}}]}`
+	const rules = `[{"apiGroups": [""], "resources": ["secrets"], "verbs": ["list"]}]`
+	r.converge(role + "aggregationRule: " + aggregation + "\n")
+	r.jsonPatch("clusterrole-aggregation-controller", path, "add", "/rules", rules)
+	r.converge(role)
+	Check(t, Lacks(r.first.Field(path, "rules"), "secrets"))
+
+	r.converge(role + "rules: " + rules + "\n")
+	r.jsonPatch("kubectl-edit", path, "add", "/aggregationRule", aggregation)
+	r.plan().apply()
+	r.first.Expect(path, "aggregationRule", Missing)
+}

@@ -89,9 +89,18 @@ func TestARuleThatComparesWithTheOldValueMeansAReplace(t *testing.T) {
 func TestACRDIsNotReplacedToDropAStoredVersion(t *testing.T) {
 	r := newRig(t, "eu").named()
 	r.options.Allow = allowAll
-	r.converge(typedCRD(r, sizeProperty))
-	r.save(strings.Replace(typedCRD(r, sizeProperty), "name: v1", "name: v2", 1)).plan().
-		is("blocked CustomResourceDefinition widgets." + r.group() + " [eu]").says("status.storedVersions")
+	r.converge(typedCRD(r, sizeProperty), typedWidget(r, "v1", "size: 1"))
+	onlyV2 := strings.Replace(typedCRD(r, sizeProperty), "name: v1", "name: v2", 1)
+	r.save(onlyV2, typedWidget(r, "v2", "size: 2")).plan().
+		is("blocked CustomResourceDefinition widgets."+r.group()+" [eu]", "blocked Widget w [eu]").
+		says("status.storedVersions", "it needs CustomResourceDefinition")
+}
+
+func TestAFieldChangesItsTypeInOneRun(t *testing.T) {
+	r := newRig(t, "eu").named()
+	r.converge(typedCRD(r, "tags: {type: string}"), typedWidget(r, "v1", "tags: a"))
+	r.converge(typedCRD(r, "tags: {type: array, items: {type: string}}"), typedWidget(r, "v1", "tags: [a, b]"))
+	r.first.Expect(widgetPath(r, "v1"), "spec.tags", "[a b]")
 }
 
 func TestACRDAndAnObjectThatNeedsItsUpdateTakeOneRun(t *testing.T) {

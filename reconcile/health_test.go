@@ -319,6 +319,46 @@ func TestAnArgoRolloutIsJudgedByItsPhase(t *testing.T) {
 	Check(t, Contains(awaitHalt(t, run), "is degraded: RolloutAborted"))
 }
 
+func TestAnArgoRolloutIsWaitedForWhenItsDeploymentChanges(t *testing.T) {
+	r := newRigWithControllers(t, "us")
+	r.converge(argoRolloutCRD)
+	path := fmt.Sprintf("/apis/argoproj.io/v1alpha1/namespaces/%s/rollouts/web", r.Space)
+	rollout := manifestOf("argoproj.io/v1alpha1", "Rollout", "web", "workloadRef: {kind: Deployment, name: web}")
+	template := func(image string) string {
+		return strings.Replace(Deployment("web", image), "replicas: 2", "replicas: 0", 1)
+	}
+	r.converge(rollout, template("web:1"))
+	report := func(phase string) {
+		generation := r.first.Field(r.Deployment("web"), "metadata.generation")
+		r.first.Edit("controller", path, `{"metadata":{"annotations":{"rollout.argoproj.io/workload-generation":"`+generation+`"}}}`)
+		r.setStatus(path+"/status", `{"observedGeneration":"1","workloadObservedGeneration":"`+generation+`","phase":"`+phase+`"}`)
+	}
+	report("Healthy")
+	run := r.save(rollout, template("web:2")).plan().is("update Deployment web [us]").start(waitForHealth)
+	awaitReason(t, run, "has not seen the newest generation of its Deployment")
+	report("Degraded")
+	Check(t, Contains(awaitHalt(t, run), "Rollout", "is degraded"))
+}
+
+func TestADeploymentSaysWhyItsPodsAreRefused(t *testing.T) {
+	r := newRigWithControllers(t, "eu")
+	r.first.Edit("test", "/api/v1/namespaces/"+string(r.Space),
+		`{"metadata":{"labels":{"pod-security.kubernetes.io/enforce":"restricted"}}}`)
+	Eventually(t, func() error { return Contains(details(r.save(Deployment("web", "web:1")).plan().Plan), "PodSecurity") })
+	run := r.plan().start(waitForHealth)
+	awaitReason(t, run, "violates PodSecurity")
+	run.Abort()
+	run.Wait()
+}
+
+func TestAHealthRuleForAMisspeltKindIsNoticed(t *testing.T) {
+	r := newRig(t, "eu")
+	setHealthRule(r, "v1", "Configmap", "true", "")
+	r.save(keep).plan().says("the health rule for", "Configmap", "is not used")
+	setHealthRule(r, "v1", "ConfigMap", "true", "")
+	Check(t, Lacks(details(r.plan().Plan), "health rule"))
+}
+
 // addWidgets defines a kind on each cluster, and returns its API version and the path of the Widget w.
 func addWidgets(r *rig) (apiVersion, path string) {
 	r.t.Helper()

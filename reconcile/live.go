@@ -354,6 +354,7 @@ func (l *Live) collect(chosen func(member string) bool) *Plan {
 	plan := collected.complete(l.waves)
 	noteContextNamespaces(plan, l.members)
 	plan.healthRules = l.env.options.Registry
+	noteMisspeltRules(plan)
 	plan.Suspended = l.suspended
 	return plan
 }

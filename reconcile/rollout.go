@@ -152,7 +152,10 @@ func (r *rollout) passGate(current batch, members []*batchMember) (trouble strin
 		waiting.outlastsOthers = waiting.hasDeletes() && !current.isInWave()
 		gated = append(gated, waiting)
 	}
-	async.Each(gated, run.env.options.Concurrency, func(member *gatedMember) { member.watchUsersOfDeletes(run) })
+	async.Each(gated, run.env.options.Concurrency, func(member *gatedMember) {
+		member.watchUsersOfDeletes(run)
+		member.check.AddRollouts(run.ctx, member.cluster.Catalog)
+	})
 	wave := current.Wave
 	if !slices.ContainsFunc(gated, (*gatedMember).hasDeletes) {
 		return awaitHealth(run, wave, gated)

@@ -109,3 +109,12 @@ func TestAReplaceOrARenameFitsAFullQuota(t *testing.T) {
 	r.save(job("renamed", "m:2")).plan().is("delete Job migrate [eu]", "replace Job renamed [eu]").apply()
 	r.plan().is()
 }
+
+func TestAQuotaIsRaisedAndUsedInOneRun(t *testing.T) {
+	r := newRigWithControllers(t, "eu").named()
+	const quota = "---\napiVersion: v1\nkind: ResourceQuota\nmetadata: {name: q}\nspec: {hard: {services: %d}}\n"
+	r.converge(fmt.Sprintf(quota, 0))
+	r.first.Await(r.Core("resourcequotas", "q"), "status.used.services", "0")
+	r.save(fmt.Sprintf(quota, 0), service("")).plan().is("blocked Service web [eu]")
+	r.converge(fmt.Sprintf(quota, 1), service(""))
+}

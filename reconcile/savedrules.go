@@ -30,7 +30,7 @@ func healthRulesToSave(plan *Plan) []planfile.HealthRule {
 	return saved
 }
 
-// compileSavedRules returns a registry with the rules of a file, and nothing else. Its error goes on from the file's name.
+// compileSavedRules returns a registry with the rules of a file, and nothing else. Its error follows the file's name.
 func compileSavedRules(saved []planfile.HealthRule) (*discovery.Registry, error) {
 	rules := map[schema.GroupVersionKind]*discovery.HealthRule{}
 	for _, written := range saved {

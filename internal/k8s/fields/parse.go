@@ -80,3 +80,12 @@ func parseKeys(text string) []Key {
 	}
 	return keys
 }
+
+// MustParse is Parse for a path that is written in the code. It panics if that is malformed.
+func MustParse(text string) Path {
+	path, err := Parse(text)
+	if err != nil {
+		panic(err)
+	}
+	return path
+}

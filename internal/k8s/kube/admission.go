@@ -53,6 +53,19 @@ func ExceededQuota(err error) map[string]QuotaUse {
 	return exceeded
 }
 
+var quotaName = regexp.MustCompile(`exceeded quota: ([^,]+), requested: `)
+
+// NameOfExceededQuota returns the name of the quota that has refused a request, or "".
+func NameOfExceededQuota(err error) string {
+	if len(ExceededQuota(err)) == 0 {
+		return ""
+	}
+	if match := quotaName.FindStringSubmatch(err.Error()); match != nil {
+		return match[1]
+	}
+	return ""
+}
+
 // amountsIn reads a list such as "pods=1,requests.cpu=500m".
 func amountsIn(list string) map[string]resource.Quantity {
 	amounts := map[string]resource.Quantity{}

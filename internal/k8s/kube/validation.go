@@ -63,6 +63,9 @@ func RefusedNulls(err error) []string {
 // IsUnreadableManifest reports whether an apply was refused before the server looked at the live object.
 func IsUnreadableManifest(err error) bool { return says(err, "failed to create typed patch object") }
 
+// IsUnreadableLiveObject reports whether an apply has failed because the live object does not fit its schema.
+func IsUnreadableLiveObject(err error) bool { return says(err, "failed to create typed live object") }
+
 // IsVersionMismatch reports whether an apply has failed because a manager holds fields under an API version
 // in which the object does not fit.
 func IsVersionMismatch(err error) bool { return IsUndeclaredField(err) && !IsUnreadableManifest(err) }

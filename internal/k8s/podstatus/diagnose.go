@@ -150,6 +150,9 @@ func (s *search) troubleFor(ctx context.Context, workload *Workload, pod trouble
 	if related == old {
 		trouble.Summary = "of an older revision " + trouble.Summary
 	}
+	if related == old && workload.awaitsOldPods {
+		trouble.Detail = printable.Join("; ", trouble.Detail, "the update waits until pod "+pod.Name+" is ready or is deleted")
+	}
 	return trouble
 }
 

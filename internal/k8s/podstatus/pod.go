@@ -129,12 +129,23 @@ func troubleOfContainer(container corev1.ContainerStatus, unchangedFor time.Dura
 		trouble.Detail = "container " + container.Name + " cannot be started"
 		trouble.Severity = severityOfRestarts(container)
 	default:
-		if !container.Ready && container.State.Terminated == nil && isOutOfMemory(lastEnd) {
-			return Trouble{Summary: outOfMemory, Detail: describeExit(container.Name, lastEnd)}
-		}
-		return Trouble{}
+		return troubleOfRestarted(container)
 	}
 	return trouble
+}
+
+// troubleOfRestarted goes by the last end of a container that is starting. That may be long ago, so it dooms nothing.
+func troubleOfRestarted(container corev1.ContainerStatus) Trouble {
+	lastEnd := container.LastTerminationState.Terminated
+	switch {
+	case container.Ready || container.State.Terminated != nil:
+		return Trouble{}
+	case isOutOfMemory(lastEnd):
+		return Trouble{Summary: outOfMemory, Detail: describeExit(container.Name, lastEnd)}
+	case container.RestartCount >= crashLoopRestarts:
+		return Trouble{Summary: "not ready after several restarts", Detail: describeExit(container.Name, lastEnd)}
+	}
+	return Trouble{}
 }
 
 const outOfMemory = "out of memory (OOMKilled)"

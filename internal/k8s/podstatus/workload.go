@@ -36,6 +36,8 @@ type Workload struct {
 	revisionLabel, revision string
 	// template is the digest of a Deployment's pod template.
 	template [sha256.Size]byte
+	// awaitsOldPods is true for a StatefulSet that updates no pod while another is not ready.
+	awaitsOldPods bool
 	// isJob is true for a Job, which says itself how often its pods may fail.
 	isJob bool
 }
@@ -66,6 +68,7 @@ func WorkloadOf(object *unstructured.Unstructured) *Workload {
 	case "StatefulSet.apps":
 		w.revisionLabel = "controller-revision-hash"
 		w.revision = textAt(object, "status", "updateRevision")
+		w.awaitsOldPods = textAt(object, "spec", "podManagementPolicy") != "Parallel"
 	case "CollaSet.apps.kusionstack.io":
 		w.revisionLabel = "controller-revision-hash"
 		w.revision = textAt(object, "status", "updatedRevision")

@@ -113,6 +113,11 @@ func NewHealthCheck(members *fleet.Fleet, member *fleet.Member, registry *discov
 // Add has the check cover more objects.
 func (c *HealthCheck) Add(watched ...Watched) { c.open = append(c.open, watched...) }
 
+// AddRollouts has it cover the Argo Rollouts that take their template from a Deployment that it covers.
+func (c *HealthCheck) AddRollouts(ctx context.Context, catalog *discovery.Catalog) {
+	c.Add(rolloutsOf(ctx, c.client, catalog, c.open)...)
+}
+
 // IsEmpty reports whether there is nothing to check.
 func (c *HealthCheck) IsEmpty() bool { return len(c.open) == 0 }
 

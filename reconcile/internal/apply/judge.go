@@ -70,6 +70,8 @@ func (j judge) object(ctx context.Context, watched Watched, live *unstructured.U
 		return failed("has been deleted")
 	case watched.DeletedUID != "", live.GetDeletionTimestamp() != nil && !isJob:
 		return progressing("is being deleted" + object.FinalizerClause(live))
+	case hasOutdatedTemplate(ctx, j.client, live):
+		return progressing("its controller has not seen the newest generation of its Deployment")
 	}
 	if rule := j.ruleFor(watched.GroupVersionKind()); rule != nil {
 		health, reason := rule.Judge(live)

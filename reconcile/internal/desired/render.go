@@ -42,14 +42,19 @@ func (r *Render) fill(bundle *Bundle, manifests *manifest.Bundle, base *Render) 
 		}
 	}
 	r.manifests = manifests
-	r.Notices = manifests.Notices
+	r.Notices = slices.Clip(manifests.Notices)
 	r.Placements = map[string]*fleet.Selector{}
 	r.Sensitive = &secret.Values{}
 	r.defaulted = map[object.Key]bool{}
 	var faults faultlist.List
 	seenKinds := map[schema.GroupVersionKind]bool{}
 	for _, source := range manifests.Objects {
-		item := newItem(bundle, source)
+		content, repeats := withoutRepeats(source.GroupVersionKind().GroupKind().String(), source.Object)
+		for _, list := range repeats {
+			const notice = "%s: %s has an item twice; the one without effect is left out"
+			r.Notices = append(r.Notices, fmt.Sprintf(notice, source.Place(), list))
+		}
+		item := newItem(bundle, source, content)
 		item.sensitive = r.Sensitive
 		if secret.Is(source.Object) {
 			r.Sensitive.AddSecret(source.Object)
@@ -166,9 +171,9 @@ func StoredItem(content map[string]any, place string) *Item {
 	return &Item{source: source, namespaced: asItIs, clusterScoped: asItIs}
 }
 
-func newItem(bundle *Bundle, source manifest.Object) *Item {
+func newItem(bundle *Bundle, source manifest.Object, content map[string]any) *Item {
 	// A manifest that was exported from a cluster may carry the label of another bundle.
-	content := fields.Content(object.BundleLabelPath.Without(source.Object))
+	content = fields.Content(object.BundleLabelPath.Without(content))
 	if bundle.Name != "" {
 		content = object.BundleLabelPath.With(content, bundle.Name)
 	}

@@ -19,7 +19,7 @@ type allocation struct {
 }
 
 var (
-	nodePortPaths     = []fields.Path{mustParse("spec.ports[*].nodePort"), mustParse("spec.healthCheckNodePort")}
+	nodePortPaths     = []fields.Path{fields.MustParse("spec.ports[*].nodePort"), fields.MustParse("spec.healthCheckNodePort")}
 	globalDefaultPath = fields.Named("globalDefault")
 )
 

@@ -14,10 +14,10 @@ import (
 
 // authorityPaths has, by kind, the field for the CA of a server that the API server calls.
 var authorityPaths = map[string]fields.Path{
-	"MutatingWebhookConfiguration.admissionregistration.k8s.io":   mustParse("webhooks[*].clientConfig.caBundle"),
-	"ValidatingWebhookConfiguration.admissionregistration.k8s.io": mustParse("webhooks[*].clientConfig.caBundle"),
-	"CustomResourceDefinition.apiextensions.k8s.io":               mustParse("spec.conversion.webhook.clientConfig.caBundle"),
-	"APIService.apiregistration.k8s.io":                           mustParse("spec.caBundle"),
+	"MutatingWebhookConfiguration.admissionregistration.k8s.io":   fields.MustParse("webhooks[*].clientConfig.caBundle"),
+	"ValidatingWebhookConfiguration.admissionregistration.k8s.io": fields.MustParse("webhooks[*].clientConfig.caBundle"),
+	"CustomResourceDefinition.apiextensions.k8s.io":               fields.MustParse("spec.conversion.webhook.clientConfig.caBundle"),
+	"APIService.apiregistration.k8s.io":                           fields.MustParse("spec.caBundle"),
 }
 
 // injectedAuthorities returns where the manifest has a placeholder, and someone else has put a real CA.

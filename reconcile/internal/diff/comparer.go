@@ -144,6 +144,9 @@ func (c *Comparer) planRefusedCreate(ctx context.Context, op *Operation, refusal
 	if c.schemas.isFixedByPlannedCRD(ctx, wanted, refusal) {
 		return newAwaitedCreate(wanted, crdUpdate), nil
 	}
+	if quota := raisedQuota(c.target, wanted, refusal); quota != nil {
+		return newAwaitedCreate(wanted, "the update of "+quota.String()), nil
+	}
 	room, err := c.findRoom(ctx, wanted, nil, refusal)
 	switch {
 	case err != nil:

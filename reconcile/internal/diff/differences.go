@@ -60,17 +60,9 @@ func chosenFields(wanted *desired.Object) map[string]any {
 }
 
 var tokenVolumeUses = []fields.Path{
-	mustParse("spec.volumes[*]"),
-	mustParse("spec.containers[*].volumeMounts[*]"),
-	mustParse("spec.initContainers[*].volumeMounts[*]"),
-}
-
-func mustParse(text string) fields.Path {
-	path, err := fields.Parse(text)
-	if err != nil {
-		panic(err)
-	}
-	return path
+	fields.MustParse("spec.volumes[*]"),
+	fields.MustParse("spec.containers[*].volumeMounts[*]"),
+	fields.MustParse("spec.initContainers[*].volumeMounts[*]"),
 }
 
 // withoutTokenVolume drops the volume of a Pod's service account, which has a random name.

@@ -89,9 +89,9 @@ func notRemovedBy(additions []addition, update *Operation) []addition {
 	after, _ := kube.Decode(update.After)
 	kept := fields.WithoutAll(before.Object, update.takenBack)
 	return slices.DeleteFunc(additions, func(added addition) bool {
-		was, _ := added.path.Get(kept)
+		was, isKept := added.path.Get(kept)
 		is, _ := added.path.Get(after.Object)
-		return !reflect.DeepEqual(was, is)
+		return !isKept || !reflect.DeepEqual(was, is)
 	})
 }
 

@@ -21,6 +21,8 @@ type leftover struct {
 	fresh any
 	// source, if set, is the field that it follows. Where that is ignored, the manifest has no say in either.
 	source fields.Path
+	// overrules is true if the field goes whoever has set it.
+	overrules bool
 }
 
 // mend returns a state with the field as a new object would have it.
@@ -36,7 +38,7 @@ type leftoverRule func(kind string, content map[string]any, live *unstructured.U
 
 var leftoverRules = []leftoverRule{
 	freshRollingUpdate, freshServiceAccount, freshPullPolicies, freshHostPorts,
-	freshPolicyTypes, freshFamilyPolicy, freshCompletions,
+	freshPolicyTypes, freshFamilyPolicy, freshNodePorts, freshCompletions, freshAggregation,
 }
 
 // leftovers returns the fields in which live, with content applied, would differ from a new object.
@@ -50,7 +52,7 @@ func leftovers(wanted *desired.Object, content map[string]any, live *unstructure
 			differs := inLive && !reflect.DeepEqual(value, candidate.fresh) && !setsValue(content, candidate.path)
 			isLeftAlone := isIgnored(wanted, live, candidate.path) ||
 				candidate.source != nil && isIgnored(wanted, live, candidate.source)
-			if differs && !isLeftAlone && !isHeldByOthers(live, candidate.path) {
+			if differs && !isLeftAlone && (candidate.overrules || !isHeldByOthers(live, candidate.path)) {
 				found = append(found, candidate)
 			}
 		}
@@ -81,21 +83,17 @@ func freshRollingUpdate(kind string, content map[string]any, _ *unstructured.Uns
 	return []leftover{{path: fields.Named("spec", strategy, "rollingUpdate")}}
 }
 
-var templateSpec = fields.Named("spec", "template", "spec")
-
-// podSpecPaths has the kinds whose pod template can change. A Job's cannot.
-var podSpecPaths = map[string]fields.Path{
-	"Deployment.apps":       templateSpec,
-	"StatefulSet.apps":      templateSpec,
-	"DaemonSet.apps":        templateSpec,
-	"ReplicaSet.apps":       templateSpec,
-	"ReplicationController": templateSpec,
-	"CronJob.batch":         slices.Concat(fields.Named("spec", "jobTemplate"), templateSpec),
+// changeablePodSpec returns the path of a pod template that can change. A Job's cannot, and neither can a Pod.
+func changeablePodSpec(kind string) (path fields.Path, hasPods bool) {
+	if kind == "Job.batch" || kind == "Pod" {
+		return nil, false
+	}
+	return object.PodSpecPath(kind)
 }
 
 // freshServiceAccount is the old name of serviceAccountName. The server would copy it back, and the pods keep their rights.
 func freshServiceAccount(kind string, content map[string]any, live *unstructured.Unstructured) []leftover {
-	podSpec, hasPods := podSpecPaths[kind]
+	podSpec, hasPods := changeablePodSpec(kind)
 	if !hasPods {
 		return nil
 	}
@@ -115,11 +113,11 @@ func freshServiceAccount(kind string, content map[string]any, live *unstructured
 	return []leftover{{path: oldName}, {path: name, fresh: chosen}}
 }
 
-var containerPaths = []fields.Path{mustParse("initContainers[*]"), mustParse("containers[*]")}
+var containerPaths = []fields.Path{fields.MustParse("initContainers[*]"), fields.MustParse("containers[*]")}
 
 // containersOf returns the paths of the containers in a manifest's pod template.
 func containersOf(kind string, content map[string]any) []fields.Path {
-	podSpec, hasPods := podSpecPaths[kind]
+	podSpec, hasPods := changeablePodSpec(kind)
 	if !hasPods {
 		return nil
 	}
@@ -161,11 +159,12 @@ func pullPolicyOf(image string) string {
 	return "IfNotPresent"
 }
 
-var hostPortsPath = mustParse("ports[*].hostPort")
+var hostPortsPath = fields.MustParse("ports[*].hostPort")
 
 // freshHostPorts are absent off the host's network. On it, servers before 1.28 fill them in.
 func freshHostPorts(kind string, content map[string]any, live *unstructured.Unstructured) []leftover {
-	hostNetwork := slices.Concat(podSpecPaths[kind], fields.Named("hostNetwork"))
+	podSpec, _ := changeablePodSpec(kind)
+	hostNetwork := slices.Concat(podSpec, fields.Named("hostNetwork"))
 	was, _ := hostNetwork.Get(live.Object)
 	is, _ := hostNetwork.Get(content)
 	if was != true || is == true {
@@ -216,4 +215,31 @@ func freshCompletions(kind string, content map[string]any, _ *unstructured.Unstr
 		return nil
 	}
 	return []leftover{{path: fields.Named("spec", "completions")}}
+}
+
+var nodePortsOfPorts = fields.MustParse("spec.ports[*].nodePort")
+
+// freshNodePorts are absent from a load balancer that is not to be given any. The server does not take them away.
+func freshNodePorts(kind string, content map[string]any, _ *unstructured.Unstructured) []leftover {
+	if allocates, _ := fields.Named("spec", "allocateLoadBalancerNodePorts").Get(content); kind != "Service" || allocates != false {
+		return nil
+	}
+	var ports []leftover
+	for _, path := range nodePortsOfPorts.Expand(content) {
+		ports = append(ports, leftover{path: path})
+	}
+	return ports
+}
+
+// freshAggregation is absent from a ClusterRole that no longer aggregates others, and so are the rules that it has gathered.
+// It also cannot stand beside rules of the manifest, which Kubernetes would overwrite.
+func freshAggregation(kind string, content map[string]any, live *unstructured.Unstructured) []leftover {
+	aggregation := fields.Named("aggregationRule")
+	if kind != object.ClusterRoleKind.String() || setsValue(content, aggregation) || !setsValue(live.Object, aggregation) {
+		return nil
+	}
+	if isBlank(content["rules"]) && !object.OurFields(live).Holds(live.Object, aggregation) {
+		return nil
+	}
+	return []leftover{{path: aggregation, overrules: true}, {path: fields.Named("rules"), overrules: true}}
 }

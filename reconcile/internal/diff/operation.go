@@ -135,6 +135,12 @@ func (op *Operation) await(what string) {
 	op.uncacheable = true
 }
 
+// AwaitsCRDUpdate reports whether the server takes the write only once the plan has updated the object's CRD.
+func (op *Operation) AwaitsCRDUpdate() bool {
+	awaited, awaits := op.Write.(write.Awaited)
+	return awaits && awaited.What == crdUpdate
+}
+
 // Masked returns an object as it may be shown: without status and bookkeeping, and without the values of a Secret.
 func Masked(content map[string]any) []byte { return kube.JSON(secret.Mask(fields.Content(content))) }
 

@@ -2,10 +2,14 @@ package diff
 
 import (
 	"context"
+	"fmt"
+	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"fleetdeck/internal/k8s/fields"
 	"fleetdeck/internal/k8s/kube"
 	"fleetdeck/reconcile/internal/desired"
 	"fleetdeck/reconcile/internal/object"
@@ -36,4 +40,26 @@ func freesQuota(
 		}
 	}
 	return true
+}
+
+// raisedQuota returns the manifest of the quota that has refused a create, if that leaves enough room for it, or else nil.
+func raisedQuota(target *desired.Target, wanted *desired.Object, refusal error) *desired.Object {
+	name := kube.NameOfExceededQuota(refusal)
+	i := slices.IndexFunc(target.Prerequisites, func(planned *desired.Object) bool {
+		return planned.Key == object.Key{Kind: "ResourceQuota", Namespace: wanted.Namespace, Name: name}
+	})
+	if i < 0 {
+		return nil
+	}
+	quota := target.Prerequisites[i]
+	for resourceName, use := range kube.ExceededQuota(refusal) {
+		written, _ := fields.Named("spec", "hard", resourceName).Get(quota.Content)
+		limit, err := resource.ParseQuantity(fmt.Sprint(written))
+		total := use.Used.DeepCopy()
+		total.Add(use.Requested)
+		if err != nil || total.Cmp(limit) > 0 {
+			return nil
+		}
+	}
+	return quota
 }

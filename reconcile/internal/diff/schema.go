@@ -64,7 +64,7 @@ func (s *schemaUpdates) versionsAreAlike(wanted *desired.Object) bool {
 func (s *schemaUpdates) isFixedByPlannedCRD(ctx context.Context, wanted *desired.Object, refusal error) bool {
 	causes := kube.Causes(refusal)
 	crd := s.crdOf(wanted)
-	if crd == nil || len(causes) == 0 && !kube.IsUndeclaredField(refusal) {
+	if crd == nil || len(causes) == 0 && !kube.IsUndeclaredField(refusal) && !kube.IsUnreadableManifest(refusal) {
 		return false
 	}
 	current := schemaIn(s.liveOf(ctx, crd), wanted.Resource.Version)

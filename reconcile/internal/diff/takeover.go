@@ -71,7 +71,11 @@ func needsTakeover(wanted *desired.Object, content map[string]any, live, applied
 	if hasFormerOwner(wanted, live) || wasCutShort || len(leftovers(wanted, content, live)) > 0 {
 		return true
 	}
-	return applied != nil && (keepsDroppedField(live, applied) || losesEmptiedMapping(content, live, applied))
+	if applied == nil {
+		return false
+	}
+	return keepsDroppedField(live, applied) || losesEmptiedMapping(content, live, applied) ||
+		keepsOtherOrder(wanted.GroupKind().String(), content, applied.Object)
 }
 
 // losesEmptiedMapping reports whether an apply that takes the last key from a mapping leaves null, where the manifest has {}.
@@ -142,6 +146,11 @@ func holdersOf(live, applied *unstructured.Unstructured, former []fields.Manager
 		holders.All = fields.Union(holders.All, fields.UnionOf(fields.Managers(applied.Object)))
 	}
 	holders.Obsolete = fields.Union(fields.UnionOf(former), fields.Mentioned(lastApplied(live), holders.All))
+	for _, manager := range former {
+		for _, key := range keysAppliedAsText(manager, live) {
+			holders.Obsolete = fields.Union(holders.Obsolete, fields.Mentioned(key.With(nil, ""), holders.All))
+		}
+	}
 	for _, manager := range managers {
 		switch {
 		case manager.Name == object.FieldManager:
