@@ -91,9 +91,9 @@ func TestACRDIsNotReplacedToDropAStoredVersion(t *testing.T) {
 	r.options.Allow = allowAll
 	r.converge(typedCRD(r, sizeProperty), typedWidget(r, "v1", "size: 1"))
 	onlyV2 := strings.Replace(typedCRD(r, sizeProperty), "name: v1", "name: v2", 1)
-	r.save(onlyV2, typedWidget(r, "v2", "size: 2")).plan().
-		is("blocked CustomResourceDefinition widgets."+r.group()+" [eu]", "blocked Widget w [eu]").
-		says("status.storedVersions", "it needs CustomResourceDefinition")
+	plan := r.save(onlyV2, typedWidget(r, "v2", "size: 2")).plan().
+		is("blocked CustomResourceDefinition widgets."+r.group()+" [eu]", "update Widget w [eu]").says("status.storedVersions")
+	Check(t, Contains(plan.run(approveAll).Results, "not sent, since it needs CustomResourceDefinition"))
 }
 
 func TestAFieldChangesItsTypeInOneRun(t *testing.T) {

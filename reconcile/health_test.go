@@ -330,8 +330,10 @@ func TestAnArgoRolloutIsWaitedForWhenItsDeploymentChanges(t *testing.T) {
 	r.converge(rollout, template("web:1"))
 	report := func(phase string) {
 		generation := r.first.Field(r.Deployment("web"), "metadata.generation")
-		r.first.Edit("controller", path, `{"metadata":{"annotations":{"rollout.argoproj.io/workload-generation":"`+generation+`"}}}`)
-		r.setStatus(path+"/status", `{"observedGeneration":"1","workloadObservedGeneration":"`+generation+`","phase":"`+phase+`"}`)
+		annotated := fmt.Sprintf(`{"metadata":{"annotations":{"rollout.argoproj.io/workload-generation":%q}}}`, generation)
+		Check(t, r.first.Patch(t.Context(), "controller", path, types.MergePatchType, annotated))
+		status := fmt.Sprintf(`{"observedGeneration":"1","workloadObservedGeneration":%q,"phase":%q}`, generation, phase)
+		r.setStatus(path+"/status", status)
 	}
 	report("Healthy")
 	run := r.save(rollout, template("web:2")).plan().is("update Deployment web [us]").start(waitForHealth)

@@ -64,7 +64,9 @@ func RefusedNulls(err error) []string {
 func IsUnreadableManifest(err error) bool { return says(err, "failed to create typed patch object") }
 
 // IsUnreadableLiveObject reports whether an apply has failed because the live object does not fit its schema.
-func IsUnreadableLiveObject(err error) bool { return says(err, "failed to create typed live object") }
+func IsUnreadableLiveObject(err error) bool {
+	return says(err, "failed to create typed live object") || says(err, "failed to create manager for existing fields")
+}
 
 // IsVersionMismatch reports whether an apply has failed because a manager holds fields under an API version
 // in which the object does not fit.
@@ -74,7 +76,8 @@ func IsVersionMismatch(err error) bool { return IsUndeclaredField(err) && !IsUnr
 // would be spared it. One that rests on the status is not: it asks for work to be done first, such as migrating a CRD's objects.
 func IsTransitionRefusal(err error) bool {
 	if causes := Causes(err); len(causes) > 0 {
-		return !slices.ContainsFunc(causes, func(cause metav1.StatusCause) bool { return strings.HasPrefix(cause.Field, "status.") })
+		isInStatus := func(cause metav1.StatusCause) bool { return strings.HasPrefix(cause.Field, "status.") }
+		return !slices.ContainsFunc(causes, isInStatus)
 	}
 	if IsDeniedByAdmission(err) {
 		return immutableWords.MatchString(err.Error()) || says(err, "oldObject")

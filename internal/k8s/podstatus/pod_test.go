@@ -63,7 +63,8 @@ func TestTheTroubleOfAPod(t *testing.T) {
 			waiting("RunContainerError", "a password"), 0, "in RunContainerError: container a cannot be started", transient,
 		},
 		"killed by its probe": {
-			"containerStatuses: [{name: a, restartCount: 6, state: {running: {}}}]", 0, "not ready after several restarts", transient,
+			"containerStatuses: [{name: a, restartCount: 6, state: {running: {}}}]",
+			0, "not ready after several restarts", transient,
 		},
 		"no node": {
 			"conditions: [{type: PodScheduled, status: 'False', reason: Unschedulable, message: full}]",

@@ -16,8 +16,9 @@ import (
 var authorityPaths = map[string]fields.Path{
 	"MutatingWebhookConfiguration.admissionregistration.k8s.io":   fields.MustParse("webhooks[*].clientConfig.caBundle"),
 	"ValidatingWebhookConfiguration.admissionregistration.k8s.io": fields.MustParse("webhooks[*].clientConfig.caBundle"),
-	"CustomResourceDefinition.apiextensions.k8s.io":               fields.MustParse("spec.conversion.webhook.clientConfig.caBundle"),
-	"APIService.apiregistration.k8s.io":                           fields.MustParse("spec.caBundle"),
+
+	"CustomResourceDefinition.apiextensions.k8s.io": fields.MustParse("spec.conversion.webhook.clientConfig.caBundle"),
+	"APIService.apiregistration.k8s.io":             fields.MustParse("spec.caBundle"),
 }
 
 // injectedAuthorities returns where the manifest has a placeholder, and someone else has put a real CA.

@@ -137,7 +137,8 @@ func isAccountedFor(wanted *desired.Object, live *unstructured.Unstructured, pat
 	return isIgnored(wanted, live, path) || path.Overlaps(object.LastAppliedPath) || path.String() == restartedAtPath.String()
 }
 
-// liesInBlank reports whether a path leads into a {} or [] of the manifest, which reads in managedFields as if it were held whole.
+// liesInBlank reports whether a path leads into a {} or [] of the manifest.
+// In managedFields, such a value reads as if all that is in it were held.
 func liesInBlank(content map[string]any, path fields.Path) bool {
 	for length := len(path) - 1; length > 0; length-- {
 		if value, inManifest := path[:length].Get(content); inManifest {

@@ -221,7 +221,8 @@ var nodePortsOfPorts = fields.MustParse("spec.ports[*].nodePort")
 
 // freshNodePorts are absent from a load balancer that is not to be given any. The server does not take them away.
 func freshNodePorts(kind string, content map[string]any, _ *unstructured.Unstructured) []leftover {
-	if allocates, _ := fields.Named("spec", "allocateLoadBalancerNodePorts").Get(content); kind != "Service" || allocates != false {
+	allocates, _ := fields.Named("spec", "allocateLoadBalancerNodePorts").Get(content)
+	if kind != "Service" || allocates != false {
 		return nil
 	}
 	var ports []leftover

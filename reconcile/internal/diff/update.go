@@ -61,7 +61,8 @@ func (u *update) choose(ctx context.Context) (*unstructured.Unstructured, error)
 
 // mayRestOnLiveObject reports whether a refusal may be for something that the object has, and the manifest lacks.
 func mayRestOnLiveObject(err error) bool {
-	isUnrelated := kube.IsUnreadableManifest(err) || kube.IsTransient(err) || kube.LacksRight(err) || apierrors.IsInternalError(err)
+	isUnrelated := kube.IsUnreadableManifest(err) || kube.IsTransient(err) || kube.LacksRight(err) ||
+		apierrors.IsInternalError(err)
 	return isRefusal(err) && !isUnrelated || kube.IsVersionMismatch(err) || kube.IsUnreadableLiveObject(err)
 }
 
