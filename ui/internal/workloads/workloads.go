@@ -124,12 +124,24 @@ func (v *View) detailLines(workload *inspect.Row) []screen.Text {
 		lines = append(lines, screen.Bad.Text(v.describeErrors()))
 	}
 	lines = append(lines, screen.Strong.Textf("%s  %s", workload, strings.Join(workload.Images, " ")))
-	for _, instance := range workload.Instances {
+	for _, instance := range failedFirst(workload.Instances) {
 		if note := instanceNote(instance); note != "" && len(lines) < maxDetailLines {
 			lines = append(lines, screen.Warn.Text(instance.Member+": "+note))
 		}
 	}
 	return lines
+}
+
+func failedFirst(instances []inspect.Instance) []inspect.Instance {
+	var failed, others []inspect.Instance
+	for _, instance := range instances {
+		if instance.Health == discovery.Failed {
+			failed = append(failed, instance)
+		} else {
+			others = append(others, instance)
+		}
+	}
+	return append(failed, others...)
 }
 
 // instanceNote gives the reason for the health of a workload on one member, and its images if they are not the usual ones.
