@@ -70,7 +70,7 @@ func wholeAddition(wanted *desired.Object, live *unstructured.Unstructured, path
 	for len(path) > 1 && !path[len(path)-1].InList {
 		outer := path[:len(path)-1]
 		isHeldByProgram := slices.ContainsFunc(fields.Managers(live.Object), func(manager fields.Manager) bool {
-			return !isHandTool(manager) && manager.Set.Holds(live.Object, outer)
+			return !isHandTool(manager) && manager.Name != object.FieldManager && manager.Set.Holds(live.Object, outer)
 		})
 		if outer.IsCollection() || outer[len(outer)-1].InList || isHeldByProgram || isAccountedFor(wanted, live, outer) {
 			break
