@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"encoding/pem"
 	"fmt"
+	"net/http"
 	"net/http/httptest"
 	"strings"
 	"testing"
@@ -128,6 +129,23 @@ func TestACRDAndAnObjectThatNeedsItsUpdateTakeOneRun(t *testing.T) {
 			r.plan().is()
 		})
 	}
+}
+
+func TestAnUpdateWaitsForAServerThatWouldDropItsNewField(t *testing.T) {
+	r := newRig(t, "old").named()
+	r.converge(typedCRD(r, sizeProperty), typedWidget(r, "v1", "size: 1"))
+	r.intercept(func(w http.ResponseWriter, request *http.Request, server http.Handler) {
+		if IsWrite(request) && strings.Contains(request.URL.Path, "customresourcedefinitions") {
+			request.URL.RawQuery += "&dryRun=All" // as if the server were slow to take the new schema
+		}
+		server.ServeHTTP(w, request)
+	})
+	crd := typedCRD(r, sizeProperty+", colour: {type: string}")
+	run := r.save(crd, typedWidget(r, "v1", "size: 1, colour: red")).plan().start(approveAll)
+	Eventually(t, func() error { return Contains(run.Progress().Waits, "waiting for the update of its CRD") })
+	r.first.Apply("test", crd)
+	Check(t, Contains(outcomes(run.Wait()), "old w done"))
+	r.first.Expect(widgetPath(r, "v1"), "spec.colour", "red")
 }
 
 func TestAFieldThatTheNewCRDLacksTooIsBlocked(t *testing.T) {

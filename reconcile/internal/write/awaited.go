@@ -23,7 +23,7 @@ type Awaited struct {
 func (a Awaited) Send(ctx context.Context, sender *Sender, guard Guard) (*unstructured.Unstructured, error) {
 	deadline := time.Now().Add(a.Limit)
 	for attempt := 1; time.Now().Before(deadline); attempt++ {
-		_, err := sender.Client.Do(ctx, a.DryRun())
+		err := a.try(ctx, sender.Client)
 		sendMayMend := apierrors.IsConflict(err) || len(kube.RefusedNulls(err)) > 0
 		if err == nil || !kube.Answered(err) || sendMayMend {
 			break
@@ -35,4 +35,17 @@ func (a Awaited) Send(ctx context.Context, sender *Sender, guard Guard) (*unstru
 	}
 	sender.OnWait("")
 	return a.Strategy.Send(ctx, sender, guard)
+}
+
+// try returns the server's refusal of the write. A server may accept a takeover's patch and drop the
+// fields that its schema lacks so far, so the manifest is tried as an apply first.
+func (a Awaited) try(ctx context.Context, client kube.Client) error {
+	if takeover, isTakeover := a.Strategy.(Takeover); isTakeover {
+		_, err := client.Do(ctx, Apply{Object: takeover.Patch.Object, Content: takeover.Content}.DryRun())
+		if kube.IsUnreadableManifest(err) {
+			return err
+		}
+	}
+	_, err := client.Do(ctx, a.DryRun())
+	return err
 }
