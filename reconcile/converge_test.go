@@ -136,21 +136,7 @@ func TestAChangeFreezeIsNotGotAroundByAReplace(t *testing.T) {
 			r := newRig(t, "eu")
 			r.options.Allow = allowAll
 			r.converge(ConfigMap("c", "1"))
-			r.first.Apply("test", fmt.Sprintf(`---
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicy
-metadata: {name: %[1]s}
-spec:
-  matchConstraints:
-    namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: %[1]s}}
-    resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [configmaps]}]
-  validations: [{expression: %[2]q, message: this must not be modified}]
----
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicyBinding
-metadata: {name: %[1]s}
-spec: {policyName: %[1]s, validationActions: [Deny]}
-`, r.Space, test.allowed))
+			r.addPolicy("UPDATE", "configmaps", fmt.Sprintf("expression: %q, message: this must not be modified", test.allowed))
 			r.save(ConfigMap("c", "2"))
 			Eventually(t, func() error { return Contains(details(r.plan().Plan), "must not be modified") })
 			r.plan().is(test.want)

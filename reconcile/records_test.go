@@ -131,21 +131,7 @@ func TestTheWayOutOfAWebhookThatRefusesTheRecordsWorks(t *testing.T) {
 
 func TestAPolicyThatDeniesTheRecordsIsNotTakenForMissingRights(t *testing.T) {
 	r := newRig(t, "eu").named()
-	r.first.Apply("test", fmt.Sprintf(`---
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicy
-metadata: {name: %[1]s}
-spec:
-  matchConstraints:
-    namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: %[1]s}}
-    resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [secrets]}]
-  validations: [{expression: "false", reason: Forbidden}]
----
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicyBinding
-metadata: {name: %[1]s}
-spec: {policyName: %[1]s, validationActions: [Deny]}
-`, r.Space))
+	r.addPolicy("CREATE", "secrets", `expression: "false", reason: Forbidden`)
 	Eventually(t, func() error {
 		_, err := r.first.Client.Do(t.Context(), dryRunOfSecret(r))
 		return Contains(err, "denied request")

@@ -215,3 +215,23 @@ func (r *rig) setStatus(path, status string) {
 		return r.first.Patch(r.t.Context(), "controller", path, types.MergePatchType, `{"status":`+status+`}`)
 	})
 }
+
+// addPolicy has the first cluster deny an operation on a core resource in the rig's namespace, unless a validation holds.
+func (r *rig) addPolicy(operation, resource, validation string) {
+	r.t.Helper()
+	r.first.Apply("test", fmt.Sprintf(`---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: %[1]s}
+spec:
+  matchConstraints:
+    namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: %[1]s}}
+    resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [%[2]s], resources: [%[3]s]}]
+  validations: [{%[4]s}]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: %[1]s}
+spec: {policyName: %[1]s, validationActions: [Deny]}
+`, r.Space, operation, resource, validation))
+}

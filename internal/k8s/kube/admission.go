@@ -30,9 +30,20 @@ func QuotaShortfall(err error) int {
 }
 
 // QuotaUse is how a request stands to one limit of a quota.
-type QuotaUse struct{ Requested, Used, Limit resource.Quantity }
+type QuotaUse struct {
+	// Quota is the name of the ResourceQuota.
+	Quota                  string
+	Requested, Used, Limit resource.Quantity
+}
 
-var quotaAmounts = regexp.MustCompile(`exceeded quota: .*requested: (\S+), used: (\S+), limited: (\S+)`)
+// Total returns what would be used with the request.
+func (u QuotaUse) Total() resource.Quantity {
+	total := u.Used.DeepCopy()
+	total.Add(u.Requested)
+	return total
+}
+
+var quotaAmounts = regexp.MustCompile(`exceeded quota: ([^,]+), requested: (\S+), used: (\S+), limited: (\S+)`)
 
 // ExceededQuota returns the limits that a request would have gone over, by the names of their resources.
 // It is empty for any other error.
@@ -44,26 +55,13 @@ func ExceededQuota(err error) map[string]QuotaUse {
 	if match == nil {
 		return nil
 	}
-	used := amountsIn(match[2])
-	limits := amountsIn(match[3])
+	used := amountsIn(match[3])
+	limits := amountsIn(match[4])
 	exceeded := map[string]QuotaUse{}
-	for name, requested := range amountsIn(match[1]) {
-		exceeded[name] = QuotaUse{Requested: requested, Used: used[name], Limit: limits[name]}
+	for name, requested := range amountsIn(match[2]) {
+		exceeded[name] = QuotaUse{Quota: match[1], Requested: requested, Used: used[name], Limit: limits[name]}
 	}
 	return exceeded
-}
-
-var quotaName = regexp.MustCompile(`exceeded quota: ([^,]+), requested: `)
-
-// NameOfExceededQuota returns the name of the quota that has refused a request, or "".
-func NameOfExceededQuota(err error) string {
-	if len(ExceededQuota(err)) == 0 {
-		return ""
-	}
-	if match := quotaName.FindStringSubmatch(err.Error()); match != nil {
-		return match[1]
-	}
-	return ""
 }
 
 // amountsIn reads a list such as "pods=1,requests.cpu=500m".

@@ -42,7 +42,7 @@ func rolloutsOf(ctx context.Context, client kube.Client, catalog *discovery.Cata
 		path := kube.Path(served[0].Resource, namespace, "")
 		rollouts, _ := client.List(ctx, served[0].GroupVersionKind, path, nil)
 		for _, rollout := range rollouts {
-			key := object.Key{Group: rolloutKind.Group, Kind: rolloutKind.Kind, Namespace: namespace, Name: rollout.GetName()}
+			key := keyIn(namespace, rolloutKind, rollout.GetName())
 			if keys.Has(templateOf(rollout)) && !keys.Has(key) {
 				address := object.Address{Key: key, Resource: served[0].Resource}
 				found = append(found, Watched{Object: &desired.Object{Address: address}})
@@ -54,7 +54,7 @@ func rolloutsOf(ctx context.Context, client kube.Client, catalog *discovery.Cata
 
 // templateOf returns the Deployment that an object refers to as a Rollout, or else a key without a name.
 func templateOf(live *unstructured.Unstructured) object.Key {
-	key := object.Key{Group: deploymentKind.Group, Kind: deploymentKind.Kind, Namespace: live.GetNamespace()}
+	key := keyIn(live.GetNamespace(), deploymentKind, "")
 	isRollout := live.GroupVersionKind().GroupKind() == rolloutKind
 	if isRollout && object.StringAt(live.Object, "spec", "workloadRef", "kind") == key.Kind {
 		key.Name = object.StringAt(live.Object, "spec", "workloadRef", "name")

@@ -24,7 +24,7 @@ func awaitGone(current *attempt, step Step) {
 			return
 		}
 		if task.written != nil {
-			watched = append(watched, WatchedAfter(task.Operation))
+			watched = append(watched, task.Watched())
 		}
 	}
 	verdict := pollUntilGone(current, watched)

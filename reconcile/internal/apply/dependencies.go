@@ -31,16 +31,12 @@ func dependenciesAmong(tasks []*Task) dependencies {
 				found[task] = append(found[task], needed)
 			}
 		}
-		if crd := byKey[crdOf(task)]; crd != nil && task.AwaitsCRDUpdate() {
+		if crd := byKey[task.CRD()]; crd != nil && task.AwaitsCRDUpdate() {
 			found[task] = append(found[task], crd)
 		}
 		slices.SortFunc(found[task], func(a, b *Task) int { return object.CompareKeys(a.Key, b.Key) })
 	}
 	return found
-}
-
-func crdOf(task *Task) object.Key {
-	return object.Key{Group: object.CRDKind.Group, Kind: object.CRDKind.Kind, Name: task.Resource.GroupResource().String()}
 }
 
 // neededBy returns what a workload's pods use, the account of a token, and what serves a webhook or an APIService.

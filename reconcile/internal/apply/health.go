@@ -58,14 +58,6 @@ func (w Watched) entry() store.Entry {
 	return w.Planned.Inventory.Entry(w.Key)
 }
 
-// WatchedAfter returns what to check once an operation is done.
-func WatchedAfter(op *diff.Operation) Watched {
-	if op.Action == object.Delete {
-		return Watched{Object: op.Object, DeletedUID: op.Guard.UID}
-	}
-	return Watched{Object: op.Object}
-}
-
 // HealthCheck follows the health of some objects on one member. Its methods are for one goroutine at a time.
 type HealthCheck struct {
 	// PlannedRules, if set, has health rules for the kinds that the registry has none for.

@@ -88,10 +88,11 @@ func (r *Runner) runStep(current *attempt, step Step, part Part) {
 		if !step.SharesSurvey || current.survey == nil {
 			current.survey = diff.NewSurvey(current.client, step.Tasks[0].Member().Catalog)
 		}
+		reader := newClient(r.options.Fleet, step.Tasks[0].Member())
 		async.Each(step.Tasks, object.AtOnce, func(task *Task) {
 			task.isGated = part == BeforeGate
 			current.perform(task)
-			task.watchIfJob(current.runCtx, newClient(r.options.Fleet, task.Member()))
+			task.watchIfJob(current.runCtx, reader)
 		})
 		for _, task := range step.Tasks {
 			r.endDisplacedBy(task)
@@ -193,6 +194,9 @@ const jobsNotRecorded = "how its Jobs ended could not be recorded, so a plan may
 
 // RecordEarlierJobs is RecordJobs for the Jobs that an earlier run left unfinished, and that a check has seen complete.
 func RecordEarlierJobs(runCtx context.Context, check *HealthCheck, options Options) {
+	if len(check.earlierJobs) == 0 {
+		return
+	}
 	ctx, cancel := withGrace(runCtx)
 	defer cancel()
 	client := check.client

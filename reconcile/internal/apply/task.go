@@ -151,9 +151,10 @@ func (t *Task) unrecordedJobState() (state store.JobState, isNew bool) {
 
 // Watched returns what to check once the task is done.
 func (t *Task) Watched() Watched {
-	watched := WatchedAfter(t.Operation)
-	watched.job = t.job
-	return watched
+	if t.isDelete() {
+		return Watched{Object: t.Object, DeletedUID: t.Guard.UID}
+	}
+	return Watched{Object: t.Object, job: t.job}
 }
 
 func (t *Task) isPending() bool { return t.Outcome() == object.Pending }

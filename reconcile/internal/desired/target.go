@@ -75,6 +75,16 @@ func (t *Target) HasAlias(name string) bool {
 	return slices.ContainsFunc(t.Aliases, func(alias *fleet.Member) bool { return alias.Name == name })
 }
 
+// Prerequisite returns the one that has a key, or nil.
+func (t *Target) Prerequisite(key object.Key) *Object {
+	for _, prerequisite := range t.Prerequisites {
+		if prerequisite.Key == key {
+			return prerequisite
+		}
+	}
+	return nil
+}
+
 // Prerequisites picks the objects without which the server may refuse others, such as Namespaces, CRDs and roles.
 func Prerequisites(objects []*Object) []*Object {
 	var prerequisites []*Object

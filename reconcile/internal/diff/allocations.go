@@ -19,7 +19,8 @@ type allocation struct {
 }
 
 var (
-	nodePortPaths     = []fields.Path{fields.MustParse("spec.ports[*].nodePort"), fields.MustParse("spec.healthCheckNodePort")}
+	nodePortsPath     = fields.MustParse("spec.ports[*].nodePort")
+	nodePortPaths     = []fields.Path{nodePortsPath, fields.MustParse("spec.healthCheckNodePort")}
 	globalDefaultPath = fields.Named("globalDefault")
 )
 

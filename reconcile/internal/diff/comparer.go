@@ -32,7 +32,8 @@ type Comparer struct {
 	inventory *store.Inventory
 	options   Options
 	takes     takesRules
-	namesakes *namesakes
+	owners    ownerRules
+	replaces  replacePlanner
 	schemas   *schemaUpdates
 	// waiting has the objects for whose sake another is planned, only to see whether it frees what they need.
 	waiting []object.Key
@@ -41,13 +42,20 @@ type Comparer struct {
 // NewComparer plans against the target and the inventory of a result.
 func NewComparer(client kube.Client, result *Result, options Options) *Comparer {
 	target := result.Target
+	takes := takesRules{survey: cmp.Or(options.survey, NewSurvey(client, target.Member.Catalog)), result: result}
+	owners := ownerRules{
+		target:    target,
+		inventory: result.Inventory,
+		namesakes: &namesakes{client: client, bundle: target.Bundle, inventory: result.Inventory},
+	}
 	return &Comparer{
 		client:    client,
 		target:    target,
 		inventory: result.Inventory,
 		options:   options,
-		takes:     takesRules{survey: cmp.Or(options.survey, NewSurvey(client, target.Member.Catalog)), result: result},
-		namesakes: &namesakes{client: client, bundle: target.Bundle, inventory: result.Inventory},
+		takes:     takes,
+		owners:    owners,
+		replaces:  replacePlanner{client: client, takes: takes, owners: owners},
 		schemas:   newSchemaUpdates(client, target),
 	}
 }
@@ -123,13 +131,6 @@ func (c *Comparer) planCreate(ctx context.Context, wanted *desired.Object) (*Ope
 	if apierrors.IsConflict(err) {
 		return nil, ErrExists
 	}
-	if kube.IsAlreadyAllocated(err) && wanted.RestoresWhole() {
-		without := desired.NewManifest(withoutAllocated(wanted.Content, chosenFields(wanted)))
-		room, _ := c.findRoom(ctx, wanted, nil, err) // where none is found, new addresses may still do
-		if room == nil && without.Digest != wanted.Digest {
-			return c.planCreateWithNewAddresses(ctx, wanted.WithManifest(without))
-		}
-	}
 	return c.planRefusedCreate(ctx, op, err)
 }
 
@@ -148,11 +149,17 @@ func (c *Comparer) planRefusedCreate(ctx context.Context, op *Operation, refusal
 		return newAwaitedCreate(wanted, "the update of "+quota.String()), nil
 	}
 	room, err := c.findRoom(ctx, wanted, nil, refusal)
+	if room == nil && kube.IsAlreadyAllocated(refusal) && wanted.RestoresWhole() {
+		without := desired.NewManifest(withoutAllocated(wanted.Content, chosenFields(wanted)))
+		if without.Digest != wanted.Digest {
+			return c.planCreateWithNewAddresses(ctx, wanted.WithManifest(without))
+		}
+	}
 	switch {
 	case err != nil:
 		return blockedByServer(wanted, nil, err)
 	case room.needsDeletes():
-		return c.planDisplacing(ctx, op, nil, room)
+		return c.replaces.planDisplacing(ctx, op, nil, room)
 	case room != nil:
 		return newAwaitedCreate(wanted, room.awaited()), nil
 	}
@@ -191,10 +198,10 @@ func (c *Comparer) planUpdate(ctx context.Context, wanted *desired.Object, live 
 	if content == nil {
 		return nil, nil
 	}
-	content = withStateNamespace(content, c.target.Bundle, live, c.namesakes.holderOf(ctx, wanted.Key, live))
+	content = withStateNamespace(content, c.target.Bundle, live, c.owners.namesakes.holderOf(ctx, wanted.Key, live))
 	op := &Operation{Object: wanted, Action: object.Update, Applied: content}
 	if staysHeadless(wanted, content, live) {
-		replace, err := c.replaceWithSuccessor(ctx, op, live, cannotChange(clusterIPPath.String()))
+		replace, err := c.replaces.replaceWithSuccessor(ctx, op, live, cannotChange(clusterIPPath.String()))
 		if err != nil || replace.Action == object.Blocked || replace.changes(clusterIPPath) { // a webhook may make it headless
 			return replace, err
 		}
@@ -225,16 +232,16 @@ func (c *Comparer) planRefusedUpdate(ctx context.Context, update *update, refusa
 	case err != nil:
 		return blockedByServer(op.Object, live, err)
 	case room.needsDeletes():
-		return c.planDisplacing(ctx, op, live, room)
+		return c.replaces.planDisplacing(ctx, op, live, room)
 	case room != nil:
 		return c.finishUpdate(ctx, op, live, update.withoutDryRun(room.awaited()))
 	case kube.IsDeniedByAdmission(refusal) && update.isFrozen(ctx):
 		// A delete must not get around that.
 	case len(immutable) > 0:
-		return c.replaceWithSuccessor(ctx, op, live, cannotChange(immutable...))
+		return c.replaces.replaceWithSuccessor(ctx, op, live, cannotChange(immutable...))
 	case update.onlyCreateIsAccepted && kube.IsTransitionRefusal(refusal):
 		why := "the server refuses the change in place (" + op.Scrub(refusal.Error(), live) + ")"
-		return c.replaceWithSuccessor(ctx, op, live, why)
+		return c.replaces.replaceWithSuccessor(ctx, op, live, why)
 	}
 	return blockedByServer(op.Object, live, refusal)
 }
@@ -282,24 +289,6 @@ func (c *Comparer) planAsShown(ctx context.Context, wanted *desired.Object, live
 	return holdBackIfDoubted(op, c.target, c.inventory), nil
 }
 
-// planDisplacing turns a create or an update into a replace that first deletes what is in its way. live is nil for a create.
-func (c *Comparer) planDisplacing(
-	ctx context.Context, op *Operation, live *unstructured.Unstructured, room *room,
-) (*Operation, error) {
-	if create, isCreate := op.Write.(write.Create); isCreate {
-		op.Action = object.Replace
-		op.Write = write.Replace{Create: create}
-	} else {
-		op.Write = write.Replace{Create: successorOf(op.Object, op.Applied, live)}
-		var err error
-		op, err = c.describeReplace(ctx, op, live, "it needs what an object that is to be deleted still holds")
-		if err != nil || op.Action == object.Blocked {
-			return op, err
-		}
-	}
-	return c.takes.addDisplaced(ctx, op, room)
-}
-
 // planRevert plans the undoing of what a run has changed in an object that exists.
 func (c *Comparer) planRevert(ctx context.Context, wanted *desired.Object, live *unstructured.Unstructured) (*Operation, error) {
 	state := reverted(wanted, live)
@@ -322,7 +311,7 @@ func (c *Comparer) planRevert(ctx context.Context, wanted *desired.Object, live 
 	if len(immutable) > 0 {
 		content := withoutGenerated(wanted, Recreatable(state))
 		op.Write = write.Replace{Create: write.Create{Object: wanted, Content: content, Owners: formerOwners(wanted.Undo)}}
-		return c.planReplace(ctx, op, live, cannotChange(immutable...))
+		return c.replaces.planReplace(ctx, op, live, cannotChange(immutable...))
 	}
 	if err != nil {
 		return blockedByServer(wanted, live, err)
@@ -350,74 +339,8 @@ func (c *Comparer) finishUpdate(ctx context.Context, op *Operation, live, after 
 	for _, path := range unplannedIn(entry, after) {
 		op.unplanned = append(op.unplanned, path.String())
 	}
-	c.checkOwnership(ctx, op, live, after.Object)
+	c.owners.check(ctx, op, live, after.Object)
 	return c.takes.checkUpdate(ctx, op, live, after.Object)
-}
-
-// replaceWithSuccessor turns an update into a replace.
-func (c *Comparer) replaceWithSuccessor(
-	ctx context.Context, update *Operation, live *unstructured.Unstructured, why string,
-) (*Operation, error) {
-	op := *update
-	op.Write = write.Replace{Create: successorOf(op.Object, op.Applied, live)}
-	return c.planReplace(ctx, &op, live, why)
-}
-
-// planReplace turns an update that the server refuses into the replace that its strategy now is.
-// Nothing is deleted unless its successor is valid.
-func (c *Comparer) planReplace(
-	ctx context.Context, op *Operation, live *unstructured.Unstructured, why string,
-) (*Operation, error) {
-	replace := op.Write.(write.Replace)
-	refusal := validateSuccessor(ctx, c.client, replace.Create, live)
-	if refusal == nil {
-		return c.describeReplace(ctx, op, live, why)
-	}
-	if !freesQuota(ctx, c.client, op.Object, live, refusal) {
-		return blockedByServer(op.Object, live, refusal)
-	}
-	replace.NeedsRoom = true
-	op.Write = replace
-	op, err := c.describeReplace(ctx, op, live, why)
-	if err == nil {
-		op.Notes = append(op.Notes, "not validated until the old object has left room in its quota")
-	}
-	return op, err
-}
-
-// describeReplace completes a replace whose successor is valid.
-func (c *Comparer) describeReplace(
-	ctx context.Context, op *Operation, live *unstructured.Unstructured, why string,
-) (*Operation, error) {
-	replace := op.Write.(write.Replace)
-	op = &Operation{Object: op.Object, Action: object.Replace, Write: replace, Applied: op.Applied}
-	successor, warnings, err := dryRunSuccessor(ctx, c.client, replace.Create)
-	if err != nil {
-		return nil, err
-	}
-	after := replace.Create.Content
-	if successor == nil {
-		op.describe(live, after, differencesFromManifest(op.Object, live, after))
-		op.Notes = append(op.Notes, "is compared with the manifest, since the server offers no dry-run of the new object")
-	} else {
-		after = withoutGenerated(op.Object, successor.Object)
-		op.noteDryRun(successor, warnings, live)
-		op.describe(live, after, differencesOf(op.Object, live.Object, after))
-	}
-	if op.GroupKind() == object.ServiceKind && !isHeadless(after) {
-		op.Notes = append(op.Notes, newAddressesNote+", unless the manifest sets them")
-	}
-	op.require(object.AllowReplace, why+", so the object is deleted and created again")
-	c.checkOwnership(ctx, op, live, after)
-	op.deletes = &deletion{live: live}
-	op, err = c.takes.check(ctx, op)
-	if err != nil {
-		return nil, err
-	}
-	if replace, isReplace := op.Write.(write.Replace); isReplace && replace.Orphan {
-		op.Notes = append(op.Notes, "its claims, and other dependents that must stay, are kept")
-	}
-	return op, nil
 }
 
 func (c *Comparer) planDelete(ctx context.Context, wanted *desired.Object, live *unstructured.Unstructured) (*Operation, error) {
@@ -440,7 +363,7 @@ func (c *Comparer) planDelete(ctx context.Context, wanted *desired.Object, live 
 	op.plannedAgainst(live)
 	if live.GetDeletionTimestamp() != nil {
 		op.addReason("is already being deleted" + object.FinalizerClause(live))
-		c.notePrevious(op, live, nil)
+		c.owners.notePrevious(op, live, nil)
 		return op, nil
 	}
 	if reason, applies := whyToConfirm(candidate); applies {
@@ -449,19 +372,13 @@ func (c *Comparer) planDelete(ctx context.Context, wanted *desired.Object, live 
 	for _, reason := range whyEmptying(candidate) {
 		op.require(object.AllowEmpty, reason)
 	}
-	c.checkOwnership(ctx, op, live, nil)
+	c.owners.check(ctx, op, live, nil)
 	op.deletes = &deletion{live: live}
 	return c.takes.check(ctx, op)
 }
 
 func (c *Comparer) pruneCandidate(wanted *desired.Object, live *unstructured.Unstructured) pruneCandidate {
 	return pruneCandidate{Object: wanted, live: live, target: c.target, inventory: c.inventory}
-}
-
-// checkOwnership notes whose an object was: to ask before it is adopted, and to give it back in an undo.
-func (c *Comparer) checkOwnership(ctx context.Context, op *Operation, live *unstructured.Unstructured, after map[string]any) {
-	checkAdoption(op, c.target, c.inventory.Entry(op.Key), live, c.namesakes.holderOf(ctx, op.Key, live))
-	c.notePrevious(op, live, after)
 }
 
 // planHandEdits plans the removal of the fields that a person added and the manifest does not mention.
@@ -495,15 +412,8 @@ func (c *Comparer) planHandEdits(
 	if len(op.Fields) == 0 {
 		return nil, nil
 	}
-	c.notePrevious(op, live, after.Object)
+	c.owners.notePrevious(op, live, after.Object)
 	return c.takes.checkUpdate(ctx, op, live, after.Object)
-}
-
-// notePrevious keeps what it takes to undo an operation of a named bundle. after is nil for a delete.
-func (c *Comparer) notePrevious(op *Operation, live *unstructured.Unstructured, after map[string]any) {
-	if bundle := c.target.Bundle.Name; bundle != "" {
-		op.Previous = previousOf(live, after, !c.inventory.Entry(op.Key).Owns(live, bundle))
-	}
 }
 
 // isRefusal reports whether the server has refused one request, as opposed to being out of reach for all.

@@ -2,7 +2,6 @@ package diff
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -17,11 +16,7 @@ import (
 
 // JobDigest stands for a Job's manifest. Neither an ignored field nor a new life of its owner makes it another Job.
 func JobDigest(wanted *desired.Object) string {
-	content := withoutOwnerUIDs(wanted.Content)
-	for _, path := range slices.Backward(wanted.IgnoredIn(content)) {
-		content = path.Without(content)
-	}
-	return object.DigestOf(content).Base64()
+	return object.DigestOf(withoutIgnored(wanted, withoutOwnerUIDs(wanted.Content))).Base64()
 }
 
 // hasRunAndGone reports whether a missing object is a Job that was run from this manifest, and need not be run again.

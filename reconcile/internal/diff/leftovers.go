@@ -49,10 +49,12 @@ func leftovers(wanted *desired.Object, content map[string]any, live *unstructure
 	for _, rule := range leftoverRules {
 		for _, candidate := range rule(kind, content, live) {
 			value, inLive := candidate.path.Get(live.Object)
-			differs := inLive && !reflect.DeepEqual(value, candidate.fresh) && !setsValue(content, candidate.path)
+			if !inLive || reflect.DeepEqual(value, candidate.fresh) || setsValue(content, candidate.path) {
+				continue
+			}
 			isLeftAlone := isIgnored(wanted, live, candidate.path) ||
 				candidate.source != nil && isIgnored(wanted, live, candidate.source)
-			if differs && !isLeftAlone && (candidate.overrules || !isHeldByOthers(live, candidate.path)) {
+			if !isLeftAlone && (candidate.overrules || !isHeldByOthers(live, candidate.path)) {
 				found = append(found, candidate)
 			}
 		}
@@ -217,8 +219,6 @@ func freshCompletions(kind string, content map[string]any, _ *unstructured.Unstr
 	return []leftover{{path: fields.Named("spec", "completions")}}
 }
 
-var nodePortsOfPorts = fields.MustParse("spec.ports[*].nodePort")
-
 // freshNodePorts are absent from a load balancer that is not to be given any. The server does not take them away.
 func freshNodePorts(kind string, content map[string]any, _ *unstructured.Unstructured) []leftover {
 	allocates, _ := fields.Named("spec", "allocateLoadBalancerNodePorts").Get(content)
@@ -226,7 +226,7 @@ func freshNodePorts(kind string, content map[string]any, _ *unstructured.Unstruc
 		return nil
 	}
 	var ports []leftover
-	for _, path := range nodePortsOfPorts.Expand(content) {
+	for _, path := range nodePortsPath.Expand(content) {
 		ports = append(ports, leftover{path: path})
 	}
 	return ports

@@ -3,7 +3,6 @@ package diff
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -30,8 +29,7 @@ func freesQuota(
 	phase := object.StringAt(live.Object, "status", "phase")
 	isFinishedPod := old.GroupKind() == object.PodKind && (phase == "Succeeded" || phase == "Failed")
 	for name, use := range exceeded {
-		total := use.Used.DeepCopy()
-		total.Add(use.Requested)
+		total := use.Total()
 		if !isFinishedPod || strings.HasPrefix(name, "count/") { // a finished pod is only counted
 			total.Sub(usedByOld[name].Requested)
 		}
@@ -44,20 +42,15 @@ func freesQuota(
 
 // raisedQuota returns the manifest of the quota that has refused a create, if that leaves enough room for it, or else nil.
 func raisedQuota(target *desired.Target, wanted *desired.Object, refusal error) *desired.Object {
-	name := kube.NameOfExceededQuota(refusal)
-	i := slices.IndexFunc(target.Prerequisites, func(planned *desired.Object) bool {
-		return planned.Key == object.Key{Kind: "ResourceQuota", Namespace: wanted.Namespace, Name: name}
-	})
-	if i < 0 {
-		return nil
-	}
-	quota := target.Prerequisites[i]
+	var quota *desired.Object
 	for resourceName, use := range kube.ExceededQuota(refusal) {
+		quota = target.Prerequisite(object.Key{Kind: "ResourceQuota", Namespace: wanted.Namespace, Name: use.Quota})
+		if quota == nil {
+			return nil
+		}
 		written, _ := fields.Named("spec", "hard", resourceName).Get(quota.Content)
 		limit, err := resource.ParseQuantity(fmt.Sprint(written))
-		total := use.Used.DeepCopy()
-		total.Add(use.Requested)
-		if err != nil || total.Cmp(limit) > 0 {
+		if err != nil || limit.Cmp(use.Total()) < 0 {
 			return nil
 		}
 	}

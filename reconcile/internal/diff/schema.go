@@ -32,16 +32,6 @@ func newSchemaUpdates(client kube.Client, target *desired.Target) *schemaUpdates
 	return &schemaUpdates{client: client, target: target, live: map[string]map[string]any{}}
 }
 
-// crdOf returns the planned CRD of an object's kind, or nil.
-func (s *schemaUpdates) crdOf(wanted *desired.Object) *desired.Object {
-	for _, prerequisite := range s.target.Prerequisites {
-		if prerequisite.GroupKind() == object.CRDKind && prerequisite.Name == wanted.Resource.GroupResource().String() {
-			return prerequisite
-		}
-	}
-	return nil
-}
-
 func (s *schemaUpdates) liveOf(ctx context.Context, crd *desired.Object) map[string]any {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -56,14 +46,14 @@ func (s *schemaUpdates) liveOf(ctx context.Context, crd *desired.Object) map[str
 
 // versionsAreAlike reports whether the versions of an object's kind differ in nothing but their names.
 func (s *schemaUpdates) versionsAreAlike(wanted *desired.Object) bool {
-	crd := s.crdOf(wanted)
+	crd := s.target.Prerequisite(wanted.CRD())
 	return crd != nil && object.StringAt(crd.Content, "spec", "conversion", "strategy") != "Webhook"
 }
 
 // isFixedByPlannedCRD reports whether the planned CRD of an object changes all that the server has refused the object for.
 func (s *schemaUpdates) isFixedByPlannedCRD(ctx context.Context, wanted *desired.Object, refusal error) bool {
 	causes := kube.Causes(refusal)
-	crd := s.crdOf(wanted)
+	crd := s.target.Prerequisite(wanted.CRD())
 	if crd == nil || len(causes) == 0 && !kube.IsUndeclaredField(refusal) && !kube.IsUnreadableManifest(refusal) {
 		return false
 	}

@@ -90,8 +90,12 @@ func digestWithoutIgnored(wanted *desired.Object, content map[string]any) string
 	if len(wanted.Ignore) == 0 {
 		return object.DigestOf(content).Base64()
 	}
+	return object.DigestOf(withoutIgnored(wanted, content), wanted.Ignore).Base64()
+}
+
+func withoutIgnored(wanted *desired.Object, content map[string]any) map[string]any {
 	for _, path := range slices.Backward(wanted.IgnoredIn(content)) {
 		content = path.Without(content)
 	}
-	return object.DigestOf(content, wanted.Ignore).Base64()
+	return content
 }

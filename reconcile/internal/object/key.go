@@ -67,3 +67,8 @@ var (
 
 // AtOnce is how many objects of one member are worked on at once. It matches the requests that a member has in flight.
 const AtOnce = 32
+
+// CRD returns the key of the CustomResourceDefinition that would define the object's kind.
+func (a Address) CRD() Key {
+	return Key{Group: CRDKind.Group, Kind: CRDKind.Kind, Name: a.Resource.GroupResource().String()}
+}

@@ -1,0 +1,30 @@
+package diff
+
+import (
+	"context"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"fleetdeck/reconcile/internal/desired"
+	"fleetdeck/reconcile/internal/store"
+)
+
+// ownerRules tell whose a live object of one target is.
+type ownerRules struct {
+	target    *desired.Target
+	inventory *store.Inventory
+	namesakes *namesakes
+}
+
+// check notes whose an object was: to ask before it is adopted, and to give it back in an undo.
+func (r ownerRules) check(ctx context.Context, op *Operation, live *unstructured.Unstructured, after map[string]any) {
+	checkAdoption(op, r.target, r.inventory.Entry(op.Key), live, r.namesakes.holderOf(ctx, op.Key, live))
+	r.notePrevious(op, live, after)
+}
+
+// notePrevious keeps what it takes to undo an operation of a named bundle. after is nil for a delete.
+func (r ownerRules) notePrevious(op *Operation, live *unstructured.Unstructured, after map[string]any) {
+	if bundle := r.target.Bundle.Name; bundle != "" {
+		op.Previous = previousOf(live, after, !r.inventory.Entry(op.Key).Owns(live, bundle))
+	}
+}
