@@ -24,6 +24,7 @@ type candidate struct {
 	context  string // its name in its source
 	source   string
 	labels   map[string]string
+	vars     map[string]Variable
 	settings *settings
 	// files are the kubeconfigs, its own first. A hub's member has hub and secret instead.
 	files       []string
@@ -45,12 +46,13 @@ type candidate struct {
 	outside bool
 }
 
-// applyRules gives the candidate the labels and the protection of the rules that select it. A rule also
+// applyRules gives the candidate the labels, variables and protection of the rules that select it. A rule also
 // matches the name in the source, so that it still holds after a name collision has renamed the candidate.
 func (c *candidate) applyRules(rules []Rule) {
 	for i, rule := range rules {
 		if rule.Select.matches(c.name, c.labels) || rule.Select.matches(c.context, c.labels) {
 			c.labels = labels.Merge(c.labels, rule.Labels)
+			c.vars = withVariables(rule.DefaultVars, withVariables(c.vars, rule.Vars))
 			c.protected = c.protected || rule.Protected
 			c.matchedRules = append(c.matchedRules, i)
 		}
@@ -74,6 +76,8 @@ func unmatchedRules(rules []Rule, candidates []*candidate) []string {
 		effect := "labels"
 		if rule.Protected {
 			effect = "protects"
+		} else if len(rule.Labels) == 0 && len(rule.Vars) > 0 {
+			effect = "sets variables for"
 		}
 		for _, part := range parts {
 			const warning = "clusters, entry %d: %s matches no cluster, so it %s none"

@@ -31,7 +31,7 @@ func eventsBetween(last, next *Snapshot) []Event {
 		switch {
 		case old == nil:
 			events = append(events, Event{Type: Added, Member: member})
-		case !old.settings.equal(member.settings) || !maps.Equal(old.Labels, member.Labels):
+		case !old.settings.equal(member.settings), !maps.Equal(old.Labels, member.Labels), !maps.Equal(old.Vars, member.Vars):
 			events = append(events, Event{Type: Changed, Member: member})
 		}
 	}

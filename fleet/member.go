@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"slices"
 	"time"
@@ -34,6 +35,8 @@ type Member struct {
 	Source string // a kubeconfig's path, or the hub's Secret
 	Server string
 	Labels map[string]string
+	// Vars are those of the rules that select it. Variables adds its labels and its name.
+	Vars map[string]Variable
 	// ContextNamespace is the namespace of its context in a kubeconfig file, if that has one. No request depends on it.
 	ContextNamespace string
 
@@ -90,6 +93,17 @@ func (m *Member) Problem() string {
 		return "still connecting"
 	}
 	return string(m.State) + ": " + m.Cause
+}
+
+// Variables returns what ${name} stands for on the member: its labels, over them its Vars, and its name.
+func (m *Member) Variables() map[string]Variable {
+	all := make(map[string]Variable, len(m.Labels)+len(m.Vars)+1)
+	for name, text := range m.Labels {
+		all[name] = Variable{Text: text}
+	}
+	maps.Copy(all, m.Vars)
+	all[NameVariable] = Variable{Text: m.Name}
+	return all
 }
 
 // RESTConfig returns a copy of the member's settings for client-go, or nil if it is invalid.

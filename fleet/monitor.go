@@ -101,6 +101,7 @@ func (m *monitor) setCandidate(c *candidate) {
 	m.edit(func(member *Member) {
 		member.Source = c.source
 		member.Labels = c.labels
+		member.Vars = c.vars
 		member.ContextNamespace = c.namespace
 		member.Protected = c.protected
 		member.Hub = c.isHub

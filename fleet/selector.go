@@ -60,6 +60,8 @@ func (s Selector) matches(name string, set map[string]string) bool {
 type Rule struct {
 	Select Selector
 	Labels map[string]string
+	// Vars are variables for the bundles. DefaultVars hold only where no rule, earlier or later, has Vars of their name.
+	Vars, DefaultVars map[string]Variable
 	// Protected members are written to only with separate consent. No later rule takes that back.
 	Protected bool
 }

@@ -62,7 +62,7 @@ func (s *Snapshot) AbsentAliases(member *Member, earlier map[string]map[string]s
 			listed = &candidate{name: name, context: name, labels: earlier[name]}
 			listed.applyRules(s.rules)
 		}
-		described := &Member{Name: name, Labels: listed.labels, Protected: listed.protected}
+		described := &Member{Name: name, Labels: listed.labels, Vars: listed.vars, Protected: listed.protected}
 		absent = append(absent, AbsentAlias{Member: described, Absence: absence})
 	}
 	return absent

@@ -59,7 +59,7 @@ func (c *collector) addBundle(renderer *desired.Renderer, allowed Consent) {
 	subject := strings.TrimSpace("bundle " + bundle.Name)
 	c.noteUnmatched(subject, bundle.Members)
 	for _, override := range bundle.Overrides {
-		c.noteUnmatched(subject, override.Members)
+		c.noteUnmatched(subject, override.Target)
 	}
 	for _, value := range slices.Sorted(maps.Keys(base.Placements)) {
 		c.noteUnmatched(subject, *base.Placements[value])

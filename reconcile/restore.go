@@ -240,7 +240,10 @@ func (r *planReader) bundleOf(name string, source *planfile.Source) *desired.Bun
 		bundle.Manifests.Text = r.Stdin
 	}
 	if source.Chart != nil {
-		chart := manifest.Chart(*source.Chart)
+		chart := manifest.Chart{
+			Path: source.Chart.Path, Name: source.Chart.Name, Repository: source.Chart.Repository,
+			Version: source.Chart.Version, Release: source.Chart.Release, Values: source.Chart.Values,
+		}
 		chart.Values = r.locateAll(chart.Values)
 		if chart.Path != "" {
 			chart.Path = r.locate(chart.Path)

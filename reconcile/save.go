@@ -139,7 +139,10 @@ func savedSourceOf(target *desired.Target) *planfile.Source {
 		Namespace:      target.Bundle.Namespace,
 	}
 	if manifests.Chart != nil {
-		chart := planfile.Chart(*manifests.Chart)
+		chart := planfile.Chart{
+			Path: manifests.Chart.Path, Name: manifests.Chart.Name, Repository: manifests.Chart.Repository,
+			Version: manifests.Chart.Version, Release: manifests.Chart.Release, Values: manifests.Chart.Values,
+		}
 		chart.Values = slices.Concat(chart.Values, override.Values)
 		chart.Repository = secret.WithoutCredentials(chart.Repository)
 		chart.Name = secret.WithoutCredentials(chart.Name)

@@ -18,6 +18,8 @@ type Spec struct {
 	Bundles []Bundle
 	// Others are read but not planned, so that an object which has moved to one of them is not deleted.
 	Others []Bundle
+	// Complete says that Bundles and Others are all that the fleet should hold. A plan then points out any other bundle.
+	Complete bool
 	// Leavers also plans the members outside a bundle's target, to delete what they still hold of it.
 	Leavers bool
 	// Waves order a run. Members in none go last.
@@ -25,12 +27,21 @@ type Spec struct {
 }
 
 // Bundle is a set of manifests and where they go.
+//
+// Its paths and Namespace, and a chart's Release, Version and Set, may have a member's variables, as in ${cluster}.
+// If any of Manifests.Paths has one, a member gets only the first of them that exists.
 type Bundle struct {
 	// Name turns on the inventory, and with it pruning and undo.
 	Name      string
 	Manifests manifest.Source
 	// Namespace is for namespaced objects that name none. The default is "default".
 	Namespace string
+	// CreateNamespace creates Namespace where it is missing. It is never pruned.
+	CreateNamespace bool
+	// Optional spares a member for which no path exists from getting the bundle. Otherwise that is an error.
+	Optional bool
+	// DependsOn names the bundles that are applied and healthy on a member before this one is written, and deleted after it.
+	DependsOn []string
 	// Target chooses the members that get the bundle.
 	Target fleet.Selector
 	// StateNamespace holds the inventory, the revisions and the lock. The default is "default".
@@ -43,6 +54,8 @@ type Bundle struct {
 	Overrides     []Override
 	// MaxDeletes, if set, blocks the bundle's deletes on a member where there are more.
 	MaxDeletes *int
+	// Places gives, for each text of these settings that has a variable, its file and line. Errors name them.
+	Places map[string]string
 }
 
 // Validate reports what is wrong with the bundle's settings, without reading a file.
@@ -51,21 +64,24 @@ func (b *Bundle) Validate() error { return b.internal().Validate() }
 // internal returns a copy for the packages below, whose types are free to change.
 func (b *Bundle) internal() *desired.Bundle {
 	bundle := &desired.Bundle{
-		Name:           b.Name,
-		Manifests:      b.Manifests,
-		Members:        b.Target,
-		Namespace:      b.Namespace,
-		StateNamespace: b.StateNamespace,
-		PruneSelector:  b.PruneSelector,
-		MaxDeletes:     b.MaxDeletes,
-		Owner:          (*desired.Owner)(b.Owner),
+		Name:            b.Name,
+		Manifests:       b.Manifests,
+		Members:         b.Target,
+		Namespace:       b.Namespace,
+		StateNamespace:  b.StateNamespace,
+		PruneSelector:   b.PruneSelector,
+		MaxDeletes:      b.MaxDeletes,
+		Owner:           (*desired.Owner)(b.Owner),
+		CreateNamespace: b.CreateNamespace,
+		Optional:        b.Optional,
+		DependsOn:       b.DependsOn,
+		Places:          b.Places,
 	}
 	for _, rule := range b.Ignore {
 		bundle.Ignore = append(bundle.Ignore, desired.Ignore(rule))
 	}
 	for _, override := range b.Overrides {
-		converted := desired.Override{Members: override.Target, Patches: override.Patches, Values: override.Values}
-		bundle.Overrides = append(bundle.Overrides, converted)
+		bundle.Overrides = append(bundle.Overrides, desired.Override(override))
 	}
 	return bundle
 }
@@ -94,6 +110,15 @@ type Override struct {
 	Patches []string
 	// Values are further values files for a chart.
 	Values []string
+	// OptionalValues are those among Values that may be missing.
+	OptionalValues []string
+	// Paths take the place of the bundle's, or of its local chart. Version takes that of its chart's.
+	Paths   []string
+	Version string
+	// Set is merged over the chart's.
+	Set map[string]any
+	// Vars win over the member's own.
+	Vars map[string]fleet.Variable
 }
 
 // Wave is a group of members that a run reaches together. A member is in the first wave that selects it.

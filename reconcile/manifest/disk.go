@@ -19,6 +19,8 @@ type observedDisk struct {
 	filesys.FileSystem
 	onRead func(string)
 	budget *yamldoc.Budget
+	// decrypt is that of the request.
+	decrypt func(path string, raw []byte) (plain []byte, wasEncrypted bool, err error)
 	// sources are the files that the generators of Secrets have named so far, by real path.
 	sources map[string]sourceKind
 
@@ -32,8 +34,14 @@ type observedDisk struct {
 	files []kustomizeInput
 }
 
-func newObservedDisk(onRead func(string), budget *yamldoc.Budget) *observedDisk {
-	return &observedDisk{FileSystem: filesys.MakeFsOnDisk(), onRead: onRead, budget: budget, sources: map[string]sourceKind{}}
+func newObservedDisk(request kustomizeRequest) *observedDisk {
+	return &observedDisk{
+		FileSystem: filesys.MakeFsOnDisk(),
+		onRead:     request.options.OnRead,
+		budget:     request.inputs,
+		decrypt:    request.decrypt,
+		sources:    map[string]sourceKind{},
+	}
 }
 
 func (d *observedDisk) CleanedAbs(path string) (filesys.ConfirmedDir, string, error) {
@@ -52,6 +60,11 @@ func (d *observedDisk) ReadFile(path string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	raw, wasEncrypted, err := d.decrypt(path, raw)
+	if err != nil {
+		d.refusals = append(d.refusals, err)
+		return nil, err
+	}
 	source := d.sources[path]
 	if source == envFile {
 		d.refusals = append(d.refusals, checkEnvFile(path, raw)...)
@@ -60,7 +73,7 @@ func (d *observedDisk) ReadFile(path string) ([]byte, error) {
 	if err != nil {
 		text = raw // it may be a generator's input, which can be anything
 	}
-	d.remember(kustomizeInput{path: path, text: text, isSecret: source != notASource})
+	d.remember(kustomizeInput{path: path, text: text, isSecret: source != notASource || wasEncrypted})
 	isYAML := isManifestName(path) || isKustomization(filepath.Base(path))
 	d.inspect(path, text, isYAML && source == notASource)
 	if d.overLimit != nil {

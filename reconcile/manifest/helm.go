@@ -14,7 +14,6 @@ import (
 	"sync"
 	"time"
 
-	"fleetdeck/internal/base/child"
 	"fleetdeck/internal/base/faultlist"
 	"fleetdeck/internal/base/printable"
 	"fleetdeck/internal/base/realpath"
@@ -31,6 +30,10 @@ type Chart struct {
 	Release                         string
 	// Values are files; later ones win.
 	Values []string
+	// OptionalValues are those among Values that may be missing.
+	OptionalValues []string
+	// Set has values that win over those of the files.
+	Set map[string]any
 }
 
 // String names the chart for messages, without any credentials in its address.
@@ -156,7 +159,7 @@ func (c *chartRenderer) template(ctx context.Context) []Object {
 	case <-ctx.Done():
 		return nil
 	}
-	output, err := runHelm(ctx, c.templateArguments())
+	output, err := runHelm(ctx, c.templateArguments(), nil)
 	if err != nil {
 		c.faults.Add(faultlist.Transient(c.explainFailure(ctx, err))) // helm does not tell a broken chart from an outage
 		return nil
@@ -213,41 +216,4 @@ func asCSV(values ...string) string {
 		quoted[i] = `"` + strings.ReplaceAll(value, `"`, `""`) + `"`
 	}
 	return strings.Join(quoted, ",")
-}
-
-// runHelm returns what helm prints, held to the limits of a file. If helm fails, the error is its own message.
-func runHelm(ctx context.Context, args []string) ([]byte, error) {
-	ctx, cancel := context.WithTimeout(ctx, helmTimeout)
-	defer cancel()
-	var stdout, stderr bytes.Buffer
-	cmd := child.Command(ctx, "helm", args...)
-	cmd.Stdout = &limitedWriter{buffer: &stdout, limit: textfile.MaxSize}
-	cmd.Stderr = &limitedWriter{buffer: &stderr, limit: maxHelmMessage}
-	err := cmd.Run()
-	_, exited := errors.AsType[*exec.ExitError](err)
-	switch {
-	case stdout.Len() > textfile.MaxSize:
-		return nil, errors.New("its output is larger than the limit of 64 MiB")
-	case exited && ctx.Err() == nil:
-		message, _, _ := strings.Cut(stderr.String(), "\nUse --debug")
-		if stderr.Len() > maxHelmMessage {
-			message += "…"
-		}
-		return nil, errors.New(strings.TrimSpace(strings.TrimPrefix(message, "Error: ")))
-	case err != nil:
-		return nil, errors.Join(err, ctx.Err())
-	}
-	return textfile.Decode(stdout.Bytes())
-}
-
-// limitedWriter keeps one byte more than limit, by which the excess shows, and discards the rest.
-type limitedWriter struct {
-	buffer *bytes.Buffer
-	limit  int
-}
-
-func (w *limitedWriter) Write(chunk []byte) (int, error) {
-	room := w.limit + 1 - w.buffer.Len()
-	w.buffer.Write(chunk[:min(room, len(chunk))])
-	return len(chunk), nil
 }

@@ -28,16 +28,26 @@ type kustomizeResult struct {
 	exceedsLimit bool
 }
 
-// buildKustomization builds a folder, and charges the files that it reads to inputs. If ctx ends first it
-// returns at once, and the build, which cannot be cancelled, runs on; the caller must then leave inputs alone.
-func buildKustomization(
-	ctx context.Context, folder string, onRead func(string), inputs *yamldoc.Budget,
-) (result kustomizeResult, finished bool) {
+// kustomizeRequest is a folder to build.
+type kustomizeRequest struct {
+	folder   string
+	settings Kustomize
+	options  Options
+	// inputs is charged with the files that the build reads.
+	inputs *yamldoc.Budget
+	// decrypt must see each file that the build reads. It returns the plain text of one that SOPS has encrypted, and raw for
+	// any other. Plain text must never reach the disk.
+	decrypt func(path string, raw []byte) (plain []byte, wasEncrypted bool, err error)
+}
+
+// buildKustomization builds a folder. If ctx ends first it returns at once, and the build,
+// which cannot be cancelled, runs on; the caller must then leave the request's inputs alone.
+func buildKustomization(ctx context.Context, request kustomizeRequest) (result kustomizeResult, finished bool) {
 	if ctx.Err() != nil {
 		return kustomizeResult{}, false
 	}
 	done := make(chan kustomizeResult, 1)
-	go async.Guard(func() { done <- buildAndExplain(folder, newObservedDisk(onRead, inputs)) })
+	go async.Guard(func() { done <- buildAndExplain(request.folder, newObservedDisk(request)) })
 	select {
 	case <-ctx.Done():
 		return kustomizeResult{}, false

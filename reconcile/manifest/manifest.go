@@ -15,6 +15,22 @@ type Source struct {
 	Chart          *Chart
 	// Text is read as one more file, named "stdin".
 	Text []byte
+	// Exclude has globs of files and folders to pass over, relative to each of Paths. ** stands for any
+	// number of folders, and a glob without a slash matches a name at any depth.
+	Exclude []string
+	// SOPS decrypts, with the sops on PATH, each file that SOPS has encrypted. Otherwise such a file is an error.
+	SOPS bool
+	// Substitute replaces ${name} in manifests, patches and values files.
+	Substitute bool
+	Kustomize  Kustomize
+}
+
+// Kustomize lets the kustomizations of a Source do more than kubectl's.
+type Kustomize struct {
+	// Root is a folder anywhere below which a kustomization may read files. Without one, it reads only those below itself.
+	Root string
+	// Helm inflates helmCharts, with the helm on PATH.
+	Helm bool
 }
 
 // Options say for which namespace and member a source is read.
@@ -26,6 +42,8 @@ type Options struct {
 	APIVersions []string
 	// OnRead is called before each file or folder is read, or found missing.
 	OnRead func(path string)
+	// Cache may be nil, for a read that shares nothing with others.
+	Cache *Cache
 }
 
 func (o Options) withDefaults() Options {
@@ -38,7 +56,11 @@ func (o Options) withDefaults() Options {
 
 // Read returns all of a source's objects, or else all of its errors, joined.
 func Read(ctx context.Context, source Source, options Options) (*Bundle, error) {
-	r := &reader{options: options.withDefaults()}
+	if options.Cache == nil {
+		options.Cache = &Cache{}
+		defer options.Cache.Close()
+	}
+	r := &reader{options: options.withDefaults(), source: source}
 	r.readPaths(ctx, source.Paths)
 	for _, folder := range source.Kustomizations {
 		r.options.OnRead(folder)

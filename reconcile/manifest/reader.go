@@ -23,6 +23,7 @@ var errTooMany = errors.New("the bundle has more than the limit of 50,000 object
 
 // reader collects the objects and errors of one bundle. Whatever its source, each object comes in through readText.
 type reader struct {
+	source  Source
 	options Options
 	objects []Object
 	notices []string
@@ -71,7 +72,13 @@ func (r *reader) readKustomization(ctx context.Context, folder string) {
 	if r.faults.Stopped() {
 		return
 	}
-	built, finished := buildKustomization(ctx, folder, r.options.OnRead, &r.toolInputs)
+	built, finished := buildKustomization(ctx, kustomizeRequest{
+		folder:   folder,
+		settings: r.source.Kustomize,
+		options:  r.options,
+		inputs:   &r.toolInputs,
+		decrypt:  func(_ string, raw []byte) ([]byte, bool, error) { return raw, false, nil },
+	})
 	switch {
 	case !finished:
 	case built.exceedsLimit:

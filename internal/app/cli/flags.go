@@ -47,13 +47,14 @@ type flags struct {
 	asGroups    []string
 
 	// Which manifests to plan.
-	files          []string
-	kustomizations []string
-	name           string
-	namespace      string
-	stateNamespace string
-	config         string
-	bundles        []string
+	files                             []string
+	kustomizations                    []string
+	name                              string
+	namespace                         string
+	stateNamespace                    string
+	config                            string
+	bundles                           []string
+	sops, substitute, createNamespace bool
 
 	// How to work, and how to print the results.
 	allow       map[reconcile.Consent]*bool
@@ -82,6 +83,9 @@ func (f *flags) declare(set *pflag.FlagSet) {
 	set.StringVar(&f.name, "name", "", "`name` of the bundle that -f or -k gives, which turns on inventory, pruning and undo")
 	set.StringVar(&f.stateNamespace, "state-namespace", "",
 		"`namespace` for a bundle's inventory, revisions and lock (default \"default\")")
+	set.BoolVar(&f.sops, "sops", false, "with -f or -k, decrypt what SOPS has encrypted")
+	set.BoolVar(&f.substitute, "substitute", false, "with -f or -k, replace ${name} with each cluster's variables")
+	set.BoolVar(&f.createNamespace, "create-namespace", false, "with -f or -k, create the namespace of -n where it is missing")
 	set.StringVar(&f.config, "config", "", "settings `file` (default ./fleetdeck.yaml)")
 	set.StringArrayVar(&f.bundles, "bundle", nil, "only the bundle of this `name` from the settings, repeatable")
 
@@ -143,6 +147,9 @@ func (f *flags) checkManifests(given func(flag string) bool) error {
 			"--bundle picks a bundle of fleetdeck.yaml")
 	case len(f.bundles) > 0 && f.hasManifests():
 		return errors.New("--bundle picks from fleetdeck.yaml, and -f or -k replaces it; give one or the other")
+	case (f.sops || f.substitute || f.createNamespace) && !f.hasManifests() && !given("plan"):
+		return errors.New("--sops, --substitute and --create-namespace are for the manifests of -f or -k; " +
+			"a bundle of fleetdeck.yaml has sops, substitute and createNamespace")
 	case slices.Contains(f.files, "") || slices.Contains(f.kustomizations, ""):
 		return errors.New("-f or -k is empty; give a file or a folder of manifests")
 	case given("namespace") && len(validation.IsDNS1123Label(f.namespace)) > 0:

@@ -33,7 +33,7 @@ func newSpecBuilder(given *flags) *specBuilder {
 // build plans the bundle of -f and -k if there is one, and else those of the settings.
 // With errNoManifests it still returns a usable spec, which has no bundles.
 func (b *specBuilder) build(settings config.Settings) (reconcile.Spec, error) {
-	spec := reconcile.Spec{Leavers: b.flags.selectsMembers(), Waves: settings.Waves}
+	spec := reconcile.Spec{Leavers: b.flags.selectsMembers(), Waves: settings.Waves, Complete: !b.flags.hasManifests()}
 	if b.flags.hasManifests() {
 		bundle, err := b.bundleOfFlags()
 		if err != nil {
@@ -68,10 +68,11 @@ func (b *specBuilder) bundleOfFlags() (reconcile.Bundle, error) {
 		return reconcile.Bundle{}, err
 	}
 	bundle := reconcile.Bundle{
-		Name:           b.flags.name,
-		Manifests:      source,
-		Namespace:      b.flags.namespace,
-		StateNamespace: b.flags.stateNamespace,
+		Name:            b.flags.name,
+		Manifests:       source,
+		Namespace:       b.flags.namespace,
+		StateNamespace:  b.flags.stateNamespace,
+		CreateNamespace: b.flags.createNamespace,
 	}
 	return bundle, bundle.Validate()
 }
@@ -98,7 +99,7 @@ func (b *specBuilder) checkBundleNames(settings config.Settings) error {
 
 // readSource checks that the paths exist, so that a typing mistake is reported before any member is contacted.
 func (b *specBuilder) readSource() (manifest.Source, error) {
-	source := manifest.Source{Kustomizations: b.flags.kustomizations}
+	source := manifest.Source{Kustomizations: b.flags.kustomizations, SOPS: b.flags.sops, Substitute: b.flags.substitute}
 	for _, path := range b.flags.files {
 		if path == stdinPath {
 			continue

@@ -2,10 +2,8 @@
 package config
 
 import (
-	"cmp"
 	"errors"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -17,10 +15,10 @@ import (
 	"fleetdeck/discovery"
 	"fleetdeck/fleet"
 	"fleetdeck/internal/base/textfile"
+	"fleetdeck/internal/base/variables"
 	"fleetdeck/internal/base/yamldoc"
 	"fleetdeck/internal/k8s/predicate"
 	"fleetdeck/reconcile"
-	"fleetdeck/reconcile/manifest"
 )
 
 // Settings is one fleetdeck.yaml.
@@ -56,6 +54,10 @@ func Load(path string) (Settings, error) {
 	}
 	for _, section := range file.Clusters {
 		l.addRule(section)
+	}
+	if defaults := l.vars(file.At.Child("vars"), file.Vars); defaults != nil {
+		// It comes last, so that warnings count the other rules as the file does.
+		l.settings.Rules = append(l.settings.Rules, fleet.Rule{DefaultVars: defaults})
 	}
 	for _, section := range file.Waves {
 		l.addWave(section)
@@ -101,6 +103,7 @@ func (l *loader) addRule(section clusterSection) {
 		}
 	}
 	rule := fleet.Rule{Select: l.selector(section.selection), Labels: section.Labels, Protected: section.Protected}
+	rule.Vars = l.vars(section.At.Child("vars"), section.Vars)
 	l.settings.Rules = append(l.settings.Rules, rule)
 }
 
@@ -172,35 +175,7 @@ func (l *loader) checkExpression(section position, key, source string) {
 }
 
 func (l *loader) addBundle(section bundleSection) {
-	bundle := reconcile.Bundle{
-		Name:           section.Name,
-		Namespace:      section.Namespace,
-		Target:         l.selector(section.selection),
-		Manifests:      manifest.Source{Paths: l.paths(section.At, section.Path)},
-		StateNamespace: section.StateNamespace,
-		PruneSelector:  section.PruneSelector,
-		MaxDeletes:     section.MaxDeletes,
-		Owner:          (*reconcile.Owner)(section.Owner),
-	}
-	for _, rule := range section.Ignore {
-		ignore := reconcile.Ignore{Kind: rule.Kind, Namespace: rule.Namespace, Name: rule.Name, Paths: rule.Paths}
-		bundle.Ignore = append(bundle.Ignore, ignore)
-	}
-	for _, override := range section.Overrides {
-		bundle.Overrides = append(bundle.Overrides, reconcile.Override{
-			Target:  l.selector(override.selection),
-			Patches: l.paths(override.At, override.Patches),
-			Values:  l.paths(override.At, override.Values),
-		})
-	}
-	hasPath := len(section.Path) > 0
-	hasChart := section.Helm != nil
-	if hasChart {
-		bundle.Manifests.Chart = l.chart(*section.Helm, section.Name)
-	}
-	if hasPath == hasChart {
-		l.failf(section.At, "bundle %s needs either path or helm", section.Name)
-	}
+	bundle := (&bundleLoader{loader: l, places: map[string]string{}}).load(section)
 	nameIsTaken := slices.ContainsFunc(l.settings.Bundles, func(other reconcile.Bundle) bool { return other.Name == bundle.Name })
 	if section.Name == "" || nameIsTaken {
 		l.failf(section.At, "each bundle needs a name of its own; %q is none", section.Name)
@@ -209,23 +184,21 @@ func (l *loader) addBundle(section bundleSection) {
 	l.settings.Bundles = append(l.settings.Bundles, bundle)
 }
 
-// chart returns a bundle's chart. Without a repo, its name counts as a local path if it looks like one, or if that path exists.
-func (l *loader) chart(section helmSection, bundleName string) *manifest.Chart {
-	chart := &manifest.Chart{
-		Repository: section.Repo,
-		Version:    section.Version,
-		Release:    cmp.Or(section.Release, bundleName),
-		Values:     l.paths(section.At, section.Values),
+// vars checks the names of a vars section.
+func (l *loader) vars(at yamldoc.Document, written map[string]scalar) map[string]fleet.Variable {
+	if len(written) == 0 {
+		return nil
 	}
-	path := l.path(section.At, section.Chart)
-	_, err := os.Stat(path)
-	isPath := err == nil || strings.HasPrefix(section.Chart, ".") || filepath.IsAbs(section.Chart)
-	if section.Repo == "" && isPath {
-		chart.Path = path
-	} else {
-		chart.Name = section.Chart
+	vars := make(map[string]fleet.Variable, len(written))
+	for _, name := range slices.Sorted(maps.Keys(written)) {
+		if name == fleet.NameVariable {
+			l.failf(at.Child(name), "${%s} is always the cluster's name; give the variable another", name)
+		} else if !variables.IsName(name) {
+			l.failf(at.Child(name), "%q cannot be written as ${name}: use letters, digits, -, _, . and /", name)
+		}
+		vars[name] = fleet.Variable(written[name])
 	}
-	return chart
+	return vars
 }
 
 // selector parses match and selector. It refuses one that is given but empty,
@@ -241,26 +214,6 @@ func (l *loader) selector(s selection) fleet.Selector {
 	selector, err := fleet.NewSelector(s.Match, s.Selector)
 	l.check(s.At.Child("selector"), err)
 	return selector
-}
-
-func (l *loader) paths(at yamldoc.Document, written []string) []string {
-	var resolved []string
-	for _, path := range written {
-		resolved = append(resolved, l.path(at, path))
-	}
-	return resolved
-}
-
-// path resolves a path of the file, which may have either kind of slash on any system.
-func (l *loader) path(at yamldoc.Document, written string) string {
-	if written == "" {
-		l.failf(at, "a path is empty")
-	}
-	path := filepath.FromSlash(strings.ReplaceAll(written, `\`, "/"))
-	if filepath.IsAbs(path) {
-		return path
-	}
-	return filepath.Join(l.folder, path)
 }
 
 // errorsAt returns each line of an error as an error at a place in the file. It returns none for nil.

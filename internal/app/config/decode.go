@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"fleetdeck/internal/base/variables"
 	"fleetdeck/internal/base/yamldoc"
 )
 
@@ -24,6 +25,15 @@ func (p position) hasKey(key string) bool {
 
 // stringOrList is a list that may also be written as one string.
 type stringOrList []string
+
+// valuesList is a list that may also be written as one item, and an item as its path alone.
+type valuesList []valuesSection
+
+// scalar is a text, a number or a boolean that keeps its type.
+type scalar variables.Value
+
+// tree is a mapping with any content.
+type tree map[string]any
 
 // decodeFile fills a struct from a file, and reports every key and value that does not fit.
 // A field's "key" tag names it in the file, and ends in ",required" if it must be there.
@@ -73,6 +83,11 @@ func (v value) decode(into reflect.Value) []error {
 		return nil
 	case into.Type() == reflect.TypeFor[time.Duration]():
 		return v.decodeDuration(into)
+	case into.Type() == reflect.TypeFor[scalar]():
+		return v.decodeScalar(into)
+	case into.Type() == reflect.TypeFor[valuesSection]() && v.Text() != "":
+		into.Set(reflect.ValueOf(valuesSection{position: position{At: v.Document}, Path: v.Text()}))
+		return nil
 	case kind == reflect.Bool:
 		return v.decodeBool(into)
 	case kind == reflect.Int:
@@ -85,6 +100,10 @@ func (v value) decode(into reflect.Value) []error {
 	mapping, isMapping := v.Value.(map[string]any)
 	if !isMapping {
 		return v.mustBe("a mapping")
+	}
+	if into.Type() == reflect.TypeFor[tree]() {
+		into.Set(reflect.ValueOf(tree(mapping)))
+		return nil
 	}
 	keys := slices.Sorted(maps.Keys(mapping))
 	if kind == reflect.Map {
@@ -99,6 +118,15 @@ func (v value) decodeDuration(into reflect.Value) []error {
 		return v.mustBe("a duration such as 30s or 5m")
 	}
 	into.SetInt(int64(duration))
+	return nil
+}
+
+func (v value) decodeScalar(into reflect.Value) []error {
+	decoded, isScalar := variables.ValueOf(v.Document)
+	if !isScalar {
+		return v.mustBe("one text, number or boolean")
+	}
+	into.Set(reflect.ValueOf(scalar(decoded)))
 	return nil
 }
 
@@ -135,7 +163,7 @@ func (v value) decodeList(into reflect.Value) []error {
 	switch {
 	case v.isList():
 		items = v.Items()
-	case into.Type() == reflect.TypeFor[stringOrList]():
+	case into.Type() == reflect.TypeFor[stringOrList](), into.Type() == reflect.TypeFor[valuesList]():
 		items = []yamldoc.Document{v.Document}
 	default:
 		return v.mustBe("a list")

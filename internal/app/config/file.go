@@ -6,7 +6,10 @@ import "time"
 // its description in docs/fleetdeck.schema.json, so it is written for users.
 
 type settingsFile struct {
-	// Labels for clusters. Entries apply in order.
+	position
+	// Variables for every cluster. They win over its labels, and an entry of clusters wins over them.
+	Vars map[string]scalar `key:"vars"`
+	// Labels and variables for clusters. Entries apply in order.
 	Clusters []clusterSection `key:"clusters"`
 	// Clusters whose Secrets hold the kubeconfigs of further clusters.
 	Hubs []hubSection `key:"hubs"`
@@ -33,6 +36,8 @@ type clusterSection struct {
 	selection
 	// Labels that the chosen clusters get.
 	Labels map[string]string `key:"labels"`
+	// Variables that they get. They win over labels.
+	Vars map[string]scalar `key:"vars"`
 	// Writing to them needs a typed word, or --allow-protected.
 	Protected bool `key:"protected"`
 }
@@ -41,14 +46,28 @@ type bundleSection struct {
 	selection
 	// Names the bundle's inventory. Renaming a bundle makes it another one.
 	Name string `key:"name,required"`
-	// A file or folder of manifests, or several, relative to this file.
+	// A file or folder of manifests, or several, relative to this file. If any has a variable, the first that exists.
 	Path stringOrList `key:"path"`
+	// A cluster for which no path exists does not get the bundle. The default is an error.
+	Optional bool `key:"optional"`
+	// Globs of files and folders to pass over, relative to the path. ** stands for any number of folders.
+	Exclude stringOrList `key:"exclude"`
+	// Also replace variables in manifests, patches and values files.
+	Substitute bool `key:"substitute"`
+	// Decrypt what SOPS has encrypted, with the sops on PATH.
+	SOPS bool `key:"sops"`
+	// What kustomizations may do beyond kubectl's defaults.
+	Kustomize *kustomizeSection `key:"kustomize"`
+	// Bundles that are applied and healthy on a cluster before this one is written, and deleted after it.
+	DependsOn stringOrList `key:"dependsOn"`
 	// A chart, in place of a path.
 	Helm *helmSection `key:"helm"`
 	// Changes for some clusters. All that match apply, in order.
 	Overrides []overrideSection `key:"overrides"`
 	// For objects that name none. The default is default.
 	Namespace string `key:"namespace"`
+	// Create that namespace where it is missing. It is never pruned.
+	CreateNamespace bool `key:"createNamespace"`
 	// Where the inventory, revisions and lock live. The default is default.
 	StateNamespace string `key:"stateNamespace"`
 	// Also offer to delete objects with these labels, though fleetdeck never applied them.
@@ -59,6 +78,14 @@ type bundleSection struct {
 	Owner *ownerSection `key:"owner"`
 	// Fields to leave as they are once an object exists.
 	Ignore []ignoreSection `key:"ignore"`
+}
+
+type kustomizeSection struct {
+	position
+	// A folder, relative to this file, anywhere below which a kustomization may read files.
+	Root string `key:"root"`
+	// Inflate helmCharts, with the helm on PATH.
+	Helm bool `key:"helm"`
 }
 
 type ownerSection struct {
@@ -140,7 +167,17 @@ type helmSection struct {
 	// The release name that templates see. The default is the bundle's name.
 	Release string `key:"release"`
 	// Values files. Later ones win.
-	Values stringOrList `key:"values"`
+	Values valuesList `key:"values"`
+	// Values that win over those of the files.
+	Set tree `key:"set"`
+}
+
+type valuesSection struct {
+	position
+	// A values file, relative to this file.
+	Path string `key:"path,required"`
+	// Pass it over where it is missing.
+	Optional bool `key:"optional"`
 }
 
 type overrideSection struct {
@@ -148,7 +185,15 @@ type overrideSection struct {
 	// Files of strategic-merge or JSON patches.
 	Patches stringOrList `key:"patches"`
 	// Further values files, for a chart.
-	Values stringOrList `key:"values"`
+	Values valuesList `key:"values"`
+	// In place of the bundle's path, or of its local chart.
+	Path stringOrList `key:"path"`
+	// In place of the version of the bundle's chart.
+	Version string `key:"version"`
+	// Values for a chart, merged over the bundle's set.
+	Set tree `key:"set"`
+	// Variables for this bundle, which win over the cluster's.
+	Vars map[string]scalar `key:"vars"`
 }
 
 type waveSection struct {

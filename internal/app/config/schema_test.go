@@ -57,6 +57,13 @@ func schemaOf(t reflect.Type, comments map[string]string) map[string]any {
 		return map[string]any{"type": "string", "pattern": `^([0-9.]+(ms|s|m|h))+$`}
 	case t == reflect.TypeFor[stringOrList]():
 		return map[string]any{"anyOf": []any{text, map[string]any{"type": "array", "items": text}}}
+	case t == reflect.TypeFor[valuesList]():
+		item := map[string]any{"anyOf": []any{text, schemaOf(t.Elem(), comments)}}
+		return map[string]any{"anyOf": []any{item, map[string]any{"type": "array", "items": item}}}
+	case t == reflect.TypeFor[scalar]():
+		return text
+	case t == reflect.TypeFor[tree]():
+		return map[string]any{"type": []string{"object", "null"}}
 	case t.Kind() == reflect.Pointer:
 		return schemaOf(t.Elem(), comments)
 	case t.Kind() == reflect.Bool:

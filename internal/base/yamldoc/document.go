@@ -68,6 +68,9 @@ func (d Document) Text() string {
 // Line is where the document, or the part of it, starts.
 func (d Document) Line() int { return d.node.Line + d.linesBefore }
 
+// Place gives "file:line".
+func (d Document) Place() string { return fmt.Sprintf("%s:%d", d.file, d.Line()) }
+
 // Errorf returns an *Error with the document's file and line.
 func (d Document) Errorf(format string, args ...any) error {
 	return &Error{File: d.file, Line: d.Line(), Message: fmt.Sprintf(format, args...)}

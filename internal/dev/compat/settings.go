@@ -87,13 +87,16 @@ func acceptedForms(t types.Type) []string {
 	if t.String() == "time.Duration" {
 		return []string{"duration"}
 	}
+	if t.String() == configPackage+".valuesSection" { // the decoder takes its path alone too
+		return []string{"string", "mapping"}
+	}
 	switch underlying := t.Underlying().(type) {
 	case *types.Pointer:
 		return acceptedForms(underlying.Elem())
 	case *types.Basic:
 		return []string{basicType(underlying)}
 	case *types.Slice:
-		if _, isNamed := t.(*types.Named); isNamed { // the decoder's one named slice also takes a single string
+		if _, isNamed := t.(*types.Named); isNamed { // the decoder's named slices also take a single string
 			return []string{"string", "list"}
 		}
 		return []string{"list"}

@@ -56,7 +56,7 @@ func InstallAll(ctx context.Context, progress io.Writer) error {
 			return err
 		}
 	}
-	for _, find := range []func(context.Context, io.Writer) (string, error){Kwok, Kubectl, Helm} {
+	for _, find := range []func(context.Context, io.Writer) (string, error){Kwok, Kubectl, Helm, SOPS, AgeKeygen} {
 		if _, err := find(ctx, progress); err != nil {
 			return err
 		}
@@ -136,6 +136,28 @@ func Helm(ctx context.Context, progress io.Writer) (string, error) {
 		return path, nil
 	}
 	return goInstall(ctx, progress, "compiled-helm", "helm", "helm.sh/helm/v3/cmd/helm@v3.19.0")
+}
+
+// SOPS finds sops for the tests.
+func SOPS(ctx context.Context, progress io.Writer) (string, error) {
+	if hasMicromamba() {
+		return fromConda(ctx, progress, "sops", "go-sops=3.13.1")
+	}
+	if path, err := exec.LookPath("sops"); err == nil {
+		return path, nil
+	}
+	return goInstall(ctx, progress, "compiled-sops", "sops", "github.com/getsops/sops/v3/cmd/sops@v3.13.1")
+}
+
+// AgeKeygen finds age-keygen, which makes the keys of the tests.
+func AgeKeygen(ctx context.Context, progress io.Writer) (string, error) {
+	if hasMicromamba() {
+		return fromConda(ctx, progress, "age-keygen", "age=1.3.1")
+	}
+	if path, err := exec.LookPath("age-keygen"); err == nil {
+		return path, nil
+	}
+	return goInstall(ctx, progress, "compiled-age", "age-keygen", "filippo.io/age/cmd/age-keygen@v1.3.1")
 }
 
 // Kubectl finds kubectl, which tests and benchmarks compare against.

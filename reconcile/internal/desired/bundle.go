@@ -36,6 +36,15 @@ type Bundle struct {
 	Owner      *Owner
 	Ignore     []Ignore
 	Overrides  []Override
+
+	// CreateNamespace creates the namespace of the objects where it is missing.
+	CreateNamespace bool
+	// Optional gives no objects, in place of an error, to a member for which no path exists.
+	Optional bool
+	// DependsOn names the bundles that come first on each member.
+	DependsOn []string
+	// Places has the file and line of each text of the settings that has a variable.
+	Places map[string]string
 }
 
 // Owner finds the one object on each member to which the bundle's objects get an owner reference.
@@ -52,11 +61,16 @@ type Ignore struct {
 	Paths                 []string
 }
 
-// Override adds patch files and values files on the members that it selects.
+// Override changes a bundle on the members that it selects. reconcile.Override describes its fields.
 type Override struct {
-	Members fleet.Selector
-	Patches []string
-	Values  []string
+	Target         fleet.Selector
+	Patches        []string
+	Values         []string
+	OptionalValues []string
+	Paths          []string
+	Version        string
+	Set            map[string]any
+	Vars           map[string]fleet.Variable
 }
 
 // ObjectNamespace is the namespace of the namespaced objects that name none.
@@ -149,7 +163,7 @@ func (b *Bundle) ignoredPaths(key object.Key) []string {
 func (b *Bundle) OverrideFor(aliases []*fleet.Member) Override {
 	var joined Override
 	for _, override := range b.Overrides {
-		if slices.ContainsFunc(aliases, override.Members.Matches) {
+		if slices.ContainsFunc(aliases, override.Target.Matches) {
 			joined.Patches = append(joined.Patches, override.Patches...)
 			joined.Values = append(joined.Values, override.Values...)
 		}

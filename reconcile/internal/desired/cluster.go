@@ -44,7 +44,7 @@ func (c Cluster) AwaitsAlias() bool {
 // equal reports whether other gives the same targets.
 func (c Cluster) equal(other Cluster) bool {
 	sameAlias := func(a, b *fleet.Member) bool {
-		return a.Name == b.Name && a.Protected == b.Protected && maps.Equal(a.Labels, b.Labels)
+		return a.Name == b.Name && a.Protected == b.Protected && maps.Equal(a.Labels, b.Labels) && maps.Equal(a.Vars, b.Vars)
 	}
 	sameAbsent := func(a, b fleet.AbsentAlias) bool { return a.Absence == b.Absence && sameAlias(a.Member, b.Member) }
 	return c.Member.Catalog == other.Member.Catalog && slices.EqualFunc(c.Aliases, other.Aliases, sameAlias) &&

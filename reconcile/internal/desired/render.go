@@ -26,6 +26,8 @@ type Render struct {
 	Placements map[string]*fleet.Selector
 	// Sensitive has the values of the Secrets among the items.
 	Sensitive *secret.Values
+	// Namespace is the bundle's with the member's variables, for the objects that name none.
+	Namespace string
 	Err       error
 
 	manifests *manifest.Bundle
@@ -42,6 +44,7 @@ func (r *Render) fill(bundle *Bundle, manifests *manifest.Bundle, base *Render) 
 		}
 	}
 	r.manifests = manifests
+	r.Namespace = bundle.ObjectNamespace()
 	r.Notices = slices.Clip(manifests.Notices)
 	r.Placements = map[string]*fleet.Selector{}
 	r.Sensitive = &secret.Values{}

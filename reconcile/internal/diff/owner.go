@@ -46,7 +46,7 @@ func ownerSearch(target *desired.Target) (search watch.Search, obstacle string) 
 	area := watch.Area{
 		Resource:  matching[0].Resource,
 		Kind:      settings.Kind,
-		Namespace: cmp.Or(settings.Namespace, target.Bundle.ObjectNamespace()),
+		Namespace: cmp.Or(settings.Namespace, target.Render.Namespace),
 	}
 	return watch.Search{Area: area, Selector: settings.Selector}, ""
 }

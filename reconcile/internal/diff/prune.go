@@ -62,7 +62,7 @@ func pruneSearches(target *desired.Target, objects []*desired.Object) []watch.Se
 	for kind := range kinds {
 		versions := target.Member.Catalog.Versions(kind)
 		if len(versions) > 0 && versions[0].Namespaced && versions[0].Can("list") {
-			area := watch.Area{Resource: versions[0].Resource, Kind: kind.Kind, Namespace: bundle.ObjectNamespace()}
+			area := watch.Area{Resource: versions[0].Resource, Kind: kind.Kind, Namespace: target.Render.Namespace}
 			searches = append(searches, watch.Search{Area: area, Selector: bundle.PruneSelector})
 		}
 	}

@@ -1,0 +1,11 @@
+package manifest
+
+// Cache keeps, for all the reads that share it, what is costly to get twice: decrypted files, remote bases and pulled charts.
+// Its zero value is ready, and its methods are safe from many goroutines.
+type Cache struct {
+	decrypted decryptedFiles
+	downloads downloads
+}
+
+// Close removes what has been downloaded.
+func (c *Cache) Close() { c.downloads.remove() }
