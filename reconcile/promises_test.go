@@ -18,6 +18,7 @@ import (
 	. "fleetdeck/internal/dev/testbed"
 	"fleetdeck/internal/k8s/fields"
 	"fleetdeck/internal/k8s/kube"
+	"fleetdeck/internal/k8s/secret"
 	"fleetdeck/reconcile"
 )
 
@@ -199,7 +200,7 @@ func observedDiff(kind string, before, after *unstructured.Unstructured) string 
 	from := fields.Content(lastApplied.Without(contentOf(before)))
 	to := fields.Content(lastApplied.Without(contentOf(after)))
 	for _, difference := range fields.Compare(from, to) {
-		change.Fields = append(change.Fields, reconcile.Field(difference.Show(kind == "Secret")))
+		change.Fields = append(change.Fields, reconcile.Field(difference.Show(secret.Cover{IsSecret: kind == "Secret"})))
 	}
 	return diffOf(&change)
 }

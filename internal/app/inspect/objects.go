@@ -151,9 +151,10 @@ func Compare(ctx context.Context, from, to *fleet.Member, ref Ref) ([]fields.Lin
 	if err != nil {
 		return nil, err
 	}
+	cover := secret.CoverOf(before.Object, after.Object)
 	var lines []fields.Line
 	for _, difference := range fields.Compare(fields.Content(before.Object), fields.Content(after.Object)) {
-		lines = append(lines, difference.Show(secret.Is(before.Object)).Lines()...)
+		lines = append(lines, difference.Show(cover).Lines()...)
 	}
 	return lines, nil
 }

@@ -16,13 +16,40 @@ type Difference struct {
 	From, To any
 }
 
-// Show encodes a difference for display, and masks its values if it lies in a Secret.
-func (d Difference) Show(inSecret bool) Shown {
-	if inSecret && secret.Covers(d.Path.Names()...) {
+// Show encodes a difference for display, and masks what the cover of its object hides.
+func (d Difference) Show(cover secret.Cover) Shown {
+	if cover.IsSecret && secret.Covers(d.Path.Names()...) {
 		d = d.masked()
+	} else if len(cover.Marks) > 0 {
+		d = d.maskedBy(cover.Marks)
 	}
 	return Shown{Path: d.Path.String(), From: encode(d.From), To: encode(d.To)}
 }
+
+// maskedBy also hides a marked value by which the path tells the items of a list apart.
+func (d Difference) maskedBy(marks secret.Marks) Difference {
+	path := slices.Clone(d.Path)
+	for i, step := range path {
+		if !step.InList {
+			marks = marks.UnderKey(step.Name)
+			continue
+		}
+		marks = marks.UnderItem(step.itemName())
+		path[i].Keys = slices.Clone(step.Keys)
+		for k, key := range step.Keys {
+			if marks.UnderKey(key.Name).HideAll() {
+				path[i].Keys[k].Value = secret.Hidden
+			}
+		}
+	}
+	masked := Difference{Path: path, From: marks.Mask(d.From), To: marks.Mask(d.To)}
+	if reflect.DeepEqual(masked.From, masked.To) {
+		masked.To = hiddenAndChanged
+	}
+	return masked
+}
+
+const hiddenAndChanged = "(hidden, changed)"
 
 func (d Difference) masked() Difference {
 	masked := Difference{Path: d.Path}
@@ -31,7 +58,7 @@ func (d Difference) masked() Difference {
 	}
 	switch {
 	case d.To != nil && d.From != nil:
-		masked.To = "(hidden, changed)"
+		masked.To = hiddenAndChanged
 	case d.To != nil:
 		masked.To = secret.Hidden
 	}

@@ -11,6 +11,7 @@ import (
 	"fleetdeck/internal/base/yamldoc"
 	. "fleetdeck/internal/dev/testbed"
 	"fleetdeck/internal/k8s/fields"
+	"fleetdeck/internal/k8s/secret"
 )
 
 func object(text string) map[string]any {
@@ -40,7 +41,7 @@ func TestDifferencesAreNamedByPath(t *testing.T) {
 	} {
 		var lines []string
 		for _, difference := range fields.Compare(object(c.before), object(c.after)) {
-			for _, line := range difference.Show(false).Lines() {
+			for _, line := range difference.Show(secret.Cover{}).Lines() {
 				lines = append(lines, line.String())
 			}
 		}

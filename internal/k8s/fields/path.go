@@ -101,6 +101,16 @@ func keyText(keys []Key) string {
 	return strings.Join(parts, ",")
 }
 
+// itemName is the name by which a step finds its item, or "".
+func (s Step) itemName() string {
+	for _, key := range s.Keys {
+		if key.Name == "name" {
+			return key.Value
+		}
+	}
+	return ""
+}
+
 // position finds the step's item in a list, or gives -1.
 func (s Step) position(list []any) int {
 	if len(s.Keys) == 0 {

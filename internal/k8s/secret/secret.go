@@ -1,5 +1,6 @@
 // Package secret keeps sensitive values out of what is shown and stored. Mask hides them
 // in an object, and Values takes them out of a message that another program has written.
+// They are the values of Secrets, and those that Decrypted has found and marked in any other object.
 package secret
 
 import (
@@ -76,13 +77,8 @@ func IsKey(key string, value any) bool {
 	return isName && value != nil
 }
 
-// Mask returns an object that is safe to show: the object itself, unless it is a Secret.
-func Mask(object map[string]any) map[string]any {
-	if !Is(object) {
-		return object
-	}
-	return maskBelow(object, nil)
-}
+// Mask returns an object that is safe to show: the object itself, unless it is a Secret or holds decrypted values.
+func Mask(object map[string]any) map[string]any { return CoverOf(object).Mask(object) }
 
 func maskBelow(node map[string]any, path []string) map[string]any {
 	masked := make(map[string]any, len(node))

@@ -64,6 +64,16 @@ func (v *Values) AddKey(key string, value any) {
 // AddSecret makes sensitive what Mask hides of a Secret, and its name and keys public.
 func (v *Values) AddSecret(object map[string]any) { v.addSecretFields(object, nil) }
 
+// AddObject makes sensitive all that Mask hides of an object.
+func (v *Values) AddObject(object map[string]any) {
+	if Is(object) {
+		v.AddSecret(object)
+	}
+	for _, scalar := range MarksOf(object).scalars("", object) {
+		v.AddTree(scalar)
+	}
+}
+
 func (v *Values) addSecretFields(node map[string]any, path []string) {
 	for key, value := range node {
 		here := append(slices.Clip(path), key)
@@ -117,8 +127,8 @@ func (v *Values) addPublicTree(tree any) {
 }
 
 // Scrub puts Hidden in place of each sensitive text in a message, whole or in part, as it is or encoded.
-// objects are those that the message is about. The values of the Secrets among them are sensitive too,
-// and all that the others hold is public, since a diff shows it. v may be nil.
+// objects are those that the message is about. What Mask hides of them is sensitive too,
+// and all else that those other than Secrets hold is public, since a diff shows it. v may be nil.
 func (v *Values) Scrub(message string, objects ...map[string]any) string {
 	own := &Values{}
 	for _, object := range objects {
@@ -129,12 +139,16 @@ func (v *Values) Scrub(message string, objects ...map[string]any) string {
 		}
 	}
 	passwords := findPasswordsOfAddresses(message)
-	if v.isEmpty() && own.isEmpty() {
+	marks := MarksOf(objects...)
+	if v.isEmpty() && own.isEmpty() && marks == nil {
 		return hideSpans(message, passwords)
 	}
 	for _, object := range objects {
+		for _, scalar := range marks.scalars("", object) { // one state may lack the marks of another
+			own.AddTree(scalar)
+		}
 		if !Is(object) {
-			own.addPublicTree(object)
+			own.addPublicTree(marks.Mask(object))
 		}
 	}
 	search := finder{own.indexed()}

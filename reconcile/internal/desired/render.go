@@ -59,9 +59,7 @@ func (r *Render) fill(bundle *Bundle, manifests *manifest.Bundle, base *Render) 
 		}
 		item := newItem(bundle, source, content)
 		item.sensitive = r.Sensitive
-		if secret.Is(source.Object) {
-			r.Sensitive.AddSecret(source.Object)
-		}
+		r.Sensitive.AddObject(source.Object)
 		if same := inBase[source.Unstructured]; same != nil {
 			item.namespaced = same.namespaced
 			item.clusterScoped = same.clusterScoped

@@ -135,7 +135,7 @@ func describeStored(wanted *desired.Object, differences []fields.Difference) str
 	}
 	var parts []string
 	for _, difference := range differences {
-		shown := difference.Show(secret.Is(wanted.Content))
+		shown := difference.Show(secret.CoverOf(wanted.Content))
 		parts = append(parts, fmt.Sprintf("%s is %s, not %s", shown.Path, text(shown.To), text(shown.From)))
 	}
 	return printable.FirstFew(parts, maxFieldsNamed)

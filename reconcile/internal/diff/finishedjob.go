@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"fleetdeck/internal/k8s/kube"
+	"fleetdeck/internal/k8s/secret"
 	"fleetdeck/reconcile/internal/desired"
 	"fleetdeck/reconcile/internal/object"
 	"fleetdeck/reconcile/internal/store"
@@ -15,8 +16,9 @@ import (
 // This file tells a Job that has cleaned up after itself from one that is still to be run.
 
 // JobDigest stands for a Job's manifest. Neither an ignored field nor a new life of its owner makes it another Job.
+// Nor does another decrypted value, which could be guessed from a digest.
 func JobDigest(wanted *desired.Object) string {
-	return object.DigestOf(withoutIgnored(wanted, withoutOwnerUIDs(wanted.Content))).Base64()
+	return object.DigestOf(withoutIgnored(wanted, withoutOwnerUIDs(secret.Mask(wanted.Content)))).Base64()
 }
 
 // hasRunAndGone reports whether a missing object is a Job that was run from this manifest, and need not be run again.

@@ -73,7 +73,7 @@ type Operation struct {
 	deletes *deletion
 	// parts are set in place of deletes on a replace that displaces other objects. Each has its share of Cascade.
 	parts []*Operation
-	// liveSecret is the live object, if that is a Secret.
+	// liveSecret is the live object, if that may have sensitive values.
 	liveSecret *unstructured.Unstructured
 	// uncacheable marks an operation that rests on more than its own object, and so is planned anew each time.
 	uncacheable bool
@@ -141,8 +141,12 @@ func (op *Operation) AwaitsCRDUpdate() bool {
 	return awaits && awaited.What == crdUpdate
 }
 
-// Masked returns an object as it may be shown: without status and bookkeeping, and without the values of a Secret.
-func Masked(content map[string]any) []byte { return kube.JSON(secret.Mask(fields.Content(content))) }
+// Masked returns an object as it may be shown: without status and bookkeeping, and without sensitive values.
+func Masked(content map[string]any) []byte { return maskedBy(secret.CoverOf(content), content) }
+
+func maskedBy(cover secret.Cover, content map[string]any) []byte {
+	return kube.JSON(cover.Mask(fields.Content(content)))
+}
 
 // ClaimsObject reports whether the object belongs to the bundle once the operation is done.
 func (op *Operation) ClaimsObject() bool {
@@ -203,10 +207,16 @@ func (op *Operation) noteDryRun(answer *unstructured.Unstructured, warnings []st
 // plannedAgainst guards the write with a live object.
 func (op *Operation) plannedAgainst(live *unstructured.Unstructured) {
 	op.Guard = write.GuardOf(op.Object, live)
-	op.Before = Masked(live.Object)
-	if secret.Is(live.Object) {
+	op.Before = maskedBy(op.coverWith(live), live.Object)
+	if secret.HasValues(live.Object) || secret.HasValues(op.Content) {
 		op.liveSecret = live
 	}
+}
+
+// coverWith hides in either state what the manifest or the live object marks. A value that is
+// about to be encrypted is then hidden already, and one that was encrypted is hidden still.
+func (op *Operation) coverWith(live *unstructured.Unstructured) secret.Cover {
+	return secret.CoverOf(op.Content, live.Object)
 }
 
 func (op *Operation) addReason(reason string) { op.Reason = printable.Join("; ", op.Reason, reason) }
@@ -219,7 +229,8 @@ func (op *Operation) require(consent object.Consent, reason string) {
 // describe fills in how live would become after, and guards the write with live.
 func (op *Operation) describe(live *unstructured.Unstructured, after map[string]any, differences []fields.Difference) {
 	op.plannedAgainst(live)
-	op.After = Masked(after)
+	cover := op.coverWith(live)
+	op.After = maskedBy(cover, after)
 	_, wasAnnotated := object.LastAppliedPath.Get(live.Object)
 	_, isAnnotated := object.LastAppliedPath.Get(after)
 	if wasAnnotated && !isAnnotated {
@@ -230,12 +241,12 @@ func (op *Operation) describe(live *unstructured.Unstructured, after map[string]
 	managers := fields.Managers(live.Object)
 	var unmasked []fields.Shown
 	for _, difference := range differences {
-		field := object.Field(difference.Show(secret.Is(live.Object)))
+		field := object.Field(difference.Show(cover))
 		if difference.From != nil {
 			field.Owner = otherManagersOf(managers, live.Object, difference.Path)
 		}
 		op.Fields = append(op.Fields, field)
-		unmasked = append(unmasked, difference.Show(false))
+		unmasked = append(unmasked, difference.Show(secret.Cover{}))
 	}
 	op.ShownDigest = object.DigestOf(unmasked)
 }

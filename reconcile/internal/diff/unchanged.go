@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"fleetdeck/internal/k8s/fields"
+	"fleetdeck/internal/k8s/secret"
 	"fleetdeck/reconcile/internal/desired"
 	"fleetdeck/reconcile/internal/object"
 	"fleetdeck/reconcile/internal/store"
@@ -67,7 +68,7 @@ func isBlank(value any) bool {
 // With a nil applied, the entry has no digests, and the next plan asks the server.
 func entryFor(wanted *desired.Object, applied map[string]any, live *unstructured.Unstructured) store.Entry {
 	entry := store.Entry{UID: live.GetUID(), Shared: otherTool(live)}
-	if applied != nil && wanted.GroupKind() != object.SecretKind {
+	if applied != nil && !secret.HasValues(applied) { // a value could be guessed from a digest
 		entry.Manifest = manifestDigest(wanted, applied)
 		entry.Fields = fieldsDigest(wanted, live)
 	}

@@ -1,0 +1,224 @@
+package secret
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+	"unicode/utf8"
+
+	"fleetdeck/internal/base/yamldoc"
+)
+
+// maxMarks is from how many marks on an object is hidden whole, so that its annotation stays small.
+const maxMarks = 500
+
+// entry is a scalar, as text, with the key that it stands under.
+type entry struct{ key, text string }
+
+// Decrypted has the values that were encrypted in some files, and finds where they land in objects. The zero value and
+// nil are empty. Add to it first; from the first search on it must not change, and is safe from many goroutines.
+type Decrypted struct {
+	texts map[string]bool
+	// common are booleans and small numbers. So many fields have the same that they are found only under their own key.
+	common map[entry]bool
+	// files are whole texts whose values are among the others.
+	files map[string]bool
+	// plain is what the same inputs have in the open.
+	plain map[entry]bool
+
+	needlesOnce sync.Once
+	// needles are the forms in which a value is looked for within a longer text, in lower case.
+	needles []string
+}
+
+// IsEmpty reports whether nothing has been decrypted.
+func (d *Decrypted) IsEmpty() bool { return d == nil || len(d.texts)+len(d.common) == 0 }
+
+func addTo[K comparable](set *map[K]bool, element K) {
+	if *set == nil {
+		*set = map[K]bool{}
+	}
+	(*set)[element] = true
+}
+
+func entryOf(key string, scalar any) entry { return entry{key: key, text: fmt.Sprint(scalar)} }
+
+// AddText adds one value.
+func (d *Decrypted) AddText(text string) {
+	if strings.TrimSpace(text) != "" {
+		addTo(&d.texts, text)
+	}
+}
+
+// AddFile adds the whole text of a file whose values are added too.
+func (d *Decrypted) AddFile(text string) { addTo(&d.files, text) }
+
+// AddDocument adds the scalars of a decrypted document that its encrypted form does not show.
+// What names an object is always shown, and so is left out.
+func (d *Decrypted) AddDocument(encrypted, decrypted any) {
+	shown := &Decrypted{}
+	shown.AddPlain(encrypted)
+	if object, isMapping := decrypted.(map[string]any); isMapping && object["kind"] != nil {
+		metadata, _ := object["metadata"].(map[string]any)
+		shown.AddPlain(map[string]any{"apiVersion": object["apiVersion"], "kind": object["kind"], "type": object["type"]})
+		shown.AddPlain(map[string]any{"name": metadata["name"], "namespace": metadata["namespace"]})
+	}
+	for key, scalar := range everything.scalars("", decrypted) {
+		if found := entryOf(key, scalar); shown.plain[found] {
+			addTo(&d.plain, found)
+		} else {
+			d.addScalar(key, scalar)
+		}
+	}
+}
+
+// AddMarked adds what the marks of an object hide, and the rest of it as plain.
+func (d *Decrypted) AddMarked(object map[string]any) {
+	for key, scalar := range MarksOf(object).scalars("", object) {
+		d.addScalar(key, scalar)
+	}
+	d.AddPlain(Mask(object))
+}
+
+// AddPlain adds a document that was never encrypted. A field that has the same key and value is not hidden.
+func (d *Decrypted) AddPlain(tree any) {
+	for key, scalar := range everything.scalars("", tree) {
+		addTo(&d.plain, entryOf(key, scalar))
+	}
+}
+
+func (d *Decrypted) addScalar(key string, scalar any) {
+	found := entryOf(key, scalar)
+	_, isText := scalar.(string)
+	_, isBoolean := scalar.(bool)
+	if isBoolean || !isText && len(found.text) < minWord {
+		addTo(&d.common, found)
+		return
+	}
+	d.AddText(found.text)
+	if number, isWhole := scalar.(int64); isWhole {
+		d.AddText(fmt.Sprint(float64(number))) // Helm reads every number as a float
+	}
+	// These two keys of a kustomization or a patch hold values within a text.
+	if _, value, isPair := strings.Cut(found.text, "="); isPair && key == "literals" {
+		d.AddText(value)
+	}
+	if key == "patch" {
+		for document := range yamldoc.Parse("", []byte(found.text)) {
+			d.AddDocument(nil, document.Value)
+		}
+	}
+}
+
+// AddTo makes each value sensitive in messages.
+func (d *Decrypted) AddTo(values *Values) {
+	if d == nil {
+		return
+	}
+	for text := range d.texts {
+		values.Add(text)
+	}
+}
+
+// HasReference reports whether a text is, or holds, a decrypted value that reads as a variable.
+func (d *Decrypted) HasReference(text string) bool {
+	if d.IsEmpty() {
+		return false
+	}
+	for value := range d.texts {
+		if strings.Contains(value, "${") && strings.Contains(text, strings.TrimSpace(value)) {
+			return true
+		}
+	}
+	return false
+}
+
+// Mark returns an object with MarksAnnotation for each field that holds a decrypted value,
+// or the object itself if there is none. Marks that it has already stay.
+func (d *Decrypted) Mark(object map[string]any) map[string]any {
+	if d.IsEmpty() {
+		return object
+	}
+	search := markSearch{decrypted: d, isSecret: Is(object)}
+	search.visit(object, nil, nil)
+	if len(search.found) == 0 {
+		return object
+	}
+	if len(search.found) > maxMarks {
+		search.widen()
+	}
+	annotations := maps.Clone(annotationsOf(object))
+	if annotations == nil {
+		annotations = map[string]any{}
+	}
+	annotations[MarksAnnotation] = slices.Concat(MarksOf(object), search.found).String()
+	metadata, _ := object["metadata"].(map[string]any)
+	metadata = maps.Clone(metadata)
+	metadata["annotations"] = annotations
+	marked := maps.Clone(object)
+	marked["metadata"] = metadata
+	return marked
+}
+
+// isIn reports whether a scalar is a decrypted value, or holds one.
+func (d *Decrypted) isIn(key string, scalar any) bool {
+	found := entryOf(key, scalar)
+	if d.plain[found] {
+		return false
+	}
+	if d.texts[found.text] || d.files[found.text] || d.common[found] {
+		return true
+	}
+	d.needlesOnce.Do(d.makeNeedles)
+	for _, text := range withDecoded([]string{found.text}) {
+		lowered := strings.ToLower(text)
+		if d.texts[text] || slices.ContainsFunc(d.needles, func(needle string) bool { return strings.Contains(lowered, needle) }) {
+			return true
+		}
+	}
+	return false
+}
+
+// makeNeedles leaves out a value that is in the open too, such as a user that is named after its namespace.
+func (d *Decrypted) makeNeedles() {
+	isPlain := map[string]bool{}
+	for found := range d.plain {
+		isPlain[found.text] = true
+	}
+	for _, text := range withDecoded(slices.Collect(maps.Keys(d.texts))) {
+		if trimmed := strings.TrimSpace(text); len(trimmed) >= minWord && !isPlain[text] && utf8.ValidString(text) {
+			d.needles = append(d.needles, formsOf(text)...)
+		}
+	}
+	for i, needle := range d.needles {
+		d.needles[i] = strings.ToLower(needle)
+	}
+	slices.Sort(d.needles)
+	d.needles = slices.Compact(d.needles)
+}
+
+// formsOf returns a value as templates commonly write it into a longer text: indented, quoted, escaped or in base64.
+func formsOf(value string) []string {
+	trimmed := strings.TrimSpace(value)
+	asJSON, _ := json.Marshal(trimmed) // any string will do
+	quoted := fmt.Sprintf("%q", trimmed)
+	forms := []string{
+		trimmed,
+		string(asJSON[1 : len(asJSON)-1]),
+		quoted[1 : len(quoted)-1],
+		strings.ReplaceAll(trimmed, "'", "''"),
+		url.QueryEscape(trimmed),
+		base64.RawStdEncoding.EncodeToString([]byte(value)),
+	}
+	for line := range strings.Lines(trimmed) {
+		if line = strings.TrimSpace(line); len(line) >= minPart {
+			forms = append(forms, line)
+		}
+	}
+	return forms
+}
