@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -17,6 +18,35 @@ type Object struct {
 	File string
 	// Line is 0 for an object that a tool made.
 	Line int
+
+	template *objectTemplate
+}
+
+// Variables names those that a manifest of a Source with Substitute refers to.
+// While it has any, it is unchecked and of no use but for Substitute.
+func (o Object) Variables() []string {
+	if o.template == nil {
+		return nil
+	}
+	return o.template.Names()
+}
+
+// Substitute returns the manifest with the values of its variables, checked as a file is.
+// The result shares all that has no variable with o.
+func (o Object) Substitute(given map[string]Variable) (Object, error) {
+	if o.template == nil {
+		return o, nil
+	}
+	document, faults := o.template.from.fill(o.template.document, o.template.Template, valuesOf(given))
+	if len(faults) > 0 {
+		return Object{}, errors.Join(faults...)
+	}
+	filled := &reader{}
+	filled.addCheckedObject(o.template.from, document)
+	if err := filled.faults.Join(); err != nil {
+		return Object{}, err
+	}
+	return filled.objects[0], nil
 }
 
 // Place gives the file and line, for messages.
@@ -32,12 +62,15 @@ type Bundle struct {
 	Objects []Object
 	// Notices warn of the parts of a chart that will not work as it does under Helm.
 	Notices []string
+
+	// files are those of its source, which hold for its patches too.
+	files fileSettings
 }
 
 // Patch returns the bundle with the patches of some files applied in order. A patch
 // that matches nothing is an error. Objects that none touches are shared with b.
 func (b *Bundle) Patch(files []string, options Options) (*Bundle, error) {
-	p := &patcher{options: options.withDefaults()}
+	p := newPatcher(b.files, options)
 	objects := slices.Clone(b.Objects)
 	for _, next := range p.readPatches(files) {
 		p.requireMatch(next, objects)
@@ -47,12 +80,13 @@ func (b *Bundle) Patch(files []string, options Options) (*Bundle, error) {
 	if err := p.faults.Join(); err != nil {
 		return nil, err
 	}
-	return &Bundle{Objects: objects, Notices: b.Notices}, nil
+	return &Bundle{Objects: objects, Notices: b.Notices, files: b.files}, nil
 }
 
 // CheckPatches reports the patches that cannot be read or, unless b is nil, match nothing in it.
+// It neither decrypts nor substitutes.
 func (b *Bundle) CheckPatches(files []string, options Options) error {
-	p := &patcher{options: options.withDefaults()}
+	p := newPatcher(fileSettings{}, options)
 	for _, next := range p.readPatches(files) {
 		if b != nil {
 			p.requireMatch(next, b.Objects)

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bmatcuk/doublestar/v4"
+
 	"fleetdeck/internal/base/realpath"
 	"fleetdeck/internal/base/textfile"
 	"fleetdeck/internal/base/yamldoc"
@@ -15,7 +17,10 @@ import (
 
 // walker goes through files and folders, and lists in order what there is to parse or build.
 type walker struct {
-	onRead  func(string)
+	onRead func(string)
+	// exclude has globs that are relative to top, the path that is being walked.
+	exclude []string
+	top     string
 	visited map[string]bool // by real path
 	inputs  []input
 	// minObjects is a lower bound on the number of objects in the files so far.
@@ -92,10 +97,24 @@ func (w *walker) visitFolder(ctx context.Context, folder string, parents []strin
 			resolved = realpath.Of(path)
 			wanted = wanted || mayLeadToFolder(path)
 		}
-		if wanted {
+		if wanted && !w.isExcluded(path) {
 			w.visit(ctx, path, resolved, parents)
 		}
 	}
+}
+
+func (w *walker) isExcluded(path string) bool {
+	if len(w.exclude) == 0 {
+		return false
+	}
+	relative, _ := filepath.Rel(w.top, path) // the path has been joined to top
+	return slices.ContainsFunc(w.exclude, func(glob string) bool {
+		glob = strings.TrimSuffix(glob, "/")
+		if !strings.Contains(glob, "/") {
+			glob = "**/" + glob
+		}
+		return doublestar.MatchUnvalidated(strings.TrimPrefix(glob, "./"), filepath.ToSlash(relative))
+	})
 }
 
 // mayLeadToFolder is also true for a broken link without an extension. It may have

@@ -56,10 +56,10 @@ var helmSlots = make(chan struct{}, maxConcurrentHelm)
 type chartRenderer struct {
 	chart   *Chart
 	options Options
+	files   fileSettings
 	faults  *faultlist.List // the whole bundle's
 	notices []string
-	// values are those of the values files.
-	values []yamldoc.Document
+	values  chartValues
 }
 
 // render returns the objects to apply. It only checks the inputs if the bundle has a fault, or there is no KubeVersion.
@@ -88,15 +88,8 @@ func (c *chartRenderer) checkInputs() {
 	if c.chart.Path != "" {
 		c.faults.Add(reportChartFiles(c.chart.Path, c.options.OnRead))
 	}
-	var budget yamldoc.Budget
-	for _, path := range c.chart.Values {
-		for document := range documentsOf(path, c.options.OnRead, &budget, c.faults) {
-			c.values = append(c.values, document)
-			if content, _ := document.Value.(map[string]any); isEncrypted(content) {
-				c.faults.Add(document.Errorf(sopsMessage))
-			}
-		}
-	}
+	files := &sideFiles{fileSettings: c.files, onRead: c.options.OnRead, faults: c.faults}
+	c.values = readChartValues(c.chart, files, c.options)
 }
 
 // reportChartFiles calls onRead for each file and folder of a local chart, since helm does not say what it reads.
@@ -159,7 +152,7 @@ func (c *chartRenderer) template(ctx context.Context) []Object {
 	case <-ctx.Done():
 		return nil
 	}
-	output, err := runHelm(ctx, c.templateArguments(), nil)
+	output, err := runHelm(ctx, c.templateArguments(), c.values.asStdin())
 	if err != nil {
 		c.faults.Add(faultlist.Transient(c.explainFailure(ctx, err))) // helm does not tell a broken chart from an outage
 		return nil
@@ -171,9 +164,10 @@ func (c *chartRenderer) template(ctx context.Context) []Object {
 			break
 		}
 		name, text, _ := bytes.Cut(part, []byte("\n"))
-		rendered.readText(origin{file: string(name) + " (rendered)", hasLines: true}, append(slices.Clip(text), '\n'))
+		from := origin{file: string(name) + " (rendered)", hasLines: true, decrypted: c.values.decrypted}
+		rendered.readText(from, append(slices.Clip(text), '\n'))
 	}
-	sensitive := sync.OnceValue(func() *secret.Values { return sensitiveValuesOf(c.chart, c.values) })
+	sensitive := sync.OnceValue(func() *secret.Values { return sensitiveValuesOf(c.chart, c.values.trees) })
 	c.faults.AddList(&rendered.faults, func(err error) error {
 		if fault, hasPlace := errors.AsType[*yamldoc.Error](err); hasPlace { // a value may have become a key
 			fault.Message = sensitive().Scrub(fault.Message)
@@ -188,7 +182,7 @@ func (c *chartRenderer) explainFailure(ctx context.Context, err error) error {
 	if ctx.Err() != nil {
 		return fmt.Errorf("%s: helm: %w", c.chart, ctx.Err())
 	}
-	message := hideParserQuotes(sensitiveValuesOf(c.chart, c.values).Scrub(err.Error()))
+	message := hideParserQuotes(sensitiveValuesOf(c.chart, c.values.trees).Scrub(err.Error()))
 	return fmt.Errorf("%s: helm: %s", c.chart, message)
 }
 
@@ -200,9 +194,7 @@ func (c *chartRenderer) templateArguments() []string {
 	for versions := range slices.Chunk(c.options.APIVersions, apiVersionsPerFlag) {
 		args = append(args, "--api-versions="+asCSV(versions...))
 	}
-	for _, path := range c.chart.Values {
-		args = append(args, "--values="+asCSV(realpath.Of(path)))
-	}
+	args = append(args, c.values.asArguments()...)
 	if c.chart.Path != "" {
 		return append(args, "--", c.chart.Release, realpath.Of(c.chart.Path))
 	}

@@ -42,6 +42,8 @@ type Options struct {
 	APIVersions []string
 	// OnRead is called before each file or folder is read, or found missing.
 	OnRead func(path string)
+	// Variables are for the patches and values files of a Source with Substitute. Object.Substitute takes those of a manifest.
+	Variables map[string]Variable
 	// Cache may be nil, for a read that shares nothing with others.
 	Cache *Cache
 }
@@ -60,7 +62,10 @@ func Read(ctx context.Context, source Source, options Options) (*Bundle, error) 
 		options.Cache = &Cache{}
 		defer options.Cache.Close()
 	}
-	r := &reader{options: options.withDefaults(), source: source}
+	r := &reader{options: options.withDefaults(), source: source, files: fileSettings{substitutes: source.Substitute}}
+	if source.SOPS {
+		r.files.decrypter = decrypter{ctx: ctx, files: &options.Cache.decrypted}
+	}
 	r.readPaths(ctx, source.Paths)
 	for _, folder := range source.Kustomizations {
 		r.options.OnRead(folder)
@@ -76,5 +81,5 @@ func Read(ctx context.Context, source Source, options Options) (*Bundle, error) 
 	if err := r.faults.Join(ctx.Err()); err != nil {
 		return nil, err
 	}
-	return &Bundle{Objects: r.objects, Notices: r.notices}, nil
+	return &Bundle{Objects: r.objects, Notices: r.notices, files: r.files}, nil
 }

@@ -11,7 +11,7 @@ import (
 
 // normalize drops what `kubectl get -o yaml` leaves in a manifest, and gives a Secret the form in which a server stores it.
 func normalize(object *unstructured.Unstructured) {
-	unstructured.RemoveNestedField(object.Object, "metadata", "annotations", corev1.LastAppliedConfigAnnotation)
+	object.Object = fields.Named("metadata", "annotations", corev1.LastAppliedConfigAnnotation).Without(object.Object)
 	object.Object = fields.Content(fields.WithoutJobUID(object.Object))
 	dropNullTimestamps(object.Object)
 	if object.GetAPIVersion() == "v1" && object.GetKind() == "Secret" {

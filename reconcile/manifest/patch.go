@@ -22,6 +22,8 @@ import (
 // patch is one document of a patch file: part of an object to merge, or a target with JSON patch operations.
 type patch struct {
 	document yamldoc.Document
+	// decrypted is nil unless its file was encrypted.
+	decrypted *secret.Decrypted
 
 	// These choose the objects. Only kind is required.
 	group                 *string // nil for any; "" is the core group
@@ -42,13 +44,28 @@ const maxCopied = 8 << 20
 // The library takes its limit from a variable, and kustomize uses the same library.
 func init() { jsonpatch.AccumulatedCopySizeLimit = maxCopied }
 
-// parsePatch charges to budget the operations that are given as text.
-func parsePatch(document yamldoc.Document, budget *yamldoc.Budget) (*patch, error) {
+// withParsedOperations returns a document with a list in place of operations that are given as text, as a kustomization has them.
+func withParsedOperations(document yamldoc.Document, budget *yamldoc.Budget) (yamldoc.Document, error) {
+	content, _ := document.Value.(map[string]any)
+	text, isText := content["patch"].(string)
+	if !isText || content["target"] == nil || isEncrypted(content) {
+		return document, nil
+	}
+	for operations, fault := range budget.Parse("", []byte(text)) {
+		if fault != nil {
+			return document, document.Child("patch").Errorf("patch: %s", fault.Message)
+		}
+		document.Value = fields.Named("patch").With(content, operations.Value)
+	}
+	return document, nil
+}
+
+func parsePatch(document yamldoc.Document, decrypted *secret.Decrypted) (*patch, error) {
 	content, _ := document.Value.(map[string]any)
 	if isEncrypted(content) {
 		return nil, document.Errorf(sopsMessage)
 	}
-	p := &patch{document: document, labels: labels.Everything()}
+	p := &patch{document: document, decrypted: decrypted, labels: labels.Everything()}
 	target := document.Child("target")
 	isMerge := target.Value == nil
 	if isMerge {
@@ -70,7 +87,7 @@ func parsePatch(document yamldoc.Document, budget *yamldoc.Budget) (*patch, erro
 	if err := p.parseSelectors(target); err != nil {
 		return nil, err
 	}
-	return p, p.parseOperations(document.Child("patch"), budget)
+	return p, p.parseOperations(document.Child("patch"))
 }
 
 // parseTarget reads the kind and apiVersion from one part of the document, and the name and namespace from another.
@@ -107,17 +124,8 @@ func (p *patch) parseSelectors(target yamldoc.Document) error {
 	return nil
 }
 
-func (p *patch) parseOperations(part yamldoc.Document, budget *yamldoc.Budget) error {
-	list := part.Value
-	if text, isString := list.(string); isString { // as a kustomization has it
-		for document, fault := range budget.Parse("", []byte(text)) {
-			if fault != nil {
-				return part.Errorf("patch: %s", fault.Message)
-			}
-			list = document.Value
-		}
-	}
-	operations, err := jsonpatch.DecodePatch(kube.JSON(list))
+func (p *patch) parseOperations(part yamldoc.Document) error {
+	operations, err := jsonpatch.DecodePatch(kube.JSON(part.Value))
 	if err != nil || len(operations) == 0 {
 		return part.Errorf("patch must be a list of operations, each with op and path")
 	}
@@ -136,10 +144,11 @@ func (p *patch) matches(object Object, defaultNamespace string) bool {
 	return p.labels.Matches(labels.Set(object.GetLabels()))
 }
 
-// sensitiveValues returns all that may be secret in the patch, for when its object is a Secret.
+// sensitiveValues returns all that may be secret in the patch, for when it or its object has sensitive values.
 func (p *patch) sensitiveValues() *secret.Values {
 	classifier := &inputClassifier{values: &secret.Values{}}
 	classifier.add("", p.document.Value)
+	p.decrypted.AddTo(classifier.values)
 	return classifier.values
 }
 

@@ -16,8 +16,13 @@ import (
 type patcher struct {
 	options Options
 	faults  faultlist.List
-	// files holds all the patch files to one set of limits.
-	files yamldoc.Budget
+	files   sideFiles
+}
+
+func newPatcher(settings fileSettings, options Options) *patcher {
+	p := &patcher{options: options.withDefaults()}
+	p.files = sideFiles{fileSettings: settings, onRead: p.options.OnRead, faults: &p.faults}
+	return p
 }
 
 func (p *patcher) readPatches(files []string) []*patch {
@@ -35,8 +40,8 @@ func (p *patcher) readPatches(files []string) []*patch {
 
 func (p *patcher) readFile(path string) []*patch {
 	var patches []*patch
-	for document := range documentsOf(path, p.options.OnRead, &p.files, &p.faults) {
-		parsed, err := parsePatch(document, &p.files)
+	for document, from := range p.files.documentsOf(path) {
+		parsed, err := p.readDocument(document, from)
 		if err != nil {
 			p.faults.Add(err)
 			continue
@@ -44,6 +49,24 @@ func (p *patcher) readFile(path string) []*patch {
 		patches = append(patches, parsed)
 	}
 	return patches
+}
+
+// readDocument parses operations that are given as text before it substitutes, so that no value is read as YAML.
+func (p *patcher) readDocument(document yamldoc.Document, from origin) (*patch, error) {
+	document, err := withParsedOperations(document, &p.files.budget)
+	if err != nil {
+		return nil, err
+	}
+	content, isMapping := document.Value.(map[string]any)
+	target, _ := content["target"].(map[string]any)
+	if isMapping && from.substitutes && !isLeftAlone(content) && !isLeftAlone(target) {
+		var faults []error
+		document, faults = from.fill(document, from.template(content, textFieldsOf(content)), valuesOf(p.options.Variables))
+		if len(faults) > 0 {
+			return nil, errors.Join(faults...)
+		}
+	}
+	return parsePatch(document, from.decrypted)
 }
 
 func (p *patcher) requireMatch(next *patch, objects []Object) {
@@ -73,7 +96,7 @@ func (p *patcher) apply(next *patch, object Object, results *yamldoc.Budget) []O
 	text, err := next.applyTo(object.Unstructured)
 	if err != nil {
 		message := err.Error()
-		if secret.Is(object.Object) {
+		if secret.HasValues(object.Object) || next.decrypted != nil {
 			message = next.sensitiveValues().Scrub(message, object.Object)
 		}
 		p.faults.Add(next.document.Errorf("the patch does not fit %s %s: %s", object.GetKind(), object.GetName(), message))
@@ -91,6 +114,18 @@ func (p *patcher) apply(next *patch, object Object, results *yamldoc.Budget) []O
 	for i := range patched.objects {
 		patched.objects[i].File = object.File
 		patched.objects[i].Line = object.Line
+		patched.objects[i].Object = withMarks(patched.objects[i].Object, object.Object, next.decrypted)
 	}
 	return patched.objects
+}
+
+// withMarks marks the decrypted values in a patched object: those of the patch, which may
+// be nil, and those that the object had before, since a patch can move them or drop their marks.
+func withMarks(patched, before map[string]any, ofPatch *secret.Decrypted) map[string]any {
+	if secret.MarksOf(before) != nil {
+		earlier := &secret.Decrypted{}
+		earlier.AddMarked(before)
+		patched = earlier.Mark(patched)
+	}
+	return ofPatch.Mark(patched)
 }

@@ -4,14 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"iter"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"fleetdeck/internal/base/async"
 	"fleetdeck/internal/base/faultlist"
 	"fleetdeck/internal/base/realpath"
+	"fleetdeck/internal/base/sops"
 	"fleetdeck/internal/base/textfile"
 	"fleetdeck/internal/base/yamldoc"
 )
@@ -25,6 +26,7 @@ var errTooMany = errors.New("the bundle has more than the limit of 50,000 object
 type reader struct {
 	source  Source
 	options Options
+	files   fileSettings
 	objects []Object
 	notices []string
 	faults  faultlist.List
@@ -32,17 +34,11 @@ type reader struct {
 	budget, toolInputs yamldoc.Budget
 }
 
-// origin says where a text comes from.
-type origin struct {
-	file string
-	// hasLines is false for the output of a tool, whose line numbers would mean nothing to the user.
-	hasLines bool
-}
-
 // readPaths finds all files before it parses any, so that too many objects are refused without the cost of parsing them.
 func (r *reader) readPaths(ctx context.Context, paths []string) {
-	w := walker{onRead: r.options.OnRead, visited: map[string]bool{}}
+	w := walker{onRead: r.options.OnRead, exclude: r.source.Exclude, visited: map[string]bool{}}
 	for _, path := range paths {
+		w.top = path
 		w.visit(ctx, path, realpath.Of(path), nil)
 		if w.minObjects > maxObjects {
 			r.failTooMany(path)
@@ -52,6 +48,11 @@ func (r *reader) readPaths(ctx context.Context, paths []string) {
 			r.faults.AddFatal(w.overLimit)
 			return
 		}
+	}
+	if r.source.SOPS {
+		async.Each(w.inputs, sops.AtOnce, func(next input) {
+			_, _ = r.files.decrypter.decrypt(next.path, next.text) // the cache keeps the result for readFile
+		})
 	}
 	for i, next := range w.inputs {
 		w.inputs[i].text = nil // so that each text can be freed once it is parsed
@@ -63,7 +64,7 @@ func (r *reader) readPaths(ctx context.Context, paths []string) {
 		case next.isKustomization:
 			r.readKustomization(ctx, next.path)
 		default:
-			r.readText(origin{file: next.path, hasLines: true}, next.text)
+			r.readFile(next.path, next.text)
 		}
 	}
 }
@@ -72,12 +73,13 @@ func (r *reader) readKustomization(ctx context.Context, folder string) {
 	if r.faults.Stopped() {
 		return
 	}
+	inputs := &buildInputs{fileSettings: r.files}
 	built, finished := buildKustomization(ctx, kustomizeRequest{
 		folder:   folder,
 		settings: r.source.Kustomize,
 		options:  r.options,
 		inputs:   &r.toolInputs,
-		decrypt:  func(_ string, raw []byte) ([]byte, bool, error) { return raw, false, nil },
+		decrypt:  inputs.decrypt,
 	})
 	switch {
 	case !finished:
@@ -86,12 +88,12 @@ func (r *reader) readKustomization(ctx context.Context, folder string) {
 	case len(built.faults) > 0:
 		r.faults.Add(built.faults...)
 	default:
-		r.readText(origin{file: folder + " (kustomize)"}, built.text)
+		r.readText(inputs.originOfOutput(folder), built.text)
 	}
 }
 
 func (r *reader) readChart(ctx context.Context, chart *Chart) {
-	renderer := chartRenderer{chart: chart, options: r.options, faults: &r.faults}
+	renderer := chartRenderer{chart: chart, options: r.options, files: r.files, faults: &r.faults}
 	r.objects = append(r.objects, renderer.render(ctx)...)
 	r.notices = append(r.notices, renderer.notices...)
 }
@@ -107,7 +109,17 @@ func (r *reader) readEncoded(name string, raw []byte) {
 		r.faults.AddFatal(fault)
 		return
 	}
-	r.readText(origin{file: name, hasLines: true}, text)
+	r.readFile(name, text)
+}
+
+// readFile adds the objects of a file in UTF-8, which may be encrypted.
+func (r *reader) readFile(path string, text []byte) {
+	plain, err := r.files.decrypter.decryptText(path, text)
+	if err != nil {
+		r.faults.Add(err)
+		return
+	}
+	r.readText(originOf(path, plain, r.files.substitutes), plain.text)
 }
 
 // readText adds the objects of a text in UTF-8.
@@ -120,7 +132,7 @@ func (r *reader) readText(from origin, text []byte) {
 		r.faults.Add(err)
 		return
 	}
-	for document, fault := range r.budget.Parse(from.file, text) {
+	for document, fault := range from.parse(&r.budget, text) {
 		switch {
 		case r.faults.Stopped():
 			return
@@ -187,7 +199,27 @@ func listItemKind(object *unstructured.Unstructured) (kind string, isList bool) 
 	return kind, kind == "" || isTypedList
 }
 
+// addObject keeps an object with variables as a template.
 func (r *reader) addObject(from origin, document yamldoc.Document, content *unstructured.Unstructured) {
+	if !from.substitutes || isLeftAlone(content.Object) {
+		r.addCheckedObject(from, document)
+		return
+	}
+	template := from.template(content.Object, textFieldsOf(content.Object))
+	if len(template.Names()) > 0 {
+		dropNullTimestamps(content.Object) // the only change in place, which must not meet what members share
+		pending := &objectTemplate{Template: template, document: document, from: from}
+		r.keep(from, document, Object{Unstructured: content, template: pending})
+		return
+	}
+	unescaped, faults := from.fill(document, template, nil)
+	r.faults.Add(faults...)
+	r.addCheckedObject(from, unescaped)
+}
+
+// addCheckedObject takes a document that is a mapping.
+func (r *reader) addCheckedObject(from origin, document yamldoc.Document) {
+	content := &unstructured.Unstructured{Object: document.Value.(map[string]any)}
 	if err := refuseUnrendered(document, content); err != nil {
 		r.faults.Add(err)
 		return
@@ -198,32 +230,17 @@ func (r *reader) addObject(from origin, document yamldoc.Document, content *unst
 		return
 	}
 	normalize(content)
-	object := Object{Unstructured: content, File: from.file}
+	content.Object = from.decrypted.Mark(content.Object)
+	r.keep(from, document, Object{Unstructured: content})
+}
+
+func (r *reader) keep(from origin, document yamldoc.Document, object Object) {
+	object.File = from.file
 	if from.hasLines {
 		object.Line = document.Line()
 	}
 	r.objects = append(r.objects, object)
 	if len(r.objects) > maxObjects {
 		r.failTooMany(from.file)
-	}
-}
-
-// documentsOf yields the documents of a file that is no manifest, such as values or patches, and adds its errors to faults.
-func documentsOf(path string, onRead func(string), budget *yamldoc.Budget, faults *faultlist.List) iter.Seq[yamldoc.Document] {
-	return func(yield func(yamldoc.Document) bool) {
-		onRead(path)
-		if faults.Stopped() {
-			return
-		}
-		text, err := textfile.Read(path)
-		faults.Add(err)
-		for document, fault := range budget.Parse(path, text) {
-			if fault != nil {
-				addParseFault(faults, fault)
-			}
-			if faults.Stopped() || fault == nil && !yield(document) {
-				return
-			}
-		}
 	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"fleetdeck/internal/base/sops"
 	"fleetdeck/internal/base/yamldoc"
 	"fleetdeck/internal/k8s/secret"
 )
@@ -19,16 +20,14 @@ import (
 
 const (
 	sopsMessage = "this is encrypted with SOPS, and is never applied; " +
-		"decrypt it first, as in `sops -d FILE | fleetdeck plan -f -`"
-	templateMessage = "this is still a template, and is never applied; render it first, or for a chart use helm in fleetdeck.yaml"
+		"to have it decrypted, give the bundle sops: true, or pass --sops"
+	templateMessage = "this is still a template, and is never applied; render it first, or in fleetdeck.yaml " +
+		"use helm for a chart, and substitute for ${name}"
 )
-
-// sopsValuePrefix starts each value that SOPS has encrypted.
-const sopsValuePrefix = "ENC[AES256_GCM,"
 
 // isEncrypted reports whether a document is, or a Secret holds, a file that SOPS has encrypted.
 func isEncrypted(content map[string]any) bool {
-	if marks, _ := content["sops"].(map[string]any); marks["mac"] != nil || marks["version"] != nil {
+	if sops.HasMetadata(content) {
 		return true
 	}
 	if !secret.Is(content) {
@@ -40,7 +39,7 @@ func isEncrypted(content map[string]any) bool {
 		for _, value := range values {
 			text, _ := value.(string)
 			decoded, _ := base64.StdEncoding.DecodeString(text)
-			if strings.HasPrefix(text, sopsValuePrefix) || bytes.Contains(decoded, []byte(sopsValuePrefix)) {
+			if strings.HasPrefix(text, sops.ValuePrefix) || bytes.Contains(decoded, []byte(sops.ValuePrefix)) {
 				return true
 			}
 		}

@@ -80,6 +80,8 @@ type Error struct {
 	// Text is the scalar that has the reference, and Steps lead to it from the top of a tree.
 	Text  string
 	Steps []string
+	// Reference is as it is written.
+	Reference string
 
 	message string
 }
@@ -138,7 +140,7 @@ func (s Set) replace(text string, whyNot func(value string) string) (string, *Er
 			why = fmt.Sprintf("${%s} is %q, which cannot stand here: %s", match[2], value.Text, unfit)
 		}
 		if why != "" {
-			fault = &Error{Text: text, message: why}
+			fault = &Error{Text: text, Reference: written, message: why}
 		}
 		return value.Text
 	})

@@ -3,6 +3,7 @@ package yamldoc
 import (
 	"fmt"
 	"strconv"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -70,6 +71,22 @@ func (d Document) Line() int { return d.node.Line + d.linesBefore }
 
 // Place gives "file:line".
 func (d Document) Place() string { return fmt.Sprintf("%s:%d", d.file, d.Line()) }
+
+// PlaceOf is Place for some text within a scalar. In a literal block, that is on a line of its own.
+func (d Document) PlaceOf(text string) string {
+	line := d.Line()
+	if before, _, isThere := strings.Cut(d.node.Value, text); isThere && d.node.Style&yaml.LiteralStyle != 0 {
+		line += 1 + strings.Count(before, "\n")
+	}
+	return fmt.Sprintf("%s:%d", d.file, line)
+}
+
+// AtLinesOf returns the document with the line numbers of another that has the same keys.
+func (d Document) AtLinesOf(other Document) Document {
+	other.Value = d.Value
+	other.file = d.file
+	return other
+}
 
 // Errorf returns an *Error with the document's file and line.
 func (d Document) Errorf(format string, args ...any) error {

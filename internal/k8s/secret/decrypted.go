@@ -77,6 +77,19 @@ func (d *Decrypted) AddDocument(encrypted, decrypted any) {
 	}
 }
 
+// AddAll adds what another set has.
+func (d *Decrypted) AddAll(other *Decrypted) {
+	for text := range other.texts {
+		addTo(&d.texts, text)
+	}
+	for found := range other.common {
+		addTo(&d.common, found)
+	}
+	for found := range other.plain {
+		addTo(&d.plain, found)
+	}
+}
+
 // AddMarked adds what the marks of an object hide, and the rest of it as plain.
 func (d *Decrypted) AddMarked(object map[string]any) {
 	for key, scalar := range MarksOf(object).scalars("", object) {

@@ -10,15 +10,15 @@ import (
 
 // sensitiveValuesOf returns all that may be secret in the inputs of a chart: the credentials in its
 // address, and each of its values. Nothing tells a password from other values until the chart has rendered.
-func sensitiveValuesOf(chart *Chart, values []yamldoc.Document) *secret.Values {
+func sensitiveValuesOf(chart *Chart, values []map[string]any) *secret.Values {
 	sensitive := &secret.Values{}
 	sensitive.AddAddress(chart.Repository)
 	sensitive.AddAddress(chart.Name)
 	for _, name := range append([]string{chart.Release, chart.Version}, chart.Values...) {
 		sensitive.AddPublic(name)
 	}
-	for _, document := range values {
-		sensitive.AddTree(document.Value)
+	for _, tree := range values {
+		sensitive.AddTree(tree)
 	}
 	if chart.Path != "" {
 		// A chart that cannot be listed has been refused before helm ran.

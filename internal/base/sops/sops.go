@@ -1,0 +1,145 @@
+// Package sops decrypts files with the user's sops, and so with any key service that it supports. Plain text stays in memory.
+package sops
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"strings"
+	"time"
+
+	"fleetdeck/internal/base/child"
+	"fleetdeck/internal/base/faultlist"
+	"fleetdeck/internal/base/yamldoc"
+)
+
+// ValuePrefix starts each value that SOPS has encrypted.
+const ValuePrefix = "ENC[AES256_GCM,"
+
+// Format is how an encrypted file is written, in the words of sops.
+type Format string
+
+// The formats. A Binary file is JSON that holds any other content as one value.
+const (
+	YAML   Format = "yaml"
+	JSON   Format = "json"
+	Dotenv Format = "dotenv"
+	INI    Format = "ini"
+	Binary Format = "binary"
+)
+
+var (
+	dotenvMetadata = regexp.MustCompile(`(?m)^sops_mac=ENC\[`)
+	iniMetadata    = regexp.MustCompile(`(?ms)^\[sops\]$.*^mac *= *ENC\[`)
+)
+
+// FormatOf returns "" for a text that SOPS has not encrypted.
+func FormatOf(path string, text []byte) Format {
+	switch {
+	case !bytes.Contains(text, []byte(ValuePrefix)):
+		return ""
+	case dotenvMetadata.Match(text):
+		return Dotenv
+	case iniMetadata.Match(text):
+		return INI
+	}
+	for document := range yamldoc.Parse(path, text) {
+		content, _ := document.Value.(map[string]any)
+		_, hasOneValue := content["data"].(string)
+		switch {
+		case !HasMetadata(content):
+		case !bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")):
+			return YAML
+		case hasOneValue && len(content) == 2 && filepath.Ext(path) != ".json":
+			return Binary
+		default:
+			return JSON
+		}
+	}
+	return ""
+}
+
+// HasMetadata reports whether a YAML or JSON document is one that SOPS has encrypted.
+func HasMetadata(document map[string]any) bool {
+	metadata, _ := document["sops"].(map[string]any)
+	return metadata["mac"] != nil || metadata["version"] != nil
+}
+
+const (
+	// AtOnce is how many files are decrypted at a time.
+	AtOnce  = 4
+	timeout = 2 * time.Minute
+	// The exit codes of sops that have an explanation here.
+	exitMACMismatch = 51
+	exitNoKey       = 128
+	// maxCause is how many characters of the message of sops are kept.
+	maxCause = 700
+)
+
+var slots = make(chan struct{}, AtOnce)
+
+// decrypt gives sops the text that was read, and not its path, so that a save in between cannot mix two contents.
+func decrypt(ctx context.Context, text []byte, format Format) ([]byte, error) {
+	select {
+	case slots <- struct{}{}:
+		defer func() { <-slots }()
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	types := []string{"--input-type=" + string(format), "--output-type=" + string(format)}
+	args := append(types, "--decrypt", "/dev/stdin") // every version takes this
+	if runtime.GOOS == "windows" {
+		args = append([]string{"decrypt"}, types...)
+	}
+	cmd := child.Command(ctx, "sops", args...)
+	cmd.Stdin = bytes.NewReader(text)
+	plain, err := cmd.Output()
+	if err != nil {
+		return nil, explain(errors.Join(ctx.Err(), err))
+	}
+	return plain, nil
+}
+
+// explain marks a fault as transient unless it lies in the file. A key, or the program, may come without a change to that.
+func explain(err error) error {
+	exit, hasExited := errors.AsType[*exec.ExitError](err)
+	switch {
+	case errors.Is(err, exec.ErrNotFound):
+		return faultlist.Transient(errors.New("it is encrypted, and needs sops, which is not on PATH; install SOPS"))
+	case errors.Is(err, context.DeadlineExceeded):
+		return faultlist.Transient(fmt.Errorf("sops did not finish within %s", timeout))
+	case !hasExited || errors.Is(err, context.Canceled):
+		return faultlist.Transient(fmt.Errorf("sops: %w", err))
+	case exit.ExitCode() == exitMACMismatch:
+		return errors.New("sops: its content does not match its MAC; it was edited or joined without sops")
+	case exit.ExitCode() == exitNoKey:
+		return faultlist.Transient(fmt.Errorf("sops has no key for it: %s", keysTried(string(exit.Stderr))))
+	}
+	cause := quotedText.ReplaceAllString(string(exit.Stderr), "(hidden)")
+	return faultlist.Transient(fmt.Errorf("sops: %s", oneLine(strings.TrimSpace(cause+" "+exit.String()))))
+}
+
+var (
+	// quotedText matches where sops or a parser of its may quote a value.
+	quotedText = regexp.MustCompile("(?s)\".*\"|`.*`|(invalid dotenv input line|delimiter not found): .*")
+	// keyReportFrame matches the parts of the report on keys that say nothing of them.
+	keyReportFrame = regexp.MustCompile(`(?ms)\A.*?^Group \d+: FAILED$|^Recovery failed because.*|^ *(- )?\| `)
+	privateKey     = regexp.MustCompile(`(?i)AGE-SECRET-KEY-\S+`)
+)
+
+// keysTried gives each key that the file names, with why it did not work.
+func keysTried(report string) string {
+	return oneLine(strings.ReplaceAll(keyReportFrame.ReplaceAllString(report, ""), ": FAILED", ":"))
+}
+
+func oneLine(message string) string {
+	message = strings.Join(strings.Fields(privateKey.ReplaceAllString(message, "(hidden)")), " ")
+	return fmt.Sprintf("%.*s", maxCause, message)
+}

@@ -1,0 +1,89 @@
+package manifest
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"slices"
+
+	"go.yaml.in/yaml/v3"
+
+	"fleetdeck/internal/base/realpath"
+	"fleetdeck/internal/base/yamldoc"
+	"fleetdeck/internal/k8s/fields"
+	"fleetdeck/internal/k8s/secret"
+)
+
+// chartValues are the values of one render of a chart.
+type chartValues struct {
+	// paths are those of the files that exist, and trees their documents, followed by the chart's Set.
+	paths []string
+	trees []map[string]any
+	// inMemory is true if helm cannot read the files as they are. It then gets them all, merged, on its standard input.
+	inMemory  bool
+	decrypted *secret.Decrypted
+}
+
+func readChartValues(chart *Chart, files *sideFiles, options Options) chartValues {
+	values := chartValues{decrypted: &secret.Decrypted{}}
+	values.decrypted.AddPlain([]any{chart.Release, options.Namespace})
+	for _, path := range chart.Values {
+		files.onRead(path)
+		if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) && slices.Contains(chart.OptionalValues, path) {
+			continue
+		}
+		values.paths = append(values.paths, path)
+		for document, from := range files.documentsOf(path) {
+			files.faults.Add(values.add(document, from, options.Variables)...)
+		}
+	}
+	if len(chart.Set) > 0 {
+		values.trees = append(values.trees, chart.Set)
+		values.inMemory = true
+	}
+	return values
+}
+
+func (v *chartValues) add(document yamldoc.Document, from origin, given map[string]Variable) (faults []error) {
+	content, isMapping := document.Value.(map[string]any)
+	switch {
+	case !isMapping:
+		return []error{document.Errorf("values must be a mapping")}
+	case isEncrypted(content):
+		return []error{document.Errorf(sopsMessage)}
+	}
+	if from.decrypted != nil {
+		v.decrypted.AddAll(from.decrypted)
+		v.inMemory = true
+	}
+	if from.substitutes {
+		template := from.template(content, nil)
+		document, faults = from.fill(document, template, valuesOf(given))
+		v.inMemory = v.inMemory || !template.IsPlain()
+	}
+	v.trees = append(v.trees, document.Value.(map[string]any))
+	return faults
+}
+
+func (v *chartValues) asArguments() []string {
+	if v.inMemory {
+		return []string{"--values=-"}
+	}
+	var args []string
+	for _, path := range v.paths {
+		args = append(args, "--values="+asCSV(realpath.Of(path)))
+	}
+	return args
+}
+
+func (v *chartValues) asStdin() []byte {
+	if !v.inMemory {
+		return nil
+	}
+	merged := map[string]any{}
+	for _, tree := range v.trees {
+		merged = fields.Overlay(merged, tree)
+	}
+	text, _ := yaml.Marshal(merged) // it was decoded from YAML
+	return text
+}

@@ -1,0 +1,48 @@
+package manifest
+
+import (
+	"bytes"
+
+	"fleetdeck/internal/base/yamldoc"
+	"fleetdeck/internal/k8s/secret"
+)
+
+// buildInputs decrypts the files of one kustomize build, and keeps what it takes to trace the output back to them.
+type buildInputs struct {
+	fileSettings
+	decrypted secret.Decrypted
+	// plain are the files that were not encrypted, and withVariables those of any kind that may have one.
+	plain, withVariables []storedFile
+}
+
+// decrypt is for kustomizeRequest.
+func (b *buildInputs) decrypt(path string, raw []byte) (text []byte, wasEncrypted bool, err error) {
+	if b.substitutes && bytes.Contains(raw, []byte("${")) {
+		b.withVariables = append(b.withVariables, storedFile{path: path, text: raw})
+	}
+	plain, err := b.decrypter.decrypt(path, raw)
+	if err != nil {
+		return nil, true, err
+	}
+	plain.addValuesTo(&b.decrypted)
+	if plain.format == "" && b.decrypter.files != nil {
+		b.plain = append(b.plain, storedFile{path: path, text: raw})
+	}
+	return bytes.Clone(plain.text), plain.format != "", nil
+}
+
+// originOfOutput is for after the build.
+func (b *buildInputs) originOfOutput(folder string) origin {
+	from := origin{file: folder + " (kustomize)", substitutes: b.substitutes, inputs: b.withVariables}
+	if b.decrypted.IsEmpty() {
+		return from
+	}
+	from.decrypted = &b.decrypted
+	for _, file := range b.plain {
+		for document := range yamldoc.Parse(file.path, file.text) {
+			from.decrypted.AddPlain(document.Value)
+		}
+	}
+	b.plain = nil
+	return from
+}
