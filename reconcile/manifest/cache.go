@@ -9,3 +9,6 @@ type Cache struct {
 
 // Close removes what has been downloaded.
 func (c *Cache) Close() { c.downloads.remove() }
+
+// ForgetDownloads has later reads fetch their remote bases and charts again. Reads that are under way keep what they have.
+func (c *Cache) ForgetDownloads() { c.downloads.forget() }

@@ -4,3 +4,5 @@ package manifest
 type downloads struct{}
 
 func (d *downloads) remove() {}
+
+func (d *downloads) forget() {}
