@@ -29,7 +29,6 @@ func encodePlan(plan *Plan) ([]byte, error) {
 	}
 	file := &planfile.File{
 		Kind:     planfile.Kind,
-		Version:  planfile.Version,
 		Created:  time.Now().UTC(),
 		User:     operatorName(),
 		Commit:   plan.commit(),

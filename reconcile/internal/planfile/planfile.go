@@ -17,11 +17,8 @@ import (
 	"fleetdeck/reconcile/internal/store"
 )
 
-// Kind and Version are those of the files that this release writes.
-const (
-	Kind    = "FleetdeckPlan"
-	Version = 1
-)
+// Kind is that of every saved plan.
+const Kind = "FleetdeckPlan"
 
 // File is a saved plan. It holds no credential and no value of a Secret.
 type File struct {
@@ -37,6 +34,8 @@ type File struct {
 	Waves  []Wave         `json:"waves,omitempty"`
 	Health []HealthRule   `json:"health,omitempty"`
 	Units  []Unit         `json:"units"`
+	// Dependencies are what the units that write anything wait for.
+	Dependencies []Dependency `json:"dependencies,omitempty"`
 	// Failures has an entry for each member that could not be planned in full.
 	Failures map[string]Failure `json:"failures,omitempty"`
 	Errors   []Problem          `json:"errors,omitempty"`
@@ -51,7 +50,7 @@ func Decode(content []byte) (*File, error) {
 	if file.Kind != Kind {
 		return nil, errors.New("is not a whole plan that `fleetdeck plan --out` wrote")
 	}
-	if err := store.CheckVersion(strconv.Itoa(file.Version), Version); err != nil {
+	if err := store.CheckVersion(strconv.Itoa(file.Version), newestVersion); err != nil {
 		return nil, err
 	}
 	for _, unit := range file.Units {
@@ -68,8 +67,9 @@ func Decode(content []byte) (*File, error) {
 	return file, nil
 }
 
-// Encode returns the file's content.
+// Encode sets the file's version from what it holds, and returns its content.
 func (f *File) Encode() ([]byte, error) {
+	f.Version = versionFor(f)
 	content, err := json.MarshalIndent(f, "", " ")
 	return append(content, '\n'), err
 }
@@ -143,6 +143,8 @@ type Unit struct {
 	Left       bool        `json:"left,omitempty"`
 	Protected  bool        `json:"protected,omitempty"`
 	Operations []Operation `json:"operations,omitempty"`
+	// Order is the bundle's place among those that depend on each other.
+	Order object.BundleOrder `json:"order,omitzero"`
 	// Sweep says how much the operations delete, if that is all or most of what the bundle holds.
 	Sweep string `json:"sweep,omitempty"`
 	// Names is what the run records of the cluster's names, which it cannot all see when only the plan's members are selected.
@@ -152,6 +154,17 @@ type Unit struct {
 	// Source and Seal are there if any operation writes a Secret.
 	Source *Source `json:"source,omitempty"`
 	Seal   string  `json:"seal,omitempty"`
+}
+
+// Dependency is what one bundle asks of one member, where other bundles depend on it.
+type Dependency struct {
+	Member         string             `json:"cluster"`
+	Bundle         string             `json:"bundle"`
+	StateNamespace string             `json:"stateNamespace,omitempty"`
+	Order          object.BundleOrder `json:"order,omitzero"`
+	Objects        []Address          `json:"objects,omitempty"`
+	// Error says why its objects are not known.
+	Error string `json:"error,omitempty"`
 }
 
 // Address is the stored form of an object.Address.
@@ -185,6 +198,8 @@ type Operation struct {
 	Ignore         []string `json:"ignore,omitempty"`
 	AwaitsCRD      bool     `json:"awaitsCRD,omitempty"`
 	HandedOverFrom string   `json:"handedOverFrom,omitempty"`
+	// Unowned marks the Namespace of createNamespace.
+	Unowned bool `json:"unowned,omitempty"`
 	// Takes is what was shown to go along, less what Kubernetes makes by itself. A plan of the first release lacks it.
 	Takes []object.Key `json:"takes,omitzero"`
 	// UID and Live tell whether the object has been edited since. Live is a digest or, for a Secret, its resource version.

@@ -1,0 +1,31 @@
+package planfile
+
+import "slices"
+
+// newestVersion is the last that this release reads. It reads all earlier ones.
+const newestVersion = 2
+
+// versionFor returns the oldest version whose readers apply a file correctly. A reader passes over the keys
+// that it does not know, so a file must be too new for it wherever that would change what is written, or when.
+func versionFor(file *File) int {
+	for _, unit := range file.Units {
+		if slices.ContainsFunc(version2Features, func(isUsedBy func(Unit) bool) bool { return isUsedBy(unit) }) {
+			return 2
+		}
+	}
+	return 1
+}
+
+// version2Features each report whether a unit has something that a reader of version 1 would get wrong.
+var version2Features = []func(Unit) bool{
+	hasDependencies,
+	createsUnownedObject,
+}
+
+// hasDependencies: a reader of version 1 would write all bundles at once.
+func hasDependencies(unit Unit) bool { return len(unit.Order.After) > 0 }
+
+// createsUnownedObject: a reader of version 1 would enter the Namespace in the inventory, and an undo would delete it.
+func createsUnownedObject(unit Unit) bool {
+	return slices.ContainsFunc(unit.Operations, func(operation Operation) bool { return operation.Unowned })
+}
