@@ -80,10 +80,6 @@ func (v *chartValues) asStdin() []byte {
 	if !v.inMemory {
 		return nil
 	}
-	merged := map[string]any{}
-	for _, tree := range v.trees {
-		merged = fields.Overlay(merged, tree)
-	}
-	text, _ := yaml.Marshal(merged) // it was decoded from YAML
+	text, _ := yaml.Marshal(fields.MergeValues(v.trees...)) // it was decoded from YAML
 	return text
 }

@@ -91,6 +91,17 @@ func (e *Error) Error() string { return e.message }
 // Set has the values of some variables, by name.
 type Set map[string]Value
 
+// Only returns those of the set that have one of some names.
+func (s Set) Only(names []string) Set {
+	chosen := Set{}
+	for _, name := range names {
+		if value, isSet := s[name]; isSet {
+			chosen[name] = value
+		}
+	}
+	return chosen
+}
+
 // Text replaces each reference in a text.
 func (s Set) Text(text string) (string, *Error) {
 	return s.replace(text, func(string) string { return "" })

@@ -9,11 +9,15 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
+	"github.com/bmatcuk/doublestar/v4"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"fleetdeck/fleet"
+	"fleetdeck/internal/base/distinct"
+	"fleetdeck/internal/base/variables"
 	"fleetdeck/internal/k8s/fields"
 	"fleetdeck/reconcile/internal/object"
 	"fleetdeck/reconcile/manifest"
@@ -73,9 +77,6 @@ type Override struct {
 	Vars           map[string]fleet.Variable
 }
 
-// ObjectNamespace is the namespace of the namespaced objects that name none.
-func (b *Bundle) ObjectNamespace() string { return cmp.Or(b.Namespace, "default") }
-
 // RecordNamespace is the namespace of the inventory, the revisions and the lock.
 func (b *Bundle) RecordNamespace() string { return cmp.Or(b.StateNamespace, "default") }
 
@@ -83,7 +84,7 @@ func (b *Bundle) RecordNamespace() string { return cmp.Or(b.StateNamespace, "def
 func (b *Bundle) Validate() error {
 	faults := []error{
 		validateName("name", b.Name),
-		validateName("namespace", b.Namespace),
+		b.validateNamespace(),
 		validateName("stateNamespace", b.StateNamespace),
 		b.validatePruneSelector(),
 	}
@@ -91,10 +92,7 @@ func (b *Bundle) Validate() error {
 	if b.MaxDeletes != nil && *b.MaxDeletes < 0 {
 		faults = append(faults, fmt.Errorf("maxDeletes is %d, and must be 0 or more", *b.MaxDeletes))
 	}
-	hasValues := slices.ContainsFunc(b.Overrides, func(override Override) bool { return len(override.Values) > 0 })
-	if hasValues && b.Manifests.Chart == nil {
-		faults = append(faults, errors.New("an override has values, but the bundle is no chart; use patches"))
-	}
+	faults = append(faults, b.validateSource()...)
 	for _, rule := range b.Ignore {
 		for _, path := range rule.Paths {
 			faults = append(faults, validateIgnoredPath(path))
@@ -108,6 +106,42 @@ func validateName(setting, name string) error {
 		return nil
 	}
 	return fmt.Errorf("the bundle's %s %q must be at most 63 lower-case letters, digits and -", setting, name)
+}
+
+// validateNamespace leaves one with variables to the members.
+func (b *Bundle) validateNamespace() error {
+	if variables.MayBeIn(b.Namespace) {
+		return nil
+	}
+	return validateName("namespace", b.Namespace)
+}
+
+// validateSource finds the settings that would have no effect on this kind of source.
+func (b *Bundle) validateSource() []error {
+	var messages []string
+	refuseIf := func(isWrong bool, message string) {
+		if isWrong {
+			messages = distinct.Append(messages, message)
+		}
+	}
+	chart := b.Manifests.Chart
+	for _, override := range b.Overrides {
+		refuseIf(chart == nil && len(override.Values) > 0, "an override has values, but the bundle is no chart; use patches")
+		refuseIf(chart == nil && len(override.Set) > 0, "an override has set, but the bundle is no chart; use patches or vars")
+		refuseIf(chart == nil && override.Version != "", "an override has a version, but the bundle is no chart; use path")
+		refuseIf(chart != nil && chart.Path != "" && override.Version != "",
+			"an override has a version, but the chart is a local one; use path")
+	}
+	refuseIf(chart != nil && len(b.Manifests.Paths) == 0 && len(b.Manifests.Exclude) > 0,
+		"exclude is for the files under path; a chart has its .helmignore")
+	for _, glob := range b.Manifests.Exclude {
+		refuseIf(glob == "" || !doublestar.ValidatePattern(glob), fmt.Sprintf("exclude: %q is no glob", glob))
+	}
+	faults := make([]error, len(messages))
+	for i, message := range messages {
+		faults[i] = errors.New(message)
+	}
+	return faults
 }
 
 func (b *Bundle) validatePruneSelector() error {
@@ -159,14 +193,34 @@ func (b *Bundle) ignoredPaths(key object.Key) []string {
 	return paths
 }
 
-// OverrideFor joins, in order, the overrides that select a cluster under any of its names.
-func (b *Bundle) OverrideFor(aliases []*fleet.Member) Override {
-	var joined Override
-	for _, override := range b.Overrides {
-		if slices.ContainsFunc(aliases, override.Target.Matches) {
-			joined.Patches = append(joined.Patches, override.Patches...)
-			joined.Values = append(joined.Values, override.Values...)
+// writtenPaths are those of the manifests, or that of a local chart.
+func (b *Bundle) writtenPaths() []string {
+	chart := b.Manifests.Chart
+	switch {
+	case chart == nil:
+		return b.Manifests.Paths
+	case chart.Path == "":
+		return nil
+	}
+	return []string{chart.Path}
+}
+
+// choosesPaths reports whether the bundle's own paths are settled for each member, so that none can be read for all.
+func (b *Bundle) choosesPaths(files *fileLog) bool {
+	paths := b.writtenPaths()
+	return b.Optional && len(paths) > 0 || slices.ContainsFunc(paths, files.hasVariable)
+}
+
+func (b *Bundle) overridesPaths() bool {
+	return slices.ContainsFunc(b.Overrides, func(override Override) bool { return len(override.Paths) > 0 })
+}
+
+// errorAt puts before an error the place of the first of some texts of the settings that has one, or else the bundle's name.
+func (b *Bundle) errorAt(err error, texts ...string) error {
+	for _, text := range texts {
+		if place := b.Places[text]; place != "" {
+			return fmt.Errorf("%s: %w", place, err)
 		}
 	}
-	return joined
+	return fmt.Errorf("%s: %w", strings.TrimSpace("bundle "+b.Name), err)
 }

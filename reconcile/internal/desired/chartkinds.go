@@ -44,7 +44,7 @@ type kindSearch struct {
 }
 
 // kindsNamedIn searches a chart, its subcharts and its values files.
-func kindsNamedIn(ctx context.Context, chart *manifest.Chart, values []string) (map[string]bool, error) {
+func kindsNamedIn(ctx context.Context, chart *manifest.Chart) (map[string]bool, error) {
 	root := chart.Path
 	if root == "" {
 		var err error
@@ -58,7 +58,7 @@ func kindsNamedIn(ctx context.Context, chart *manifest.Chart, values []string) (
 		}
 	}
 	search := &kindSearch{kinds: map[string]bool{}, bytesLeft: maxChartText}
-	for _, path := range append([]string{root}, values...) {
+	for _, path := range append([]string{root}, chart.Values...) {
 		if err := search.addPath(path, 0); err != nil {
 			return nil, fmt.Errorf("%s: %w", chart, err)
 		}

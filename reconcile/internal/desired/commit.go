@@ -2,10 +2,12 @@ package desired
 
 import (
 	"context"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"fleetdeck/internal/base/child"
@@ -26,6 +28,61 @@ func markDirty(commit string) string {
 		return commit
 	}
 	return commit + dirtySuffix
+}
+
+// commitLog tells which commit the files of one Renderer come from. Its methods are safe from many goroutines.
+type commitLog struct {
+	source manifest.Source
+	files  *fileLog
+
+	mu sync.Mutex
+	// commit holds for the first filesChecked files. A member's own folder may be read later than the others.
+	commit       string
+	filesChecked int
+	isNoted      bool
+}
+
+// noted asks git the first time, which should be soon after the files have been read.
+func (l *commitLog) noted() string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if !l.isNoted {
+		l.isNoted = true
+		l.filesChecked = l.files.count()
+		l.commit = l.current()
+	}
+	return l.commit
+}
+
+// ofAllFiles is noted for the files that have been read since, too.
+func (l *commitLog) ofAllFiles() string {
+	l.noted()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if count := l.files.count(); count > l.filesChecked {
+		l.filesChecked = count
+		if l.current() != l.commit {
+			l.commit = markDirty(l.commit)
+		}
+	}
+	if !isDirty(l.commit) {
+		return l.commit
+	}
+	// What was rendered may have been committed since.
+	if current := l.current(); current != "" && !isDirty(current) {
+		return current
+	}
+	return l.commit
+}
+
+// current compares what was rendered with the commit that is checked out now.
+func (l *commitLog) current() string {
+	files := l.files.all()
+	commit := readCommit(l.source, slices.Collect(maps.Keys(files)))
+	if commit != "" && files.Changed() {
+		return markDirty(commit)
+	}
+	return commit
 }
 
 // readCommit returns the commit that is checked out at a source's first path, or "" if that is in no repository.

@@ -1,10 +1,13 @@
 package desired
 
 import (
+	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 
 	"fleetdeck/internal/base/faultlist"
+	"fleetdeck/reconcile/internal/object"
 )
 
 // memo does a piece of work once for all who ask for its result, and again on request after a transient fault.
@@ -55,4 +58,44 @@ func (m *memo[T]) run() {
 	value, err := m.work()
 	m.last.Store(&memoResult[T]{value: value, err: err})
 	m.onDone()
+}
+
+// memos has a memo for each digest of some inputs. Its methods are safe from many goroutines.
+type memos[T any] struct {
+	onDone func()
+
+	mu       sync.Mutex
+	byInputs map[object.Digest]*memo[T]
+}
+
+func newMemos[T any](onDone func()) *memos[T] {
+	return &memos[T]{onDone: onDone, byInputs: map[object.Digest]*memo[T]{}}
+}
+
+// get does the work unless it has been done for these inputs.
+func (m *memos[T]) get(inputs object.Digest, work func() (T, error)) *memoResult[T] {
+	m.mu.Lock()
+	if m.byInputs[inputs] == nil {
+		m.byInputs[inputs] = newMemo(work, m.onDone)
+	}
+	found := m.byInputs[inputs]
+	m.mu.Unlock()
+	return found.get()
+}
+
+func (m *memos[T]) all() []*memo[T] {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return slices.Collect(maps.Values(m.byInputs))
+}
+
+func (m *memos[T]) needsRetry() bool { return slices.ContainsFunc(m.all(), (*memo[T]).needsRetry) }
+
+func (m *memos[T]) retry() (changed bool) {
+	for _, each := range m.all() {
+		if differs := each.retry(); differs {
+			changed = true
+		}
+	}
+	return changed
 }

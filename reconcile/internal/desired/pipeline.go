@@ -1,116 +1,213 @@
 package desired
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
 
+	"fleetdeck/internal/base/distinct"
+	"fleetdeck/internal/base/variables"
+	"fleetdeck/internal/k8s/fields"
+	"fleetdeck/reconcile/internal/object"
 	"fleetdeck/reconcile/manifest"
 )
+
+// A member's render is made in two parts, each of which is shared by all members with equal inputs to it.
+// A reading takes the files, or runs helm. A variant puts variables and patches into the objects of a reading.
 
 // A stage does one part of a render. It reads what earlier stages left in the draft, and adds to it.
 type stage func(ctx context.Context, d *draft) error
 
-// memberStages render a bundle for the members of one variant.
-var memberStages = []stage{chooseSource, readSource, applyPatches, makeItems}
+var (
+	// baseStages find what is wrong for every member. They check the files of
+	// every override too, so that a broken one stops the bundle on all members alike.
+	baseStages    = []stage{validateSettings, readAndCheckCommonFiles, makeItems, refuseEmpty}
+	readingStages = []stage{readSource, checkChartShape, makeItems, noticeEmpty}
+	variantStages = []stage{substituteVariables, applyPatches, makeItems}
+)
 
-// baseStages render a bundle without overrides. They check the files of every
-// override too, so that a broken one stops the bundle on all members alike.
-var baseStages = []stage{validateSettings, chooseSource, readSourceAndCheckPatches, makeItems, refuseEmpty}
+// inputs are all that a stage may learn of a member. Members with equal inputs share a render.
+type inputs struct {
+	Namespace string
+	// Values has only the variables that are used.
+	Values variables.Set
 
-// variant is all that makes one member's render differ from another's. Members with
-// equal variants share a render, so a stage may learn of the member only through this.
-type variant struct {
-	Patches, Values []string
-	KubeVersion     string
-	APIVersions     []string
+	// These are for a reading.
+	Paths       []string
+	Chart       *manifest.Chart
+	Sets        []map[string]any
+	Untrusted   []string
+	KubeVersion string
+	APIVersions []string
+
+	// These are for a variant.
+	Reading object.Digest
+	Patches []string
 }
 
 // draft is a render on its way through the stages.
 type draft struct {
-	bundle  *Bundle
-	variant variant
-	// base is the finished base render, or nil while that one is being made.
-	base *Render
-	// onRead must be told of each file and folder before it is read.
-	onRead func(path string)
+	bundle *Bundle
+	inputs inputs
+	cache  *manifest.Cache
+	files  *fileLog
+	// reading is what a variant starts from, and otherwise nil.
+	reading *Render
 
-	// chooseSource sets these.
-	source  manifest.Source
-	options manifest.Options
-	// The stages that read and patch set this.
+	// read lists the files and folders that the stages have read.
+	read []string
+	// The stages that read, substitute and patch set this.
 	manifests *manifest.Bundle
 	// makeItems fills this in.
-	render Render
+	render *Render
 }
 
-// runPipeline stops at the first stage that fails, and puts its error into the render.
-func runPipeline(ctx context.Context, stages []stage, d *draft) *Render {
+// run stops at the first stage that fails, and puts its error into the render.
+func (d *draft) run(ctx context.Context, stages []stage) *Render {
+	d.render = &Render{Namespace: cmp.Or(d.inputs.Namespace, "default")}
 	for _, next := range stages {
 		if err := next(ctx, d); err != nil {
 			d.render.Err = err
 			break
 		}
 	}
-	return &d.render
+	return d.render
+}
+
+func (d *draft) options(values variables.Set) manifest.Options {
+	return manifest.Options{
+		Namespace:   d.render.Namespace,
+		KubeVersion: d.inputs.KubeVersion,
+		APIVersions: d.inputs.APIVersions,
+		Variables:   asManifestVariables(values),
+		Cache:       d.cache,
+		OnRead: func(path string) {
+			d.files.add(path)
+			d.read = append(d.read, path)
+		},
+	}
+}
+
+// readWith reads the source of the inputs, with these values for a chart's variables.
+func (d *draft) readWith(ctx context.Context, values variables.Set) (*manifest.Bundle, error) {
+	source := d.bundle.Manifests
+	source.Paths = d.inputs.Paths
+	if d.inputs.Chart != nil {
+		set, err := d.fillSets(values)
+		if err != nil {
+			return nil, err
+		}
+		source.Chart = new(*d.inputs.Chart)
+		source.Chart.Set = set
+	}
+	return manifest.Read(ctx, source, d.options(values))
+}
+
+func (d *draft) fillSets(values variables.Set) (map[string]any, error) {
+	var layers []map[string]any
+	var errs []error
+	for _, set := range d.inputs.Sets {
+		filled, faults := variables.NewTemplate(set, variables.Rules{}).Fill(values)
+		layers = append(layers, filled)
+		for _, fault := range faults {
+			errs = append(errs, d.bundle.errorAt(fault, fault.Text))
+		}
+	}
+	return fields.MergeValues(layers...), errors.Join(errs...)
+}
+
+func asManifestVariables(values variables.Set) map[string]manifest.Variable {
+	converted := make(map[string]manifest.Variable, len(values))
+	for name, value := range values {
+		converted[name] = manifest.Variable(value)
+	}
+	return converted
 }
 
 func validateSettings(_ context.Context, d *draft) error { return d.bundle.Validate() }
 
-// chooseSource settles what to read, and under which circumstances.
-func chooseSource(_ context.Context, d *draft) error {
-	d.source = d.bundle.Manifests
-	if d.source.Chart != nil {
-		chart := *d.source.Chart
-		chart.Values = slices.Concat(chart.Values, d.variant.Values)
-		d.source.Chart = &chart
+// readAndCheckCommonFiles is one stage, so that the faults of manifests and of patches are reported together.
+func readAndCheckCommonFiles(ctx context.Context, d *draft) error {
+	if d.bundle.choosesPaths(d.files) {
+		d.manifests = &manifest.Bundle{}
+		return nil
 	}
-	d.options = manifest.Options{
-		Namespace:   d.bundle.ObjectNamespace(),
-		KubeVersion: d.variant.KubeVersion,
-		APIVersions: d.variant.APIVersions,
-		OnRead:      d.onRead,
+	values, patches := commonSideFiles(d.bundle, d.files)
+	source := d.bundle.Manifests
+	if source.Chart != nil {
+		source.Chart = new(*source.Chart)
+		source.Chart.Values = values
+	}
+	var readErr error
+	d.manifests, readErr = manifest.Read(ctx, source, d.options(nil))
+	toMatch := d.manifests
+	if source.Chart != nil || d.bundle.overridesPaths() {
+		toMatch = nil // the objects that a patch has to match depend on the member
+	}
+	return errors.Join(readErr, toMatch.CheckPatches(patches, d.options(nil)))
+}
+
+// commonSideFiles lists the values and the patches that can be checked without a member. That leaves out
+// files with variables, and encrypted ones: whoever plans some members may lack the keys of the others.
+func commonSideFiles(bundle *Bundle, files *fileLog) (values, patches []string) {
+	if bundle.Manifests.SOPS || bundle.Manifests.Substitute {
+		return nil, nil
+	}
+	addValues := func(all, optional []string) {
+		for _, path := range all {
+			if !slices.Contains(optional, path) {
+				values = distinct.Append(values, path)
+			}
+		}
+	}
+	if chart := bundle.Manifests.Chart; chart != nil {
+		addValues(chart.Values, chart.OptionalValues)
+	}
+	for _, override := range bundle.Overrides {
+		addValues(override.Values, override.OptionalValues)
+		patches = distinct.Append(patches, override.Patches...)
+	}
+	return slices.DeleteFunc(values, files.hasVariable), slices.DeleteFunc(patches, files.hasVariable)
+}
+
+func readSource(ctx context.Context, d *draft) error {
+	if d.inputs.Chart != nil && d.inputs.KubeVersion == "" {
+		return errors.New("a chart needs the cluster's version, and /version may not be read there")
+	}
+	var err error
+	d.manifests, err = d.readWith(ctx, d.inputs.Values)
+	return err
+}
+
+// substituteVariables sets aside each object that fails, since that is no error on a member that does not get it.
+func substituteVariables(_ context.Context, d *draft) error {
+	given := asManifestVariables(d.inputs.Values)
+	d.manifests = new(*d.reading.manifests)
+	d.manifests.Objects = make([]manifest.Object, 0, len(d.reading.manifests.Objects))
+	for _, template := range d.reading.manifests.Objects {
+		filled, err := template.Substitute(given)
+		if err != nil {
+			d.render.unfilled = append(d.render.unfilled, newUnfilled(template, err))
+			continue
+		}
+		d.manifests.Objects = append(d.manifests.Objects, filled)
 	}
 	return nil
 }
 
-// readSource renders a chart for the variant. Files and kustomizations are the same for all, and come from the base render.
-func readSource(ctx context.Context, d *draft) error {
-	if d.source.Chart == nil {
-		d.manifests = d.base.manifests
-		return nil
-	}
-	if d.variant.KubeVersion == "" {
-		return errors.New("a chart needs the cluster's version, and /version may not be read there")
-	}
-	var err error
-	d.manifests, err = manifest.Read(ctx, d.source, d.options)
-	return err
-}
-
-// readSourceAndCheckPatches is one stage, so that the faults of manifests and of patches are reported together.
-func readSourceAndCheckPatches(ctx context.Context, d *draft) error {
-	var readErr error
-	d.manifests, readErr = manifest.Read(ctx, d.source, d.options)
-	toMatch := d.manifests
-	if d.source.Chart != nil {
-		toMatch = nil // a chart has no objects yet that a patch could match
-	}
-	return errors.Join(readErr, toMatch.CheckPatches(d.variant.Patches, d.options))
-}
-
 func applyPatches(_ context.Context, d *draft) error {
-	if len(d.variant.Patches) == 0 {
+	if len(d.inputs.Patches) == 0 {
 		return nil
 	}
 	var err error
-	d.manifests, err = d.manifests.Patch(d.variant.Patches, d.options)
+	d.manifests, err = d.manifests.Patch(d.inputs.Patches, d.options(d.inputs.Values))
 	return err
 }
 
 // makeItems labels the manifests as the bundle's, and reads their fleetdeck/ annotations.
 func makeItems(_ context.Context, d *draft) error {
-	return d.render.fill(d.bundle, d.manifests, d.base)
+	return d.render.fill(d.bundle, d.manifests, d.reading)
 }
 
 // refuseEmpty lets a named bundle be empty, since that asks for its objects to be pruned.
@@ -118,5 +215,13 @@ func refuseEmpty(_ context.Context, d *draft) error {
 	if d.bundle.Name != "" {
 		return nil
 	}
-	return checkNotEmpty(d.bundle, &d.render)
+	return checkNotEmpty(d.bundle, d.render, d.files)
+}
+
+// noticeEmpty points out a member's own folder that has no manifests. Pruning needs consent then.
+func noticeEmpty(_ context.Context, d *draft) error {
+	if d.inputs.Chart == nil && len(d.manifests.Objects) == 0 {
+		d.render.Notices = append(d.render.Notices, noManifestsIn(d.inputs.Paths))
+	}
+	return nil
 }

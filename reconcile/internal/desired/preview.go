@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"fleetdeck/fleet"
+	"fleetdeck/internal/base/variables"
 	"fleetdeck/internal/k8s/kustomize"
 )
 
@@ -25,6 +26,9 @@ func Preview(renderer *Renderer, member *fleet.Member) ([]*unstructured.Unstruct
 		}
 		aliases = []*fleet.Member{member}
 		render = renderer.ForMember(member, aliases)
+		if render.Err != nil {
+			return nil, nil, fmt.Errorf("%s: %w", member.Name, render.Err)
+		}
 		kinds = NewKinds(member.Catalog)
 	}
 	items := render.presentOn(aliases)
@@ -45,7 +49,9 @@ func checkPreviewable(renderer *Renderer, member *fleet.Member) error {
 	bundle := renderer.Bundle
 	chart := bundle.Manifests.Chart
 	if member == nil {
-		if chart != nil || len(bundle.Overrides) > 0 || len(renderer.Base().Placements) > 0 {
+		base := renderer.Base()
+		hasVariables := len(base.variables) > 0 || variables.MayBeIn(bundle.Namespace) || bundle.choosesPaths(renderer.files)
+		if chart != nil || len(bundle.Overrides) > 0 || len(base.Placements) > 0 || hasVariables {
 			return errors.New("what is rendered depends on the cluster; give a kubeconfig, and choose one with --context")
 		}
 		return nil
@@ -58,7 +64,7 @@ func checkPreviewable(renderer *Renderer, member *fleet.Member) error {
 
 // mayBeNamespaced asks the bundle's CRDs, then the member, then the list of built-in kinds.
 func mayBeNamespaced(item *Item, kinds *Kinds) bool {
-	gvk := item.source.GroupVersionKind()
+	gvk := item.kind
 	if kind, defined := kinds.defined[gvk]; defined {
 		return kind.Namespaced
 	}

@@ -2,6 +2,7 @@ package desired
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -10,8 +11,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"fleetdeck/fleet"
+	"fleetdeck/internal/base/distinct"
 	"fleetdeck/internal/base/faultlist"
-	"fleetdeck/internal/k8s/fields"
+	"fleetdeck/internal/base/variables"
 	"fleetdeck/internal/k8s/secret"
 	"fleetdeck/reconcile/internal/object"
 	"fleetdeck/reconcile/manifest"
@@ -24,89 +26,163 @@ type Render struct {
 	Notices []string
 	// Placements has a selector for each distinct value of the annotation fleetdeck/clusters.
 	Placements map[string]*fleet.Selector
-	// Sensitive has the values of the Secrets among the items.
+	// Sensitive has the values of the Secrets among the items, and the decrypted values of the others.
 	Sensitive *secret.Values
 	// Namespace is the bundle's with the member's variables, for the objects that name none.
 	Namespace string
-	Err       error
+	// Absent is true if the bundle is optional, and has no path for the member.
+	Absent bool
+	Err    error
+
+	// defaulted has the items for which neither they nor the bundle name a namespace, by the key of their namespaced form.
+	// It is nil if the bundle names one.
+	defaulted func() map[object.Key]bool
+	// unfilled are the manifests whose variables could not be replaced.
+	unfilled []unfilled
+
+	// The rest is for making variants, and is not set in one.
 
 	manifests *manifest.Bundle
-	// defaulted has the items for which neither they nor the bundle name a namespace, by the key of their namespaced form.
-	defaulted map[object.Key]bool
+	// variables names those that the manifests refer to. A manifest that has any has no item.
+	variables []string
+	itemOf    map[*unstructured.Unstructured]*Item
 }
 
-// fill makes an item of each manifest. Those that no patch has touched share their content with base, which may be nil.
-func (r *Render) fill(bundle *Bundle, manifests *manifest.Bundle, base *Render) error {
-	inBase := map[*unstructured.Unstructured]*Item{}
-	if base != nil {
-		for _, item := range base.Items {
-			inBase[item.source.Unstructured] = item
-		}
+// unfilled is a manifest that cannot be rendered for some members.
+type unfilled struct {
+	// placement is nil if it goes to all of them, or may.
+	placement *fleet.Selector
+	err       error
+}
+
+func newUnfilled(template manifest.Object, err error) unfilled {
+	placed := object.StringAt(template.Object, "metadata", "annotations", object.ClustersAnnotation)
+	if variables.MayBeIn(placed) {
+		return unfilled{err: err}
 	}
-	r.manifests = manifests
-	r.Namespace = bundle.ObjectNamespace()
+	placement, _ := parsePlacement(placed)
+	return unfilled{placement: placement, err: err}
+}
+
+// fill makes an item of each manifest. A variant gives its reading, and shares the items that it has not changed.
+func (r *Render) fill(bundle *Bundle, manifests *manifest.Bundle, reading *Render) error {
 	r.Notices = slices.Clip(manifests.Notices)
 	r.Placements = map[string]*fleet.Selector{}
-	r.Sensitive = &secret.Values{}
-	r.defaulted = map[object.Key]bool{}
+	r.Sensitive = sensitiveValuesOf(manifests.Objects, reading)
+	r.Items = make([]*Item, 0, len(manifests.Objects))
+	if bundle.Namespace == "" {
+		r.defaulted = sync.OnceValue(r.findDefaulted)
+	}
+	itemOf := map[*unstructured.Unstructured]*Item{}
 	var faults faultlist.List
-	seenKinds := map[schema.GroupVersionKind]bool{}
 	for _, source := range manifests.Objects {
-		content, repeats := withoutRepeats(source.GroupVersionKind().GroupKind().String(), source.Object)
-		for _, list := range repeats {
-			const notice = "%s: %s has an item twice; the one without effect is left out"
-			r.Notices = append(r.Notices, fmt.Sprintf(notice, source.Place(), list))
+		if used := source.Variables(); len(used) > 0 {
+			r.variables = distinct.Append(r.variables, used...)
+			continue
 		}
-		item := newItem(bundle, source, content)
-		item.sensitive = r.Sensitive
-		r.Sensitive.AddObject(source.Object)
-		if same := inBase[source.Unstructured]; same != nil {
-			item.namespaced = same.namespaced
-			item.clusterScoped = same.clusterScoped
-		}
-		if err := r.readAnnotations(item); err != nil {
-			faults.Add(fmt.Errorf("%s: %w", source.Place(), err))
+		item := r.sharedItem(source, reading)
+		if item == nil {
+			item = newItem(source, bundle.Name, r.Namespace)
+			item.sensitive = r.Sensitive
+			itemOf[source.Unstructured] = item
+			if err := r.readAnnotations(item); err != nil {
+				faults.Add(fmt.Errorf("%s: %w", source.Place(), err))
+			}
 		}
 		r.Items = append(r.Items, item)
-		kind := source.GroupVersionKind()
-		if !seenKinds[kind] {
-			seenKinds[kind] = true
-			r.Kinds = append(r.Kinds, kind)
+		r.Notices = append(r.Notices, item.notices...)
+		if !slices.Contains(r.Kinds, item.kind) {
+			r.Kinds = append(r.Kinds, item.kind)
 		}
-		if bundle.Namespace == "" && source.GetNamespace() == "" {
-			key := object.Key{Group: kind.Group, Kind: kind.Kind, Namespace: bundle.ObjectNamespace(), Name: source.GetName()}
-			r.defaulted[key] = true
-		}
+	}
+	if reading == nil {
+		r.manifests = manifests
+		r.itemOf = itemOf
 	}
 	return faults.Join()
 }
 
+// sensitiveValuesOf returns those of the reading, which may be nil, unless a changed manifest has some.
+func sensitiveValuesOf(manifests []manifest.Object, reading *Render) *secret.Values {
+	hasNewValues := func(source manifest.Object) bool {
+		return reading.itemOf[source.Unstructured] == nil && secret.HasValues(source.Object)
+	}
+	if reading != nil && !slices.ContainsFunc(manifests, hasNewValues) {
+		return reading.Sensitive
+	}
+	values := &secret.Values{}
+	for _, source := range manifests {
+		values.AddObject(source.Object)
+	}
+	return values
+}
+
+// sharedItem returns the reading's item of a manifest if it fits this render, or else nil.
+func (r *Render) sharedItem(source manifest.Object, reading *Render) *Item {
+	if reading == nil {
+		return nil
+	}
+	item := reading.itemOf[source.Unstructured]
+	switch {
+	case item == nil, r.Namespace != reading.Namespace && source.GetNamespace() == "":
+		return nil
+	case item.sensitive != r.Sensitive:
+		item = new(*item)
+		item.sensitive = r.Sensitive
+	}
+	return item
+}
+
+// on returns the render, or in its place the errors of the manifests that a cluster with these names would get.
+func (r *Render) on(aliases []*fleet.Member) *Render {
+	var faults faultlist.List
+	for _, failed := range r.unfilled {
+		if isPlacedOn(failed.placement, aliases) {
+			faults.Add(failed.err)
+		}
+	}
+	if faults.Count() == 0 {
+		return r
+	}
+	return &Render{Err: faults.Join()}
+}
+
+func (r *Render) findDefaulted() map[object.Key]bool {
+	keys := map[object.Key]bool{}
+	for _, item := range r.Items {
+		if item.source.GetNamespace() == "" {
+			keys[object.Key{Group: item.kind.Group, Kind: item.kind.Kind, Namespace: r.Namespace, Name: item.source.GetName()}] = true
+		}
+	}
+	return keys
+}
+
 // DefaultsNamespace reports whether one of a target's objects is in "default" only because nothing names its namespace.
 func (r *Render) DefaultsNamespace(objects []*Object) bool {
-	return len(r.defaulted) > 0 && slices.ContainsFunc(objects, func(wanted *Object) bool { return r.defaulted[wanted.Key] })
+	return r.defaulted != nil && slices.ContainsFunc(objects, func(wanted *Object) bool { return r.defaulted()[wanted.Key] })
 }
 
 // readAnnotations is strict, since a misspelt fleetdeck/prune would cost the object.
 func (r *Render) readAnnotations(item *Item) error {
 	annotations := item.source.GetAnnotations()
 	item.absent = annotations[object.AbsentAnnotation] == "true"
-	for name, value := range annotations {
-		switch name {
-		case object.AbsentAnnotation, object.CreateOnlyAnnotation, object.PruneAnnotation:
+	switches := []string{object.AbsentAnnotation, object.CreateOnlyAnnotation, object.PruneAnnotation, object.SubstituteAnnotation}
+	for _, name := range slices.Sorted(maps.Keys(annotations)) {
+		value := annotations[name]
+		switch {
+		case slices.Contains(switches, name):
 			if value != "true" && value != "false" {
 				return fmt.Errorf(`annotation %s must be "true" or "false"`, name)
 			}
-		case object.ClustersAnnotation:
+		case name == object.ClustersAnnotation:
 			placement, err := r.placementFor(value)
 			if err != nil {
 				return err
 			}
 			item.placement = placement
-		default:
-			if strings.HasPrefix(name, "fleetdeck/") {
-				return fmt.Errorf("annotation %s is unknown; there are %s, %s, %s and %s", name,
-					object.ClustersAnnotation, object.AbsentAnnotation, object.CreateOnlyAnnotation, object.PruneAnnotation)
-			}
+		case strings.HasPrefix(name, "fleetdeck/") && name != secret.MarksAnnotation:
+			return fmt.Errorf("annotation %s is unknown; there are %s and %s",
+				name, strings.Join(switches, ", "), object.ClustersAnnotation)
 		}
 	}
 	return nil
@@ -117,21 +193,12 @@ func (r *Render) placementFor(value string) (*fleet.Selector, error) {
 	if known := r.Placements[value]; known != nil {
 		return known, nil
 	}
-	var globs []string
-	for part := range strings.SplitSeq(value, ",") {
-		if glob := strings.TrimSpace(part); glob != "" {
-			globs = append(globs, glob)
-		}
-	}
-	if len(globs) == 0 {
-		return nil, fmt.Errorf(`annotation %s is empty; list clusters, as in "eu,us-*"`, object.ClustersAnnotation)
-	}
-	selector, err := fleet.NewSelector(globs, "")
+	placement, err := parsePlacement(value)
 	if err != nil {
 		return nil, err
 	}
-	r.Placements[value] = &selector
-	return &selector, nil
+	r.Placements[value] = placement
+	return placement, nil
 }
 
 // presentOn returns the items that should exist on a cluster with these names.
@@ -139,57 +206,17 @@ func (r *Render) presentOn(aliases []*fleet.Member) []*Item {
 	return slices.DeleteFunc(slices.Clone(r.Items), func(item *Item) bool { return item.absent || !item.placedOn(aliases) })
 }
 
-// Secrets returns the manifests of the Secrets that are placed on a cluster with these names.
-func (r *Render) Secrets(aliases []*fleet.Member) map[object.Key]Manifest {
-	secrets := map[object.Key]Manifest{}
+// Unmasked returns the manifests that a saved plan has only masked, each under the keys of both its forms.
+func (r *Render) Unmasked(aliases []*fleet.Member) map[object.Key]Manifest {
+	manifests := map[object.Key]Manifest{}
 	for _, item := range r.Items {
-		if secret.Is(item.source.Object) && item.placedOn(aliases) {
-			namespaced := item.namespaced()
-			kind := item.source.GroupVersionKind()
-			key := object.Key{Group: kind.Group, Kind: kind.Kind, Namespace: namespaced.namespace(), Name: item.source.GetName()}
-			secrets[key] = namespaced
+		if !secret.HasValues(item.source.Object) || !item.placedOn(aliases) {
+			continue
 		}
+		key := item.namespacedKey()
+		manifests[key] = item.namespaced()
+		key.Namespace = ""
+		manifests[key] = item.clusterScoped()
 	}
-	return secrets
-}
-
-// Item is one manifest of a render. Only a member knows whether its kind is namespaced, so it has a form for either case.
-type Item struct {
-	source        manifest.Object
-	namespaced    func() Manifest
-	clusterScoped func() Manifest
-	// placement is nil for an item that goes to all of the bundle's members.
-	placement *fleet.Selector
-	absent    bool
-	// sensitive is that of the item's render.
-	sensitive *secret.Values
-}
-
-// StoredItem makes an item of a manifest that was kept in a record, and is to be applied just as it is.
-func StoredItem(content map[string]any, place string) *Item {
-	asItIs := func() Manifest { return NewManifest(content) }
-	source := manifest.Object{Unstructured: &unstructured.Unstructured{Object: content}, File: place}
-	return &Item{source: source, namespaced: asItIs, clusterScoped: asItIs}
-}
-
-func newItem(bundle *Bundle, source manifest.Object, content map[string]any) *Item {
-	// A manifest that was exported from a cluster may carry the label of another bundle.
-	content = fields.Content(object.BundleLabelPath.Without(content))
-	if bundle.Name != "" {
-		content = object.BundleLabelPath.With(content, bundle.Name)
-	}
-	return &Item{
-		source:        source,
-		clusterScoped: sync.OnceValue(func() Manifest { return NewManifest(object.NamespacePath.Without(content)) }),
-		namespaced: sync.OnceValue(func() Manifest {
-			if source.GetNamespace() != "" {
-				return NewManifest(content)
-			}
-			return NewManifest(object.NamespacePath.With(content, bundle.ObjectNamespace()))
-		}),
-	}
-}
-
-func (i *Item) placedOn(aliases []*fleet.Member) bool {
-	return i.placement == nil || slices.ContainsFunc(aliases, i.placement.Matches)
+	return manifests
 }

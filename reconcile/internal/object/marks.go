@@ -28,6 +28,7 @@ const (
 	AbsentAnnotation     = "fleetdeck/absent"
 	CreateOnlyAnnotation = "fleetdeck/create-only"
 	PruneAnnotation      = "fleetdeck/prune"
+	SubstituteAnnotation = "fleetdeck/substitute"
 )
 
 // The paths of metadata that the engine sets or removes.

@@ -1,0 +1,67 @@
+package desired
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"fleetdeck/internal/base/variables"
+	"fleetdeck/reconcile/manifest"
+)
+
+// A chart writes its values into text that is parsed afterwards, and may not quote them. So a member's
+// name or label, which is one scalar among the values, could still become structure in the chart's objects.
+
+// yamlSyntax matches what YAML may read as more than a part of one plain scalar.
+var yamlSyntax = regexp.MustCompile(`[^\pL\pN_./=+@:-]|:$|^[@-]`)
+
+// checkChartShape renders a chart once more, with letters in place of such characters, and compares the structure.
+func checkChartShape(ctx context.Context, d *draft) error {
+	harmless := maps.Clone(d.inputs.Values)
+	var suspects []string
+	for _, name := range d.inputs.Untrusted {
+		text := d.inputs.Values[name].Text
+		if strings.Contains(text, "{{") {
+			return fmt.Errorf("%s: ${%s} is %q, which the chart could run as a template", d.inputs.Chart, name, text)
+		}
+		if yamlSyntax.MatchString(text) {
+			harmless[name] = variables.Value{Text: yamlSyntax.ReplaceAllString(text, "x")}
+			suspects = append(suspects, fmt.Sprintf("${%s} is %q", name, text))
+		}
+	}
+	if len(suspects) == 0 {
+		return nil
+	}
+	expected, err := d.readWith(ctx, harmless)
+	if err != nil {
+		return fmt.Errorf("%s, and what that does to the chart cannot be told: %w", strings.Join(suspects, ", "), err)
+	}
+	sameShape := func(a, b manifest.Object) bool { return a.GetKind() == b.GetKind() && shapeOf(a.Object) == shapeOf(b.Object) }
+	if !slices.EqualFunc(d.manifests.Objects, expected.Objects, sameShape) {
+		const changed = "%s: %s, which changes the structure of its objects; the chart has to quote that value"
+		return fmt.Errorf(changed, d.inputs.Chart, strings.Join(suspects, ", "))
+	}
+	return nil
+}
+
+// shapeOf describes the mappings and lists of a value, without its keys and scalars.
+func shapeOf(value any) string {
+	var parts []string
+	switch value := value.(type) {
+	case map[string]any:
+		for _, child := range value {
+			parts = append(parts, shapeOf(child))
+		}
+		slices.Sort(parts)
+		return "{" + strings.Join(parts, "") + "}"
+	case []any:
+		for _, item := range value {
+			parts = append(parts, shapeOf(item))
+		}
+		return "[" + strings.Join(parts, "") + "]"
+	}
+	return "."
+}
