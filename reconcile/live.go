@@ -13,6 +13,7 @@ import (
 	"fleetdeck/internal/k8s/kube"
 	"fleetdeck/reconcile/internal/desired"
 	"fleetdeck/reconcile/internal/diff"
+	"fleetdeck/reconcile/manifest"
 )
 
 const (
@@ -40,6 +41,8 @@ type Live struct {
 	ctx     context.Context
 	cancel  context.CancelFunc
 	running async.Group
+	// cache outlasts the renderers, so that a save decrypts and fetches only what it has changed.
+	cache manifest.Cache
 
 	published *async.Latest[*Plan]
 	// changed is raised with each new revision, for the one caller that waits without building the plan.
@@ -83,6 +86,7 @@ func startLive(ctx context.Context, env *environment, spec Spec, mode liveMode) 
 func (l *Live) Close() {
 	l.update(l.cancel) // under the lock, so that nothing starts afterwards
 	l.running.Wait()
+	l.cache.Close()
 }
 
 // Plan returns the plan as it is now.
@@ -116,6 +120,7 @@ func (l *Live) Suspend(cause error) {
 
 // Refresh reads every file and every live object again.
 func (l *Live) Refresh() {
+	l.cache.ForgetDownloads()
 	l.reload(func(*desired.Renderer) bool { return true })
 	l.update(func() {
 		for _, planner := range l.planners {
@@ -194,7 +199,7 @@ func (l *Live) refreshAfter(changes []*Change) {
 
 // newRenderer reads no file until the bundle comes to matter.
 func (l *Live) newRenderer(bundle *desired.Bundle) *desired.Renderer {
-	return desired.NewRenderer(l.ctx, bundle, func() {
+	return desired.NewRenderer(l.ctx, bundle, &l.cache, func() {
 		l.rendered.Raise()
 		l.mayHaveFailed.Raise()
 	})

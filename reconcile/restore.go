@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
-	"path/filepath"
 	"sync"
 
 	"fleetdeck/discovery"
@@ -25,6 +23,8 @@ import (
 type SavedPlan struct {
 	// Stdin is the manifests again, for a plan whose Secrets came from standard input.
 	Stdin []byte
+	// Bundles are those of the settings. A plan does not hold a chart's Set or an override's Vars, and its Secrets may need them.
+	Bundles []Bundle
 
 	file        planfile.File
 	healthRules *discovery.Registry
@@ -66,6 +66,7 @@ func restorePlan(ctx context.Context, env *environment, saved *SavedPlan) (*Plan
 		plan.waves = append(plan.waves, assignedWave{Wave: settings, members: wave.Members})
 	}
 	reader := newPlanReader(saved)
+	defer reader.cache.Close()
 	var mu sync.Mutex
 	async.Each(saved.Members(), env.options.Concurrency, func(name string) {
 		results := reader.planMember(ctx, snapshot, name, env.diffOptions())
@@ -86,6 +87,7 @@ func restorePlan(ctx context.Context, env *environment, saved *SavedPlan) (*Plan
 type planReader struct {
 	*SavedPlan
 	sealer *planfile.Sealer
+	cache  manifest.Cache
 
 	mu sync.Mutex
 	// renderers read the Secrets again. Units with the same source share one.
@@ -183,25 +185,25 @@ func (r *planReader) restoreUnit(ctx context.Context, target *desired.Target, sa
 
 // refillSecrets reads a unit's Secrets from their source, and puts them in place of the masked ones if they match the seal.
 func (r *planReader) refillSecrets(ctx context.Context, unit *restoredUnit) error {
-	source := unit.saved.Source
-	if source == nil {
+	if unit.saved.Source == nil {
 		return errors.New("the plan does not say where its Secrets come from")
 	}
-	if source.Stdin && r.Stdin == nil {
-		return errors.New("its values came from stdin, and are not in the plan; give them again with -f -")
+	renderer, err := r.rendererFor(ctx, unit.saved)
+	if err != nil {
+		return err
 	}
 	target := unit.target
-	render := r.rendererFor(ctx, unit.saved).ForMember(target.Member, target.Aliases)
+	render := renderer.ForMember(target.Member, target.Aliases)
 	if render.Err != nil {
 		return fmt.Errorf("its values are not in the plan, and their source cannot be read: %w", render.Err)
 	}
-	rendered := render.Secrets(target.Aliases)
+	rendered := render.Unmasked(target.Aliases)
 	refilled := make([]*desired.Object, len(unit.objects))
 	var digests []object.Digest
 	for i, wanted := range unit.objects {
 		wanted.Sensitive = render.Sensitive
 		refilled[i] = wanted
-		if !secret.Is(wanted.Content) {
+		if !secret.HasValues(wanted.Content) {
 			continue
 		}
 		unmasked := rendered[wanted.Key]
@@ -218,53 +220,16 @@ func (r *planReader) refillSecrets(ctx context.Context, unit *restoredUnit) erro
 	return nil
 }
 
-func (r *planReader) rendererFor(ctx context.Context, saved planfile.Unit) *desired.Renderer {
+func (r *planReader) rendererFor(ctx context.Context, saved planfile.Unit) (*desired.Renderer, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	id := object.DigestOf(saved.Bundle, saved.Source)
 	if r.renderers[id] == nil {
-		r.renderers[id] = desired.NewRenderer(ctx, r.bundleOf(saved.Bundle, saved.Source), func() {})
-	}
-	return r.renderers[id]
-}
-
-// bundleOf is the reverse of savedSourceOf.
-func (r *planReader) bundleOf(name string, source *planfile.Source) *desired.Bundle {
-	bundle := &desired.Bundle{
-		Name:      name,
-		Namespace: source.Namespace,
-		Manifests: manifest.Source{Paths: r.locateAll(source.Paths), Kustomizations: r.locateAll(source.Kustomizations)},
-		Overrides: []desired.Override{{Patches: r.locateAll(source.Patches)}},
-	}
-	if source.Stdin {
-		bundle.Manifests.Text = r.Stdin
-	}
-	if source.Chart != nil {
-		chart := manifest.Chart{
-			Path: source.Chart.Path, Name: source.Chart.Name, Repository: source.Chart.Repository,
-			Version: source.Chart.Version, Release: source.Chart.Release, Values: source.Chart.Values,
+		bundle, err := savedSource{Source: saved.Source, folder: r.file.Folder}.bundle(saved.Bundle, r.Stdin, r.Bundles)
+		if err != nil {
+			return nil, err
 		}
-		chart.Values = r.locateAll(chart.Values)
-		if chart.Path != "" {
-			chart.Path = r.locate(chart.Path)
-		}
-		bundle.Manifests.Chart = &chart
+		r.renderers[id] = desired.NewRenderer(ctx, bundle, &r.cache, func() {})
 	}
-	return bundle
-}
-
-// locate prefers the working folder to that of the plan, since CI checks out anew for each job.
-func (r *planReader) locate(path string) string {
-	if _, err := os.Stat(path); err == nil || filepath.IsAbs(path) {
-		return path
-	}
-	return filepath.Join(r.file.Folder, path)
-}
-
-func (r *planReader) locateAll(paths []string) []string {
-	var located []string
-	for _, path := range paths {
-		located = append(located, r.locate(path))
-	}
-	return located
+	return r.renderers[id], nil
 }

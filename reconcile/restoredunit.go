@@ -58,7 +58,7 @@ func (u *restoredUnit) findLaterRuns(ctx context.Context, planned time.Time) err
 }
 
 func (u *restoredUnit) lacksValues(wanted *desired.Object) bool {
-	return u.secretsErr != nil && secret.Is(wanted.Content)
+	return u.secretsErr != nil && secret.HasValues(wanted.Content)
 }
 
 // compareWith returns a result with exactly the saved operations. Those that planned does not confirm are stale.

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"fleetdeck/internal/k8s/secret"
-	"fleetdeck/reconcile/internal/desired"
 	"fleetdeck/reconcile/internal/diff"
 	"fleetdeck/reconcile/internal/object"
 	"fleetdeck/reconcile/internal/planfile"
@@ -83,7 +82,7 @@ func (w *planWriter) unitOf(result *diff.Result) planfile.Unit {
 	var secrets []object.Digest
 	for _, op := range result.Operations {
 		unit.Operations = append(unit.Operations, w.operationOf(op))
-		if op.Action != object.Blocked && secret.Is(op.Content) {
+		if op.Action != object.Blocked && secret.HasValues(op.Content) {
 			secrets = append(secrets, op.Digest)
 		}
 	}
@@ -92,6 +91,9 @@ func (w *planWriter) unitOf(result *diff.Result) planfile.Unit {
 	}
 	if len(secrets) > 0 {
 		unit.Source = savedSourceOf(target)
+		unit.Source.Marked = slices.ContainsFunc(result.Operations, func(op *diff.Operation) bool {
+			return secret.MarksOf(op.Content) != nil
+		})
 		unit.Seal = w.sealer.Seal(target.Member.Identity, secrets)
 	}
 	return unit
@@ -118,34 +120,13 @@ func (w *planWriter) operationOf(op *diff.Operation) planfile.Operation {
 	return saved
 }
 
-// liveStateOf gives the value for planfile.Operation.Live. For a Secret it is no digest, from which values could be guessed.
+// liveStateOf gives the value for planfile.Operation.Live. It never is a digest from which hidden values could be guessed.
 func liveStateOf(op *diff.Operation) string {
 	if op.GroupKind() == object.SecretKind || op.Guard.UID == "" {
 		return op.Guard.ResourceVersion
 	}
+	if op.HidesValues() {
+		return object.DigestOf(op.Before).Hex()
+	}
 	return op.Guard.ContentDigest.Hex()
-}
-
-// savedSourceOf describes the files of a target, with the overrides of its member worked in.
-func savedSourceOf(target *desired.Target) *planfile.Source {
-	manifests := target.Bundle.Manifests
-	override := target.Bundle.OverrideFor(target.Aliases)
-	source := &planfile.Source{
-		Paths:          manifests.Paths,
-		Kustomizations: manifests.Kustomizations,
-		Stdin:          manifests.Text != nil,
-		Patches:        override.Patches,
-		Namespace:      target.Bundle.Namespace,
-	}
-	if manifests.Chart != nil {
-		chart := planfile.Chart{
-			Path: manifests.Chart.Path, Name: manifests.Chart.Name, Repository: manifests.Chart.Repository,
-			Version: manifests.Chart.Version, Release: manifests.Chart.Release, Values: manifests.Chart.Values,
-		}
-		chart.Values = slices.Concat(chart.Values, override.Values)
-		chart.Repository = secret.WithoutCredentials(chart.Repository)
-		chart.Name = secret.WithoutCredentials(chart.Name)
-		source.Chart = &chart
-	}
-	return source
 }

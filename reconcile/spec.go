@@ -145,9 +145,11 @@ func Render(
 	ctx context.Context, bundles []Bundle, members []*fleet.Member,
 ) (objects [][]*unstructured.Unstructured, notices []string, err error) {
 	objects = make([][]*unstructured.Unstructured, len(members))
+	cache := &manifest.Cache{}
+	defer cache.Close()
 	var faults []error
 	for _, bundle := range bundles {
-		renderer := desired.NewRenderer(ctx, bundle.internal(), func() {})
+		renderer := desired.NewRenderer(ctx, bundle.internal(), cache, func() {})
 		if err := renderer.Base().Err; err != nil {
 			faults = append(faults, err)
 			continue

@@ -77,6 +77,7 @@ func (c *applyCommand) applySavedPlan(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	saved.Bundles = c.settings.Bundles
 	options, err := c.savedPlanOptions(saved)
 	if err != nil {
 		return err

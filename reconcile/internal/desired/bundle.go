@@ -211,6 +211,17 @@ func (b *Bundle) choosesPaths(files *fileLog) bool {
 	return b.Optional && len(paths) > 0 || slices.ContainsFunc(paths, files.hasVariable)
 }
 
+// overridesFor returns, in order, those that select a cluster under any of its names.
+func (b *Bundle) overridesFor(aliases []*fleet.Member) []Override {
+	var matching []Override
+	for _, override := range b.Overrides {
+		if slices.ContainsFunc(aliases, override.Target.Matches) {
+			matching = append(matching, override)
+		}
+	}
+	return matching
+}
+
 func (b *Bundle) overridesPaths() bool {
 	return slices.ContainsFunc(b.Overrides, func(override Override) bool { return len(override.Paths) > 0 })
 }

@@ -45,11 +45,7 @@ type chooser struct {
 // choose takes all the names of a cluster.
 func choose(bundle *Bundle, aliases []*fleet.Member, files *fileLog) (*choice, error) {
 	c := &chooser{bundle: bundle, files: files, names: inOrderOfPreference(aliases, bundle.Members)}
-	for _, override := range bundle.Overrides {
-		if slices.ContainsFunc(aliases, override.Target.Matches) {
-			c.overrides = append(c.overrides, override)
-		}
-	}
+	c.overrides = bundle.overridesFor(aliases)
 	paths, name := c.choosePaths()
 	if len(c.faults) > 0 || c.choice.absent {
 		return &choice{absent: c.choice.absent}, errors.Join(c.faults...)

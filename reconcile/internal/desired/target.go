@@ -61,6 +61,9 @@ func (t *Target) Commit() string {
 // NoteCommit asks git for the commit of a whole target's files. Call it soon after the render, before they can change.
 func (t *Target) NoteCommit() { t.renderer.notedCommit() }
 
+// Origin says where the objects of a whole target come from.
+func (t *Target) Origin() Origin { return originOf(t.renderer, t.Aliases) }
+
 // Protected reports whether writing to the cluster needs consent, under any name that it has or may have.
 func (t *Target) Protected() bool {
 	return t.WasProtected || slices.ContainsFunc(t.Aliases, func(alias *fleet.Member) bool { return alias.Protected }) ||

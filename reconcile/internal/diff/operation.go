@@ -168,6 +168,9 @@ func (op *Operation) Explain(cascade *Cascade, missing object.Consent) string {
 // Redact takes sensitive values out of a message about the write, those that the live object had included.
 func (op *Operation) Redact(message string) string { return op.Scrub(message, op.liveSecret) }
 
+// HidesValues reports whether Before is masked.
+func (op *Operation) HidesValues() bool { return op.liveSecret != nil }
+
 // IsBlockedDelete reports whether the object should not exist, and may not be deleted either.
 func (op *Operation) IsBlockedDelete() bool { return op.Action == object.Blocked && op.Removal != "" }
 

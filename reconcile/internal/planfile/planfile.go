@@ -151,7 +151,7 @@ type Unit struct {
 	Names object.ClusterNames `json:"names,omitzero"`
 	// Holds are the objects that change elsewhere and are as they should be here, for the health gates.
 	Holds []Address `json:"holds,omitempty"`
-	// Source and Seal are there if any operation writes a Secret.
+	// Source and Seal are there if any operation writes a Secret or a decrypted value.
 	Source *Source `json:"source,omitempty"`
 	Seal   string  `json:"seal,omitempty"`
 }
@@ -215,6 +215,20 @@ type Source struct {
 	Chart          *Chart   `json:"chart,omitempty"`
 	Patches        []string `json:"patches,omitempty"`
 	Namespace      string   `json:"namespace,omitempty"`
+	Reading
+}
+
+// Reading has the settings by which a Source is read. Version 1 has none.
+type Reading struct {
+	Exclude       []string `json:"exclude,omitempty"`
+	SOPS          bool     `json:"sops,omitempty"`
+	Substitute    bool     `json:"substitute,omitempty"`
+	KustomizeRoot string   `json:"kustomizeRoot,omitempty"`
+	KustomizeHelm bool     `json:"kustomizeHelm,omitempty"`
+	// Marked is true if some manifest has masks in the fields that its annotation fleetdeck/sensitive lists.
+	Marked bool `json:"marked,omitempty"`
+	// NeedsSettings is true if the bundle has set, or vars in an override. The file holds neither.
+	NeedsSettings bool `json:"needsSettings,omitempty"`
 }
 
 // Chart is a Helm chart with the values files of one member.

@@ -1,6 +1,9 @@
 package planfile
 
-import "slices"
+import (
+	"reflect"
+	"slices"
+)
 
 // newestVersion is the last that this release reads. It reads all earlier ones.
 const newestVersion = 2
@@ -20,6 +23,7 @@ func versionFor(file *File) int {
 var version2Features = []func(Unit) bool{
 	hasDependencies,
 	createsUnownedObject,
+	hasReading,
 }
 
 // hasDependencies: a reader of version 1 would write all bundles at once.
@@ -29,3 +33,6 @@ func hasDependencies(unit Unit) bool { return len(unit.Order.After) > 0 }
 func createsUnownedObject(unit Unit) bool {
 	return slices.ContainsFunc(unit.Operations, func(operation Operation) bool { return operation.Unowned })
 }
+
+// hasReading: a reader of version 1 would write the masks of decrypted values, or could not read the Secrets again.
+func hasReading(unit Unit) bool { return unit.Source != nil && !reflect.ValueOf(unit.Source.Reading).IsZero() }
