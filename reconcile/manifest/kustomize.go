@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -47,7 +48,13 @@ func buildKustomization(ctx context.Context, request kustomizeRequest) (result k
 		return kustomizeResult{}, false
 	}
 	done := make(chan kustomizeResult, 1)
-	go async.Guard(func() { done <- buildAndExplain(request.folder, newObservedDisk(request)) })
+	cached := &request.options.Cache.downloads
+	set := cached.acquire()
+	go async.Guard(func() {
+		result := buildAndExplain(request.folder, newBuildDisk(request, &remotes{ctx: ctx, downloads: set}))
+		cached.release(set)
+		done <- result
+	})
 	select {
 	case <-ctx.Done():
 		return kustomizeResult{}, false
@@ -56,26 +63,68 @@ func buildKustomization(ctx context.Context, request kustomizeRequest) (result k
 	}
 }
 
-func buildAndExplain(folder string, disk *observedDisk) kustomizeResult {
-	text, err := kustomize.Build(disk, realpath.Of(folder), disk.scrub)
+func buildAndExplain(folder string, disk *buildDisk) kustomizeResult {
+	if disk.root != "" {
+		if err := rootBoundary(disk.root).check(realpath.Of(folder)); err != nil {
+			return kustomizeResult{faults: []error{fmt.Errorf("%s: kustomize: %w", folder, err)}}
+		}
+	}
+	files := disk.files
+	text, err := kustomize.Build(disk, realpath.Of(folder), kustomize.Options{
+		Scrub:         files.scrub,
+		ReadsAnywhere: disk.root != "",
+		CorrectOrigin: disk.standIns.correctOrigin,
+	})
 	switch {
-	case disk.overLimit != nil:
-		return kustomizeResult{faults: []error{disk.overLimit}, exceedsLimit: true}
+	case disk.remotes.downloads.isRemoved(): // helm may have read half a chart
+		return kustomizeResult{faults: []error{faultlist.Transient(fmt.Errorf("%s: kustomize: %w", folder, errCacheClosed))}}
+	case files.overLimit != nil:
+		return kustomizeResult{faults: []error{files.overLimit}, exceedsLimit: true}
+	case len(files.refusals) > 0:
+		return kustomizeResult{faults: files.refusals}
 	case len(disk.refusals) > 0:
-		return kustomizeResult{faults: disk.refusals}
+		return kustomizeResult{faults: withAddresses(disk.refusals, disk.remotes)}
 	case err == nil:
 		return kustomizeResult{text: text}
 	}
-	message := disk.scrub(pluginConfig.ReplaceAllString(strings.TrimSpace(err.Error()), ""))
-	fault := fmt.Errorf("%s: kustomize: %s", folder, message)
-	if remoteAddress.MatchString(err.Error()) {
-		fault = faultlist.Transient(fault)
-	}
 	// Our own errors come first: they have the file and line that kustomize's message lacks.
-	return kustomizeResult{faults: append(disk.hints, fault)}
+	return kustomizeResult{faults: withAddresses(append(files.hints, explainBuildFailure(folder, disk, err)), disk.remotes)}
 }
 
-// remoteAddress matches the message of a build that may have failed to fetch a remote base or file.
+func explainBuildFailure(folder string, disk *buildDisk, err error) error {
+	if match := outsideFolder.FindStringSubmatch(err.Error()); match != nil && disk.remotes.cloneOf(match[2]) == nil {
+		if fault := folderBoundary(match[2]).check(realpath.Of(match[1])); fault != nil {
+			return fmt.Errorf("%s: kustomize: %w", match[2], fault)
+		}
+	}
+	message := disk.standIns.withAddresses(pluginConfig.ReplaceAllString(strings.TrimSpace(err.Error()), ""))
+	fault := fmt.Errorf("%s: kustomize: %s", folder, disk.files.scrub(message))
+	if remoteAddress.MatchString(err.Error()) {
+		return faultlist.Transient(fault)
+	}
+	return fault
+}
+
+// withAddresses rewords the errors that name a file of a clone.
+func withAddresses(faults []error, fetcher *remotes) []error {
+	reworded := slices.Clone(faults)
+	for i, fault := range faults {
+		message := fetcher.withAddresses(fault.Error())
+		if message == fault.Error() {
+			continue
+		}
+		reworded[i] = errors.New(message)
+		if faultlist.HasTransient(fault) {
+			reworded[i] = faultlist.Transient(reworded[i])
+		}
+	}
+	return reworded
+}
+
+// outsideFolder matches where kustomize refuses a file by its own rule. It captures the file and the kustomization's folder.
+var outsideFolder = regexp.MustCompile(`security; file '(.+?)' is not in or below '(.+?)'`)
+
+// remoteAddress matches the message of a build that may have failed to fetch a file by itself, such as a patch.
 var remoteAddress = regexp.MustCompile(`://|git(\.exe)? (fetch|submodule) `)
 
 // pluginConfig matches where kustomize repeats a whole part of the kustomization before it comes to the cause.

@@ -1,0 +1,37 @@
+package manifest
+
+import (
+	"fmt"
+
+	"fleetdeck/internal/base/yamldoc"
+)
+
+// kustomization is a kustomization file that a build has come to.
+type kustomization struct {
+	// path is the file, and folder the real path of what its entries are relative to.
+	path, folder string
+	text         []byte
+	// namespace is its own, or else that of the nearest kustomization that led to it and has one.
+	namespace string
+	// clone is nil unless it is part of a remote base.
+	clone *clone
+}
+
+// place gives the file and line of a part of it.
+func (k *kustomization) place(steps ...string) string {
+	for document, fault := range yamldoc.ParseLastKeyWins(k.path, k.text) {
+		if fault != nil {
+			break
+		}
+		for _, step := range steps {
+			document = document.Child(step)
+		}
+		return document.Place()
+	}
+	return k.path
+}
+
+// faultAt returns an error that starts with the file and line of an entry in one of its lists.
+func (k *kustomization) faultAt(list string, index int, err error) error {
+	return fmt.Errorf("%s: kustomize: %w", k.place(list, fmt.Sprint(index)), err)
+}
