@@ -25,6 +25,7 @@ type Approval struct {
 	// Allow is consent beyond Options.Allow, for changes that are blocked only for want of it.
 	Allow Consent
 	// Wait also waits for the health of members that are in no wave, for WaitTimeout or else five minutes.
+	// On those members a bundle waits as long for its dependencies, also without Wait.
 	Wait        bool
 	WaitTimeout time.Duration
 	// Attended makes a run that halts wait for Resume, Retry or Abort. Otherwise it ends there.

@@ -33,8 +33,13 @@ func newCollector(bundles *desired.BundleSet, members *fleet.Snapshot, allowed C
 	for _, warning := range members.Warnings {
 		c.plan.addNotice("", warning)
 	}
+	orders := bundles.Orders()
 	for _, renderer := range bundles.Planned {
 		c.addBundle(renderer, allowed)
+		if _, err := orders.Of(renderer.Bundle); err != nil {
+			c.broken = append(c.broken, renderer.Bundle)
+			c.plan.Errors = distinct.Append(c.plan.Errors, problemsOf("", err)...)
+		}
 	}
 	return c
 }

@@ -10,6 +10,7 @@ import (
 	"fleetdeck/fleet"
 	"fleetdeck/internal/base/async"
 	"fleetdeck/reconcile/history"
+	"fleetdeck/reconcile/internal/apply"
 	"fleetdeck/reconcile/internal/diff"
 )
 
@@ -65,6 +66,8 @@ func (e *environment) diffOptions() diff.Options {
 		Thorough:   e.options.Thorough,
 		Transition: diff.Transition(e.options.Transition),
 		MaxDeletes: e.options.MaxDeletes,
+
+		CheckDependency: apply.NewDependencyCheck(apply.Options{Fleet: e.fleet, Registry: e.options.Registry}),
 	}
 }
 

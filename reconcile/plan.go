@@ -100,6 +100,10 @@ func (p *Plan) Waves(changes []*Change) []Stop {
 	return stops
 }
 
+// Order returns the bundles of changes, and those that they wait for, in the order in which each member
+// gets them. It is empty if DependsOn puts none of them after another.
+func (p *Plan) Order(changes []*Change) []OrderedBundle { return orderBundles(changes) }
+
 func membersOf(changes []*Change) sets.Set[string] {
 	members := sets.New[string]()
 	for _, change := range changes {

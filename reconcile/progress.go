@@ -48,7 +48,7 @@ func (r Result) withEnding(ending apply.Ending) Result {
 }
 
 func pendingResultOf(task *apply.Task) Result {
-	result := Result{Member: task.Member().Name, Action: Action(task.Action), Ref: refOf(task.Address)}
+	result := Result{Member: task.Member().Name, Action: Action(task.Action), Ref: refOf(task.Shown())}
 	if task.Refused {
 		result.Action = Blocked
 	}

@@ -104,19 +104,18 @@ func newPlanReader(saved *SavedPlan) *planReader {
 
 func (r *planReader) planMember(ctx context.Context, snapshot *fleet.Snapshot, name string, options diff.Options) []*diff.Result {
 	var units []*restoredUnit
-	var prerequisites []*desired.Object
 	for _, saved := range r.file.Units {
 		if saved.Member == name {
 			unit := r.restoreUnit(ctx, r.emptyTarget(snapshot, saved), saved)
 			units = append(units, unit)
-			prerequisites = append(prerequisites, desired.Prerequisites(unit.objects)...)
 		}
 	}
 	targets := make([]*desired.Target, len(units))
 	for i, unit := range units {
-		unit.target.Prerequisites = prerequisites
 		targets[i] = unit.target
 	}
+	desired.SharePrerequisites(targets)
+	restoreDependencies(&r.file, targets)
 	results := diff.Plan(ctx, targets, options)
 	for i, unit := range units {
 		if results[i].Err == nil {
@@ -139,6 +138,7 @@ func (r *planReader) emptyTarget(snapshot *fleet.Snapshot, saved planfile.Unit) 
 		Member:       member,
 		Bundle:       &desired.Bundle{Name: saved.Bundle, StateNamespace: saved.StateNamespace},
 		Neighbours:   func() *desired.Neighbours { return neighbours },
+		Order:        saved.Order,
 		MemberLeft:   saved.Left,
 		WasProtected: saved.Protected,
 		Names:        saved.Names,
@@ -164,10 +164,13 @@ func (r *planReader) emptyTarget(snapshot *fleet.Snapshot, saved planfile.Unit) 
 func (r *planReader) restoreUnit(ctx context.Context, target *desired.Target, saved planfile.Unit) *restoredUnit {
 	unit := &restoredUnit{saved: saved, target: target}
 	for _, op := range saved.Operations {
-		wanted := &desired.Object{Address: op.Parsed(), Removal: desired.Removal(op.Removal), Ignore: op.Ignore}
+		wanted := &desired.Object{Address: op.Parsed(), Removal: desired.Removal(op.Removal), Ignore: op.Ignore, Unowned: op.Unowned}
 		wanted.AwaitsCRD = op.AwaitsCRD && target.Member.Catalog.Support(wanted.GroupVersionKind()) != discovery.Served
 		if content := r.file.Manifest(op); content != nil {
 			wanted.Manifest = desired.NewManifest(content)
+		}
+		if op.Action == object.Create {
+			wanted = desired.NewKinds(target.Member.Catalog).ResolveAgain(wanted)
 		}
 		unit.objects = append(unit.objects, wanted)
 	}

@@ -76,6 +76,9 @@ func (u *restoredUnit) compareWith(planned *diff.Result) *diff.Result {
 		current[op.Object] = op
 	}
 	for i, wanted := range u.objects {
+		if wanted.Unowned && current[wanted] == nil && u.saved.Operations[i].Action == object.Create {
+			continue // the Namespace exists by now, which is all that was asked
+		}
 		result.Objects = append(result.Objects, wanted)
 		result.Operations = append(result.Operations, u.confirm(u.saved.Operations[i], wanted, current[wanted]))
 	}

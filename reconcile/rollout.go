@@ -71,6 +71,7 @@ func (r *rollout) admitTasks() []*apply.Task {
 			task.End(object.Stale, "the plan has changed since it was shown")
 		}
 	}
+	skipAcrossAliases(tasks)
 	return tasks
 }
 
@@ -220,6 +221,9 @@ func (r *rollout) writeMember(member *batchMember, current batch) {
 	if member.runner == nil {
 		options := applyOptions(run, member.Member)
 		options.GoneTimeout = goneTimeout
+		options.HealthTimeout = cmp.Or(current.Timeout, defaultHealthTimeout)
+		options.Registry = run.env.options.Registry
+		options.PlannedRules = r.approval.Plan.healthRules
 		member.runner = apply.NewRunner(member.tasks, options)
 	}
 	run.setPhase(member.Stop, Writing)

@@ -39,6 +39,7 @@ func encodePlan(plan *Plan) ([]byte, error) {
 		Failures: plan.failures,
 		Objects:  map[string]json.RawMessage{},
 	}
+	file.Dependencies = dependenciesToSave(plan.results)
 	for _, problem := range plan.Errors {
 		file.Errors = append(file.Errors, planfile.Problem(problem))
 	}
@@ -76,6 +77,7 @@ func (w *planWriter) unitOf(result *diff.Result) planfile.Unit {
 		StateNamespace: target.Bundle.StateNamespace,
 		Left:           target.MemberLeft,
 		Protected:      target.Protected(),
+		Order:          target.Order,
 		Sweep:          result.Sweep,
 		Names:          target.Names,
 	}
@@ -110,6 +112,7 @@ func (w *planWriter) operationOf(op *diff.Operation) planfile.Operation {
 		Ignore:         op.Ignore,
 		AwaitsCRD:      op.AwaitsCRD,
 		HandedOverFrom: op.HandedOverFrom,
+		Unowned:        op.Unowned,
 		Takes:          op.Cascade.Notable(),
 		UID:            op.Guard.UID,
 		Live:           liveStateOf(op),

@@ -2,32 +2,44 @@ package reconcile
 
 import (
 	"fmt"
-	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"fleetdeck/discovery"
+	"fleetdeck/internal/base/distinct"
 	"fleetdeck/reconcile/internal/planfile"
 )
 
 // A saved plan carries the health rules of its kinds, as it carries its waves.
 // So its gates judge alike where it is applied without the settings.
 
-// healthRulesToSave returns the rules for the kinds that a plan changes.
+// healthRulesToSave returns the rules for the kinds that a plan changes or waits for.
 func healthRulesToSave(plan *Plan) []planfile.HealthRule {
 	var saved []planfile.HealthRule
-	for _, change := range plan.Changes {
-		rule := plan.healthRules.HealthRule(schema.FromAPIVersionAndKind(change.APIVersion, change.Kind))
+	for _, kind := range judgedKinds(plan) {
+		rule := plan.healthRules.HealthRule(kind)
 		if rule == nil {
 			continue
 		}
 		healthy, failed := rule.Expressions()
-		next := planfile.HealthRule{APIVersion: change.APIVersion, Kind: change.Kind, Healthy: healthy, Failed: failed}
-		if !slices.Contains(saved, next) {
-			saved = append(saved, next)
-		}
+		next := planfile.HealthRule{APIVersion: kind.GroupVersion().String(), Kind: kind.Kind, Healthy: healthy, Failed: failed}
+		saved = append(saved, next)
 	}
 	return saved
+}
+
+// judgedKinds lists, each once, the kinds of a plan's changes and of the dependencies that those wait for.
+func judgedKinds(plan *Plan) []schema.GroupVersionKind {
+	var kinds []schema.GroupVersionKind
+	for _, change := range plan.Changes {
+		kinds = distinct.Append(kinds, schema.FromAPIVersionAndKind(change.APIVersion, change.Kind))
+	}
+	for _, dependency := range dependenciesToSave(plan.results) {
+		for _, address := range dependency.Objects {
+			kinds = distinct.Append(kinds, address.Parsed().GroupVersionKind())
+		}
+	}
+	return kinds
 }
 
 // compileSavedRules returns a registry with the rules of a file, and nothing else. Its error follows the file's name.

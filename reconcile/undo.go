@@ -113,9 +113,11 @@ func (u *undoPlanner) readJournal(folder history.Journal) error {
 }
 
 // surelyChanged is false for a delete that a finalizer holds up, since an earlier run may have sent that too.
+// It is false for a new Namespace as well, since no revision has that of createNamespace.
 func surelyChanged(result history.Result) bool {
 	isHeldUp := result.Action == string(Delete) && result.Message != ""
-	return result.Outcome == string(Done) && result.Message != apply.AlreadyAsPlanned && !isHeldUp
+	mayBeUnowned := result.Action == string(Create) && result.Kind == object.NamespaceKind.Kind
+	return result.Outcome == string(Done) && result.Message != apply.AlreadyAsPlanned && !isHeldUp && !mayBeUnowned
 }
 
 // mayHaveReached goes by the journal or else by the revisions. With neither, the run may have reached any member.

@@ -35,20 +35,17 @@ func undoTargets(member *fleet.Member, aliases []*fleet.Member, revisions []*sto
 		}
 	}
 	targets := make([]*desired.Target, len(revisions))
-	var prerequisites []*desired.Object
 	for i, revision := range revisions {
 		targets[i] = &desired.Target{
 			Member:       member,
 			Aliases:      aliases,
 			Bundle:       &desired.Bundle{Name: revision.Location.Bundle, StateNamespace: revision.Location.Namespace},
 			Objects:      formerObjects(member, states[i], kinds),
+			Order:        revision.Order,
 			WasProtected: revision.Protected,
 		}
-		prerequisites = append(prerequisites, desired.Prerequisites(targets[i].Objects)...)
 	}
-	for _, target := range targets {
-		target.Prerequisites = prerequisites
-	}
+	desired.SharePrerequisites(targets)
 	return targets
 }
 
@@ -113,9 +110,17 @@ func formerObjects(member *fleet.Member, states []formerState, kinds *desired.Ki
 			wanted.Ignore = state.ignore
 			wanted.Undo = &state.undo
 			objects = append(objects, wanted)
-		} else if removal := desired.NewRemoval(state.key, member.Catalog, desired.CreatedByRun); removal != nil {
+		} else if removal := removalOfCreated(member, state.key); removal != nil {
 			objects = append(objects, removal)
 		}
 	}
 	return objects
+}
+
+// removalOfCreated goes by the scope that the kind has now. A revision has a guess if the kind came only with a retry.
+func removalOfCreated(member *fleet.Member, key object.Key) *desired.Object {
+	if versions := member.Catalog.Versions(key.GroupKind()); len(versions) > 0 && !versions[0].Namespaced {
+		key.Namespace = ""
+	}
+	return desired.NewRemoval(key, member.Catalog, desired.CreatedByRun)
 }

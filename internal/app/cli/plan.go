@@ -16,6 +16,8 @@ type planJSON struct {
 	Errors    []reconcile.Problem `json:"errors"`
 	Warnings  []reconcile.Problem `json:"warnings"`
 	HandEdits []changeJSON        `json:"handEdits"`
+	// Order is empty unless dependsOn puts some of the changes after others.
+	Order []reconcile.OrderedBundle `json:"order"`
 }
 
 type changeJSON struct {
@@ -92,6 +94,7 @@ func (c *planCommand) print(plan *reconcile.Plan) error {
 			Errors:    nonNil(plan.Errors),
 			Warnings:  nonNil(plan.Notices),
 			HandEdits: changesAsJSON(plan.HandEdits),
+			Order:     nonNil(plan.Order(writableChanges(plan))),
 		})
 	case formatMarkdown:
 		c.stdout.raw(planMarkdown(plan))

@@ -37,10 +37,10 @@ func printChange(o *output, heading string, change *reconcile.Change, diff []fie
 	o.line("")
 }
 
-// rolloutLines gives the waves of a run of the whole plan, and the protected members that it would write to.
+// rolloutLines gives the order of bundles and the waves of a run of the whole plan, and its protected members.
 func rolloutLines(plan *reconcile.Plan) []string {
 	writable := writableChanges(plan)
-	lines := report.WaveMembers(plan.Waves(writable))
+	lines := append(report.Order(plan.Order(writable)), report.WaveMembers(plan.Waves(writable))...)
 	if protected := report.Protected(plan, writable); len(protected) > 0 {
 		lines = append(lines, "protected: "+strings.Join(protected, ", "))
 	}

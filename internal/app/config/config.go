@@ -74,6 +74,9 @@ func Load(path string) (Settings, error) {
 	for _, section := range file.Bundles {
 		l.addBundle(section)
 	}
+	for i, fault := range reconcile.ValidateDependencies(l.settings.Bundles) {
+		l.check(file.Bundles[i].At.Child("dependsOn"), fault)
+	}
 	return l.settings, errors.Join(l.errs...)
 }
 

@@ -41,6 +41,10 @@ type attempt struct {
 	survey *diff.Survey
 	// slowKinds bounds how many timeouts one slow webhook can cost.
 	slowKinds diff.SlowKinds
+	// readiness has the state of each bundle that another has waited for.
+	readiness map[string]*readiness
+	// providedBy has, for each bundle that waits for what its dependencies provide, the time when it gives up.
+	providedBy map[string]time.Time
 	// retryShown is true while OnWait has been told of a request that is tried again.
 	retryShown atomic.Bool
 }
@@ -54,6 +58,8 @@ type sent struct {
 
 func newAttempt(runCtx context.Context, tasks []*Task, ledgers map[store.Location]*ledger, options Options) *attempt {
 	a := &attempt{options: options, tasks: tasks, ledgers: ledgers, runCtx: runCtx}
+	a.readiness = map[string]*readiness{}
+	a.providedBy = map[string]time.Time{}
 	a.ctx, a.giveUp = context.WithCancelCause(runCtx)
 	a.client = newClient(options.Fleet, tasks[0].Member())
 	a.client.Writable = true
@@ -86,7 +92,13 @@ func (a *attempt) perform(task *Task) {
 		task.End(object.Skipped, err.Error())
 		return
 	}
+	if send := awaitAdmission(a, task); !send {
+		return
+	}
 	result := a.send(task)
+	if result.Outcome == object.Done && task.Key != task.Shown().Key {
+		result.Message = printable.Join("; ", "its kind is cluster-scoped, so it has no namespace", result.Message)
+	}
 	if result.live != nil && writesCRD(task) {
 		if err := a.awaitEstablished(task, result.live); err != nil {
 			result.Ending = Ending{Outcome: object.Failed, Message: err.Error()}

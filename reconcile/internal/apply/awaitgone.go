@@ -3,6 +3,7 @@ package apply
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"fleetdeck/discovery"
@@ -16,7 +17,10 @@ func awaitGone(current *attempt, step Step) {
 	if current.ctx.Err() != nil || !slices.ContainsFunc(step.HoldsBack, (*Task).isPending) {
 		return
 	}
-	const kept = "not deleted, since it may be needed to clean up after "
+	kept := "not deleted, since it may be needed to clean up after "
+	if dependents := dependentsAmong(step); len(dependents) > 0 {
+		kept = "not deleted, since bundle " + strings.Join(dependents, " or ") + " depends on it, and still has "
+	}
 	var watched []Watched
 	for _, task := range step.Tasks {
 		if task.Outcome() != object.Done {
@@ -36,6 +40,18 @@ func awaitGone(current *attempt, step Step) {
 	case current.ctx.Err() == nil:
 		SkipPending(step.HoldsBack, kept+verdict.Reason+"; apply again once that has gone")
 	}
+}
+
+// dependentsAmong names the bundles whose objects a step waits for, if each of them depends on all that it holds back.
+func dependentsAmong(step Step) []string {
+	var names []string
+	for _, tasks := range groupByBundle(step.Tasks) {
+		if slices.ContainsFunc(step.HoldsBack, func(held *Task) bool { return !held.ComesAfter(tasks[0]) }) {
+			return nil
+		}
+		names = append(names, bundleOf(tasks[0]))
+	}
+	return names
 }
 
 // pollUntilGone returns the last verdict, which is healthy if all have gone.

@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -39,6 +40,8 @@ func deleteRoundOf(task *Task) deleteRound {
 	return roundOthers + deleteRound(object.StageAdmission-stageOf(task))
 }
 
+func isBlockedDelete(task *Task) bool { return task.IsBlockedDelete() }
+
 func holdsData(task *Task) bool { return diff.HoldsData(task.GroupKind()) }
 
 // hasFinalizers goes by the object as it was planned.
@@ -47,44 +50,115 @@ func hasFinalizers(task *Task) bool {
 	return err == nil && len(before.GetFinalizers()) > 0
 }
 
-// deleteSteps has a step for each round of pending deletes. After a round that may need an operator,
-// it waits until the objects have gone, if a later round deletes what may be a part of that operator.
-func deleteSteps(tasks []*Task) []Step {
-	successors := filter(tasks, func(task *Task) bool { return HoldsBackDeletes(task.Operation) })
-	deletes := filter(tasks, (*Task).isDelete)
-	// A custom resource whose delete is blocked may need its operator later.
-	blocked := filter(tasks, func(task *Task) bool { return task.IsBlockedDelete() && object.IsCustom(task.GroupKind()) })
-	byRound := map[deleteRound][]*Task{roundFinalized: blocked}
-	roundOf := map[*Task]deleteRound{}
-	for _, task := range deletes {
-		round := deleteRoundOf(task)
-		roundOf[task] = round
-		byRound[round] = append(byRound[round], task)
+// deleteSlot is a delete's place in the order: the tiers of dependsOn in reverse, and the rounds within each.
+type deleteSlot struct {
+	tier  int
+	round deleteRound
+}
+
+func compareSlots(a, b deleteSlot) int {
+	return cmp.Or(cmp.Compare(b.tier, a.tier), cmp.Compare(a.round, b.round))
+}
+
+// deleteOrder has the deletes of one member in their slots.
+type deleteOrder struct {
+	// removals are the deletes, and those that are blocked.
+	removals   []*Task
+	successors []*Task
+	bySlot     map[deleteSlot][]*Task
+	slotOf     map[*Task]deleteSlot
+}
+
+func newDeleteOrder(tasks []*Task) *deleteOrder {
+	o := &deleteOrder{
+		removals:   slices.Concat(filter(tasks, isBlockedDelete), filter(tasks, (*Task).isDelete)),
+		successors: filter(tasks, isWrite),
+		bySlot:     map[deleteSlot][]*Task{},
+		slotOf:     map[*Task]deleteSlot{},
 	}
+	firstTier := 0
+	hasDependents := map[string]bool{}
+	for _, task := range o.removals {
+		firstTier = max(firstTier, orderOf(task).Tier)
+		for _, bundle := range orderOf(task).After {
+			hasDependents[bundle] = true
+		}
+	}
+	for _, task := range o.removals {
+		// A custom resource whose delete is blocked may need its operator later.
+		if !task.isDelete() && !object.IsCustom(task.GroupKind()) {
+			continue
+		}
+		slot := deleteSlot{tier: orderOf(task).Tier, round: deleteRoundOf(task)}
+		if slot.round <= roundFinalized && !hasDependents[bundleOf(task)] {
+			slot.tier = firstTier // what serves it may be in any tier
+		}
+		o.slotOf[task] = slot
+		o.bySlot[slot] = append(o.bySlot[slot], task)
+	}
+	return o
+}
+
+// deleteSteps has a step for each slot with pending deletes, and the waits between them.
+func deleteSteps(tasks []*Task) []Step {
+	order := newDeleteOrder(tasks)
 	var steps []Step
-	for _, round := range slices.Sorted(maps.Keys(byRound)) {
-		if pending := filter(byRound[round], (*Task).isPending); len(pending) > 0 {
+	lastTier := -1
+	for _, slot := range slices.SortedFunc(maps.Keys(order.bySlot), compareSlots) {
+		if slot.tier != lastTier {
+			lastTier = slot.tier
+			steps = append(steps, order.waitsForDependents(slot.tier)...)
+		}
+		if pending := filter(order.bySlot[slot], (*Task).isPending); len(pending) > 0 {
 			followsDeletes := len(steps) > 0 && steps[len(steps)-1].Kind == Delete
 			steps = append(steps, Step{
 				Kind:         Delete,
 				SharesSurvey: followsDeletes && !slices.ContainsFunc(pending, holdsData),
 				Tasks:        pending,
-				RestsOn:      successors,
+				RestsOn:      order.successors,
 				WhySkipped:   "not deleted, since another change on this cluster did not go through",
 			})
 		}
-		if round != roundFinalized && round != roundCRDs {
-			continue
-		}
-		// An object without finalizers that lacks consent stays, and can go without its operator later.
-		awaited := filter(byRound[round], func(task *Task) bool {
-			return !task.Refused || task.IsBlockedDelete() || hasFinalizers(task)
-		})
-		later := filter(deletes, func(task *Task) bool { return task.isPending() && roundOf[task] > round })
-		deletesOperator := slices.ContainsFunc(later, func(task *Task) bool { return object.MayBeOperatorPart(task.GroupKind()) })
-		if len(awaited) > 0 && deletesOperator {
-			steps = append(steps, Step{Kind: AwaitGone, Tasks: awaited, HoldsBack: later})
+		steps = append(steps, order.waitForFinalizers(slot)...)
+	}
+	return steps
+}
+
+// waitsForDependents has each bundle of a tier wait until what is deleted of the bundles that depend on it has gone.
+func (o *deleteOrder) waitsForDependents(tier int) []Step {
+	var steps []Step
+	pending := filter(o.removals, func(task *Task) bool {
+		return task.isDelete() && task.isPending() && orderOf(task).Tier == tier
+	})
+	for _, deletes := range groupByBundle(pending) {
+		awaited := filter(o.removals, func(task *Task) bool { return deletes[0].ComesAfter(task) && !isStateNamespace(task) })
+		if len(awaited) > 0 {
+			steps = append(steps, Step{Kind: AwaitGone, Tasks: awaited, HoldsBack: deletes})
 		}
 	}
 	return steps
+}
+
+// isStateNamespace is true for the one object that no run of its bundle deletes.
+func isStateNamespace(task *Task) bool {
+	return task.GroupKind() == object.NamespaceKind && task.Name == locationOf(task).Namespace
+}
+
+// waitForFinalizers has a wait after a round that may need an operator, if a later one deletes what may be a part of it.
+func (o *deleteOrder) waitForFinalizers(slot deleteSlot) []Step {
+	if slot.round != roundFinalized && slot.round != roundCRDs {
+		return nil
+	}
+	// An object without finalizers that lacks consent stays, and can go without its operator later.
+	awaited := filter(o.bySlot[slot], func(task *Task) bool {
+		return !task.Refused || task.IsBlockedDelete() || hasFinalizers(task)
+	})
+	later := filter(o.removals, func(task *Task) bool {
+		return task.isDelete() && task.isPending() && compareSlots(o.slotOf[task], slot) > 0
+	})
+	deletesOperator := slices.ContainsFunc(later, func(task *Task) bool { return object.MayBeOperatorPart(task.GroupKind()) })
+	if len(awaited) == 0 || !deletesOperator {
+		return nil
+	}
+	return []Step{{Kind: AwaitGone, Tasks: awaited, HoldsBack: later}}
 }

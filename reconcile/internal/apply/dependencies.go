@@ -27,16 +27,24 @@ func dependenciesAmong(tasks []*Task) dependencies {
 	found := dependencies{}
 	for _, task := range writes {
 		for key := range neededBy(task, byKey) {
-			if needed := byKey[key]; needed != nil && stageOf(needed) < stageOf(task) && isMissedIfNotWritten(needed) {
+			if needed := byKey[key]; needed != nil && isWrittenBefore(needed, task) && isMissedIfNotWritten(needed) {
 				found[task] = append(found[task], needed)
 			}
 		}
 		if crd := byKey[task.CRD()]; crd != nil && task.AwaitsCRDUpdate() {
 			found[task] = append(found[task], crd)
 		}
+		namespace := byKey[object.Key{Kind: object.NamespaceKind.Kind, Name: task.Namespace}]
+		if namespace != nil && namespace.Unowned {
+			found[task] = append(found[task], namespace)
+		}
 		slices.SortFunc(found[task], func(a, b *Task) int { return object.CompareKeys(a.Key, b.Key) })
 	}
 	return found
+}
+
+func isWrittenBefore(first, second *Task) bool {
+	return stageOf(first) < stageOf(second) && orderOf(first).Tier <= orderOf(second).Tier
 }
 
 // neededBy returns what a workload's pods use, the account of a token, and what serves a webhook or an APIService.
@@ -90,12 +98,27 @@ func isMissedIfNotWritten(task *Task) bool {
 func HeldBack(tasks []*Task) map[*Task]string {
 	needs := dependenciesAmong(tasks)
 	reasons := map[*Task]string{}
-	byStage := func(a, b *Task) int { return cmp.Compare(stageOf(a), stageOf(b)) }
-	for _, task := range slices.SortedFunc(slices.Values(tasks), byStage) {
-		i := slices.IndexFunc(needs[task], func(needed *Task) bool { return needed.Refused || reasons[needed] != "" })
-		if i >= 0 && !task.Refused {
-			reasons[task] = fmt.Sprintf("it needs %s, which is blocked", needs[task][i].Key)
+	// blockedIn has a write of each bundle that cannot be applied in full.
+	blockedIn := map[string]*Task{}
+	isBlocked := func(task *Task) bool { return task.Refused || reasons[task] != "" }
+	for _, task := range slices.SortedFunc(slices.Values(filter(tasks, isWrite)), compareWrites) {
+		after := orderOf(task).After
+		needed := slices.IndexFunc(needs[task], isBlocked)
+		bundle := slices.IndexFunc(after, func(bundle string) bool { return blockedIn[bundle] != nil })
+		switch {
+		case task.Refused:
+		case needed >= 0:
+			reasons[task] = fmt.Sprintf("it needs %s, which is blocked", needs[task][needed].Key)
+		case bundle >= 0 && waitsForDependencies(task, tasks):
+			reasons[task] = fmt.Sprintf("it depends on bundle %s, where %s is blocked", after[bundle], blockedIn[after[bundle]].Key)
+		}
+		if isBlocked(task) && blockedIn[bundleOf(task)] == nil {
+			blockedIn[bundleOf(task)] = task
 		}
 	}
 	return reasons
+}
+
+func compareWrites(a, b *Task) int {
+	return cmp.Or(cmp.Compare(orderOf(a).Tier, orderOf(b).Tier), cmp.Compare(stageOf(a), stageOf(b)))
 }

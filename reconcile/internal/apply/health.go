@@ -48,6 +48,8 @@ type Watched struct {
 
 	// job is set once a Job is being followed.
 	job *jobWatch
+	// mayBeUnapplied is true for an object that no run may have written yet.
+	mayBeUnapplied bool
 }
 
 // entry is the inventory's, for an object that the run has not written.

@@ -64,6 +64,8 @@ func (j judge) object(ctx context.Context, watched Watched, live *unstructured.U
 	switch {
 	case watched.DeletedUID != "" && (live == nil || live.GetUID() != watched.DeletedUID):
 		return healthy("")
+	case live == nil && watched.mayBeUnapplied && watched.entry().IsZero():
+		return failed(notApplied)
 	case live == nil && isJob:
 		return judgeMissingJob(ctx, j.client, watched)
 	case live == nil:

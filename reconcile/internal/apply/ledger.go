@@ -75,7 +75,9 @@ func (l *ledger) otherRun(ctx context.Context) (run string, overtaken bool, err 
 
 // open writes the records that come before the writes. sending are the tasks that may be sent before close.
 func (l *ledger) open(ctx context.Context, sending []*Task) error {
-	l.displaced = map[object.Key]store.Entry{}
+	if l.displaced == nil { // otherwise a refused open is being tried again
+		l.displaced = map[object.Key]store.Entry{}
+	}
 	obsolete := l.obsoleteEntries(ctx)
 	return async.Both(
 		func() error { return l.openRevision(ctx, sending) },
@@ -122,6 +124,7 @@ func (l *ledger) openRevision(ctx context.Context, sending []*Task) error {
 		RevisionHead: store.RevisionHead{Location: l.location, Run: l.options.Run},
 		Members:      l.options.Members,
 		Protected:    l.planned.Target.Protected(),
+		Order:        l.planned.Target.Order,
 		Changes:      revisionChanges(l.tasks),
 		Taken:        diff.TakenObjects(l.planned, operationsOf(l.tasks)),
 	})
@@ -254,7 +257,7 @@ func (l *ledger) obsoleteEntries(ctx context.Context) []object.Key {
 			return false
 		}
 		i := slices.IndexFunc(l.planned.Objects, func(planned *desired.Object) bool { return planned.Key == key })
-		if i < 0 {
+		if i < 0 || l.planned.Objects[i].Unowned {
 			return false
 		}
 		live, err := l.client.Get(ctx, l.planned.Objects[i].Path())

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"fleetdeck/discovery"
 	"fleetdeck/fleet"
 	"fleetdeck/internal/base/async"
 	"fleetdeck/internal/base/printable"
@@ -24,6 +25,10 @@ type Options struct {
 	Diff diff.Options
 	// GoneTimeout is how long the deletes of an operator wait for its custom resources to go.
 	GoneTimeout time.Duration
+	// HealthTimeout is how long a bundle waits for the health of its dependencies, and then for what they provide.
+	HealthTimeout time.Duration
+	// Registry and PlannedRules judge that health, as in a HealthCheck.
+	Registry, PlannedRules *discovery.Registry
 	// OnWait is told what the member waits for, and "" when the wait is over.
 	OnWait func(text string)
 	// OnError is told of a fault that is no single task's.
@@ -89,8 +94,9 @@ func (r *Runner) runStep(current *attempt, step Step, part Part) {
 			current.survey = diff.NewSurvey(current.client, step.Tasks[0].Member().Catalog)
 		}
 		reader := newClient(r.options.Fleet, step.Tasks[0].Member())
+		awaited := awaitedBundles(r.tasks)
 		async.Each(step.Tasks, object.AtOnce, func(task *Task) {
-			task.isGated = part == BeforeGate
+			task.isGated = part == BeforeGate || awaited[bundleOf(task)]
 			current.perform(task)
 			task.watchIfJob(current.runCtx, reader)
 		})
@@ -99,6 +105,10 @@ func (r *Runner) runStep(current *attempt, step Step, part Part) {
 		}
 	case AwaitGone:
 		awaitGone(current, step)
+	case AwaitDependencies:
+		awaitDependencies(current, step)
+	case AwaitKinds:
+		awaitKinds(current, step)
 	}
 }
 
@@ -125,18 +135,24 @@ func skipUnmet(step Step) {
 }
 
 func (r *Runner) openLedger(current *attempt, tasks []*Task, part Part) {
+	if !slices.ContainsFunc(tasks, (*Task).awaitsRecord) {
+		return
+	}
 	location := locationOf(tasks[0])
 	records, reopened := r.ledgers[location]
 	if !reopened {
 		records = newLedger(tasks, r.options)
 		r.ledgers[location] = records
 	}
-	err := records.acquire(current.ctx, current.client, current.giveUp)
+	err := untilRecordsAreAdmitted(current, tasks[0], func() error {
+		return records.acquire(current.ctx, current.client, current.giveUp)
+	})
 	if err == nil && (reopened || part == AfterGate) {
 		err = endOvertakenDeletes(current.ctx, records, tasks)
 	}
-	if err == nil && slices.ContainsFunc(tasks, (*Task).isPending) {
-		err = records.open(current.ctx, filter(tasks, part.includes))
+	if err == nil && slices.ContainsFunc(tasks, (*Task).awaitsRecord) {
+		sending := filter(tasks, part.includes)
+		err = untilRecordsAreAdmitted(current, tasks[0], func() error { return records.open(current.ctx, sending) })
 	}
 	if err != nil && current.ctx.Err() == nil {
 		r.options.OnError(explainRecordFault(current.ctx, current.client, tasks[0].Member(), err))

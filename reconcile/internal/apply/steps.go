@@ -24,6 +24,10 @@ const (
 	Delete StepKind = "delete"
 	// AwaitGone waits until the objects of earlier deletes have gone, as their finalizers allow.
 	AwaitGone StepKind = "await"
+	// AwaitDependencies waits until the bundles that its tasks depend on are applied and healthy, and else skips them.
+	AwaitDependencies StepKind = "await dependencies"
+	// AwaitKinds waits until the kinds of its tasks are served. It comes before their record, which needs their scope.
+	AwaitKinds StepKind = "await kinds"
 )
 
 // Step is one part of a member's run. Its tasks go at once, and it ends before the next step begins.
@@ -35,7 +39,7 @@ type Step struct {
 	WhySkipped string
 	// Needs has, for a task of a Write step, tasks of earlier steps. Unless all of them are done, that task is skipped.
 	Needs dependencies
-	// HoldsBack are the tasks of later steps that an AwaitGone step skips if it waits in vain.
+	// HoldsBack are the deletes of later steps that a step skips if it waits in vain.
 	HoldsBack []*Task
 	// SharesSurvey is true for a Delete step that goes by what the one before it has listed, which saves a request for each kind.
 	SharesSurvey bool
@@ -51,33 +55,67 @@ func stageOf(task *Task) object.Stage {
 	return object.StageOf(task.GroupKind())
 }
 
-// Steps orders the pending tasks of one member: the records first, then the writes by stage, then the deletes.
+// Steps orders the pending tasks of one member. Each tier of bundles has its waits, its records,
+// and its writes by stage. The deletes of all follow. Without dependsOn there is one tier, which waits for nothing.
 func Steps(tasks []*Task) []Step {
 	pending := filter(tasks, (*Task).isPending)
-	steps, written := recordSteps(pending)
-	writes := map[object.Stage][]*Task{}
+	recordsByTier := map[int][]*Task{}
+	writesByTier := map[int][]*Task{}
+	lastTier := 0
 	for _, task := range pending {
-		if !task.isDelete() && !slices.Contains(written, task) {
-			writes[stageOf(task)] = append(writes[stageOf(task)], task)
+		tier := orderOf(task).Tier
+		lastTier = max(lastTier, tier)
+		recordsByTier[tier] = append(recordsByTier[tier], task)
+		if !task.isDelete() {
+			tier = writeTierOf(task, pending)
+			writesByTier[tier] = append(writesByTier[tier], task)
 		}
 	}
 	needs := dependenciesAmong(tasks)
-	for _, stage := range slices.Sorted(maps.Keys(writes)) {
-		steps = append(steps, Step{Kind: Write, Tasks: writes[stage], Needs: needs})
+	var steps []Step
+	for tier := range lastTier + 1 {
+		records, unwritten := recordSteps(recordsByTier[tier], writesByTier[tier])
+		steps = slices.Concat(steps, waitSteps(recordsByTier[tier], pending), records, writeSteps(unwritten, needs))
 	}
 	return append(steps, deleteSteps(tasks)...)
 }
 
+// waitSteps has what the bundles of one tier wait for before anything of theirs is recorded or written.
+func waitSteps(inTier, pending []*Task) []Step {
+	waiting := filter(inTier, func(task *Task) bool { return waitsForDependencies(task, pending) })
+	if len(waiting) == 0 {
+		return nil
+	}
+	steps := []Step{{Kind: AwaitDependencies, Tasks: waiting, HoldsBack: filter(inTier, (*Task).isDelete)}}
+	if unserved := filter(waiting, func(task *Task) bool { return task.KindMissing }); len(unserved) > 0 {
+		steps = append(steps, Step{Kind: AwaitKinds, Tasks: unserved})
+	}
+	return steps
+}
+
+func writeSteps(writes []*Task, needs dependencies) []Step {
+	byStage := map[object.Stage][]*Task{}
+	for _, task := range writes {
+		byStage[stageOf(task)] = append(byStage[stageOf(task)], task)
+	}
+	var steps []Step
+	for _, stage := range slices.Sorted(maps.Keys(byStage)) {
+		steps = append(steps, Step{Kind: Write, Tasks: byStage[stage], Needs: needs})
+	}
+	return steps
+}
+
 // HoldsBackDeletes reports whether a member's deletes are held back if an operation does not go through.
 // Any write may be the successor of a deleted object, under a new name. A removal, blocked or not, is the successor of none.
-func HoldsBackDeletes(op *diff.Operation) bool { return op.Action != object.Delete && op.Removal == "" }
+func HoldsBackDeletes(op *diff.Operation) bool { return op.IsWrite() }
 
 // recordSteps has a Record step for each named bundle. They are in the same order in every process, so that two cannot wait for
 // each other's locks. A bundle's state namespace is created before its record, which has nowhere to be until then.
-func recordSteps(pending []*Task) (steps []Step, written []*Task) {
+// It also returns those of writes that are left to do.
+func recordSteps(pending, writes []*Task) (steps []Step, unwritten []*Task) {
 	byBundle := map[store.Location][]*Task{}
 	for _, task := range pending {
-		if location := locationOf(task); location.Bundle != "" {
+		if location := locationOf(task); location.Bundle != "" && !task.Unowned {
 			byBundle[location] = append(byBundle[location], task)
 		}
 	}
@@ -85,17 +123,14 @@ func recordSteps(pending []*Task) (steps []Step, written []*Task) {
 		return cmp.Or(strings.Compare(a.Bundle, b.Bundle), strings.Compare(a.Namespace, b.Namespace))
 	})
 	for _, location := range locations {
-		namespace := filter(pending, func(task *Task) bool {
-			isStateNamespace := task.GroupKind() == object.NamespaceKind && task.Name == location.Namespace
-			return isStateNamespace && task.Action == object.Create && !slices.Contains(written, task)
-		})
-		if len(namespace) > 0 {
+		isNeeded := func(task *Task) bool { return createsNamespace(task) && task.Name == location.Namespace }
+		if namespace := filter(writes, isNeeded); len(namespace) > 0 {
 			steps = append(steps, Step{Kind: Write, Tasks: namespace})
-			written = append(written, namespace...)
+			writes = slices.DeleteFunc(slices.Clone(writes), isNeeded)
 		}
 		steps = append(steps, Step{Kind: Record, Tasks: byBundle[location]})
 	}
-	return steps, written
+	return steps, writes
 }
 
 func locationOf(task *Task) store.Location { return diff.LocationOf(task.Planned.Target.Bundle) }

@@ -10,6 +10,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"fleetdeck/discovery"
 	"fleetdeck/fleet"
 	"fleetdeck/internal/k8s/kube"
 	"fleetdeck/reconcile/internal/diff"
@@ -32,6 +33,8 @@ type Task struct {
 
 	// The rest belongs to the Runner.
 
+	// shown is the address in the plan, if readdress has given the task another.
+	shown *object.Address
 	// begun is true once the first of several requests has been carried out.
 	begun bool
 	// displaced are the other objects that a replace has deleted to make room.
@@ -44,7 +47,7 @@ type Task struct {
 	recorded bool
 	// written is set if the object is still there after the write.
 	written *written
-	// isGated is true if a health gate follows the write.
+	// isGated is true if a health gate, or a bundle that depends on the task's, waits for the object.
 	isGated bool
 	// job is set once a Job has been written that a gate will wait for.
 	job *jobWatch
@@ -68,6 +71,34 @@ type written struct {
 
 // Member returns the member as it was when the task was planned.
 func (t *Task) Member() *fleet.Member { return t.Planned.Target.Member }
+
+// Shown returns the object's address as the plan had it. That of a kind which was missing then was a guess.
+func (t *Task) Shown() object.Address {
+	if t.shown != nil {
+		return *t.shown
+	}
+	return t.Address
+}
+
+// ComesAfter reports whether dependsOn puts the task after another: a write after
+// those of its bundle's dependencies, and a delete after those of the bundles that depend on its own.
+func (t *Task) ComesAfter(other *Task) bool {
+	if t.IsWrite() {
+		return other.IsWrite() && orderOf(t).Follows(bundleOf(other))
+	}
+	return !other.IsWrite() && orderOf(other).Follows(bundleOf(t))
+}
+
+// readdress fits a create to its kind, which was missing when it was planned. The task is stale if that cannot be done.
+func (t *Task) readdress(kind discovery.Kind) {
+	op, err := diff.Readdress(t.Operation, t.Planned.Target, kind)
+	if err != nil {
+		t.End(object.Stale, err.Error())
+		return
+	}
+	t.shown = new(t.Shown())
+	t.Operation = op
+}
 
 // Ending returns the task's outcome and message.
 func (t *Task) Ending() Ending {
@@ -160,6 +191,9 @@ func (t *Task) Watched() Watched {
 func (t *Task) isPending() bool { return t.Outcome() == object.Pending }
 
 func (t *Task) isNotDone() bool { return t.Outcome() != object.Done }
+
+// awaitsRecord is true for a pending task, and for a Namespace that was created ahead of its bundle's record.
+func (t *Task) awaitsRecord() bool { return t.isPending() || t.written != nil && !t.recorded }
 
 func (t *Task) isDelete() bool { return t.Action == object.Delete }
 

@@ -39,7 +39,9 @@ func checkChartShape(ctx context.Context, d *draft) error {
 	if err != nil {
 		return fmt.Errorf("%s, and what that does to the chart cannot be told: %w", strings.Join(suspects, ", "), err)
 	}
-	sameShape := func(a, b manifest.Object) bool { return a.GetKind() == b.GetKind() && shapeOf(a.Object) == shapeOf(b.Object) }
+	sameShape := func(a, b manifest.Object) bool {
+		return a.GetKind() == b.GetKind() && shapeOf(a.Object) == shapeOf(b.Object)
+	}
 	if !slices.EqualFunc(d.manifests.Objects, expected.Objects, sameShape) {
 		const changed = "%s: %s, which changes the structure of its objects; the chart has to quote that value"
 		return fmt.Errorf(changed, d.inputs.Chart, strings.Join(suspects, ", "))

@@ -66,6 +66,7 @@ func (k *Kinds) Resolve(item *Item) *Object {
 	default:
 		kind = k.guess(gvk)
 		resolved.Obstacle = k.whyNotServed(gvk)
+		resolved.KindMissing = k.mayBeAdded(gvk)
 	}
 	if kind.Namespaced {
 		resolved.Manifest = item.namespaced()
@@ -75,6 +76,25 @@ func (k *Kinds) Resolve(item *Item) *Object {
 	resolved.Resource = kind.Resource
 	resolved.Key = object.Key{Group: gvk.Group, Kind: gvk.Kind, Namespace: resolved.namespace(), Name: item.source.GetName()}
 	return resolved
+}
+
+// ResolveAgain returns a stored object as the member has it now, if its kind was missing when it was stored.
+func (k *Kinds) ResolveAgain(stored *Object) *Object {
+	if stored.Resource.Resource != "" || stored.Removal != "" {
+		return stored
+	}
+	gvk := stored.GroupVersionKind()
+	if kind, served := k.catalog.Kind(gvk); served {
+		return stored.ServedAs(kind)
+	}
+	unserved := stored.WithObstacle(k.whyNotServed(gvk))
+	unserved.KindMissing = k.mayBeAdded(gvk)
+	return unserved
+}
+
+// mayBeAdded reports whether a kind that is not served is known to be missing, and is not one of Kubernetes itself.
+func (k *Kinds) mayBeAdded(gvk schema.GroupVersionKind) bool {
+	return object.IsCustom(gvk.GroupKind()) && k.catalog.Support(gvk) != discovery.Unknown
 }
 
 // comesWithCRD reports whether the plan defines a kind that the member is known to lack, at least in this version.

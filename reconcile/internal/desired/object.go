@@ -3,6 +3,7 @@ package desired
 import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"fleetdeck/discovery"
 	"fleetdeck/internal/k8s/fields"
 	"fleetdeck/internal/k8s/secret"
 	"fleetdeck/reconcile/internal/object"
@@ -34,6 +35,11 @@ type Object struct {
 	Obstacle string
 	// AwaitsCRD is true if the member does not serve the kind yet, or not in this version, and the same plan defines it.
 	AwaitsCRD bool
+	// KindMissing is true if the only Obstacle is a custom kind that the member lacks, and that a controller might add.
+	// The object's scope may then be a guess.
+	KindMissing bool
+	// Unowned marks the Namespace of createNamespace. It is created where it is missing, and no record has it.
+	Unowned bool
 	// Ignore has the paths of the fields to leave as they are, as the settings write them.
 	Ignore []string
 	// Undo is set if the manifest comes from a revision.
@@ -55,7 +61,21 @@ func (o *Object) RestoresWhole() bool { return o.Undo != nil && o.Undo.Object !=
 func (o *Object) WithObstacle(obstacle string) *Object {
 	changed := *o
 	changed.Obstacle = obstacle
+	changed.KindMissing = false
 	return &changed
+}
+
+// ServedAs returns a copy of an object whose kind was missing, with the address and the scope that the kind has.
+func (o *Object) ServedAs(kind discovery.Kind) *Object {
+	served := o.WithObstacle("")
+	served.Resource = kind.Resource
+	if !kind.Namespaced {
+		served.Namespace = ""
+		if o.Content != nil {
+			served.Manifest = NewManifest(object.NamespacePath.Without(o.Content))
+		}
+	}
+	return served
 }
 
 // WithManifest returns a copy of the object with other content.

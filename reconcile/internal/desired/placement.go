@@ -21,6 +21,15 @@ type BundleSet struct {
 // All returns the renderers of the planned bundles, and then the others.
 func (s *BundleSet) All() []*Renderer { return slices.Concat(s.Planned, s.Others) }
 
+// Orders follows dependsOn through all the bundles.
+func (s *BundleSet) Orders() *Orders {
+	var bundles []*Bundle
+	for _, renderer := range s.All() {
+		bundles = append(bundles, renderer.Bundle)
+	}
+	return OrderBundles(bundles)
+}
+
 // Concerns reports whether any bundle has to be planned on a member.
 func (s *BundleSet) Concerns(member *fleet.Member) bool {
 	return slices.ContainsFunc(s.Planned, func(renderer *Renderer) bool {
@@ -48,30 +57,35 @@ func (in *Inputs) Equal(other *Inputs) bool {
 func (in *Inputs) Targets() []*Target {
 	var targets []*Target
 	kinds := NewKinds(in.Member.Catalog)
+	orders := in.Bundles.Orders()
 	for _, renderer := range in.Bundles.Planned {
 		target := in.newTarget(renderer)
-		if renderer.Base().Err != nil || target.MemberLeft && !in.Bundles.prunesLeftMembers(renderer.Bundle) {
+		order, orderErr := orders.Of(renderer.Bundle)
+		isBroken := renderer.Base().Err != nil || orderErr != nil
+		if isBroken || target.MemberLeft && !in.Bundles.prunesLeftMembers(renderer.Bundle) {
 			continue
 		}
+		target.Order = order
 		targets = append(targets, target)
 		if !target.MemberLeft {
 			kinds.Define(target.Render.presentOn(in.Aliases)...)
 		}
 	}
 	// One bundle's CRDs may define the kinds of another, so objects are resolved only now.
-	var prerequisites []*Object
 	for _, target := range targets {
 		if target.Through == "" && target.Err == nil {
 			resolveObjects(target, kinds)
 			target.Doubts = doubtsAbout(target, in, kinds)
 			target.Names = in.names(target.Doubts)
 		}
-		prerequisites = append(prerequisites, Prerequisites(target.Objects)...)
 	}
+	blockKindsOfLaterTiers(targets)
 	blockSharedObjects(targets)
+	addNamespaces(targets)
+	SharePrerequisites(targets)
+	linkDependencies(targets, in, kinds, orders)
 	neighbours := sync.OnceValue(func() *Neighbours { return in.neighbours(kinds) })
 	for _, target := range targets {
-		target.Prerequisites = prerequisites
 		target.Neighbours = neighbours
 	}
 	return targets
@@ -161,6 +175,8 @@ func blockSharedObjects(targets []*Target) {
 			if other := seen[wanted.Key]; other != nil {
 				wanted.Obstacle = definedTwice + other.Place
 				other.Obstacle = definedTwice + wanted.Place
+				wanted.KindMissing = false
+				other.KindMissing = false
 			}
 			seen[wanted.Key] = wanted
 		}
@@ -169,7 +185,7 @@ func blockSharedObjects(targets []*Target) {
 
 // neighbours renders every known bundle for the member, also those that another alias plans.
 func (in *Inputs) neighbours(kinds *Kinds) *Neighbours {
-	neighbours := &Neighbours{Wanted: map[string]map[object.Key]bool{}}
+	neighbours := &Neighbours{Wanted: map[string]map[object.Key]bool{}, CreatedNamespaces: map[string]bool{}}
 	for _, renderer := range in.Bundles.All() {
 		target := in.wholeTarget(renderer, in.Aliases)
 		if !target.MemberLeft && target.Err == nil {
@@ -180,6 +196,9 @@ func (in *Inputs) neighbours(kinds *Kinds) *Neighbours {
 			continue
 		}
 		neighbours.Wanted[renderer.Bundle.Name] = keysToExist(target.Objects)
+		if asksForNamespace(target) {
+			neighbours.CreatedNamespaces[target.Render.Namespace] = true
+		}
 		neighbours.Doubts = append(neighbours.Doubts, doubtsAbout(target, in, kinds)...)
 	}
 	return neighbours

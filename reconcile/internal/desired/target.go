@@ -19,7 +19,11 @@ type Target struct {
 	Names   object.ClusterNames
 	Bundle  *Bundle
 	Objects []*Object
-	// Prerequisites are those of all the member's targets. See the function of that name.
+	// Order is the bundle's place among those that depend on each other.
+	Order object.BundleOrder
+	// Dependencies are those of Order.After that ask anything of the member. An undo has none, and waits only for its own writes.
+	Dependencies []*Dependency
+	// Prerequisites are those of all the member's targets. See SharePrerequisites.
 	Prerequisites []*Object
 	// Neighbours tells what the other bundles ask of the member. It is nil where that does not matter.
 	Neighbours func() *Neighbours
@@ -78,6 +82,16 @@ func (t *Target) HasAlias(name string) bool {
 	return slices.ContainsFunc(t.Aliases, func(alias *fleet.Member) bool { return alias.Name == name })
 }
 
+// Dependency returns the one of a bundle, or nil.
+func (t *Target) Dependency(bundle string) *Dependency {
+	for _, dependency := range t.Dependencies {
+		if dependency.Bundle.Name == bundle {
+			return dependency
+		}
+	}
+	return nil
+}
+
 // Prerequisite returns the one that has a key, or nil.
 func (t *Target) Prerequisite(key object.Key) *Object {
 	for _, prerequisite := range t.Prerequisites {
@@ -105,6 +119,8 @@ func Prerequisites(objects []*Object) []*Object {
 type Neighbours struct {
 	// Wanted has, for each bundle that could be read, the objects that should exist.
 	Wanted map[string]map[object.Key]bool
+	// CreatedNamespaces are those that some bundle asks for with createNamespace.
+	CreatedNamespaces map[string]bool
 	// Unreadable names the other bundles.
 	Unreadable []string
 	// Doubts are those of all the bundles that could be read.

@@ -71,7 +71,7 @@ func (c *Comparer) Replan(ctx context.Context, op *Operation, live *unstructured
 // readAndPlan also returns the live object, if there is one.
 func (c *Comparer) readAndPlan(ctx context.Context, wanted *desired.Object) (*Operation, *unstructured.Unstructured, error) {
 	if wanted.Obstacle != "" {
-		return Blocked(wanted, wanted.Obstacle), nil, nil
+		return blockedByObstacle(ctx, c.client, c.target, wanted), nil, nil
 	}
 	if wanted.RestoresWhole() {
 		content := withLivingOwners(ctx, c.client, c.target.Member.Catalog, wanted.Content, nil)
@@ -100,6 +100,8 @@ func (c *Comparer) plan(ctx context.Context, wanted *desired.Object, live *unstr
 	switch {
 	case wanted.Removal != "":
 		return c.planDelete(ctx, wanted, live)
+	case wanted.Unowned && live != nil:
+		return nil, nil
 	case live == nil && hasRunAndGone(ctx, c.client, wanted, c.inventory.Entry(wanted.Key)):
 		return nil, nil
 	case live == nil:
@@ -163,7 +165,11 @@ func (c *Comparer) planRefusedCreate(ctx context.Context, op *Operation, refusal
 	case room != nil:
 		return newAwaitedCreate(wanted, room.awaited()), nil
 	}
-	return blockedByServer(wanted, nil, refusal)
+	blocked, err := blockedByServer(wanted, nil, refusal)
+	if err == nil {
+		blocked.missing = MissingFor(wanted.Key, refusal)
+	}
+	return blocked, err
 }
 
 // notesOnFormerLife say what a create has to do with an earlier object of its name.

@@ -156,7 +156,7 @@ func (j *targetJob) compareObjects(ctx context.Context) error {
 // compareOrBlock blocks an object that the member is too slow with, or that lies outside what it is there for.
 func (j *targetJob) compareOrBlock(ctx context.Context, comparer *Comparer, wanted *desired.Object) error {
 	compared := j.cache.comparisons[wanted.Key]
-	if reason := whyOutOfScope(j.target, wanted); reason != "" {
+	if reason := whyOutOfScope(j.target, wanted); reason != "" && !wanted.Unowned {
 		compared.operation = Blocked(wanted, reason)
 		return nil
 	}
@@ -188,6 +188,9 @@ func (j *targetJob) compareOne(ctx context.Context, comparer *Comparer, wanted *
 	if j.watched {
 		compared.version = watch.VersionOf(live)
 	}
+	if wanted.Unowned {
+		return nil
+	}
 	compared.notices = authorityNotices(wanted, live)
 	if wanted.Removal != "" {
 		compared.keptBecause, _ = whyKept(comparer.pruneCandidate(wanted, live))
@@ -205,6 +208,9 @@ func (j *targetJob) compareOne(ctx context.Context, comparer *Comparer, wanted *
 func (j *targetJob) planFromListOrRead(
 	ctx context.Context, comparer *Comparer, wanted *desired.Object,
 ) (*Operation, *unstructured.Unstructured, error) {
+	if wanted.Unowned {
+		return planUnownedNamespace(ctx, comparer, wanted)
+	}
 	live, covered := j.listing.objects[wanted.Key]
 	missingButRecorded := live == nil && !j.result.Inventory.Entry(wanted.Key).IsZero()
 	if !covered || missingButRecorded || wanted.Obstacle != "" || wanted.Removal != "" {
@@ -232,7 +238,8 @@ func (j *targetJob) addToResult(wanted *desired.Object, compared *comparison) {
 	if kept {
 		result.Kept = append(result.Kept, Kept{Key: wanted.Key, Reason: compared.keptBecause})
 	}
-	if wanted.Removal != "" && (compared.gone || kept) && !compared.entry.IsZero() {
+	isLetGo := wanted.Unowned || wanted.Removal != "" && (compared.gone || kept)
+	if isLetGo && !compared.entry.IsZero() {
 		result.ObsoleteEntries = append(result.ObsoleteEntries, wanted.Key)
 	}
 }

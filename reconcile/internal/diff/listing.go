@@ -28,7 +28,7 @@ type listing struct {
 func listByLabel(ctx context.Context, client kube.Client, bundle string, objects []*desired.Object) listing {
 	addresses := make([]object.Address, 0, len(objects))
 	for _, wanted := range objects {
-		if wanted.Removal == "" && wanted.IsServed() {
+		if wanted.Removal == "" && wanted.IsServed() && !wanted.Unowned {
 			addresses = append(addresses, wanted.Address)
 		}
 	}

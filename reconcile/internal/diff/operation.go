@@ -46,6 +46,8 @@ type Operation struct {
 
 	// Needs is what must be confirmed apart from the change.
 	Needs object.Consent
+	// AwaitsDependency marks a create that lacks what the controller of a dependency is expected to provide.
+	AwaitsDependency bool
 	// StaleBecause is set on an operation of a saved plan that is no longer as it was saved.
 	StaleBecause string
 
@@ -77,6 +79,8 @@ type Operation struct {
 	liveSecret *unstructured.Unstructured
 	// uncacheable marks an operation that rests on more than its own object, and so is planned anew each time.
 	uncacheable bool
+	// missing is set on a create that is blocked for lack of something that a controller could provide.
+	missing string
 	// transient marks one that is blocked by a fault that may end by itself.
 	transient bool
 }
@@ -150,8 +154,11 @@ func maskedBy(cover secret.Cover, content map[string]any) []byte {
 
 // ClaimsObject reports whether the object belongs to the bundle once the operation is done.
 func (op *Operation) ClaimsObject() bool {
-	return op.Action != object.Delete && !op.RemovesHandEdits && !op.IsReleased()
+	return op.Action != object.Delete && !op.RemovesHandEdits && !op.IsReleased() && !op.Unowned
 }
+
+// IsWrite reports whether the operation, blocked or not, is about an object that should exist.
+func (op *Operation) IsWrite() bool { return op.Action != object.Delete && op.Removal == "" }
 
 // Explain gives the reason, with what goes along and, if consent is missing, how to give it.
 func (op *Operation) Explain(cascade *Cascade, missing object.Consent) string {

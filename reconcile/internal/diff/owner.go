@@ -85,6 +85,7 @@ func (o owner) attachTo(objects []*desired.Object) []*desired.Object {
 		switch {
 		case o.obstacle != "":
 			attached[i] = wanted.WithObstacle(o.obstacle)
+		case wanted.Unowned:
 		case wanted.Removal == "" && wanted.Namespace == o.key.Namespace && wanted.Key != o.key:
 			value, _ := object.OwnerReferencesPath.Get(wanted.Content)
 			references, _ := value.([]any)

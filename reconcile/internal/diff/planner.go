@@ -7,6 +7,7 @@ package diff
 import (
 	"context"
 	"maps"
+	"slices"
 
 	"fleetdeck/internal/base/async"
 	"fleetdeck/internal/k8s/kube"
@@ -24,6 +25,8 @@ type Options struct {
 	Transition Transition
 	// MaxDeletes, if set, takes the place of each bundle's own limit.
 	MaxDeletes *int
+	// CheckDependency is needed only for targets that have dependencies.
+	CheckDependency DependencyCheck
 
 	// survey is shared by the targets of one plan.
 	survey *Survey
@@ -68,12 +71,15 @@ func (r *Result) InSync(among map[object.Key]bool) []*desired.Object {
 	}
 	var inSync []*desired.Object
 	for _, wanted := range r.Objects {
-		if among[wanted.Key] && !pending[wanted.Key] && wanted.Removal == "" {
+		if among[wanted.Key] && !pending[wanted.Key] && wanted.Removal == "" && !wanted.Unowned {
 			inSync = append(inSync, wanted)
 		}
 	}
 	return inSync
 }
+
+// HasWrites reports whether any operation is other than a removal.
+func (r *Result) HasWrites() bool { return slices.ContainsFunc(r.Operations, (*Operation).IsWrite) }
 
 // Kept is an object that is not pruned.
 type Kept struct {
@@ -167,6 +173,7 @@ func (p *Planner) Plan(ctx context.Context, targets []*desired.Target, sameInput
 			p.survey = nil
 		}
 	}
+	awaitDependencies(ctx, results, p.options.CheckDependency)
 	blockTakersOfBlocked(results)
 	for _, result := range results {
 		result.Sweep = findSweep(result)

@@ -25,7 +25,7 @@ type pruneCandidate struct {
 type pruneRule func(candidate pruneCandidate) (reason string, applies bool)
 
 // keepRules spare an object for good: the plan has no change for it, and the bundle forgets it.
-var keepRules = []pruneRule{keepIfRecreated, keepIfHandedOver, keepIfMarked, keepIfNotSelectable}
+var keepRules = []pruneRule{keepIfRecreated, keepIfHandedOver, keepIfMarked, keepIfNotSelectable, keepIfCreateNamespace}
 
 // blockRules hold a deletion back for now: the plan shows it as blocked, and the bundle still owns the object.
 var blockRules = []pruneRule{blockIfItMayHaveMoved, blockIfItHoldsTheInventory}

@@ -35,4 +35,6 @@ func createsUnownedObject(unit Unit) bool {
 }
 
 // hasReading: a reader of version 1 would write the masks of decrypted values, or could not read the Secrets again.
-func hasReading(unit Unit) bool { return unit.Source != nil && !reflect.ValueOf(unit.Source.Reading).IsZero() }
+func hasReading(unit Unit) bool {
+	return unit.Source != nil && !reflect.ValueOf(unit.Source.Reading).IsZero()
+}

@@ -90,8 +90,10 @@ type Revision struct {
 	// Members are all of the run's, under the names that its operator had for them.
 	Members []string `json:"clusters"`
 	// Protected is true if writing to the cluster took consent, which undoing the run then takes too.
-	Protected bool     `json:"protected,omitempty"`
-	Changes   []Change `json:"changes"`
+	Protected bool `json:"protected,omitempty"`
+	// Order is the bundle's place among those that depend on each other, which an undo keeps to.
+	Order   object.BundleOrder `json:"order,omitzero"`
+	Changes []Change           `json:"changes"`
 	// Taken are the bundle's objects that go with a delete among Changes. One that is there too has no Previous here.
 	Taken []Change `json:"taken,omitempty"`
 }

@@ -74,6 +74,7 @@ func summaryLines(proposal reconcile.Proposal) []screen.Text {
 	approval := proposal.Approval
 	lines := screen.Bad.Texts(approval.Plan.Sweeps(approval.Changes))
 	lines = append(lines, describeTargets(approval)...)
+	lines = append(lines, screen.Plain.Texts(report.Order(approval.Plan.Order(approval.Changes)))...)
 	if len(proposal.Blocked) > 0 {
 		lines = append(lines, screen.Warn.Textf("Left out: %s. One that only needs confirming can be approved by itself.",
 			printable.Count(len(proposal.Blocked), "blocked change")))

@@ -1,0 +1,43 @@
+package desired
+
+import (
+	"cmp"
+	"slices"
+
+	"fleetdeck/internal/k8s/kube"
+	"fleetdeck/reconcile/internal/object"
+)
+
+// This file adds the Namespaces of createNamespace to the targets of one member.
+
+// addNamespaces gives each Namespace that is asked for, and that no manifest defines, to the first bundle in order that asks.
+func addNamespaces(targets []*Target) {
+	asking := slices.DeleteFunc(slices.Clone(targets), func(target *Target) bool { return !asksForNamespace(target) })
+	slices.SortStableFunc(asking, func(a, b *Target) int { return cmp.Compare(a.Order.Tier, b.Order.Tier) })
+	for _, target := range asking {
+		namespace := newUnownedNamespace(target.Render.Namespace)
+		if !slices.ContainsFunc(targets, func(other *Target) bool { return hasObject(other, namespace.Key) }) {
+			target.Objects = slices.Insert(target.Objects, 0, namespace)
+		}
+	}
+}
+
+// asksForNamespace is false where the bundle has nothing to put on the member.
+func asksForNamespace(target *Target) bool {
+	shouldExist := func(wanted *Object) bool { return wanted.Removal == "" }
+	return target.Bundle.CreateNamespace && slices.ContainsFunc(target.Objects, shouldExist)
+}
+
+func hasObject(target *Target, key object.Key) bool {
+	return slices.ContainsFunc(target.Objects, func(wanted *Object) bool { return wanted.Key == key })
+}
+
+func newUnownedNamespace(name string) *Object {
+	kind := object.NamespaceKind.Kind
+	return &Object{
+		Address:  object.Address{Key: object.Key{Kind: kind, Name: name}, Resource: kube.Core("namespaces")},
+		Manifest: NewManifest(map[string]any{"apiVersion": "v1", "kind": kind, "metadata": map[string]any{"name": name}}),
+		Place:    "createNamespace",
+		Unowned:  true,
+	}
+}
