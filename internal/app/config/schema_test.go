@@ -111,14 +111,11 @@ func TestTheSchemaAndTheLoaderAgree(t *testing.T) {
 		"hubs: [{namespace: a}]":                         false,
 		"hubs: [{context: a, member: maybe}]":            false,
 	}
-	examples, err := filepath.Glob("../../../examples/*fleetdeck.yaml")
-	Check(t, err)
-	for _, path := range examples {
-		text, err := os.ReadFile(path)
+	for _, name := range []string{"chart.fleetdeck.yaml", "fleet/fleetdeck.yaml"} {
+		text, err := os.ReadFile(filepath.Join("../../../examples", name))
 		Check(t, err)
 		isValid[string(text)] = true
 	}
-	Check(t, Equal(len(examples) > 1, "true"))
 	for text, valid := range isValid {
 		for document := range yamldoc.Parse("", []byte(text)) {
 			_, complaint := load(t, text)

@@ -58,6 +58,8 @@ func syntaxError(message string, chunk []byte) *Error {
 		fault.Message = "a no-break space stands where YAML needs a plain one"
 	case strings.Contains(message, "cannot start any token") && bytes.Contains(chunk, []byte("\n\t")):
 		fault.Message += "; indent with spaces, not tabs"
+	case strings.Contains(message, "did not find expected ','") && bytes.Contains(chunk, []byte("${")):
+		fault.Message += "; between { } or [ ], put a value with ${name} in quotes"
 	}
 	return fault
 }

@@ -39,11 +39,11 @@ func TestTheWalkThroughsCommands(t *testing.T) {
 		newestRun = runName.FindString(string(output))
 	}
 	for settings, want := range map[string]string{
-		"fleetdeck.yaml":       "name: search",
-		"chart.fleetdeck.yaml": "PriorityLevelConfiguration",
+		"fleetdeck.yaml":          "SITE: shop.staging.example.com",
+		"../chart.fleetdeck.yaml": "PriorityLevelConfiguration",
 	} {
 		cmd := demo.Command(t.Context(), "render", "--config", settings, "--context", "staging")
-		cmd.Env = append(cmd.Env, "PATH="+HelmPath(t))
+		cmd.Env = append(cmd.Env, "PATH="+NewAgeKey(t).Path())
 		output, _ := cmd.CombinedOutput()
 		Check(t, Contains(string(output), want))
 	}

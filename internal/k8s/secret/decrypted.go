@@ -229,8 +229,8 @@ func formsOf(value string) []string {
 		base64.RawStdEncoding.EncodeToString([]byte(value)),
 	}
 	for line := range strings.Lines(trimmed) {
-		if line = strings.TrimSpace(line); len(line) >= minPart {
-			forms = append(forms, line)
+		if part := strings.TrimSpace(line); len(part) >= minPart {
+			forms = append(forms, part)
 		}
 	}
 	return forms

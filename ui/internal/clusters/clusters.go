@@ -4,6 +4,7 @@ package clusters
 import (
 	"fmt"
 	"maps"
+	"maps"
 	"slices"
 	"strings"
 
@@ -80,7 +81,7 @@ func (v *View) Draw(s *screen.State, width, height int) []string {
 	return v.DrawWithDetail(s.Theme, width, height, detail)
 }
 
-// describeMember returns a member's address, its problems, its source and its labels.
+// describeMember returns a member's address, its problems, its source, its labels and its variables.
 func describeMember(s *screen.State, member *fleet.Member) []screen.Text {
 	lines := []screen.Text{screen.Strong.Textf("%s  %s", member.Name, member.Server)}
 	if member.Cause != "" {
@@ -91,7 +92,20 @@ func describeMember(s *screen.State, member *fleet.Member) []screen.Text {
 		lines = append(lines, screen.Warn.Text(strings.TrimPrefix(note, member.Cause+"; ")))
 	}
 	lines = append(lines, screen.Warn.Texts(member.Catalog.Failures())...)
-	return append(lines, screen.Faint.Text("from "+member.Source), screen.Faint.Text(labels.Set(member.Labels).String()))
+	lines = append(lines, screen.Faint.Text("from "+member.Source))
+	if len(member.Labels) > 0 {
+		lines = append(lines, screen.Faint.Text("labels: "+labels.Set(member.Labels).String()))
+	}
+	return append(lines, screen.Faint.Text("variables: "+describeVariables(member)))
+}
+
+func describeVariables(member *fleet.Member) string {
+	all := member.Variables()
+	var pairs []string
+	for _, name := range slices.Sorted(maps.Keys(all)) {
+		pairs = append(pairs, name+"="+all[name].Text)
+	}
+	return strings.Join(pairs, ", ")
 }
 
 // Perform implements screen.Screen.

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"time"
 
@@ -20,28 +21,13 @@ import (
 
 // The paths of the examples' objects.
 const (
-	deploymentsPath = "/apis/apps/v1/namespaces/shop/deployments"
-	webPath         = deploymentsPath + "/web"
+	deploymentsPath = "/apis/apps/v1/deployments"
+	webPath         = "/apis/apps/v1/namespaces/shop/deployments/web"
 	shardPath       = "/apis/example.com/v1/namespaces/shop/shards/cache"
 )
 
 // exitGracePeriod is how long the dashboard gets to give the terminal back before it is killed.
 const exitGracePeriod = 5 * time.Second
-
-const shardCRD = `apiVersion: apiextensions.k8s.io/v1
-kind: CustomResourceDefinition
-metadata: {name: shards.example.com}
-spec:
-  group: example.com
-  scope: Namespaced
-  names: {kind: Shard, plural: shards}
-  versions:
-  - name: v1
-    served: true
-    storage: true
-    subresources: {status: {}}
-    schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}
-`
 
 // hubSecret lists prod-us on staging, as Cluster API would.
 const hubSecret = `{apiVersion: v1, kind: Namespace, metadata: {name: clusters}}
@@ -57,7 +43,7 @@ stringData: {value: %q}
 type Demo struct {
 	*sandbox.Sandbox
 
-	binary          string
+	binary, sops    string
 	checkout        string
 	staging, eu, us *sandbox.Server
 	stopStandIns    context.CancelFunc
@@ -73,11 +59,15 @@ func Start(ctx context.Context, binary string, progress io.Writer) (*Demo, error
 	if err != nil {
 		return nil, err
 	}
+	sops, err := sandbox.SOPS(ctx, progress)
+	if err != nil {
+		return nil, err
+	}
 	box, err := sandbox.Start(ctx, progress)
 	if err != nil {
 		return nil, err
 	}
-	d := &Demo{Sandbox: box, binary: binary, checkout: checkout, stopStandIns: func() {}}
+	d := &Demo{Sandbox: box, binary: binary, sops: sops, checkout: checkout, stopStandIns: func() {}}
 	_, _ = fmt.Fprintln(progress, "Starting three API servers on loopback...")
 	if err := d.setUp(ctx); err != nil {
 		d.Close()
@@ -120,20 +110,25 @@ func (d *Demo) startServers(ctx context.Context) error {
 	return starting.Wait()
 }
 
-// seed makes the clusters known to fleetdeck, and applies the example Deployment to them.
+// seed makes the clusters known to fleetdeck, and applies the shop's Deployment to all and the operator to two.
 func (d *Demo) seed(ctx context.Context) error {
 	down := sandbox.Context{Name: "prod-ap", Address: sandbox.FreeAddress()}
 	if err := errors.Join(
 		os.WriteFile(d.kubeconfigPath(), d.Kubeconfig(d.staging.Context(), d.eu.Context(), down), 0o600),
 		d.staging.Apply(ctx, "demo", fmt.Sprintf(hubSecret, d.Kubeconfig(d.us.Context()))),
-		d.staging.Apply(ctx, "demo", shardCRD),
-		d.eu.Apply(ctx, "demo", shardCRD),
 	); err != nil {
 		return err
 	}
-	// The settings are left out, since they would make this first run wait for its waves.
-	apply := d.Command(ctx, "apply", "--yes", "--config", os.DevNull, "--hub", "staging", "--name", "shop", "-f", "shop/web.yaml",
-		"--context", "staging", "--context", "prod-eu", "--context", "prod-us")
+	return errors.Join(
+		d.apply(ctx, "--name=shop", "-f=shop/base/web.yaml", "--context=staging", "--context=prod-eu", "--context=prod-us"),
+		d.apply(ctx, "--name=operator", "-f=operator", "--namespace=shard-system", "--create-namespace",
+			"--context=staging", "--context=prod-eu"),
+	)
+}
+
+// apply leaves the settings out, since they would make it wait for their waves.
+func (d *Demo) apply(ctx context.Context, flags ...string) error {
+	apply := d.Command(ctx, append([]string{"apply", "--yes", "--config", os.DevNull, "--hub", "staging"}, flags...)...)
 	if output, err := apply.CombinedOutput(); err != nil {
 		return fmt.Errorf("seeding the clusters: %w\n%s", err, output)
 	}
@@ -143,7 +138,7 @@ func (d *Demo) seed(ctx context.Context) error {
 // causeDrift gives each cluster an older image than the examples have.
 func (d *Demo) causeDrift(ctx context.Context) error {
 	return errors.Join(
-		// staging already has its override, so that its image change is the same row as prod-eu's.
+		// staging already has its own replicas, so that its image change is the same row as prod-eu's.
 		d.staging.Patch(ctx, "demo", webPath, types.MergePatchType, `{"spec":{"replicas":2}}`),
 		setImage(ctx, d.staging, "1.8.2"),
 		setImage(ctx, d.eu, "1.8.2"),
@@ -159,14 +154,16 @@ func setImage(ctx context.Context, server *sandbox.Server, tag string) error {
 
 func (d *Demo) kubeconfigPath() string { return filepath.Join(d.Dir, "kubeconfig") }
 
-// Command runs fleetdeck in examples/, on the demo's kubeconfig and state folder and never on the user's.
+// Command runs fleetdeck in examples/fleet, on the demo's kubeconfig, key and state folder and never on the user's.
 func (d *Demo) Command(ctx context.Context, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, d.binary, args...)
-	cmd.Dir = filepath.Join(d.checkout, "examples")
+	cmd.Dir = filepath.Join(d.checkout, "examples", "fleet")
+	path := []string{filepath.Dir(d.binary), filepath.Dir(d.sops), os.Getenv("PATH")}
 	cmd.Env = append(os.Environ(),
 		"KUBECONFIG="+d.kubeconfigPath(),
 		"XDG_STATE_HOME="+filepath.Join(d.Dir, "state"),
-		"PATH="+filepath.Dir(d.binary)+string(os.PathListSeparator)+os.Getenv("PATH"),
+		"SOPS_AGE_KEY_FILE="+filepath.Join(cmd.Dir, "demo.agekey"),
+		"PATH="+strings.Join(path, string(os.PathListSeparator)),
 	)
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 	cmd.WaitDelay = exitGracePeriod

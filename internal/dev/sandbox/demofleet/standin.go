@@ -76,7 +76,8 @@ func (s standIn) advance(ctx context.Context, d *appsv1.Deployment) {
 	if broken {
 		_ = s.server.Apply(ctx, standInManager, fmt.Sprintf(pullFailure, d.Namespace, d.Name, d.Generation, image, d.UID))
 	}
-	s.patchStatus(ctx, deploymentsPath+"/"+d.Name, fmt.Sprintf(rolloutStatus, d.Generation, *d.Spec.Replicas, updated))
+	path := "/apis/apps/v1/namespaces/" + d.Namespace + "/deployments/" + d.Name
+	s.patchStatus(ctx, path, fmt.Sprintf(rolloutStatus, d.Generation, *d.Spec.Replicas, updated))
 }
 
 // markShardReady acts for the controller of the demo's custom kind.

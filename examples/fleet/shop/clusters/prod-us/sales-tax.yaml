@@ -1,0 +1,7 @@
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: sales-tax
+  namespace: shop
+data:
+  ROUNDING: per-line
