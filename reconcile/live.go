@@ -360,6 +360,7 @@ func (l *Live) collect(chosen func(member string) bool) *Plan {
 	noteContextNamespaces(plan, l.members)
 	plan.healthRules = l.env.options.Registry
 	noteMisspeltRules(plan)
+	noteAbsentBundles(plan)
 	plan.Suspended = l.suspended
 	return plan
 }

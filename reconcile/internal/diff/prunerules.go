@@ -107,7 +107,10 @@ func blockIfItHoldsTheInventory(c pruneCandidate) (string, bool) {
 // whyEmptying lists the signs that a deletion is part of emptying a member by mistake. Any of them takes AllowEmpty.
 func whyEmptying(c pruneCandidate) []string {
 	var reasons []string
-	if c.target.IsEmptied() {
+	switch {
+	case c.target.IsEmptied() && c.target.Render.Absent:
+		reasons = append(reasons, "none of the bundle's paths exists for the cluster")
+	case c.target.IsEmptied():
 		reasons = append(reasons, "the bundle is empty")
 	}
 	restsOnName := c.Removal == desired.MemberLeft || c.Removal == desired.PlacedElsewhere

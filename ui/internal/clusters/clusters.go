@@ -4,7 +4,6 @@ package clusters
 import (
 	"fmt"
 	"maps"
-	"maps"
 	"slices"
 	"strings"
 
