@@ -157,3 +157,19 @@ func TestWhatKeepsAFileFromBeingDecryptedIsNamed(t *testing.T) {
 	_, err := manifest.Read(t.Context(), folderM, manifest.Options{})
 	Check(t, Contains(err, "m/a.yaml:1: ", "sops: true"))
 }
+
+func TestAWorkloadPassesItsMarksOnToItsPods(t *testing.T) {
+	d := newDecrypting(t)
+	d.save("m/a.yaml", d.Encrypt("yaml", `apiVersion: batch/v1
+kind: CronJob
+metadata: {name: a}
+spec: {jobTemplate: {spec: {template: {spec: {containers: [{name: c, env: [{name: A, value: opensesame}]}]}}}}}
+`, "--encrypted-regex=^value$"))
+	bundle, err := d.read(folderM)
+	Check(t, err)
+	object := bundle.Objects[0].Object
+	for _, key := range []string{"jobTemplate", "template"} {
+		object = object["spec"].(map[string]any)[key].(map[string]any)
+		Check(t, Contains(string(kube.JSON(secret.Mask(object))), `{"name":"A","value":"(hidden)"}`))
+	}
+}

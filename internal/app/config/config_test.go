@@ -76,3 +76,11 @@ func TestValuesStayAsWrittenAndPathsAreRelativeToTheFile(t *testing.T) {
 		Check(t, Equal(settings.Bundles[0].Manifests.Paths, "[HERE/shop/base]"))
 	}
 }
+
+func TestAFileWithoutSettingsLoads(t *testing.T) {
+	for _, text := range []string{"", "# nothing yet\n", "---\n"} {
+		settings, complaint := load(t, text)
+		Check(t, Equal(complaint, ""))
+		Check(t, Equal(settings.Empty, "true"))
+	}
+}

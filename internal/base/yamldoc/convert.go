@@ -17,7 +17,7 @@ type converter struct {
 }
 
 func followAlias(node *yaml.Node) *yaml.Node {
-	if node.Kind == yaml.AliasNode {
+	if node != nil && node.Kind == yaml.AliasNode {
 		return node.Alias
 	}
 	return node

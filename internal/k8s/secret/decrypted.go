@@ -165,17 +165,7 @@ func (d *Decrypted) Mark(object map[string]any) map[string]any {
 	if len(search.found) > maxMarks {
 		search.widen()
 	}
-	annotations := maps.Clone(annotationsOf(object))
-	if annotations == nil {
-		annotations = map[string]any{}
-	}
-	annotations[MarksAnnotation] = slices.Concat(MarksOf(object), search.found).String()
-	metadata, _ := object["metadata"].(map[string]any)
-	metadata = maps.Clone(metadata)
-	metadata["annotations"] = annotations
-	marked := maps.Clone(object)
-	marked["metadata"] = metadata
-	return marked
+	return withMarks(object, slices.Concat(MarksOf(object), search.found))
 }
 
 // isIn reports whether a scalar is a decrypted value, or holds one.

@@ -1,6 +1,7 @@
 package secret
 
 import (
+	"maps"
 	"slices"
 	"strings"
 )
@@ -42,7 +43,7 @@ func (s *markSearch) needsSearch(keys []string) bool {
 	switch path := strings.Join(keys, "."); {
 	case slices.Contains([]string{"apiVersion", "kind", "metadata.name", "metadata.namespace"}, path):
 		return false
-	case len(keys) == 3 && keys[0] == "metadata" && strings.HasPrefix(keys[2], "fleetdeck/"):
+	case len(keys) == 3 && keys[0] == "metadata" && strings.HasPrefix(keys[2], "fleetdeck/"), keys[len(keys)-1] == MarksAnnotation:
 		return false
 	case s.isSecret:
 		return path != "type" && !Covers(keys...)
@@ -57,4 +58,37 @@ func (s *markSearch) widen() {
 			s.found[i] = path[:1]
 		}
 	}
+}
+
+// withMarks returns a copy of an object that has these marks. One of Kubernetes' workloads
+// has them in its template too, from where its controller passes them on with the values.
+func withMarks(object map[string]any, marks Marks) map[string]any {
+	isWorkload := object["apiVersion"] == "apps/v1" || object["apiVersion"] == "batch/v1"
+	return annotated(object, marks, isWorkload)
+}
+
+func annotated(object map[string]any, marks Marks, hasTemplates bool) map[string]any {
+	annotations := withEntry(annotationsOf(object), MarksAnnotation, marks.String())
+	metadata, _ := object["metadata"].(map[string]any)
+	object = withEntry(object, "metadata", withEntry(metadata, "annotations", annotations))
+	spec, _ := object["spec"].(map[string]any)
+	for _, key := range []string{"template", "jobTemplate"} {
+		template, isThere := spec[key].(map[string]any)
+		inTemplate := marks.UnderKey("spec").UnderKey(key)
+		if inTemplate.HideAll() {
+			inTemplate = Marks{{"spec"}}
+		}
+		if hasTemplates && isThere && len(inTemplate) > 0 {
+			object = withEntry(object, "spec", withEntry(spec, key, annotated(template, inTemplate, true)))
+		}
+	}
+	return object
+}
+
+// withEntry returns a changed copy of a mapping, which may be nil.
+func withEntry(mapping map[string]any, key string, value any) map[string]any {
+	changed := make(map[string]any, len(mapping)+1)
+	maps.Copy(changed, mapping)
+	changed[key] = value
+	return changed
 }
