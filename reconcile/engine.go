@@ -74,3 +74,15 @@ func (e *Engine) History(ctx context.Context, namespaces []string) (*Past, error
 func (e *Engine) Recall(ctx context.Context, id string, namespaces []string) (history.Run, error) {
 	return readRun(ctx, e.env, id, namespaces)
 }
+
+// Installed lists the bundles that the members hold. It reads no file. The spec, which may be empty, tells which are in
+// the settings, and with Options.StateNamespaces where to look on a member that does not let us look everywhere.
+func (e *Engine) Installed(ctx context.Context, spec Spec) (*Installed, error) {
+	return listInstalled(ctx, e.env, spec)
+}
+
+// Uninstall plans the removal of all that a bundle holds, from its inventories. The spec, which need not have the bundle,
+// gives the waves and the other bundles, whose objects are spared. It is an error if neither it nor a member has the bundle.
+func (e *Engine) Uninstall(ctx context.Context, spec Spec, request Uninstall) (*Plan, error) {
+	return planUninstall(ctx, e.env, spec, request)
+}

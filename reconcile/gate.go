@@ -43,10 +43,10 @@ func newGatedMember(env *environment, plan *Plan, member *batchMember) *gatedMem
 	return gated
 }
 
-// watchDone adds those of tasks that are done to the check.
+// watchDone adds those of tasks that are done to the check. What an uninstall leaves in place need not be healthy.
 func (m *gatedMember) watchDone(tasks []*apply.Task) {
 	for _, task := range tasks {
-		if task.Outcome() == object.Done {
+		if task.Outcome() == object.Done && task.Removal != desired.Released {
 			m.check.Add(task.Watched())
 		}
 	}

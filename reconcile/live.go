@@ -13,6 +13,7 @@ import (
 	"fleetdeck/internal/k8s/kube"
 	"fleetdeck/reconcile/internal/desired"
 	"fleetdeck/reconcile/internal/diff"
+	"fleetdeck/reconcile/internal/store"
 	"fleetdeck/reconcile/manifest"
 )
 
@@ -58,6 +59,9 @@ type Live struct {
 	members   *fleet.Snapshot
 	planners  map[string]*memberPlanner
 	suspended string
+	// listed are where the bundles of a complete spec keep their records, and stateNamespaces the namespaces of those.
+	listed          []store.Location
+	stateNamespaces []string
 }
 
 func startLive(ctx context.Context, env *environment, spec Spec, mode liveMode) *Live {
@@ -109,6 +113,8 @@ func (l *Live) SetSpec(spec Spec) {
 		}
 		l.bundles = bundles
 		l.waves = spec.Waves
+		l.listed = listedLocations(spec)
+		l.stateNamespaces = namespacesOf(l.listed)
 		l.suspended = ""
 	})
 }
@@ -319,7 +325,7 @@ func (l *Live) update(change func()) {
 				onPlanned: l.publish,
 			})
 		}
-		l.planners[member.Name].setInputs(l.bundles, l.members)
+		l.planners[member.Name].setInputs(l.bundles, l.members, l.stateNamespaces)
 	}
 	l.publish()
 }
@@ -358,6 +364,7 @@ func (l *Live) collect(chosen func(member string) bool) *Plan {
 	}
 	plan := collected.complete(l.waves)
 	noteContextNamespaces(plan, l.members)
+	noteUnlistedBundles(plan, l.listed, l.planners)
 	plan.healthRules = l.env.options.Registry
 	noteMisspeltRules(plan)
 	noteAbsentBundles(plan)

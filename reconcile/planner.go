@@ -12,6 +12,7 @@ import (
 	"fleetdeck/reconcile/internal/desired"
 	"fleetdeck/reconcile/internal/diff"
 	"fleetdeck/reconcile/internal/object"
+	"fleetdeck/reconcile/internal/store"
 	"fleetdeck/reconcile/internal/watch"
 )
 
@@ -47,6 +48,9 @@ type memberPlanner struct {
 	results       []*diff.Result
 	plannedInputs *desired.Inputs
 	refreshAsked  bool
+	// inventories follows stateNamespaces, once the goroutine has seen them.
+	stateNamespaces []string
+	inventories     *inventoryWatch
 }
 
 // startMemberPlanner plans nothing until setInputs.
@@ -62,11 +66,13 @@ func startMemberPlanner(ctx context.Context, env *environment, member *fleet.Mem
 	return p
 }
 
-// setInputs takes a snapshot in which the member is ready.
-func (p *memberPlanner) setInputs(bundles *desired.BundleSet, snapshot *fleet.Snapshot) {
+// setInputs takes a snapshot in which the member is ready. stateNamespaces, which change only with
+// the bundles, are where to look for the inventories of others.
+func (p *memberPlanner) setInputs(bundles *desired.BundleSet, snapshot *fleet.Snapshot, stateNamespaces []string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.snapshot = snapshot
+	p.stateNamespaces = stateNamespaces
 	p.renewInputs(bundles)
 }
 
@@ -91,6 +97,27 @@ func (p *memberPlanner) latest() (results []*diff.Result, planning bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.results, p.plannedInputs != p.inputs || p.inputs.AwaitsAlias()
+}
+
+// heldBundles returns the locations of the inventories that the member is known to have in the state namespaces.
+func (p *memberPlanner) heldBundles() []store.Location {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.inventories.locations()
+}
+
+// renewInventoryWatch returns a new watch if there are other state namespaces than before, or on a refresh, and otherwise nil.
+func (p *memberPlanner) renewInventoryWatch(ctx context.Context, refreshing bool) *inventoryWatch {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.inventories != nil {
+		if !refreshing && slices.Equal(p.inventories.namespaces, p.stateNamespaces) {
+			return nil
+		}
+		p.inventories.stop()
+	}
+	p.inventories = startInventoryWatch(ctx, p.inputs.Member, p.stateNamespaces, p.plannerOptions)
+	return p.inventories
 }
 
 func (p *memberPlanner) run(ctx context.Context) {
@@ -139,7 +166,11 @@ func (p *memberPlanner) planIfNeeded(ctx context.Context, retrying bool) (transi
 	case <-ctx.Done():
 		return false, false
 	}
+	started := p.renewInventoryWatch(ctx, refreshing)
 	results := p.differ.Plan(ctx, targets, sameInputs)
+	if started != nil && !p.watching {
+		started.awaitLists(ctx)
+	}
 	if ctx.Err() != nil {
 		return false, false
 	}

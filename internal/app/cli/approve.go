@@ -13,7 +13,7 @@ import (
 	"fleetdeck/reconcile"
 )
 
-// approvalFlags are those that apply and undo share.
+// approvalFlags are those that apply, uninstall and undo share.
 type approvalFlags struct {
 	yes         bool
 	wait        bool

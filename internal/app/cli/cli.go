@@ -96,6 +96,8 @@ func newRootCommand(a *app) *cobra.Command {
 		newRenderCommand(a),
 		newPlanCommand(a),
 		newApplyCommand(a),
+		newBundlesCommand(a),
+		newUninstallCommand(a),
 		newHistoryCommand(a),
 		newUndoCommand(a),
 		newKeysCommand(a),

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"fleetdeck/fleet"
+	"fleetdeck/internal/base/distinct"
 	"fleetdeck/internal/base/printable"
 	"fleetdeck/ui"
 )
@@ -47,6 +48,24 @@ func (c completer) contexts(ctx context.Context) []string {
 func (c completer) bundles(context.Context) []string {
 	settings, _ := c.settingsFile.load()
 	return bundleNames(settings)
+}
+
+// completeBundleArgument offers, for the first argument, the bundles of the settings and those that the journal's runs had.
+func completeBundleArgument(a *app) cobra.CompletionFunc {
+	offer := completeFrom(func(ctx context.Context) []string {
+		names := completer{flags: a.flags, settingsFile: a.settingsFile}.bundles(ctx)
+		runs, _ := journal().List()
+		for _, run := range runs {
+			names = distinct.Append(names, run.Bundles...)
+		}
+		return names
+	})
+	return func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+		if len(args) > 0 {
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+		return offer(cmd, args, typed)
+	}
 }
 
 // runIDs lists the runs of the journal, the newest first.

@@ -17,7 +17,7 @@ const progressInterval = 100 * time.Millisecond
 
 var errNotShown = errors.New("the plan could not be shown, so it was not applied")
 
-// runJSON is the output of apply and undo.
+// runJSON is the output of apply, uninstall and undo.
 type runJSON struct {
 	Run     string              `json:"run"`
 	Results []reconcile.Result  `json:"results"`

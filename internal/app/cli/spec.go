@@ -45,8 +45,7 @@ func (b *specBuilder) build(settings config.Settings) (reconcile.Spec, error) {
 		if bundle.Name == b.flags.name { // the bundle of the flags replaces it
 			continue
 		}
-		bundle.Namespace = cmp.Or(bundle.Namespace, b.flags.namespace)
-		bundle.StateNamespace = cmp.Or(bundle.StateNamespace, b.flags.stateNamespace)
+		bundle = b.withDefaults(bundle)
 		if b.isSelected(bundle) {
 			spec.Bundles = append(spec.Bundles, bundle)
 		} else {
@@ -60,6 +59,22 @@ func (b *specBuilder) build(settings config.Settings) (reconcile.Spec, error) {
 		return spec, errNoManifests
 	}
 	return spec, nil
+}
+
+// buildFromSettings has all the bundles of the settings, which may be none, for the commands that go by the inventories.
+func (b *specBuilder) buildFromSettings(settings config.Settings) reconcile.Spec {
+	spec := reconcile.Spec{Leavers: b.flags.selectsMembers(), Waves: settings.Waves}
+	for _, bundle := range settings.Bundles {
+		spec.Bundles = append(spec.Bundles, b.withDefaults(bundle))
+	}
+	return spec
+}
+
+// withDefaults gives a bundle of the settings the namespaces of the flags, where it names none.
+func (b *specBuilder) withDefaults(bundle reconcile.Bundle) reconcile.Bundle {
+	bundle.Namespace = cmp.Or(bundle.Namespace, b.flags.namespace)
+	bundle.StateNamespace = cmp.Or(bundle.StateNamespace, b.flags.stateNamespace)
+	return bundle
 }
 
 func (b *specBuilder) bundleOfFlags() (reconcile.Bundle, error) {

@@ -320,6 +320,7 @@ func (l *ledger) enterOutcomes(inventory *store.Inventory) {
 			inventory.Entries[task.Key] = before
 		}
 	}
+	forgetUninstalled(inventory, l.planned, l.tasks)
 }
 
 // isForOtherObject reports whether an entry stands for neither the object that a task found nor the one that it left.

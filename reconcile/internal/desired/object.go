@@ -51,8 +51,8 @@ type Object struct {
 // IsServed reports whether the object can be read and watched on the member now.
 func (o *Object) IsServed() bool { return o.Obstacle == "" && !o.AwaitsCRD }
 
-// IsReleased reports whether an undo gives the object back to whoever had it before.
-func (o *Object) IsReleased() bool { return o.Undo != nil && o.Undo.Adopted }
+// IsReleased reports whether the object stays and leaves its bundle: in an uninstall, or in the undo of its adoption.
+func (o *Object) IsReleased() bool { return o.Removal == Released || o.Undo != nil && o.Undo.Adopted }
 
 // RestoresWhole reports whether an undo has all that the object was. Its manifest is then for creating it again.
 func (o *Object) RestoresWhole() bool { return o.Undo != nil && o.Undo.Object != nil }

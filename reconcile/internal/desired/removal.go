@@ -19,7 +19,13 @@ const (
 	PlacedElsewhere Removal = "is now placed on other clusters"
 	MatchesSelector Removal = "matches pruneSelector and is not in the manifests"
 	CreatedByRun    Removal = "was created by the run"
+	Uninstalled     Removal = "is part of the bundle that is uninstalled"
+	// Released is the one removal that deletes nothing: the object only leaves its bundle.
+	Released Removal = "stays in the cluster, and is no longer the bundle's"
 )
+
+// IsUninstall reports whether the operator has asked for the object's whole bundle to go.
+func (r Removal) IsUninstall() bool { return r == Uninstalled || r == Released }
 
 // RestsOnInventory reports whether the object goes because it is the bundle's, and not because the operator named it.
 func (r Removal) RestsOnInventory() bool { return r != MarkedAbsent && r != MatchesSelector }
@@ -36,6 +42,10 @@ func NewRemoval(key object.Key, catalog *discovery.Catalog, why Removal) *Object
 		return nil
 	}
 	removed.Resource.Group = key.Group
-	removed.Obstacle = fmt.Sprintf("%s, but is not deleted while API group %s is unknown there", why, cmp.Or(key.Group, "v1"))
+	group := cmp.Or(key.Group, "v1")
+	removed.Obstacle = fmt.Sprintf("%s, but is not deleted while API group %s is unknown there", why, group)
+	if why == Released {
+		removed.Obstacle = fmt.Sprintf("cannot leave the bundle while API group %s is unknown there", group)
+	}
 	return removed
 }

@@ -33,6 +33,8 @@ type Target struct {
 	Whole bool
 	// MemberLeft is true if the bundle does not select the member, which may still hold objects of it.
 	MemberLeft bool
+	// Uninstall is set if the operator has asked for the bundle to go, and is the removal of each of its objects.
+	Uninstall Removal
 	// WasProtected keeps the protection of a saved plan where it is applied without the settings.
 	WasProtected bool
 	// Through names the alias under which the bundle is planned instead.

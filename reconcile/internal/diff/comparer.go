@@ -354,6 +354,9 @@ func (c *Comparer) planDelete(ctx context.Context, wanted *desired.Object, live 
 		return nil, nil
 	}
 	candidate := c.pruneCandidate(wanted, live)
+	if reason, release := whyReleased(candidate); release {
+		return planRelease(ctx, c, candidate, reason)
+	}
 	if _, keep := whyKept(candidate); keep || awaitsHandover(candidate) {
 		return nil, nil
 	}

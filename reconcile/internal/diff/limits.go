@@ -32,6 +32,9 @@ func limitDeletes(result *Result, options Options) {
 		if isNewDelete(op) {
 			const tooMany = "%s, but the bundle would delete %s there, and %s allows %d"
 			reason := fmt.Sprintf(tooMany, op.Removal, printable.Count(deletes, "object"), setting, *limit)
+			if op.Removal.IsUninstall() && options.MaxDeletes == nil {
+				reason += fmt.Sprintf("; to delete them all the same, pass --max-deletes %d", deletes)
+			}
 			result.Operations[i] = Blocked(op.Object, reason)
 		}
 	}

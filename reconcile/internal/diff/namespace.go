@@ -54,8 +54,9 @@ func planMissingNamespace(ctx context.Context, comparer *Comparer, wanted *desir
 }
 
 // keepIfCreateNamespace spares a Namespace that has left the manifests while createNamespace asks for it.
+// An uninstall has releaseIfCreateNamespace in its place.
 func keepIfCreateNamespace(c pruneCandidate) (string, bool) {
-	if c.GroupKind() != object.NamespaceKind || !c.target.Whole || c.Removal == desired.MarkedAbsent {
+	if c.GroupKind() != object.NamespaceKind || !c.target.Whole || c.Removal == desired.MarkedAbsent || c.Removal.IsUninstall() {
 		return "", false
 	}
 	isOwn := c.target.Bundle.CreateNamespace && c.Name == c.target.Render.Namespace

@@ -1,6 +1,7 @@
 package diff
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -32,7 +33,7 @@ func removalsFromInventory(target *desired.Target, inventory *store.Inventory) [
 		if inTarget[key] {
 			continue
 		}
-		why := desired.LeftManifests
+		why := cmp.Or(target.Uninstall, desired.LeftManifests)
 		if target.MemberLeft {
 			why = desired.MemberLeft
 		} else if target.Elsewhere[key] {

@@ -59,10 +59,10 @@ func keepIfHandedOver(c pruneCandidate) (string, bool) {
 	return "now belongs to bundle " + other, c.Removal != desired.MarkedAbsent && other != ""
 }
 
-// keepIfMarked spares an object that asks for it.
+// keepIfMarked spares an object that asks for it. An uninstall has releaseIfMarked in its place.
 func keepIfMarked(c pruneCandidate) (string, bool) {
 	keptBy := deletionMarksOf(c.live).keptBy(c.target)
-	return "is marked " + keptBy, keptBy != "" && c.Removal != desired.MarkedAbsent
+	return "is marked " + keptBy, keptBy != "" && c.Removal != desired.MarkedAbsent && !c.Removal.IsUninstall()
 }
 
 // whyToConfirm names the mark with which an object asks not to be deleted without consent.
@@ -99,15 +99,21 @@ func blockIfItMayHaveMoved(c pruneCandidate) (string, bool) {
 
 // blockIfItHoldsTheInventory holds back the deletion of the bundle's state namespace.
 func blockIfItHoldsTheInventory(c pruneCandidate) (string, bool) {
+	const reason = ", but holds the bundle's inventory; delete it by hand once the bundle is empty"
+	return string(c.Removal) + reason, isStateNamespace(c)
+}
+
+func isStateNamespace(c pruneCandidate) bool {
 	bundle := c.target.Bundle
-	holdsIt := bundle.Name != "" && c.GroupKind() == object.NamespaceKind && c.Name == bundle.RecordNamespace()
-	return string(c.Removal) + ", but holds the bundle's inventory; delete it by hand once the bundle is empty", holdsIt
+	return bundle.Name != "" && c.GroupKind() == object.NamespaceKind && c.Name == bundle.RecordNamespace()
 }
 
 // whyEmptying lists the signs that a deletion is part of emptying a member by mistake. Any of them takes AllowEmpty.
 func whyEmptying(c pruneCandidate) []string {
 	var reasons []string
 	switch {
+	case c.Removal.IsUninstall():
+		// The operator has asked for just that.
 	case c.target.IsEmptied() && c.target.Render.Absent:
 		reasons = append(reasons, "none of the bundle's paths exists for the cluster")
 	case c.target.IsEmptied():

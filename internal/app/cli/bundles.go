@@ -1,0 +1,127 @@
+package cli
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"fleetdeck/internal/base/distinct"
+	"fleetdeck/internal/base/printable"
+	"fleetdeck/reconcile"
+)
+
+// maxClustersInRow is how many clusters the row of a bundle names.
+const maxClustersInRow = 4
+
+type bundlesJSON struct {
+	Bundles []reconcile.InstalledBundle `json:"bundles"`
+	Errors  []reconcile.Problem         `json:"errors"`
+}
+
+type bundlesCommand struct{ *app }
+
+func newBundlesCommand(a *app) *cobra.Command {
+	c := &bundlesCommand{app: a}
+	return &cobra.Command{
+		Use:               "bundles [BUNDLE]",
+		Short:             "List the bundles that the clusters hold, or the clusters that hold one",
+		Example:           "  fleetdeck bundles\n  fleetdeck bundles shop -l env=prod",
+		Args:              argumentCount(0, 1),
+		ValidArgsFunction: completeBundleArgument(a),
+		RunE:              c.run,
+	}
+}
+
+func (c *bundlesCommand) run(cmd *cobra.Command, args []string) error {
+	members, err := c.connect(cmd.Context())
+	if err != nil {
+		return err
+	}
+	defer members.Close()
+	installed, err := c.newEngine(members).Installed(cmd.Context(), c.specs.buildFromSettings(c.settings))
+	if err != nil {
+		return err
+	}
+	names := slices.Concat(args, c.flags.bundles)
+	bundles := slices.DeleteFunc(installed.Bundles, func(bundle reconcile.InstalledBundle) bool {
+		return len(names) > 0 && !slices.Contains(names, bundle.Name)
+	})
+	switch {
+	case c.flags.wantsJSON():
+		if err := printJSON(c.stdout, bundlesJSON{Bundles: nonNil(bundles), Errors: nonNil(installed.Errors)}); err != nil {
+			return err
+		}
+	case len(args) > 0:
+		c.stdout.table(tableByCluster(bundles))
+	default:
+		c.stdout.table(tableByBundle(bundles, len(members.Snapshot().Members)))
+	}
+	c.stderr.problems("warning", installed.Notices)
+	c.stderr.problems("error", installed.Errors)
+	if len(installed.Errors) > 0 {
+		return exitIncomplete
+	}
+	return nil
+}
+
+func tableByCluster(bundles []reconcile.InstalledBundle) [][]string {
+	rows := [][]string{{"CLUSTER", "BUNDLE", "STATE NAMESPACE", "IN SETTINGS", "OBJECTS", "LAST RUN"}}
+	for _, bundle := range bundles {
+		rows = append(rows, []string{
+			bundle.Member, bundle.Name, bundle.StateNamespace, inSettingsCell(bundle), strconv.Itoa(bundle.Objects), bundle.Run,
+		})
+	}
+	return rows
+}
+
+// tableByBundle has one row for each bundle and state namespace, however many clusters hold it.
+func tableByBundle(bundles []reconcile.InstalledBundle, clusters int) [][]string {
+	type identity struct{ name, namespace string }
+	groups := map[identity][]reconcile.InstalledBundle{}
+	for _, bundle := range bundles {
+		id := identity{name: bundle.Name, namespace: bundle.StateNamespace}
+		groups[id] = append(groups[id], bundle)
+	}
+	ids := slices.SortedFunc(maps.Keys(groups), func(a, b identity) int {
+		return cmp.Or(strings.Compare(a.name, b.name), strings.Compare(a.namespace, b.namespace))
+	})
+	rows := [][]string{{"BUNDLE", "STATE NAMESPACE", "IN SETTINGS", "OBJECTS", "LAST RUN", "ON", "CLUSTERS"}}
+	for _, id := range ids {
+		rows = append(rows, bundleRow(groups[id], clusters))
+	}
+	return rows
+}
+
+// bundleRow sums up one bundle on the clusters that hold it. The names of runs sort by time.
+func bundleRow(group []reconcile.InstalledBundle, clusters int) []string {
+	var names, runs []string
+	var counts []int
+	for _, bundle := range group {
+		names = append(names, bundle.Member)
+		runs = distinct.Append(runs, bundle.Run)
+		counts = append(counts, bundle.Objects)
+	}
+	objects := strconv.Itoa(slices.Min(counts))
+	if most := slices.Max(counts); most > slices.Min(counts) {
+		objects += "-" + strconv.Itoa(most)
+	}
+	lastRun := slices.Max(runs)
+	if len(runs) > 1 {
+		lastRun += " and " + strconv.Itoa(len(runs)-1) + " older"
+	}
+	first := group[0]
+	share := strconv.Itoa(len(group)) + "/" + strconv.Itoa(clusters)
+	firstNames := printable.FirstFew(names, maxClustersInRow)
+	return []string{first.Name, first.StateNamespace, inSettingsCell(first), objects, lastRun, share, firstNames}
+}
+
+func inSettingsCell(bundle reconcile.InstalledBundle) string {
+	if bundle.InSettings {
+		return "yes"
+	}
+	return "no"
+}

@@ -1,0 +1,73 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"fleetdeck/reconcile"
+)
+
+type uninstallCommand struct {
+	*app
+	approvalFlags approvalFlags
+	keepObjects   bool
+}
+
+func newUninstallCommand(a *app) *cobra.Command {
+	c := &uninstallCommand{app: a}
+	cmd := &cobra.Command{
+		Use:   "uninstall BUNDLE",
+		Short: "Plan the removal of all that a bundle holds, show it, ask, and write it",
+		Long: "Plan the removal of all that a bundle holds, show it, ask, and write it.\n\n" +
+			"It goes by the bundle's inventories, so it needs neither its files nor its entry in the settings.\n" +
+			"`fleetdeck bundles` lists the bundles, and `fleetdeck undo` brings one back.",
+		Example:           "  fleetdeck uninstall shop --context 'staging-*'\n  fleetdeck uninstall shop --all --keep-objects",
+		Args:              argumentCount(1, 1),
+		ValidArgsFunction: completeBundleArgument(a),
+		RunE:              c.run,
+	}
+	c.approvalFlags.declare(cmd.Flags())
+	cmd.Flags().BoolVar(&c.keepObjects, "keep-objects", false,
+		"delete no object: remove only the bundle's label and its inventory")
+	return cmd
+}
+
+func (c *uninstallCommand) run(cmd *cobra.Command, args []string) error {
+	request := reconcile.Uninstall{Bundle: args[0], StateNamespace: c.flags.stateNamespace, KeepObjects: c.keepObjects}
+	spec := c.specs.buildFromSettings(c.settings)
+	if err := c.check(request, spec); err != nil {
+		return err
+	}
+	return c.uninstall(cmd.Context(), request, spec)
+}
+
+func (c *uninstallCommand) check(request reconcile.Uninstall, spec reconcile.Spec) error {
+	hasTarget := slices.ContainsFunc(spec.Bundles, func(bundle reconcile.Bundle) bool {
+		sameRecords := request.StateNamespace == "" || request.StateNamespace == bundle.StateNamespace
+		return bundle.Name == request.Bundle && sameRecords && !bundle.Target.IsZero()
+	})
+	switch {
+	case c.flags.readOnly:
+		return reconcile.ErrReadOnly
+	case c.approvalFlags.yes && !c.flags.selectsMembers() && !hasTarget:
+		return errors.New("uninstall --yes does not guess which clusters you mean; add --context GLOB, -l SELECTOR or --all")
+	}
+	return nil
+}
+
+func (c *uninstallCommand) uninstall(ctx context.Context, request reconcile.Uninstall, spec reconcile.Spec) error {
+	members, err := c.connect(ctx)
+	if err != nil {
+		return err
+	}
+	defer members.Close()
+	engine := c.newEngine(members)
+	plan, err := engine.Uninstall(ctx, spec, request)
+	if err != nil {
+		return err
+	}
+	return newApprover(c.app, c.approvalFlags, engine).approve(ctx, plan)
+}

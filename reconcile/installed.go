@@ -1,0 +1,138 @@
+package reconcile
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"fleetdeck/fleet"
+	"fleetdeck/internal/base/printable"
+	"fleetdeck/internal/k8s/kube"
+	"fleetdeck/reconcile/internal/store"
+)
+
+// Installed is the bundles that the members hold, as their inventories tell, by member, name and state namespace.
+type Installed struct {
+	Bundles []InstalledBundle
+	// Errors are members that did not answer, and inventories that cannot be read.
+	// Notices tell of members that could not be searched in all namespaces.
+	Errors, Notices []Problem
+}
+
+// InstalledBundle is one bundle on one member.
+type InstalledBundle struct {
+	Member         string `json:"cluster"`
+	Name           string `json:"name"`
+	StateNamespace string `json:"stateNamespace"`
+	// Objects counts the entries of its inventory, and Run is the one that wrote that last.
+	Objects int    `json:"objects"`
+	Run     string `json:"run"`
+	// Release is true for a Helm release. A bundle that applies a chart's render is none.
+	Release bool `json:"release"`
+	// InSettings is true if the spec has a bundle of this name and state namespace.
+	InSettings bool `json:"inSettings"`
+}
+
+// clusterInventories is what the search for inventories has found in one cluster.
+type clusterInventories struct {
+	store.InventoryList
+	member  *fleet.Member
+	aliases []*fleet.Member
+	err     error
+}
+
+// recordLocations returns where the named bundles of a spec keep their records.
+func recordLocations(spec Spec) []store.Location {
+	var locations []store.Location
+	for _, bundle := range slices.Concat(spec.Bundles, spec.Others) {
+		if bundle.Name != "" {
+			locations = append(locations, recordLocation(bundle))
+		}
+	}
+	return locations
+}
+
+func recordLocation(bundle Bundle) store.Location {
+	return store.Location{Bundle: bundle.Name, Namespace: bundle.internal().RecordNamespace()}
+}
+
+// findInventories searches each ready cluster, and returns them by name. See store.ListInventories for expected.
+func findInventories(
+	ctx context.Context, env *environment, expected []store.Location,
+) ([]clusterInventories, *fleet.Snapshot, error) {
+	for _, namespace := range slices.Sorted(maps.Values(env.options.StateNamespaces)) {
+		expected = append(slices.Clip(expected), store.Location{Namespace: namespace})
+	}
+	var clusters []clusterInventories
+	var mu sync.Mutex
+	snapshot, err := env.eachCluster(ctx, func(member *fleet.Member, aliases []*fleet.Member) {
+		list, err := store.ListInventories(ctx, kube.Client{Transport: member}, expected)
+		if err != nil {
+			err = fmt.Errorf("cannot look for inventories: %w", err)
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		clusters = append(clusters, clusterInventories{InventoryList: list, member: member, aliases: aliases, err: err})
+	})
+	slices.SortFunc(clusters, func(a, b clusterInventories) int { return strings.Compare(a.member.Name, b.member.Name) })
+	return clusters, snapshot, err
+}
+
+// partialSearchNotices has one notice for all the clusters that could not be searched in full, or none.
+func partialSearchNotices(clusters []clusterInventories) []Problem {
+	var names []string
+	for _, cluster := range clusters {
+		if cluster.Partial && cluster.err == nil {
+			names = append(names, cluster.member.Name)
+		}
+	}
+	if len(names) == 0 {
+		return nil
+	}
+	const partial = "ConfigMaps may not be listed in all namespaces of %s, so bundles were looked for only " +
+		"in \"default\" and in the state namespaces of the settings and of --state-namespace"
+	return []Problem{{Message: fmt.Sprintf(partial, printable.FirstFew(names, maxMembersNamed))}}
+}
+
+func listInstalled(ctx context.Context, env *environment, spec Spec) (*Installed, error) {
+	inSettings := recordLocations(spec)
+	clusters, snapshot, err := findInventories(ctx, env, inSettings)
+	if err != nil {
+		return nil, err
+	}
+	installed := &Installed{Errors: sourceProblems(snapshot), Notices: partialSearchNotices(clusters)}
+	for _, member := range snapshot.Members {
+		if member.State != fleet.Ready {
+			installed.Errors = append(installed.Errors, notReadyProblem(member))
+		}
+	}
+	for _, cluster := range clusters {
+		installed.Errors = append(installed.Errors, problemsOf(cluster.member.Name, cluster.err)...)
+		for _, head := range cluster.Heads {
+			installed.Errors = append(installed.Errors, problemsOf(cluster.member.Name, head.Err)...)
+			for _, alias := range cluster.aliases {
+				installed.Bundles = append(installed.Bundles, InstalledBundle{
+					Member:         alias.Name,
+					Name:           head.Location.Bundle,
+					StateNamespace: head.Location.Namespace,
+					Objects:        head.Objects,
+					Run:            head.Run,
+					InSettings:     slices.Contains(inSettings, head.Location),
+				})
+			}
+		}
+	}
+	slices.SortFunc(installed.Bundles, func(a, b InstalledBundle) int {
+		return cmp.Or(
+			strings.Compare(a.Member, b.Member),
+			strings.Compare(a.Name, b.Name),
+			strings.Compare(a.StateNamespace, b.StateNamespace),
+		)
+	})
+	installed.Errors = sortProblems(installed.Errors)
+	return installed, nil
+}
