@@ -1,6 +1,6 @@
 // Command bench measures fleetdeck and the best that kubectl can do, on the same work, 50 ms from real API servers.
 //
-//	bench FLEETDECK [PART...]    the parts are plan, apply, kinds, scale and dashboard; the default is all
+//	bench FLEETDECK [PART...]    the parts are plan, apply, kinds, scale, variables and dashboard; the default is all
 package main
 
 import (
@@ -22,6 +22,7 @@ var parts = []struct {
 	{name: "apply", measure: measureFirstApply},
 	{name: "kinds", measure: measureKinds},
 	{name: "scale", measure: measureScaling},
+	{name: "variables", measure: measureVariables},
 	{name: "dashboard", measure: measureDashboard},
 }
 
