@@ -284,3 +284,14 @@ func TestAFetchInAGitHookLeavesTheUsersRepositoryAlone(t *testing.T) {
 	Check(t, err)
 	Check(t, Equal(written, "[]"))
 }
+
+func TestARemoteBaseComesWithItsSubmodules(t *testing.T) {
+	inner := serveRepository(t, remoteApp)
+	outer := serveRepository(t, map[string]string{"kustomization.yaml": "resources: [inner/app]"})
+	outer.git("submodule", "add", inner.address, "inner")
+	outer.commit(nil)
+	overlay := overlayOf(t, "resources: ['%s']", outer.address)
+	Check(t, Contains(kustomized(t, overlay, manifest.Kustomize{}, manifest.Options{}), `"first"`))
+	overlay = overlayOf(t, "resources: ['%s?submodules=false']", outer.address)
+	Check(t, Contains(kustomized(t, overlay, manifest.Kustomize{}, manifest.Options{}), "error: ", outer.address+"/inner/app"))
+}
