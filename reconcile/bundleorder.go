@@ -123,7 +123,7 @@ func skipThoseAfter(tasks, others []*apply.Task) {
 	for _, task := range tasks {
 		i := slices.IndexFunc(others, task.ComesAfter)
 		if i >= 0 && isPending(task) {
-			const why = "not sent, since it comes after bundle %s, which this run changes under the cluster's name %s; apply again"
+			const why = "not sent, since it comes after bundle %s, which this run changes through context %s; apply again"
 			task.End(object.Skipped, fmt.Sprintf(why, others[i].Planned.Target.Bundle.Name, others[i].Member().Name))
 		}
 	}

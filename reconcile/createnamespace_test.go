@@ -54,7 +54,8 @@ func TestTwoBundlesShareANamespaceThroughASavedPlan(t *testing.T) {
 	other := r.addBundle()
 	space := inNewNamespace(r.bundle, other)
 	saved := r.save(keep).saveTo(other, ConfigMap("other", "1")).plan().
-		is("create Namespace "+string(space)+" [eu us]", "create ConfigMap keep [eu us]", "create ConfigMap other [eu us]").saved()
+		is("create Namespace "+string(space)+" [eu us]", "create ConfigMap keep [eu us]", "create ConfigMap other [eu us]").
+		saved()
 	Check(t, Contains(string(saved), `"version": 2`))
 	r.clusters["us"].Apply("colleague", Namespace(string(space)))
 	plan := r.loadPlan(saved).

@@ -30,14 +30,13 @@ func addDependent(r *rig) *reconcile.Bundle {
 	return dependent
 }
 
-// startOperator reports the Deployment operator as available on a cluster without controllers, once it exists.
-func startOperator(r *rig, cluster string) {
+// startOperator reports the Deployment operator as available on the first cluster, which has no controllers, once it exists.
+func startOperator(r *rig) {
 	r.t.Helper()
-	on := r.clusters[cluster]
-	on.Await(r.Deployment("operator"), "metadata.name", "operator")
-	generation := on.Field(r.Deployment("operator"), "metadata.generation")
-	on.Edit("controller", r.Deployment("operator")+"/status",
-		`{"status":{"observedGeneration":`+generation+`,"replicas":2,"updatedReplicas":2,"readyReplicas":2,"availableReplicas":2}}`)
+	r.first.Await(r.Deployment("operator"), "metadata.name", "operator")
+	generation := r.first.Field(r.Deployment("operator"), "metadata.generation")
+	r.setStatus(r.Deployment("operator")+"/status",
+		`{"observedGeneration":`+generation+`,"replicas":2,"updatedReplicas":2,"readyReplicas":2,"availableReplicas":2}`)
 }
 
 // planOnly has the next plans take only one bundle, and know of the first, as --bundle does.
@@ -75,7 +74,7 @@ func TestAnUnhealthyDependencyHoldsBackItsDependentsOnThatMemberOnly(t *testing.
 	free := r.addBundle()
 	r.save(operatorDeployment).saveTo(app, ConfigMap("app", "1")).saveTo(free, ConfigMap("free", "1"))
 	run := r.plan().start(reconcile.Approval{WaitTimeout: time.Hour})
-	startOperator(r, "eu")
+	startOperator(r)
 	r.clusters["us"].Await(r.Deployment("operator"), "metadata.name", "operator")
 	r.clusters["us"].Delete(r.Deployment("operator"))
 	progress := run.Wait()
@@ -100,7 +99,7 @@ func TestADependencyWithoutChangesIsWaitedForThroughABundleThatTheMemberDoesNotG
 		Check(t, Contains(progress.Results, "bundle "+r.bundle.Name+", which was not healthy within 300ms: Deployment"))
 		Check(t, Contains(progress.Halted, "eu"))
 	}
-	startOperator(r, "eu")
+	startOperator(r)
 	r.loadPlan(saved).apply()
 	r.plan().is()
 }
@@ -155,7 +154,7 @@ func TestAKindAndANamespaceFromAControllerAreWaitedFor(t *testing.T) {
 			Check(t, Lacks(details(plan.Plan), "blocked", "stale"))
 
 			run := plan.start(approveAll)
-			startOperator(r, "eu")
+			startOperator(r)
 			awaitReason(t, run, "waiting for kind")
 			r.first.Apply("operator", CRD(r.group())+clusterScopedCRD(clusterWide))
 			awaitReason(t, run, "waiting for Namespace "+string(made))
@@ -187,7 +186,7 @@ func TestAMissingKindIsNotValidatedWhileTheDependencyIsUnhealthy(t *testing.T) {
 	r.saveTo(app, Widget(r.group()+"/v1", "w", 1), "---\napiVersion: apps/v1\nkind: Deploymnet\nmetadata: {name: typo}\n")
 	live := r.watch()
 	awaitPlan(t, live, "blocked Deploymnet typo [eu]", "create Widget w [eu]")
-	startOperator(r, "eu")
+	startOperator(r)
 	awaitPlan(t, live, "blocked Deploymnet typo [eu]", "blocked Widget w [eu]")
 }
 
@@ -248,7 +247,7 @@ func TestAWebhookOfADependencyIsWaitedFor(t *testing.T) {
 				_, err := r.first.Client.Do(t.Context(), probe)
 				return Contains(err, "failed calling webhook")
 			})
-			startOperator(r, "eu")
+			startOperator(r)
 			awaitReason(t, run, "waiting for an answer from webhook starting.example.com")
 			answering.Store(true)
 			awaitSuccess(t, run)
@@ -263,7 +262,7 @@ func TestDeletesGoInReverseAndTheirUndoInOrder(t *testing.T) {
 	r.options.Allow = reconcile.AllowEmpty
 	held := WithMetadata(ConfigMap("app", "1"), "finalizers: [example.com/hold]")
 	run := r.save(operatorDeployment).saveTo(app, held).plan().start(approveAll)
-	startOperator(r, "eu")
+	startOperator(r)
 	awaitSuccess(t, run)
 
 	plan := r.save().saveTo(app).plan()
@@ -272,13 +271,13 @@ func TestDeletesGoInReverseAndTheirUndoInOrder(t *testing.T) {
 	Check(t, Contains(progress.Results, "bundle "+app.Name+" depends on it, and still has ConfigMap"))
 
 	r.first.Edit("operator", r.ConfigMap("app"), `{"metadata":{"finalizers":null}}`)
-	startOperator(r, "eu")
+	startOperator(r)
 	r.save(operatorDeployment).saveTo(app, ConfigMap("app", "1")).plan().apply()
 	progress = r.save().saveTo(app).plan().apply()
 	run = r.undo(progress).start(approveAll)
 	awaitReason(t, run, "waiting for bundle "+r.bundle.Name)
 	r.first.Expect(r.ConfigMap("app"), "kind", Missing)
-	startOperator(r, "eu")
+	startOperator(r)
 	awaitSuccess(t, run)
 }
 

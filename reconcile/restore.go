@@ -164,7 +164,8 @@ func (r *planReader) emptyTarget(snapshot *fleet.Snapshot, saved planfile.Unit) 
 func (r *planReader) restoreUnit(ctx context.Context, target *desired.Target, saved planfile.Unit) *restoredUnit {
 	unit := &restoredUnit{saved: saved, target: target}
 	for _, op := range saved.Operations {
-		wanted := &desired.Object{Address: op.Parsed(), Removal: desired.Removal(op.Removal), Ignore: op.Ignore, Unowned: op.Unowned}
+		wanted := &desired.Object{Address: op.Parsed(), Removal: desired.Removal(op.Removal), Ignore: op.Ignore}
+		wanted.Unowned = op.Unowned
 		wanted.AwaitsCRD = op.AwaitsCRD && target.Member.Catalog.Support(wanted.GroupVersionKind()) != discovery.Served
 		if content := r.file.Manifest(op); content != nil {
 			wanted.Manifest = desired.NewManifest(content)

@@ -23,7 +23,7 @@ type approvalFlags struct {
 func (f *approvalFlags) declare(set *pflag.FlagSet) {
 	set.BoolVarP(&f.yes, "yes", "y", false, "do not ask")
 	set.BoolVar(&f.wait, "wait", false, "wait until what was changed is healthy, on clusters in no wave too")
-	set.DurationVar(&f.waitTimeout, "wait-timeout", 5*time.Minute, "how long --wait waits")
+	set.DurationVar(&f.waitTimeout, "wait-timeout", 5*time.Minute, "how long --wait waits, and a bundle for its dependencies")
 }
 
 // approver takes a plan from the operator's answer to the end of its run.

@@ -40,7 +40,8 @@ func pollDependencies(current *attempt, waiting [][]*Task) {
 		for _, bundle := range target.Order.After {
 			if current.readiness[bundle] == nil {
 				own := filter(current.tasks, func(task *Task) bool { return bundleOf(task) == bundle && isWrite(task) })
-				current.readiness[bundle] = newReadiness(current.ctx, current.options, target.Member, target.Dependency(bundle), own)
+				dependency := target.Dependency(bundle)
+				current.readiness[bundle] = newReadiness(current.ctx, current.options, target.Member, dependency, own)
 			}
 			if !polled[bundle] {
 				polled[bundle] = true

@@ -110,7 +110,8 @@ func HeldBack(tasks []*Task) map[*Task]string {
 		case needed >= 0:
 			reasons[task] = fmt.Sprintf("it needs %s, which is blocked", needs[task][needed].Key)
 		case bundle >= 0 && waitsForDependencies(task, tasks):
-			reasons[task] = fmt.Sprintf("it depends on bundle %s, where %s is blocked", after[bundle], blockedIn[after[bundle]].Key)
+			blocked := blockedIn[after[bundle]]
+			reasons[task] = fmt.Sprintf("it depends on bundle %s, where %s is blocked", bundleOf(blocked), blocked.Key)
 		}
 		if isBlocked(task) && blockedIn[bundleOf(task)] == nil {
 			blockedIn[bundleOf(task)] = task

@@ -43,7 +43,9 @@ func TestTheStepsOfBundlesThatDependOnEachOther(t *testing.T) {
 				inTier("operator", newTask(object.Delete, "Widget.example.com", "default")),
 				inTier("app", newTask(object.Delete, "ConfigMap", "settings"), "operator"),
 			},
-			want: []string{"record: default", "record: settings", "delete: settings", "await: settings, before: default", "delete: default"},
+			want: []string{
+				"record: default", "record: settings", "delete: settings", "await: settings, before: default", "delete: default",
+			},
 		},
 		"a blocked delete holds back those of its dependencies": {
 			tasks: []*Task{
@@ -57,7 +59,9 @@ func TestTheStepsOfBundlesThatDependOnEachOther(t *testing.T) {
 				inTier("operator", newTask(object.Delete, "Deployment.apps", "manager"), "certs"),
 				inTier("app", newTask(object.Delete, "Widget.example.com", "widget")),
 			},
-			want: []string{"record: widget", "record: manager", "delete: widget", "await: widget, before: manager", "delete: manager"},
+			want: []string{
+				"record: widget", "record: manager", "delete: widget", "await: widget, before: manager", "delete: manager",
+			},
 		},
 		"a Namespace comes in time for an earlier tier": {
 			tasks: []*Task{

@@ -55,7 +55,8 @@ func (o *Orders) visit(bundle *Bundle, path []*Bundle) {
 	for _, name := range bundle.DependsOn {
 		dependency := o.byName[name]
 		if dependency == nil {
-			o.addFault(bundle, bundle, fmt.Errorf("bundle %s: dependsOn names %q, but there is no such bundle", bundle.Name, name))
+			const unknown = "bundle %s: dependsOn names %q, but there is no such bundle"
+			o.addFault(bundle, bundle, fmt.Errorf(unknown, bundle.Name, name))
 			continue
 		}
 		if start := slices.Index(path, dependency); start >= 0 {

@@ -177,6 +177,7 @@ func (p *Planner) Plan(ctx context.Context, targets []*desired.Target, sameInput
 	blockTakersOfBlocked(results)
 	for _, result := range results {
 		result.Sweep = findSweep(result)
+		warnOfDependents(result)
 	}
 	return results
 }

@@ -85,7 +85,7 @@ func (s *dependencyStates) warnOfUnplanned(ctx context.Context, result *Result) 
 			continue
 		}
 		if why := s.whyNotReady(ctx, result, dependency); why != "" {
-			const notice = "bundle %s is not written until bundle %s is ready, which is not in this plan: %s"
+			const notice = "bundle %s is not written until bundle %s is ready, and this plan does not see to that: %s"
 			result.Notices = append(result.Notices, fmt.Sprintf(notice, result.Target.Bundle.Name, dependency.Bundle.Name, why))
 		}
 	}
