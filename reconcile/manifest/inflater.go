@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -17,6 +16,7 @@ import (
 	"fleetdeck/internal/base/realpath"
 	"fleetdeck/internal/base/textfile"
 	"fleetdeck/internal/base/yamldoc"
+	"fleetdeck/internal/k8s/fields"
 	"fleetdeck/internal/k8s/kustomize"
 	"fleetdeck/internal/k8s/secret"
 )
@@ -59,28 +59,11 @@ func (f *inflater) inflate(chart chartEntry) ([]byte, error) {
 }
 
 func (f *inflater) template(chart chartEntry, folder string, layers []map[string]any) ([]byte, error) {
-	merged := map[string]any{}
-	for _, layer := range layers {
-		merged = mergeAsHelm(merged, layer)
-	}
-	values, err := yaml.Marshal(merged)
+	values, err := yaml.Marshal(fields.MergeValues(layers...))
 	if err != nil {
 		return nil, err
 	}
 	return runHelm(f.remotes.ctx, chart.templateArguments(folder), values)
-}
-
-// mergeAsHelm joins two values files: mappings merge, and any other later value wins, null included.
-func mergeAsHelm(earlier, later map[string]any) map[string]any {
-	merged := maps.Clone(earlier)
-	for key, value := range later {
-		earlierMapping, wasMapping := merged[key].(map[string]any)
-		if laterMapping, isMapping := value.(map[string]any); isMapping && wasMapping {
-			value = mergeAsHelm(earlierMapping, laterMapping)
-		}
-		merged[key] = value
-	}
-	return merged
 }
 
 // findOrPull returns the real path of the chart's folder.
