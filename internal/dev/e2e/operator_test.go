@@ -113,6 +113,16 @@ func (o *operator) save(name string, parts ...string) *operator {
 	return o
 }
 
+// withAgeKey gives the operator sops, helm and a new key.
+func (o *operator) withAgeKey() AgeKey {
+	key := NewAgeKey(o.t)
+	o.env = []string{"PATH=" + key.Path(), "SOPS_AGE_KEY=" + key.Identity}
+	return key
+}
+
+// saveAsItIs does not put the operator's namespace into a file, which would break the MAC of an encrypted one.
+func (o *operator) saveAsItIs(name, text string) { Write(o.t, filepath.Join(o.home, name), text) }
+
 // bundleEntry is an entry of fleetdeck.yaml that keeps all of its objects and state in the operator's namespace.
 func (o *operator) bundleEntry(name, more string) string {
 	return fmt.Sprintf("- {name: %s, path: %[1]s, namespace: %[2]s, stateNamespace: %[2]s, %[3]s}\n", name, o.Space, more)

@@ -10,16 +10,6 @@ import (
 	. "fleetdeck/internal/dev/testbed"
 )
 
-// withAgeKey gives the operator sops, helm and a new key.
-func (o *operator) withAgeKey() AgeKey {
-	key := NewAgeKey(o.t)
-	o.env = []string{"PATH=" + key.Path(), "SOPS_AGE_KEY=" + key.Identity}
-	return key
-}
-
-// saveAsItIs does not put the operator's namespace into a file, which would break the MAC of an encrypted one.
-func (o *operator) saveAsItIs(name, text string) { Write(o.t, filepath.Join(o.home, name), text) }
-
 func TestAFleetRepositoryReachesEmptyMembersInOneApproval(t *testing.T) {
 	o := newOperatorWithControllers(t, "eu", "us")
 	key := o.withAgeKey()
