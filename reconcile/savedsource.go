@@ -86,7 +86,8 @@ func addInlineValues(bundle *desired.Bundle, settings Bundle) {
 		bundle.Manifests.Chart.Set = settings.Manifests.Chart.Set
 	}
 	for _, override := range settings.Overrides {
-		bundle.Overrides = append(bundle.Overrides, desired.Override{Target: override.Target, Set: override.Set, Vars: override.Vars})
+		inline := desired.Override{Target: override.Target, Set: override.Set, Vars: override.Vars}
+		bundle.Overrides = append(bundle.Overrides, inline)
 	}
 }
 

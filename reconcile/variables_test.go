@@ -213,7 +213,8 @@ func largeFleet(t testing.TB, members, withVariables int) ([]reconcile.Bundle, [
 		text.WriteString(Deployment(fmt.Sprint("web-", i), image))
 	}
 	path := Write(t, filepath.Join(t.TempDir(), "all.yaml"), text.String())
-	bundle := reconcile.Bundle{Name: "shop", Namespace: "shop", Manifests: manifest.Source{Paths: []string{path}, Substitute: true}}
+	source := manifest.Source{Paths: []string{path}, Substitute: true}
+	bundle := reconcile.Bundle{Name: "shop", Namespace: "shop", Manifests: source}
 	var all []*fleet.Member
 	for i := range members {
 		all = append(all, member(fmt.Sprint("c", i), fmt.Sprint("region=r", i)))

@@ -259,3 +259,17 @@ func TestDecryptedValuesOfAChartAreMaskedAndStayOffTheDisk(t *testing.T) {
 	Check(t, Contains(got, "chart c: ", "metadata.name"))
 	Check(t, Lacks(got, "marker"))
 }
+
+func TestAHookOfAnInflatedChartIsPointedOut(t *testing.T) {
+	t.Setenv("PATH", HelmPath(t))
+	root := folder(t, map[string]string{
+		"kustomization.yaml":        "helmCharts: [{name: c, releaseName: a}]",
+		"charts/c/Chart.yaml":       "{apiVersion: v2, name: c, version: 1.0.0}",
+		"charts/c/values.yaml":      "{}",
+		"charts/c/templates/a.yaml": Annotated(Job("clean-up", "job:1"), "helm.sh/hook", "pre-delete"),
+	})
+	source := manifest.Source{Paths: []string{root}, Kustomize: manifest.Kustomize{Helm: true}}
+	bundle, err := manifest.Read(t.Context(), source, manifest.Options{})
+	Check(t, err)
+	Check(t, Contains(bundle.Notices, "Job clean-up is a pre-delete hook, and is applied as an ordinary object"))
+}

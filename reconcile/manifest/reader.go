@@ -88,7 +88,22 @@ func (r *reader) readKustomization(ctx context.Context, folder string) {
 	case len(built.faults) > 0:
 		r.faults.Add(built.faults...)
 	default:
+		before := len(r.objects)
 		r.readText(inputs.originOfOutput(folder), built.text)
+		r.noticeHooks(folder, r.objects[before:])
+	}
+}
+
+// noticeHooks warns of those that helmCharts has made. kustomize keeps them all, even one that is meant for an uninstall.
+func (r *reader) noticeHooks(folder string, objects []Object) {
+	if !r.source.Kustomize.Helm {
+		return
+	}
+	for _, object := range objects {
+		if events, isHook := object.GetAnnotations()["helm.sh/hook"]; isHook {
+			const notice = "%s: %s %s is a %s hook, and is applied as an ordinary object; skipHooks: true leaves hooks out"
+			r.notices = append(r.notices, fmt.Sprintf(notice, folder, object.GetKind(), object.GetName(), events))
+		}
 	}
 }
 

@@ -71,10 +71,10 @@ func TestADecryptedManifestHidesWhatWasEncrypted(t *testing.T) {
 	d.save("m/a.yaml", d.EncryptData(Secret("s", "a: hunter22")+ConfigMap("c", "swordfish ${x}")))
 	web := Deployment("web", "web:1", "env: [{name: TOKEN, value: opensesame}]")
 	d.save("m/b.yaml", d.Encrypt("yaml", web, "--encrypted-regex=^value$"))
-	d.save("m/c.json", d.Encrypt("json", `{"apiVersion":"v1","kind":"ConfigMap","metadata":{"name":"j"},"data":{"a":"xyzzy123"}}`))
+	d.save("m/c.json", d.Encrypt("json", `{"apiVersion":"v1","kind":"ConfigMap","metadata":{"name":"j"},"data":{"a":"xyzzy"}}`))
 	source := folderM
 	source.Substitute = true
-	d.requireHidden(source, nil, []string{"aHVudGVyMjI=", "swordfish ${x}", "opensesame", "xyzzy123"}, "web:1", "TOKEN", `"j"`)
+	d.requireHidden(source, nil, []string{"aHVudGVyMjI=", "swordfish ${x}", "opensesame", "xyzzy"}, "web:1", "TOKEN", `"j"`)
 }
 
 func TestADecryptedPatchHidesItsValues(t *testing.T) {

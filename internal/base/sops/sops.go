@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"runtime"
+	"slices"
 	"strings"
 	"time"
 
@@ -94,7 +95,7 @@ func decrypt(ctx context.Context, text []byte, format Format) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	types := []string{"--input-type=" + string(format), "--output-type=" + string(format)}
-	args := append(types, "--decrypt", "/dev/stdin") // every version takes this
+	args := slices.Concat(types, []string{"--decrypt", "/dev/stdin"}) // every version takes this
 	if runtime.GOOS == "windows" {
 		args = append([]string{"decrypt"}, types...)
 	}

@@ -149,7 +149,7 @@ func (f *filler) mapping(mapping map[string]any, at *branch, steps []string) map
 		delete(filled, child.step)
 	}
 	for _, child := range at.children {
-		here := append(steps, child.step)
+		here := append(slices.Clip(steps), child.step)
 		key, fault := f.values.Text(child.step)
 		if _, isTaken := filled[key]; isTaken && fault == nil {
 			fault = &Error{Text: child.step, message: fmt.Sprintf("with its variables, the mapping has the key %q twice", key)}

@@ -46,7 +46,8 @@ const namePattern = `\w[\w./-]*`
 
 var (
 	// reference matches the three forms. Its groups are the escape, the name, and the default with its ":=".
-	reference = regexp.MustCompile(`(\$?)\$\{(` + namePattern + `)(:=[^}]*)?\}`)
+	// A default may have references of its own, one deep.
+	reference = regexp.MustCompile(`(\$?)\$\{(` + namePattern + `)(:=(?:\$\{[^{}]*\}|[^}])*)?\}`)
 	wholeName = regexp.MustCompile(`^` + namePattern + `$`)
 )
 
@@ -67,6 +68,7 @@ func NamesIn(text string) []string {
 	for _, match := range reference.FindAllStringSubmatch(text, -1) {
 		if isEscaped := match[1] != ""; !isEscaped && IsName(match[2]) {
 			names = append(names, match[2])
+			names = append(names, NamesIn(match[3])...)
 		}
 	}
 	return names
@@ -163,8 +165,10 @@ func (s Set) lookUp(name, clause string) (value Value, why string) {
 	value, isSet := s[name]
 	fallback, hasDefault := strings.CutPrefix(clause, ":=")
 	switch {
-	case strings.Contains(fallback, "${"):
-		return Value{}, fmt.Sprintf("the default of ${%s} holds a variable, and may only be text", name)
+	case strings.Count(fallback, "${") > strings.Count(fallback, "}"):
+		return Value{}, fmt.Sprintf("the default of ${%s} has a default with a variable; they may be nested only once", name)
+	case hasDefault && value.Text == "" && MayBeIn(fallback):
+		return s.valueOf(fallback)
 	case hasDefault && value.Text == "":
 		return defaultValue(fallback), ""
 	case !isSet:
@@ -187,13 +191,23 @@ func defaultValue(written string) Value {
 	return Value{Text: written, Typed: plainScalar.MatchString(written)}
 }
 
+// valueOf gives a text its variables. One that is exactly one reference has the type of that variable.
+func (s Set) valueOf(text string) (value Value, why string) {
+	if match := reference.FindStringSubmatch(text); match != nil && match[0] == text && match[1] == "" && IsName(match[2]) {
+		return s.lookUp(match[2], match[3])
+	}
+	replaced, fault := s.Text(text)
+	if fault != nil {
+		return Value{}, fault.message
+	}
+	return Value{Text: replaced}, ""
+}
+
 // scalar is Text, except that a text which is exactly one reference takes the type of its value.
 func (s Set) scalar(text string) (any, *Error) {
-	replaced, fault := s.Text(text)
-	if match := reference.FindStringSubmatch(text); fault == nil && match != nil && match[0] == text && match[1] == "" {
-		if value, why := s.lookUp(match[2], match[3]); why == "" && IsName(match[2]) {
-			return value.decoded(), nil
-		}
+	if replaced, fault := s.Text(text); fault != nil {
+		return replaced, fault
 	}
-	return replaced, fault
+	value, _ := s.valueOf(text) // Text has found every fault
+	return value.decoded(), nil
 }

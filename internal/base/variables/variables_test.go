@@ -46,6 +46,8 @@ func TestTheThreeFormsAreReplacedAndAllElseStays(t *testing.T) {
 		"${empty:=x}${empty}${missing:=}":  "x",
 		"$${region} $${missing:=x}":        "${region} ${missing:=x}",
 		"${topology.kubernetes.io/region}": "west",
+		"${a:=${region}-${b:=x}}}":         "eu-x}",
+		"${region:=${missing}}":            "eu",
 		"v${version}":                      "v1.10",
 		"$$ $region $(region) ${} ${1}":    "$$ $region $(region) ${} ${1}",
 		"${a:-b} ${#a} ${a b} ${region":    "${a:-b} ${#a} ${a b} ${region",
@@ -57,15 +59,16 @@ func TestTheThreeFormsAreReplacedAndAllElseStays(t *testing.T) {
 
 func TestAWholeScalarTakesTheTypeOfItsVariable(t *testing.T) {
 	for text, want := range map[string]string{
-		"a: ${replicas}":      `{"a":6}`,
-		`a: "${on}"`:          `{"a":true}`,
-		"a: ${label}":         `{"a":"6"}`,
-		"a: x${replicas}":     `{"a":"x6"}`,
-		"a: ${missing:=3}":    `{"a":3}`,
-		`a: ${missing:="3"}`:  `{"a":"3"}`,
-		"a: ${missing:=null}": `{"a":"null"}`,
-		"a: $${replicas}":     `{"a":"${replicas}"}`,
-		"${replicas}: [b]":    `{"6":["b"]}`,
+		"a: ${replicas}":       `{"a":6}`,
+		`a: "${on}"`:           `{"a":true}`,
+		"a: ${label}":          `{"a":"6"}`,
+		"a: x${replicas}":      `{"a":"x6"}`,
+		"a: ${b:=${replicas}}": `{"a":6}`,
+		"a: ${missing:=3}":     `{"a":3}`,
+		`a: ${missing:="3"}`:   `{"a":"3"}`,
+		"a: ${missing:=null}":  `{"a":"null"}`,
+		"a: $${replicas}":      `{"a":"${replicas}"}`,
+		"${replicas}: [b]":     `{"6":["b"]}`,
 	} {
 		Check(t, Equal(filled(t, text), want))
 	}
@@ -78,6 +81,9 @@ func TestAValueNeverAddsStructureAndIsNotReadAgain(t *testing.T) {
 
 func TestAnUnknownNameIsAnErrorWithItsPlace(t *testing.T) {
 	Check(t, Contains(filled(t, "a:\n- b: x${missing}"), "[a 0 b] variable ${missing} is not set"))
+	Check(t, Contains(filled(t, "a: ${b:=${missing}}"), "variable ${missing} is not set"))
+	Check(t, Contains(filled(t, "a: ${b:=${c:=${region}}}"), "may be nested only once"))
+	Check(t, Equal(variables.NamesIn("${a:=x${b}} $${c:=${d}}"), "[a b]"))
 }
 
 func TestAValueStaysBelowItsFolder(t *testing.T) {
@@ -95,7 +101,7 @@ func TestAValueIsNoOption(t *testing.T) {
 }
 
 func TestAnEscapedTextStandsForItself(t *testing.T) {
-	for _, text := range []string{"a/${region}/b", "$${region}", "${a:=b}", "${1}", "$$"} {
+	for _, text := range []string{"a/${region}/b", "$${region}", "${a:=b}", "${a:=${b}}", "${1}", "$$"} {
 		got, _ := values.Text(variables.Escape(text))
 		Check(t, Equal(got, text))
 	}

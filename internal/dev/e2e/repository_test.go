@@ -89,7 +89,7 @@ func TestADecryptedValueIsShownNowhere(t *testing.T) {
 	run(0, "history")
 
 	run(1, "plan", "--out", "3.plan")
-	run(2, "apply", "--plan", "3.plan", "--yes", "--config", os.DevNull).prints("apply it with the settings that it was made with")
+	run(2, "apply", "--plan", "3.plan", "--yes", "--config", os.DevNull).prints("with the settings that it was made with")
 	o.saveAsItIs("values.yaml", key.Encrypt("yaml", "token: swordfish3"))
 	run(2, "apply", "--plan", "3.plan", "--yes").prints("not those that were planned")
 	o.first.Expect(o.ConfigMap("c"), "data.value", "db://swordfish1@eu.example")

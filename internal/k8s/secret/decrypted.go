@@ -68,7 +68,7 @@ func (d *Decrypted) AddDocument(encrypted, decrypted any) {
 		shown.AddPlain(map[string]any{"apiVersion": object["apiVersion"], "kind": object["kind"], "type": object["type"]})
 		shown.AddPlain(map[string]any{"name": metadata["name"], "namespace": metadata["namespace"]})
 	}
-	for key, scalar := range everything.scalars("", decrypted) {
+	for key, scalar := range everything.scalars(decrypted) {
 		if found := entryOf(key, scalar); shown.plain[found] {
 			addTo(&d.plain, found)
 		} else {
@@ -92,7 +92,7 @@ func (d *Decrypted) AddAll(other *Decrypted) {
 
 // AddMarked adds what the marks of an object hide, and the rest of it as plain.
 func (d *Decrypted) AddMarked(object map[string]any) {
-	for key, scalar := range MarksOf(object).scalars("", object) {
+	for key, scalar := range MarksOf(object).scalars(object) {
 		d.addScalar(key, scalar)
 	}
 	d.AddPlain(Mask(object))
@@ -100,7 +100,7 @@ func (d *Decrypted) AddMarked(object map[string]any) {
 
 // AddPlain adds a document that was never encrypted. A field that has the same key and value is not hidden.
 func (d *Decrypted) AddPlain(tree any) {
-	for key, scalar := range everything.scalars("", tree) {
+	for key, scalar := range everything.scalars(tree) {
 		addTo(&d.plain, entryOf(key, scalar))
 	}
 }
@@ -180,7 +180,8 @@ func (d *Decrypted) isIn(key string, scalar any) bool {
 	d.needlesOnce.Do(d.makeNeedles)
 	for _, text := range withDecoded([]string{found.text}) {
 		lowered := strings.ToLower(text)
-		if d.texts[text] || slices.ContainsFunc(d.needles, func(needle string) bool { return strings.Contains(lowered, needle) }) {
+		isInText := func(needle string) bool { return strings.Contains(lowered, needle) }
+		if d.texts[text] || slices.ContainsFunc(d.needles, isInText) {
 			return true
 		}
 	}

@@ -127,8 +127,8 @@ func (m Marks) Mask(value any) any {
 }
 
 // scalars yields what Mask hides, each with the key that it stands under.
-func (m Marks) scalars(key string, value any) iter.Seq2[string, any] {
-	return func(yield func(string, any) bool) { m.yieldScalars(key, value, yield) }
+func (m Marks) scalars(value any) iter.Seq2[string, any] {
+	return func(yield func(string, any) bool) { m.yieldScalars("", value, yield) }
 }
 
 func (m Marks) yieldScalars(key string, value any, yield func(string, any) bool) (goOn bool) {

@@ -43,7 +43,9 @@ func (s *markSearch) needsSearch(keys []string) bool {
 	switch path := strings.Join(keys, "."); {
 	case slices.Contains([]string{"apiVersion", "kind", "metadata.name", "metadata.namespace"}, path):
 		return false
-	case len(keys) == 3 && keys[0] == "metadata" && strings.HasPrefix(keys[2], "fleetdeck/"), keys[len(keys)-1] == MarksAnnotation:
+	case len(keys) == 3 && keys[0] == "metadata" && strings.HasPrefix(keys[2], "fleetdeck/"):
+		return false
+	case keys[len(keys)-1] == MarksAnnotation: // as a template has it
 		return false
 	case s.isSecret:
 		return path != "type" && !Covers(keys...)

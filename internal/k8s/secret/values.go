@@ -69,7 +69,7 @@ func (v *Values) AddObject(object map[string]any) {
 	if Is(object) {
 		v.AddSecret(object)
 	}
-	for _, scalar := range MarksOf(object).scalars("", object) {
+	for _, scalar := range MarksOf(object).scalars(object) {
 		v.AddTree(scalar)
 	}
 }
@@ -144,7 +144,7 @@ func (v *Values) Scrub(message string, objects ...map[string]any) string {
 		return hideSpans(message, passwords)
 	}
 	for _, object := range objects {
-		for _, scalar := range marks.scalars("", object) { // one state may lack the marks of another
+		for _, scalar := range marks.scalars(object) { // one state may lack the marks of another
 			own.AddTree(scalar)
 		}
 		if !Is(object) {

@@ -64,9 +64,8 @@ func newItem(source manifest.Object, bundleName, namespace string) *Item {
 
 func (i *Item) placedOn(aliases []*fleet.Member) bool { return isPlacedOn(i.placement, aliases) }
 
-// namespacedKey is the item's key if its kind is namespaced.
-func (i *Item) namespacedKey() object.Key {
-	return object.Key{Group: i.kind.Group, Kind: i.kind.Kind, Namespace: i.namespaced().namespace(), Name: i.source.GetName()}
+func (i *Item) keyIn(namespace string) object.Key {
+	return object.Key{Group: i.kind.Group, Kind: i.kind.Kind, Namespace: namespace, Name: i.source.GetName()}
 }
 
 func isPlacedOn(placement *fleet.Selector, aliases []*fleet.Member) bool {

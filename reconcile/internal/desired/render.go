@@ -151,7 +151,7 @@ func (r *Render) findDefaulted() map[object.Key]bool {
 	keys := map[object.Key]bool{}
 	for _, item := range r.Items {
 		if item.source.GetNamespace() == "" {
-			keys[object.Key{Group: item.kind.Group, Kind: item.kind.Kind, Namespace: r.Namespace, Name: item.source.GetName()}] = true
+			keys[item.keyIn(r.Namespace)] = true
 		}
 	}
 	return keys
@@ -162,11 +162,13 @@ func (r *Render) DefaultsNamespace(objects []*Object) bool {
 	return r.defaulted != nil && slices.ContainsFunc(objects, func(wanted *Object) bool { return r.defaulted()[wanted.Key] })
 }
 
+// switches are the annotations that are "true" or "false".
+var switches = []string{object.AbsentAnnotation, object.CreateOnlyAnnotation, object.PruneAnnotation, object.SubstituteAnnotation}
+
 // readAnnotations is strict, since a misspelt fleetdeck/prune would cost the object.
 func (r *Render) readAnnotations(item *Item) error {
 	annotations := item.source.GetAnnotations()
 	item.absent = annotations[object.AbsentAnnotation] == "true"
-	switches := []string{object.AbsentAnnotation, object.CreateOnlyAnnotation, object.PruneAnnotation, object.SubstituteAnnotation}
 	for _, name := range slices.Sorted(maps.Keys(annotations)) {
 		value := annotations[name]
 		switch {
@@ -213,10 +215,8 @@ func (r *Render) Unmasked(aliases []*fleet.Member) map[object.Key]Manifest {
 		if !secret.HasValues(item.source.Object) || !item.placedOn(aliases) {
 			continue
 		}
-		key := item.namespacedKey()
-		manifests[key] = item.namespaced()
-		key.Namespace = ""
-		manifests[key] = item.clusterScoped()
+		manifests[item.keyIn(item.namespaced().namespace())] = item.namespaced()
+		manifests[item.keyIn("")] = item.clusterScoped()
 	}
 	return manifests
 }
