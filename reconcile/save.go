@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"cmp"
 	"crypto/rand"
 	"encoding/json"
 	"os"
@@ -128,8 +129,5 @@ func liveStateOf(op *diff.Operation) string {
 	if op.GroupKind() == object.SecretKind || op.Guard.UID == "" {
 		return op.Guard.ResourceVersion
 	}
-	if op.HidesValues() {
-		return object.DigestOf(op.Before).Hex()
-	}
-	return op.Guard.ContentDigest.Hex()
+	return cmp.Or(op.MaskedState(), op.Guard.ContentDigest.Hex())
 }

@@ -147,6 +147,36 @@ func TestAMemberGetsTheFirstPathThatExists(t *testing.T) {
 	Check(t, Equal(optional.shown(member("ap", "env=test")), ""))
 }
 
+func TestAPathThatIsBrokenOrPartlyMissingIsAnError(t *testing.T) {
+	files := map[string]string{"all/shop/a.yaml": ConfigMap("a", "")}
+	r := newRepository(t, `bundles: [{name: a, optional: true, path: ["${cluster}/shop", all/shop]}]`, files)
+	Check(t, os.Symlink("nowhere", filepath.Join(r.root, "eu")))
+	Check(t, Contains(r.shown(member("eu")), "eu: eu/shop: "))
+	r = newRepository(t, `bundles: [{name: a, optional: true, path: [all, misspelt]}]`, files)
+	Check(t, Contains(r.shown(member("eu")), "eu: misspelt: "))
+}
+
+func TestAFolderThatHasGoneSelectsNothingMoreToPrune(t *testing.T) {
+	r := newRig(t, "eu").named()
+	r.bundle.Optional = true
+	r.bundle.PruneSelector = "app=" + r.bundle.Name
+	r.options.Allow = reconcile.AllowEmpty
+	r.converge(ConfigMap("own", ""))
+	r.first.Apply("test", WithMetadata(ConfigMap(r.bundle.Name, ""), "namespace: default, labels: {app: "+r.bundle.Name+"}"))
+	Check(t, os.RemoveAll(r.bundle.Manifests.Paths[0]))
+	r.plan().is("delete ConfigMap own [eu]")
+}
+
+func TestANumberIsTextWhereKubernetesTakesNothingElse(t *testing.T) {
+	r := newRepository(t, "bundles: [{name: a, path: m, substitute: true, overrides: [{match: eu, vars: {v: 1.10}, patches: p}]}]",
+		map[string]string{
+			"m/a.yaml": Deployment("web", "web:1", "env: []") + "      tolerations: [{key: a, value: '${v}'}]\n",
+			"p": "target: {kind: Deployment}\npatch:\n- {op: add, path: /spec/size, value: '${v}'}\n" +
+				"- {op: add, path: /spec/template/spec/containers/0/env/-, value: {name: V, value: '${v}'}}\n",
+		})
+	Check(t, Contains(r.shown(member("eu")), `"size":1.1`, `{"name":"V","value":"1.10"}`, `{"key":"a","value":"1.10"}`))
+}
+
 func TestSettingsWithoutEffectAreRefused(t *testing.T) {
 	for settings, want := range map[string]string{
 		"path: m, overrides: [{match: a, version: '1'}]":              "has a version, but the bundle is no chart",
@@ -177,12 +207,12 @@ func TestAChartGetsItsValuesInOrder(t *testing.T) {
 		"chart/templates/a.yaml": "{apiVersion: x.io/v1, kind: Widget, metadata: {name: {{ .Release.Name }} }, " +
 			"spec: {{ toJson .Values.spec }} }",
 		"values.yaml":    "spec: {class: file, list: [a, b], host: '${cluster}.example', zone: all}",
-		"values/eu.yaml": "spec: {zone: west}",
+		"values/eu.yaml": `spec: {zone: "\twest\n"}`,
 	})
 	Check(t, Equal(r.shown(member("us", "env=prod")),
 		`/a-prod {"class":"nginx-prod","count":2,"gone":"default","host":"us.example","list":["set"],"zone":"all"}`))
 	Check(t, Equal(r.shown(member("eu", "env=prod")),
-		`/a-prod {"class":"nginx-prod","count":5,"host":"eu.example","list":["set"],"word":"yes","zone":"west"}`))
+		`/a-prod {"class":"nginx-prod","count":5,"host":"eu.example","list":["set"],"word":"yes","zone":"\twest\n"}`))
 }
 
 func TestANameAddsNoStructureThroughAChart(t *testing.T) {

@@ -2,15 +2,17 @@ package manifest
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
+	"regexp"
 	"slices"
-
-	"go.yaml.in/yaml/v3"
+	"unicode/utf8"
 
 	"fleetdeck/internal/base/realpath"
 	"fleetdeck/internal/base/yamldoc"
 	"fleetdeck/internal/k8s/fields"
+	"fleetdeck/internal/k8s/kube"
 	"fleetdeck/internal/k8s/secret"
 )
 
@@ -80,6 +82,16 @@ func (v *chartValues) asStdin() []byte {
 	if !v.inMemory {
 		return nil
 	}
-	text, _ := yaml.Marshal(fields.MergeValues(v.trees...)) // it was decoded from YAML
-	return text
+	return valuesText(fields.MergeValues(v.trees...))
+}
+
+// notInYAML matches the characters that JSON leaves as they are, and that YAML refuses or takes for the end of a line.
+var notInYAML = regexp.MustCompile(`[\x{7f}-\x{9f}\x{feff}\x{fffe}\x{ffff}]`)
+
+// valuesText writes values as JSON that is YAML too. A YAML encoder gets some texts of several lines wrong.
+func valuesText(values map[string]any) []byte {
+	return notInYAML.ReplaceAllFunc(kube.JSON(values), func(found []byte) []byte {
+		character, _ := utf8.DecodeRune(found)
+		return fmt.Appendf(nil, `\u%04x`, character)
+	})
 }

@@ -48,6 +48,9 @@ func (o origin) parse(budget *yamldoc.Budget, text []byte) iter.Seq2[yamldoc.Doc
 	return func(yield func(yamldoc.Document, *yamldoc.Error) bool) {
 		i := 0
 		for document, fault := range budget.Parse(o.file, text) {
+			if o.stored != nil && isEmptyMapping(document) {
+				continue
+			}
 			if fault == nil && i < len(o.stored) {
 				document = document.AtLinesOf(o.stored[i])
 			}

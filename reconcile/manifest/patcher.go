@@ -61,7 +61,8 @@ func (p *patcher) readDocument(document yamldoc.Document, from origin) (*patch, 
 	target, _ := content["target"].(map[string]any)
 	if isMapping && from.substitutes && !isLeftAlone(content) && !isLeftAlone(target) {
 		var faults []error
-		document, faults = from.fill(document, from.template(content, textFieldsOf(content)), valuesOf(p.options.Variables))
+		template := from.template(content, textFieldsOfPatch(content))
+		document, faults = from.fill(document, template, valuesOf(p.options.Variables))
 		if len(faults) > 0 {
 			return nil, errors.Join(faults...)
 		}
@@ -114,14 +115,14 @@ func (p *patcher) apply(next *patch, object Object, results *yamldoc.Budget) []O
 	for i := range patched.objects {
 		patched.objects[i].File = object.File
 		patched.objects[i].Line = object.Line
-		patched.objects[i].Object = withMarks(patched.objects[i].Object, object.Object, next.decrypted)
+		patched.objects[i].Object = markPatched(patched.objects[i].Object, object.Object, next.decrypted)
 	}
 	return patched.objects
 }
 
-// withMarks marks the decrypted values in a patched object: those of the patch, which may
+// markPatched marks the decrypted values in a patched object: those of the patch, which may
 // be nil, and those that the object had before, since a patch can move them or drop their marks.
-func withMarks(patched, before map[string]any, ofPatch *secret.Decrypted) map[string]any {
+func markPatched(patched, before map[string]any, ofPatch *secret.Decrypted) map[string]any {
 	if secret.MarksOf(before) != nil {
 		earlier := &secret.Decrypted{}
 		earlier.AddMarked(before)

@@ -72,6 +72,9 @@ func (p plainText) addDocumentsTo(decrypted *secret.Decrypted) {
 	encrypted := p.encryptedDocuments()
 	i := 0
 	for document := range yamldoc.Parse("", p.text) {
+		if isEmptyMapping(document) {
+			continue
+		}
 		var shown any
 		if i < len(encrypted) {
 			shown = encrypted[i].Value
@@ -108,4 +111,10 @@ func (p plainText) encryptedDocuments() []yamldoc.Document {
 		}
 	}
 	return documents
+}
+
+// isEmptyMapping finds what sops makes of an empty document, such as the one after a last ---.
+func isEmptyMapping(document yamldoc.Document) bool {
+	content, isMapping := document.Value.(map[string]any)
+	return isMapping && len(content) == 0
 }

@@ -173,3 +173,33 @@ spec: {jobTemplate: {spec: {template: {spec: {containers: [{name: c, env: [{name
 		Check(t, Contains(string(kube.JSON(secret.Mask(object))), `{"name":"A","value":"(hidden)"}`))
 	}
 }
+
+func TestADecryptedValueIsFoundInTheFormsThatTemplatesGiveIt(t *testing.T) {
+	d := newDecrypting(t)
+	d.save("c/Chart.yaml", "{apiVersion: v2, name: c, version: 1.0.0}")
+	d.save("c/templates/a.yaml", `apiVersion: v1
+kind: ConfigMap
+metadata: {name: a}
+data:
+  open: visible
+  folded: {{ toYaml .Values | quote }}
+  header: Basic {{ printf "admin:%s" .Values.password | b64enc }}
+  url: db://u:{{ urlquery .Values.password | replace "+" "%20" }}@db
+  query: db://db?password={{ urlquery .Values.password }}
+  json: {{ dict "a" .Values.password | toJson | quote }}
+`)
+	d.save("values.yaml", d.Encrypt("yaml", `password: 'p@ss "w/rd'`+"\nphrase: "+strings.Repeat("correct horse ", 10)))
+	bundle, err := d.read(manifest.Source{Chart: &manifest.Chart{Path: "c", Release: "a", Values: []string{"values.yaml"}}})
+	Check(t, err)
+	Check(t, Equal(secret.MarksOf(bundle.Objects[0].Object), "data/folded data/header data/json data/query data/url"))
+}
+
+func TestAnEncryptedFileReadsAsItsPlainTextDoes(t *testing.T) {
+	d := newDecrypting(t)
+	d.save("m/a.yaml", d.EncryptData("# only a comment\n"+ConfigMap("a", "swordfish")+"---\n"))
+	d.requireHidden(folderM, nil, []string{"swordfish"}, `"name":"a"`)
+
+	d.save("m/kustomization.yaml", "configMapGenerator: [{name: b, files: [app.yaml]}]")
+	d.save("m/app.yaml", d.Encrypt("yaml", "key: |\n  first\n  s3cr${etpart}x\n"))
+	d.requireHidden(manifest.Source{Paths: []string{"m"}, Substitute: true}, nil, []string{"s3cr${etpart}x"})
+}

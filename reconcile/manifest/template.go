@@ -2,6 +2,8 @@ package manifest
 
 import (
 	"slices"
+	"strconv"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -51,6 +53,9 @@ func isLeftAlone(content map[string]any) bool {
 // holdsOnlyText names the mappings and lists in which Kubernetes takes no number and no boolean.
 var holdsOnlyText = []string{"labels", "annotations", "matchLabels", "nodeSelector", "args", "command"}
 
+// hasTextValues names the lists whose items have a value, or values, that must be text.
+var hasTextValues = []string{"env", "tolerations", "httpHeaders", "sysctls", "matchExpressions"}
+
 // textFieldsOf returns a test for the fields of an object in which a variable is put as text, whatever its type.
 func textFieldsOf(content map[string]any) func(steps []string) bool {
 	hasData := content["kind"] == "ConfigMap" || content["kind"] == "Secret"
@@ -61,10 +66,32 @@ func textFieldsOf(content map[string]any) func(steps []string) bool {
 			}
 			return steps[len(steps)-n]
 		}
-		isEnvValue := fromEnd(1) == "value" && fromEnd(3) == "env"
+		isValue := fromEnd(1) == "value" && slices.Contains(hasTextValues, fromEnd(3)) ||
+			fromEnd(2) == "values" && slices.Contains(hasTextValues, fromEnd(4))
 		isServiceSelector := content["kind"] == "Service" && fromEnd(2) == "selector"
 		isName := fromEnd(1) == "name" || fromEnd(1) == "namespace"
 		isData := hasData && len(steps) == 2
-		return isEnvValue || isServiceSelector || isName || isData || slices.Contains(holdsOnlyText, fromEnd(2))
+		return isValue || isServiceSelector || isName || isData || slices.Contains(holdsOnlyText, fromEnd(2))
+	}
+}
+
+// textFieldsOfPatch is textFieldsOf for a patch. The value of an operation is judged by the path that it goes to.
+func textFieldsOfPatch(content map[string]any) func(steps []string) bool {
+	target, hasTarget := content["target"].(map[string]any)
+	if !hasTarget {
+		return textFieldsOf(content)
+	}
+	operations, _ := content["patch"].([]any)
+	return func(steps []string) bool {
+		if len(steps) < 3 || steps[0] != "patch" || steps[2] != "value" {
+			return true
+		}
+		i, err := strconv.Atoi(steps[1])
+		if err != nil || i >= len(operations) {
+			return true
+		}
+		operation, _ := operations[i].(map[string]any)
+		pointer, _ := operation["path"].(string)
+		return textFieldsOf(target)(slices.Concat(strings.Split(pointer, "/")[1:], steps[3:]))
 	}
 }

@@ -122,7 +122,8 @@ func YAML(ctx context.Context, member *fleet.Member, ref Ref) (string, error) {
 		return "", err
 	}
 	object.SetManagedFields(nil)
-	return fields.YAML(secret.Mask(object.Object)), nil
+	cover := secret.CoverOf(object.Object).WithCopies(nil, object.Object)
+	return fields.YAML(cover.Mask(object.Object)), nil
 }
 
 // Events gives a line for each of an object's events, the newest first.
@@ -151,7 +152,7 @@ func Compare(ctx context.Context, from, to *fleet.Member, ref Ref) ([]fields.Lin
 	if err != nil {
 		return nil, err
 	}
-	cover := secret.CoverOf(before.Object, after.Object)
+	cover := secret.CoverOf(before.Object, after.Object).WithCopies(nil, before.Object, after.Object)
 	var lines []fields.Line
 	for _, difference := range fields.Compare(fields.Content(before.Object), fields.Content(after.Object)) {
 		lines = append(lines, difference.Show(cover).Lines()...)

@@ -21,6 +21,8 @@ type branch struct {
 	// step is the part's key, or its index in digits.
 	step     string
 	children []*branch
+	// isOnlyInKey is true if the part's key has a reference, and its value none.
+	isOnlyInKey bool
 	// isText is true for a scalar that stays text, whatever the type of its variable.
 	isText bool
 }
@@ -48,7 +50,7 @@ func (t *Template) search(value any, steps []string, rules Rules) *branch {
 	addChild := func(step string, item any, stepHasReference bool) {
 		child := t.search(item, append(steps, step), rules)
 		if child == nil && stepHasReference {
-			child = &branch{}
+			child = &branch{isOnlyInKey: true}
 		}
 		if child != nil {
 			child.step = step
@@ -58,7 +60,7 @@ func (t *Template) search(value any, steps []string, rules Rules) *branch {
 	switch value := value.(type) {
 	case string:
 		if t.noteReferences(value, rules) {
-			return &branch{isText: rules.NeedsText != nil && rules.NeedsText(steps), children: []*branch{}}
+			return &branch{isText: rules.NeedsText != nil && rules.NeedsText(steps)}
 		}
 	case []any:
 		for i, item := range value {
@@ -113,7 +115,7 @@ func (f *filler) fail(fault *Error, steps []string) {
 }
 
 func (f *filler) value(value any, at *branch, steps []string) any {
-	if at.children == nil { // only its key has a reference
+	if at.isOnlyInKey {
 		return value
 	}
 	switch value := value.(type) {

@@ -65,7 +65,8 @@ func TestADecryptedValueIsShownNowhere(t *testing.T) {
 `, o.Space))
 	o.saveAsItIs("chart/Chart.yaml", "{apiVersion: v2, name: c, version: 1.0.0}")
 	o.saveAsItIs("chart/templates/a.yaml", ConfigMap("c", "db://{{ .Values.token }}@{{ .Values.site }}")+
-		Deployment("web", "web:1", "env: [{name: TOKEN, value: '{{ .Values.token }}'}, {name: OPEN, value: visible}]"))
+		Deployment("web", "web:1", "env: [{name: TOKEN, value: '{{ .Values.token }}'}, {name: OPEN, value: visible}]")+
+		"      serviceAccountName: {{ .Values.token }}\n") // the server copies this to serviceAccount
 	var printed strings.Builder
 	run := func(status int, args ...string) result {
 		t.Helper()
@@ -93,6 +94,11 @@ func TestADecryptedValueIsShownNowhere(t *testing.T) {
 	o.saveAsItIs("values.yaml", key.Encrypt("yaml", "token: swordfish3"))
 	run(2, "apply", "--plan", "3.plan", "--yes").prints("not those that were planned")
 	o.first.Expect(o.ConfigMap("c"), "data.value", "db://swordfish1@eu.example")
+
+	run(1, "plan", "--out", "edited.plan")
+	o.first.Edit("kubectl-edit", o.ConfigMap("c"), `{"data": {"value": "by hand"}}`)
+	run(2, "apply", "--plan", "edited.plan", "--yes").prints("has changed since the plan was made")
+	o.first.Expect(o.ConfigMap("c"), "data.value", "by hand")
 
 	o.saveAsItIs("chart/templates/a.yaml", ConfigMap("other", ""))
 	run(1, "plan", "--out", "4.plan").prints("Deployment")

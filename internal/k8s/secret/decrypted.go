@@ -1,11 +1,9 @@
 package secret
 
 import (
-	"encoding/base64"
-	"encoding/json"
 	"fmt"
 	"maps"
-	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -32,7 +30,7 @@ type Decrypted struct {
 	plain map[entry]bool
 
 	needlesOnce sync.Once
-	// needles are the forms in which a value is looked for within a longer text, in lower case.
+	// needles are the values, and their lines, as they are looked for within a longer text.
 	needles []string
 }
 
@@ -138,10 +136,13 @@ func (d *Decrypted) AddTo(values *Values) {
 	}
 }
 
-// HasReference reports whether a text is, or holds, a decrypted value that reads as a variable.
+// HasReference reports whether a text is a decrypted file, or holds a decrypted value that reads as a variable.
 func (d *Decrypted) HasReference(text string) bool {
 	if d.IsEmpty() {
 		return false
+	}
+	if d.files[text] {
+		return true
 	}
 	for value := range d.texts {
 		if strings.Contains(value, "${") && strings.Contains(text, strings.TrimSpace(value)) {
@@ -178,10 +179,10 @@ func (d *Decrypted) isIn(key string, scalar any) bool {
 		return true
 	}
 	d.needlesOnce.Do(d.makeNeedles)
-	for _, text := range withDecoded([]string{found.text}) {
-		lowered := strings.ToLower(text)
-		isInText := func(needle string) bool { return strings.Contains(lowered, needle) }
-		if d.texts[text] || slices.ContainsFunc(d.needles, isInText) {
+	for _, reading := range readingsOf(found.text) {
+		evened := evenOut(reading)
+		isInText := func(needle string) bool { return strings.Contains(evened, needle) }
+		if d.texts[reading] || slices.ContainsFunc(d.needles, isInText) {
 			return true
 		}
 	}
@@ -195,34 +196,39 @@ func (d *Decrypted) makeNeedles() {
 		isPlain[found.text] = true
 	}
 	for _, text := range withDecoded(slices.Collect(maps.Keys(d.texts))) {
-		if trimmed := strings.TrimSpace(text); len(trimmed) >= minWord && !isPlain[text] && utf8.ValidString(text) {
-			d.needles = append(d.needles, formsOf(text)...)
+		whole := evenOut(text)
+		if len(whole) < minWord || isPlain[text] || !utf8.ValidString(text) {
+			continue
 		}
-	}
-	for i, needle := range d.needles {
-		d.needles[i] = strings.ToLower(needle)
+		d.needles = append(d.needles, whole)
+		for line := range strings.Lines(text) {
+			if part := evenOut(line); len(part) >= minPart {
+				d.needles = append(d.needles, part)
+			}
+		}
 	}
 	slices.Sort(d.needles)
 	d.needles = slices.Compact(d.needles)
 }
 
-// formsOf returns a value as templates commonly write it into a longer text: indented, quoted, escaped or in base64.
-func formsOf(value string) []string {
-	trimmed := strings.TrimSpace(value)
-	asJSON, _ := json.Marshal(trimmed) // any string will do
-	quoted := fmt.Sprintf("%q", trimmed)
-	forms := []string{
-		trimmed,
-		string(asJSON[1 : len(asJSON)-1]),
-		quoted[1 : len(quoted)-1],
-		strings.ReplaceAll(trimmed, "'", "''"),
-		url.QueryEscape(trimmed),
-		base64.RawStdEncoding.EncodeToString([]byte(value)),
-	}
-	for line := range strings.Lines(trimmed) {
-		if part := strings.TrimSpace(line); len(part) >= minPart {
-			forms = append(forms, part)
+// evenOut takes from a text what indenting, folding or a change of case would alter.
+func evenOut(text string) string { return strings.Join(strings.Fields(fold(text)), " ") }
+
+// base64Run matches enough base64 for a value that is looked for within a text.
+var base64Run = regexp.MustCompile(`[A-Za-z0-9+/]{6,}`)
+
+// readingsOf returns a text, and what templates commonly write as it or as a part of it: escaped, or in base64.
+func readingsOf(text string) []string {
+	readings := withDecoded([]string{text})
+	for _, outer := range slices.Clone(readings) {
+		for _, escape := range escapes {
+			if plain, _ := unescape(outer, escape); plain != outer {
+				readings = append(readings, plain)
+			}
+		}
+		for _, run := range base64Run.FindAllString(outer, -1) {
+			readings = append(readings, decodeBase64(run)...)
 		}
 	}
-	return forms
+	return readings
 }

@@ -25,6 +25,9 @@ func MarksOf(objects ...map[string]any) Marks {
 		annotations := annotationsOf(object)
 		listed, _ := annotations[MarksAnnotation].(string)
 		for path := range strings.FieldsSeq(listed) {
+			if object["kind"] == "ControllerRevision" { // it has its workload's annotations, and that one's spec under data
+				path = "data/" + path
+			}
 			marks = append(marks, strings.Split(path, "/"))
 		}
 	}
@@ -166,6 +169,29 @@ type Cover struct {
 // CoverOf joins what must be hidden of some states of an object. Each may be nil.
 func CoverOf(objects ...map[string]any) Cover {
 	return Cover{IsSecret: slices.ContainsFunc(objects, Is), Marks: MarksOf(objects...)}
+}
+
+// WithCopies also hides the fields of some states to which the server or a controller has copied a hidden value, as from
+// serviceAccountName to serviceAccount. What the manifest has in the open stays so. The manifest and each state may be nil.
+func (c Cover) WithCopies(manifest map[string]any, states ...map[string]any) Cover {
+	if len(c.Marks) == 0 {
+		return c
+	}
+	hidden := &Decrypted{}
+	hidden.AddPlain(c.Mask(manifest))
+	for _, state := range append(states, manifest) {
+		for _, scalar := range c.Marks.scalars(state) {
+			if text, isText := scalar.(string); isText && len(text) >= minWord {
+				hidden.AddText(text)
+			}
+		}
+	}
+	search := markSearch{decrypted: hidden, isSecret: c.IsSecret}
+	for _, state := range states {
+		search.visit(state, nil, nil)
+	}
+	c.Marks = slices.Concat(c.Marks, search.found)
+	return c
 }
 
 // Mask returns one state of the object as it may be shown.

@@ -38,10 +38,12 @@ func (s *markSearch) visit(value any, steps, keys []string) {
 	}
 }
 
+var neverMarked = []string{"apiVersion", "kind", "metadata.name", "metadata.namespace", "metadata.managedFields"}
+
 // needsSearch is false for what a Secret hides anyway, for what names the object, and for fleetdeck's own marks.
 func (s *markSearch) needsSearch(keys []string) bool {
 	switch path := strings.Join(keys, "."); {
-	case slices.Contains([]string{"apiVersion", "kind", "metadata.name", "metadata.namespace"}, path):
+	case slices.Contains(neverMarked, path):
 		return false
 	case len(keys) == 3 && keys[0] == "metadata" && strings.HasPrefix(keys[2], "fleetdeck/"):
 		return false

@@ -16,7 +16,7 @@ import (
 
 // choice is what a bundle's settings come to for one cluster, with its overrides and its variables worked in.
 type choice struct {
-	// absent is true if the bundle is optional and none of its paths exists. Nothing else is set then.
+	// absent is true if the bundle is optional and none of its paths exists. It has no files then.
 	absent bool
 	paths  []string
 	// chart has only those values files that exist or must exist, and no Set. That is in sets, whose variables are still open.
@@ -47,10 +47,14 @@ func choose(bundle *Bundle, aliases []*fleet.Member, files *fileLog) (*choice, e
 	c := &chooser{bundle: bundle, files: files, names: inOrderOfPreference(aliases, bundle.Members)}
 	c.overrides = bundle.overridesFor(aliases)
 	paths, name := c.choosePaths()
-	if len(c.faults) > 0 || c.choice.absent {
-		return &choice{absent: c.choice.absent}, errors.Join(c.faults...)
+	if len(c.faults) > 0 {
+		return nil, errors.Join(c.faults...)
 	}
 	c.choice.values, c.choice.untrusted = c.variablesOf(name)
+	if c.choice.absent {
+		c.chooseNamespace() // a cluster that gets nothing need not have its variables
+		return &c.choice, nil
+	}
 	if bundle.Manifests.Chart == nil {
 		c.choice.paths = paths
 	} else {
@@ -116,9 +120,7 @@ func (c *chooser) choosePaths() (paths []string, name *fleet.Member) {
 	case hasAlternatives || slices.ContainsFunc(written, c.files.hasVariable):
 		return c.firstThatExists(written)
 	case c.bundle.Optional && len(written) > 0:
-		paths = slices.DeleteFunc(slices.Clone(written), func(path string) bool { return !c.files.exists(path) })
-		c.choice.absent = len(paths) == 0
-		return paths, name
+		c.choice.absent = !slices.ContainsFunc(written, c.files.exists)
 	}
 	return written, name
 }
@@ -183,16 +185,16 @@ func (c *chooser) valuesFiles(written, optional []string) []string {
 func (c *chooser) chooseNamespace() {
 	written := c.bundle.Namespace
 	namespace, fault := c.choice.values.Text(written)
-	c.choice.namespace = namespace
+	invalid := validateName("namespace", namespace)
 	switch {
 	case fault != nil:
 		c.fail(fault)
 	case namespace == "" && written != "":
 		c.faults = append(c.faults, c.bundle.errorAt(fmt.Errorf("the bundle's namespace %s is empty", written), written))
+	case invalid != nil:
+		c.faults = append(c.faults, c.bundle.errorAt(invalid, written))
 	default:
-		if err := validateName("namespace", namespace); err != nil {
-			c.faults = append(c.faults, c.bundle.errorAt(err, written))
-		}
+		c.choice.namespace = namespace
 	}
 }
 

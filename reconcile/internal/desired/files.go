@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"maps"
 	"os"
+	"path/filepath"
 	"sync"
 	"syscall"
 
@@ -97,8 +98,20 @@ func (l *fileLog) factsOf(path string) *pathFacts {
 }
 
 func mayExist(path string) bool {
-	_, err := os.Lstat(path)
-	return !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR)
+	if _, err := os.Lstat(path); !isMissing(err) {
+		return true
+	}
+	for above := filepath.Dir(path); above != filepath.Dir(above); above = filepath.Dir(above) {
+		if _, err := os.Lstat(above); !isMissing(err) {
+			_, brokenLink := os.Stat(above)
+			return brokenLink != nil
+		}
+	}
+	return false
+}
+
+func isMissing(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
 }
 
 // variablesInFile needs no key for an encrypted file, since what is encrypted is not substituted.

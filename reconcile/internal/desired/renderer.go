@@ -1,6 +1,7 @@
 package desired
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -37,9 +38,6 @@ type Renderer struct {
 	// mixed is true once a member's render may have read other content than an earlier render did.
 	mixed atomic.Bool
 }
-
-// absentRender is that of every member which an optional bundle has no path for.
-var absentRender = &Render{Absent: true, Namespace: "default"}
 
 // NewRenderer reads no file yet. It calls onRendered whenever Files may have grown. Renderers may share a cache.
 func NewRenderer(ctx context.Context, bundle *Bundle, cache *manifest.Cache, onRendered func()) *Renderer {
@@ -104,7 +102,7 @@ func (r *Renderer) ForMember(member *fleet.Member, aliases []*fleet.Member) *Ren
 func (r *Renderer) asIfServed(member *fleet.Member, aliases []*fleet.Member, groups []schema.GroupVersion) *Render {
 	chosen, _ := choose(r.Bundle, aliases, r.files)
 	if chosen.absent {
-		return absentRender
+		return r.renderChoice(chosen, member, nil)
 	}
 	if slices.ContainsFunc(groups, func(group schema.GroupVersion) bool { return group.Group == "*" }) {
 		return &Render{Err: errors.New("the list of API groups cannot be read")}
@@ -128,7 +126,7 @@ func (r *Renderer) asIfServed(member *fleet.Member, aliases []*fleet.Member, gro
 // renderChoice takes the APIs that a chart is to assume beside the member's.
 func (r *Renderer) renderChoice(chosen *choice, member *fleet.Member, assumed []string) *Render {
 	if chosen.absent {
-		return absentRender
+		return &Render{Absent: true, Namespace: cmp.Or(chosen.namespace, "default")}
 	}
 	reading := r.Base()
 	var readingID object.Digest

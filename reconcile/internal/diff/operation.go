@@ -109,6 +109,9 @@ func newCreate(wanted *desired.Object) *Operation {
 	}
 	op.Write = create
 	op.After = Masked(shown)
+	if wanted.RestoresWhole() { // it is a live object, with what the server had added
+		op.After = maskedBy(secret.CoverOf(shown).WithCopies(nil, shown), shown)
+	}
 	if _, owned := object.OwnerReferencesPath.Get(wanted.Content); owned || wanted.RestoresWhole() {
 		op.ShownDigest = object.DigestOf(shown)
 	}
@@ -175,8 +178,17 @@ func (op *Operation) Explain(cascade *Cascade, missing object.Consent) string {
 // Redact takes sensitive values out of a message about the write, those that the live object had included.
 func (op *Operation) Redact(message string) string { return op.Scrub(message, op.liveSecret) }
 
-// HidesValues reports whether Before is masked.
-func (op *Operation) HidesValues() bool { return op.liveSecret != nil }
+// MaskedState tells apart the states of a live object with hidden values, by nothing from which those could be guessed.
+// It is empty for any other object.
+func (op *Operation) MaskedState() string {
+	switch {
+	case op.liveSecret == nil:
+		return ""
+	case op.liveSecret.GetGeneration() == 0:
+		return op.Guard.ResourceVersion
+	}
+	return object.DigestOf(op.Before, op.liveSecret.GetGeneration()).Hex() // its status may change
+}
 
 // IsBlockedDelete reports whether the object should not exist, and may not be deleted either.
 func (op *Operation) IsBlockedDelete() bool { return op.Action == object.Blocked && op.Removal != "" }
@@ -217,16 +229,16 @@ func (op *Operation) noteDryRun(answer *unstructured.Unstructured, warnings []st
 // plannedAgainst guards the write with a live object.
 func (op *Operation) plannedAgainst(live *unstructured.Unstructured) {
 	op.Guard = write.GuardOf(op.Object, live)
-	op.Before = maskedBy(op.coverWith(live), live.Object)
+	op.Before = maskedBy(op.coverWith(live.Object), live.Object)
 	if secret.HasValues(live.Object) || secret.HasValues(op.Content) {
 		op.liveSecret = live
 	}
 }
 
-// coverWith hides in either state what the manifest or the live object marks. A value that is
+// coverWith hides in every state what the manifest or one of them marks. A value that is
 // about to be encrypted is then hidden already, and one that was encrypted is hidden still.
-func (op *Operation) coverWith(live *unstructured.Unstructured) secret.Cover {
-	return secret.CoverOf(op.Content, live.Object)
+func (op *Operation) coverWith(states ...map[string]any) secret.Cover {
+	return secret.CoverOf(append(states, op.Content)...).WithCopies(op.Content, states...)
 }
 
 func (op *Operation) addReason(reason string) { op.Reason = printable.Join("; ", op.Reason, reason) }
@@ -239,7 +251,7 @@ func (op *Operation) require(consent object.Consent, reason string) {
 // describe fills in how live would become after, and guards the write with live.
 func (op *Operation) describe(live *unstructured.Unstructured, after map[string]any, differences []fields.Difference) {
 	op.plannedAgainst(live)
-	cover := op.coverWith(live)
+	cover := op.coverWith(live.Object, after)
 	op.After = maskedBy(cover, after)
 	_, wasAnnotated := object.LastAppliedPath.Get(live.Object)
 	_, isAnnotated := object.LastAppliedPath.Get(after)

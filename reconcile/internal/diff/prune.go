@@ -49,7 +49,7 @@ func removalsFromInventory(target *desired.Target, inventory *store.Inventory) [
 // pruneSearches are where pruneSelector looks: in the bundle's namespace, at the kinds of objects and of those placed elsewhere.
 func pruneSearches(target *desired.Target, objects []*desired.Object) []watch.Search {
 	bundle := target.Bundle
-	if bundle.PruneSelector == "" || target.MemberLeft {
+	if bundle.PruneSelector == "" || target.MemberLeft || target.Render.Absent {
 		return nil
 	}
 	kinds := map[schema.GroupKind]bool{}
