@@ -38,6 +38,8 @@ func (c chartEntry) check() error {
 	switch {
 	case c.Name == "":
 		return errors.New("it needs a name")
+	case strings.Contains(c.Name, "://"):
+		return errors.New("name must not be an address; give that as repo")
 	case strings.HasPrefix(c.Name, "-"), strings.HasPrefix(c.ReleaseName, "-"):
 		return errors.New("name and releaseName must not start with -")
 	case !slices.Contains([]string{"", "override", "merge", "replace"}, c.ValuesMerge):

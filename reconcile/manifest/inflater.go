@@ -1,15 +1,18 @@
 package manifest
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 
+	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 	"sigs.k8s.io/yaml"
 
 	"fleetdeck/internal/base/faultlist"
@@ -99,19 +102,20 @@ func (f *inflater) report(chart chartEntry, path string) {
 // checkChartFiles reports each file of a local chart, and holds it to the boundary. It follows links, as helm does.
 func (f *inflater) checkChartFiles(chart chartEntry, path string, visited map[string]bool) error {
 	resolved := realpath.Of(path)
-	if visited[resolved] {
-		return nil
-	}
-	visited[resolved] = true
 	if err := chart.boundary.check(resolved); err != nil {
 		return err
 	}
 	if !textfile.Clutter(filepath.Base(path)) {
+		f.report(chart, path) // a link on the way may come to lead elsewhere
 		f.report(chart, resolved)
 	}
+	if visited[resolved] {
+		return nil
+	}
+	visited[resolved] = true
 	entries, _ := os.ReadDir(resolved) // a file has none, and helm says so if a folder cannot be read
 	for _, entry := range entries {
-		if err := f.checkChartFiles(chart, filepath.Join(resolved, entry.Name()), visited); err != nil {
+		if err := f.checkChartFiles(chart, filepath.Join(path, entry.Name()), visited); err != nil {
 			return err
 		}
 	}
@@ -185,24 +189,42 @@ func (f *inflater) readValuesFile(chart chartEntry, path string) (storedFile, er
 	return storedFile{path: path, text: text}, err
 }
 
-// parseValues returns the documents of a values file.
+// parseValues returns the documents of a values file as helm reads them. That is YAML 1.1, where even a key such as on is true.
 func parseValues(file storedFile) ([]map[string]any, error) {
 	text, err := textfile.Decode(file.text)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", file.path, err)
 	}
+	if err := checkValues(file.path, text); err != nil {
+		return nil, err
+	}
 	var layers []map[string]any
-	for document, fault := range yamldoc.ParseLastKeyWins(file.path, text) {
-		layer, isMapping := document.Value.(map[string]any)
-		switch {
-		case fault != nil:
-			return nil, fault
-		case !isMapping:
-			return nil, document.Errorf("values must be a mapping")
-		case isEncrypted(layer):
-			return nil, document.Errorf(sopsMessage)
+	documents := utilyaml.NewYAMLToJSONDecoder(bytes.NewReader(text))
+	for {
+		var layer map[string]any
+		err := documents.Decode(&layer)
+		if errors.Is(err, io.EOF) {
+			return layers, nil
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%s: it is not YAML that helm can read", file.path) // the cause may quote a value
 		}
 		layers = append(layers, layer)
 	}
-	return layers, nil
+}
+
+// checkValues gives the first fault of a values file, with its line.
+func checkValues(path string, text []byte) error {
+	for document, fault := range yamldoc.ParseLastKeyWins(path, text) {
+		layer, isMapping := document.Value.(map[string]any)
+		switch {
+		case fault != nil:
+			return fault
+		case !isMapping:
+			return document.Errorf("values must be a mapping")
+		case isEncrypted(layer):
+			return document.Errorf(sopsMessage)
+		}
+	}
+	return nil
 }

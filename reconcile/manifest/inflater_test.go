@@ -137,6 +137,35 @@ func TestChartsInflateAsUnderKustomize(t *testing.T) {
 	}
 }
 
+func TestOddScalarsOfAChartAreAsUnderKustomize(t *testing.T) {
+	useHelm(t)
+	const object = "apiVersion: a.example/v1\nkind: X\nmetadata: {name: x}\nspec:\n"
+	const patch = "patches: [{patch: '{apiVersion: a.example/v1, kind: X, metadata: {name: x}, spec: {gone: null}}'}]"
+	for name, test := range map[string]struct{ spec, values, edit string }{
+		"an empty value, patched":         {spec: "  empty:\n  none: null", edit: patch},
+		"a key given twice, patched away": {spec: "  gone: {a: 1, a: 2}", edit: patch},
+		"a number, copied": {
+			spec: "  from: 1.10\n  to: text",
+			edit: "replacements: [{source: {kind: X, fieldPath: spec.from}, targets: [{select: {}, fieldPaths: [spec.to]}]}]",
+		},
+		"blocks": {spec: "  a: |+\n\n    one\n\n  b: >-\n    one\n\n      two\n  c: one\n\n    two", edit: patch},
+		"values of YAML 1.1": {
+			spec:   "  values: {{ toJson .Values | quote }}",
+			values: "grid: {x: 1, y: 2}\nraw: !!binary aGk=\nlarge: 12345678\n---\n# none\n---\nlast: 1",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			root := folder(t, map[string]string{
+				"kustomization.yaml":        "helmCharts: [{name: c}]\n" + test.edit,
+				"charts/c/Chart.yaml":       "{apiVersion: v2, name: c, version: 1.0.0}",
+				"charts/c/values.yaml":      test.values,
+				"charts/c/templates/a.yaml": object + test.spec,
+			})
+			Check(t, Equal(kustomized(t, root, manifest.Kustomize{Helm: true}, manifest.Options{}), byKustomizeAlone(t, root)))
+		})
+	}
+}
+
 func TestAChartIsPulledOnceForACache(t *testing.T) {
 	useHelm(t)
 	repository, _, pulls := serveChart(t)
@@ -190,6 +219,7 @@ func TestErrorsOfChartsHaveAPlaceAndNoValue(t *testing.T) {
 	for chart, want := range map[string]string{
 		"{name: c, valuesInline: {word: bad, password: marker}}": "refused (hidden)",
 		"{name: c, releaseName: --post-renderer=x}":              "must not start with -",
+		"{name: 'oci://me:marker@charts.example/c'}":             "name must not be an address",
 		"{name: c, kubeVersion: --help}":                         "invalid kube version",
 		"{name: c, valuesMerge: other}":                          "valuesMerge must be",
 		"{name: c, valuesFile: broken.yaml}":                     "broken.yaml:",

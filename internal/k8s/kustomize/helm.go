@@ -50,10 +50,41 @@ func MarkAsInflated(output []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	var marked bytes.Buffer
 	for _, object := range objects.Resources() {
 		if err := object.PipeE(yaml.SetAnnotation(konfig.HelmGeneratedAnnotation, "true")); err != nil {
 			return nil, err
 		}
+		text, err := textToBuildOn(&object.RNode)
+		if err != nil {
+			return nil, err
+		}
+		marked.WriteString("---\n" + text)
 	}
-	return objects.AsYaml()
+	return marked.Bytes(), nil
+}
+
+// textToBuildOn returns YAML from which a build gives what it would give from the object itself. AsYaml does not do that:
+// it goes through JSON, after which patches and replacements treat some values differently, such as an empty one.
+func textToBuildOn(object *yaml.RNode) (string, error) {
+	// The library adds lines to a folded block each time that it prints one, and kustomize prints it once.
+	text, err := object.String()
+	if err != nil {
+		return "", err
+	}
+	printedOnce, err := yaml.Parse(text)
+	if err != nil {
+		return "", err
+	}
+	quoteBlocks(printedOnce.YNode())
+	return printedOnce.String()
+}
+
+func quoteBlocks(node *yaml.Node) {
+	if node.Style == yaml.FoldedStyle || node.Style == yaml.LiteralStyle {
+		node.Style = yaml.DoubleQuotedStyle
+	}
+	for _, child := range node.Content {
+		quoteBlocks(child)
+	}
 }
