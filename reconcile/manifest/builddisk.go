@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"sigs.k8s.io/kustomize/api/konfig"
 	"sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 	"sigs.k8s.io/yaml"
@@ -43,7 +44,7 @@ type buildDisk struct {
 }
 
 func newBuildDisk(request kustomizeRequest, fetcher *remotes) *buildDisk {
-	files := newObservedFiles(request)
+	files := newObservedFiles(request, fetcher)
 	disk := &buildDisk{
 		FileSystem: filesys.MakeFsOnDisk(),
 		files:      files,
@@ -60,10 +61,28 @@ func newBuildDisk(request kustomizeRequest, fetcher *remotes) *buildDisk {
 
 func (d *buildDisk) CleanedAbs(path string) (filesys.ConfirmedDir, string, error) {
 	folder, name, err := d.locate(path)
-	if err == nil && name == "" {
+	switch {
+	case err != nil:
+	case name == "":
 		d.entered = folder.String()
+		d.reportLinkedFolder(path)
+	case d.entered != "" && d.remotes.cloneOf(d.entered) == nil:
+		// kustomize takes a kustomization that is a link out of its folder for missing, and does not say why.
+		if fault := folderBoundary(d.entered).check(folder.Join(name)); fault != nil {
+			d.files.hints = append(d.files.hints, fmt.Errorf("%s: kustomize: %w", path, fault))
+		}
 	}
 	return folder, name, err
+}
+
+// reportLinkedFolder has it noticed when a link on the way to the folder just entered comes to lead to another.
+func (d *buildDisk) reportLinkedFolder(path string) {
+	if path == d.entered || d.standIns.byPath[path] != nil {
+		return
+	}
+	for _, name := range konfig.RecognizedKustomizationFileNames() {
+		d.report(filepath.Join(path, name))
+	}
 }
 
 // locate returns the real folder of a path, and the name of the file in it. The name is empty if the path is a folder.
@@ -123,6 +142,9 @@ func (d *buildDisk) ReadFile(path string) ([]byte, error) {
 	}
 	owner := &kustomization{path: path, folder: d.entered, text: text, clone: d.remotes.cloneOf(d.entered)}
 	d.entered = ""
+	if err := d.files.inspectKustomization(owner); err != nil {
+		return nil, err
+	}
 	return d.rewrite(owner)
 }
 

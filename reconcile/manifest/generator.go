@@ -1,7 +1,6 @@
 package manifest
 
 import (
-	"iter"
 	"os"
 	"path/filepath"
 	"slices"
@@ -23,45 +22,39 @@ const (
 // secretGenerator is an entry of a kustomization's secretGenerator, or an object of the kind SecretGenerator.
 type secretGenerator struct {
 	yamldoc.Document
-	folder string // what its paths are relative to
+	// folders are those of the kustomizations that may run it. Its paths are relative to that folder, and not to its own file.
+	folders []string
 }
 
-func secretGeneratorsIn(path string, document yamldoc.Document) []secretGenerator {
-	var entries []yamldoc.Document
-	switch {
-	case document.Child("kind").Text() == "SecretGenerator":
-		entries = []yamldoc.Document{document}
-	case isKustomization(filepath.Base(path)):
-		entries = document.Child("secretGenerator").Items()
-	}
-	generators := make([]secretGenerator, len(entries))
-	for i, entry := range entries {
-		generators[i] = secretGenerator{Document: entry, folder: filepath.Dir(path)}
-	}
-	return generators
-}
-
-// sources yields the real path of each file that the generator reads.
-func (g secretGenerator) sources() iter.Seq2[string, sourceKind] {
-	return func(yield func(string, sourceKind) bool) {
-		for _, entry := range g.Child("files").Items() {
-			if !yield(g.resolve(pathOfFileSource(entry.Text())), wholeFile) {
-				return
-			}
-		}
-		for _, entry := range append(g.Child("envs").Items(), g.Child("env")) {
-			if entry.Text() != "" && !yield(g.resolve(entry.Text()), envFile) {
-				return
-			}
+// sources has the real path of each file that the generator may read.
+func (g secretGenerator) sources() map[string]sourceKind {
+	kinds := map[string]sourceKind{}
+	for _, entry := range g.Child("files").Items() {
+		for _, path := range g.resolve(pathOfFileSource(entry.Text())) {
+			kinds[path] = wholeFile
 		}
 	}
+	for _, entry := range append(g.Child("envs").Items(), g.Child("env")) {
+		if entry.Text() == "" {
+			continue
+		}
+		for _, path := range g.resolve(entry.Text()) {
+			kinds[path] = envFile
+		}
+	}
+	return kinds
 }
 
-func (g secretGenerator) resolve(path string) string {
-	if !filepath.IsAbs(path) {
-		path = filepath.Join(g.folder, path)
+// resolve returns the real paths that a path of the generator may mean.
+func (g secretGenerator) resolve(path string) []string {
+	if filepath.IsAbs(path) {
+		return []string{realpath.Of(path)}
 	}
-	return realpath.Of(path)
+	var resolved []string
+	for _, folder := range g.folders {
+		resolved = append(resolved, realpath.Of(filepath.Join(folder, path)))
+	}
+	return resolved
 }
 
 // check gives the line of each entry that kustomize will refuse, since its own message can show none of them.
@@ -87,8 +80,10 @@ func (g secretGenerator) check() []error {
 }
 
 func (g secretGenerator) hasFile(path string) bool {
-	_, err := os.Stat(g.resolve(path))
-	return err == nil || isRemoteFile(path)
+	return isRemoteFile(path) || slices.ContainsFunc(g.resolve(path), func(resolved string) bool {
+		_, err := os.Stat(resolved)
+		return err == nil
+	})
 }
 
 // pathOfFileSource takes "key=path", or a path alone.
@@ -100,7 +95,8 @@ func pathOfFileSource(source string) string {
 }
 
 func isRemoteFile(path string) bool {
-	return strings.HasPrefix(path, "https://") || strings.HasPrefix(path, "http://")
+	scheme, _, hasScheme := strings.Cut(path, "://")
+	return hasScheme && (strings.EqualFold(scheme, "https") || strings.EqualFold(scheme, "http"))
 }
 
 // sourceExtensions are those by which a missing file is told from a value that stands in its place.

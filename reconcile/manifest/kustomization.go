@@ -17,18 +17,27 @@ type kustomization struct {
 	clone *clone
 }
 
-// place gives the file and line of a part of it.
-func (k *kustomization) place(steps ...string) string {
+// document has no Value if the text does not parse.
+func (k *kustomization) document() yamldoc.Document {
 	for document, fault := range yamldoc.ParseLastKeyWins(k.path, k.text) {
 		if fault != nil {
 			break
 		}
-		for _, step := range steps {
-			document = document.Child(step)
-		}
-		return document.Place()
+		return document
 	}
-	return k.path
+	return yamldoc.Document{}
+}
+
+// place gives the file and line of a part of it.
+func (k *kustomization) place(steps ...string) string {
+	document := k.document()
+	if document.Value == nil {
+		return k.path
+	}
+	for _, step := range steps {
+		document = document.Child(step)
+	}
+	return document.Place()
 }
 
 // faultAt returns an error that starts with the file and line of an entry in one of its lists.

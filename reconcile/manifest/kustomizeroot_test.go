@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 
+	"fleetdeck/internal/base/filewatch"
 	"fleetdeck/internal/base/realpath"
 	. "fleetdeck/internal/dev/testbed"
 	"fleetdeck/internal/k8s/kube"
@@ -113,4 +114,57 @@ func TestAnEnvFileIsCheckedBehindALink(t *testing.T) {
 	got := kustomized(t, filepath.Join(root, "app"), manifest.Kustomize{Root: root}, manifest.Options{})
 	Check(t, Contains(got, "s.env:2: secretGenerator: each line must be KEY=value"))
 	Check(t, Lacks(got, "marker"))
+}
+
+func TestAnEnvFileIsCheckedWhereverItsGeneratorIsWritten(t *testing.T) {
+	const generator = "{apiVersion: builtin, kind: SecretGenerator, metadata: {name: s}, envs: [s.env]}"
+	root := folder(t, map[string]string{
+		"shared/linked.yaml":        "secretGenerator: [{name: s, envs: [s.env]}]",
+		"shared/generator.yaml":     generator,
+		"file/kustomization.yaml":   "generators: [../shared/generator.yaml]",
+		"inline/kustomization.yaml": "generators: ['" + generator + "']",
+		"twice/kustomization.yaml":  "namePrefix: a\nnamePrefix: b\nsecretGenerator: [{name: s, envs: [s.env]}]",
+		"link/s.env":                "",
+	})
+	Check(t, os.Symlink("../shared/linked.yaml", filepath.Join(root, "link/kustomization.yaml")))
+	for _, app := range []string{"file", "inline", "twice", "link"} {
+		Write(t, filepath.Join(root, app, "s.env"), "A=b\nmarker")
+		got := kustomized(t, filepath.Join(root, app), manifest.Kustomize{Root: root}, manifest.Options{})
+		Check(t, Contains(got, app+"/s.env:2: secretGenerator: each line must be KEY=value"))
+		Check(t, Lacks(got, "marker"))
+	}
+	Check(t, Contains(kustomized(t, filepath.Join(root, "link"), manifest.Kustomize{}, manifest.Options{}),
+		"linked.yaml is outside the folder of its kustomization", "`kustomize: {root: …}`"))
+}
+
+func TestALinkThatComesToLeadElsewhereIsNoticed(t *testing.T) {
+	useHelm(t)
+	for link, target := range map[string]string{
+		"app/base":                      "base",
+		"app/charts/c":                  "c",
+		"app/charts/d/templates/a.yaml": "base/a.yaml",
+	} {
+		files := map[string]string{
+			"app/kustomization.yaml":         "resources: [base]\nhelmCharts: [{name: c, skipHooks: true}, {name: d}]",
+			"app/charts/d/Chart.yaml":        "{apiVersion: v2, name: d, version: 1.0.0}",
+			"app/charts/d/templates/_no.tpl": "",
+		}
+		for _, version := range []string{"v1", "v2"} {
+			files = withChart(version, files)
+			files[version+"/base/kustomization.yaml"] = "resources: [a.yaml]\nnamePrefix: base-"
+			files[version+"/base/a.yaml"] = ConfigMap("a", version)
+		}
+		root := folder(t, files)
+		Check(t, os.Symlink(filepath.Join(root, "v1/base"), filepath.Join(root, "app/base")))
+		Check(t, os.Symlink(filepath.Join(root, "v1/c"), filepath.Join(root, "app/charts/c")))
+		Check(t, os.Symlink(filepath.Join(root, "v1/base/a.yaml"), filepath.Join(root, "app/charts/d/templates/a.yaml")))
+		stamps := filewatch.Stamps{}
+		settings := manifest.Kustomize{Root: root, Helm: true}
+		Check(t, Contains(kustomized(t, filepath.Join(root, "app"), settings, manifest.Options{OnRead: stamps.Add}), "base-a"))
+		Check(t, os.Remove(filepath.Join(root, link)))
+		Check(t, os.Symlink(filepath.Join(root, "v2", target), filepath.Join(root, link)))
+		if !stamps.Changed() {
+			t.Errorf("%s leads elsewhere, and no file that was reported has changed", link)
+		}
+	}
 }

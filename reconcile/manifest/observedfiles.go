@@ -2,7 +2,6 @@ package manifest
 
 import (
 	"bytes"
-	"errors"
 	"path/filepath"
 	"sync"
 
@@ -17,6 +16,10 @@ type observedFiles struct {
 	budget *yamldoc.Budget
 	// decrypt is that of the request.
 	decrypt func(path string, raw []byte) (plain []byte, wasEncrypted bool, err error)
+	// remotes names the files of remote bases.
+	remotes *remotes
+	// generatorFolders are those of the kustomizations so far that have generators. One of them runs each SecretGenerator.
+	generatorFolders []string
 	// sources are the files that the generators of Secrets have named so far, by real path.
 	sources map[string]sourceKind
 
@@ -30,11 +33,12 @@ type observedFiles struct {
 	files []kustomizeInput
 }
 
-func newObservedFiles(request kustomizeRequest) *observedFiles {
+func newObservedFiles(request kustomizeRequest, fetcher *remotes) *observedFiles {
 	return &observedFiles{
 		onRead:  request.options.OnRead,
 		budget:  request.inputs,
 		decrypt: request.decrypt,
+		remotes: fetcher,
 		sources: map[string]sourceKind{},
 	}
 }
@@ -53,7 +57,7 @@ func (o *observedFiles) read(path string) ([]byte, error) {
 
 // accept returns the content of a local or remote file as kustomize is to see it.
 func (o *observedFiles) accept(path string, raw []byte) ([]byte, error) {
-	raw, wasEncrypted, err := o.decrypt(path, raw)
+	raw, wasEncrypted, err := o.decrypt(o.remotes.withAddresses(path), raw)
 	if err != nil {
 		o.refusals = append(o.refusals, err)
 		return nil, err
@@ -90,7 +94,7 @@ func (o *observedFiles) inspect(path string, text []byte, mustParse bool) {
 	for document, fault := range o.budget.Parse(path, text) {
 		switch {
 		case fault == nil:
-			o.inspectDocument(path, document)
+			o.inspectDocument(document)
 		case fault.ExceedsLimit():
 			o.overLimit = fault
 			return
@@ -103,28 +107,49 @@ func (o *observedFiles) inspect(path string, text []byte, mustParse bool) {
 // maxHints is how many errors of single files precede the message of kustomize.
 const maxHints = 20
 
-func (o *observedFiles) inspectDocument(path string, document yamldoc.Document) {
-	for _, generator := range secretGeneratorsIn(path, document) {
-		o.hints = append(o.hints, generator.check()...)
-		for source, kind := range generator.sources() {
-			o.sources[source] = max(o.sources[source], kind)
-		}
-	}
-	if document.Child("kind").Text() == chartGeneratorKind {
+// inspectDocument looks for the settings of a generator.
+func (o *observedFiles) inspectDocument(document yamldoc.Document) {
+	switch document.Child("kind").Text() {
+	case "SecretGenerator":
+		o.addGenerator(secretGenerator{Document: document, folders: o.generatorFolders})
+	case chartGeneratorKind:
 		const hint = "a %s is not run; list its chart under helmCharts, and give the bundle `kustomize: {helm: true}`"
 		o.hints = append(o.hints, document.Errorf(hint, chartGeneratorKind))
 	}
-	if !isKustomization(filepath.Base(path)) {
-		return
+}
+
+func (o *observedFiles) addGenerator(generator secretGenerator) {
+	o.hints = append(o.hints, generator.check()...)
+	o.addSources(generator)
+}
+
+func (o *observedFiles) addSources(generator secretGenerator) {
+	for source, kind := range generator.sources() {
+		o.sources[source] = max(o.sources[source], kind)
+	}
+}
+
+// inspectKustomization is for after read. It notes the files that will go into Secrets, and holds inline YAML to the limits.
+func (o *observedFiles) inspectKustomization(owner *kustomization) error {
+	document := owner.document()
+	for _, entry := range document.Child("secretGenerator").Items() {
+		o.addGenerator(secretGenerator{Document: entry, folders: []string{owner.folder}})
+	}
+	if len(document.Child("generators").Items()) > 0 {
+		o.generatorFolders = append(o.generatorFolders, owner.folder)
 	}
 	for _, inline := range inlineTextsOf(document) {
-		for _, fault := range o.budget.Parse(path, []byte(inline.Text())) {
-			if fault != nil && fault.ExceedsLimit() {
-				o.overLimit = errors.Join(o.overLimit, inline.Errorf("%s", fault.Message))
-				return
+		for inner, fault := range o.budget.Parse(owner.path, []byte(inline.Text())) {
+			switch {
+			case fault != nil && fault.ExceedsLimit():
+				o.overLimit = inline.Errorf("%s", fault.Message)
+				return o.overLimit
+			case fault == nil && inner.Child("kind").Text() == "SecretGenerator":
+				o.addSources(secretGenerator{Document: inner, folders: o.generatorFolders})
 			}
 		}
 	}
+	return nil
 }
 
 // inlineTextsOf returns the parts of a kustomization that are strings, and may hold YAML in place of a path.
