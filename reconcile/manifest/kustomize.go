@@ -51,7 +51,9 @@ func buildKustomization(ctx context.Context, request kustomizeRequest) (result k
 	cached := &request.options.Cache.downloads
 	set := cached.acquire()
 	go async.Guard(func() {
-		result := buildAndExplain(request.folder, newBuildDisk(request, &remotes{ctx: ctx, downloads: set}))
+		fetcher := &remotes{ctx: ctx, downloads: set}
+		result := buildAndExplain(request.folder, newBuildDisk(request, fetcher))
+		result.faults = withAddresses(result.faults, fetcher)
 		cached.release(set)
 		done <- result
 	})
@@ -83,12 +85,12 @@ func buildAndExplain(folder string, disk *buildDisk) kustomizeResult {
 	case len(files.refusals) > 0:
 		return kustomizeResult{faults: files.refusals}
 	case len(disk.refusals) > 0:
-		return kustomizeResult{faults: withAddresses(disk.refusals, disk.remotes)}
+		return kustomizeResult{faults: disk.refusals}
 	case err == nil:
 		return kustomizeResult{text: text}
 	}
 	// Our own errors come first: they have the file and line that kustomize's message lacks.
-	return kustomizeResult{faults: withAddresses(append(files.hints, explainBuildFailure(folder, disk, err)), disk.remotes)}
+	return kustomizeResult{faults: append(files.hints, explainBuildFailure(folder, disk, err))}
 }
 
 func explainBuildFailure(folder string, disk *buildDisk, err error) error {

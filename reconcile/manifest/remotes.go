@@ -19,22 +19,33 @@ import (
 
 const (
 	remoteFileTimeout = 2 * time.Minute
-	// maxSelfReferences is how often in a row a remote base may name its own repository.
-	maxSelfReferences = 5
+	// maxReturns is how often a chain of remote bases may come back to one repository.
+	maxReturns = 5
 )
 
 // cloneKey tells clones apart.
 type cloneKey struct {
 	repository kustomize.Repository
-	// selfReferences counts how often in a row the repository has named itself. Each time takes a clone of its own,
-	// since kustomize refuses a base that lies above the folder which names it.
-	selfReferences int
+	// returns counts how often a chain of remote bases has come back to the repository. Each time takes a clone of its own,
+	// since kustomize refuses a base that lies above any folder which led to it.
+	returns int
 }
 
 // clone is a repository on the disk.
 type clone struct {
-	cloneKey
-	folder string
+	repository kustomize.Repository
+	folder     string
+	// from is the clone that named it when the build last came to it, or nil.
+	from *clone
+}
+
+// String names it for messages.
+func (c *clone) String() string {
+	address := secret.WithoutCredentials(c.repository.URL)
+	if c.repository.Ref == kustomize.DefaultRef {
+		return address
+	}
+	return address + "@" + c.repository.Ref
 }
 
 // The keys of downloads other than clones.
@@ -82,7 +93,7 @@ func (r *remotes) fileOrBase(address string, from *clone) (fetched, error) {
 	if err != nil || answer.folder == "" {
 		return answer, err
 	}
-	return r.base(base, from)
+	return r.base(base, from) // the answer may be that of another build, and this one has to know its clones
 }
 
 func (r *remotes) file(address string) (fetched, error) {
@@ -95,10 +106,12 @@ func (r *remotes) file(address string) (fetched, error) {
 // base returns the real path of a remote base.
 func (r *remotes) base(base kustomize.RemoteBase, from *clone) (fetched, error) {
 	key := cloneKey{repository: base.Repository}
-	if from != nil && from.repository == base.Repository {
-		key.selfReferences = from.selfReferences + 1
+	for earlier := from; earlier != nil; earlier = earlier.from {
+		if earlier.repository == base.Repository {
+			key.returns++
+		}
 	}
-	if key.selfReferences > maxSelfReferences {
+	if key.returns > maxReturns {
 		return fetched{}, errors.New("remote bases name each other in a circle")
 	}
 	top, err := r.downloads.getFolder(r.ctx, key, base.Clone)
@@ -106,8 +119,9 @@ func (r *remotes) base(base kustomize.RemoteBase, from *clone) (fetched, error) 
 		return fetched{}, err
 	}
 	if r.cloneOf(top) == nil {
-		r.clones = append(r.clones, &clone{cloneKey: key, folder: top})
+		r.clones = append(r.clones, &clone{repository: base.Repository, folder: top})
 	}
+	r.cloneOf(top).from = from
 	folder := realpath.Of(filepath.Join(top, base.Folder))
 	if info, err := os.Stat(folder); err != nil || !info.IsDir() || !isWithin(top, folder) {
 		return fetched{}, fmt.Errorf("the repository has no folder %s", filepath.ToSlash(base.Folder))
@@ -118,7 +132,7 @@ func (r *remotes) base(base kustomize.RemoteBase, from *clone) (fetched, error) 
 // withAddresses names each clone in a message by its repository, in place of its temporary folder.
 func (r *remotes) withAddresses(message string) string {
 	for _, used := range r.clones {
-		message = strings.ReplaceAll(message, used.folder, secret.WithoutCredentials(used.repository.URL))
+		message = strings.ReplaceAll(message, used.folder, used.String())
 	}
 	return message
 }

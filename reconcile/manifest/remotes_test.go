@@ -115,10 +115,11 @@ func TestRemoteEntriesGiveWhatKustomizeGives(t *testing.T) {
 			"configMapGenerator: [{name: settings, behavior: merge, literals: [c=d]}]",
 		"bases: ['%[1]s?ref=v1']\ntransformers: ['%[1]s//label']",
 		"resources: ['%[2]s/files/loose/a.yaml', '%[2]s/files/loose/latest']",
+		"resources: ['%[4]s/files/loose/a.yaml']",
 		"resources: ['file://%[3]s//common?submodules=false']",
 	} {
 		overlay := overlayOf(t, text+"\nbuildMetadata: [originAnnotations, transformerAnnotations]",
-			server.address, server.host, server.workTree)
+			server.address, server.host, server.workTree, strings.ToUpper(server.host))
 		want := byKustomizeAlone(t, overlay)
 		Check(t, Equal(kustomized(t, overlay, manifest.Kustomize{}, manifest.Options{}), want))
 		Check(t, Equal(kustomized(t, overlay, manifest.Kustomize{Root: overlay}, manifest.Options{}), want))
@@ -294,4 +295,49 @@ func TestARemoteBaseComesWithItsSubmodules(t *testing.T) {
 	Check(t, Contains(kustomized(t, overlay, manifest.Kustomize{}, manifest.Options{}), `"first"`))
 	overlay = overlayOf(t, "resources: ['%s?submodules=false']", outer.address)
 	Check(t, Contains(kustomized(t, overlay, manifest.Kustomize{}, manifest.Options{}), "error: ", outer.address+"/inner/app"))
+}
+
+func TestAChainOfRemoteBasesMayComeBackToARepository(t *testing.T) {
+	first := serveRepository(t, map[string]string{"kustomization.yaml": "configMapGenerator: [{name: top}]"})
+	second := serveRepository(t, map[string]string{
+		"back/kustomization.yaml":   fmt.Sprintf("resources: ['%s?ref=main']", first.address),
+		"circle/kustomization.yaml": fmt.Sprintf("resources: ['%s/circle']", first.address),
+	})
+	first.commit(map[string]string{
+		"app/kustomization.yaml":    fmt.Sprintf("resources: ['%s/back']", second.address),
+		"circle/kustomization.yaml": fmt.Sprintf("resources: ['%s/circle']", second.address),
+	})
+	overlay := overlayOf(t, "resources: ['%s/app?ref=main']", first.address)
+	Check(t, Equal(kustomized(t, overlay, manifest.Kustomize{}, manifest.Options{}), byKustomizeAlone(t, overlay)))
+	overlay = overlayOf(t, "resources: ['%s/circle']", first.address)
+	Check(t, Contains(kustomized(t, overlay, manifest.Kustomize{}, manifest.Options{}), "in a circle"))
+}
+
+func TestACloneKeepsNoCredentials(t *testing.T) {
+	server := serveRepository(t, remoteApp)
+	server.git("submodule", "add", server.address, "inner")
+	server.commit(map[string]string{".gitmodules": "[submodule \"inner\"]\npath = inner\nurl = ../base.git\n"})
+	onDisk := watchDownloads(t)
+	cache := &manifest.Cache{}
+	defer cache.Close()
+	overlay := overlayOf(t, "resources: ['%s/inner/app']", strings.Replace(server.address, "://", "://me:marker-password@", 1))
+	Check(t, Contains(kustomized(t, overlay, manifest.Kustomize{}, manifest.Options{Cache: cache}), `"first"`))
+	Check(t, Equal(strings.Count(filesBelow(t, onDisk()[0]), "marker-password"), "0"))
+}
+
+func TestAnErrorNamesTheFileOfARemoteBaseByItsRepository(t *testing.T) {
+	server := serveRepository(t, map[string]string{
+		"env/kustomization.yaml":      "secretGenerator: [{name: s, envs: [s.env]}]",
+		"env/s.env":                   "word",
+		"variable/kustomization.yaml": "resources: [a.yaml]",
+		"variable/a.yaml":             ConfigMap("a", "${unknown}"),
+	})
+	overlay := overlayOf(t, "resources: ['%s/env']", server.address)
+	Check(t, Contains(kustomized(t, overlay, manifest.Kustomize{}, manifest.Options{}), server.address+"/env/s.env:1: "))
+
+	overlay = overlayOf(t, "resources: ['%s/variable?ref=main']", server.address)
+	bundle, err := manifest.Read(t.Context(), manifest.Source{Paths: []string{overlay}, Substitute: true}, manifest.Options{})
+	Check(t, err)
+	_, err = bundle.Objects[0].Substitute(nil)
+	Check(t, Contains(err, server.address+"@main/variable/a.yaml:"))
 }

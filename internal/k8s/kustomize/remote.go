@@ -21,6 +21,9 @@ import (
 // defaultGitTimeout is kustomize's own, for each git command.
 const defaultGitTimeout = 27 * time.Second
 
+// DefaultRef is the Ref of an address that names none.
+const DefaultRef = "HEAD"
+
 // Repository is all that decides what a clone holds.
 type Repository struct {
 	URL, Ref   string
@@ -49,7 +52,7 @@ func ParseRemoteBase(entry string) (RemoteBase, bool) {
 	parameters, _ := url.ParseQuery(query)
 	submodules, err := strconv.ParseBool(parameters.Get("submodules"))
 	return RemoteBase{
-		Repository: Repository{URL: origin.Repo, Ref: cmp.Or(origin.Ref, "HEAD"), Submodules: submodules || err != nil},
+		Repository: Repository{URL: origin.Repo, Ref: cmp.Or(origin.Ref, DefaultRef), Submodules: submodules || err != nil},
 		Folder:     filepath.Clean(folder),
 		timeout:    parseTimeout(parameters.Get("timeout")),
 	}, true
@@ -85,7 +88,8 @@ func (b RemoteBase) Clone(ctx context.Context, folder string) error {
 			return explainPrompt(fmt.Errorf("git %s: %w", args[0], err))
 		}
 	}
-	return nil
+	// These hold the address with its credentials, and the clone may stay for as long as a dashboard is open.
+	return errors.Join(os.Remove(filepath.Join(folder, ".git", "config")), os.RemoveAll(filepath.Join(folder, ".git", "modules")))
 }
 
 // runGit leaves git the terminal, on which it may ask for a password.
