@@ -13,7 +13,6 @@ import (
 	"slices"
 
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
-	"sigs.k8s.io/yaml"
 
 	"fleetdeck/internal/base/faultlist"
 	"fleetdeck/internal/base/realpath"
@@ -47,7 +46,7 @@ func (f *inflater) inflate(chart chartEntry) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	output, err := f.template(chart, folder, layers)
+	output, err := runHelm(f.remotes.ctx, chart.templateArguments(folder), valuesText(fields.MergeValues(layers...)))
 	if err != nil {
 		return nil, fmt.Errorf("helm: %w", chart.scrub(err, folder, layers...))
 	}
@@ -59,14 +58,6 @@ func (f *inflater) inflate(chart chartEntry) ([]byte, error) {
 		return nil, chart.scrub(errors.New(f.files.scrub(err.Error())), folder, layers...)
 	}
 	return marked, nil
-}
-
-func (f *inflater) template(chart chartEntry, folder string, layers []map[string]any) ([]byte, error) {
-	values, err := yaml.Marshal(fields.MergeValues(layers...))
-	if err != nil {
-		return nil, err
-	}
-	return runHelm(f.remotes.ctx, chart.templateArguments(folder), values)
 }
 
 // findOrPull returns the real path of the chart's folder.

@@ -139,10 +139,13 @@ func (o *ordeal) interrupt(kind faultKind, finish bool, args []string) []history
 	}
 	args = append(slices.Clip(args), "--yes")
 	earlier := o.journalled()
-	var afterRival string
+	var contentsAfterRival, recordsAfterRival string
+	var rivalTookLock bool
 	ending := f.run(o.operator, func() {
-		o.run(0, args...) // it waits until the lease has expired
-		afterRival = o.records() + o.witness.contents()
+		rival := o.run(0, args...) // it waits until the lease has expired, unless nothing is left to write
+		rivalTookLock = strings.Contains(rival.stdout, "\nRun ")
+		contentsAfterRival = o.witness.contents()
+		recordsAfterRival = o.records()
 	}, args...)
 	o.t.Logf("%v with %s, struck: %t, status %d\n%s", args, f, ending.struck, ending.status, ending.output)
 	run := o.firstRunSince(earlier)
@@ -158,7 +161,10 @@ func (o *ordeal) interrupt(kind faultKind, finish bool, args []string) []history
 		o.expireLease()
 	case kind == suspended:
 		Check(o.t, Contains("0 2", fmt.Sprint(ending.status)))
-		Check(o.t, Equal(o.records()+o.witness.contents(), afterRival))
+		Check(o.t, Equal(o.witness.contents(), contentsAfterRival))
+		if rivalTookLock {
+			Check(o.t, Equal(o.records(), recordsAfterRival))
+		}
 		finish = true
 	}
 	if kind != suspended {
