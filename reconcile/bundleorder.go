@@ -2,12 +2,10 @@ package reconcile
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
-	"fleetdeck/reconcile/internal/apply"
 	"fleetdeck/reconcile/internal/desired"
 	"fleetdeck/reconcile/internal/object"
 )
@@ -17,16 +15,21 @@ import (
 // ValidateDependencies returns, for each bundle, nil or what is wrong with its DependsOn:
 // a name that none of the bundles has, or a circle. A plan has the same among its errors.
 func ValidateDependencies(bundles []Bundle) []error {
-	internal := make([]*desired.Bundle, len(bundles))
-	for i := range bundles {
-		internal[i] = bundles[i].internal()
-	}
+	internal := internalBundles(bundles)
 	orders := desired.OrderBundles(internal)
 	faults := make([]error, len(bundles))
 	for i, bundle := range internal {
 		faults[i] = orders.FaultOf(bundle)
 	}
 	return faults
+}
+
+func internalBundles(bundles []Bundle) []*desired.Bundle {
+	internal := make([]*desired.Bundle, len(bundles))
+	for i := range bundles {
+		internal[i] = bundles[i].internal()
+	}
+	return internal
 }
 
 // OrderedBundle is a bundle's place in a run, on each member that gets it.
@@ -99,32 +102,4 @@ func numberSteps(ordered []OrderedBundle) (steps int) {
 		ordered[i].Step = steps
 	}
 	return steps
-}
-
-// skipAcrossAliases skips each task that would have to wait for one under another name of its cluster.
-// Each name has a runner of its own, so no order can be kept between them.
-func skipAcrossAliases(tasks []*apply.Task) {
-	byMember := map[string][]*apply.Task{}
-	for _, task := range tasks {
-		if len(task.Planned.Target.Aliases) > 1 {
-			byMember[task.Member().Name] = append(byMember[task.Member().Name], task)
-		}
-	}
-	for member, own := range byMember {
-		for _, alias := range own[0].Planned.Target.Aliases {
-			if alias.Name != member {
-				skipThoseAfter(own, byMember[alias.Name])
-			}
-		}
-	}
-}
-
-func skipThoseAfter(tasks, others []*apply.Task) {
-	for _, task := range tasks {
-		i := slices.IndexFunc(others, task.ComesAfter)
-		if i >= 0 && isPending(task) {
-			const why = "not sent, since it comes after bundle %s, which this run changes through context %s; apply again"
-			task.End(object.Skipped, fmt.Sprintf(why, others[i].Planned.Target.Bundle.Name, others[i].Member().Name))
-		}
-	}
 }

@@ -49,6 +49,7 @@ func nextRound(live *Live, taken sets.Set[string]) *Plan {
 				planned.Insert(name)
 			}
 		}
+		planned.Delete(membersAwaitingAliases(plan)...)
 		if planned.Len() != plannedCount {
 			plannedCount = planned.Len()
 			lastArrival = time.Now()

@@ -1,6 +1,7 @@
 package reconcile_test
 
 import (
+	"os"
 	"testing"
 
 	. "fleetdeck/internal/dev/testbed"
@@ -93,6 +94,25 @@ func TestAManifestOfTheNamespaceWinsAndItsRemovalDeletesNothing(t *testing.T) {
 			expectStanding(r, space)
 		})
 	}
+}
+
+func TestTheNamespaceOfCreateNamespaceOutlastsABundleThatHadItsManifest(t *testing.T) {
+	r := newRig(t, "eu").named()
+	prefix := Unique()
+	r.bundle.Namespace = prefix + "-${cluster}"
+	r.bundle.CreateNamespace = true
+	r.bundle.Optional = true
+	r.options.Allow = reconcile.AllowEmpty | reconcile.AllowCascade
+	r.converge(Namespace(prefix+"-eu"), keep)
+	planUninstall(r).is("update Namespace "+prefix+"-eu [eu]", "delete ConfigMap keep [eu]")
+
+	r.spec.Leavers = true
+	r.bundle.Target = match(t, "elsewhere")
+	r.plan().is("delete ConfigMap keep [eu]")
+
+	r.bundle.Target = match(t, "eu")
+	Check(t, os.RemoveAll(r.bundle.Manifests.Paths[0]))
+	r.plan().is("delete ConfigMap keep [eu]")
 }
 
 func TestANamespaceOfABundleOutsideThePlanIsNotCreatedBare(t *testing.T) {

@@ -320,3 +320,105 @@ func TestABundleUnderAnotherNameOfTheClusterWaitsForTheNextRun(t *testing.T) {
 	Check(t, Contains(progress.Results, "/app: not sent, since it comes after bundle "+r.bundle.Name))
 	r.plan().is("create ConfigMap app [b]").apply()
 }
+
+// addDependentUnderB has the first bundle change through context a, and one that depends on it through context b.
+func addDependentUnderB(r *rig) {
+	r.save(ConfigMap("base", "1"), ConfigMap("settings", "plain")).plan().apply()
+	app := r.secondBundle()
+	app.DependsOn = []string{r.bundle.Name}
+	app.Target = match(r.t, "b")
+	r.save(ConfigMap("base", "2"), ConfigMap("settings", "plain")).saveTo(app, ConfigMap("app", "1"))
+}
+
+func TestARetryDoesNotWriteABundleAheadOfItsDependencyUnderAnotherName(t *testing.T) {
+	r, _ := newRigWithTwoNames(t)
+	addDependentUnderB(r)
+	r.intercept(func(w http.ResponseWriter, request *http.Request, server http.Handler) {
+		if IsWrite(request) && strings.HasSuffix(request.URL.Path, "/configmaps/base") {
+			w.WriteHeader(http.StatusForbidden)
+			return
+		}
+		server.ServeHTTP(w, request)
+	})
+	r.contexts[0].Name = "a"
+	var endings atomic.Int32
+	countEndings := func(reconcile.Result) { endings.Add(1) }
+	run := r.inWaves(reconcile.Wave{}).plan().start(reconcile.Approval{Attended: true, OnResult: countEndings})
+	Eventually(t, func() error { return Contains(run.Progress().Halted, "did not go through") })
+	run.Retry()
+	Eventually(t, func() error { return Equal(endings.Load(), "4") })
+	run.Abort()
+	Check(t, Equal(outcomes(run.Wait()), "a base failed, b app skipped"))
+}
+
+func TestABundleDoesNotGoAheadWhileAnotherNameOfItsClusterIsPlanned(t *testing.T) {
+	r, _ := newRigWithTwoNames(t)
+	addDependentUnderB(r)
+	r.intercept(func(w http.ResponseWriter, request *http.Request, server http.Handler) {
+		if request.URL.Query().Has("dryRun") {
+			time.Sleep(2 * time.Second) // longer than a planned member waits for the others
+		}
+		server.ServeHTTP(w, request)
+	})
+	r.contexts[0].Name = "a"
+	run, err := r.engine().Converge(t.Context(), r.spec, approveAll, func(*reconcile.Plan) {})
+	Check(t, err)
+	Check(t, Equal(outcomes(run.Wait()), "a base done, b app skipped"))
+}
+
+func TestNothingGoesAheadOfABundleThatCannotBePlanned(t *testing.T) {
+	r := newRig(t, "eu")
+	app := addDependent(r)
+	r.saveTo(app, ConfigMap("app", "1")).converge(ConfigMap("base", "1"), keep)
+	setInventoryVersion := func(bundle, version string) {
+		r.first.Edit("test", r.ConfigMap("fleetdeck-"+bundle), fmt.Sprintf(`{"data":{"version":%q}}`, version))
+	}
+
+	setInventoryVersion(r.bundle.Name, "99")
+	plan := r.save(ConfigMap("base", "2"), keep).saveTo(app, ConfigMap("app", "2")).plan()
+	for _, plan := range []shownPlan{plan, r.loadPlan(plan.saved())} {
+		progress := plan.run(approveAll)
+		Check(t, Equal(outcomes(progress), "eu app skipped"))
+		Check(t, Contains(progress.Results, "it comes after bundle "+r.bundle.Name+", which could not be planned"))
+	}
+
+	setInventoryVersion(r.bundle.Name, "1")
+	setInventoryVersion(app.Name, "99")
+	Check(t, Equal(outcomes(r.save(keep).plan().run(approveAll)), "eu base skipped"))
+}
+
+func TestAProposalLeavesOutTheDeletesThatComeAfterABlockedOne(t *testing.T) {
+	r := newRig(t, "eu")
+	app := addDependent(r)
+	r.saveTo(app, ConfigMap("app", "1"), ConfigMap("stays", "1")).converge(ConfigMap("base", "1"), keep)
+	app.MaxDeletes = new(0)
+	plan := r.save(keep).saveTo(app, ConfigMap("stays", "1")).plan().is("delete ConfigMap base [eu]", "blocked ConfigMap app [eu]")
+	proposal := plan.Propose(plan.Changes, false)
+	Check(t, Equal(len(proposal.Approval.Changes), "0"))
+	Check(t, Contains(proposal.Blocked[1].Reason, "it is deleted only after ConfigMap "+string(r.Space)+"/app, which is blocked"))
+}
+
+func TestASavedPlanJudgesADependencyByItsOwnHealthRules(t *testing.T) {
+	r := newRig(t, "eu")
+	app := addDependent(r)
+	r.saveTo(app, ConfigMap("app", "1")).converge(keep)
+	setHealthRule(r, "v1", "ConfigMap", "data.value == 'up'", "")
+	saved := r.saveTo(app, ConfigMap("app", "1"), Widget(r.group()+"/v1", "w", 1)).plan().is("create Widget w [eu]").saved()
+	r.options.Registry = nil
+	run := r.loadPlan(saved).says("not validated where it lacks kind").start(approveAll)
+	awaitReason(t, run, "waiting for bundle "+r.bundle.Name)
+	r.first.Apply("operator", CRD(r.group()))
+	r.first.Edit("operator", r.ConfigMap("keep"), `{"data":{"value":"up"}}`)
+	awaitSuccess(t, run)
+}
+
+func TestASavedObjectWithAnOwnerIsStaleIfItsKindTurnsOutClusterScoped(t *testing.T) {
+	r := newRig(t, "eu")
+	app := addDependent(r)
+	r.first.Apply("test", r.In(ConfigMap("owner", "1")))
+	owned := ownedBy(Widget(r.group()+"/v1", "w", 1), r.first.Object(r.ConfigMap("owner")))
+	saved := r.save(keep).saveTo(app, owned).plan().saved()
+	r.first.Apply("operator", clusterScopedCRD(r.group()))
+	Eventually(t, func() error { return Contains(details(r.loadPlan(saved).Plan), "it was shown with an owner") })
+	Check(t, Equal(outcomes(r.loadPlan(saved).run(approveAll)), "eu w stale, eu keep done"))
+}

@@ -67,8 +67,13 @@ func (e *environment) diffOptions() diff.Options {
 		Transition: diff.Transition(e.options.Transition),
 		MaxDeletes: e.options.MaxDeletes,
 
-		CheckDependency: apply.NewDependencyCheck(apply.Options{Fleet: e.fleet, Registry: e.options.Registry}),
+		CheckDependency: e.dependencyCheck(nil),
 	}
+}
+
+// dependencyCheck takes from savedRules, which may be nil, for the kinds that the engine has no health rule for.
+func (e *environment) dependencyCheck(savedRules *discovery.Registry) diff.DependencyCheck {
+	return apply.NewDependencyCheck(apply.Options{Fleet: e.fleet, Registry: e.options.Registry, PlannedRules: savedRules})
 }
 
 // eachCluster waits until the fleet has settled, and calls work for each ready cluster, under the first of its names.

@@ -166,8 +166,9 @@ func TestAnOperatorOutlastsACustomResourceWhoseDeleteIsBlocked(t *testing.T) {
 	r.converge(keep, CRD(group), Deployment("manager", "web:1"), Widget(group+"/v1", "w", 1))
 	widget := r.first.Object("/apis/" + group + "/v1/namespaces/" + string(r.Space) + "/widgets/w")
 	r.first.Apply("operator", ownedBy(r.In(keep), widget))
-	progress := r.save(keep, CRD(group)).plan().says("blocked Widget").run(approveAll)
-	Check(t, Equal(outcomes(progress), "eu manager skipped, eu w skipped"))
+	plan := r.save(keep, CRD(group)).plan().says("blocked Widget")
+	Check(t, Equal(len(plan.Propose(plan.Changes, false).Approval.Changes), "0"))
+	Check(t, Equal(outcomes(plan.run(approveAll)), "eu manager skipped, eu w skipped"))
 }
 
 func accountWithToken(name string) string {

@@ -67,9 +67,11 @@ func restorePlan(ctx context.Context, env *environment, saved *SavedPlan) (*Plan
 	}
 	reader := newPlanReader(saved)
 	defer reader.cache.Close()
+	options := env.diffOptions()
+	options.CheckDependency = env.dependencyCheck(saved.healthRules)
 	var mu sync.Mutex
 	async.Each(saved.Members(), env.options.Concurrency, func(name string) {
-		results := reader.planMember(ctx, snapshot, name, env.diffOptions())
+		results := reader.planMember(ctx, snapshot, name, options)
 		mu.Lock()
 		defer mu.Unlock()
 		plan.addResults(name, results, Standing{})
@@ -170,16 +172,19 @@ func (r *planReader) restoreUnit(ctx context.Context, target *desired.Target, sa
 		if content := r.file.Manifest(op); content != nil {
 			wanted.Manifest = desired.NewManifest(content)
 		}
-		if op.Action == object.Create {
-			wanted = desired.NewKinds(target.Member.Catalog).ResolveAgain(wanted)
-		}
 		unit.objects = append(unit.objects, wanted)
 	}
 	if target.Err != nil {
 		return unit
 	}
 	unit.secretsErr = r.refillSecrets(ctx, unit)
+	kinds := desired.NewKinds(target.Member.Catalog)
 	for i, wanted := range unit.objects {
+		// This follows the refill, since the seal is that of the objects in the scope that they were saved with.
+		if saved.Operations[i].Action == object.Create {
+			wanted = kinds.ResolveAgain(wanted)
+			unit.objects[i] = wanted
+		}
 		if saved.Operations[i].Action != object.Blocked && !unit.lacksValues(wanted) {
 			target.Objects = append(target.Objects, wanted)
 		}

@@ -17,6 +17,8 @@ type rollout struct {
 	approval Approval
 	// withdrawn are the approved operations that a live plan no longer holds.
 	withdrawn map[*diff.Operation]bool
+	// tasks are those of all members.
+	tasks []*apply.Task
 }
 
 // rollOut returns when every approved operation has an outcome.
@@ -29,7 +31,8 @@ func rollOut(run *Run, approval Approval, withdrawn map[*diff.Operation]bool) {
 		run.addErrors(Problem{Message: err.Error() + "; nothing more is applied"})
 		run.Abort()
 	}
-	batches := scheduleBatches(approval, r.admitTasks())
+	r.tasks = r.admitTasks()
+	batches := scheduleBatches(approval, r.tasks)
 	var stops []*Stop
 	for _, next := range batches {
 		for _, member := range next.members {
@@ -71,7 +74,7 @@ func (r *rollout) admitTasks() []*apply.Task {
 			task.End(object.Stale, "the plan has changed since it was shown")
 		}
 	}
-	skipAcrossAliases(tasks)
+	skipOutOfOrder(r.approval.Plan, tasks)
 	return tasks
 }
 
@@ -104,6 +107,7 @@ func (r *rollout) runBatch(current batch, later []batch) {
 				r.run.dropErrors(member.Member)
 			}
 		}
+		skipOutOfOrder(r.approval.Plan, r.tasks)
 	}
 }
 

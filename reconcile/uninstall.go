@@ -176,19 +176,30 @@ func (u *uninstallPlanner) planMembers(ctx context.Context) *Plan {
 func (u *uninstallPlanner) planCluster(
 	ctx context.Context, cluster clusterInventories, others *desired.BundleSet,
 ) []*diff.Result {
+	failed := func(err error) []*diff.Result {
+		return []*diff.Result{{Target: u.target(cluster, others, &store.Inventory{}), Err: err}}
+	}
 	if cluster.err != nil {
-		return []*diff.Result{{Target: u.target(cluster, others, &store.Inventory{}), Err: cluster.err}}
+		return failed(cluster.err)
 	}
 	// A search that was partly refused may have missed the inventory, and reading it tells whether it has.
 	mayBeHidden := cluster.Partial && u.location.Namespace != ""
 	if !cluster.Has(u.location) && !mayBeHidden {
 		return nil
 	}
-	inventory, err := store.ReadInventory(ctx, kube.Client{Transport: cluster.member}, u.location)
+	client := kube.Client{Transport: cluster.member}
+	inventory, err := store.ReadInventory(ctx, client, u.location)
 	if err != nil {
-		return []*diff.Result{{Target: u.target(cluster, others, &store.Inventory{}), Err: err}}
+		return failed(err)
 	}
-	return []*diff.Result{diff.PlanUninstall(ctx, u.target(cluster, others, inventory), u.env.diffOptions())}
+	target := u.target(cluster, others, inventory)
+	if u.settings == nil { // then the settings that protect the cluster may be missing too
+		target.WasProtected, err = store.WasProtected(ctx, client, u.location)
+		if err != nil {
+			return failed(err)
+		}
+	}
+	return []*diff.Result{diff.PlanUninstall(ctx, target, u.env.diffOptions())}
 }
 
 // target takes the cluster's other names from the inventory, since one that is not selected may be protected.
@@ -197,7 +208,11 @@ func (u *uninstallPlanner) target(
 ) *desired.Target {
 	bundle := &desired.Bundle{Name: u.location.Bundle, StateNamespace: u.location.Namespace}
 	if u.settings != nil {
-		bundle.MaxDeletes = u.settings.MaxDeletes
+		settings := u.settings.internal()
+		bundle.MaxDeletes = settings.MaxDeletes
+		bundle.CreateNamespace = settings.CreateNamespace
+		bundle.Namespace = settings.Namespace
+		bundle.Overrides = settings.Overrides // their vars may be in the namespace
 	}
 	why := desired.Uninstalled
 	if u.request.KeepObjects {
@@ -227,14 +242,24 @@ func (u *uninstallPlanner) explainUnknown() string {
 	return message
 }
 
+// dependents returns the bundles of the spec that depend on the one to uninstall, directly or through others.
+func (u *uninstallPlanner) dependents() []*desired.Bundle {
+	bundles := internalBundles(slices.Concat(u.spec.Bundles, u.spec.Others))
+	// The spec need not have the bundle any more, and only a known one is followed.
+	orders := desired.OrderBundles(slices.Concat([]*desired.Bundle{{Name: u.location.Bundle}}, bundles))
+	return slices.DeleteFunc(bundles, func(bundle *desired.Bundle) bool {
+		order, _ := orders.Of(bundle) // a fault of dependsOn is no reason to withhold a warning
+		return !order.Follows(u.location.Bundle)
+	})
+}
+
 // addNotices says what the changes alone do not show.
 func (u *uninstallPlanner) addNotices(plan *Plan) {
 	note := func(format string, args ...any) {
 		plan.addNotice("", "bundle "+u.location.Bundle+": "+fmt.Sprintf(format, args...))
 	}
-	for _, bundle := range slices.Concat(u.spec.Bundles, u.spec.Others) {
-		holders := u.holders(recordLocation(bundle))
-		if slices.Contains(bundle.DependsOn, u.location.Bundle) && len(holders) > 0 {
+	for _, bundle := range u.dependents() {
+		if holders := u.holders(diff.LocationOf(bundle)); len(holders) > 0 {
 			note("bundle %s depends on it, and is still on %s; uninstall that first, unless it can do without",
 				bundle.Name, firstFewClusters(holders))
 		}

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"fleetdeck/fleet"
 	"fleetdeck/internal/dev/sandbox"
 	. "fleetdeck/internal/dev/testbed"
 	"fleetdeck/reconcile"
@@ -123,6 +124,20 @@ func TestUninstallLeavesTheNamespacesOfCreateNamespace(t *testing.T) {
 	expectNoInventory(r)
 }
 
+func TestUninstallWithoutSettingsKeepsTheProtectionOfTheLastRun(t *testing.T) {
+	r := newRig(t, "eu", "us").named()
+	r.fleetOptions.Rules = []fleet.Rule{{Select: match(t, "eu"), Protected: true}}
+	r.options.Allow = reconcile.AllowProtected
+	r.converge(ConfigMap("a", "1"))
+
+	r.fleetOptions.Rules = nil
+	r.options.Allow = 0
+	r.spec.Bundles = nil
+	progress := planUninstall(r).run(approveAll)
+	Check(t, Equal(outcomes(progress), "eu a skipped, us a done"))
+	Check(t, Contains(progress.Results, "--allow-protected"))
+}
+
 func TestUninstallKeepsToConsentAndLimits(t *testing.T) {
 	r := newRig(t, "eu").named()
 	namespace := Unique()
@@ -202,6 +217,12 @@ func TestUninstallPointsOutDependentsAndClustersOutsideTheTarget(t *testing.T) {
 	r.saveTo(second, ConfigMap("b", "1")).converge(ConfigMap("a", "1"))
 	second.DependsOn = []string{r.bundle.Name}
 	planUninstall(r).is("delete ConfigMap a [eu us]").says("bundle " + second.Name + " depends on it, and is still on us;")
+	between := r.addBundle()
+	between.Name = r.bundle.Name + "-between"
+	between.Target = match(t, "elsewhere")
+	between.DependsOn = second.DependsOn
+	second.DependsOn = []string{between.Name}
+	planUninstall(r).says("bundle " + second.Name + " depends on it")
 
 	r.bundle.Target = match(t, "eu")
 	plan := planUninstall(r).is("delete ConfigMap a [eu]").says("it stays on us")

@@ -2,6 +2,7 @@ package e2e_test
 
 import (
 	"path/filepath"
+	"strings"
 	"testing"
 
 	. "fleetdeck/internal/dev/testbed"
@@ -31,4 +32,18 @@ func TestCreateNamespaceAsAFlag(t *testing.T) {
 		prints("create Namespace " + string(space))
 	o.first.Expect(space.ConfigMap("settings"), "data.value", "1")
 	o.run(0, "plan", "-f", "shop", "-n", string(space), "--create-namespace")
+}
+
+func TestASavedPlanWritesADecryptedObjectWhoseKindHasComeClusterScoped(t *testing.T) {
+	o := newOperator(t, "eu")
+	key := o.withAgeKey()
+	group := string(o.Space) + ".example.com"
+	o.save("fleetdeck.yaml", "bundles:\n", o.bundleEntry("app", "dependsOn: db, sops: true"), o.bundleEntry("db", ""))
+	o.save("db/a.yaml", ConfigMap("db", "1"))
+	o.saveAsItIs("app/w.yaml", key.Encrypt("yaml", Widget(group+"/v1", "w", 731942), "--encrypted-regex=^size$"))
+	o.run(1, "plan", "--out", "saved.plan").prints("not validated")
+	o.first.Apply("operator", strings.Replace(CRD(group), "Namespaced", "Cluster", 1))
+	o.first.Await(CRDPath(group), "status.conditions[type=Established].status", "True")
+	o.run(0, "apply", "--plan", "saved.plan", "--yes")
+	o.first.Expect("/apis/"+group+"/v1/widgets/w", "spec.size", "731942")
 }

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
 	"fleetdeck/discovery"
 	"fleetdeck/internal/base/async"
 	"fleetdeck/internal/k8s/kube"
@@ -48,23 +50,35 @@ func skipForLackOf(current *attempt, task *Task, missing string) {
 // awaitKinds carries out an AwaitKinds step. It gives each task the address under which its kind has come to be served.
 func awaitKinds(current *attempt, step Step) {
 	catalog := step.Tasks[0].Member().Catalog
+	awaited := map[schema.GroupVersionKind]bool{}
 	for _, task := range filter(step.Tasks, (*Task).isPending) {
 		gvk := task.GroupVersionKind()
-		missing := awaitProvided(current, task, func() string {
-			if catalog.Support(gvk) != discovery.Served {
-				catalog = refreshed(current, catalog)
-			}
-			if catalog.Support(gvk) != discovery.Served {
-				return "kind " + discovery.Name(gvk)
-			}
-			return ""
-		})
+		if !awaited[gvk] {
+			awaited[gvk] = true
+			catalog = awaitKind(current, task, catalog)
+		}
 		if kind, served := catalog.Kind(gvk); served {
 			task.readdress(kind)
 		} else {
-			skipForLackOf(current, task, missing)
+			skipForLackOf(current, task, "kind "+discovery.Name(gvk))
 		}
 	}
+}
+
+// awaitKind returns the first catalog that has the kind of a task, or else the last one that was read in time.
+func awaitKind(current *attempt, task *Task, catalog *discovery.Catalog) *discovery.Catalog {
+	gvk := task.GroupVersionKind()
+	if catalog.Support(gvk) == discovery.Served {
+		return catalog
+	}
+	awaitProvided(current, task, func() string {
+		catalog = refreshed(current, catalog)
+		if catalog.Support(gvk) == discovery.Served {
+			return ""
+		}
+		return "kind " + discovery.Name(gvk)
+	})
+	return catalog
 }
 
 // refreshed returns what the member serves now, or the catalog that is known if that cannot be read.

@@ -3,6 +3,7 @@ package apply
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -12,7 +13,7 @@ import (
 	"fleetdeck/reconcile/internal/object"
 )
 
-// This file decides which writes of one member must not go without which others. It sends no request.
+// This file decides which changes of one member must not go without which others. It sends no request.
 
 // dependencies has, for each write, the writes of earlier stages that it needs.
 type dependencies map[*Task][]*Task
@@ -94,8 +95,32 @@ func isMissedIfNotWritten(task *Task) bool {
 	return task.Action == object.Create || task.Action == object.Replace && !task.Refused
 }
 
-// HeldBack says, for each of a member's tasks that cannot go because it needs a refused one, why it cannot.
+// HeldBack says, for each of a member's pending tasks that cannot go because it needs a refused one, why it cannot.
 func HeldBack(tasks []*Task) map[*Task]string {
+	reasons := heldBackWrites(tasks)
+	maps.Copy(reasons, heldBackDeletes(tasks))
+	return reasons
+}
+
+// heldBackDeletes finds the deletes that would wait in vain for an object to go.
+func heldBackDeletes(tasks []*Task) map[*Task]string {
+	reasons := map[*Task]string{}
+	isBlocked := func(task *Task) bool { return task.Refused || reasons[task] != "" }
+	for _, step := range deleteSteps(tasks) {
+		staying := slices.IndexFunc(step.Tasks, isBlocked)
+		if staying < 0 {
+			continue
+		}
+		for _, task := range step.HoldsBack {
+			if !isBlocked(task) {
+				reasons[task] = fmt.Sprintf("it is deleted only after %s, which is blocked", step.Tasks[staying].Key)
+			}
+		}
+	}
+	return reasons
+}
+
+func heldBackWrites(tasks []*Task) map[*Task]string {
 	needs := dependenciesAmong(tasks)
 	reasons := map[*Task]string{}
 	// blockedIn has a write of each bundle that cannot be applied in full.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"fleetdeck/fleet"
 	"fleetdeck/internal/k8s/kube"
 	"fleetdeck/reconcile/internal/object"
 )
@@ -26,6 +27,19 @@ func addNamespaces(targets []*Target) {
 func asksForNamespace(target *Target) bool {
 	shouldExist := func(wanted *Object) bool { return wanted.Removal == "" }
 	return target.Bundle.CreateNamespace && slices.ContainsFunc(target.Objects, shouldExist)
+}
+
+// namespacesOf returns what a bundle's namespace comes to under each name of a cluster. It reads no file.
+func namespacesOf(bundle *Bundle, aliases []*fleet.Member) []string {
+	c := &chooser{bundle: bundle, names: inOrderOfPreference(aliases, bundle.Members), overrides: bundle.overridesFor(aliases)}
+	var namespaces []string
+	for _, alias := range aliases {
+		values, _ := c.variablesOf(alias)
+		if namespace, fault := values.Text(bundle.Namespace); fault == nil {
+			namespaces = append(namespaces, cmp.Or(namespace, "default"))
+		}
+	}
+	return namespaces
 }
 
 func hasObject(target *Target, key object.Key) bool {

@@ -66,14 +66,19 @@ func (o *Object) WithObstacle(obstacle string) *Object {
 }
 
 // ServedAs returns a copy of an object whose kind was missing, with the address and the scope that the kind has.
+// The copy has an obstacle if it cannot be written in that scope as it was shown.
 func (o *Object) ServedAs(kind discovery.Kind) *Object {
 	served := o.WithObstacle("")
 	served.Resource = kind.Resource
-	if !kind.Namespaced {
-		served.Namespace = ""
-		if o.Content != nil {
-			served.Manifest = NewManifest(object.NamespacePath.Without(o.Content))
-		}
+	if kind.Namespaced || o.Namespace == "" {
+		return served
+	}
+	served.Namespace = ""
+	if o.Content != nil {
+		served.Manifest = NewManifest(object.NamespacePath.Without(o.Content))
+	}
+	if _, isOwned := object.OwnerReferencesPath.Get(o.Content); isOwned {
+		served.Obstacle = "its kind has turned out to be cluster-scoped, and it was shown with an owner; plan again"
 	}
 	return served
 }

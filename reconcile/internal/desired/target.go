@@ -35,7 +35,7 @@ type Target struct {
 	MemberLeft bool
 	// Uninstall is set if the operator has asked for the bundle to go, and is the removal of each of its objects.
 	Uninstall Removal
-	// WasProtected keeps the protection of a saved plan where it is applied without the settings.
+	// WasProtected keeps the protection of a saved plan or a revision where the settings are not at hand.
 	WasProtected bool
 	// Through names the alias under which the bundle is planned instead.
 	Through string
@@ -82,6 +82,12 @@ func (t *Target) IsEmptied() bool { return t.Whole && !t.MemberLeft && len(t.Ren
 // HasAlias reports whether the cluster goes by a name.
 func (t *Target) HasAlias(name string) bool {
 	return slices.ContainsFunc(t.Aliases, func(alias *fleet.Member) bool { return alias.Name == name })
+}
+
+// CreatesNamespace reports whether a Namespace is that of the bundle's createNamespace on the cluster.
+// It goes by the settings, so it also answers for a cluster that has no render of the bundle.
+func (t *Target) CreatesNamespace(name string) bool {
+	return t.Bundle.CreateNamespace && slices.Contains(namespacesOf(t.Bundle, t.Aliases), name)
 }
 
 // Dependency returns the one of a bundle, or nil.

@@ -56,9 +56,15 @@ func planMissingNamespace(ctx context.Context, comparer *Comparer, wanted *desir
 // keepIfCreateNamespace spares a Namespace that has left the manifests while createNamespace asks for it.
 // An uninstall has releaseIfCreateNamespace in its place.
 func keepIfCreateNamespace(c pruneCandidate) (string, bool) {
-	if c.GroupKind() != object.NamespaceKind || !c.target.Whole || c.Removal == desired.MarkedAbsent || c.Removal.IsUninstall() {
+	if !c.target.Whole || c.Removal == desired.MarkedAbsent || c.Removal.IsUninstall() {
 		return "", false
 	}
-	isOwn := c.target.Bundle.CreateNamespace && c.Name == c.target.Render.Namespace
-	return "is the namespace of a bundle with createNamespace", isOwn || neighboursOf(c).CreatedNamespaces[c.Name]
+	return "is the namespace of a bundle with createNamespace", isNamespaceToCreate(c)
+}
+
+func isNamespaceToCreate(c pruneCandidate) bool {
+	if c.GroupKind() != object.NamespaceKind {
+		return false
+	}
+	return c.target.CreatesNamespace(c.Name) || neighboursOf(c).CreatedNamespaces[c.Name]
 }

@@ -1,6 +1,7 @@
 package diff
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -139,10 +140,7 @@ func blockedByObstacle(ctx context.Context, client kube.Client, target *desired.
 // The error says why it cannot be written as it was shown.
 func Readdress(op *Operation, target *desired.Target, kind discovery.Kind) (*Operation, error) {
 	wanted := op.ServedAs(kind)
-	if _, isOwned := object.OwnerReferencesPath.Get(wanted.Content); isOwned && wanted.Key != op.Key {
-		return nil, errors.New("its kind has turned out to be cluster-scoped, and it was shown with an owner; plan again")
-	}
-	if reason := whyOutOfScope(target, wanted); reason != "" {
+	if reason := cmp.Or(wanted.Obstacle, whyOutOfScope(target, wanted)); reason != "" {
 		return nil, errors.New(reason)
 	}
 	wanted.AwaitsCRD = true // another API server of the cluster may not know the kind yet

@@ -93,8 +93,7 @@ func releaseIfWantedElsewhere(c pruneCandidate) (string, bool) {
 }
 
 func releaseIfCreateNamespace(c pruneCandidate) (string, bool) {
-	isAskedFor := c.GroupKind() == object.NamespaceKind && neighboursOf(c).CreatedNamespaces[c.Name]
-	return string(desired.Released) + ", since it is the namespace of another bundle with createNamespace", isAskedFor
+	return string(desired.Released) + ", since it is the namespace of a bundle with createNamespace", isNamespaceToCreate(c)
 }
 
 // planRelease takes the bundle's marks off an object, and changes nothing else in it. fleetdeck gives up its fields too,

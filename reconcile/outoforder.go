@@ -1,0 +1,95 @@
+package reconcile
+
+import (
+	"fmt"
+	"slices"
+
+	"fleetdeck/fleet"
+	"fleetdeck/reconcile/internal/apply"
+	"fleetdeck/reconcile/internal/desired"
+	"fleetdeck/reconcile/internal/object"
+)
+
+// This file holds back what DependsOn puts after changes that a member's runner does not know of.
+
+// skipOutOfOrder takes all the tasks of an approval, and ends those that are pending and cannot be sent in their order.
+func skipOutOfOrder(plan *Plan, tasks []*apply.Task) {
+	skipAfterUnplanned(plan, tasks)
+	skipAcrossAliases(tasks)
+}
+
+// skipAfterUnplanned skips each task that comes after a bundle whose changes on the cluster are not known.
+func skipAfterUnplanned(plan *Plan, tasks []*apply.Task) {
+	failed := map[string][]*desired.Target{}
+	for _, result := range plan.results {
+		if result.Err != nil {
+			failed[result.Target.Member.Name] = append(failed[result.Target.Member.Name], result.Target)
+		}
+	}
+	for _, task := range tasks {
+		for _, alias := range task.Planned.Target.Aliases {
+			bundle := unplannedBefore(task, plan.failures[alias.Name].Bundles, failed[alias.Name])
+			if bundle != "" && isPending(task) {
+				task.End(object.Skipped, "not sent, since it comes after bundle "+bundle+", which could not be planned")
+			}
+		}
+	}
+}
+
+// unplannedBefore names a dependency of a write among bundles, or a dependent of a delete among targets, or returns "".
+func unplannedBefore(task *apply.Task, bundles []string, targets []*desired.Target) string {
+	own := task.Planned.Target
+	for _, bundle := range bundles {
+		if task.IsWrite() && own.Order.Follows(bundle) {
+			return bundle
+		}
+	}
+	for _, target := range targets {
+		if !task.IsWrite() && target.Order.Follows(own.Bundle.Name) {
+			return target.Bundle.Name
+		}
+	}
+	return ""
+}
+
+// skipAcrossAliases skips each task that would have to wait for one under another name of its cluster.
+// Each name has a runner of its own, so no order can be kept between them.
+func skipAcrossAliases(tasks []*apply.Task) {
+	byMember := map[string][]*apply.Task{}
+	for _, task := range tasks {
+		if len(task.Planned.Target.Aliases) > 1 {
+			byMember[task.Member().Name] = append(byMember[task.Member().Name], task)
+		}
+	}
+	for member, own := range byMember {
+		for _, alias := range own[0].Planned.Target.Aliases {
+			if alias.Name != member {
+				skipThoseAfter(own, byMember[alias.Name])
+			}
+		}
+	}
+}
+
+func skipThoseAfter(tasks, others []*apply.Task) {
+	for _, task := range tasks {
+		i := slices.IndexFunc(others, task.ComesAfter)
+		if i >= 0 && isPending(task) {
+			const why = "not sent, since it comes after bundle %s, which this run changes through context %s; apply again"
+			task.End(object.Skipped, fmt.Sprintf(why, others[i].Planned.Target.Bundle.Name, others[i].Member().Name))
+		}
+	}
+}
+
+// membersAwaitingAliases names those that have a bundle with dependencies, while another name of their cluster is
+// still being planned. They must not go ahead in an approval of their own, where skipAcrossAliases would not see that name.
+func membersAwaitingAliases(plan *Plan) []string {
+	isPlanning := func(alias *fleet.Member) bool { return plan.Members[alias.Name].Planning }
+	var names []string
+	for _, result := range plan.results {
+		target := result.Target
+		if len(target.Order.After) > 0 && slices.ContainsFunc(target.Aliases, isPlanning) {
+			names = append(names, target.Member.Name)
+		}
+	}
+	return names
+}
