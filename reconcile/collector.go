@@ -22,11 +22,18 @@ type collector struct {
 	// broken are the bundles that no member can get.
 	broken  []*desired.Bundle
 	renders map[*desired.Render]bool
+	// placements are those that have been checked against the members.
+	placements map[bundlePlacement]bool
+}
+
+// bundlePlacement is one value of the annotation fleetdeck/clusters in one bundle.
+type bundlePlacement struct {
+	bundle, value string
 }
 
 // newCollector starts a plan with what the bundles have to say. allowed is the consent that is given in advance.
 func newCollector(bundles *desired.BundleSet, members *fleet.Snapshot, allowed Consent) *collector {
-	c := &collector{plan: newPlan(), members: members, renders: map[*desired.Render]bool{}}
+	c := &collector{plan: newPlan(), members: members, renders: map[*desired.Render]bool{}, placements: map[bundlePlacement]bool{}}
 	c.plan.source = bundles
 	c.plan.Settled = members.Complete
 	c.plan.Errors = sourceProblems(members)
@@ -53,7 +60,6 @@ func (c *collector) addBundle(renderer *desired.Renderer, allowed Consent) {
 		plan.Settled = false
 		return
 	}
-	c.renders[base] = true
 	if base.Err != nil {
 		c.broken = append(c.broken, bundle)
 		plan.Errors = append(plan.Errors, problemsOf("", base.Err)...)
@@ -61,13 +67,27 @@ func (c *collector) addBundle(renderer *desired.Renderer, allowed Consent) {
 	if allowed&AllowEmpty == 0 {
 		plan.Errors = append(plan.Errors, problemsOf("", renderer.CheckNotEmpty())...)
 	}
-	subject := strings.TrimSpace("bundle " + bundle.Name)
-	c.noteUnmatched(subject, bundle.Members)
+	c.noteUnmatched(subjectOf(bundle), bundle.Members)
 	for _, override := range bundle.Overrides {
-		c.noteUnmatched(subject, override.Target)
+		c.noteUnmatched(subjectOf(bundle), override.Target)
 	}
-	for _, value := range slices.Sorted(maps.Keys(base.Placements)) {
-		c.noteUnmatched(subject, *base.Placements[value])
+	c.addRender(bundle, base)
+}
+
+// subjectOf is how a notice names a bundle, which may have no name.
+func subjectOf(bundle *desired.Bundle) string {
+	return strings.TrimSpace("bundle " + bundle.Name)
+}
+
+// addRender takes a bundle's base or a member's render, and checks each placement that no other render has had.
+func (c *collector) addRender(bundle *desired.Bundle, render *desired.Render) {
+	c.renders[render] = true
+	for _, value := range slices.Sorted(maps.Keys(render.Placements)) {
+		placement := bundlePlacement{bundle: bundle.Name, value: value}
+		if !c.placements[placement] {
+			c.placements[placement] = true
+			c.noteUnmatched(subjectOf(bundle), *render.Placements[value])
+		}
 	}
 }
 
@@ -99,7 +119,7 @@ func (c *collector) addMember(member *fleet.Member, results []*diff.Result, plan
 		plan.addNotice(member.Name, failure)
 	}
 	for _, result := range results {
-		c.renders[result.Target.Render] = true
+		c.addRender(result.Target.Bundle, result.Target.Render)
 	}
 	if len(results) > 0 && standing.Through == "" {
 		c.noteAbsentProtection(results[0].Target)

@@ -167,6 +167,15 @@ func TestAFolderThatHasGoneSelectsNothingMoreToPrune(t *testing.T) {
 	r.plan().is("delete ConfigMap own [eu]")
 }
 
+func TestAMisspeltPlacementIsPointedOutInAMembersOwnFolder(t *testing.T) {
+	r := newRig(t, "eu").named()
+	root := t.TempDir()
+	r.bundle.Manifests.Paths = []string{filepath.Join(root, "${cluster}")}
+	Write(t, filepath.Join(root, "eu", "a.yaml"), keep)
+	Write(t, filepath.Join(root, "eu", "b.yaml"), WithMetadata(ConfigMap("b", ""), "annotations: {fleetdeck/clusters: ue}"))
+	r.plan().is("create ConfigMap keep [eu]").says(`"ue" matches no cluster`)
+}
+
 func TestANumberIsTextWhereKubernetesTakesNothingElse(t *testing.T) {
 	r := newRepository(t, "bundles: [{name: a, path: m, substitute: true, overrides: [{match: eu, vars: {v: 1.10}, patches: p}]}]",
 		map[string]string{
