@@ -36,11 +36,11 @@ func run(binary, path string) error {
 		return err
 	}
 	defer terminal.Close()
-	if err := terminal.WaitFor(ctx, "Clusters 3/4", "Changes 7 "); err != nil {
+	if err := terminal.WaitFor(ctx, "Clusters 3/4", "Changes 13 "); err != nil {
 		return err
 	}
-	// Go to Changes, and select the third row, which updates an image.
-	if err := terminal.Press("3", "g", "j", "j", "space"); err != nil {
+	// Go to Changes, and select the third row from the end, which updates an image.
+	if err := terminal.Press("3", "G", "k", "k", "space"); err != nil {
 		return err
 	}
 	if err := terminal.WaitFor(ctx, "●", "web:1.9.0"); err != nil {
