@@ -19,6 +19,7 @@ import (
 type collector struct {
 	plan    *Plan
 	members *fleet.Snapshot
+	orders  *desired.Orders
 	// broken are the bundles that no member can get.
 	broken  []*desired.Bundle
 	renders map[*desired.Render]bool
@@ -40,10 +41,10 @@ func newCollector(bundles *desired.BundleSet, members *fleet.Snapshot, allowed C
 	for _, warning := range members.Warnings {
 		c.plan.addNotice("", warning)
 	}
-	orders := bundles.Orders()
+	c.orders = bundles.Orders()
 	for _, renderer := range bundles.Planned {
 		c.addBundle(renderer, allowed)
-		if _, err := orders.Of(renderer.Bundle); err != nil {
+		if _, err := c.orders.Of(renderer.Bundle); err != nil {
 			c.broken = append(c.broken, renderer.Bundle)
 			c.plan.Errors = distinct.Append(c.plan.Errors, problemsOf("", err)...)
 		}
@@ -110,9 +111,17 @@ func (c *collector) addMember(member *fleet.Member, results []*diff.Result, plan
 		plan.Errors = append(plan.Errors, notReadyProblem(member))
 	}
 	nothingKnown := member.State != fleet.Ready || planning && len(results) == 0
+	aliases := c.members.Aliases(member)
 	for _, renderer := range plan.source.Planned {
-		if nothingKnown && renderer.Bundle.Members.Matches(member) {
-			plan.addFailure(member.Name, renderer.Bundle.Name, cmp.Or(member.Problem(), "is not planned yet"))
+		bundle := renderer.Bundle
+		lacksResult := nothingKnown && bundle.Members.Matches(member)
+		if lacksResult {
+			plan.addFailure(member.Name, bundle.Name, cmp.Or(member.Problem(), "is not planned yet"))
+		}
+		isBroken := slices.Contains(c.broken, bundle) && slices.ContainsFunc(aliases, bundle.Members.Matches)
+		if lacksResult || isBroken || isOnSilentAlias(bundle, results) {
+			order, _ := c.orders.Of(bundle) // despite a fault, it has the dependencies that are known
+			plan.addUnplanned(aliases, bundle.Name, order)
 		}
 	}
 	for _, failure := range member.Catalog.Failures() {
@@ -126,6 +135,19 @@ func (c *collector) addMember(member *fleet.Member, results []*diff.Result, plan
 	}
 	plan.addResults(member.Name, results, standing)
 	plan.Settled = plan.Settled && !planning
+}
+
+// isOnSilentAlias reports whether a bundle selects a member's cluster only by a name that does not answer.
+func isOnSilentAlias(bundle *desired.Bundle, results []*diff.Result) bool {
+	if len(results) == 0 {
+		return false
+	}
+	target := results[0].Target
+	isSelectedAndSilent := func(absent fleet.AbsentAlias) bool {
+		isSilent := absent.Absence == fleet.AliasDown || absent.Absence == fleet.AliasConnecting
+		return isSilent && bundle.Members.Matches(absent.Member)
+	}
+	return slices.ContainsFunc(target.Absent, isSelectedAndSilent) && !slices.ContainsFunc(target.Aliases, bundle.Members.Matches)
 }
 
 // noteAbsentProtection explains a protection that the operator cannot see on any name that is at hand.

@@ -422,3 +422,46 @@ func TestASavedObjectWithAnOwnerIsStaleIfItsKindTurnsOutClusterScoped(t *testing
 	Eventually(t, func() error { return Contains(details(r.loadPlan(saved).Plan), "it was shown with an owner") })
 	Check(t, Equal(outcomes(r.loadPlan(saved).run(approveAll)), "eu w stale, eu keep done"))
 }
+
+func TestDeletesWaitForADependentThatCannotBePlanned(t *testing.T) {
+	for name, breakDependent := range map[string]func(*rig, *reconcile.Bundle){
+		"its inventory is unreadable": func(r *rig, app *reconcile.Bundle) {
+			r.first.Edit("test", r.ConfigMap("fleetdeck-"+app.Name), `{"data":{"version":"99"}}`)
+		},
+		"its dependsOn has a fault": func(_ *rig, app *reconcile.Bundle) { app.DependsOn = append(app.DependsOn, "typo") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, "eu")
+			app := addDependent(r)
+			r.saveTo(app, ConfigMap("app", "1")).converge(ConfigMap("base", "1"), keep)
+			breakDependent(r, app)
+			plan := r.save(keep).plan()
+			for _, plan := range []shownPlan{plan, r.loadPlan(plan.saved())} {
+				progress := plan.run(approveAll)
+				Check(t, Equal(outcomes(progress), "eu base skipped"))
+				Check(t, Contains(progress.Results, "it comes after bundle "+app.Name+", which could not be planned"))
+			}
+			Check(t, Contains(string(plan.saved()), `"version": 2`))
+		})
+	}
+}
+
+func TestASavedPlanKnowsWhatCouldNotBePlannedUnderAnotherName(t *testing.T) {
+	r, _ := newRigWithTwoNames(t)
+	addDependentUnderB(r)
+	r.first.Edit("test", r.inventoryPath(), `{"data":{"version":"99"}}`)
+	saved := r.plan().saved()
+	r.fleetOptions.Select = match(t, "b")
+	Check(t, Equal(outcomes(r.loadPlan(saved).run(approveAll)), "b app skipped"))
+}
+
+func TestDeletesWaitForADependentWhoseNameOfTheClusterIsDown(t *testing.T) {
+	r, link := newRigWithTwoNames(t)
+	r.bundle.Overrides = nil
+	app := r.secondBundle()
+	app.Target = match(t, "b")
+	r.saveTo(app, ConfigMap("app", "1")).converge(ConfigMap("base", "1"), keep)
+	app.DependsOn = []string{r.bundle.Name}
+	link.Cut()
+	Check(t, Equal(outcomes(r.save(keep).plan().run(approveAll)), "a base skipped"))
+}

@@ -7,7 +7,9 @@ import (
 	"fleetdeck/fleet"
 	"fleetdeck/reconcile/internal/apply"
 	"fleetdeck/reconcile/internal/desired"
+	"fleetdeck/reconcile/internal/diff"
 	"fleetdeck/reconcile/internal/object"
+	"fleetdeck/reconcile/internal/planfile"
 )
 
 // This file holds back what DependsOn puts after changes that a member's runner does not know of.
@@ -20,36 +22,24 @@ func skipOutOfOrder(plan *Plan, tasks []*apply.Task) {
 
 // skipAfterUnplanned skips each task that comes after a bundle whose changes on the cluster are not known.
 func skipAfterUnplanned(plan *Plan, tasks []*apply.Task) {
-	failed := map[string][]*desired.Target{}
-	for _, result := range plan.results {
-		if result.Err != nil {
-			failed[result.Target.Member.Name] = append(failed[result.Target.Member.Name], result.Target)
-		}
-	}
 	for _, task := range tasks {
-		for _, alias := range task.Planned.Target.Aliases {
-			bundle := unplannedBefore(task, plan.failures[alias.Name].Bundles, failed[alias.Name])
-			if bundle != "" && isPending(task) {
-				task.End(object.Skipped, "not sent, since it comes after bundle "+bundle+", which could not be planned")
-			}
+		unplanned := unplannedBefore(plan, task.Planned.Target, task.Operation)
+		if unplanned != nil && isPending(task) {
+			task.End(object.Skipped, "not sent, since it comes after bundle "+unplanned.Bundle+", which could not be planned")
 		}
 	}
 }
 
-// unplannedBefore names a dependency of a write among bundles, or a dependent of a delete among targets, or returns "".
-func unplannedBefore(task *apply.Task, bundles []string, targets []*desired.Target) string {
-	own := task.Planned.Target
-	for _, bundle := range bundles {
-		if task.IsWrite() && own.Order.Follows(bundle) {
-			return bundle
+// unplannedBefore returns a dependency of a write, or a dependent of a delete, whose changes are not known. It may be nil.
+func unplannedBefore(plan *Plan, target *desired.Target, op *diff.Operation) *planfile.UnplannedBundle {
+	for _, other := range plan.unplanned[target.Member.Name] {
+		isDependency := target.Order.Follows(other.Bundle)
+		isDependent := other.Order.Follows(target.Bundle.Name)
+		if op.IsWrite() && isDependency || !op.IsWrite() && isDependent {
+			return &other
 		}
 	}
-	for _, target := range targets {
-		if !task.IsWrite() && target.Order.Follows(own.Bundle.Name) {
-			return target.Bundle.Name
-		}
-	}
-	return ""
+	return nil
 }
 
 // skipAcrossAliases skips each task that would have to wait for one under another name of its cluster.

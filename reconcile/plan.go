@@ -9,10 +9,12 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"fleetdeck/discovery"
+	"fleetdeck/fleet"
 	"fleetdeck/internal/base/distinct"
 	"fleetdeck/internal/base/printable"
 	"fleetdeck/reconcile/internal/desired"
 	"fleetdeck/reconcile/internal/diff"
+	"fleetdeck/reconcile/internal/object"
 	"fleetdeck/reconcile/internal/planfile"
 )
 
@@ -66,6 +68,8 @@ type Plan struct {
 	healthRules *discovery.Registry
 	// failures are by member.
 	failures map[string]planfile.Failure
+	// unplanned has, by member, the bundles whose changes on its cluster are not known, under whichever name of it.
+	unplanned map[string][]planfile.UnplannedBundle
 	// allowed is the consent that the changes were shown with.
 	allowed Consent
 	// undoes names the run that the plan reverses.
@@ -81,7 +85,12 @@ type assignedWave struct {
 }
 
 func newPlan() *Plan {
-	return &Plan{Members: map[string]Standing{}, healthRules: &discovery.Registry{}, failures: map[string]planfile.Failure{}}
+	return &Plan{
+		Members:     map[string]Standing{},
+		healthRules: &discovery.Registry{},
+		failures:    map[string]planfile.Failure{},
+		unplanned:   map[string][]planfile.UnplannedBundle{},
+	}
 }
 
 // Waves returns the members of changes in the order in which a run would reach them, all Queued.
@@ -197,6 +206,7 @@ func (p *Plan) addResults(member string, results []*diff.Result, standing Standi
 			standing.Failed = true
 			p.Errors = append(p.Errors, problemsOf(member, result.Err)...)
 			p.addFailure(member, result.Target.Bundle.Name, result.Err.Error())
+			p.addUnplanned(result.Target.Aliases, result.Target.Bundle.Name, result.Target.Order)
 		}
 		for _, notice := range result.Notices {
 			p.addNotice(member, notice)
@@ -210,6 +220,13 @@ func (p *Plan) addResults(member string, results []*diff.Result, standing Standi
 func (p *Plan) addFailure(member, bundle, cause string) {
 	bundles := append(slices.Clip(p.failures[member].Bundles), bundle)
 	p.failures[member] = planfile.Failure{Bundles: bundles, Cause: cause}
+}
+
+// addUnplanned notes that a bundle's changes are not known on a cluster, so that nothing goes there that comes after them.
+func (p *Plan) addUnplanned(aliases []*fleet.Member, bundle string, order object.BundleOrder) {
+	for _, alias := range aliases {
+		p.unplanned[alias.Name] = append(p.unplanned[alias.Name], planfile.UnplannedBundle{Bundle: bundle, Order: order})
+	}
 }
 
 func (p *Plan) addNotice(member, message string) {

@@ -58,6 +58,9 @@ func restorePlan(ctx context.Context, env *environment, saved *SavedPlan) (*Plan
 	plan.fixedCommit = &file.Commit
 	plan.healthRules = saved.healthRules
 	maps.Copy(plan.failures, file.Failures)
+	for _, unit := range file.Units {
+		plan.unplanned[unit.Member] = append(plan.unplanned[unit.Member], unit.Unplanned...)
+	}
 	for _, problem := range file.Errors {
 		plan.Errors = append(plan.Errors, Problem{Member: problem.Member, Message: "when the plan was made: " + problem.Message})
 	}

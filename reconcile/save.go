@@ -61,7 +61,9 @@ func encodePlan(plan *Plan) ([]byte, error) {
 		}
 	}
 	for _, result := range plan.results {
-		if unit := writer.unitOf(result); len(unit.Operations) > 0 || len(unit.Holds) > 0 {
+		unit := writer.unitOf(result)
+		unit.Unplanned = unplannedToSave(plan, result)
+		if len(unit.Operations) > 0 || len(unit.Holds) > 0 {
 			file.Units = append(file.Units, unit)
 		}
 	}

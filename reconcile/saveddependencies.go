@@ -43,6 +43,19 @@ func savedDependencyOf(member string, dependency *desired.Dependency) planfile.D
 	return saved
 }
 
+// unplannedToSave returns the bundles for whose sake a run skips some operations of a result, each once.
+func unplannedToSave(plan *Plan, result *diff.Result) []planfile.UnplannedBundle {
+	var saved []planfile.UnplannedBundle
+	isSaved := map[string]bool{}
+	for _, op := range result.Operations {
+		if unplanned := unplannedBefore(plan, result.Target, op); unplanned != nil && !isSaved[unplanned.Bundle] {
+			isSaved[unplanned.Bundle] = true
+			saved = append(saved, *unplanned)
+		}
+	}
+	return saved
+}
+
 // restoreDependencies gives the targets of one member what they wait for.
 func restoreDependencies(file *planfile.File, targets []*desired.Target) {
 	member := targets[0].Member

@@ -145,6 +145,8 @@ type Unit struct {
 	Operations []Operation `json:"operations,omitempty"`
 	// Order is the bundle's place among those that depend on each other.
 	Order object.BundleOrder `json:"order,omitzero"`
+	// Unplanned are the bundles that some of the operations come after, and whose changes on the cluster are not known.
+	Unplanned []UnplannedBundle `json:"unplanned,omitempty"`
 	// Sweep says how much the operations delete, if that is all or most of what the bundle holds.
 	Sweep string `json:"sweep,omitempty"`
 	// Names is what the run records of the cluster's names, which it cannot all see when only the plan's members are selected.
@@ -154,6 +156,12 @@ type Unit struct {
 	// Source and Seal are there if any operation writes a Secret or a decrypted value.
 	Source *Source `json:"source,omitempty"`
 	Seal   string  `json:"seal,omitempty"`
+}
+
+// UnplannedBundle is one that could not be planned on a cluster.
+type UnplannedBundle struct {
+	Bundle string             `json:"bundle"`
+	Order  object.BundleOrder `json:"order,omitzero"`
 }
 
 // Dependency is what one bundle asks of one member, where other bundles depend on it.

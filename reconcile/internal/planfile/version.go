@@ -22,12 +22,16 @@ func versionFor(file *File) int {
 // version2Features each report whether a unit has something that a reader of version 1 would get wrong.
 var version2Features = []func(Unit) bool{
 	hasDependencies,
+	comesAfterUnplanned,
 	createsUnownedObject,
 	hasReading,
 }
 
 // hasDependencies: a reader of version 1 would write all bundles at once.
 func hasDependencies(unit Unit) bool { return len(unit.Order.After) > 0 }
+
+// comesAfterUnplanned: a reader of version 1 would send the deletes that have to wait for a dependent.
+func comesAfterUnplanned(unit Unit) bool { return len(unit.Unplanned) > 0 }
 
 // createsUnownedObject: a reader of version 1 would enter the Namespace in the inventory, and an undo would delete it.
 func createsUnownedObject(unit Unit) bool {
