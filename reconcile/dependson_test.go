@@ -465,3 +465,17 @@ func TestDeletesWaitForADependentWhoseNameOfTheClusterIsDown(t *testing.T) {
 	link.Cut()
 	Check(t, Equal(outcomes(r.save(keep).plan().run(approveAll)), "a base skipped"))
 }
+
+func TestADependencyIsWaitedForWhileItsNameOfTheClusterIsNotSelected(t *testing.T) {
+	r, _ := newRigWithTwoNames(t)
+	r.bundle.Overrides = nil
+	r.bundle.Target = match(t, "b")
+	app := r.secondBundle()
+	r.save(operatorDeployment).saveTo(app, ConfigMap("app", "1")).plan().apply()
+	app.DependsOn = []string{r.bundle.Name}
+	r.fleetOptions.Select = match(t, "a")
+	progress := r.saveTo(app, ConfigMap("app", "2")).plan().run(approveImpatiently)
+	Check(t, Equal(outcomes(progress), "a app skipped"))
+	startOperator(r)
+	r.plan().apply()
+}

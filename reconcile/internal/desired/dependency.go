@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"fleetdeck/fleet"
 	"fleetdeck/reconcile/internal/object"
 )
 
@@ -40,17 +41,32 @@ func linkDependencies(targets []*Target, in *Inputs, kinds *Kinds, orders *Order
 // targetOf returns a bundle's target with its objects. It makes one for a bundle that is not planned on the member.
 func targetOf(bundle *Bundle, planned []*Target, in *Inputs, kinds *Kinds) *Target {
 	for _, target := range planned {
-		if target.Bundle == bundle && target.Through == "" {
+		if target.Bundle == bundle && target.Through == "" && !target.MemberLeft {
 			return target
 		}
 	}
 	renderers := in.Bundles.All()
 	i := slices.IndexFunc(renderers, func(renderer *Renderer) bool { return renderer.Bundle == bundle })
-	target := in.wholeTarget(renderers[i], in.Aliases)
+	target := in.wholeTarget(renderers[i], aliasesToAwait(bundle, in.Cluster))
 	if !target.MemberLeft && target.Err == nil {
 		resolveObjects(target, kinds)
 	}
 	return target
+}
+
+// aliasesToAwait returns the names that decide what a dependency asks of a cluster. If it selects none of those at hand,
+// they include the names that are only absent for now, since the dependency may be applied through one of them.
+func aliasesToAwait(bundle *Bundle, cluster Cluster) []*fleet.Member {
+	aliases := slices.Clip(cluster.Aliases)
+	if slices.ContainsFunc(aliases, bundle.Members.Matches) {
+		return aliases
+	}
+	for _, absent := range cluster.Absent {
+		if !mayBeGone(absent) {
+			aliases = append(aliases, absent.Member)
+		}
+	}
+	return aliases
 }
 
 func newDependency(target *Target, orders *Orders) *Dependency {

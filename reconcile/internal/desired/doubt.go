@@ -60,10 +60,15 @@ func doubtAboutName(absent fleet.AbsentAlias) Doubt {
 	name := absent.Member.Name
 	doubt := Doubt{Reason: fmt.Sprintf("it depends on context %q, which may be another name for this cluster, and %s",
 		name, absent.Absence)}
-	if absent.Absence == fleet.AliasUnlisted || absent.Absence == fleet.AliasUnproven {
+	if mayBeGone(absent) {
 		doubt.GoneName = name
 	}
 	return doubt
+}
+
+// mayBeGone reports whether a name may never lead to the cluster again.
+func mayBeGone(absent fleet.AbsentAlias) bool {
+	return absent.Absence == fleet.AliasUnlisted || absent.Absence == fleet.AliasUnproven
 }
 
 func doubtAboutGroups(unknown []schema.GroupVersion) Doubt {
