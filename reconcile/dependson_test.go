@@ -479,3 +479,20 @@ func TestADependencyIsWaitedForWhileItsNameOfTheClusterIsNotSelected(t *testing.
 	startOperator(r)
 	r.plan().apply()
 }
+
+func TestTheNamespaceOfADependentOutlastsWhatItsDependencyHasThere(t *testing.T) {
+	r := newRig(t, "eu")
+	app := addDependent(r)
+	shared := Space(Unique())
+	r.options.Allow = reconcile.AllowEmpty | reconcile.AllowCascade
+	held := WithMetadata(ConfigMap("app", "1"), "finalizers: [example.com/hold]")
+	r.saveTo(app, Namespace(string(shared)), held).converge(shared.In(ConfigMap("base", "1")))
+
+	progress := r.save().saveTo(app).plan().run(reconcile.Approval{Wait: true, WaitTimeout: 300 * time.Millisecond})
+	Check(t, Contains(outcomes(progress), "eu app done", "eu base skipped", "eu "+string(shared)+" skipped"))
+	expectStanding(r, shared)
+
+	r.first.Edit("operator", r.ConfigMap("app"), `{"metadata":{"finalizers":null}}`)
+	r.plan().apply()
+	r.first.Expect(shared.Path(), "status.phase", "Terminating")
+}

@@ -94,9 +94,29 @@ func newDeleteOrder(tasks []*Task) *deleteOrder {
 			slot.tier = firstTier // what serves it may be in any tier
 		}
 		o.slotOf[task] = slot
-		o.bySlot[slot] = append(o.bySlot[slot], task)
+	}
+	for _, task := range o.removals {
+		if _, hasSlot := o.slotOf[task]; hasSlot {
+			slot := o.slotAfterContent(task)
+			o.slotOf[task] = slot
+			o.bySlot[slot] = append(o.bySlot[slot], task)
+		}
 	}
 	return o
+}
+
+// slotAfterContent puts off the delete of a Namespace until those of the objects in it, which it would take along out of order.
+func (o *deleteOrder) slotAfterContent(task *Task) deleteSlot {
+	slot := o.slotOf[task]
+	if task.GroupKind() != object.NamespaceKind {
+		return slot
+	}
+	for other, otherSlot := range o.slotOf {
+		if other.Namespace == task.Name {
+			slot.tier = min(slot.tier, otherSlot.tier)
+		}
+	}
+	return slot
 }
 
 // deleteSteps has a step for each slot with pending deletes, and the waits between them.
@@ -128,15 +148,28 @@ func deleteSteps(tasks []*Task) []Step {
 func (o *deleteOrder) waitsForDependents(tier int) []Step {
 	var steps []Step
 	pending := filter(o.removals, func(task *Task) bool {
-		return task.isDelete() && task.isPending() && orderOf(task).Tier == tier
+		return task.isDelete() && task.isPending() && o.slotOf[task].tier == tier
 	})
 	for _, deletes := range groupByBundle(pending) {
-		awaited := filter(o.removals, func(task *Task) bool { return deletes[0].ComesAfter(task) && !isStateNamespace(task) })
+		awaited := filter(o.removals, func(task *Task) bool {
+			isPutOff := task.isDelete() && !task.Refused && o.slotOf[task].tier <= tier
+			return deletes[0].ComesAfter(task) && !isPutOff && !isStateNamespace(task)
+		})
 		if len(awaited) > 0 {
-			steps = append(steps, Step{Kind: AwaitGone, Tasks: awaited, HoldsBack: deletes})
+			steps = append(steps, Step{Kind: AwaitGone, Tasks: awaited, HoldsBack: o.withNamespaces(deletes)})
 		}
 	}
 	return steps
+}
+
+// withNamespaces adds to some deletes the pending ones of the Namespaces that would take their objects along.
+func (o *deleteOrder) withNamespaces(deletes []*Task) []*Task {
+	namespaces := filter(o.removals, func(task *Task) bool {
+		isInside := func(other *Task) bool { return other.Namespace == task.Name }
+		deletesNamespace := task.GroupKind() == object.NamespaceKind && task.isDelete() && task.isPending()
+		return deletesNamespace && !slices.Contains(deletes, task) && slices.ContainsFunc(deletes, isInside)
+	})
+	return slices.Concat(deletes, namespaces)
 }
 
 // isStateNamespace is true for the one object that no run of its bundle deletes.

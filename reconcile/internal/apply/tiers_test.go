@@ -70,6 +70,17 @@ func TestTheStepsOfBundlesThatDependOnEachOther(t *testing.T) {
 			},
 			want: []string{"record: tuning", "write: shop", "write: tuning", "record: shop"},
 		},
+		"a Namespace goes after what an earlier tier has in it": {
+			tasks: []*Task{
+				inTier("app", newTask(object.Delete, "Namespace", "shop"), "db"),
+				inTier("db", placedIn("shop", newTask(object.Delete, "Widget.example.com", "widget"))),
+				inTier("db", placedIn("shop", newTask(object.Delete, "Deployment.apps", "manager"))),
+			},
+			want: []string{
+				"record: widget manager", "record: shop",
+				"delete: widget", "await: widget, before: shop manager", "delete: manager", "delete: shop",
+			},
+		},
 		"the Namespace of createNamespace is in no record": {
 			tasks: []*Task{inTier("app", unowned), inTier("app", newTask(object.Create, "ConfigMap", "settings"))},
 			want:  []string{"write: default", "record: settings", "write: settings"},
