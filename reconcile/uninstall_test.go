@@ -11,6 +11,7 @@ import (
 	"fleetdeck/fleet"
 	"fleetdeck/internal/dev/sandbox"
 	. "fleetdeck/internal/dev/testbed"
+	"fleetdeck/internal/k8s/kube"
 	"fleetdeck/reconcile"
 )
 
@@ -136,6 +137,22 @@ func TestUninstallWithoutSettingsKeepsTheProtectionOfTheLastRun(t *testing.T) {
 	progress := planUninstall(r).run(approveAll)
 	Check(t, Equal(outcomes(progress), "eu a skipped, us a done"))
 	Check(t, Contains(progress.Results, "--allow-protected"))
+}
+
+func TestUninstallWithoutSettingsLooksPastARevisionThatIsNotWhole(t *testing.T) {
+	r := newRig(t, "eu").named()
+	r.fleetOptions.Rules = []fleet.Rule{{Select: match(t, "eu"), Protected: true}}
+	r.options.Allow = reconcile.AllowProtected
+	r.converge(ConfigMap("a", "1"))
+	last := r.converge(ConfigMap("a", "2"))
+	parts, err := r.first.Client.ListMetadata(t.Context(), r.Core("secrets", ""), kube.Labelled("fleetdeck/run="+last.Run))
+	Check(t, err)
+	r.first.Edit("test", r.Core("secrets", parts.Items[0].Name), `{"data":null}`)
+
+	r.fleetOptions.Rules = nil
+	r.options.Allow = 0
+	r.spec.Bundles = nil
+	Check(t, Equal(outcomes(planUninstall(r).run(approveAll)), "eu a skipped"))
 }
 
 func TestUninstallKeepsToConsentAndLimits(t *testing.T) {

@@ -177,23 +177,24 @@ func ReadChosenRevisions(
 	return slices.DeleteFunc(revisions, func(revision *Revision) bool { return !isChosen(revision.RevisionHead) }), nil
 }
 
-// WasProtected reports whether the cluster was protected during the last run of a bundle that has kept a revision.
+// WasProtected reports whether the cluster was protected during the last run of a bundle whose revision is whole.
 func WasProtected(ctx context.Context, client kube.Client, location Location) (bool, error) {
 	parts, err := listRevisionSecrets(ctx, client, location)
 	if err != nil {
 		return false, location.explain("read its revisions", err)
 	}
-	runs := otherRuns(parts, "")
-	if len(runs) == 0 {
-		return false, nil
+	for _, run := range otherRuns(parts, "") {
+		revisions, err := ReadChosenRevisions(ctx, client, location.Namespace, func(head RevisionHead) bool {
+			return head.Location == location && head.Run.ID == run
+		})
+		if err != nil {
+			return false, location.explain("read its revisions", err)
+		}
+		if len(revisions) > 0 {
+			return revisions[0].Protected, nil
+		}
 	}
-	revisions, err := ReadChosenRevisions(ctx, client, location.Namespace, func(head RevisionHead) bool {
-		return head.Location == location && head.Run.ID == runs[0]
-	})
-	if err != nil {
-		return false, location.explain("read its revisions", err)
-	}
-	return len(revisions) > 0 && revisions[0].Protected, nil
+	return false, nil
 }
 
 // decodeRevisions returns those that are whole, the oldest first.
