@@ -60,16 +60,18 @@ func recordLocation(bundle Bundle) store.Location {
 	return store.Location{Bundle: bundle.Name, Namespace: bundle.internal().RecordNamespace()}
 }
 
-// findInventories searches each ready cluster, and returns them by name. See store.ListInventories for expected.
+// findInventories searches each ready cluster, and returns them by name. Of a cluster's names it takes
+// the first that preferred selects, or else the first of all. See store.ListInventories for expected.
 func findInventories(
-	ctx context.Context, env *environment, expected []store.Location,
+	ctx context.Context, env *environment, expected []store.Location, preferred fleet.Selector,
 ) ([]clusterInventories, *fleet.Snapshot, error) {
 	for _, namespace := range slices.Sorted(maps.Values(env.options.StateNamespaces)) {
 		expected = append(slices.Clip(expected), store.Location{Namespace: namespace})
 	}
 	var clusters []clusterInventories
 	var mu sync.Mutex
-	snapshot, err := env.eachCluster(ctx, func(member *fleet.Member, aliases []*fleet.Member) {
+	snapshot, err := env.eachCluster(ctx, func(_ *fleet.Member, aliases []*fleet.Member) {
+		member := aliases[max(slices.IndexFunc(aliases, preferred.Matches), 0)]
 		list, err := store.ListInventories(ctx, kube.Client{Transport: member}, expected)
 		if err != nil {
 			err = fmt.Errorf("cannot look for inventories: %w", err)
@@ -100,7 +102,7 @@ func partialSearchNotices(clusters []clusterInventories) []Problem {
 
 func listInstalled(ctx context.Context, env *environment, spec Spec) (*Installed, error) {
 	inSettings := recordLocations(spec)
-	clusters, snapshot, err := findInventories(ctx, env, inSettings)
+	clusters, snapshot, err := findInventories(ctx, env, inSettings, fleet.Selector{})
 	if err != nil {
 		return nil, err
 	}

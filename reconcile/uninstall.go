@@ -58,7 +58,7 @@ func planUninstall(ctx context.Context, env *environment, spec Spec, request Uni
 	u.locateBySettings()
 	expected := store.Location{Bundle: request.Bundle, Namespace: cmp.Or(u.location.Namespace, metav1.NamespaceDefault)}
 	var err error
-	u.clusters, u.snapshot, err = findInventories(ctx, env, append(recordLocations(spec), expected))
+	u.clusters, u.snapshot, err = findInventories(ctx, env, append(recordLocations(spec), expected), u.selector())
 	if err != nil {
 		return nil, err
 	}
@@ -123,7 +123,15 @@ func (u *uninstallPlanner) otherNamespaces() []string {
 
 // concerns reports whether a cluster with these names is planned. As in any plan, one outside the target is only with Leavers.
 func (u *uninstallPlanner) concerns(aliases ...*fleet.Member) bool {
-	return u.spec.Leavers || u.settings == nil || slices.ContainsFunc(aliases, u.settings.Target.Matches)
+	return u.spec.Leavers || slices.ContainsFunc(aliases, u.selector().Matches)
+}
+
+// selector is the bundle's target. It selects all members if the spec does not have the bundle.
+func (u *uninstallPlanner) selector() fleet.Selector {
+	if u.settings == nil {
+		return fleet.Selector{}
+	}
+	return u.settings.Target
 }
 
 // holders returns the planned clusters that hold the bundle, and also an inventory at location.

@@ -248,6 +248,24 @@ func TestUninstallPointsOutDependentsAndClustersOutsideTheTarget(t *testing.T) {
 	planUninstall(r).is("delete ConfigMap a [eu us]")
 }
 
+func TestUninstallGoesThroughTheNameOfTheClusterThatTheBundleSelects(t *testing.T) {
+	r := newRig(t, "eu").named()
+	r.contexts[0].Name = "b"
+	r.bundle.Target = match(t, "b")
+	r.converge(ConfigMap("a", "1"))
+	r.intercept(func(w http.ResponseWriter, request *http.Request, server http.Handler) {
+		if strings.Contains(request.URL.Path, "/configmaps") {
+			w.WriteHeader(http.StatusForbidden)
+			return
+		}
+		server.ServeHTTP(w, request)
+	})
+	r.contexts[0].Name = "a"
+	r.contexts = append(r.contexts, sandbox.Context{Name: "b", Address: r.first.Address})
+	r.plan().is()
+	planUninstall(r).is("delete ConfigMap a [b]").apply()
+}
+
 // listInstalled gives the rig's bundles on the members, one to a line, and then the notices.
 func listInstalled(r *rig) string {
 	r.t.Helper()
