@@ -69,7 +69,8 @@ func orderBundles(changes []*Change) []OrderedBundle {
 	ordered := slices.SortedFunc(maps.Values(byName), func(a, b OrderedBundle) int {
 		return cmp.Or(cmp.Compare(a.Step, b.Step), strings.Compare(a.Bundle, b.Bundle))
 	})
-	if steps := numberSteps(ordered); steps < 2 {
+	steps := numberSteps(ordered)
+	if steps < 2 {
 		return nil
 	}
 	return ordered

@@ -35,7 +35,8 @@ func unplannedBefore(plan *Plan, target *desired.Target, op *diff.Operation) *pl
 	for _, other := range plan.unplanned[target.Member.Name] {
 		isDependency := target.Order.Follows(other.Bundle)
 		isDependent := other.Order.Follows(target.Bundle.Name)
-		if op.IsWrite() && isDependency || !op.IsWrite() && isDependent {
+		comesAfter := op.IsWrite() && isDependency || !op.IsWrite() && isDependent
+		if comesAfter {
 			return &other
 		}
 	}

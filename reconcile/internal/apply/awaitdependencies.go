@@ -22,7 +22,7 @@ func awaitDependencies(current *attempt, step Step) {
 			return
 		}
 		timedOut := time.Now().After(deadline)
-		waiting = slices.DeleteFunc(waiting, func(writes []*Task) bool { return settle(current, step, writes, timedOut) })
+		waiting = endDecidedWaits(current, step, waiting, timedOut)
 		if len(waiting) > 0 {
 			bundle, state := firstUnready(current, waiting[0][0])
 			current.options.OnWait(fmt.Sprintf("waiting for bundle %s: %s", bundle, state.verdict.Reason))
@@ -51,24 +51,29 @@ func pollDependencies(current *attempt, waiting [][]*Task) {
 	}
 }
 
-// settle reports whether the writes of one bundle wait no longer. If they have waited in vain, it skips the bundle's tasks.
-func settle(current *attempt, step Step, writes []*Task, timedOut bool) (settled bool) {
-	bundle, state := firstUnready(current, writes[0])
-	var trouble string
-	switch {
-	case state == nil:
-		return true
-	case state.verdict.Health == discovery.Failed:
-		trouble = "is not ready"
-	case timedOut:
-		trouble = fmt.Sprintf("was not healthy within %s", current.options.HealthTimeout)
-	default:
-		return false
+// endDecidedWaits takes the writes of each bundle that waits. It skips those that have waited in vain,
+// and returns those whose dependencies may still become ready.
+func endDecidedWaits(current *attempt, step Step, waiting [][]*Task, timedOut bool) (stillWaiting [][]*Task) {
+	for _, writes := range waiting {
+		dependency, state := firstUnready(current, writes[0])
+		switch {
+		case state == nil: // all are ready
+		case state.verdict.Health == discovery.Failed:
+			skipDependent(step, writes, dependency, "is not ready: "+state.verdict.Reason)
+		case timedOut:
+			trouble := fmt.Sprintf("was not healthy within %s: %s", current.options.HealthTimeout, state.verdict.Reason)
+			skipDependent(step, writes, dependency, trouble)
+		default:
+			stillWaiting = append(stillWaiting, writes)
+		}
 	}
+	return stillWaiting
+}
+
+// skipDependent skips the writes of one bundle, and its deletes.
+func skipDependent(step Step, writes []*Task, dependency, trouble string) {
 	deletes := filter(step.HoldsBack, func(task *Task) bool { return bundleOf(task) == bundleOf(writes[0]) })
-	why := fmt.Sprintf("not sent, since it depends on bundle %s, which %s: %s", bundle, trouble, state.verdict.Reason)
-	SkipPending(slices.Concat(writes, deletes), why)
-	return true
+	SkipPending(slices.Concat(writes, deletes), "not sent, since it depends on bundle "+dependency+", which "+trouble)
 }
 
 // firstUnready returns a dependency of a task's bundle that is not ready, or no state if all are.

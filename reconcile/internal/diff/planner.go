@@ -173,7 +173,7 @@ func (p *Planner) Plan(ctx context.Context, targets []*desired.Target, sameInput
 			p.survey = nil
 		}
 	}
-	awaitDependencies(ctx, results, p.options.CheckDependency)
+	completeDependents(ctx, results, p.options.CheckDependency)
 	blockTakersOfBlocked(results)
 	for _, result := range results {
 		result.Sweep = findSweep(result)

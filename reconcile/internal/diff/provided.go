@@ -39,8 +39,8 @@ type dependencyStates struct {
 	checked map[*desired.Dependency]string
 }
 
-// awaitDependencies completes the results of the bundles that depend on others.
-func awaitDependencies(ctx context.Context, results []*Result, check DependencyCheck) {
+// completeDependents offers the creates that a dependency may make possible, and warns of dependencies that are not ready.
+func completeDependents(ctx context.Context, results []*Result, check DependencyCheck) {
 	states := &dependencyStates{results: results, check: check, checked: map[*desired.Dependency]string{}}
 	for _, result := range results {
 		if result.Err == nil && len(result.Target.Order.After) > 0 {
