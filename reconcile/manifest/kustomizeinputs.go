@@ -3,6 +3,8 @@ package manifest
 import (
 	"bytes"
 
+	"fleetdeck/internal/base/distinct"
+	"fleetdeck/internal/base/sops"
 	"fleetdeck/internal/base/yamldoc"
 	"fleetdeck/internal/k8s/secret"
 )
@@ -13,12 +15,17 @@ type buildInputs struct {
 	decrypted secret.Decrypted
 	// plain are the files that were not encrypted, and withVariables those of any kind that may have one.
 	plain, withVariables []storedFile
+	// leftEncrypted are the paths of the encrypted files of a source without SOPS.
+	leftEncrypted []string
 }
 
 // decrypt is for kustomizeRequest.
 func (b *buildInputs) decrypt(path string, raw []byte) (text []byte, wasEncrypted bool, err error) {
 	if b.substitutes && bytes.Contains(raw, []byte("${")) {
 		b.withVariables = append(b.withVariables, storedFile{path: path, text: raw})
+	}
+	if b.decrypter.files == nil && sops.FormatOf(path, raw) != "" {
+		b.leftEncrypted = distinct.Append(b.leftEncrypted, path)
 	}
 	plain, err := b.decrypter.decrypt(path, raw)
 	if err != nil {

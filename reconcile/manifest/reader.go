@@ -91,6 +91,20 @@ func (r *reader) readKustomization(ctx context.Context, folder string) {
 		before := len(r.objects)
 		r.readText(inputs.originOfOutput(folder), built.text)
 		r.noticeHooks(folder, r.objects[before:])
+		r.nameEncrypted(inputs.leftEncrypted)
+	}
+}
+
+// nameEncrypted points to the files that kustomize has read as they are. It is no error by itself,
+// since a ConfigMap may be meant to carry an encrypted file, but it explains an object that was refused.
+func (r *reader) nameEncrypted(paths []string) {
+	for _, path := range paths {
+		message := path + " is encrypted with SOPS, and kustomize has read it as it is; " + sopsAdvice
+		if r.faults.Count() > 0 {
+			r.faults.Add(errors.New(message))
+		} else {
+			r.notices = append(r.notices, message)
+		}
 	}
 }
 

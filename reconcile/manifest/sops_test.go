@@ -151,11 +151,27 @@ func TestWhatKeepsAFileFromBeingDecryptedIsNamed(t *testing.T) {
 	}
 	requireError(strings.Replace(encrypted, "name: s", "name: t", 1), "m/a.yaml: ", "does not match its MAC")
 	requireError(NewAgeKey(t).EncryptData(Secret("s", "a: hunter22")), "m/a.yaml: sops has no key for it: age1")
+	requireError(strings.Replace(d.Encrypt("yaml", "a: b"), "a:", "typed: hunter22\na:", 1), "m/a.yaml: ", "not encrypted")
+	requireError("hunter22\n"+d.Encrypt("dotenv", "A=b\n"), "m/a.yaml: sops cannot read it (exit status 1)")
+	requireError("[hunter22\n"+d.Encrypt("ini", "[s]\na = b\n"), "m/a.yaml: sops cannot read it")
 	t.Setenv("PATH", "")
 	requireError(encrypted, "m/a.yaml: ", "needs sops, which is not on PATH")
 
 	_, err := manifest.Read(t.Context(), folderM, manifest.Options{})
 	Check(t, Contains(err, "m/a.yaml:1: ", "sops: true"))
+}
+
+func TestAnEncryptedFileOfAGeneratorIsNamedWithoutTheSetting(t *testing.T) {
+	d := newDecrypting(t)
+	d.save("m/a.env", d.Encrypt("dotenv", "TOKEN=swordfish\n"))
+	d.save("m/kustomization.yaml", "configMapGenerator: [{name: a, envs: [a.env]}]")
+	bundle, err := manifest.Read(t.Context(), folderM, manifest.Options{})
+	Check(t, err)
+	Check(t, Contains(bundle.Notices, "a.env is encrypted with SOPS", "sops: true"))
+
+	d.save("m/kustomization.yaml", "secretGenerator: [{name: a, envs: [a.env]}]")
+	_, err = manifest.Read(t.Context(), folderM, manifest.Options{})
+	Check(t, Contains(err, "is never applied", "a.env is encrypted with SOPS"))
 }
 
 func TestAWorkloadPassesItsMarksOnToItsPods(t *testing.T) {

@@ -19,8 +19,8 @@ import (
 // This file recognises manifests that another tool must first render or decrypt. A server would accept many of them as they are.
 
 const (
-	sopsMessage = "this is encrypted with SOPS, and is never applied; " +
-		"to have it decrypted, give the bundle sops: true, or pass --sops"
+	sopsAdvice      = "to have it decrypted, give the bundle sops: true, or pass --sops"
+	sopsMessage     = "this is encrypted with SOPS, and is never applied; " + sopsAdvice
 	templateMessage = "this is still a template, and is never applied; render it first, or in fleetdeck.yaml " +
 		"use helm for a chart, and substitute for ${name}"
 )

@@ -76,6 +76,7 @@ const (
 	AtOnce  = 4
 	timeout = 2 * time.Minute
 	// The exit codes of sops that have an explanation here.
+	exitBadValue    = 25
 	exitMACMismatch = 51
 	exitNoKey       = 128
 	// maxCause is how many characters of the message of sops are kept.
@@ -109,6 +110,7 @@ func decrypt(ctx context.Context, text []byte, format Format) ([]byte, error) {
 }
 
 // explain marks a fault as transient unless it lies in the file. A key, or the program, may come without a change to that.
+// Of what sops has printed it passes on only the report on keys, since the rest may quote a value.
 func explain(err error) error {
 	exit, hasExited := errors.AsType[*exec.ExitError](err)
 	switch {
@@ -118,18 +120,19 @@ func explain(err error) error {
 		return faultlist.Transient(fmt.Errorf("sops did not finish within %s", timeout))
 	case !hasExited || errors.Is(err, context.Canceled):
 		return faultlist.Transient(fmt.Errorf("sops: %w", err))
+	case exit.ExitCode() == exitBadValue:
+		return errors.New("sops: one of its values is damaged or not encrypted; it was edited without sops")
 	case exit.ExitCode() == exitMACMismatch:
 		return errors.New("sops: its content does not match its MAC; it was edited or joined without sops")
 	case exit.ExitCode() == exitNoKey:
 		return faultlist.Transient(fmt.Errorf("sops has no key for it: %s", keysTried(string(exit.Stderr))))
 	}
-	cause := quotedText.ReplaceAllString(string(exit.Stderr), "(hidden)")
-	return faultlist.Transient(fmt.Errorf("sops: %s", oneLine(strings.TrimSpace(cause+" "+exit.String()))))
+	const unreadable = "sops cannot read it (%s), as when it was edited without sops; " +
+		"`sops --decrypt` says why, in words that may quote a value"
+	return faultlist.Transient(fmt.Errorf(unreadable, exit))
 }
 
 var (
-	// quotedText matches where sops or a parser of its may quote a value.
-	quotedText = regexp.MustCompile("(?s)\".*\"|`.*`|(invalid dotenv input line|delimiter not found): .*")
 	// keyReportFrame matches the parts of the report on keys that say nothing of them.
 	keyReportFrame = regexp.MustCompile(`(?ms)\A.*?^Group \d+: FAILED$|^Recovery failed because.*|^ *(- )?\| `)
 	privateKey     = regexp.MustCompile(`(?i)AGE-SECRET-KEY-\S+`)
@@ -137,10 +140,9 @@ var (
 
 // keysTried gives each key that the file names, with why it did not work.
 func keysTried(report string) string {
-	return oneLine(strings.ReplaceAll(keyReportFrame.ReplaceAllString(report, ""), ": FAILED", ":"))
-}
-
-func oneLine(message string) string {
-	message = strings.Join(strings.Fields(privateKey.ReplaceAllString(message, "(hidden)")), " ")
-	return fmt.Sprintf("%.*s", maxCause, message)
+	report = keyReportFrame.ReplaceAllString(report, "")
+	report = strings.ReplaceAll(report, ": FAILED", ":")
+	report = privateKey.ReplaceAllString(report, "(hidden)")
+	oneLine := strings.Join(strings.Fields(report), " ")
+	return fmt.Sprintf("%.*s", maxCause, oneLine)
 }
