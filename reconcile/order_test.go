@@ -171,6 +171,21 @@ func TestAnOperatorOutlastsACustomResourceWhoseDeleteIsBlocked(t *testing.T) {
 	Check(t, Equal(outcomes(plan.run(approveAll)), "eu manager skipped, eu w skipped"))
 }
 
+func TestAnOperatorOutlastsACRDThatStays(t *testing.T) {
+	r := newRig(t, "eu").named()
+	group := Unique() + ".example.com"
+	r.converge(CRD(group), Deployment("manager", "web:1"))
+	r.first.Apply("tenant", r.In(Widget(group+"/v1", "w", 1)))
+	setFinalizers(r, group, `["example.com/cleanup"]`)
+	bothStay := "eu widgets." + group + " skipped, eu manager skipped"
+	Check(t, Equal(outcomes(planUninstall(r).says("--allow-cascade").run(approveAll)), bothStay))
+
+	r.options.Allow = reconcile.AllowCascade
+	r.first.Apply("tenant", r.In(Annotated(Widget(group+"/v1", "w", 1), "fleetdeck/prune", "false")))
+	Check(t, Contains(outcomes(planUninstall(r).says("blocked CustomResourceDefinition").run(approveAll)), "eu manager skipped"))
+	r.first.Expect(r.Deployment("manager"), "kind", "Deployment")
+}
+
 func accountWithToken(name string) string {
 	return fmt.Sprintf(`---
 {apiVersion: v1, kind: ServiceAccount, metadata: {name: %[1]s}}

@@ -85,8 +85,9 @@ func newDeleteOrder(tasks []*Task) *deleteOrder {
 		}
 	}
 	for _, task := range o.removals {
-		// A custom resource whose delete is blocked may need its operator later.
-		if !task.isDelete() && !object.IsCustom(task.GroupKind()) {
+		// A custom resource whose delete is blocked may need its operator later, and so may those of such a CRD.
+		mayNeedOperator := object.IsCustom(task.GroupKind()) || task.GroupKind() == object.CRDKind
+		if !task.isDelete() && !mayNeedOperator {
 			continue
 		}
 		slot := deleteSlot{tier: orderOf(task).Tier, round: deleteRoundOf(task)}
@@ -184,7 +185,7 @@ func (o *deleteOrder) waitForFinalizers(slot deleteSlot) []Step {
 	}
 	// An object without finalizers that lacks consent stays, and can go without its operator later.
 	awaited := filter(o.bySlot[slot], func(task *Task) bool {
-		return !task.Refused || task.IsBlockedDelete() || hasFinalizers(task)
+		return !task.Refused || task.IsBlockedDelete() || hasFinalizers(task) || task.Cascade.HasFinalizers()
 	})
 	later := filter(o.removals, func(task *Task) bool {
 		return task.isDelete() && task.isPending() && compareSlots(o.slotOf[task], slot) > 0

@@ -89,6 +89,11 @@ func (c *Cascade) Addresses() []object.Address {
 	return addresses
 }
 
+// HasFinalizers reports whether any of the objects has one. The cascade may be nil.
+func (c *Cascade) HasFinalizers() bool {
+	return c != nil && slices.ContainsFunc(c.takes, func(one taken) bool { return one.hasFinalizers })
+}
+
 // Notable returns the objects that an approval is bound to, which are all but the routine ones. It is nil only for a nil cascade.
 func (c *Cascade) Notable() []object.Key {
 	if c == nil {

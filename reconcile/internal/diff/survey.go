@@ -51,10 +51,11 @@ func NewSurvey(client kube.Client, catalog *discovery.Catalog) *Survey {
 // surveyed is what the metadata of one object says.
 type surveyed struct {
 	object.Address
-	uid         types.UID
-	owners      []metav1.OwnerReference
-	terminating bool
-	marks       deletionMarks
+	uid           types.UID
+	owners        []metav1.OwnerReference
+	terminating   bool
+	hasFinalizers bool
+	marks         deletionMarks
 	// bundle names the one that has applied the object, and recordOf the one that keeps a record in it.
 	bundle, recordOf string
 	// tokenOf names the ServiceAccount that a token Secret is for.
@@ -64,12 +65,13 @@ type surveyed struct {
 func newSurveyed(kind discovery.Kind, metadata *metav1.ObjectMeta) *surveyed {
 	key := object.Key{Group: kind.Group, Kind: kind.Kind, Namespace: metadata.Namespace, Name: metadata.Name}
 	found := &surveyed{
-		Address:     object.Address{Key: key, Resource: kind.Resource},
-		uid:         metadata.UID,
-		owners:      metadata.OwnerReferences,
-		terminating: metadata.DeletionTimestamp != nil,
-		marks:       deletionMarksOf(metadata),
-		tokenOf:     metadata.Annotations[corev1.ServiceAccountNameKey],
+		Address:       object.Address{Key: key, Resource: kind.Resource},
+		uid:           metadata.UID,
+		owners:        metadata.OwnerReferences,
+		terminating:   metadata.DeletionTimestamp != nil,
+		hasFinalizers: len(metadata.Finalizers) > 0,
+		marks:         deletionMarksOf(metadata),
+		tokenOf:       metadata.Annotations[corev1.ServiceAccountNameKey],
 	}
 	isOurs := func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == object.FieldManager }
 	if slices.ContainsFunc(metadata.ManagedFields, isOurs) { // controllers copy the label
