@@ -235,6 +235,10 @@ func TestANameAddsNoStructureThroughAChart(t *testing.T) {
 	hostile := member("eu\n  added: key")
 	unquoted := chartWith("{{ .Values.host }}")
 	Check(t, Contains(unquoted.shown(hostile), "changes the structure of its objects"))
+	for _, name := range []string{"a #b", "&a b", "!!str b"} {
+		Check(t, Contains(unquoted.shown(member(name)), "of which YAML drops a part"))
+		Check(t, Lacks(chartWith("{{ quote .Values.host }}").shown(member(name)), "YAML drops"))
+	}
 	Check(t, Equal(unquoted.shown(member("my cluster")), `/a {"host":"my cluster"}`))
 	Check(t, Equal(chartWith("{{ quote .Values.host }}").shown(hostile), `/a {"host":"eu\n  added: key"}`))
 	Check(t, Contains(chartWith("{{ tpl .Values.host . }}").shown(member("{{ .Values }}")), "could run as a template"))

@@ -127,6 +127,7 @@ func (o *output) text(text string) { o.raw(strings.Join(printable.Lines(text), "
 // problems prints each problem after a label such as "error", with its further lines indented.
 func (o *output) problems(label string, problems []reconcile.Problem) {
 	for _, problem := range problems {
+		problem.Member = printable.Line(problem.Member)
 		o.text(label + ": " + strings.ReplaceAll(problem.String(), "\n", "\n  "))
 	}
 }

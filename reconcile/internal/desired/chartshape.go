@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"fleetdeck/internal/base/variables"
+	"fleetdeck/internal/k8s/fields"
 	"fleetdeck/reconcile/manifest"
 )
 
@@ -17,6 +18,9 @@ import (
 
 // yamlSyntax matches what YAML may read as more than a part of one plain scalar.
 var yamlSyntax = regexp.MustCompile(`[^\pL\pN_./=+@:-]|:$|^[@-]`)
+
+// droppedByYAML matches the start of a comment, an anchor or a tag, which leave a scalar without a part of its text.
+var droppedByYAML = regexp.MustCompile(`(^|\s)[#&!]`)
 
 // checkChartShape renders a chart once more, with letters in place of such characters, and compares the structure.
 func checkChartShape(ctx context.Context, d *draft) error {
@@ -46,7 +50,29 @@ func checkChartShape(ctx context.Context, d *draft) error {
 		const changed = "%s: %s, which changes the structure of its objects; the chart has to quote that value"
 		return fmt.Errorf(changed, d.inputs.Chart, strings.Join(suspects, ", "))
 	}
+	for _, name := range d.inputs.Untrusted {
+		text := d.inputs.Values[name].Text
+		isCut := droppedByYAML.MatchString(text) &&
+			countFields(d.manifests.Objects, text) < countFields(expected.Objects, harmless[name].Text)
+		if isCut {
+			const cut = "%s: ${%s} is %q, of which YAML drops a part; the chart has to quote that value"
+			return fmt.Errorf(cut, d.inputs.Chart, name, text)
+		}
+	}
 	return nil
+}
+
+// countFields counts those that have a text in them.
+func countFields(objects []manifest.Object, text string) int {
+	hasText := func(value any) bool {
+		scalar, _ := value.(string)
+		return strings.Contains(scalar, text)
+	}
+	count := 0
+	for _, object := range objects {
+		count += len(fields.Find(object.Object, hasText))
+	}
+	return count
 }
 
 // shapeOf describes the mappings and lists of a value, without its keys and scalars.
