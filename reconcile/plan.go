@@ -137,7 +137,7 @@ func (p *Plan) ConsentFor(changes []*Change) Consent {
 // Sweeps warns of each bundle that is to lose all or most of what it holds on a member, as a wrong name, namespace or
 // folder would have it, if changes have any of those deletes. A person should confirm that apart. Notices start with them.
 func (p *Plan) Sweeps(changes []*Change) []string {
-	type sweep struct{ bundle, amount string }
+	type sweep struct{ bundle, amount, advice string }
 	members := map[sweep]sets.Set[string]{}
 	for _, change := range changes {
 		for _, op := range change.operations {
@@ -145,6 +145,9 @@ func (p *Plan) Sweeps(changes []*Change) []string {
 				continue
 			}
 			found := sweep{bundle: change.Bundle, amount: op.result.Sweep}
+			if !op.Removal.IsUninstall() {
+				found.advice = "; check the bundle's name, namespace, folder and clusters"
+			}
 			if members[found] == nil {
 				members[found] = sets.New[string]()
 			}
@@ -153,10 +156,9 @@ func (p *Plan) Sweeps(changes []*Change) []string {
 	}
 	var warnings []string
 	for found, names := range members {
-		const warning = "bundle %s: the plan deletes %s that it holds on %s; " +
-			"check the bundle's name, namespace, folder and clusters"
+		const warning = "bundle %s: the plan deletes %s that it holds on %s%s"
 		members := printable.FirstFew(sets.List(names), maxMembersNamed)
-		warnings = append(warnings, fmt.Sprintf(warning, found.bundle, found.amount, members))
+		warnings = append(warnings, fmt.Sprintf(warning, found.bundle, found.amount, members, found.advice))
 	}
 	slices.Sort(warnings)
 	return warnings

@@ -275,7 +275,7 @@ func (u *uninstallPlanner) addNotices(plan *Plan) {
 	if len(u.holders(u.location)) == 0 {
 		note("none of the selected clusters that answered holds it")
 	} else {
-		note("its inventory, %s, is removed at the end; its revisions stay, for undo", u.location.Inventory().Key)
+		note("its inventory, %s, goes once it lists nothing; its revisions stay, for undo", u.location.Inventory().Key)
 		if u.settings != nil {
 			note("it is still in the settings, so the next apply brings it back where they select the cluster")
 		}

@@ -46,7 +46,7 @@ func TestUninstallNeedsNoFilesAndIsUndone(t *testing.T) {
 	r.bundle.Manifests.Paths = []string{filepath.Join(t.TempDir(), "gone")}
 
 	plan := planUninstall(r).is("delete ConfigMap a [eu us]", "delete Secret login [eu us]").says("still in the settings")
-	Check(t, Lacks(details(plan.Plan), "open-sesame", "b3Blbi1zZXNhbWU"))
+	Check(t, Lacks(details(plan.Plan), "open-sesame", "b3Blbi1zZXNhbWU", "check the bundle's name"))
 	run := plan.apply()
 	r.first.Expect(r.ConfigMap("a"), "data.value", Missing)
 	expectNoInventory(r)

@@ -52,6 +52,8 @@ func (c *uninstallCommand) check(request reconcile.Uninstall, spec reconcile.Spe
 	switch {
 	case c.flags.readOnly:
 		return reconcile.ErrReadOnly
+	case slices.ContainsFunc(c.flags.bundles, func(name string) bool { return name != request.Bundle }):
+		return errors.New("uninstall removes only the bundle that its argument names; leave --bundle out")
 	case c.approvalFlags.yes && !c.flags.selectsMembers() && !hasTarget:
 		return errors.New("uninstall --yes does not guess which clusters you mean; add --context GLOB, -l SELECTOR or --all")
 	}

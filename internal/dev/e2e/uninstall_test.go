@@ -35,6 +35,7 @@ func TestABundleThatHasLeftTheSettingsIsPointedOutAndUninstalled(t *testing.T) {
 	o.run(0, "__complete", "uninstall", "").prints(kept, dropped)
 	o.run(2, "uninstall", "no-such-bundle").complains("there is no bundle no-such-bundle")
 	o.run(2, "uninstall", "../shop").complains("lower-case letters")
+	o.run(2, "uninstall", dropped, "--bundle", kept).complains("leave --bundle out")
 	o.run(2, "uninstall", dropped, "--yes").complains("does not guess which clusters")
 	o.run(2, "uninstall", dropped, "--all", "--yes", "--read-only").complains("--read-only")
 	o.stdin = "y\n"
