@@ -3,8 +3,9 @@ package reconcile
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
+	"slices"
+	"strings"
 	"sync"
 
 	"fleetdeck/discovery"
@@ -207,7 +208,7 @@ func (r *planReader) refillSecrets(ctx context.Context, unit *restoredUnit) erro
 	target := unit.target
 	render := renderer.ForMember(target.Member, target.Aliases)
 	if render.Err != nil {
-		return fmt.Errorf("its values are not in the plan, and their source cannot be read: %w", render.Err)
+		return r.explainUnreadable(unit.saved, render.Err)
 	}
 	rendered := render.Unmasked(target.Aliases)
 	refilled := make([]*desired.Object, len(unit.objects))
@@ -230,6 +231,16 @@ func (r *planReader) refillSecrets(ctx context.Context, unit *restoredUnit) erro
 	}
 	unit.objects = refilled
 	return nil
+}
+
+// explainUnreadable gives a reason of one line.
+func (r *planReader) explainUnreadable(saved planfile.Unit, err error) error {
+	cause := strings.ReplaceAll(err.Error(), "\n", "; ")
+	hasSettings := slices.ContainsFunc(r.Bundles, func(bundle Bundle) bool { return bundle.Name == saved.Bundle })
+	if saved.Source.Substitute && !hasSettings {
+		return errors.New("its values and variables are not in the plan; apply it with the settings that it was made with: " + cause)
+	}
+	return errors.New("its values are not in the plan, and their source cannot be read: " + cause)
 }
 
 func (r *planReader) rendererFor(ctx context.Context, saved planfile.Unit) (*desired.Renderer, error) {
