@@ -2,10 +2,10 @@ package inspect
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -64,11 +64,17 @@ func List(ctx context.Context, member *fleet.Member, ref Ref, limit int, next st
 	if !kind.Namespaced {
 		ref.Namespace = ""
 	}
-	table, err := kube.Into[metav1.Table](ctx, kube.Client{Transport: member}, kube.Request{
+	client := kube.Client{Transport: member}
+	request := kube.Request{
 		Path:   kube.Path(kind.Resource, ref.Namespace, ""),
 		Accept: tableMediaType,
 		Query:  url.Values{"limit": {fmt.Sprint(limit)}, "continue": {next}},
-	})
+	}
+	table, err := kube.Into[metav1.Table](ctx, client, request)
+	if slices.ContainsFunc(table.Rows, hasDecryptedValues) { // a row has only metadata, which does not tell what to hide
+		request.Query.Set("includeObject", string(metav1.IncludeObject))
+		table, err = kube.Into[metav1.Table](ctx, client, request)
+	}
 	page := Page{Next: table.Continue}
 	var shownColumns []int
 	for i, column := range table.ColumnDefinitions {
@@ -83,16 +89,28 @@ func List(ctx context.Context, member *fleet.Member, ref Ref, limit int, next st
 	return page, err
 }
 
-func newListed(gvk schema.GroupVersionKind, row metav1.TableRow, shownColumns []int) Listed {
-	var object struct {
-		Metadata struct{ Namespace, Name string }
+// objectOf returns an empty object for a row without one. That is still shown, but cannot be opened.
+func objectOf(row metav1.TableRow) *unstructured.Unstructured {
+	object, err := kube.Decode(row.Object.Raw)
+	if err != nil {
+		return &unstructured.Unstructured{}
 	}
-	_ = json.Unmarshal(row.Object.Raw, &object) // a row without an object is still shown, but cannot be opened
-	listed := Listed{Ref: Ref{GroupVersionKind: gvk, Namespace: object.Metadata.Namespace, Name: object.Metadata.Name}}
+	return object
+}
+
+func hasDecryptedValues(row metav1.TableRow) bool { return secret.MarksOf(objectOf(row).Object) != nil }
+
+func newListed(gvk schema.GroupVersionKind, row metav1.TableRow, shownColumns []int) Listed {
+	object := objectOf(row)
+	isMarked := secret.MarksOf(object.Object) != nil
+	listed := Listed{Ref: Ref{GroupVersionKind: gvk, Namespace: object.GetNamespace(), Name: object.GetName()}}
 	for _, i := range shownColumns {
 		cell := ""
 		if i < len(row.Cells) && row.Cells[i] != nil {
 			cell = fmt.Sprint(row.Cells[i])
+		}
+		if isMarked {
+			cell = secret.Scrub(cell, object.Object)
 		}
 		listed.Cells = append(listed.Cells, cell)
 	}

@@ -5,10 +5,13 @@ import (
 	"encoding/json"
 	"time"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"fleetdeck/discovery"
 	"fleetdeck/internal/base/async"
 	"fleetdeck/internal/k8s/kube"
 	"fleetdeck/internal/k8s/podstatus"
+	"fleetdeck/internal/k8s/secret"
 )
 
 // relistInterval is how often a kind that cannot be watched is listed again.
@@ -100,6 +103,12 @@ func (r reflector) summarise(item json.RawMessage) (Ref, summary) {
 	if r.rule != nil {
 		workload.Health, workload.Reason = r.rule.Judge(object)
 		workload.Paused = false
+	}
+	if secret.HasValues(object.Object) {
+		masked := &unstructured.Unstructured{Object: secret.Mask(object.Object)}
+		workload.Images = r.accessor.Read(masked).Images
+		workload.Reason = secret.Scrub(workload.Reason, object.Object)
+		workload.Note = secret.Scrub(workload.Note, object.Object)
 	}
 	if workload.Health != discovery.Healthy {
 		workload.pods = podstatus.WorkloadOf(object)

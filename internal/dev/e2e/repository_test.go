@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	. "fleetdeck/internal/dev/testbed"
 )
 
@@ -112,6 +114,44 @@ func TestADecryptedValueIsShownNowhere(t *testing.T) {
 			Check(t, Lacks(string(text), "swordfish"))
 		}
 	}
+}
+
+func TestBrowsingHidesADecryptedImageAndHost(t *testing.T) {
+	o := newOperatorWithControllers(t, "eu")
+	key := o.withAgeKey()
+	o.save("fleetdeck.yaml", fmt.Sprintf(`bundles:
+- {name: shop, namespace: %[1]s, stateNamespace: %[1]s, match: eu, sops: true, helm: {chart: ./chart, values: [values.yaml]}}
+`, o.Space))
+	o.saveAsItIs("values.yaml", key.Encrypt("yaml", "domain: swordfish.example"))
+	o.saveAsItIs("chart/Chart.yaml", "{apiVersion: v2, name: c, version: 1.0.0}")
+	o.saveAsItIs("chart/templates/a.yaml", o.Holdable(Job("j", "{{ .Values.domain }}/job"))+`---
+{apiVersion: networking.k8s.io/v1, kind: Ingress, metadata: {name: front}, spec: {rules: [{host: "shop.{{ .Values.domain }}"}]}}
+`)
+	o.run(0, "apply", "--yes")
+	list := []string{"workloads", "-n", string(o.Space), "-o", "json"}
+	Eventually(t, func() error { return Contains(o.run(0, list...).stdout, "1 pod Unschedulable") })
+	o.run(0, list...).compact().prints(`"images":["(hidden)"]`)
+
+	const status = `{"status":{"containerStatuses":[{"name":"j",
+		"state":{"waiting":{"reason":"ErrImagePull","message":"no swordfish.example/job here"}}}]}}`
+	pod := o.Core("pods", o.first.Names(o.Pods())[0])
+	Check(t, o.first.Patch(t.Context(), "kubelet", pod+"/status", types.MergePatchType, status))
+	deck := o.dashboard("-n", string(o.Space)).Press("4").WaitFor("in ErrImagePull: no (hidden) here")
+	deck.Press("1", "enter").WaitFor("Kinds on eu").Press("/ingresses", "enter", "enter").WaitFor("HOSTS", "front", "(hidden)")
+	Check(t, Lacks(deck.Raw(), "swordfish"))
+}
+
+func TestAPlanWithVariablesAsksForItsSettings(t *testing.T) {
+	o := newOperator(t, "eu")
+	o.save("fleetdeck.yaml", fmt.Sprintf(`vars: {user: a, site: b}
+bundles: [{name: shop, path: shop, namespace: %[1]s, stateNamespace: %[1]s, match: eu, substitute: true}]
+`, o.Space))
+	o.save("shop/a.yaml", Secret("s", "user: '${user}', site: '${site}'"))
+	o.run(1, "plan", "--out", "a.plan")
+	refused := o.run(2, "apply", "--plan", "a.plan", "--yes", "--config", os.DevNull)
+	refused.prints("with the settings that it was made with", "${user}")
+	Check(t, Lacks(refused.stdout, `\n`))
+	o.run(0, "apply", "--plan", "a.plan", "--yes")
 }
 
 func TestAFolderThatAppearsOrGoesIsNoticed(t *testing.T) {

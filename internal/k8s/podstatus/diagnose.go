@@ -15,11 +15,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
 	"fleetdeck/internal/base/async"
 	"fleetdeck/internal/base/printable"
 	"fleetdeck/internal/k8s/kube"
+	"fleetdeck/internal/k8s/secret"
 )
 
 const (
@@ -114,10 +116,23 @@ func (s *search) listTroubledPods(ctx context.Context) ([]troubledPod, error) {
 	var pods []troubledPod
 	for _, pod := range slices.DeleteFunc(page.Items, func(pod *corev1.Pod) bool { return pod == nil }) {
 		if trouble := troubleOf(pod, now); trouble.Summary != "" {
+			trouble.Detail = withoutDecryptedValues(trouble.Detail, pod)
 			pods = append(pods, troubledPod{Pod: pod, Trouble: trouble})
 		}
 	}
 	return pods, nil
+}
+
+// withoutDecryptedValues hides in a message about a pod what its marks hide, such as an image that cannot be pulled.
+func withoutDecryptedValues(message string, pod *corev1.Pod) string {
+	if pod.Annotations[secret.MarksAnnotation] == "" {
+		return message
+	}
+	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(pod)
+	if err != nil {
+		return secret.Hidden
+	}
+	return secret.Scrub(message, content)
 }
 
 // relation is what a pod is to a workload.

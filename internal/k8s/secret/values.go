@@ -143,12 +143,13 @@ func (v *Values) Scrub(message string, objects ...map[string]any) string {
 	if v.isEmpty() && own.isEmpty() && marks == nil {
 		return hideSpans(message, passwords)
 	}
+	withCopies := Cover{Marks: marks}.WithCopies(nil, objects...) // a status may quote a value too
 	for _, object := range objects {
 		for _, scalar := range marks.scalars(object) { // one state may lack the marks of another
 			own.AddTree(scalar)
 		}
 		if !Is(object) {
-			own.addPublicTree(marks.Mask(object))
+			own.addPublicTree(withCopies.Mask(object))
 		}
 	}
 	search := finder{own.indexed()}
