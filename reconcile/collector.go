@@ -34,7 +34,12 @@ type bundlePlacement struct {
 
 // newCollector starts a plan with what the bundles have to say. allowed is the consent that is given in advance.
 func newCollector(bundles *desired.BundleSet, members *fleet.Snapshot, allowed Consent) *collector {
-	c := &collector{plan: newPlan(), members: members, renders: map[*desired.Render]bool{}, placements: map[bundlePlacement]bool{}}
+	c := &collector{
+		plan:       newPlan(),
+		members:    members,
+		renders:    map[*desired.Render]bool{},
+		placements: map[bundlePlacement]bool{},
+	}
 	c.plan.source = bundles
 	c.plan.Settled = members.Complete
 	c.plan.Errors = sourceProblems(members)

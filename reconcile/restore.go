@@ -238,7 +238,8 @@ func (r *planReader) explainUnreadable(saved planfile.Unit, err error) error {
 	cause := strings.ReplaceAll(err.Error(), "\n", "; ")
 	hasSettings := slices.ContainsFunc(r.Bundles, func(bundle Bundle) bool { return bundle.Name == saved.Bundle })
 	if saved.Source.Substitute && !hasSettings {
-		return errors.New("its values and variables are not in the plan; apply it with the settings that it was made with: " + cause)
+		return errors.New("its values and variables are not in the plan; " +
+			"apply it with the settings that it was made with: " + cause)
 	}
 	return errors.New("its values are not in the plan, and their source cannot be read: " + cause)
 }

@@ -177,7 +177,8 @@ func TestAMisspeltPlacementIsPointedOutInAMembersOwnFolder(t *testing.T) {
 }
 
 func TestANumberIsTextWhereKubernetesTakesNothingElse(t *testing.T) {
-	r := newRepository(t, "bundles: [{name: a, path: m, substitute: true, overrides: [{match: eu, vars: {v: 1.10}, patches: p}]}]",
+	const settings = "bundles: [{name: a, path: m, substitute: true, overrides: [{match: eu, vars: {v: 1.10}, patches: p}]}]"
+	r := newRepository(t, settings,
 		map[string]string{
 			"m/a.yaml": Deployment("web", "web:1", "env: []") + "      tolerations: [{key: a, value: '${v}'}]\n",
 			"p": "target: {kind: Deployment}\npatch:\n- {op: add, path: /spec/size, value: '${v}'}\n" +
