@@ -71,9 +71,11 @@ func List(ctx context.Context, member *fleet.Member, ref Ref, limit int, next st
 		Query:  url.Values{"limit": {fmt.Sprint(limit)}, "continue": {next}},
 	}
 	table, err := kube.Into[metav1.Table](ctx, client, request)
-	if slices.ContainsFunc(table.Rows, hasDecryptedValues) { // a row has only metadata, which does not tell what to hide
+	objects := objectsOf(table)
+	if slices.ContainsFunc(objects, hasDecryptedValues) { // a row has only metadata, which does not tell what to hide
 		request.Query.Set("includeObject", string(metav1.IncludeObject))
 		table, err = kube.Into[metav1.Table](ctx, client, request)
+		objects = objectsOf(table)
 	}
 	page := Page{Next: table.Continue}
 	var shownColumns []int
@@ -83,26 +85,31 @@ func List(ctx context.Context, member *fleet.Member, ref Ref, limit int, next st
 			page.Headings = append(page.Headings, strings.ToUpper(column.Name))
 		}
 	}
-	for _, row := range table.Rows {
-		page.Rows = append(page.Rows, newListed(ref.GroupVersionKind, row, shownColumns))
+	for i, row := range table.Rows {
+		page.Rows = append(page.Rows, newListed(ref.GroupVersionKind, row, objects[i], shownColumns))
 	}
 	return page, err
 }
 
-// objectOf returns an empty object for a row without one. That is still shown, but cannot be opened.
-func objectOf(row metav1.TableRow) *unstructured.Unstructured {
-	object, err := kube.Decode(row.Object.Raw)
-	if err != nil {
-		return &unstructured.Unstructured{}
+// objectsOf returns one for each row. It is empty for a row without an object, which is still shown, but cannot be opened.
+func objectsOf(table metav1.Table) []*unstructured.Unstructured {
+	objects := make([]*unstructured.Unstructured, len(table.Rows))
+	for i, row := range table.Rows {
+		object, err := kube.Decode(row.Object.Raw)
+		if err != nil {
+			object = &unstructured.Unstructured{}
+		}
+		objects[i] = object
 	}
-	return object
+	return objects
 }
 
-func hasDecryptedValues(row metav1.TableRow) bool { return secret.MarksOf(objectOf(row).Object) != nil }
+func hasDecryptedValues(object *unstructured.Unstructured) bool {
+	return secret.MarksOf(object.Object) != nil
+}
 
-func newListed(gvk schema.GroupVersionKind, row metav1.TableRow, shownColumns []int) Listed {
-	object := objectOf(row)
-	isMarked := secret.MarksOf(object.Object) != nil
+func newListed(gvk schema.GroupVersionKind, row metav1.TableRow, object *unstructured.Unstructured, shownColumns []int) Listed {
+	isMarked := hasDecryptedValues(object)
 	listed := Listed{Ref: Ref{GroupVersionKind: gvk, Namespace: object.GetNamespace(), Name: object.GetName()}}
 	for _, i := range shownColumns {
 		cell := ""

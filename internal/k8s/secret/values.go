@@ -130,6 +130,9 @@ func (v *Values) addPublicTree(tree any) {
 // objects are those that the message is about. What Mask hides of them is sensitive too,
 // and all else that those other than Secrets hold is public, since a diff shows it. v may be nil.
 func (v *Values) Scrub(message string, objects ...map[string]any) string {
+	if message == "" {
+		return ""
+	}
 	own := &Values{}
 	for _, object := range objects {
 		if Is(object) {
