@@ -58,4 +58,6 @@ const (
 	Suspend     Action = "suspend"
 	Confirm     Action = "confirm"
 	Abort       Action = "abort"
+	Names       Action = "names"
+	Fold        Action = "fold"
 )

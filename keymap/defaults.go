@@ -1,7 +1,19 @@
 package keymap
 
+import "slices"
+
 // defaults has a binding for every action, in the order of the footer and the help.
-var defaults = []Binding{
+var defaults = slices.Concat(viewBindings, yielding, commonBindings)
+
+// yielding are the bindings that give a default key up to any action that the personal settings put on it.
+// Every new action belongs here, so that settings which worked with an earlier release still do.
+var yielding = slices.Concat(groupBindings, matrixBindings, deprecationBindings, compareBindings, reviewBindings, []Binding{
+	{Action: Fold, Keys: []string{"z"}, Scope: Clusters | Changes, Help: "fold or unfold the group"},
+	{Action: Names, Keys: []string{"w"}, Scope: everywhere, Help: "list by name the clusters that the row counts"},
+})
+
+// viewBindings are the main ones of each view.
+var viewBindings = []Binding{
 	{
 		Action: Select, Keys: []string{"space"}, Scope: Clusters | Changes | Members,
 		Short: "select", Help: "select the row; selected clusters narrow the other views",
@@ -93,6 +105,10 @@ var defaults = []Binding{
 	},
 	{Action: DetailDown, Keys: []string{"J"}, Scope: Changes, Help: "scroll the diff down"},
 	{Action: DetailUp, Keys: []string{"K"}, Scope: Changes, Help: "scroll the diff up"},
+}
+
+// commonBindings work on most screens.
+var commonBindings = []Binding{
 	{
 		Action: Filter, Keys: []string{"/"}, Scope: exceptSummary,
 		Short: "filter", Help: "filter the rows, or search the text",

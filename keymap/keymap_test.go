@@ -21,6 +21,17 @@ func TestEveryActionCanBeRebound(t *testing.T) {
 	}
 }
 
+func TestANewActionGivesItsKeyUpToThePersonalSettings(t *testing.T) {
+	keys, err := keymap.New(map[keymap.Action][]string{keymap.Skip: {"z"}})
+	Check(t, err)
+	found, _ := keys.Resolve(keymap.Changes, "z")
+	Check(t, Equal(found.Action, "skip"))
+	Check(t, Equal(keys.Key(keymap.Fold), "(no key)"))
+
+	_, err = keymap.New(map[keymap.Action][]string{keymap.Skip: {"z"}, keymap.Fold: {"z"}})
+	Check(t, Contains(err, `"z" is bound to both skip and fold`))
+}
+
 func TestMistakesNameBothSides(t *testing.T) {
 	for binding, want := range map[string]string{
 		"approve=x":    `"x" is bound to both approve and skip (Changes)`,

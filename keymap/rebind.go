@@ -34,12 +34,30 @@ func New(keys map[Action][]string) (Map, error) {
 		bindings[i].Keys = slices.Clone(keys[action])
 		errs = append(errs, checkKeys(bindings[i])...)
 	}
+	yieldKeys(bindings, keys)
 	for i, earlier := range bindings {
 		for _, later := range bindings[i+1:] {
 			errs = append(errs, checkConflicts(earlier, later)...)
 		}
 	}
 	return Map{bindings: bindings}, errors.Join(errs...)
+}
+
+// yieldKeys takes from each yielding binding the default keys that have been given to another action on one of its screens.
+func yieldKeys(bindings []Binding, given map[Action][]string) {
+	for i, binding := range bindings {
+		_, isGiven := given[binding.Action]
+		yields := slices.ContainsFunc(yielding, func(b Binding) bool { return b.Action == binding.Action })
+		if isGiven || !yields {
+			continue
+		}
+		for _, other := range bindings {
+			if other.Scope.overlaps(binding.Scope) {
+				isTaken := func(key string) bool { return slices.Contains(given[other.Action], key) }
+				bindings[i].Keys = slices.DeleteFunc(bindings[i].Keys, isTaken)
+			}
+		}
+	}
 }
 
 // checkKeys refuses names that are no key, and a binding that would leave no way out of a screen.

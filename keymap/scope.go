@@ -19,6 +19,9 @@ const (
 	Object
 	Choice
 	Page
+	Deprecations
+	Comparison
+	Diff
 )
 
 // The sets of screens that many bindings share.
@@ -26,7 +29,7 @@ const (
 	everywhere = ^Scope(0)
 	// A summary waits for a yes or a no, and lets nothing else happen meanwhile.
 	exceptSummary = everywhere &^ Summary
-	everyList     = exceptSummary &^ (Page | Object)
+	everyList     = exceptSummary &^ (Page | Object | Diff)
 )
 
 // screenNames has the name of each screen, in the order of their bits.
@@ -43,6 +46,9 @@ var screenNames = []string{
 	"an object",
 	"a list to choose from",
 	"a page of text",
+	"deprecations",
+	"a comparison",
+	"a diff",
 }
 
 // String names the screens.

@@ -50,6 +50,8 @@ func (d *dispatcher) perform(action keymap.Action) screen.Effect {
 		return d.openPalette()
 	case keymap.Copy:
 		return d.copyToClipboard()
+	case keymap.Names:
+		return d.openNames()
 	case keymap.Suspend:
 		return d.suspend()
 	case keymap.Help:
@@ -110,6 +112,17 @@ func (d *dispatcher) copyToClipboard() screen.Effect {
 			return nil
 		},
 	}
+}
+
+func (d *dispatcher) openNames() screen.Effect {
+	var sets []screen.NamedSet
+	if namer, ok := d.navigation.top().(screen.Namer); ok {
+		sets = namer.NamedSets(d.state)
+	}
+	if len(sets) == 0 {
+		return screen.Effect{Message: "There are no clusters to name here."}
+	}
+	return screen.Effect{Open: screen.NewNamesPage(sets)}
 }
 
 func (d *dispatcher) suspend() screen.Effect {

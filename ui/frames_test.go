@@ -1,7 +1,6 @@
 package ui
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -33,16 +32,9 @@ func TestFrames(t *testing.T) {
 		for _, size := range []tea.WindowSizeMsg{{Width: 80, Height: 24}, {Width: 250, Height: 30}} {
 			m := sampleModel(t)
 			m.Update(size)
-			for key := range strings.FieldsSeq(keys) {
-				m.Update(keyPress(key))
-				m.View()
-			}
+			press(m, keys)
 			showSampleData(m)
-			drawn := m.View()
-			Check(t, checkFrame(drawn, size.Width, size.Height))
-			file := fmt.Sprintf("%s-%dx%d", name, size.Width, size.Height)
-			Golden(t, filepath.Join("testdata", file+".txt"), plainText(drawn))
-			savePicture(t, file, m, false)
+			requireFrame(t, name, m, size.Width, size.Height)
 		}
 	}
 }

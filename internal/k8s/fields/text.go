@@ -35,6 +35,15 @@ func (l Line) String() string {
 // contextLines is how many unchanged lines are shown around a change in a long value.
 const contextLines = 3
 
+// Diff shows the fields of one object that differ.
+func Diff(differing []Shown) []Line {
+	var lines []Line
+	for _, field := range differing {
+		lines = append(lines, field.Lines()...)
+	}
+	return lines
+}
+
 // Lines gives the path and then the two values, or a line diff of them if both have several lines.
 func (s Shown) Lines() []Line {
 	heading := s.Path

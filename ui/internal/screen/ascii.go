@@ -7,7 +7,10 @@ import (
 	"github.com/charmbracelet/x/ansi"
 )
 
-var asciiSymbols = map[string]string{"─": "-", "│": "|", CursorMark: ">", SelectedMark: "*", "✓": "+", "✗": "x", "…": "."}
+var asciiSymbols = map[string]string{
+	"─": "-", "│": "|", CursorMark: ">", SelectedMark: "*", "✓": "+", "✗": "x", "…": ".",
+	UnfoldedMark: "v", FoldedMark: "+", "·": "-", "≠": "#", "→": ">", "←": "<",
+}
 
 // ASCII converts a frame for a terminal that cannot show Unicode. The dashboard's own symbols get ASCII equivalents.
 // Any other character becomes a question mark for each cell that it takes, so that columns stay in line.

@@ -12,6 +12,9 @@ const (
 	CursorMark = "›"
 	// SelectedMark flags a selected row.
 	SelectedMark = "●"
+	// FoldedMark and UnfoldedMark start the heading of a group whose rows are hidden or shown.
+	FoldedMark   = "▸"
+	UnfoldedMark = "▾"
 )
 
 // List is a cursor and a scroll position over rows, which it knows only by their IDs.

@@ -114,7 +114,7 @@ func (p *Page) Draw(s *State, width, height int) []string {
 		gutter := " "
 		if p.matches(line) {
 			gutter = CursorMark
-			line.Tone = Cursor
+			line = line.InTone(Cursor)
 		}
 		out = append(out, gutter+s.Theme.Cell(line, width-1))
 	}

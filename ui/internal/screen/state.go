@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"fleetdeck/fleet"
+	"fleetdeck/internal/app/report"
+	"fleetdeck/internal/base/roster"
 	"fleetdeck/keymap"
 	"fleetdeck/reconcile"
 )
@@ -37,6 +39,19 @@ type State struct {
 	Theme    *Theme
 	Keys     keymap.Map
 	ReadOnly bool
+
+	// roster is that of the snapshot rosterOf.
+	roster   *roster.Roster
+	rosterOf *fleet.Snapshot
+}
+
+// Roster returns what words sets of the fleet's members.
+func (s *State) Roster() *roster.Roster {
+	if s.rosterOf != s.Fleet {
+		s.roster = report.Roster(s.Fleet.Members)
+		s.rosterOf = s.Fleet
+	}
+	return s.roster
 }
 
 // Members returns the selected members, or all of them if none is selected.

@@ -73,14 +73,14 @@ func (t *Table) Draw(theme *Theme, width, height int) []string {
 	for i := from; i < to; i++ {
 		copy(cells, t.rows[i].Cells)
 		if shortenedColumn != noColumn {
-			cells[shortenedColumn].Text = t.shortNames[i]
+			cells[shortenedColumn] = cells[shortenedColumn].Tone.Text(t.shortNames[i])
 		}
 		if i != t.cursor {
 			out = append(out, " "+joinCells(theme, cells, widths))
 			continue
 		}
 		for column := range cells {
-			cells[column].Tone = Plain // the whole line gets the tone of the cursor
+			cells[column] = cells[column].InTone(Plain) // the whole line gets the tone of the cursor
 		}
 		out = append(out, theme.Paint(Cursor, Fit(CursorMark+joinCells(theme, cells, widths), width)))
 	}

@@ -13,6 +13,54 @@ import (
 type Text struct {
 	Text string
 	Tone Tone
+	// Spans are the parts in other tones, in order and apart. They count only in a text without control characters.
+	Spans []Span
+}
+
+// Span is the part of a text from the byte Start up to the byte End.
+type Span struct {
+	Start, End int
+	Tone       Tone
+}
+
+// Join makes one printable text of several, each of which keeps its tone. It does not keep their spans.
+func Join(parts ...Text) Text {
+	var text strings.Builder
+	var spans []Span
+	for _, part := range parts {
+		start := text.Len()
+		text.WriteString(printable.Line(part.Text))
+		if last := len(spans) - 1; last >= 0 && spans[last].Tone == part.Tone {
+			spans[last].End = text.Len()
+		} else {
+			spans = append(spans, Span{Start: start, End: text.Len(), Tone: part.Tone})
+		}
+	}
+	return Text{Text: text.String(), Spans: spans}
+}
+
+// InTone returns the whole of the text in one tone.
+func (t Text) InTone(tone Tone) Text { return tone.Text(t.Text) }
+
+// printable returns the text with its control characters escaped.
+func (t Text) printable() Text {
+	if escaped := printable.Line(t.Text); escaped != t.Text {
+		return t.Tone.Text(escaped)
+	}
+	return t
+}
+
+// cut returns the bytes from start up to end, after an indent.
+func (t Text) cut(indent string, start, end int) Text {
+	part := t.Tone.Text(indent + t.Text[start:end])
+	for _, span := range t.Spans {
+		if span.Start < end && start < span.End {
+			span.Start = max(span.Start, start) - start + len(indent)
+			span.End = min(span.End, end) - start + len(indent)
+			part.Spans = append(part.Spans, span)
+		}
+	}
+	return part
 }
 
 // Width returns the number of terminal cells that text takes.
@@ -49,16 +97,18 @@ func WrapInMargins(lines []Text, width int) []Text {
 	width = max(width-margins, minWidth)
 	wrapped := make([]Text, 0, len(lines))
 	for _, line := range lines {
-		text := printable.Line(line.Text)
-		if Width(text) <= width {
-			wrapped = append(wrapped, line.Tone.Text(text))
+		line = line.printable()
+		if Width(line.Text) <= width {
+			wrapped = append(wrapped, line)
 			continue
 		}
-		for i, part := range breakLine(text, width-len(indent)) {
-			if i > 0 {
-				part = indent + part
-			}
-			wrapped = append(wrapped, line.Tone.Text(part))
+		end := 0
+		partIndent := ""
+		for _, part := range breakLine(line.Text, width-len(indent)) {
+			start := end + max(0, strings.Index(line.Text[end:], part)) // a break between words drops the blanks
+			end = min(start+len(part), len(line.Text))
+			wrapped = append(wrapped, line.cut(partIndent, start, end))
+			partIndent = indent
 		}
 	}
 	return wrapped

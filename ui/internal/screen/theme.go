@@ -4,8 +4,6 @@ import (
 	"strings"
 
 	"github.com/charmbracelet/lipgloss"
-
-	"fleetdeck/internal/base/printable"
 )
 
 // Colours are those of the four tones that have one.
@@ -60,7 +58,19 @@ func (t *Theme) Paint(tone Tone, text string) string {
 
 // Cell makes text printable, and draws it at exactly width.
 func (t *Theme) Cell(text Text, width int) string {
-	return t.Paint(text.Tone, Fit(printable.Line(text.Text), width))
+	text = text.printable()
+	if len(text.Spans) == 0 {
+		return t.Paint(text.Tone, Fit(text.Text, width))
+	}
+	var painted strings.Builder
+	end := 0
+	for _, span := range text.Spans {
+		painted.WriteString(t.Paint(text.Tone, text.Text[end:span.Start]))
+		painted.WriteString(t.Paint(span.Tone, text.Text[span.Start:span.End]))
+		end = span.End
+	}
+	painted.WriteString(t.Paint(text.Tone, text.Text[end:]))
+	return Fit(painted.String(), width)
 }
 
 // Rule draws a horizontal line.
