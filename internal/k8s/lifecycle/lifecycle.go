@@ -1,0 +1,89 @@
+// Package lifecycle says in which release of Kubernetes a built-in API is deprecated and removed, and what replaces it.
+package lifecycle
+
+import (
+	"fmt"
+	"reflect"
+	"strings"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/version"
+	"k8s.io/client-go/kubernetes/scheme"
+)
+
+// Lifecycle is the end of one version of a kind. Its releases may lie in the future: every beta is given dates from the start.
+type Lifecycle struct {
+	// DeprecatedIn is a release, such as "1.21".
+	DeprecatedIn string
+	// RemovedIn is the first release that does not serve the version. It is empty if no removal is planned, as for Endpoints.
+	RemovedIn string
+	// Replacement is the apiVersion to use instead, such as "batch/v1". It is empty if there is none.
+	Replacement string
+}
+
+// IsDeprecatedIn reports whether a release, such as "1.32" or "v1.32.4-eks-1", has deprecated the version.
+func (l Lifecycle) IsDeprecatedIn(release string) bool { return hasReached(release, l.DeprecatedIn) }
+
+// IsRemovedIn reports whether a release, such as "1.32" or "v1.32.4-eks-1", no longer serves the version.
+func (l Lifecycle) IsRemovedIn(release string) bool { return hasReached(release, l.RemovedIn) }
+
+// hasReached reports whether a release is the milestone or a later one. It is false if either is not a version.
+func hasReached(release, milestone string) bool {
+	have, err := version.ParseMajorMinor(release)
+	if err != nil {
+		return false
+	}
+	want, err := version.ParseMajorMinor(milestone)
+	return err == nil && have.AtLeast(want)
+}
+
+// Of returns the lifecycle of a version of a kind. It returns false for one with no known end, as for every custom resource.
+func Of(gvk schema.GroupVersionKind) (Lifecycle, bool) {
+	lifecycle, isKnown := table()[gvk]
+	return lifecycle, isKnown
+}
+
+// table is built on first use, from types that the binary holds anyway.
+var table = sync.OnceValue(func() map[schema.GroupVersionKind]Lifecycle {
+	lifecycles := map[schema.GroupVersionKind]Lifecycle{}
+	for gvk, goType := range scheme.Scheme.AllKnownTypes() {
+		dated, isDated := reflect.New(goType).Interface().(datedType)
+		if isDated && !strings.HasSuffix(gvk.Kind, "List") {
+			lifecycles[gvk] = fromType(gvk, dated)
+		}
+	}
+	for _, api := range undated {
+		for _, kind := range api.kinds {
+			lifecycles[schema.FromAPIVersionAndKind(api.apiVersion, kind)] = api.lifecycle
+		}
+	}
+	return lifecycles
+})
+
+// datedType has the methods that Kubernetes generates for its alpha and beta types.
+type datedType interface {
+	APILifecycleDeprecated() (major, minor int)
+	APILifecycleRemoved() (major, minor int)
+}
+
+// replacedType is a datedType that names its successor.
+type replacedType interface {
+	APILifecycleReplacement() schema.GroupVersionKind
+}
+
+func fromType(gvk schema.GroupVersionKind, dated datedType) Lifecycle {
+	lifecycle := Lifecycle{
+		DeprecatedIn: releaseName(dated.APILifecycleDeprecated()),
+		RemovedIn:    releaseName(dated.APILifecycleRemoved()),
+	}
+	stable := schema.GroupVersionKind{Group: gvk.Group, Version: "v1", Kind: gvk.Kind}
+	if replaced, isReplaced := dated.(replacedType); isReplaced {
+		lifecycle.Replacement = replaced.APILifecycleReplacement().GroupVersion().String()
+	} else if scheme.Scheme.Recognizes(stable) { // some types, such as RuntimeClass, do not name theirs
+		lifecycle.Replacement = stable.GroupVersion().String()
+	}
+	return lifecycle
+}
+
+func releaseName(major, minor int) string { return fmt.Sprintf("%d.%d", major, minor) }

@@ -1,0 +1,52 @@
+package lifecycle
+
+import (
+	"testing"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+func TestOfGivesTheDatesAndTheReplacement(t *testing.T) {
+	for _, test := range []struct {
+		apiVersion, kind string
+		want             Lifecycle
+	}{
+		{"batch/v1beta1", "CronJob", Lifecycle{"1.21", "1.25", "batch/v1"}},
+		{"extensions/v1beta1", "Ingress", Lifecycle{"1.14", "1.22", "networking.k8s.io/v1"}},
+		{"node.k8s.io/v1beta1", "RuntimeClass", Lifecycle{"1.22", "1.25", "node.k8s.io/v1"}},
+		{"policy/v1beta1", "PodSecurityPolicy", Lifecycle{"1.21", "1.25", ""}},
+		{"autoscaling/v2beta2", "HorizontalPodAutoscaler", Lifecycle{"1.23", "1.26", "autoscaling/v2"}},
+		{"apiextensions.k8s.io/v1beta1", "CustomResourceDefinition", Lifecycle{"1.16", "1.22", "apiextensions.k8s.io/v1"}},
+		{"v1", "Endpoints", Lifecycle{"1.33", "", "discovery.k8s.io/v1"}},
+		{"batch/v1", "CronJob", Lifecycle{}},
+		{"batch/v1beta1", "CronJobList", Lifecycle{}},
+		{"example.com/v1beta1", "CronJob", Lifecycle{}},
+	} {
+		got, isKnown := Of(schema.FromAPIVersionAndKind(test.apiVersion, test.kind))
+		if got != test.want || isKnown != (test.want != Lifecycle{}) {
+			t.Errorf("%s %s: got %+v and %t, want %+v", test.apiVersion, test.kind, got, isKnown, test.want)
+		}
+	}
+}
+
+func TestReleasesAreComparedAsNumbers(t *testing.T) {
+	cronJob := Lifecycle{DeprecatedIn: "1.21", RemovedIn: "1.25"}
+	for _, test := range []struct {
+		release             string
+		deprecated, removed bool
+	}{
+		{"1.9", false, false},
+		{"1.21", true, false},
+		{"v1.24.17-eks-1", true, false},
+		{"v1.25.0-rc.1", true, true},
+		{"1.100", true, true},
+		{"", false, false},
+	} {
+		if cronJob.IsDeprecatedIn(test.release) != test.deprecated || cronJob.IsRemovedIn(test.release) != test.removed {
+			t.Errorf("%q: want deprecated %t and removed %t", test.release, test.deprecated, test.removed)
+		}
+	}
+	if (Lifecycle{DeprecatedIn: "1.33"}).IsRemovedIn("1.99") {
+		t.Error("an API with no planned removal counts as removed")
+	}
+}
