@@ -32,6 +32,8 @@ type Kind struct {
 	Resource   schema.GroupVersionResource
 	Namespaced bool
 	Verbs      []string
+	// OtherNames are what kubectl takes beside the kind and the resource: the singular, if there is one, and the short names.
+	OtherNames []string
 }
 
 // Can reports whether the kind has a verb, such as "watch".
@@ -117,6 +119,7 @@ func (c *Catalog) addResources(gv schema.GroupVersion, list *metav1.APIResourceL
 			Resource:         gv.WithResource(resource.Name),
 			Namespaced:       resource.Namespaced,
 			Verbs:            resource.Verbs,
+			OtherNames:       append(strings.Fields(resource.SingularName), resource.ShortNames...),
 		})
 	}
 }
