@@ -32,11 +32,12 @@ dist:
 describe-release:
 	go run ./internal/dev/compat/describe 'internal/dev/compat/releases/$(or $(RELEASE),$(error give RELEASE=NAME))'
 
+# MEMBERS=200 shows a large fleet, whose members share the three servers.
 demo:
 	@echo 'Building; the first time takes a few minutes.'
 	@$(MAKE) --no-print-directory build
 	@go build -o .tools/demo ./internal/dev/tools/demo
-	@exec .tools/demo ./fleetdeck
+	@exec .tools/demo $(if $(MEMBERS),-members $(MEMBERS)) ./fleetdeck
 
 picture: build
 	go run ./internal/dev/tools/picture ./fleetdeck docs/demo.svg

@@ -39,18 +39,36 @@ type: cluster.x-k8s.io/secret
 stringData: {value: %q}
 `
 
-// Demo is three running clusters that have drifted from the examples, and one that is down.
+// Demo is a running fleet on three servers that has drifted from the examples.
 type Demo struct {
 	*sandbox.Sandbox
 
-	binary, sops    string
-	checkout        string
+	binary, sops string
+	// folder has the settings and the manifests.
+	folder          string
+	kubeconfigName  string
 	staging, eu, us *sandbox.Server
-	stopStandIns    context.CancelFunc
+	// partitions are the members of a large fleet.
+	partitions   []*sandbox.Partition
+	stopStandIns context.CancelFunc
 }
 
-// Start starts the clusters, and uses binary, a build of fleetdeck, to fill them.
+// Start starts three clusters, and lists a fourth that is down. It uses binary, a build of fleetdeck, to fill them.
 func Start(ctx context.Context, binary string, progress io.Writer) (*Demo, error) {
+	d, err := newDemo(ctx, binary, "fleet", progress)
+	if err != nil {
+		return nil, err
+	}
+	_, _ = fmt.Fprintln(progress, "Starting three API servers on loopback...")
+	if err := d.setUp(ctx); err != nil {
+		d.Close()
+		return nil, err
+	}
+	return d, nil
+}
+
+// newDemo returns one that has no servers yet, for a folder in examples.
+func newDemo(ctx context.Context, binary, example string, progress io.Writer) (*Demo, error) {
 	checkout, err := sandbox.Checkout()
 	if err != nil {
 		return nil, err
@@ -67,18 +85,22 @@ func Start(ctx context.Context, binary string, progress io.Writer) (*Demo, error
 	if err != nil {
 		return nil, err
 	}
-	d := &Demo{Sandbox: box, binary: binary, sops: sops, checkout: checkout, stopStandIns: func() {}}
-	_, _ = fmt.Fprintln(progress, "Starting three API servers on loopback...")
-	if err := d.setUp(ctx); err != nil {
-		d.Close()
-		return nil, err
-	}
-	return d, nil
+	return &Demo{
+		Sandbox:        box,
+		binary:         binary,
+		sops:           sops,
+		folder:         filepath.Join(checkout, "examples", example),
+		kubeconfigName: "kubeconfig",
+		stopStandIns:   func() {},
+	}, nil
 }
 
 // Close stops the clusters.
 func (d *Demo) Close() {
 	d.stopStandIns()
+	for _, partition := range d.partitions {
+		partition.Close()
+	}
 	d.Sandbox.Close()
 }
 
@@ -89,11 +111,15 @@ func (d *Demo) setUp(ctx context.Context) error {
 	if err := d.seed(ctx); err != nil {
 		return err
 	}
+	d.startStandIns(ctx)
+	return d.causeDrift(ctx)
+}
+
+func (d *Demo) startStandIns(ctx context.Context) {
 	ctx, d.stopStandIns = context.WithCancel(ctx)
 	for _, server := range []*sandbox.Server{d.staging, d.eu, d.us} {
 		standIn{server: server}.start(ctx)
 	}
-	return d.causeDrift(ctx)
 }
 
 func (d *Demo) startServers(ctx context.Context) error {
@@ -120,15 +146,16 @@ func (d *Demo) seed(ctx context.Context) error {
 		return err
 	}
 	return errors.Join(
-		d.apply(ctx, "--name=shop", "-f=shop/base/web.yaml", "--context=staging", "--context=prod-eu", "--context=prod-us"),
+		d.apply(ctx, "--name=shop", "-f=shop/base/web.yaml", "--hub=staging",
+			"--context=staging", "--context=prod-eu", "--context=prod-us"),
 		d.apply(ctx, "--name=operator", "-f=operator", "--namespace=shard-system", "--create-namespace",
-			"--context=staging", "--context=prod-eu"),
+			"--hub=staging", "--context=staging", "--context=prod-eu"),
 	)
 }
 
 // apply leaves the settings out, since they would make it wait for their waves.
 func (d *Demo) apply(ctx context.Context, flags ...string) error {
-	apply := d.Command(ctx, append([]string{"apply", "--yes", "--config", os.DevNull, "--hub", "staging"}, flags...)...)
+	apply := d.Command(ctx, append([]string{"apply", "--yes", "--config", os.DevNull}, flags...)...)
 	if output, err := apply.CombinedOutput(); err != nil {
 		return fmt.Errorf("seeding the clusters: %w\n%s", err, output)
 	}
@@ -152,12 +179,12 @@ func setImage(ctx context.Context, server *sandbox.Server, tag string) error {
 		`{"spec":{"template":{"spec":{"containers":[{"name":"web","image":"registry.example/web:`+tag+`"}]}}}}`)
 }
 
-func (d *Demo) kubeconfigPath() string { return filepath.Join(d.Dir, "kubeconfig") }
+func (d *Demo) kubeconfigPath() string { return filepath.Join(d.Dir, d.kubeconfigName) }
 
-// Command runs fleetdeck in examples/fleet, on the demo's kubeconfig, key and state folder and never on the user's.
+// Command runs fleetdeck in the folder of the example, on the demo's kubeconfig, key and state folder and never on the user's.
 func (d *Demo) Command(ctx context.Context, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, d.binary, args...)
-	cmd.Dir = filepath.Join(d.checkout, "examples", "fleet")
+	cmd.Dir = d.folder
 	path := []string{filepath.Dir(d.binary), filepath.Dir(d.sops), os.Getenv("PATH")}
 	cmd.Env = append(os.Environ(),
 		"KUBECONFIG="+d.kubeconfigPath(),

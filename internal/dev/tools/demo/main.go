@@ -1,11 +1,12 @@
 // Command demo starts real API servers, opens the dashboard on them, and stops them when the dashboard ends.
 //
-//	demo FLEETDECK [ARGS...]
+//	demo [-members N] FLEETDECK [ARGS...]
 package main
 
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"os/signal"
@@ -22,20 +23,29 @@ func main() {
 }
 
 func run() error {
-	if len(os.Args) < 2 {
+	members := flag.Int("members", 0, "the size of a large fleet, whose members share the three servers")
+	flag.Parse()
+	if flag.NArg() == 0 {
 		return errors.New("run `make demo`")
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
-	err := runDashboard(ctx, os.Args[1], os.Args[2:])
+	err := runDashboard(ctx, *members, flag.Arg(0), flag.Args()[1:])
 	if ctx.Err() != nil { // a signal is a normal way to end the demo
 		return nil
 	}
 	return err
 }
 
-func runDashboard(ctx context.Context, binary string, args []string) error {
-	demo, err := demofleet.Start(ctx, binary, os.Stderr)
+func startFleet(ctx context.Context, members int, binary string) (*demofleet.Demo, error) {
+	if members == 0 {
+		return demofleet.Start(ctx, binary, os.Stderr)
+	}
+	return demofleet.StartLarge(ctx, binary, members, os.Stderr)
+}
+
+func runDashboard(ctx context.Context, members int, binary string, args []string) error {
+	demo, err := startFleet(ctx, members, binary)
 	if err != nil {
 		return err
 	}

@@ -1,0 +1,7 @@
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: site
+data:
+  CHECKOUT: one-page
+  REGION: ${region}
