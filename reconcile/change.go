@@ -10,6 +10,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"fleetdeck/fleet"
 	"fleetdeck/internal/base/distinct"
 	"fleetdeck/internal/base/printable"
 	"fleetdeck/internal/k8s/fields"
@@ -84,7 +85,7 @@ type Field struct {
 	Owner string `json:"owner,omitempty"`
 }
 
-// Change is one row of a plan: the same change to one object on one or more members.
+// Change is exactly the same change to one object on one or more members.
 type Change struct {
 	// ID is the same for an equal change in a later plan of this process. It is not for storing.
 	ID string
@@ -104,6 +105,9 @@ type Change struct {
 	Needs Consent
 	// Held is the action that runs once that consent is given.
 	Held Action
+	// HiddenID is the same for changes that have the same masked values, and empty for one that has none.
+	// Like ID, it is not for storing or showing.
+	HiddenID string
 
 	// operations has one for each of Members. It is nil in a Change that no plan made.
 	operations []plannedOperation
@@ -134,11 +138,34 @@ func (c *Change) Only(members ...string) *Change {
 // YAML returns the whole object on one member before and after the change, masked.
 // A side on which the object does not exist is empty.
 func (c *Change) YAML(member string) (before, after string) {
+	encodedBefore, encodedAfter := c.JSON(member)
+	return yamlOf(encodedBefore), yamlOf(encodedAfter)
+}
+
+// JSON returns what YAML does, as JSON. The bytes must not be changed.
+func (c *Change) JSON(member string) (before, after json.RawMessage) {
+	op, isPlanned := c.operationOn(member)
+	if !isPlanned {
+		return nil, nil
+	}
+	return op.Before, op.After
+}
+
+// OverrideVars returns the variables that the overrides of the change's bundle give a member. They win over its own.
+func (c *Change) OverrideVars(member string) map[string]fleet.Variable {
+	op, isPlanned := c.operationOn(member)
+	if !isPlanned {
+		return nil
+	}
+	return op.result.Target.OverrideVars()
+}
+
+func (c *Change) operationOn(member string) (op plannedOperation, isPlanned bool) {
 	i := slices.IndexFunc(c.operations, func(op plannedOperation) bool { return op.member() == member })
 	if i < 0 {
-		return "", ""
+		return plannedOperation{}, false
 	}
-	return yamlOf(c.operations[i].Before), yamlOf(c.operations[i].After)
+	return c.operations[i], true
 }
 
 // asApproved returns the change for the members that it lists now. It refuses one that says anything else than its plan did.
@@ -280,6 +307,9 @@ func newChange(id changeIdentity, op *diff.Operation, allowed Consent) *Change {
 	}
 	for _, field := range op.Fields {
 		change.Fields = append(change.Fields, Field(field))
+	}
+	if op.HiddenDigest != (object.Digest{}) {
+		change.HiddenID = op.HiddenDigest.Hex()
 	}
 	if change.Needs != 0 {
 		change.Held = change.Action

@@ -1,6 +1,7 @@
 package desired
 
 import (
+	"maps"
 	"slices"
 
 	"fleetdeck/fleet"
@@ -69,6 +70,15 @@ func (t *Target) NoteCommit() { t.renderer.notedCommit() }
 
 // Origin says where the objects of a whole target come from.
 func (t *Target) Origin() Origin { return originOf(t.renderer, t.Aliases) }
+
+// OverrideVars returns the variables that the bundle's overrides give the cluster.
+func (t *Target) OverrideVars() map[string]fleet.Variable {
+	given := map[string]fleet.Variable{}
+	for _, override := range t.Bundle.overridesFor(t.Aliases) {
+		maps.Copy(given, override.Vars)
+	}
+	return given
+}
 
 // Protected reports whether writing to the cluster needs consent, under any name that it has or may have.
 func (t *Target) Protected() bool {

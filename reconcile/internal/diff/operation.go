@@ -41,6 +41,8 @@ type Operation struct {
 	Cascade *Cascade
 	// ShownDigest is a digest of the change before masking. Operations with the same one are reviewed as one.
 	ShownDigest object.Digest
+	// HiddenDigest is a digest of only the values that masking has taken out of the change. It is zero if there are none.
+	HiddenDigest object.Digest
 
 	// What it takes:
 
@@ -114,6 +116,9 @@ func newCreate(wanted *desired.Object) *Operation {
 	}
 	if _, owned := object.OwnerReferencesPath.Get(wanted.Content); owned || wanted.RestoresWhole() {
 		op.ShownDigest = object.DigestOf(shown)
+	}
+	if secret.HasValues(shown) {
+		op.HiddenDigest = object.DigestOf(appendHidden(nil, fields.Decode(op.After), fields.Content(shown)))
 	}
 	return op
 }
@@ -271,6 +276,7 @@ func (op *Operation) describe(live *unstructured.Unstructured, after map[string]
 		unmasked = append(unmasked, difference.Show(secret.Cover{}))
 	}
 	op.ShownDigest = object.DigestOf(unmasked)
+	op.HiddenDigest = digestOfHidden(op.Fields, unmasked)
 }
 
 // otherManagersOf names the managers other than fleetdeck that hold a field.
