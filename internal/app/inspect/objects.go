@@ -178,9 +178,9 @@ func Compare(ctx context.Context, from, to *fleet.Member, ref Ref) ([]fields.Lin
 		return nil, err
 	}
 	cover := secret.CoverOf(before.Object, after.Object).WithCopies(nil, before.Object, after.Object)
-	var lines []fields.Line
+	var differing []fields.Shown
 	for _, difference := range fields.Compare(fields.Content(before.Object), fields.Content(after.Object)) {
-		lines = append(lines, difference.Show(cover).Lines()...)
+		differing = append(differing, difference.Show(cover))
 	}
-	return lines, nil
+	return fields.Diff(differing), nil
 }

@@ -62,11 +62,11 @@ func Diff(c *reconcile.Change) []fields.Line {
 	if manifest := NewManifest(c); manifest != "" {
 		return fields.Marked('+', manifest)
 	}
-	var lines []fields.Line
+	var differing []fields.Shown
 	for _, field := range c.Fields {
-		lines = append(lines, fields.Shown(field).Lines()...)
+		differing = append(differing, fields.Shown(field))
 	}
-	return lines
+	return fields.Diff(differing)
 }
 
 // Total counts changes by action, as in "2 to create, 1 to update, on 3 clusters".
@@ -114,7 +114,7 @@ func HandDiff(c *reconcile.Change) []fields.Line {
 	var lines []fields.Line
 	for _, field := range c.Fields {
 		removal := fields.Shown{Path: field.Path, From: field.From}
-		for _, line := range removal.Lines() {
+		for _, line := range fields.Diff([]fields.Shown{removal}) {
 			if line.Mark != 0 { // the line of the path has no mark
 				line.Mark = ' '
 			}

@@ -64,10 +64,11 @@ func recordedChange(change history.Change) []fields.Line {
 	members := strings.Join(change.Members, ", ")
 	lines := []fields.Line{linef("%s %s: %s on %s", mark, reconcile.Ref(change.Object), change.Action, members)}
 	lines = append(lines, fields.Marked('+', change.Manifest)...)
+	var differing []fields.Shown
 	for _, field := range change.Fields {
-		lines = append(lines, fields.Shown(field).Lines()...)
+		differing = append(differing, fields.Shown(field))
 	}
-	return lines
+	return append(lines, fields.Diff(differing)...)
 }
 
 func recordedResult(result history.Result) fields.Line {

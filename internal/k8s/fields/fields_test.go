@@ -23,29 +23,58 @@ func object(text string) map[string]any {
 
 func TestDifferencesAreNamedByPath(t *testing.T) {
 	for _, c := range []struct{ before, after, want string }{
-		{`{m: {}}`, `{m: {annotations: {a.b/c: x}}}`, `m.annotations["a.b/c"]|+ x`},
+		{`{m: {}}`, `{m: {annotations: {a.b/c: x}}}`, `  m.annotations:|+   a.b/c: x`},
 		{
 			`{env: [{name: A, value: "1"}, {name: B}]}`,
 			`{env: [{name: A, value: "2"}]}`,
-			`env[name=B]|- name: B|env[name=A].value|- 1|+ 2`,
+			`- env[name=B]:|-   name: B|  env[name=A]:|-   value: "1"|+   value: "2"`,
 		},
-		{`{env: [{name: A}, {name: B}]}`, `{env: [{name: B}, {name: A}]}`, `env|+ - name=B|  - name=A|- - name=B`},
+		{`{env: [{name: A}, {name: B}]}`, `{env: [{name: B}, {name: A}]}`, `  env:|+ - name=B|  - name=A|- - name=B`},
 		{
 			`{ports: [{port: 53, protocol: TCP}, {port: 53, protocol: UDP}]}`,
 			`{ports: [{port: 53, protocol: TCP}]}`,
-			`ports[port=53,protocol=UDP]|- port: 53|- protocol: UDP`,
+			`- ports[port=53,protocol=UDP]:|-   port: 53|-   protocol: UDP`,
 		},
-		{`{a: "1"}`, `{a: 1}`, `a|- "1"|+ 1`},
-		{`{a: x}`, `{a: "x\n"}`, `a|- x|+ "x\n"`},
-		{`{v: {}}`, `{v: {emptyDir: {}}}`, `v.emptyDir|+ {}`},
+		{`{a: "1"}`, `{a: 1}`, `- a: "1"|+ a: 1`},
+		{`{a: x}`, `{a: "x\n"}`, `- a: x|+ a: "x\n"`},
+		{`{v: {}}`, `{v: {emptyDir: {}}}`, `  v:|+   emptyDir: {}`},
+		{`{a: "1\n2\n"}`, `{a: "1\n3\n"}`, `  a: ||    1|-   2|+   3`},
+		{`{a: "1\n2\n"}`, `{a: x}`, `- a: ||-   1|-   2|+ a: x`},
+		{`{}`, `{"a: b\e": "\e[2J"}`, `+ "a: b\x1b": "\e[2J"`},
+		{
+			`{}`, `{a: {b: {c: {d: 1, e: {f: 2}}, g.h: {i: 3}}}}`,
+			`  a.b:|    c:|+     d: 1|      e:|+       f: 2|    g.h:|+     i: 3`,
+		},
 	} {
 		var lines []string
-		for _, difference := range fields.Compare(object(c.before), object(c.after)) {
-			for _, line := range difference.Show(secret.Cover{}).Lines() {
-				lines = append(lines, line.String())
-			}
+		for _, line := range diffOf(c.before, c.after) {
+			lines = append(lines, line.String())
 		}
 		Check(t, Equal(strings.Join(lines, "|"), c.want))
+	}
+}
+
+func diffOf(before, after string) []fields.Line {
+	var shown []fields.Shown
+	for _, difference := range fields.Compare(object(before), object(after)) {
+		shown = append(shown, difference.Show(secret.Cover{}))
+	}
+	return fields.Diff(shown)
+}
+
+func TestTheChangedWordsArePickedOut(t *testing.T) {
+	for _, c := range []struct{ before, after, want string }{
+		{`{s: {image: "web:1.8.2"}}`, `{s: {image: "web:1.9.2"}}`, `[8 9]`},
+		{`{a: größe is one}`, `{a: größe was never one}`, `[is was never]`},
+		{`{a: "same\none two\n"}`, `{a: "same\nthree four\n"}`, `[]`},
+	} {
+		var picked []string
+		for _, line := range diffOf(c.before, c.after) {
+			for _, part := range line.Picked {
+				picked = append(picked, line.Text[part.Start:part.End])
+			}
+		}
+		Check(t, Equal(picked, c.want))
 	}
 }
 

@@ -2,7 +2,6 @@ package fields
 
 import (
 	"encoding/json"
-	"slices"
 	"strings"
 
 	"github.com/aymanbagabas/go-udiff"
@@ -23,11 +22,20 @@ type Shown struct {
 type Line struct {
 	Mark byte
 	Text string
+	// Picked are the words of Text that the other side of the change does not have.
+	Picked []Range
+	// Comment follows the text, as in YAML.
+	Comment string
+	// Path is that of the field which the line shows, if it shows one.
+	Path string
 }
 
 func (l Line) String() string {
-	if l.Mark == 0 {
+	switch {
+	case l.Mark == 0:
 		return l.Text
+	case l.Comment != "":
+		return string(l.Mark) + " " + l.Text + "  # " + l.Comment
 	}
 	return string(l.Mark) + " " + l.Text
 }
@@ -35,58 +43,8 @@ func (l Line) String() string {
 // contextLines is how many unchanged lines are shown around a change in a long value.
 const contextLines = 3
 
-// Diff shows the fields of one object that differ.
-func Diff(differing []Shown) []Line {
-	var lines []Line
-	for _, field := range differing {
-		lines = append(lines, field.Lines()...)
-	}
-	return lines
-}
-
-// Lines gives the path and then the two values, or a line diff of them if both have several lines.
-func (s Shown) Lines() []Line {
-	heading := s.Path
-	if s.Owner != "" {
-		heading += "  (taken from " + s.Owner + ")"
-	}
-	lines := []Line{{Text: printable.Line(heading)}}
-	from := valueText(s.From)
-	to := valueText(s.To)
-	if from == to { // the same text in different types
-		from = string(s.From)
-		to = string(s.To)
-	}
-	if strings.Contains(from, "\n") && strings.Contains(to, "\n") {
-		return append(lines, TextDiff(from, to, contextLines)...)
-	}
-	return slices.Concat(lines, Marked('-', from), Marked('+', to))
-}
-
-// valueText writes a value as YAML, and a string without quotes where that is safe to read.
-func valueText(value json.RawMessage) string {
-	if len(value) == 0 || string(value) == "null" {
-		return ""
-	}
-	var text string
-	if err := json.Unmarshal(value, &text); err == nil {
-		// Where the eye could miss blanks or a last line break, the quotes stay.
-		trimmed := strings.TrimSpace(text)
-		isPaddedLine := text != trimmed && !strings.Contains(trimmed, "\n")
-		if text == "" || isPaddedLine {
-			return string(value)
-		}
-		return text
-	}
-	asYAML, err := yaml.JSONToYAML(value)
-	if err != nil {
-		return string(value)
-	}
-	if strings.Count(string(asYAML), "\n") == 1 {
-		return strings.TrimSuffix(string(asYAML), "\n")
-	}
-	return string(asYAML)
-}
+// elision stands for the unchanged lines that are left out.
+const elision = "..."
 
 // YAML writes an object with sorted keys.
 func YAML(object map[string]any) string {
@@ -127,7 +85,7 @@ func TextDiff(from, to string, context int) []Line {
 	var lines []Line
 	for i, hunk := range diff.Hunks {
 		if i > 0 {
-			lines = append(lines, Line{Mark: ' ', Text: "..."})
+			lines = append(lines, Line{Mark: ' ', Text: elision})
 		}
 		for _, line := range hunk.Lines {
 			text, ended := strings.CutSuffix(line.Content, "\n")
@@ -137,5 +95,5 @@ func TextDiff(from, to string, context int) []Line {
 			lines = append(lines, Line{Mark: marks[line.Kind], Text: printable.Line(text)})
 		}
 	}
-	return lines
+	return pickWords(lines)
 }

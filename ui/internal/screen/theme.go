@@ -39,6 +39,12 @@ func NewTheme(renderer *lipgloss.Renderer, colours Colours) *Theme {
 		Warn:   plain.Foreground(colours.warn),
 		Bad:    plain.Foreground(colours.bad),
 		Cursor: plain.Reverse(true),
+
+		plainKey:   plain.Foreground(colours.accent),
+		goodKey:    plain.Foreground(colours.good).Bold(true),
+		badKey:     plain.Foreground(colours.bad).Bold(true),
+		goodPicked: plain.Foreground(colours.good).Reverse(true),
+		badPicked:  plain.Foreground(colours.bad).Reverse(true),
 	}
 	const placeholder = "*"
 	theme := &Theme{}

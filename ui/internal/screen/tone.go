@@ -4,7 +4,6 @@ import (
 	"fmt"
 
 	"fleetdeck/internal/base/printable"
-	"fleetdeck/internal/k8s/fields"
 	"fleetdeck/reconcile"
 )
 
@@ -22,6 +21,12 @@ const (
 	Warn
 	Bad
 	Cursor
+	// The rest highlight YAML and diffs.
+	plainKey
+	goodKey
+	badKey
+	goodPicked
+	badPicked
 	toneCount
 )
 
@@ -52,16 +57,4 @@ func ActionTone(action reconcile.Action) Tone {
 		return Warn
 	}
 	return Bad
-}
-
-// diffTones go by the mark of a line. A heading has no mark, and an unchanged line is Plain.
-var diffTones = map[byte]Tone{'+': Good, '-': Bad, 0: Strong}
-
-// DiffLines gives each line of a diff its tone.
-func DiffLines(diff []fields.Line) []Text {
-	lines := make([]Text, len(diff))
-	for i, line := range diff {
-		lines[i] = diffTones[line.Mark].Text(line.String())
-	}
-	return lines
 }

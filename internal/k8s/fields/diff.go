@@ -1,0 +1,117 @@
+package fields
+
+import (
+	"encoding/json"
+	"slices"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+
+	"fleetdeck/internal/base/printable"
+)
+
+// Diff shows the fields of one object that differ, as nested YAML.
+func Diff(differing []Shown) []Line {
+	paths := make([]string, len(differing))
+	for i, field := range differing {
+		paths[i] = field.Path
+	}
+	var lines []Line
+	for i, place := range Outline(paths) {
+		lines = append(lines, place.Parents...)
+		lines = append(lines, place.Lines(differing[i])...)
+	}
+	return lines
+}
+
+// Lines shows the two values of the field at a place, or a line diff of them if both have several lines.
+func (p Place) Lines(field Shown) []Line {
+	from := Decode(field.From)
+	to := Decode(field.To)
+	fromText, _ := from.(string)
+	toText, _ := to.(string)
+	var lines []Line
+	if isBlock(fromText) && isBlock(toText) {
+		lines = []Line{{Mark: ' ', Text: p.key + ": |"}}
+		lines = append(lines, indented(indentStep, TextDiff(fromText, toText, contextLines))...)
+	} else {
+		lines = p.compareAsYAML(from, to)
+	}
+	lines = indented(p.indent, lines)
+	for i := range lines {
+		lines[i].Path = p.path
+	}
+	if field.Owner != "" && len(lines) > 0 {
+		lines[0].Comment = printable.Line("taken from " + field.Owner)
+	}
+	return lines
+}
+
+func (p Place) compareAsYAML(from, to any) []Line {
+	before := entryText(p.key, from)
+	after := entryText(p.key, to)
+	if strings.Count(before, "\n") > 1 && strings.Count(after, "\n") > 1 {
+		return withKeyLine(p.key, TextDiff(before, after, contextLines))
+	}
+	return pickWords(slices.Concat(Marked('-', before), Marked('+', after)))
+}
+
+// withKeyLine puts the key back before a diff whose context does not reach up to it.
+func withKeyLine(key string, lines []Line) []Line {
+	if strings.HasPrefix(lines[0].Text, key+":") {
+		return lines
+	}
+	return append([]Line{{Mark: ' ', Text: key + ":"}, {Mark: ' ', Text: elision}}, lines...)
+}
+
+// Decode returns the value of one side of a Shown, or nil if that side is missing.
+func Decode(value json.RawMessage) any {
+	var decoded any
+	_ = utiljson.Unmarshal(value, &decoded) // only a missing side is no JSON
+	return decoded
+}
+
+// isBlock reports whether a text has several lines, and not only blanks around one.
+func isBlock(text string) bool { return strings.Contains(strings.TrimSpace(text), "\n") }
+
+// entryText writes a key with its value. It is empty for a missing value.
+func entryText(key string, value any) string {
+	text, isText := value.(string)
+	switch {
+	case value == nil:
+		return ""
+	case isText && isBlock(text):
+		header := key + ": |-\n"
+		if strings.HasSuffix(text, "\n") {
+			header = key + ": |\n"
+		}
+		return header + indentStep + strings.ReplaceAll(strings.TrimSuffix(text, "\n"), "\n", "\n"+indentStep) + "\n"
+	case isText && strings.Contains(text, "\n"): // the eye could miss the line break
+		return key + ": " + strconv.Quote(text) + "\n"
+	}
+	const standIn = "k"
+	return key + strings.TrimPrefix(Unfolded(map[string]any{standIn: value}), standIn)
+}
+
+// Unfolded writes an object as YAML in which no long line is folded, so that the screen alone decides where it breaks.
+func Unfolded(object map[string]any) string {
+	var text strings.Builder
+	encoder := yaml.NewEncoder(&text)
+	encoder.SetIndent(len(indentStep))
+	encoder.CompactSeqIndent()
+	_ = encoder.Encode(object) // what was decoded from JSON can be encoded
+	return text.String()
+}
+
+// indented puts an indent before the text of each line, in place.
+func indented(indent string, lines []Line) []Line {
+	for i := range lines {
+		lines[i].Text = indent + lines[i].Text
+		for k, picked := range lines[i].Picked {
+			lines[i].Picked[k] = Range{Start: picked.Start + len(indent), End: picked.End + len(indent)}
+		}
+	}
+	return lines
+}
