@@ -92,6 +92,7 @@ func newRootCommand(a *app) *cobra.Command {
 	root.AddCommand(
 		newClustersCommand(a),
 		newKindsCommand(a),
+		newDeprecationsCommand(a),
 		newWorkloadsCommand(a),
 		newRenderCommand(a),
 		newPlanCommand(a),

@@ -37,7 +37,7 @@ type dashboardCommand struct {
 func (c *dashboardCommand) run(cmd *cobra.Command, _ []string) error {
 	if !c.hasTerminal() {
 		return errors.New("the dashboard needs a terminal. Without one, use a command:\n" +
-			"  clusters, kinds, workloads, render, plan, apply, bundles, uninstall, history, undo\n" +
+			"  clusters, kinds, deprecations, workloads, render, plan, apply, bundles, uninstall, history, undo\n" +
 			"`fleetdeck --help` describes them")
 	}
 	options, err := c.displayOptions()

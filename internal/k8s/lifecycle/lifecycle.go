@@ -3,6 +3,8 @@ package lifecycle
 
 import (
 	"fmt"
+	"iter"
+	"maps"
 	"reflect"
 	"strings"
 	"sync"
@@ -11,6 +13,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/client-go/kubernetes/scheme"
 )
+
+// KnownUpTo is the release of Kubernetes whose types the dates come from. A later one may remove more, or move a date.
+const KnownUpTo = "1.37"
 
 // Lifecycle is the end of one version of a kind. Its releases may lie in the future: every beta is given dates from the start.
 type Lifecycle struct {
@@ -42,6 +47,20 @@ func hasReached(release, milestone string) bool {
 func Of(gvk schema.GroupVersionKind) (Lifecycle, bool) {
 	lifecycle, isKnown := table()[gvk]
 	return lifecycle, isKnown
+}
+
+// All yields every version of a kind that Of knows, in no order.
+func All() iter.Seq2[schema.GroupVersionKind, Lifecycle] { return maps.All(table()) }
+
+// ReplacementIn returns the apiVersion that takes the place of gvk in a release, which may have removed the
+// first replacement too. It is empty if there is none.
+func ReplacementIn(gvk schema.GroupVersionKind, release string) string {
+	replacement := table()[gvk].Replacement
+	next := schema.FromAPIVersionAndKind(replacement, gvk.Kind)
+	if replacement != "" && table()[next].IsRemovedIn(release) {
+		return ReplacementIn(next, release)
+	}
+	return replacement
 }
 
 // table is built on first use, from types that the binary holds anyway.

@@ -1,6 +1,8 @@
 package lifecycle
 
 import (
+	"os"
+	"strings"
 	"testing"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -48,5 +50,36 @@ func TestReleasesAreComparedAsNumbers(t *testing.T) {
 	}
 	if (Lifecycle{DeprecatedIn: "1.33"}).IsRemovedIn("1.99") {
 		t.Error("an API with no planned removal counts as removed")
+	}
+}
+
+func TestAReplacementIsOneThatTheReleaseServes(t *testing.T) {
+	for _, test := range []struct{ apiVersion, kind, release, want string }{
+		{"flowcontrol.apiserver.k8s.io/v1beta1", "FlowSchema", "1.26", "flowcontrol.apiserver.k8s.io/v1beta3"},
+		{"flowcontrol.apiserver.k8s.io/v1beta1", "FlowSchema", "1.32", "flowcontrol.apiserver.k8s.io/v1"},
+		{"extensions/v1beta1", "PodSecurityPolicy", "1.16", "policy/v1beta1"},
+		{"extensions/v1beta1", "PodSecurityPolicy", "1.25", ""},
+		{"batch/v1", "CronJob", "1.25", ""},
+	} {
+		if got := ReplacementIn(schema.FromAPIVersionAndKind(test.apiVersion, test.kind), test.release); got != test.want {
+			t.Errorf("%s %s in %s: got %q, want %q", test.apiVersion, test.kind, test.release, got, test.want)
+		}
+	}
+	for gvk := range All() {
+		replacement := schema.FromAPIVersionAndKind(ReplacementIn(gvk, "1.99"), gvk.Kind)
+		if ending, _ := Of(replacement); ending.RemovedIn != "" {
+			t.Errorf("%s is replaced by %s, which is removed too", gvk, replacement)
+		}
+	}
+}
+
+// A newer k8s.io/api may have deleted types, whose dates must then move to the list in undated.go.
+func TestKnownUpToIsTheReleaseOfTheTypes(t *testing.T) {
+	modules, err := os.ReadFile("../../../go.mod")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if want := "k8s.io/api v0." + strings.TrimPrefix(KnownUpTo, "1.") + "."; !strings.Contains(string(modules), want) {
+		t.Errorf("go.mod lacks %q: list the types that the new version has deleted in undated.go, and raise KnownUpTo", want)
 	}
 }

@@ -1,0 +1,175 @@
+package upgrade
+
+import (
+	"bytes"
+	"compress/gzip"
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/url"
+	"regexp"
+	"strconv"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+
+	"fleetdeck/discovery"
+	"fleetdeck/fleet"
+	"fleetdeck/internal/base/yamldoc"
+	"fleetdeck/internal/k8s/kube"
+)
+
+const (
+	// recordPageSize is small, since a record may have a megabyte.
+	recordPageSize = "20"
+	// maxRecordSize bounds a record once it is unpacked.
+	maxRecordSize = 64 << 20
+)
+
+// A record holds the release's values and Secrets, so no error says more about it than these do.
+var (
+	errNotARecord  = errors.New("its record is not in the format of Helm 3 or 4, or is too large")
+	errBadManifest = errors.New("a manifest in its record is not valid YAML")
+)
+
+var (
+	gzipMagic         = []byte{0x1f, 0x8b}
+	documentSeparator = regexp.MustCompile(`(?m)^---`)
+)
+
+// helmStorage is a kind of object in which Helm keeps its release records.
+type helmStorage struct {
+	title, resource string
+	// base64Layers counts Helm's own encoding, and that of a Secret's data.
+	base64Layers int
+}
+
+var (
+	secretStorage    = helmStorage{title: "Helm's Secrets", resource: "secrets", base64Layers: 2}
+	configMapStorage = helmStorage{title: "Helm's ConfigMaps", resource: "configmaps", base64Layers: 1}
+)
+
+// storedRecord is a Secret or a ConfigMap of Helm.
+type storedRecord struct {
+	Metadata metav1.ObjectMeta `json:"metadata"`
+	Data     struct {
+		Release string `json:"release"`
+	} `json:"data"`
+}
+
+// releaseRecord leaves out the chart and the values.
+type releaseRecord struct {
+	Manifest string `json:"manifest"`
+	Hooks    []struct {
+		Manifest string `json:"manifest"`
+	} `json:"hooks"`
+}
+
+// readReleases reads the deployed record of each release. An upgrade that was cut off can leave two, and the later counts.
+func readReleases(ctx context.Context, member *fleet.Member, storage helmStorage) Reading {
+	request := kube.Request{
+		Path:  kube.Path(kube.Core(storage.resource), "", ""),
+		Query: url.Values{"labelSelector": {"owner=helm,status=deployed"}, "limit": {recordPageSize}},
+	}
+	revisions := map[types.NamespacedName]int{}
+	readings := map[types.NamespacedName]Reading{}
+	err := eachListed(ctx, member, request, func(stored *storedRecord) {
+		release := types.NamespacedName{Namespace: stored.Metadata.Namespace, Name: stored.Metadata.Labels["name"]}
+		revision, _ := strconv.Atoi(stored.Metadata.Labels["version"]) // one without a number counts as the oldest
+		if revision >= revisions[release] {
+			revisions[release] = revision
+			readings[release] = readRecord(release, stored.Data.Release, storage, member.Catalog)
+		}
+	})
+	var all Reading
+	for _, reading := range readings {
+		all.add(reading)
+	}
+	if err != nil {
+		all.Gaps = append(all.Gaps, newGap(storage.title, err))
+	}
+	return all
+}
+
+func readRecord(release types.NamespacedName, encoded string, storage helmStorage, catalog *discovery.Catalog) Reading {
+	var reading Reading
+	var manifests []*unstructured.Unstructured
+	record, err := decodeRecord(encoded, storage.base64Layers)
+	if err == nil {
+		manifests, err = prereleaseManifests(record)
+	}
+	if err != nil {
+		reading.Gaps = append(reading.Gaps, Gap{Subject: "release " + release.String(), Cause: err.Error()})
+	}
+	for _, use := range usesInManifests(manifests, catalog, release.Namespace) {
+		use.Evidence = InRelease
+		use.By = release.Name
+		use.ReleaseNamespace = release.Namespace
+		reading.Uses = append(reading.Uses, use)
+	}
+	return reading
+}
+
+// decodeRecord reads base64 of JSON, which is usually gzipped.
+func decodeRecord(encoded string, base64Layers int) (releaseRecord, error) {
+	var record releaseRecord
+	content := []byte(encoded)
+	var err error
+	for range base64Layers {
+		content, err = base64.StdEncoding.AppendDecode(nil, content)
+		if err != nil {
+			return record, errNotARecord
+		}
+	}
+	var reader io.Reader = bytes.NewReader(content)
+	if bytes.HasPrefix(content, gzipMagic) {
+		reader, err = gzip.NewReader(reader)
+		if err != nil {
+			return record, errNotARecord
+		}
+	}
+	if err := json.NewDecoder(io.LimitReader(reader, maxRecordSize)).Decode(&record); err != nil {
+		return record, errNotARecord
+	}
+	return record, nil
+}
+
+// prereleaseManifests parses only the manifests and hooks that may have an alpha or beta version, as only those are removed.
+// With an error it still returns those that it could parse.
+func prereleaseManifests(record releaseRecord) (manifests []*unstructured.Unstructured, err error) {
+	texts := documentSeparator.Split(record.Manifest, -1)
+	for _, hook := range record.Hooks {
+		texts = append(texts, hook.Manifest)
+	}
+	for _, text := range texts {
+		if !strings.Contains(text, "alpha") && !strings.Contains(text, "beta") {
+			continue
+		}
+		for document, fault := range yamldoc.ParseLastKeyWins("", []byte(text)) {
+			if fault != nil {
+				err = errBadManifest
+				continue
+			}
+			manifests = append(manifests, objectsIn(document.Value)...)
+		}
+	}
+	return manifests, err
+}
+
+// objectsIn returns the object of a document, or the items of a List.
+func objectsIn(document any) []*unstructured.Unstructured {
+	content, _ := document.(map[string]any)
+	items, isList := content["items"].([]any)
+	if !isList {
+		return []*unstructured.Unstructured{{Object: content}}
+	}
+	var objects []*unstructured.Unstructured
+	for _, item := range items {
+		objects = append(objects, objectsIn(item)...)
+	}
+	return objects
+}

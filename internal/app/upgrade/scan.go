@@ -1,0 +1,167 @@
+package upgrade
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"fleetdeck/fleet"
+	"fleetdeck/internal/base/async"
+	"fleetdeck/reconcile"
+)
+
+const (
+	defaultMembersAtOnce = 32
+	// surveyInterval keeps Wait from grouping all the uses anew for each member that is read.
+	surveyInterval = 20 * time.Millisecond
+)
+
+// Options say what a Scan reads.
+type Options struct {
+	// Bundles is nil if there are no manifests.
+	Bundles reconcile.Previewer
+	// UpTo spares the requests that matter only for later versions. The default is to read for all.
+	UpTo Version
+	// Only names the members to read, unless it is empty.
+	Only map[string]bool
+	// AtOnce is how many members are read at a time.
+	AtOnce int
+}
+
+// Scan reads each member once it has answered or failed, and again if it reconnects.
+type Scan struct {
+	options   Options
+	slots     chan struct{}
+	published *async.Latest[*Survey]
+
+	mu      sync.Mutex
+	members *fleet.Snapshot
+	// attempts has the latest attempt at each member, by its name.
+	attempts map[string]*attempt
+}
+
+// attempt is the reading of one member in one epoch.
+type attempt struct {
+	member *fleet.Member
+	// reading is nil while it is under way.
+	reading *Reading
+}
+
+// Start scans a fleet until ctx ends.
+func Start(ctx context.Context, members *fleet.Fleet, options Options) *Scan {
+	options.UpTo = cmp.Or(options.UpTo, never)
+	s := &Scan{
+		options:  options,
+		slots:    make(chan struct{}, cmp.Or(options.AtOnce, defaultMembersAtOnce)),
+		members:  members.Snapshot(),
+		attempts: map[string]*attempt{},
+	}
+	s.published = async.NewLatest(s.buildSurvey)
+	go async.Guard(func() { s.followFleet(ctx, members) })
+	return s
+}
+
+// Next blocks until there is a survey newer than revision.
+func (s *Scan) Next(ctx context.Context, revision uint64) (*Survey, error) {
+	return s.published.Next(ctx, revision)
+}
+
+// Wait returns the first survey in which every member has been read.
+func (s *Scan) Wait(ctx context.Context) (*Survey, error) {
+	var revision uint64
+	for {
+		survey, err := s.Next(ctx, revision)
+		switch {
+		case ctx.Err() != nil: // the readings were cut short
+			return nil, ctx.Err()
+		case err != nil || survey.Done:
+			return survey, err
+		}
+		revision = survey.Revision
+		async.Sleep(ctx, surveyInterval)
+	}
+}
+
+func (s *Scan) followFleet(ctx context.Context, members *fleet.Fleet) {
+	var revision uint64
+	for {
+		snapshot, err := members.Next(ctx, revision)
+		if err != nil {
+			return
+		}
+		revision = snapshot.Revision
+		if changed := s.startAttempts(ctx, snapshot); changed {
+			s.published.Touch()
+		}
+	}
+}
+
+// startAttempts reports whether the survey has changed, which most snapshots of an idle fleet do not make it do.
+func (s *Scan) startAttempts(ctx context.Context, snapshot *fleet.Snapshot) (changed bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	changed = snapshot.Complete != s.members.Complete || len(snapshot.Members) != len(s.members.Members) ||
+		!slices.Equal(snapshot.Problems, s.members.Problems)
+	s.members = snapshot
+	for _, member := range snapshot.Members {
+		if s.includes(member) && needsAttempt(member, s.attempts[member.Name]) {
+			started := &attempt{member: member}
+			s.attempts[member.Name] = started
+			changed = true
+			go async.Guard(func() { s.read(ctx, started) })
+		}
+	}
+	return changed
+}
+
+func (s *Scan) includes(member *fleet.Member) bool {
+	return len(s.options.Only) == 0 || s.options.Only[member.Name]
+}
+
+// needsAttempt keeps what was read of a member that has since failed.
+func needsAttempt(member *fleet.Member, last *attempt) bool {
+	if last == nil {
+		return member.State != fleet.Connecting
+	}
+	return member.State == fleet.Ready && (last.member.State != fleet.Ready || last.member.Epoch != member.Epoch)
+}
+
+func (s *Scan) read(ctx context.Context, started *attempt) {
+	select {
+	case s.slots <- struct{}{}:
+		defer func() { <-s.slots }()
+	case <-ctx.Done():
+		return
+	}
+	reading := readMember(ctx, started.member, s.options.Bundles, s.options.UpTo)
+	s.mu.Lock()
+	started.reading = &reading
+	s.mu.Unlock()
+	s.published.Touch()
+}
+
+func (s *Scan) buildSurvey(revision uint64) *Survey {
+	s.mu.Lock()
+	snapshot := s.members
+	var readings []MemberReading
+	for _, member := range snapshot.Members {
+		if !s.includes(member) {
+			continue
+		}
+		read := MemberReading{Member: member}
+		if last := s.attempts[member.Name]; last != nil {
+			read = MemberReading{Member: last.member, Reading: last.reading}
+		}
+		readings = append(readings, read)
+	}
+	s.mu.Unlock()
+
+	survey := NewSurvey(readings)
+	survey.Revision = revision
+	survey.Done = survey.Done && snapshot.Complete
+	survey.SourceProblems = snapshot.Problems
+	survey.HasBundles = s.options.Bundles != nil
+	return survey
+}

@@ -1,0 +1,38 @@
+package upgrade
+
+import (
+	"fmt"
+	"math"
+	"regexp"
+	"strconv"
+)
+
+// Version is a minor version of Kubernetes: 32 stands for 1.32.
+type Version int
+
+// never is later than every version.
+const never Version = math.MaxInt
+
+var versionPattern = regexp.MustCompile(`^v?1\.(\d{1,3})(?:\.\d+)?(?:[-+].*)?$`)
+
+// ParseVersion reads "1.32", and also a server's version such as "v1.32.4-eks-1".
+func ParseVersion(text string) (Version, error) {
+	match := versionPattern.FindStringSubmatch(text)
+	if match == nil {
+		return 0, fmt.Errorf("%q is not a version of Kubernetes; give one such as 1.32", text)
+	}
+	minor, err := strconv.Atoi(match[1])
+	return Version(minor), err
+}
+
+// versionOr returns fallback for a text that is not a version.
+func versionOr(text string, fallback Version) Version {
+	version, err := ParseVersion(text)
+	if err != nil {
+		return fallback
+	}
+	return version
+}
+
+// String gives "1.32".
+func (v Version) String() string { return "1." + strconv.Itoa(int(v)) }
