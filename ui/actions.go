@@ -13,6 +13,7 @@ import (
 	"fleetdeck/keymap"
 	"fleetdeck/ui/internal/browse"
 	"fleetdeck/ui/internal/clusters"
+	"fleetdeck/ui/internal/deprecations"
 	"fleetdeck/ui/internal/screen"
 )
 
@@ -26,6 +27,8 @@ type dispatcher struct {
 	status     *statusLine
 	// clusters is the view in which the palette shows a member.
 	clusters *clusters.View
+	// deprecations is kept while it is closed, with the version that the operator chose.
+	deprecations *deprecations.View
 	// terminal receives the escape code that sets the clipboard.
 	terminal io.Writer
 }
@@ -61,6 +64,8 @@ func (d *dispatcher) perform(action keymap.Action) screen.Effect {
 		return screen.Effect{Open: found.page(d.state)}
 	case keymap.GoRun:
 		return d.openRun()
+	case keymap.GoDeprecations:
+		return screen.Effect{Open: d.deprecations}
 	case keymap.Refresh:
 		return d.refresh()
 	case keymap.Quit:

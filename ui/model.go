@@ -15,6 +15,7 @@ import (
 	"fleetdeck/reconcile"
 	"fleetdeck/ui/internal/changes"
 	"fleetdeck/ui/internal/clusters"
+	"fleetdeck/ui/internal/deprecations"
 	"fleetdeck/ui/internal/kinds"
 	"fleetdeck/ui/internal/runs"
 	"fleetdeck/ui/internal/screen"
@@ -52,12 +53,13 @@ func newModel(ctx context.Context, options Options, renderer *lipgloss.Renderer,
 	m.status = &statusLine{state: state, hasPlan: hasPlan}
 	m.frame = newFrame(state, m.navigation, m.status, options.ASCII)
 	m.actions = &dispatcher{
-		state:      state,
-		backend:    m.backend,
-		navigation: m.navigation,
-		status:     m.status,
-		clusters:   clustersView,
-		terminal:   terminal,
+		state:        state,
+		backend:      m.backend,
+		navigation:   m.navigation,
+		status:       m.status,
+		clusters:     clustersView,
+		deprecations: deprecations.New(options.Fleet, options.Plan),
+		terminal:     terminal,
 	}
 	if options.Saved != nil {
 		m.actions.perform(keymap.GoChanges)
