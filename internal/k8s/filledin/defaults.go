@@ -1,0 +1,85 @@
+package filledin
+
+import (
+	"slices"
+
+	"fleetdeck/internal/k8s/fields"
+)
+
+// fieldDefault is a value that some versions of Kubernetes store in a field, while others act on it and store nothing.
+type fieldDefault struct {
+	// within is a mapping without which the default does not apply.
+	within, field string
+	value         any
+}
+
+var defaultsByKind = map[string][]fieldDefault{
+	"StatefulSet.apps": {
+		{"spec", "persistentVolumeClaimRetentionPolicy.whenDeleted", "Retain"},
+		{"spec", "persistentVolumeClaimRetentionPolicy.whenScaled", "Retain"},
+		{"spec.updateStrategy.rollingUpdate", "maxUnavailable", int64(1)},
+	},
+	"Job.batch": {
+		{"spec", "manualSelector", false},
+	},
+	"CSIDriver.storage.k8s.io": {
+		{"spec", "seLinuxMount", false},
+	},
+	"PriorityLevelConfiguration.flowcontrol.apiserver.k8s.io": {
+		{"spec.limited", "lendablePercent", int64(0)},
+	},
+}
+
+// withDefaults fills in what some versions leave out, so that a value that differs is shown beside the one that it replaces.
+func withDefaults(kind string, content map[string]any) map[string]any {
+	for _, known := range defaultsByKind[kind] {
+		if _, applies := fields.MustParse(known.within).Get(content); applies {
+			content = withDefault(content, fields.MustParse(known.within+"."+known.field), known.value)
+		}
+	}
+	if kind == "Job.batch" {
+		content = withDefault(content, fields.Named("spec", "podReplacementPolicy"), replacementPolicyOf(content))
+	}
+	for _, holder := range metadataHolders {
+		content = withPodDefaults(content, slices.Concat(holder, fields.Named("spec")))
+	}
+	return content
+}
+
+func replacementPolicyOf(job map[string]any) string {
+	if SetsValue(job, fields.Named("spec", "podFailurePolicy")) {
+		return "Failed"
+	}
+	return "TerminatingOrFailed"
+}
+
+func withDefault(content map[string]any, path fields.Path, value any) map[string]any {
+	if _, isSet := path.Get(content); isSet {
+		return content
+	}
+	return path.With(content, value)
+}
+
+var (
+	containerPorts     = fields.MustParse("containers[*].ports[*]")
+	initContainerPorts = fields.MustParse("initContainers[*].ports[*]")
+)
+
+// withPodDefaults evens out the spec of a pod at a path, if there is one.
+func withPodDefaults(content map[string]any, path fields.Path) map[string]any {
+	value, _ := path.Get(content)
+	spec, _ := value.(map[string]any)
+	if spec["containers"] == nil {
+		return content
+	}
+	if textAt(spec, "serviceAccount") == textAt(spec, "serviceAccountName") { // the server copies one to the other
+		spec = fields.Named("serviceAccount").Without(spec)
+	}
+	if spec["hostNetwork"] == true { // servers before 1.28 give a template its host ports
+		for _, port := range slices.Concat(containerPorts.Expand(spec), initContainerPorts.Expand(spec)) {
+			number, _ := slices.Concat(port, fields.Named("containerPort")).Get(spec)
+			spec = withDefault(spec, slices.Concat(port, fields.Named("hostPort")), number)
+		}
+	}
+	return path.With(content, spec)
+}
