@@ -1,4 +1,19 @@
 package keymap
 
+// The actions of the comparison of an object on all members.
+const (
+	CompareAll    Action = "compare-all"
+	VariantObject Action = "variant-object"
+)
+
 // compareBindings lead to the comparison of an object on all members, and work in it.
-var compareBindings = []Binding{}
+var compareBindings = []Binding{
+	{
+		Action: CompareAll, Keys: []string{"="}, Scope: Object | Objects | Changes | Workloads,
+		Short: "compare all", Help: "compare the object on all clusters",
+	},
+	{
+		Action: VariantObject, Keys: []string{"v"}, Scope: Comparison,
+		Short: "YAML", Help: "show the whole object on one of the variant's clusters",
+	},
+}

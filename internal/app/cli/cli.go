@@ -94,6 +94,7 @@ func newRootCommand(a *app) *cobra.Command {
 		newKindsCommand(a),
 		newDeprecationsCommand(a),
 		newWorkloadsCommand(a),
+		newCompareCommand(a),
 		newRenderCommand(a),
 		newPlanCommand(a),
 		newApplyCommand(a),

@@ -166,21 +166,3 @@ func Events(ctx context.Context, member *fleet.Member, ref Ref) ([]string, error
 	}
 	return lines, err
 }
-
-// Compare gives the fields in which an object differs between two members, without its status.
-func Compare(ctx context.Context, from, to *fleet.Member, ref Ref) ([]fields.Line, error) {
-	before, err := get(ctx, from, ref)
-	if err != nil {
-		return nil, err
-	}
-	after, err := get(ctx, to, ref)
-	if err != nil {
-		return nil, err
-	}
-	cover := secret.CoverOf(before.Object, after.Object).WithCopies(nil, before.Object, after.Object)
-	var differing []fields.Shown
-	for _, difference := range fields.Compare(fields.Content(before.Object), fields.Content(after.Object)) {
-		differing = append(differing, difference.Show(cover))
-	}
-	return fields.Diff(differing), nil
-}

@@ -20,26 +20,25 @@ func Comparable(live *unstructured.Unstructured) map[string]any {
 	content = fields.WithoutAll(content, object.assignedFields())
 	content = withDefaults(object.kind, content)
 	content = withoutBookkeeping(object.kind, content)
-	content, _ = withoutBlanks(content).(map[string]any)
+	content, _ = without(content, isBlank).(map[string]any)
 	delete(content, "apiVersion")
 	return content
 }
 
-// withoutBlanks returns a copy of a value without nulls and without empty metadata, which some versions write and others omit.
-// Other empty mappings stay, since they have a meaning in a selector or a volume.
-func withoutBlanks(value any) any {
+// without returns a copy of a value that lacks the unwanted entries of mappings, at any depth.
+func without(value any, isUnwanted func(key string, value any) bool) any {
 	switch value := value.(type) {
 	case map[string]any:
 		kept := make(map[string]any, len(value))
 		for key, child := range value {
-			kept[key] = withoutBlanks(child)
+			kept[key] = without(child, isUnwanted)
 		}
-		maps.DeleteFunc(kept, isBlank)
+		maps.DeleteFunc(kept, isUnwanted)
 		return kept
 	case []any:
 		kept := make([]any, len(value))
 		for i, item := range value {
-			kept[i] = withoutBlanks(item)
+			kept[i] = without(item, isUnwanted)
 		}
 		return kept
 	}
@@ -48,6 +47,8 @@ func withoutBlanks(value any) any {
 
 var blankIfEmpty = []string{"metadata", "labels", "annotations"}
 
+// isBlank is true for a null and for empty metadata, which some versions write and others omit.
+// Other empty mappings have a meaning, as in a selector or a volume.
 func isBlank(key string, value any) bool {
 	mapping, isMapping := value.(map[string]any)
 	return value == nil || isMapping && len(mapping) == 0 && slices.Contains(blankIfEmpty, key)

@@ -1,4 +1,5 @@
-// Package browse has the screens that look inside members: the kinds of a member, the objects of a kind, and one object.
+// Package browse has the screens that look inside members: the kinds of a member, the objects of a kind,
+// one object, and its comparison across members.
 package browse
 
 import (

@@ -4,12 +4,13 @@ import (
 	"context"
 
 	"fleetdeck/fleet"
+	"fleetdeck/internal/app/compare"
 	"fleetdeck/internal/app/inspect"
 	"fleetdeck/keymap"
 	"fleetdeck/ui/internal/screen"
 )
 
-// objectPage shows the YAML of an object, and leads to its events and to a comparison with another member.
+// objectPage shows the YAML of an object, and leads to its events and to a comparison with another member or with all.
 type objectPage struct {
 	*memberPage
 	member string
@@ -31,6 +32,8 @@ func (o *objectPage) Perform(s *screen.State, action keymap.Action) screen.Effec
 	switch action {
 	case keymap.Events:
 		return screen.Effect{Open: newMemberPage("Events of "+o.Title, o.readEvents, o.member)}
+	case keymap.CompareAll:
+		return screen.Effect{Open: Comparison(o.ref)}
 	case keymap.Compare:
 		return screen.Effect{Open: &screen.Picker{
 			Title:        "Compare " + o.Title + " with",
@@ -61,7 +64,7 @@ func (o *objectPage) openComparison(_ *screen.State, other string) screen.Effect
 
 func (o *objectPage) readYAML(ctx context.Context, members []*fleet.Member) ([]screen.Text, error) {
 	text, err := inspect.YAML(ctx, members[0], o.ref)
-	return screen.Plain.Lines(text), err
+	return screen.YAMLLines(text), err
 }
 
 func (o *objectPage) readEvents(ctx context.Context, members []*fleet.Member) ([]screen.Text, error) {
@@ -73,9 +76,16 @@ func (o *objectPage) readEvents(ctx context.Context, members []*fleet.Member) ([
 }
 
 func (o *objectPage) readComparison(ctx context.Context, members []*fleet.Member) ([]screen.Text, error) {
-	diff, err := inspect.Compare(ctx, members[0], members[1], o.ref)
-	if len(diff) == 0 {
-		return screen.Good.Lines("The same on both, apart from status."), err
+	result, err := compare.Pair(ctx, members[0], members[1], o.ref)
+	if err != nil {
+		return nil, err
 	}
-	return screen.DiffLines(diff), err
+	var lines []screen.Text
+	for _, note := range comparisonNotes(result) {
+		lines = append(lines, note.line())
+	}
+	if !result.Differs() {
+		return append(lines, screen.Good.Text("The same on both, apart from status and what else servers fill in.")), nil
+	}
+	return append(lines, screen.DiffLines(result.Variants[1].Diff)...), nil
 }

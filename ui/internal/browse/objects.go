@@ -202,6 +202,8 @@ func (o *objectTable) Perform(s *screen.State, action keymap.Action) screen.Effe
 	switch current, hasRow := o.locationsByID[o.ID()]; {
 	case action == keymap.Open && hasRow:
 		return screen.Effect{Open: Object(current.member, current.ref)}
+	case action == keymap.CompareAll && hasRow:
+		return screen.Effect{Open: Comparison(current.ref)}
 	case action == keymap.Everywhere:
 		o.toggleAllMembers()
 		return screen.Effect{Cmd: o.StartLoading(s)}

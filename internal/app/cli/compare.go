@@ -1,0 +1,183 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"fleetdeck/fleet"
+	"fleetdeck/internal/app/compare"
+	"fleetdeck/internal/app/report"
+	"fleetdeck/reconcile"
+)
+
+type comparisonJSON struct {
+	reconcile.Ref
+	Variants      []comparedVariantJSON `json:"variants"`
+	Missing       []string              `json:"missing"`
+	OtherVersions []otherVersionJSON    `json:"otherVersions"`
+	NotCompared   []notComparedJSON     `json:"notCompared"`
+	Errors        []reconcile.Problem   `json:"errors"`
+}
+
+type comparedVariantJSON struct {
+	Clusters []string            `json:"clusters"`
+	Fields   []comparedFieldJSON `json:"fields"`
+}
+
+type comparedFieldJSON struct {
+	Path string          `json:"path"`
+	From json.RawMessage `json:"from"`
+	To   json.RawMessage `json:"to"`
+}
+
+type otherVersionJSON struct {
+	APIVersion string   `json:"apiVersion"`
+	Clusters   []string `json:"clusters"`
+}
+
+type notComparedJSON struct {
+	Field    string   `json:"field"`
+	Clusters []string `json:"clusters"`
+}
+
+type compareCommand struct{ *app }
+
+func newCompareCommand(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use:   "compare KIND/NAME",
+		Short: "Group the clusters by what one object holds, and show how each group differs from the largest",
+		Long: "Group the clusters by what one object holds, and show how each group differs from the largest.\n\n" +
+			"KIND is any name that kubectl takes. What servers fill in is left out, and Secret values are masked.\n" +
+			"Exit status: 0 the same on all; 1 they differ, or some lack it; 2 a cluster was not read, or none has it.",
+		Example:           "  fleetdeck compare deploy/web -n shop\n  fleetdeck compare clusterrole/view -l env=prod -o json",
+		Args:              argumentCount(1, 2),
+		ValidArgsFunction: objectCompleter{app: a}.complete,
+		RunE:              compareCommand{app: a}.run,
+	}
+}
+
+func (c compareCommand) run(cmd *cobra.Command, args []string) error {
+	object, err := parseObjectArgument(args)
+	if err != nil {
+		return err
+	}
+	return c.withSettledFleet(cmd.Context(), func(snapshot *fleet.Snapshot) error {
+		return c.compare(cmd.Context(), snapshot, object)
+	})
+}
+
+func (c compareCommand) compare(ctx context.Context, snapshot *fleet.Snapshot, object objectArgument) error {
+	ref, err := object.resolve(snapshot.Members, c.flags.namespace)
+	if err != nil {
+		warnOfDiscoveryFailures(c.stderr, snapshot)
+		return c.print(&compare.Result{}, append(fleetProblems(snapshot), reconcile.Problem{Message: err.Error()}))
+	}
+	comparison := compare.New(snapshot.Members, ref)
+	comparison.Read(ctx, c.flags.concurrency)
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	result := comparison.Get()
+	return c.print(result, append(report.SourceProblems(snapshot), comparisonProblems(result)...))
+}
+
+// comparisonProblems lists the members that were not read. An object that no member has is a problem too, as it may be misspelt.
+func comparisonProblems(result *compare.Result) []reconcile.Problem {
+	var problems []reconcile.Problem
+	for _, note := range result.Unread {
+		for _, member := range note.Names {
+			problems = append(problems, reconcile.Problem{Member: member, Message: note.Text})
+		}
+	}
+	if len(result.Missing.Names) == result.MemberCount {
+		message := "no cluster has " + result.Ref.String()
+		if result.Ref.Namespace != "" {
+			message += "; -n chooses the namespace"
+		}
+		problems = append(problems, reconcile.Problem{Message: message})
+	}
+	return problems
+}
+
+func (c compareCommand) print(result *compare.Result, problems []reconcile.Problem) error {
+	slices.SortStableFunc(problems, func(a, b reconcile.Problem) int { return cmp.Compare(a.Member, b.Member) })
+	if c.flags.wantsJSON() {
+		if err := printJSON(c.stdout, comparisonAsJSON(result, problems)); err != nil {
+			return err
+		}
+	} else if result.MemberCount > 0 {
+		c.printText(result)
+	}
+	c.stderr.problems("error", problems)
+	switch {
+	case len(problems) > 0:
+		return exitIncomplete
+	case result.Differs():
+		return exitNo
+	}
+	return nil
+}
+
+// printText names every variant before it spends room on any diff.
+func (c compareCommand) printText(result *compare.Result) {
+	describe := result.Roster.DescribeExactly
+	c.stdout.line(result.Headline())
+	for _, note := range result.OtherVersions {
+		c.stdout.line("Read as " + note.Text + " on " + describe(note.Names))
+	}
+	for _, note := range result.NotCompared {
+		c.stdout.line("Not compared on " + describe(note.Names) + ": " + note.Text + compare.WhyNotCompared)
+	}
+	if !result.Differs() {
+		return
+	}
+	table := [][]string{{"VARIANT", "COUNT", "DIFFERS IN", "CLUSTERS"}}
+	for i, variant := range result.Variants {
+		table = append(table, []string{
+			strconv.Itoa(i + 1), strconv.Itoa(len(variant.Names)), cmp.Or(variant.Summary, "-"), describe(variant.Names),
+		})
+	}
+	if missing := result.Missing.Names; len(missing) > 0 {
+		table = append(table, []string{"missing", strconv.Itoa(len(missing)), "-", describe(missing)})
+	}
+	c.stdout.line("")
+	c.stdout.table(table)
+	for i, variant := range result.Variants[1:] {
+		c.stdout.line("")
+		c.stdout.line(fmt.Sprintf("- variant 1, + variant %d: %s", i+2, variant.Description))
+		c.stdout.diff("    ", variant.Diff)
+	}
+}
+
+func comparisonAsJSON(result *compare.Result, problems []reconcile.Problem) comparisonJSON {
+	ref := reconcile.Ref{Namespace: result.Ref.Namespace, Name: result.Ref.Name}
+	ref.APIVersion, ref.Kind = result.Ref.ToAPIVersionAndKind()
+	printed := comparisonJSON{
+		Ref:           ref,
+		Variants:      []comparedVariantJSON{},
+		Missing:       nonNil(result.Missing.Names),
+		OtherVersions: []otherVersionJSON{},
+		NotCompared:   []notComparedJSON{},
+		Errors:        nonNil(problems),
+	}
+	for _, variant := range result.Variants {
+		differing := []comparedFieldJSON{}
+		for _, field := range variant.Fields {
+			differing = append(differing, comparedFieldJSON{Path: field.Path, From: field.From, To: field.To})
+		}
+		printed.Variants = append(printed.Variants, comparedVariantJSON{Clusters: variant.Names, Fields: differing})
+	}
+	for _, note := range result.OtherVersions {
+		printed.OtherVersions = append(printed.OtherVersions, otherVersionJSON{APIVersion: note.Text, Clusters: note.Names})
+	}
+	for _, note := range result.NotCompared {
+		printed.NotCompared = append(printed.NotCompared, notComparedJSON{Field: note.Text, Clusters: note.Names})
+	}
+	return printed
+}

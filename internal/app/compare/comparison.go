@@ -1,0 +1,163 @@
+package compare
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"fleetdeck/fleet"
+	"fleetdeck/internal/app/inspect"
+	"fleetdeck/internal/app/report"
+	"fleetdeck/internal/base/async"
+	"fleetdeck/internal/base/roster"
+	"fleetdeck/internal/k8s/fields"
+	"fleetdeck/internal/k8s/secret"
+)
+
+// Comparison gathers the members' answers about one object, and publishes a Result as they arrive.
+// It keeps one copy of each distinct content, however many members have it.
+type Comparison struct {
+	*async.Latest[*Result]
+	// ref has the version in which the object is read wherever that is served.
+	ref     inspect.Ref
+	members []*fleet.Member
+	roster  *roster.Roster
+
+	mu sync.Mutex
+	// answers are by the name of the member.
+	answers  map[string]answer
+	contents map[digest]*content
+	// samples has a live object for each content with each set of marks, which together tell what to hide.
+	samples map[sampleKey]map[string]any
+}
+
+// answer is what one member has said. If it is the zero value, the member lacks the object.
+type answer struct {
+	problem    string
+	content    *content
+	apiVersion string
+}
+
+type sampleKey struct {
+	digest digest
+	marks  string
+}
+
+// New returns a comparison that has no answers yet. ref needs no version.
+// The order of the members is that of the names in the result, and decides between variants of one size.
+func New(members []*fleet.Member, ref inspect.Ref) *Comparison {
+	ref.Version = commonVersion(members, ref)
+	c := &Comparison{
+		ref:      ref,
+		members:  members,
+		roster:   report.Roster(members),
+		answers:  map[string]answer{},
+		contents: map[digest]*content{},
+		samples:  map[sampleKey]map[string]any{},
+	}
+	c.Latest = async.NewLatest(c.result)
+	return c
+}
+
+// Read asks every member, at most atOnce at a time, and returns when all have answered or failed.
+func (c *Comparison) Read(ctx context.Context, atOnce int) {
+	async.Each(c.members, atOnce, func(member *fleet.Member) {
+		live, err := read(ctx, member, c.ref)
+		c.Add(member.Name, live, err)
+	})
+}
+
+// Add takes the answer of one member: the object, nil if it has none, or why it could not be read.
+func (c *Comparison) Add(member string, live *unstructured.Unstructured, err error) {
+	var given answer
+	if err != nil {
+		given.problem = err.Error()
+	} else if live != nil {
+		given = answer{content: newContent(live), apiVersion: live.GetAPIVersion()}
+	}
+	defer c.Touch()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if given.content != nil {
+		key := given.content.digest
+		c.contents[key] = cmp.Or(c.contents[key], given.content)
+		c.samples[sampleKey{digest: key, marks: secret.MarksOf(live.Object).String()}] = live.Object
+		given.content = c.contents[key]
+	}
+	c.answers[member] = given
+}
+
+func (c *Comparison) result(revision uint64) *Result {
+	c.mu.Lock()
+	answers := maps.Clone(c.answers)
+	samples := slices.Collect(maps.Values(c.samples))
+	c.mu.Unlock()
+
+	var missing, waiting []string
+	var holders []holder
+	byProblem := map[string][]string{}
+	byVersion := map[string][]string{}
+	for _, member := range c.members {
+		switch given, hasAnswered := answers[member.Name]; {
+		case !hasAnswered:
+			waiting = append(waiting, member.Name)
+		case given.problem != "":
+			byProblem[given.problem] = append(byProblem[given.problem], member.Name)
+		case given.content == nil:
+			missing = append(missing, member.Name)
+		default:
+			holders = append(holders, holder{member: member, content: given.content})
+			byVersion[given.apiVersion] = append(byVersion[given.apiVersion], member.Name)
+		}
+	}
+	delete(byVersion, c.ref.GroupVersion().String())
+	byDroppedField := markDropped(holders)
+	result := &Result{
+		Revision:      revision,
+		Ref:           c.ref,
+		MemberCount:   len(c.members),
+		Roster:        c.roster,
+		Missing:       c.set(missing),
+		Waiting:       c.set(waiting),
+		Unread:        c.notes(byProblem),
+		OtherVersions: c.notes(byVersion),
+		NotCompared:   c.notes(byDroppedField),
+	}
+	if groups := groupByContent(holders); len(groups) > 0 {
+		cover := coverOf(samples)
+		result.YAML = fields.Unfolded(cover.Mask(groups[0].content.fields))
+		for _, g := range groups {
+			result.Variants = append(result.Variants, newVariant(c.set(g.names), g.differencesFrom(groups[0], cover)))
+		}
+	}
+	return result
+}
+
+func (c *Comparison) set(names []string) Set {
+	return Set{Names: names, Description: c.roster.Describe(names)}
+}
+
+// notes returns that with the most members first.
+func (c *Comparison) notes(namesByText map[string][]string) []Note {
+	var notes []Note
+	for text, names := range namesByText {
+		notes = append(notes, Note{Set: c.set(names), Text: text})
+	}
+	slices.SortFunc(notes, func(a, b Note) int { return cmp.Or(len(b.Names)-len(a.Names), cmp.Compare(a.Text, b.Text)) })
+	return notes
+}
+
+// coverOf returns what must be hidden on all members, which is all that must be hidden on any.
+func coverOf(lives []map[string]any) secret.Cover {
+	return withoutRepeats(withoutRepeats(secret.CoverOf(lives...)).WithCopies(nil, lives...))
+}
+
+func withoutRepeats(cover secret.Cover) secret.Cover {
+	slices.SortFunc(cover.Marks, slices.Compare)
+	cover.Marks = slices.CompactFunc(cover.Marks, slices.Equal)
+	return cover
+}

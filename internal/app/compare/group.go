@@ -1,0 +1,119 @@
+package compare
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"fleetdeck/fleet"
+	"fleetdeck/internal/base/distinct"
+	"fleetdeck/internal/k8s/fields"
+	"fleetdeck/internal/k8s/filledin"
+	"fleetdeck/internal/k8s/kube"
+	"fleetdeck/internal/k8s/secret"
+)
+
+type digest = [sha256.Size]byte
+
+func digestOf(object map[string]any) digest { return sha256.Sum256(kube.JSON(object)) }
+
+// content is what is compared of an object, with nothing masked.
+type content struct {
+	fields map[string]any
+	digest digest
+	// droppable names those of its fields that old servers do not store.
+	droppable []string
+}
+
+func newContent(live *unstructured.Unstructured) *content {
+	compared := filledin.Comparable(live)
+	return &content{fields: compared, digest: digestOf(compared), droppable: filledin.DroppableFields(compared)}
+}
+
+// holder is a member that has the object.
+type holder struct {
+	member  *fleet.Member
+	content *content
+	// dropped names the fields that other members have, and that this one is too old to store.
+	dropped []string
+}
+
+// markDropped sets the dropped fields of each holder, and returns the names of the members by such field.
+func markDropped(holders []holder) map[string][]string {
+	var droppable []string
+	for _, h := range holders {
+		droppable = distinct.Append(droppable, h.content.droppable...)
+	}
+	namesByField := map[string][]string{}
+	for i, h := range holders {
+		for _, field := range droppable {
+			if filledin.Drops(h.member.Version, field) && !slices.Contains(h.content.droppable, field) {
+				holders[i].dropped = append(holders[i].dropped, field)
+				namesByField[field] = append(namesByField[field], h.member.Name)
+			}
+		}
+	}
+	return namesByField
+}
+
+// group is the members that have one content, or as much of it as they can store.
+type group struct {
+	content *content
+	// dropped names the fields that the content may lack only because of where it was stored.
+	dropped []string
+	names   []string
+}
+
+// groupByContent returns the largest group first. Names, and groups of one size, are in the order of the holders.
+func groupByContent(holders []holder) []*group {
+	position := map[string]int{}
+	var groups []*group
+	for i, h := range holders {
+		position[h.member.Name] = i
+		isAlike := func(g *group) bool { return g.content == h.content && slices.Equal(g.dropped, h.dropped) }
+		if known := slices.IndexFunc(groups, isAlike); known >= 0 {
+			groups[known].names = append(groups[known].names, h.member.Name)
+		} else {
+			groups = append(groups, &group{content: h.content, dropped: h.dropped, names: []string{h.member.Name}})
+		}
+	}
+	// Those that drop fields come last, and join the largest group that would look like them on their servers.
+	slices.SortStableFunc(groups, func(a, b *group) int { return cmp.Or(len(a.dropped)-len(b.dropped), len(b.names)-len(a.names)) })
+	var joined []*group
+	for _, g := range groups {
+		if fuller := slices.IndexFunc(joined, g.isStoredFormOf); fuller >= 0 {
+			joined[fuller].names = append(joined[fuller].names, g.names...)
+		} else {
+			joined = append(joined, g)
+		}
+	}
+	for _, g := range joined {
+		slices.SortFunc(g.names, func(a, b string) int { return position[a] - position[b] })
+	}
+	slices.SortFunc(joined, func(a, b *group) int {
+		return cmp.Or(len(b.names)-len(a.names), position[a.names[0]]-position[b.names[0]])
+	})
+	return joined
+}
+
+// isStoredFormOf reports whether the group's members would hold what they do if they were given the content of another.
+func (g *group) isStoredFormOf(other *group) bool {
+	return len(g.dropped) > 0 && digestOf(filledin.WithoutDropped(other.content.fields, g.dropped)) == g.content.digest
+}
+
+// differencesFrom compares what both groups can store, and only then masks it.
+func (g *group) differencesFrom(base *group, cover secret.Cover) []fields.Shown {
+	from := filledin.WithoutDropped(base.content.fields, g.dropped)
+	to := filledin.WithoutDropped(g.content.fields, base.dropped)
+	differences := fields.Compare(from, to)
+	if len(differences) == 0 { // the base drops the very fields that tell other groups apart
+		differences = fields.Compare(base.content.fields, g.content.fields)
+	}
+	var shown []fields.Shown
+	for _, difference := range differences {
+		shown = append(shown, difference.Show(cover))
+	}
+	return shown
+}
