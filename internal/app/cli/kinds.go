@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -11,46 +12,39 @@ import (
 
 	"fleetdeck/discovery"
 	"fleetdeck/fleet"
+	"fleetdeck/internal/app/matrix"
 	"fleetdeck/internal/base/printable"
+	"fleetdeck/internal/base/roster"
 	"fleetdeck/reconcile"
 )
 
 // maxUnmetMembers is how many members the message of an unmet --require names.
 const maxUnmetMembers = 20
 
-type kindsJSON struct {
-	Kinds  []kindJSON          `json:"kinds"`
-	Errors []reconcile.Problem `json:"errors"`
-}
-
-type kindJSON struct {
-	APIVersion string                       `json:"apiVersion"`
-	Kind       string                       `json:"kind"`
-	Namespaced bool                         `json:"namespaced"`
-	Everywhere bool                         `json:"everywhere"`
-	Watchable  bool                         `json:"watchable"`
-	Clusters   map[string]discovery.Support `json:"clusters"`
-}
-
 type kindsCommand struct {
 	*app
 	filter  kindFilter
 	used    bool
 	require []string
+	schemas bool
+	wide    bool
 }
 
 func newKindsCommand(a *app) *cobra.Command {
 	c := &kindsCommand{app: a}
 	cmd := &cobra.Command{
-		Use:     "kinds [FILTER]",
-		Short:   "Print which kinds each cluster serves",
-		Example: "  fleetdeck kinds --differs\n  fleetdeck kinds --require apps/v1/StatefulSet --require v1/Pod",
-		Args:    argumentCount(0, 1),
-		RunE:    c.run,
+		Use:   "kinds [FILTER]",
+		Short: "Print which kinds each cluster serves",
+		Example: "  fleetdeck kinds --differs\n  fleetdeck kinds httproute --schemas\n" +
+			"  fleetdeck kinds --require apps/v1/StatefulSet --require v1/Pod",
+		Args: argumentCount(0, 1),
+		RunE: c.run,
 	}
 	cmd.Flags().BoolVar(&c.filter.differs, "differs", false, "only the rows that differ between the clusters that answered")
 	cmd.Flags().BoolVar(&c.filter.watchable, "watchable", false, "only the kinds that every cluster serves and can watch")
 	cmd.Flags().BoolVar(&c.used, "used", false, "only the kinds that the bundles use")
+	cmd.Flags().BoolVar(&c.schemas, "schemas", false, "also tell apart the clusters whose CRD has another schema")
+	cmd.Flags().BoolVar(&c.wide, "wide", false, "a column for each cluster, even if they do not fit")
 	cmd.Flags().StringArrayVar(&c.require, "require", nil,
 		"exit 1 unless every cluster serves this `group/version/Kind`, repeatable")
 	return cmd
@@ -78,7 +72,7 @@ func (c *kindsCommand) run(cmd *cobra.Command, args []string) error {
 			}
 			c.filter.only = used
 		}
-		return c.print(snapshot, required)
+		return c.print(cmd.Context(), snapshot, required)
 	})
 }
 
@@ -102,23 +96,33 @@ func (c *kindsCommand) usedKinds(ctx context.Context, snapshot *fleet.Snapshot) 
 	return kinds, nil
 }
 
-func (c *kindsCommand) print(snapshot *fleet.Snapshot, required []schema.GroupVersionKind) error {
+func (c *kindsCommand) print(ctx context.Context, snapshot *fleet.Snapshot, required []schema.GroupVersionKind) error {
 	warnOfDiscoveryFailures(c.stderr, snapshot)
-	kinds := []kindJSON{}
-	for _, row := range snapshot.Catalogs().Matrix(slices.Concat(required, c.filter.only)...) {
-		if c.filter.matches(row) {
-			kinds = append(kinds, kindAsJSON(row, snapshot.Members))
+	var readings matrix.Readings
+	if c.schemas {
+		var reader matrix.SchemaReader
+		readings = reader.ReadAll(ctx, snapshot.Members, c.flags.concurrency, c.filter.matchesKind)
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
 		}
 	}
+	kinds := matrix.ListKinds(snapshot.Members, slices.Concat(required, c.filter.only), nil)
+	answers := matrix.New(kinds, snapshot.Members, readings)
+	rows := slices.DeleteFunc(slices.Clone(answers.Rows), func(row *matrix.Row) bool { return !c.filter.matches(row) })
+
 	unmet, unknown := checkRequiredKinds(snapshot, required)
 	problems := slices.Concat(fleetProblems(snapshot), unknown)
+	unread := schemaProblems(snapshot.Members, readings)
 	if c.flags.wantsJSON() {
-		if err := printJSON(c.stdout, kindsJSON{Kinds: kinds, Errors: nonNil(problems)}); err != nil {
+		result := kindsAsJSON(answers, rows, c.schemas)
+		result.Errors = nonNil(slices.Concat(problems, unread))
+		if err := printJSON(c.stdout, result); err != nil {
 			return err
 		}
 	} else {
-		c.stdout.table(kindsTable(kinds, snapshot.Members))
+		printKinds(c.stdout, answers, rows, c.wide)
 	}
+	problems = append(problems, mergeEqualProblems(unread, answers.Roster())...)
 	c.stderr.problems("unmet", unmet)
 	c.stderr.problems("error", problems)
 	switch {
@@ -140,16 +144,20 @@ type kindFilter struct {
 	only []schema.GroupVersionKind
 }
 
-func (f kindFilter) matches(row discovery.Row) bool {
+func (f kindFilter) matches(row *matrix.Row) bool {
 	switch {
-	case f.differs && !row.Differs:
+	case f.differs && !row.MayDiffer():
 		return false
 	case f.watchable && !row.Watchable:
 		return false
-	case f.only != nil && !slices.Contains(f.only, row.GroupVersionKind):
-		return false
 	}
-	return strings.Contains(strings.ToLower(discovery.Name(row.GroupVersionKind)), f.text)
+	return f.matchesKind(row.GroupVersionKind)
+}
+
+// matchesKind is the part of the filter that does not depend on the members' answers.
+func (f kindFilter) matchesKind(gvk schema.GroupVersionKind) bool {
+	isListed := f.only == nil || slices.Contains(f.only, gvk)
+	return isListed && strings.Contains(strings.ToLower(discovery.Name(gvk)), f.text)
 }
 
 // parseKind reads "apps/v1/StatefulSet" or "v1/Pod".
@@ -191,37 +199,26 @@ func checkRequiredKinds(snapshot *fleet.Snapshot, required []schema.GroupVersion
 	return unmet, unknown
 }
 
-func kindAsJSON(row discovery.Row, members []*fleet.Member) kindJSON {
-	kind := kindJSON{
-		APIVersion: row.GroupVersion().String(),
-		Kind:       row.Kind,
-		Namespaced: row.Namespaced,
-		Everywhere: row.Everywhere,
-		Watchable:  row.Watchable,
-		Clusters:   make(map[string]discovery.Support, len(members)),
-	}
+// schemaProblems says, for each member, why some of its schemas could not be read.
+func schemaProblems(members []*fleet.Member, readings matrix.Readings) []reconcile.Problem {
+	var problems []reconcile.Problem
 	for _, member := range members {
-		kind.Clusters[member.Name] = member.Catalog.Support(row.GroupVersionKind)
+		for _, cause := range readings[member.Name].Problems() {
+			problems = append(problems, reconcile.Problem{Member: member.Name, Message: "schemas are unknown: " + cause})
+		}
 	}
-	return kind
+	return problems
 }
 
-func kindsTable(kinds []kindJSON, members []*fleet.Member) [][]string {
-	headings := []string{"APIVERSION", "KIND"}
-	for _, member := range members {
-		heading := member.Name
-		if member.Hub {
-			heading += " (hub)"
-		}
-		headings = append(headings, heading)
+// mergeEqualProblems gives each message once, with all the members that have it.
+func mergeEqualProblems(problems []reconcile.Problem, all *roster.Roster) []reconcile.Problem {
+	namesByMessage := map[string][]string{}
+	for _, problem := range problems {
+		namesByMessage[problem.Message] = append(namesByMessage[problem.Message], problem.Member)
 	}
-	rows := [][]string{headings}
-	for _, kind := range kinds {
-		cells := []string{kind.APIVersion, kind.Kind}
-		for _, member := range members {
-			cells = append(cells, string(kind.Clusters[member.Name]))
-		}
-		rows = append(rows, cells)
+	var merged []reconcile.Problem
+	for _, message := range slices.Sorted(maps.Keys(namesByMessage)) {
+		merged = append(merged, reconcile.Problem{Member: all.DescribeExactly(namesByMessage[message]), Message: message})
 	}
-	return rows
+	return merged
 }

@@ -3,171 +3,190 @@ package kinds
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/runtime/schema"
-
-	"fleetdeck/discovery"
-	"fleetdeck/fleet"
+	"fleetdeck/internal/app/matrix"
+	"fleetdeck/internal/base/roster"
 	"fleetdeck/keymap"
 	"fleetdeck/ui/internal/screen"
 )
 
 const (
-	// minHeadingWidth is the width of the widest of supportCells.
-	minHeadingWidth = 9
-	// longHeadingWidth is what a long member name gets at least. It gets more if there are few members.
-	longHeadingWidth = 14
-	columnPadding    = 2
-
 	preferredLabelWidth = 32
 	labelPadding        = 4
 )
 
-var supportCells = map[discovery.Support]screen.Text{
-	discovery.Served:       screen.Good.Text("✓ served"),
-	discovery.OtherVersion: screen.Warn.Text("~ other"),
-	discovery.Absent:       screen.Bad.Text("- absent"),
-	discovery.Unknown:      screen.Faint.Text("? unknown"),
+// sharing says when members that answer alike have one column.
+type sharing int
+
+const (
+	shareIfCrowded sharing = iota
+	shareAlways
+	shareNever
+)
+
+// arrangement is how the operator wants the columns.
+type arrangement struct {
+	sharing sharing
+	// areOthersOpen gives each cohort a column, however many there are.
+	areOthersOpen bool
+	// opened names the members whose shared column has been opened.
+	opened map[string]bool
 }
 
-// grid has a row for each kind, a column for each member, and a cursor on one cell.
+// grid has a row for each kind, a column for each member or cohort, and a cursor on one cell.
 // It draws only the visible cells. The headings of the columns and the labels of the rows never scroll away.
 type grid struct {
-	kinds         []schema.GroupVersionKind
-	members       []*fleet.Member
-	rows, columns screen.List
+	matrix    *matrix.Matrix
+	rows      []*matrix.Row
+	rowCursor screen.List
+	columns   columnSet
 
-	kindNameWidth int
-	// headings caches the names of the members, shortened for columnWidth.
-	headings []string
-
-	// These are the layout in which the grid was last drawn. The columns from firstColumn up to endColumn are visible.
-	labelWidth, columnWidth int
-	firstColumn, endColumn  int
+	// isCrowded is true if the members are more than a few and do not fit.
+	// sharesColumns is true if those that answer alike have one column.
+	isCrowded, sharesColumns bool
+	// isSummary is true if the rows that differ come first, and each row counts the members that serve it.
+	isSummary bool
+	// labelWidth and countWidth are the widths of what lies left of the columns.
+	width, labelWidth, countWidth int
 }
 
-func (g *grid) setMembers(members []*fleet.Member) {
-	haveSameHeading := func(a, b *fleet.Member) bool { return a.Name == b.Name && a.Hub == b.Hub }
-	if !slices.EqualFunc(members, g.members, haveSameHeading) {
-		names := make([]string, len(members))
-		for i, member := range members {
-			names[i] = member.Name
+// layOut replaces the content, and divides a width between the labels and the columns.
+func (g *grid) layOut(answers *matrix.Matrix, rows []*matrix.Row, wish arrangement, width int) {
+	g.matrix = answers
+	g.width = width
+	g.columns.matrix = answers
+	g.columns.headings.update(answers.Members, width)
+	g.columns.minWidth = widestCell(rows)
+
+	fullLabelWidth := max(widestLabel(rows)+labelPadding, preferredLabelWidth)
+	minLabelWidth := min(fullLabelWidth, width*2/5)
+	memberWidth := max(g.columns.headings.width, g.columns.minWidth) + columnPadding
+	isMany := len(answers.Members) > roster.MaxListed
+	g.isCrowded = isMany && minLabelWidth+memberWidth*len(answers.Members) > width
+	g.sharesColumns = wish.sharing == shareAlways || wish.sharing == shareIfCrowded && g.isCrowded
+	columns := g.newColumns(rows, wish)
+
+	g.isSummary = g.isCrowded || g.sharesColumns
+	g.countWidth = 0
+	if g.isSummary {
+		g.countWidth = 2*len(strconv.Itoa(len(answers.Members))) + len("/") + columnPadding
+		matrix.SortDifferingFirst(rows)
+	}
+	// The labels may take two fifths of the width, or all that the columns leave.
+	room := width - g.countWidth
+	g.labelWidth = min(fullLabelWidth, max(minLabelWidth, room-g.columns.widthUpTo(columns, room)))
+	if g.sharesColumns && isMany && !wish.areOthersOpen && len(wish.opened) == 0 {
+		columns = g.columns.mergeOverflow(columns, room-g.labelWidth)
+	}
+	g.columns.set(columns)
+	g.setRows(rows)
+}
+
+func (g *grid) newColumns(rows []*matrix.Row, wish arrangement) []*column {
+	cohorts := []matrix.Cohort{g.matrix.Members}
+	if g.sharesColumns {
+		cohorts = g.matrix.Cohorts(rows)
+	}
+	var columns []*column
+	for _, cohort := range cohorts {
+		var closed matrix.Cohort
+		start := len(columns)
+		for i, member := range cohort {
+			if g.sharesColumns && !wish.opened[member.Name] {
+				closed = append(closed, member)
+			} else {
+				columns = append(columns, &column{members: cohort[i : i+1]})
+			}
 		}
-		g.columns.SetIDs(names)
-		g.headings = nil
+		if len(closed) > 0 {
+			columns = slices.Insert(columns, start, &column{members: closed})
+		}
 	}
-	g.members = members
+	return columns
 }
 
-// setKinds replaces the rows. Each kind comes with its full name.
-func (g *grid) setKinds(kinds []schema.GroupVersionKind, names []string) {
-	g.kinds = kinds
-	g.rows.SetIDs(names)
-	g.kindNameWidth = 0
-	for _, name := range names {
-		g.kindNameWidth = max(g.kindNameWidth, screen.Width(name))
+func (g *grid) setRows(rows []*matrix.Row) {
+	g.rows = rows
+	names := make([]string, len(rows))
+	for i, row := range rows {
+		names[i] = row.Name
 	}
+	g.rowCursor.SetIDs(names)
 }
 
-func (g *grid) hasCells() bool { return len(g.kinds) > 0 && len(g.members) > 0 }
+// otherSharing returns the setting that turns shared columns into one for each member, or back.
+func (g *grid) otherSharing() sharing {
+	switch {
+	case g.sharesColumns != g.isCrowded:
+		return shareIfCrowded
+	case g.sharesColumns:
+		return shareNever
+	}
+	return shareAlways
+}
 
-// current returns the kind and the member at the cursor. The grid must have cells.
-func (g *grid) current() (schema.GroupVersionKind, *fleet.Member) {
-	return g.kinds[g.rows.Index()], g.members[g.columns.Index()]
+func (g *grid) hasCells() bool { return len(g.rows) > 0 && len(g.columns.list) > 0 }
+
+// current returns the row and the column at the cursor. The grid must have cells.
+func (g *grid) current() (*matrix.Row, *column) {
+	return g.rows[g.rowCursor.Index()], g.columns.current()
 }
 
 func (g *grid) move(action keymap.Action) {
 	switch action {
 	case keymap.Left:
-		g.columns.Move(keymap.Up)
+		g.columns.cursor.Move(keymap.Up)
 	case keymap.Right:
-		g.columns.Move(keymap.Down)
+		g.columns.cursor.Move(keymap.Down)
 	default:
-		g.rows.Move(action)
+		g.rowCursor.Move(action)
 	}
 }
 
 func (g *grid) click(x, linesBelowCursor int) {
-	g.rows.Click(x, linesBelowCursor)
-	if x >= g.labelWidth && g.columnWidth > 0 {
-		clicked := g.firstColumn + (x-g.labelWidth)/g.columnWidth
-		g.columns.Click(x, clicked-g.columns.Index())
-	}
+	g.rowCursor.Click(x, linesBelowCursor)
+	g.columns.click(x - g.labelWidth - g.countWidth)
 }
 
-// draw returns the line of headings and the visible rows. The grid must have cells.
-func (g *grid) draw(theme *screen.Theme, width, height int, labelHeading string) []string {
-	g.layOut(width)
+// scroll brings the column at the cursor into sight. The grid must have cells.
+func (g *grid) scroll() { g.columns.scroll(g.width - g.labelWidth - g.countWidth) }
+
+// draw returns the line of headings and the visible rows. It comes after scroll.
+func (g *grid) draw(theme *screen.Theme, height int, labelHeading string) []string {
 	out := []string{g.drawHeadings(theme, labelHeading)}
-	from, to := g.rows.Window(height - 1)
-	for row := from; row < to; row++ {
-		out = append(out, g.drawRow(theme, row))
+	from, to := g.rowCursor.Window(height - 1)
+	for index := from; index < to; index++ {
+		out = append(out, g.drawRow(theme, index))
 	}
 	return out
 }
 
-// layOut divides a width between the labels and the columns, and scrolls to the column at the cursor.
-func (g *grid) layOut(width int) {
-	maxHeadingWidth := max(longHeadingWidth, width/2/len(g.members))
-	headingWidth := minHeadingWidth
-	names := make([]string, len(g.members))
-	for i, member := range g.members {
-		names[i] = member.Name
-		if member.Hub {
-			names[i] += " (hub)"
-		}
-		headingWidth = max(headingWidth, min(screen.Width(names[i]), maxHeadingWidth))
-	}
-	if g.headings == nil || g.columnWidth != headingWidth+columnPadding {
-		g.headings = screen.Shorten(names, headingWidth)
-	}
-	g.columnWidth = headingWidth + columnPadding
-
-	// The labels may take two fifths of the width, or all that the columns leave.
-	maxLabelWidth := max(width*2/5, width-g.columnWidth*len(g.members))
-	g.labelWidth = min(max(g.kindNameWidth+labelPadding, preferredLabelWidth), maxLabelWidth)
-	visibleColumns := max(1, (width-g.labelWidth)/g.columnWidth)
-	g.firstColumn, g.endColumn = g.columns.Window(visibleColumns)
-}
-
 func (g *grid) drawHeadings(theme *screen.Theme, labelHeading string) string {
-	if g.endColumn-g.firstColumn < len(g.members) {
-		labelHeading += fmt.Sprintf("  %d-%d of %d", g.firstColumn+1, g.endColumn, len(g.members))
+	if count := len(g.columns.list); len(g.columns.visible()) < count {
+		labelHeading += fmt.Sprintf("  %d-%d of %d", g.columns.first+1, g.columns.end, count)
 	}
-	line := theme.Cell(screen.Faint.Text(labelHeading), g.labelWidth)
-	for _, heading := range g.headings[g.firstColumn:g.endColumn] {
-		line += theme.Cell(screen.Strong.Text(" "+heading), g.columnWidth)
+	line := theme.Cell(screen.Faint.Text(labelHeading), g.labelWidth) + theme.Cell(screen.Faint.Text(" ON"), g.countWidth)
+	for _, each := range g.columns.visible() {
+		line += theme.Cell(screen.Strong.Text(" "+each.heading), each.width-1) + " "
 	}
 	return line
 }
 
-func (g *grid) drawRow(theme *screen.Theme, row int) string {
-	kind := g.kinds[row]
+func (g *grid) drawRow(theme *screen.Theme, index int) string {
+	row := g.rows[index]
 	var line strings.Builder
-	line.WriteString(g.rows.Gutter(row) + drawLabel(theme, kind, g.labelWidth-1))
-	for column := g.firstColumn; column < g.endColumn; column++ {
-		cell := supportCells[g.members[column].Catalog.Support(kind)]
+	line.WriteString(g.rowCursor.Gutter(index) + drawLabel(theme, row, g.labelWidth-1))
+	line.WriteString(theme.Cell(countCell(row, len(g.matrix.Members)), g.countWidth))
+	for _, each := range g.columns.visible() {
+		cell := answerCell(g.matrix, row, each)
 		gutter := " "
-		if row == g.rows.Index() && column == g.columns.Index() {
+		if index == g.rowCursor.Index() && each == g.columns.current() {
 			cell.Tone = screen.Cursor
 			gutter = screen.CursorMark
 		}
-		line.WriteString(theme.Cell(cell.Tone.Text(gutter+cell.Text), g.columnWidth))
+		line.WriteString(theme.Cell(cell.Tone.Text(gutter+cell.Text), each.width))
 	}
 	return line.String()
-}
-
-// drawLabel draws a kind and its API version, such as "Deployment apps/v1".
-// It cuts the end of the group first, since the version is what tells two rows of one kind apart.
-func drawLabel(theme *screen.Theme, gvk schema.GroupVersionKind, width int) string {
-	const minGroupWidth = 3 // with its slash
-	maxKindWidth := max(width-len(gvk.Version)-minGroupWidth, width/2)
-	kindWidth := min(screen.Width(gvk.Kind)+1, maxKindWidth) // with the space after it
-	groupWidth := width - kindWidth - len("/") - len(gvk.Version)
-	apiVersion := gvk.Version
-	if gvk.Group != "" && groupWidth > 0 {
-		apiVersion = strings.TrimSpace(screen.Fit(gvk.Group, groupWidth)) + "/" + gvk.Version
-	}
-	return theme.Cell(screen.Plain.Text(gvk.Kind), kindWidth-1) + " " + theme.Cell(screen.Faint.Text(apiVersion), width-kindWidth)
 }

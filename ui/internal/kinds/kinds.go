@@ -2,36 +2,54 @@
 package kinds
 
 import (
+	"cmp"
 	"fmt"
-	"slices"
-	"strings"
+	"maps"
 
-	"k8s.io/apimachinery/pkg/runtime/schema"
+	tea "github.com/charmbracelet/bubbletea"
 
-	"fleetdeck/discovery"
-	"fleetdeck/fleet"
+	"fleetdeck/internal/app/matrix"
 	"fleetdeck/keymap"
 	"fleetdeck/ui/internal/browse"
 	"fleetdeck/ui/internal/screen"
 )
 
-const detailHeight = 3
+const (
+	detailHeight = 3
+	// summaryDetailHeight leaves room for the members that lack the kind.
+	summaryDetailHeight = 4
+)
 
 // View filters the rows of the matrix, and shows them in the grid.
 type View struct {
 	screen.Filtered
 	onlyDiffering bool
 	onlyUsed      bool
+	arrangement   arrangement
+	// rearrangements counts the changes of arrangement.
+	rearrangements int
+	schemas        schemaSource
 
-	matrix        matrix
+	kinds  *matrix.Kinds
+	matrix *matrix.Matrix
+	// differing counts the rows of the matrix on which the members differ.
+	differing     int
 	matrixVersion screen.Memo[uint64]
-	grid          grid
-	builtFrom     screen.Memo[inputs]
+
+	grid      grid
+	builtFrom inputs
 }
 
-// inputs are what the rows of the grid are built from.
+// inputs are what the grid is laid out from.
 type inputs struct {
-	version       uint64
+	matrix         *matrix.Matrix
+	rows           rowChoice
+	rearrangements int
+	width          int
+}
+
+// rowChoice is what decides which rows are shown.
+type rowChoice struct {
 	filter        string
 	onlyDiffering bool
 	onlyUsed      bool
@@ -40,59 +58,97 @@ type inputs struct {
 // Title returns the text of the tab, with the number of kinds on which the members differ.
 func (v *View) Title(s *screen.State) string {
 	v.updateMatrix(s)
-	if v.matrix.differing == 0 {
+	if v.differing == 0 {
 		return "Kinds"
 	}
-	return fmt.Sprintf("Kinds %d differ", v.matrix.differing)
+	return fmt.Sprintf("Kinds %d differ", v.differing)
 }
 
 // Scope implements screen.Screen.
 func (v *View) Scope() keymap.Scope { return keymap.Kinds }
 
-// updateMatrix brings the matrix, and the columns of the grid, up to date with the snapshots.
+// StartLoading implements screen.Loader. It reads nothing unless the operator has asked for schemas.
+func (v *View) StartLoading(s *screen.State) tea.Cmd { return v.schemas.start(s) }
+
+// StopLoading implements screen.Loader.
+func (v *View) StopLoading() { v.schemas.stop() }
+
+// updateMatrix brings the matrix up to date with the snapshots. Most of them leave it as it is.
 func (v *View) updateMatrix(s *screen.State) {
 	if v.matrixVersion.Is(s.Version) {
 		return
 	}
 	v.matrixVersion.Set(s.Version)
+	v.schemas.follow(s)
 	members := s.Members()
-	v.grid.setMembers(members)
-	v.matrix.update(members, s.Plan.Kinds)
-}
-
-func (v *View) buildRows(s *screen.State) {
-	v.updateMatrix(s)
-	current := inputs{version: s.Version, filter: v.FilterText, onlyDiffering: v.onlyDiffering, onlyUsed: v.onlyUsed}
-	if v.builtFrom.Is(current) {
+	readings := v.schemas.snapshot.Readings
+	v.kinds = matrix.ListKinds(members, s.Plan.Kinds, v.kinds)
+	if v.matrix != nil && v.matrix.IsCurrent(v.kinds, members, readings) {
 		return
 	}
-	v.builtFrom.Set(current)
-	var shown []schema.GroupVersionKind
-	var names []string
-	for _, row := range v.matrix.rows {
-		name := discovery.Name(row.GroupVersionKind)
-		hiddenAsEqual := v.onlyDiffering && !row.Differs
-		hiddenAsUnused := v.onlyUsed && !slices.Contains(v.matrix.usedKinds, row.GroupVersionKind)
-		if !hiddenAsEqual && !hiddenAsUnused && screen.Matches(v.FilterText, name) {
-			shown = append(shown, row.GroupVersionKind)
-			names = append(names, name)
+	v.matrix = matrix.New(v.kinds, members, readings)
+	v.differing = 0
+	for _, row := range v.matrix.Rows {
+		if row.Differs {
+			v.differing++
 		}
 	}
-	v.grid.setKinds(shown, names)
+}
+
+func (v *View) updateGrid(s *screen.State, width int) {
+	v.updateMatrix(s)
+	choice := rowChoice{filter: v.FilterText, onlyDiffering: v.onlyDiffering, onlyUsed: v.onlyUsed}
+	current := inputs{matrix: v.matrix, rows: choice, rearrangements: v.rearrangements, width: width}
+	if current == v.builtFrom {
+		return
+	}
+	// As members connect, the rows that differ move up. A cursor at the top must not be carried down by the others.
+	staysAtTop := v.grid.rowCursor.Index() == 0 && choice == v.builtFrom.rows
+	v.builtFrom = current
+	var shown []*matrix.Row
+	for _, row := range v.matrix.Rows {
+		hiddenAsEqual := v.onlyDiffering && !row.MayDiffer()
+		hiddenAsUnused := v.onlyUsed && !row.IsWanted
+		if !hiddenAsEqual && !hiddenAsUnused && screen.Matches(v.FilterText, row.Name, row.Note()) {
+			shown = append(shown, row)
+		}
+	}
+	v.grid.layOut(v.matrix, shown, v.arrangement, width)
+	if staysAtTop {
+		v.grid.rowCursor.Move(keymap.Top)
+	}
+}
+
+// lastWidth is that of the last frame. Keys that are typed fast can arrive before the first.
+func (v *View) lastWidth() int {
+	const usualWidth = 120
+	return cmp.Or(v.builtFrom.width, usualWidth)
 }
 
 // Perform implements screen.Screen.
 func (v *View) Perform(s *screen.State, action keymap.Action) screen.Effect {
-	v.buildRows(s)
+	v.updateGrid(s, v.lastWidth())
 	switch action {
 	case keymap.OnlyDiffers:
 		v.onlyDiffering = !v.onlyDiffering
 	case keymap.OnlyUsed:
 		v.onlyUsed = !v.onlyUsed
-	case keymap.Open, keymap.Everywhere:
+	case keymap.ShareColumns:
+		v.arrange(arrangement{sharing: v.grid.otherSharing()})
+	case keymap.Back:
+		v.arrange(arrangement{sharing: v.arrangement.sharing})
+	case keymap.CompareSchemas:
+		return screen.Effect{Cmd: v.schemas.toggle(s)}
+	case keymap.Refresh:
+		return screen.Effect{Cmd: v.schemas.start(s)}
+	case keymap.Open:
 		if v.grid.hasCells() {
-			kind, member := v.grid.current()
-			return screen.Effect{Open: browse.Objects(kind, member.Name, action == keymap.Everywhere)}
+			return v.openCell(s)
+		}
+	case keymap.Everywhere:
+		if v.grid.hasCells() {
+			row, c := v.grid.current()
+			return screen.Effect{Open: browse.Objects(row.GroupVersionKind, c.members[0].Name, true)}
 		}
 	default:
 		v.grid.move(action)
@@ -100,15 +156,82 @@ func (v *View) Perform(s *screen.State, action keymap.Action) screen.Effect {
 	return screen.Effect{}
 }
 
+func (v *View) arrange(wish arrangement) {
+	v.arrangement = wish
+	v.rearrangements++
+}
+
+// openCell opens the others into cohorts, a cohort into its members, and a member into its objects.
+// A cell with another schema opens the difference.
+func (v *View) openCell(s *screen.State) screen.Effect {
+	row, c := v.grid.current()
+	answer := v.matrix.Answer(row, c.members[0])
+	wish := v.arrangement
+	switch {
+	case c.isOthers:
+		wish.areOthersOpen = true
+	case answer.HasOtherSchema():
+		return screen.Effect{Open: newSchemaPage(v.matrix, row, answer.SchemaIndex())}
+	case c.isShared():
+		wish.opened = map[string]bool{}
+		maps.Copy(wish.opened, v.arrangement.opened)
+		for _, member := range c.members {
+			wish.opened[member.Name] = true
+		}
+	default:
+		return screen.Effect{Open: browse.Objects(row.GroupVersionKind, c.members[0].Name, false)}
+	}
+	v.arrange(wish)
+	index := v.grid.columns.cursor.Index()
+	v.updateGrid(s, v.lastWidth())
+	v.grid.columns.cursor.MoveTo(v.grid.columns.list[index].id())
+	return screen.Effect{Message: s.KeyHint(keymap.Back, "close the column again")}
+}
+
+// IsAvailable implements screen.ActionLimiter. The footer offers shared columns only to members that do not fit,
+// and schemas only where that leaves room for the filter.
+func (v *View) IsAvailable(_ *screen.State, action keymap.Action) bool {
+	const fullFooterWidth = 100
+	switch action {
+	case keymap.ShareColumns:
+		return v.grid.isCrowded || v.arrangement.sharing != shareIfCrowded
+	case keymap.CompareSchemas:
+		return v.lastWidth() >= fullFooterWidth
+	}
+	return true
+}
+
+// NamedSets implements screen.Namer. It gives the members of each answer about the kind at the cursor, the exceptions first.
+func (v *View) NamedSets(s *screen.State) []screen.NamedSet {
+	v.updateGrid(s, v.lastWidth())
+	if !v.grid.hasCells() {
+		return nil
+	}
+	row, c := v.grid.current()
+	var exceptions, served []screen.NamedSet
+	for _, share := range v.matrix.Shares(row, v.matrix.Members) {
+		set := screen.NamedSet{Title: row.Name + " is " + phraseOf(share.Answer), Names: share.Names}
+		if share.Answer == matrix.Served {
+			served = append(served, set)
+		} else {
+			exceptions = append(exceptions, set)
+		}
+	}
+	if c.isShared() {
+		exceptions = append(exceptions, screen.NamedSet{Title: "In the column " + c.heading, Names: c.members.Names()})
+	}
+	return append(exceptions, served...)
+}
+
 // Click implements screen.Clicker.
 func (v *View) Click(x, linesBelowCursor int) { v.grid.click(x, linesBelowCursor) }
 
 // Copy implements screen.Copier. It returns the name of the kind at the cursor.
-func (v *View) Copy() string { return v.grid.rows.ID() }
+func (v *View) Copy() string { return v.grid.rowCursor.ID() }
 
 // Draw implements screen.Screen.
 func (v *View) Draw(s *screen.State, width, height int) []string {
-	v.buildRows(s)
+	v.updateGrid(s, width)
 	if !v.grid.hasCells() {
 		return v.drawEmpty(s, width, height)
 	}
@@ -119,8 +242,15 @@ func (v *View) Draw(s *screen.State, width, height int) []string {
 	if v.onlyUsed {
 		heading += " (used)"
 	}
-	drawGrid := func(height int) []string { return v.grid.draw(s.Theme, width, height, heading) }
-	detail := screen.Detail{Lines: describeCell(v.grid.current()), Height: detailHeight}
+	if status := v.schemas.status(); status != "" {
+		heading += " (" + status + ")"
+	}
+	v.grid.scroll()
+	drawGrid := func(height int) []string { return v.grid.draw(s.Theme, height, heading) }
+	detail := screen.Detail{Lines: describeCell(s, &v.grid), Height: detailHeight}
+	if v.grid.isSummary {
+		detail.Height = summaryDetailHeight
+	}
 	return s.Theme.WithDetail(width, height, detail, drawGrid)
 }
 
@@ -128,7 +258,7 @@ func (v *View) Draw(s *screen.State, width, height int) []string {
 func (v *View) drawEmpty(s *screen.State, width, height int) []string {
 	const noRows = "No row is left."
 	switch {
-	case len(v.matrix.rows) == 0 || len(v.grid.members) == 0:
+	case len(v.matrix.Rows) == 0 || len(v.matrix.Members) == 0:
 		return s.Theme.Empty(width, height, "No cluster has answered yet.", s.KeyHint(keymap.GoClusters, "see why"))
 	case v.FilterText != "":
 		return s.NoMatch(width, height, v.FilterText)
@@ -136,30 +266,4 @@ func (v *View) drawEmpty(s *screen.State, width, height int) []string {
 		return s.Theme.Empty(width, height, noRows, s.KeyHint(keymap.OnlyUsed, "show the kinds that no bundle uses too"))
 	}
 	return s.Theme.Empty(width, height, noRows, s.KeyHint(keymap.OnlyDiffers, "show the kinds that do not differ too"))
-}
-
-// describeCell says whether and how a member serves a kind.
-func describeCell(gvk schema.GroupVersionKind, member *fleet.Member) []screen.Text {
-	support := member.Catalog.Support(gvk)
-	lines := []screen.Text{screen.Strong.Textf("%s on %s: %s", discovery.Name(gvk), member.Name, support)}
-	if kind, served := member.Catalog.Kind(gvk); served {
-		scope := "cluster-scoped"
-		if kind.Namespaced {
-			scope = "namespaced"
-		}
-		lines = append(lines, screen.Plain.Textf("%s; %s", scope, strings.Join(kind.Verbs, " ")))
-	}
-	var otherVersions []string
-	for _, kind := range member.Catalog.Versions(gvk.GroupKind()) {
-		if kind.Version != gvk.Version {
-			otherVersions = append(otherVersions, kind.Version)
-		}
-	}
-	if len(otherVersions) > 0 {
-		lines = append(lines, screen.Plain.Text("other versions served: "+strings.Join(otherVersions, ", ")))
-	}
-	if support == discovery.Unknown {
-		lines = append(lines, screen.Warn.Text(member.Problem()+strings.Join(member.Catalog.Failures(), "; ")))
-	}
-	return lines
 }
