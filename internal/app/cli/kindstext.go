@@ -68,7 +68,7 @@ func printCohorts(out *output, answers *matrix.Matrix, rows []*matrix.Row, width
 	cohorts := answers.Cohorts(rows)
 	for i := 0; i < len(cohorts); i++ {
 		members := cohorts[i]
-		heading := members.Heading(answers.Roster())
+		heading := answers.Heading(members)
 		uses[heading]++
 		if uses[heading] > 1 {
 			heading += fmt.Sprintf(" #%d", uses[heading])

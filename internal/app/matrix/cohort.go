@@ -29,8 +29,7 @@ func (c Cohort) Names() []string {
 	return names
 }
 
-// Heading gives the number of members and what they have in common, as in "120 · v1.34". One member is given by its name.
-func (c Cohort) Heading(all *roster.Roster) string {
+func (c Cohort) heading(all *roster.Roster) string {
 	if len(c) == 1 {
 		return MemberHeading(c[0])
 	}

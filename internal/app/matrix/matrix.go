@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"maps"
 	"slices"
+	"strings"
 
 	"fleetdeck/discovery"
 	"fleetdeck/fleet"
@@ -26,6 +27,8 @@ type Matrix struct {
 	profileOf map[string]int
 	// roster is made when it is first needed.
 	roster *roster.Roster
+	// headings keeps those of cohorts by their names, as wording a cohort is slow and most outlive a change of the filter.
+	headings map[string]string
 }
 
 // profile stands for the members that have the same catalog and the same schemas, so that they are looked at once.
@@ -42,6 +45,7 @@ type source struct {
 // New returns the matrix of the members that kinds was listed for. Schemas are compared unless readings is nil.
 func New(kinds *Kinds, members []*fleet.Member, readings Readings) *Matrix {
 	m := &Matrix{Members: members, kinds: kinds, readings: readings, profileOf: make(map[string]int, len(members))}
+	m.headings = map[string]string{}
 	indexes := map[source]int{}
 	for _, member := range members {
 		key := source{catalog: member.Catalog, reading: readings[member.Name]}
@@ -87,6 +91,15 @@ func (m *Matrix) Roster() *roster.Roster {
 		m.roster = report.Roster(m.Members)
 	}
 	return m.roster
+}
+
+// Heading gives the size of a cohort and what its members have in common, as in "120 · v1.34", or the name of its only member.
+func (m *Matrix) Heading(cohort Cohort) string {
+	key := strings.Join(cohort.Names(), "\x00")
+	if m.headings[key] == "" {
+		m.headings[key] = cohort.heading(m.Roster())
+	}
+	return m.headings[key]
 }
 
 // Answer returns what a member of the matrix says about a kind.

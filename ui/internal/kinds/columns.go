@@ -114,14 +114,14 @@ func (s *columnSet) moveTo(memberName string) {
 
 func (s *columnSet) current() *column { return s.list[s.cursor.Index()] }
 
-// measure returns the width of a column with its padding. Wording a cohort is slow, so it is done only once.
+// measure returns the width of a column with its padding.
 func (s *columnSet) measure(c *column) int {
 	if c.width > 0 {
 		return c.width
 	}
 	width := s.headings.width
 	if c.isShared() {
-		c.heading = printable.Line(c.members.Heading(s.matrix.Roster()))
+		c.heading = printable.Line(s.matrix.Heading(c.members))
 		width = min(screen.Width(c.heading), maxSharedHeadingWidth)
 	} else {
 		c.heading = s.headings.of(c.members[0])
@@ -130,12 +130,13 @@ func (s *columnSet) measure(c *column) int {
 	return c.width
 }
 
-// widthUpTo adds up the widths of columns, and stops once they are beyond a limit.
+// widthUpTo adds up the widths of columns. It stops measuring them once they are sure to be beyond a limit.
 func (s *columnSet) widthUpTo(columns []*column, limit int) int {
-	total := 0
+	narrowest := s.minWidth + columnPadding
+	total := len(columns) * narrowest
 	for _, each := range columns {
 		if total <= limit {
-			total += s.measure(each)
+			total += s.measure(each) - narrowest
 		}
 	}
 	return total
@@ -149,9 +150,8 @@ func (s *columnSet) mergeOverflow(columns []*column, room int) []*column {
 	}
 	kept := 1
 	for ; kept < len(columns)-2; kept++ {
-		hasRoom := s.widthUpTo(columns[:kept+1], room)+minOthersWidth <= room
 		isOneOfManySmall := len(columns[kept].members) <= roster.MaxListed && len(columns)-kept > roster.MaxListed
-		if !hasRoom || isOneOfManySmall {
+		if isOneOfManySmall || s.widthUpTo(columns[:kept+1], room)+minOthersWidth > room {
 			break
 		}
 	}
