@@ -102,24 +102,14 @@ func compareNodes(path fields.Path, from, to node) []fields.Difference {
 	names := slices.AppendSeq(slices.Collect(maps.Keys(fromChildren)), maps.Keys(toChildren))
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {
-		childPath := slices.Concat(path, fields.Path{stepTo(name)})
+		childPath := slices.Concat(path, fields.Named(name))
 		differences = append(differences, compareNodes(childPath, fromChildren[name], toChildren[name])...)
 	}
 	return differences
 }
 
-// These stand for the name of a child that is every item of a list, or every value of a map.
-const (
-	everyItem  = "[*]"
-	everyValue = "*"
-)
-
-func stepTo(child string) fields.Step {
-	if child == everyItem {
-		return fields.Step{InList: true, Index: -1}
-	}
-	return fields.Step{Name: child}
-}
+// everyElement is the name of the child that stands for every item of a list, or every value of a map.
+const everyElement = "*"
 
 // split divides a level into what it says of its own value, and the levels below it.
 func split(level node) (keywords node, children map[string]node) {
@@ -131,9 +121,9 @@ func split(level node) (keywords node, children map[string]node) {
 			children[name] = child
 		}
 	}
-	for keyword, name := range map[string]string{"items": everyItem, "additionalProperties": everyValue} {
+	for _, keyword := range []string{"items", "additionalProperties"} {
 		if child, isNode := level[keyword].(node); isNode {
-			children[name] = child
+			children[everyElement] = child
 			delete(keywords, keyword)
 		}
 	}

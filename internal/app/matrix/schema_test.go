@@ -49,7 +49,7 @@ func TestSchemasDifferOnlyInWhatDecidesValidity(t *testing.T) {
 		"inside lists and maps": {
 			from: `{properties: {l: {items: {additionalProperties: {maximum: 5}}}}}`,
 			to:   `{properties: {l: {items: {additionalProperties: {maximum: 9}}}}}`,
-			want: `l[*].*.maximum: 5 -> 9;`,
+			want: `l.*.*.maximum: 5 -> 9;`,
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

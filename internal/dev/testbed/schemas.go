@@ -32,17 +32,19 @@ spec:
     storage: true
     schema: {openAPIV3Schema: {type: object, properties: {spec: {type: object, properties: {%[4]s}}}}}
 `, group, kind, strings.ToLower(kind), strings.Join(properties, ", ")))
-	await := func(request kube.Request, parts ...string) {
-		Eventually(cluster.t, func() error {
-			response, err := cluster.Client.Do(cluster.t.Context(), request)
+	await := func(request kube.Request, parts ...string) (response kube.Response) {
+		Eventually(cluster.t, func() (err error) {
+			response, err = cluster.Client.Do(cluster.t.Context(), request)
 			if err != nil {
 				return err
 			}
 			return Contains(string(response.Body), parts...)
 		})
+		return response
 	}
 	await(kube.Request{Path: "/apis/" + group + "/v1"}, kind)
 	await(kube.Request{Path: "/apis", Accept: discovery.AcceptV2 + "," + discovery.AcceptV1}, group)
-	await(kube.Request{Path: "/openapi/v3"}, group)
-	await(kube.Request{Path: "/openapi/v3/apis/" + group + "/v1"}, published...)
+	document := await(kube.Request{Path: "/openapi/v3/apis/" + group + "/v1"}, published...)
+	hash := strings.Trim(document.Header.Get("ETag"), `"`)
+	await(kube.Request{Path: "/openapi/v3"}, group+"/v1?hash="+hash) // the list follows the documents a moment later
 }
