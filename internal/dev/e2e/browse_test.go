@@ -119,7 +119,7 @@ func TestSigningInAndOpeningAShell(t *testing.T) {
 	}}
 	Check(t, clientcmd.WriteToFile(*config, filepath.Join(o.home, ".kube", "config")))
 	deck := o.dashboard().WaitFor("unauthorized", "Clusters 1/2")
-	deck.Press("j").WaitFor("›us").PressAlone("i").WaitFor("Token?")
+	deck.Press("o", "g").WaitFor("›us").PressAlone("i").WaitFor("Token?")
 	deck.Press(Sandbox(t).Token("admin"), "enter").WaitFor("Clusters 2/2")
 	deck.Press("k").WaitFor("›arn").PressAlone("s").WaitFor("kubectl now acts on")
 	deck.Press("echo in $("+kubectl+" config current-context).", "enter").WaitFor("in arn:a/b c.")

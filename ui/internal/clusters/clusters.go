@@ -1,31 +1,76 @@
-// Package clusters is the Clusters view, which lists the members of the fleet and their state.
+// Package clusters is the Clusters view, which lists the members of the fleet with their state and their health.
+// A large fleet opens with its totals, and in groups that list only the members that stand out.
 package clusters
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
-	"k8s.io/apimachinery/pkg/labels"
+	tea "github.com/charmbracelet/bubbletea"
 
+	"fleetdeck/discovery"
 	"fleetdeck/fleet"
+	"fleetdeck/internal/app/inspect"
 	"fleetdeck/internal/app/report"
-	"fleetdeck/internal/base/printable"
+	"fleetdeck/internal/base/async"
+	"fleetdeck/internal/base/roster"
 	"fleetdeck/keymap"
+	"fleetdeck/reconcile"
 	"fleetdeck/ui/internal/browse"
 	"fleetdeck/ui/internal/screen"
 )
 
-const detailHeight = 4
+const (
+	detailHeight = 4
+	// maxHealthAge is the age from which the health of a member is read again when the view opens.
+	maxHealthAge = time.Minute
+)
 
 // View lists the members. Those that the operator selects here narrow the other views.
 type View struct {
 	screen.Filtered
 	screen.Table
-	builtFrom screen.RowMemo[uint64]
+	screen.Loading
+
+	// reader is nil in a view that only shows what it is given.
+	reader *inspect.HealthReader
+	health inspect.FleetHealth
+	// lastRun is the latest run after which the members' health was asked for.
+	lastRun *reconcile.Run
+
 	// sortOrder is an index into sortOrders.
 	sortOrder int
+	// chosenGrouping is empty until the operator chooses one.
+	chosenGrouping grouping
+	// folded has the titles of the groups that the operator has folded or unfolded.
+	folded map[string]bool
+
+	builtFrom screen.Memo[viewInputs]
+	// size is that of the last frame.
+	size     size
+	totals   totals
+	grouping grouping
+	groups   []*group
+	// groupLines has the rows that are no members, by their index.
+	groupLines map[int]groupLine
+}
+
+type size struct{ width, height int }
+
+// viewInputs are what the rows are built from. The view raises the version when it changes its own settings.
+type viewInputs struct {
+	version, healthRevision uint64
+	filter                  string
+	size                    size
+}
+
+// New returns the view. The workloads that count are those of the registry's kinds, in one namespace or with "" in all.
+func New(members *fleet.Fleet, registry *discovery.Registry, namespace string) *View {
+	return &View{reader: inspect.NewHealthReader(members, inspect.Query{Registry: registry, Namespace: namespace})}
 }
 
 // Title returns the text of the tab, with the number of members that are ready.
@@ -42,31 +87,143 @@ func (v *View) Title(s *screen.State) string {
 // Scope implements screen.Screen.
 func (v *View) Scope() keymap.Scope { return keymap.Clusters }
 
-func (v *View) buildRows(s *screen.State) {
-	inputs := screen.Inputs[uint64]{Data: s.Version, Filter: v.FilterText}
-	if v.builtFrom.Is(inputs) {
+// StartLoading implements screen.Loader. Health is read only while the view's tab is the active one.
+func (v *View) StartLoading(s *screen.State) tea.Cmd {
+	if v.reader == nil {
+		return nil
+	}
+	ctx := v.NewContext(s)
+	v.reader.ReadAgain(maxHealthAge)
+	go async.Guard(func() { v.reader.Run(ctx) })
+	return screen.Pull(ctx, v.reader.Next, func(_ *screen.State, health *inspect.FleetHealth) uint64 {
+		v.ShowHealth(health)
+		return health.Revision
+	})
+}
+
+// ShowHealth replaces what is known of nodes and workloads.
+func (v *View) ShowHealth(health *inspect.FleetHealth) { v.health = *health }
+
+// noteFinishedRun asks once for the health of the members of a run that has ended.
+func (v *View) noteFinishedRun(s *screen.State) {
+	if v.reader == nil || s.Run == v.lastRun || s.Running() {
 		return
 	}
-	v.builtFrom.Set(inputs)
-	members := slices.Clone(s.Fleet.Members)
-	compare := sortOrders[v.sortOrder].compare
-	slices.SortStableFunc(members, func(a, b *fleet.Member) int { return compare(s.Plan, a, b) })
-	rows := make([]screen.Row, len(members))
-	for i, member := range members {
-		rows[i] = memberRow(s, member)
+	v.lastRun = s.Run
+	var names []string
+	for _, stop := range s.Progress.Stops {
+		if member := s.Fleet.Member(stop.Member); member != nil && stop.Phase != reconcile.Untouched {
+			names = append(append(names, member.Name), report.SameAs(s.Fleet, member)...)
+		}
 	}
-	v.Set(headings, screen.MatchingRows(v.FilterText, rows))
+	v.reader.ReadAfterRun(names)
 }
+
+// isPlainList is true for a fleet so small that its rows say it all.
+func (v *View) isPlainList(s *screen.State) bool {
+	return len(s.Fleet.Members) <= roster.MaxListed && v.grouping == ungrouped
+}
+
+func (v *View) buildRows(s *screen.State) {
+	inputs := viewInputs{version: s.Version, healthRevision: v.health.Revision, filter: v.FilterText, size: v.size}
+	if !v.builtFrom.Is(inputs) {
+		v.builtFrom.Set(inputs)
+		v.buildRowsWith(s, v.ID())
+	}
+}
+
+// buildRowsWith gives a member a row even if its group is folded.
+func (v *View) buildRowsWith(s *screen.State, atCursor string) {
+	entries := make([]*entry, len(s.Fleet.Members))
+	for i, member := range s.Fleet.Members {
+		entries[i] = newEntry(member, s.Plan, &v.health)
+	}
+	slices.SortStableFunc(entries, sortOrders[v.sortOrder].compare)
+	v.totals = countTotals(entries)
+	v.grouping = cmp.Or(v.chosenGrouping, defaultGrouping(s.Fleet.Members))
+	columns := v.chooseColumns(s, entries)
+	rows := make([]screen.Row, len(entries))
+	for i, e := range entries {
+		rows[i] = columns.row(s, e)
+	}
+	rows = screen.MatchingRows(v.FilterText, rows)
+	v.groups = nil
+	v.groupLines = nil
+	headings := columns.headings()
+	if v.grouping != ungrouped && v.size.width < minWidthForOrigin {
+		headings = withoutOrigin(headings, rows)
+	}
+	if v.grouping != ungrouped {
+		rows = v.arrangeInGroups(s, entries, rows, atCursor)
+	}
+	v.Set(headings, rows)
+}
+
+func (v *View) chooseColumns(s *screen.State, entries []*entry) columns {
+	isPlain := v.isPlainList(s)
+	chosen := columns{isIndented: v.grouping != ungrouped, hasNodes: !isPlain, hasWorkloads: !isPlain}
+	for _, e := range entries {
+		if e.condition == unhealthy {
+			chosen.hasNodes = chosen.hasNodes || e.health.Nodes.Troubled > 0
+			chosen.hasWorkloads = chosen.hasWorkloads || e.health.Workloads.Troubled > 0
+		}
+	}
+	chosen.isLatencyLate = (chosen.hasNodes || chosen.hasWorkloads) && sortOrders[v.sortOrder].name != latencyOrder
+	return chosen
+}
+
+// arrangeInGroups returns the rows of the groups of those entries that have a row. A filter unfolds all groups.
+func (v *View) arrangeInGroups(s *screen.State, entries []*entry, rows []screen.Row, atCursor string) []screen.Row {
+	rowsByName := make(map[string]screen.Row, len(rows))
+	for _, row := range rows {
+		rowsByName[row.ID] = row
+	}
+	isFilteredOut := func(e *entry) bool { return rowsByName[e.Name].Cells == nil }
+	v.groups = v.grouping.split(slices.DeleteFunc(entries, isFilteredOut))
+	for _, g := range v.groups {
+		isFolded, wasChosen := v.folded[v.foldKey(g)]
+		if !wasChosen {
+			isFolded = len(s.Fleet.Members) > maxUngrouped && v.FilterText == ""
+		}
+		g.isFolded = isFolded
+	}
+	arranged := layOut(v.groups, layoutInputs{
+		rowsByName: rowsByName,
+		selected:   s.SelectedMembers,
+		atCursor:   atCursor,
+		width:      v.size.width,
+		height:     v.size.height - detailHeight,
+	})
+	v.groupLines = arranged.groupLines
+	return arranged.rows
+}
+
+// foldKey keeps the folds under a filter apart from the others, so that a fold never hides what a new filter finds.
+func (v *View) foldKey(g *group) string { return v.FilterText + "\x00" + g.title }
 
 // ShowMember clears the filter, and puts the cursor on a member.
 func (v *View) ShowMember(s *screen.State, name string) {
 	v.FilterText = ""
-	v.buildRows(s)
+	v.buildRowsWith(s, name)
 	v.MoveTo(name)
 }
 
+// groupAtCursor returns the group whose own row, or whose member, has the cursor. It is nil without groups.
+func (v *View) groupAtCursor() *group {
+	for i := v.Index(); i >= 0; i-- {
+		if line, isGroupLine := v.groupLines[i]; isGroupLine {
+			return line.group
+		}
+	}
+	return nil
+}
+
+func (v *View) isOnGroup() bool { return v.groupLines[v.Index()].group != nil }
+
 // Draw implements screen.Screen.
 func (v *View) Draw(s *screen.State, width, height int) []string {
+	v.size = size{width: width, height: height}
+	v.noteFinishedRun(s)
 	v.buildRows(s)
 	switch {
 	case len(s.Fleet.Members) == 0:
@@ -76,41 +233,96 @@ func (v *View) Draw(s *screen.State, width, height int) []string {
 	case v.Len() == 0:
 		return s.NoMatch(width, height, v.FilterText)
 	}
-	detail := screen.Detail{Lines: describeMember(s, s.Fleet.Member(v.ID())), Height: detailHeight}
-	return v.DrawWithDetail(s.Theme, width, height, detail)
+	detail := screen.Detail{Lines: v.describeRow(s), Height: detailHeight}
+	return s.Theme.WithDetail(width, height, detail, func(height int) []string {
+		const minTableHeight = 4
+		var out []string
+		if !v.isPlainList(s) {
+			out = v.totals.draw(s, width)
+		}
+		out = out[:max(0, min(len(out), height-minTableHeight))]
+		return append(out, v.drawTable(s.Theme, width, height-len(out))...)
+	})
 }
 
-// describeMember returns a member's address, its problems, its source, its labels and its variables.
-func describeMember(s *screen.State, member *fleet.Member) []screen.Text {
-	lines := []screen.Text{screen.Strong.Textf("%s  %s", member.Name, member.Server)}
-	if member.Cause != "" {
-		age := printable.Age(s.Now.Sub(member.Since))
-		lines = append(lines, screen.Bad.Lines(fmt.Sprintf("%s for %s: %s", member.State, age, member.Cause))...)
+// drawTable draws the lines of groups over their empty rows.
+func (v *View) drawTable(theme *screen.Theme, width, height int) []string {
+	const headingHeight = 1
+	out := v.Table.Draw(theme, width, height)
+	from, to := v.Window(height - headingHeight)
+	for i := from; i < to; i++ {
+		if line, isGroupLine := v.groupLines[i]; isGroupLine {
+			out[headingHeight+i-from] = line.draw(theme, width, i == v.Index())
+		}
 	}
-	if note := report.MemberNote(s.Fleet, member); note != member.Cause {
-		lines = append(lines, screen.Warn.Text(strings.TrimPrefix(note, member.Cause+"; ")))
+	if hasNoMembers := len(v.groupLines) == v.Len(); hasNoMembers {
+		out[0] = ""
 	}
-	lines = append(lines, screen.Warn.Texts(member.Catalog.Failures())...)
-	lines = append(lines, screen.Faint.Text("from "+member.Source))
-	if len(member.Labels) > 0 {
-		lines = append(lines, screen.Faint.Text("labels: "+labels.Set(member.Labels).String()))
-	}
-	return append(lines, screen.Faint.Text("variables: "+describeVariables(member)))
+	return out
 }
 
-func describeVariables(member *fleet.Member) string {
-	all := member.Variables()
-	var pairs []string
-	for _, name := range slices.Sorted(maps.Keys(all)) {
-		pairs = append(pairs, name+"="+all[name].Text)
+func (v *View) describeRow(s *screen.State) []screen.Text {
+	if v.isOnGroup() {
+		return v.groupAtCursor().describe(s)
 	}
-	return strings.Join(pairs, ", ")
+	return describeMember(s, s.Fleet.Member(v.ID()), &v.health)
+}
+
+// Copy implements screen.Copier. For a group it returns the names of its members, one to a line.
+func (v *View) Copy() string {
+	if v.isOnGroup() {
+		return strings.Join(namesOf(v.groupAtCursor().entries), "\n")
+	}
+	return v.ID()
+}
+
+// NamedSets implements screen.Namer. It names the members of the group, and the other names of a member's cluster.
+func (v *View) NamedSets(s *screen.State) []screen.NamedSet {
+	v.buildRows(s)
+	var sets []screen.NamedSet
+	if member := s.Fleet.Member(v.ID()); member != nil {
+		if aliases := report.SameAs(s.Fleet, member); len(aliases) > 0 {
+			sets = append(sets, screen.NamedSet{Title: "same cluster as " + member.Name, Names: aliases})
+		}
+	}
+	if g := v.groupAtCursor(); g != nil {
+		sets = append(sets, g.namedSets()...)
+	}
+	return sets
+}
+
+// IsAvailable implements screen.ActionLimiter. A plain list leaves grouping out of its footer.
+func (v *View) IsAvailable(s *screen.State, action keymap.Action) bool {
+	switch action {
+	case keymap.Shell, keymap.SignIn:
+		return !v.isOnGroup()
+	case keymap.GroupBy:
+		return !v.isPlainList(s)
+	}
+	return true
+}
+
+// Click implements screen.Clicker.
+func (v *View) Click(x, linesBelowCursor int) {
+	v.Table.Click(x, linesBelowCursor)
+	v.leaveStrip(keymap.Up)
+}
+
+// leaveStrip moves the cursor off the further lines of a strip: past them after a step down, and else to their heading.
+func (v *View) leaveStrip(lastMove keymap.Action) {
+	for lastMove == keymap.Down && v.groupLines[v.Index()].continuesStrip && v.Index() < v.Len()-1 {
+		v.Move(keymap.Down)
+	}
+	for v.groupLines[v.Index()].continuesStrip {
+		v.Move(keymap.Up)
+	}
 }
 
 // Perform implements screen.Screen.
 func (v *View) Perform(s *screen.State, action keymap.Action) screen.Effect {
 	v.buildRows(s)
 	v.Move(action)
+	v.leaveStrip(action)
 	switch action {
 	case keymap.Sort:
 		v.sortOrder = (v.sortOrder + 1) % len(sortOrders)
@@ -120,22 +332,83 @@ func (v *View) Perform(s *screen.State, action keymap.Action) screen.Effect {
 		s.SelectedMembers = nil
 		s.Version++
 		return screen.Effect{}
+	case keymap.GroupBy:
+		return screen.Effect{Open: v.newGroupingPicker(s)}
+	case keymap.Fold:
+		return v.toggleFold(s)
+	case keymap.Refresh:
+		if v.reader != nil {
+			v.reader.ReadAgain(0)
+		}
+		return screen.Effect{}
+	}
+	if v.isOnGroup() {
+		return v.performOnGroup(s, action, v.groupAtCursor())
 	}
 	if member := s.Fleet.Member(v.ID()); member != nil {
-		return performOnMember(s, action, member)
+		return v.performOnMember(s, action, member)
 	}
 	return screen.Effect{}
 }
 
-// performOnMember carries out the actions that need a member at the cursor.
-func performOnMember(s *screen.State, action keymap.Action, member *fleet.Member) screen.Effect {
+// newGroupingPicker returns a list of the groupings, with the cursor on the one in use.
+func (v *View) newGroupingPicker(s *screen.State) screen.Screen {
+	picker := &screen.Picker{
+		Title:    "Group the clusters by",
+		Headings: []string{"BY", "GROUPS"},
+		Rows:     groupingRows,
+		OnPick: func(s *screen.State, id string) screen.Effect {
+			v.chosenGrouping = grouping(id)
+			s.Version++
+			if v.isOnGroup() {
+				v.Move(keymap.Top)
+			}
+			return screen.Effect{Close: true}
+		},
+	}
+	picker.Set(picker.Headings, groupingRows(s))
+	picker.MoveTo(string(v.grouping))
+	return picker
+}
+
+func (v *View) toggleFold(s *screen.State) screen.Effect {
+	g := v.groupAtCursor()
+	if g == nil {
+		return screen.Effect{Message: "There are no groups. " + s.KeyHint(keymap.GroupBy, "make some")}
+	}
+	if v.folded == nil {
+		v.folded = map[string]bool{}
+	}
+	v.folded[v.foldKey(g)] = !g.isFolded
+	if !g.isFolded {
+		v.MoveTo(g.rowID(0))
+	}
+	s.Version++
+	return screen.Effect{}
+}
+
+func (v *View) performOnGroup(s *screen.State, action keymap.Action, g *group) screen.Effect {
+	switch action {
+	case keymap.Select:
+		toggleSelected(s, namesOf(g.entries)...)
+	case keymap.Open:
+		return v.toggleFold(s)
+	case keymap.Details:
+		return screen.Effect{Open: screen.NewPage("Group", g.describe(s))}
+	case keymap.Shell, keymap.SignIn:
+		return screen.Effect{Message: "That needs one cluster. " + s.KeyHint(keymap.Fold, "fold or unfold the group")}
+	}
+	return screen.Effect{}
+}
+
+func (v *View) performOnMember(s *screen.State, action keymap.Action, member *fleet.Member) screen.Effect {
 	switch {
 	case action == keymap.Select:
 		toggleSelected(s, member.Name)
 	case action == keymap.Open && member.State == fleet.Ready:
 		return screen.Effect{Open: browse.Kinds(member.Name)}
 	case action == keymap.Open, action == keymap.Details:
-		return screen.Effect{Open: screen.NewPage("Cluster", describeMember(s, member))}
+		return screen.Effect{Open: screen.NewPage("Cluster", describeMember(s, member, &v.health))}
 	case action == keymap.Shell:
 		return openShell(s, member)
 	case action == keymap.SignIn:
@@ -144,13 +417,17 @@ func performOnMember(s *screen.State, action keymap.Action, member *fleet.Member
 	return screen.Effect{}
 }
 
-func toggleSelected(s *screen.State, name string) {
+// toggleSelected selects some members, or if all of them are selected, takes them out of the selection.
+func toggleSelected(s *screen.State, names ...string) {
 	selected := map[string]bool{}
 	maps.Copy(selected, s.SelectedMembers)
-	if selected[name] {
-		delete(selected, name)
-	} else {
-		selected[name] = true
+	isAnyUnselected := slices.ContainsFunc(names, func(name string) bool { return !selected[name] })
+	for _, name := range names {
+		if isAnyUnselected {
+			selected[name] = true
+		} else {
+			delete(selected, name)
+		}
 	}
 	s.SelectedMembers = selected
 	s.Version++

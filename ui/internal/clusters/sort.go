@@ -5,45 +5,49 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/util/version"
-
-	"fleetdeck/fleet"
-	"fleetdeck/reconcile"
 )
 
-// sortOrders are the orders that the sort key steps through. Each but the first starts with the members that need attention.
+const latencyOrder = "latency"
+
+// sortOrders are the orders that the sort key steps through. Each but the last starts with the members that need attention.
 var sortOrders = []struct {
 	name    string
-	compare func(plan *reconcile.Plan, a, b *fleet.Member) int
+	compare func(a, b *entry) int
 }{
-	{name: "name", compare: keepOrder},
+	{name: "attention", compare: mostUrgentFirst},
 	{name: "state", compare: problemsFirst},
 	{name: "version", compare: oldestFirst},
-	{name: "latency", compare: slowestFirst},
+	{name: latencyOrder, compare: slowestFirst},
 	{name: "changes", compare: mostChangesFirst},
+	{name: "name", compare: keepOrder},
 }
 
 // keepOrder leaves the members as a snapshot has them, which is by name.
-func keepOrder(*reconcile.Plan, *fleet.Member, *fleet.Member) int { return 0 }
+func keepOrder(_, _ *entry) int { return 0 }
 
-func problemsFirst(_ *reconcile.Plan, a, b *fleet.Member) int {
-	return cmp.Compare(b.Problem(), a.Problem())
+// mostUrgentFirst does not tell apart those that need no attention, so that rows stay in place while a fleet starts.
+func mostUrgentFirst(a, b *entry) int {
+	return cmp.Compare(min(a.condition, connecting), min(b.condition, connecting))
 }
 
-func oldestFirst(_ *reconcile.Plan, a, b *fleet.Member) int {
+func problemsFirst(a, b *entry) int { return cmp.Compare(b.Problem(), a.Problem()) }
+
+func oldestFirst(a, b *entry) int { return compareVersions(a.Version, b.Version) }
+
+func slowestFirst(a, b *entry) int { return cmp.Compare(b.Latency, a.Latency) }
+
+func mostChangesFirst(a, b *entry) int { return cmp.Compare(b.standing.Changes, a.standing.Changes) }
+
+func compareVersions(a, b string) int {
+	if a == b {
+		return 0
+	}
 	return slices.Compare(versionNumbers(a), versionNumbers(b))
 }
 
-func slowestFirst(_ *reconcile.Plan, a, b *fleet.Member) int {
-	return cmp.Compare(b.Latency, a.Latency)
-}
-
-func mostChangesFirst(plan *reconcile.Plan, a, b *fleet.Member) int {
-	return cmp.Compare(plan.Members[b.Name].Changes, plan.Members[a.Name].Changes)
-}
-
-// versionNumbers returns the major, minor and patch number of a member's Kubernetes version, or nil if that is unknown.
-func versionNumbers(member *fleet.Member) []uint {
-	parsed, err := version.ParseGeneric(member.Version)
+// versionNumbers returns the major, minor and patch number of a Kubernetes version, or nil if that is unknown.
+func versionNumbers(text string) []uint {
+	parsed, err := version.ParseGeneric(text)
 	if err != nil {
 		return nil
 	}

@@ -1,0 +1,79 @@
+package clusters
+
+import (
+	"fleetdeck/fleet"
+	"fleetdeck/internal/app/inspect"
+	"fleetdeck/internal/app/report"
+	"fleetdeck/reconcile"
+	"fleetdeck/ui/internal/screen"
+)
+
+// condition is the most urgent thing that is true of a member. The most urgent condition is the lowest.
+type condition int
+
+const (
+	down condition = iota
+	unhealthy
+	warned
+	pending
+	connecting
+	unread
+	fine
+	conditionCount
+)
+
+// conditionStyles has each condition's cell in a strip, and its words.
+var conditionStyles = [conditionCount]struct {
+	cell  screen.Text
+	words string
+}{
+	down:       {screen.Bad.Text("✗"), "down"},
+	unhealthy:  {screen.Bad.Text("!"), "unhealthy"},
+	warned:     {screen.Warn.Text("!"), "with a warning"},
+	pending:    {screen.Warn.Text("~"), "pending"},
+	connecting: {screen.Faint.Text("…"), "connecting"},
+	unread:     {screen.Faint.Text("?"), "not fully read"},
+	fine:       {screen.Good.Text("✓"), "healthy"},
+}
+
+// entry is a member with all that the view knows of it.
+type entry struct {
+	*fleet.Member
+	standing reconcile.Standing
+	// health is nil until the member has been read.
+	health    *inspect.MemberHealth
+	condition condition
+}
+
+func newEntry(member *fleet.Member, plan *reconcile.Plan, health *inspect.FleetHealth) *entry {
+	e := &entry{Member: member, standing: plan.Members[member.Name], health: health.Of(member)}
+	e.condition = conditionOf(member, e.standing, e.health)
+	return e
+}
+
+// conditionOf calls a member fine only if all of it has been read.
+func conditionOf(member *fleet.Member, standing reconcile.Standing, health *inspect.MemberHealth) condition {
+	switch {
+	case member.State == fleet.Connecting:
+		return connecting
+	case member.State != fleet.Ready:
+		return down
+	case health != nil && health.HasTrouble():
+		return unhealthy
+	case standing.Failed, report.Expiry(member) != "", len(member.Catalog.UnknownGroups()) > 0:
+		return warned
+	case standing.Changes > 0:
+		return pending
+	case standing.Planning, health == nil, !health.IsComplete():
+		return unread
+	}
+	return fine
+}
+
+func namesOf(entries []*entry) []string {
+	names := make([]string, len(entries))
+	for i, e := range entries {
+		names[i] = e.Name
+	}
+	return names
+}

@@ -1,0 +1,123 @@
+package clusters
+
+import (
+	"fmt"
+	"strings"
+
+	"fleetdeck/internal/base/printable"
+	"fleetdeck/ui/internal/screen"
+)
+
+// minStripWidth leaves room for some cells beside the count of the others.
+const minStripWidth = 12
+
+// groupLine is a row that belongs to a group itself, and is drawn across the columns: its heading with the start of its
+// strip, a further line of the strip, or the count of the members that were left out.
+type groupLine struct {
+	group *group
+	// label is the part that the cursor highlights.
+	label screen.Text
+	strip screen.Text
+	// continuesStrip is true for a line that the cursor passes over.
+	continuesStrip bool
+}
+
+func (l groupLine) draw(theme *screen.Theme, width int, hasCursor bool) string {
+	labelWidth := min(screen.Width(l.label.Text)+1, width)
+	strip := theme.Cell(l.strip, width-labelWidth)
+	if hasCursor {
+		return theme.Cell(screen.Cursor.Text(screen.CursorMark+l.label.Text), labelWidth) + strip
+	}
+	return theme.Cell(l.label.Tone.Text(" "+l.label.Text), labelWidth) + strip
+}
+
+// layout is the rows of some groups and of their members.
+type layout struct {
+	rows []screen.Row
+	// groupLines has the rows that are no members, by their index.
+	groupLines map[int]groupLine
+}
+
+// layoutInputs are what a layout depends on, besides the groups.
+type layoutInputs struct {
+	// rowsByName has a row for each member of the groups.
+	rowsByName map[string]screen.Row
+	selected   map[string]bool
+	atCursor   string
+	// width and height are those of the table. The strips take about half of the height at most.
+	width, height int
+}
+
+func layOut(groups []*group, in layoutInputs) *layout {
+	l := &layout{groupLines: map[int]groupLine{}}
+	labels := headingLabels(groups, in.selected, in.width/3)
+	labelWidth := widthOfWidest(labels)
+	const margins = 2
+	stripWidth := max(in.width-labelWidth-margins, minStripWidth)
+	maxLines := linesPerStrip(groups, stripWidth, in.height/2)
+	for i, g := range groups {
+		strip := g.strip(stripWidth, maxLines)
+		l.add(0, groupLine{group: g, label: screen.Strong.Text(labels[i]), strip: strip[0]})
+		for number, line := range strip[1:] {
+			indent := screen.Plain.Text(strings.Repeat(" ", labelWidth))
+			l.add(number+1, groupLine{group: g, label: indent, strip: line, continuesStrip: true})
+		}
+		listed, omitted := g.listed(in.atCursor)
+		for _, e := range listed {
+			l.rows = append(l.rows, in.rowsByName[e.Name])
+		}
+		if omitted > 0 {
+			l.add(-1, groupLine{group: g, label: screen.Warn.Textf("   and %d more to look at", omitted)})
+		}
+	}
+	return l
+}
+
+// linesPerStrip returns the most lines that a strip may have, if all strips are to fit into a height. It is at least one.
+func linesPerStrip(groups []*group, width, height int) int {
+	for lines := height; lines > 1; lines-- {
+		total := 0
+		for _, g := range groups {
+			total += min(lines, (len(g.entries)+width-1)/width)
+		}
+		if total <= height {
+			return lines
+		}
+	}
+	return 1
+}
+
+func (l *layout) add(number int, line groupLine) {
+	l.groupLines[len(l.rows)] = line
+	l.rows = append(l.rows, screen.Row{ID: line.group.rowID(number)})
+}
+
+// headingLabels gives each group its mark, its title and its size, all at one width.
+func headingLabels(groups []*group, selected map[string]bool, maxTitleWidth int) []string {
+	titles := make([]string, len(groups))
+	sizes := make([]string, len(groups))
+	for i, g := range groups {
+		titles[i] = printable.Line(g.title)
+		sizes[i] = g.size(selected)
+	}
+	titles = screen.Shorten(titles, maxTitleWidth)
+	titleWidth := widthOfWidest(titles)
+	sizeWidth := widthOfWidest(sizes)
+	labels := make([]string, len(groups))
+	for i, g := range groups {
+		mark := screen.UnfoldedMark
+		if g.isFolded {
+			mark = screen.FoldedMark
+		}
+		labels[i] = fmt.Sprintf("%s %s  %*s  ", mark, screen.Fit(titles[i], titleWidth), sizeWidth, sizes[i])
+	}
+	return labels
+}
+
+func widthOfWidest(texts []string) int {
+	widest := 0
+	for _, text := range texts {
+		widest = max(widest, screen.Width(text))
+	}
+	return widest
+}

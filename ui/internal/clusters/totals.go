@@ -1,0 +1,120 @@
+package clusters
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"fleetdeck/fleet"
+	"fleetdeck/internal/base/printable"
+	"fleetdeck/ui/internal/screen"
+)
+
+// totals count the members of the whole fleet, whatever the filter.
+type totals struct {
+	byState   map[fleet.State]int
+	byVersion map[string]int
+	// A member counts for each of these that is true of it.
+	pending, unhealthy, unread int
+	// oldestReading is zero until the health of some member has been read.
+	oldestReading time.Time
+}
+
+func countTotals(entries []*entry) totals {
+	t := totals{byState: map[fleet.State]int{}, byVersion: map[string]int{}}
+	for _, e := range entries {
+		t.byState[e.State]++
+		if version := byVersion.valueOf(e.Member); version != "" {
+			t.byVersion[version]++
+		}
+		if e.State != fleet.Ready {
+			continue
+		}
+		if e.standing.Changes > 0 {
+			t.pending++
+		}
+		if e.condition == unhealthy {
+			t.unhealthy++
+		}
+		if e.health == nil || !e.health.IsComplete() {
+			t.unread++
+		}
+		if e.health != nil && (t.oldestReading.IsZero() || e.health.ReadAt.Before(t.oldestReading)) {
+			t.oldestReading = e.health.ReadAt
+		}
+	}
+	return t
+}
+
+// draw puts the states, the versions and the health side by side, on as many lines as that takes.
+func (t totals) draw(s *screen.State, width int) []string {
+	const gap = "    "
+	var lines []string
+	var line []screen.Text
+	for _, section := range [][]screen.Text{t.states(), t.versions(), t.health(s.Now)} {
+		if len(section) == 0 {
+			continue
+		}
+		if len(line) > 0 {
+			line = append(line, screen.Plain.Text(gap))
+		}
+		section = withDots(section)
+		if len(line) > 0 && screen.Width(screen.Join(slices.Concat(line, section)...).Text) >= width {
+			lines = append(lines, " "+s.Theme.Cell(screen.Join(line[:len(line)-1]...), width-1))
+			line = nil
+		}
+		line = append(line, section...)
+	}
+	return append(lines, " "+s.Theme.Cell(screen.Join(line...), width-1))
+}
+
+func withDots(parts []screen.Text) []screen.Text {
+	var dotted []screen.Text
+	for _, part := range parts {
+		dotted = append(dotted, screen.Faint.Text(" · "), part)
+	}
+	return dotted[1:]
+}
+
+func (t totals) states() []screen.Text {
+	var parts []screen.Text
+	for _, state := range statesInOrder {
+		if count := t.byState[state]; count > 0 {
+			parts = append(parts, stateCell(state).Tone.Textf("%d %s", count, state))
+		}
+	}
+	return parts
+}
+
+func (t totals) versions() []screen.Text {
+	var parts []screen.Text
+	for _, version := range slices.SortedFunc(maps.Keys(t.byVersion), byVersion.compareValues) {
+		parts = append(parts, screen.Plain.Textf("%s %d", version, t.byVersion[version]))
+	}
+	return parts
+}
+
+func (t totals) health(now time.Time) []screen.Text {
+	var parts []screen.Text
+	if t.pending > 0 {
+		parts = append(parts, screen.Warn.Textf("%d pending", t.pending))
+	}
+	if t.unhealthy > 0 {
+		parts = append(parts, screen.Bad.Textf("%d unhealthy", t.unhealthy))
+	}
+	if t.unread > 0 {
+		parts = append(parts, screen.Faint.Textf("%d not fully read", t.unread))
+	}
+	if !t.oldestReading.IsZero() {
+		parts = append(parts, screen.Faint.Text(describeAge(now, t.oldestReading)))
+	}
+	return parts
+}
+
+// describeAge counts in minutes, so that an idle screen is seldom drawn anew.
+func describeAge(now, readAt time.Time) string {
+	if age := now.Sub(readAt); age >= time.Minute {
+		return "read " + printable.Age(age) + " ago"
+	}
+	return "just read"
+}
