@@ -11,61 +11,88 @@ import (
 	"fleetdeck/ui/internal/screen"
 )
 
-// problems are the current errors and notices of the fleet and the plan.
+// problems are the current errors and notices of the fleet and the plan. What many members have alike is one of them.
 type problems struct {
-	errors, notices []reconcile.Problem
+	errors, notices []report.SharedProblem
 }
 
 // findProblems collects the problems. Errors in files come before those of members, since the operator can fix them.
 func findProblems(s *screen.State, hasPlan bool) problems {
-	var found problems
+	var errors, notices []reconcile.Problem
 	if s.Plan.Suspended != "" {
-		found.errors = append(found.errors, reconcile.Problem{Message: "approvals are suspended: " + s.Plan.Suspended})
+		errors = append(errors, reconcile.Problem{Message: "approvals are suspended: " + s.Plan.Suspended})
 	}
 	if hasPlan {
-		found.addFromPlan(s)
+		errors = append(errors, planErrors(s)...)
+		notices = s.Plan.Notices
 	} else {
-		found.errors = append(found.errors, report.SourceProblems(s.Fleet)...)
-		found.notices = report.RuleWarnings(s.Fleet)
+		errors = append(errors, report.SourceProblems(s.Fleet)...)
+		notices = report.RuleWarnings(s.Fleet)
 	}
-	found.addFromMembers(s)
-	return found
+	return problems{
+		errors:  append(report.ShareProblems(errors), connectionErrors(s)...),
+		notices: report.ShareProblems(slices.Concat(notices, expiryNotices(s))),
+	}
 }
 
-// addFromPlan leaves out the errors of members that are not ready, whose cause addFromMembers reports.
-func (p *problems) addFromPlan(s *screen.State) {
+// planErrors leaves out the errors of members that are not ready, whose cause connectionErrors reports.
+func planErrors(s *screen.State) []reconcile.Problem {
+	var errors []reconcile.Problem
 	for _, problem := range s.Plan.Errors {
 		if member := s.Fleet.Member(problem.Member); member == nil || member.State == fleet.Ready {
-			p.errors = append(p.errors, problem)
+			errors = append(errors, problem)
 		}
 	}
-	p.notices = slices.Clip(s.Plan.Notices) // so that appending never writes into the plan
+	return errors
 }
 
-func (p *problems) addFromMembers(s *screen.State) {
+func expiryNotices(s *screen.State) []reconcile.Problem {
+	var notices []reconcile.Problem
 	for _, member := range s.Fleet.Members {
 		if expiry := report.Expiry(member); expiry != "" {
-			p.notices = append(p.notices, reconcile.Problem{Member: member.Name, Message: expiry})
-		}
-		if member.Cause != "" {
-			age := printable.Age(s.Now.Sub(member.Since))
-			message := member.Name + " " + string(member.State) + " for " + age + ": " + member.Cause
-			p.errors = append(p.errors, reconcile.Problem{Message: message})
+			notices = append(notices, reconcile.Problem{Member: member.Name, Message: expiry})
 		}
 	}
+	return notices
+}
+
+// connectionErrors says why members are not ready, and for how long.
+func connectionErrors(s *screen.State) []report.SharedProblem {
+	failed := slices.DeleteFunc(slices.Clone(s.Fleet.Members), func(member *fleet.Member) bool { return member.Cause == "" })
+	var errors []report.SharedProblem
+	for _, alike := range report.MergeAlike(failed, (*fleet.Member).Problem) {
+		earliest := slices.MinFunc(alike, func(a, b *fleet.Member) int { return a.Since.Compare(b.Since) })
+		state := string(earliest.State)
+		ageAndCause := printable.Age(s.Now.Sub(earliest.Since)) + ": " + earliest.Cause
+		if len(alike) == 1 {
+			errors = append(errors, report.SharedProblem{Message: earliest.Name + " " + state + " for " + ageAndCause})
+			continue
+		}
+		merged := report.SharedProblem{Message: state + " for up to " + ageAndCause}
+		for _, member := range alike {
+			merged.Members = append(merged.Members, member.Name)
+		}
+		errors = append(errors, merged)
+	}
+	return errors
 }
 
 // page returns a screen that lists all the problems in full.
 func (p *problems) page(s *screen.State) screen.Screen {
+	describe := s.Roster().Describe
 	var lines []screen.Text
 	for _, problem := range p.errors {
-		lines = append(lines, screen.Bad.Lines("error: "+problem.String())...)
+		lines = append(lines, screen.Bad.Lines("error: "+problem.Worded(describe).String())...)
 	}
 	for _, problem := range p.notices {
-		lines = append(lines, screen.Warn.Lines("notice: "+problem.String())...)
+		lines = append(lines, screen.Warn.Lines("notice: "+problem.Worded(describe).String())...)
 	}
 	if len(lines) == 0 {
 		lines = screen.Plain.Lines("None. " + s.KeyHint(keymap.Back, "go back"))
 	}
-	return screen.NewPage("Errors and notices", lines)
+	sets := screen.MergedSets(slices.Concat(p.errors, p.notices))
+	if len(sets) > 0 {
+		lines = append(lines, screen.Text{}, screen.Faint.Text(s.KeyHint(keymap.Names, "list the clusters by name")))
+	}
+	return &screen.PageWithNames{Page: screen.NewPage("Errors and notices", lines), Sets: sets}
 }

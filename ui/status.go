@@ -2,6 +2,7 @@ package ui
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -24,6 +25,7 @@ type statusLine struct {
 	prompt        *prompt
 	message       string
 	messageExpiry time.Time
+	wordings      screen.Wordings
 }
 
 func (l *statusLine) showMessage(message string) {
@@ -61,19 +63,19 @@ func (l *statusLine) describeRun() screen.Text {
 	return screen.Warn.Text("Run under way: " + report.Tally(l.state.Progress.Results) + ". " + hint)
 }
 
-// describeProblems returns the first problem. If there are more, or it is too long, the hint names the key that lists all.
+// describeProblems returns the first problem. If there are more, or it is too long, or it is that of many members,
+// the hint names the key that lists all.
 func (l *statusLine) describeProblems(width int) (first screen.Text, hint string) {
 	found := l.problems()
-	switch {
-	case len(found.errors) > 0:
-		first = screen.Bad.Text(found.errors[0].String())
-	case len(found.notices) > 0:
-		first = screen.Warn.Text(found.notices[0].String())
-	default:
+	all := slices.Concat(found.errors, found.notices)
+	if len(all) == 0 {
 		return screen.Text{}, ""
 	}
-	count := len(found.errors) + len(found.notices)
-	if count > 1 || screen.Width(first.Text) >= width {
+	first = screen.Warn.Text(all[0].Worded(l.wordings.Describer(l.state)).String())
+	if len(found.errors) > 0 {
+		first.Tone = screen.Bad
+	}
+	if count := len(all); count > 1 || all[0].IsMerged() || screen.Width(first.Text) >= width {
 		hint = fmt.Sprintf("  %s all %d ", l.state.Keys.Key(keymap.Problems), count)
 	}
 	return first, hint

@@ -9,13 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"fleetdeck/internal/app/report"
 	"fleetdeck/internal/base/distinct"
-	"fleetdeck/internal/base/printable"
 	"fleetdeck/reconcile"
 )
-
-// maxClustersInRow is how many clusters the row of a bundle names.
-const maxClustersInRow = 4
 
 type bundlesJSON struct {
 	Bundles []reconcile.InstalledBundle `json:"bundles"`
@@ -50,6 +47,8 @@ func (c *bundlesCommand) run(cmd *cobra.Command, args []string) error {
 	bundles := slices.DeleteFunc(installed.Bundles, func(bundle reconcile.InstalledBundle) bool {
 		return len(names) > 0 && !slices.Contains(names, bundle.Name)
 	})
+	all := members.Snapshot().Members
+	everyone := report.Roster(all)
 	switch {
 	case c.flags.wantsJSON():
 		if err := printJSON(c.stdout, bundlesJSON{Bundles: nonNil(bundles), Errors: nonNil(installed.Errors)}); err != nil {
@@ -58,10 +57,10 @@ func (c *bundlesCommand) run(cmd *cobra.Command, args []string) error {
 	case len(args) > 0:
 		c.stdout.table(tableByCluster(bundles))
 	default:
-		c.stdout.table(tableByBundle(bundles, len(members.Snapshot().Members)))
+		c.stdout.table(tableByBundle(bundles, len(all), everyone.Describe))
 	}
-	c.stderr.problems("warning", installed.Notices)
-	c.stderr.problems("error", installed.Errors)
+	c.stderr.problems("warning", report.ProblemsToPrint(everyone, installed.Notices))
+	c.stderr.problems("error", report.ProblemsToPrint(everyone, installed.Errors))
 	if len(installed.Errors) > 0 {
 		return exitIncomplete
 	}
@@ -79,7 +78,7 @@ func tableByCluster(bundles []reconcile.InstalledBundle) [][]string {
 }
 
 // tableByBundle has one row for each bundle and state namespace, however many clusters hold it.
-func tableByBundle(bundles []reconcile.InstalledBundle, clusters int) [][]string {
+func tableByBundle(bundles []reconcile.InstalledBundle, clusters int, describe report.Describer) [][]string {
 	type identity struct{ name, namespace string }
 	groups := map[identity][]reconcile.InstalledBundle{}
 	for _, bundle := range bundles {
@@ -91,13 +90,13 @@ func tableByBundle(bundles []reconcile.InstalledBundle, clusters int) [][]string
 	})
 	rows := [][]string{{"BUNDLE", "STATE NAMESPACE", "IN SETTINGS", "OBJECTS", "LAST RUN", "ON", "CLUSTERS"}}
 	for _, id := range ids {
-		rows = append(rows, bundleRow(groups[id], clusters))
+		rows = append(rows, bundleRow(groups[id], clusters, describe))
 	}
 	return rows
 }
 
 // bundleRow sums up one bundle on the clusters that hold it. The names of runs sort by time.
-func bundleRow(group []reconcile.InstalledBundle, clusters int) []string {
+func bundleRow(group []reconcile.InstalledBundle, clusters int, describe report.Describer) []string {
 	var names, runs []string
 	var counts []int
 	for _, bundle := range group {
@@ -115,8 +114,7 @@ func bundleRow(group []reconcile.InstalledBundle, clusters int) []string {
 	}
 	first := group[0]
 	share := strconv.Itoa(len(group)) + "/" + strconv.Itoa(clusters)
-	firstNames := printable.FirstFew(names, maxClustersInRow)
-	return []string{first.Name, first.StateNamespace, inSettingsCell(first), objects, lastRun, share, firstNames}
+	return []string{first.Name, first.StateNamespace, inSettingsCell(first), objects, lastRun, share, describe(names)}
 }
 
 func inSettingsCell(bundle reconcile.InstalledBundle) string {

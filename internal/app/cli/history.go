@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"fleetdeck/internal/app/report"
+	"fleetdeck/internal/base/roster"
 	"fleetdeck/reconcile"
 	"fleetdeck/reconcile/history"
 )
@@ -50,7 +51,7 @@ func (c *historyCommand) run(cmd *cobra.Command, args []string) error {
 }
 
 func (c *historyCommand) listRuns(ctx context.Context) error {
-	past, err := c.readRuns(ctx)
+	past, members, err := c.readRuns(ctx)
 	if err != nil {
 		return err
 	}
@@ -59,10 +60,10 @@ func (c *historyCommand) listRuns(ctx context.Context) error {
 			return err
 		}
 	} else {
-		c.stdout.table(runsTable(past.Runs))
+		c.stdout.table(runsTable(past.Runs, members))
 	}
-	c.stderr.problems("warning", past.Notices)
-	c.stderr.problems("error", past.Errors)
+	c.stderr.problems("warning", report.ProblemsToPrint(members, past.Notices))
+	c.stderr.problems("error", report.ProblemsToPrint(members, past.Errors))
 	if len(past.Errors) > 0 {
 		return exitIncomplete
 	}
@@ -70,18 +71,20 @@ func (c *historyCommand) listRuns(ctx context.Context) error {
 }
 
 // readRuns reads the journal and the members' revisions. If the fleet cannot be opened, it gives the journal with that error.
-func (c *historyCommand) readRuns(ctx context.Context) (*reconcile.Past, error) {
+// The roster is nil if no fleet was opened.
+func (c *historyCommand) readRuns(ctx context.Context) (*reconcile.Past, *roster.Roster, error) {
 	if c.local {
-		return readJournal(), nil
+		return readJournal(), nil, nil
 	}
 	members, err := c.connect(ctx)
 	if err != nil {
 		past := readJournal()
 		past.Errors = slices.Insert(past.Errors, 0, reconcile.Problem{Message: err.Error() + "; --local reads the journal alone"})
-		return past, nil
+		return past, nil, nil
 	}
 	defer members.Close()
-	return c.newEngine(members).History(ctx, c.stateNamespaces())
+	past, err := c.newEngine(members).History(ctx, c.stateNamespaces())
+	return past, report.Roster(members.Snapshot().Members), err
 }
 
 func (c *historyCommand) showRun(ctx context.Context, id string) error {
@@ -133,10 +136,10 @@ func runsAsJSON(runs ...history.Run) []history.Run {
 	return printed
 }
 
-func runsTable(runs []history.Run) [][]string {
+func runsTable(runs []history.Run, members *roster.Roster) [][]string {
 	rows := [][]string{slices.Clone(report.RunHeadings)}
 	for _, run := range runs {
-		rows = append(rows, report.RunCells(run))
+		rows = append(rows, report.RunCells(run, members.Describe))
 	}
 	return rows
 }

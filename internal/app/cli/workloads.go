@@ -12,12 +12,13 @@ import (
 	"fleetdeck/discovery"
 	"fleetdeck/fleet"
 	"fleetdeck/internal/app/inspect"
+	"fleetdeck/internal/app/report"
 	"fleetdeck/internal/base/printable"
 	"fleetdeck/reconcile"
 )
 
-// maxDifferingMembers is how many members the column DIFFERS ON names.
-const maxDifferingMembers = 5
+// maxDifferences is how many members, or sets of members with equal images, the column DIFFERS ON has.
+const maxDifferences = 5
 
 type workloadsJSON struct {
 	Workloads []workloadJSON      `json:"workloads"`
@@ -72,6 +73,7 @@ func (c workloadsCommand) run(cmd *cobra.Command, _ []string) error {
 
 func (c workloadsCommand) print(snapshot *fleet.Snapshot, found *inspect.Workloads) error {
 	warnOfDiscoveryFailures(c.stderr, snapshot)
+	members := report.Roster(snapshot.Members)
 	problems := fleetProblems(snapshot)
 	for _, problem := range found.Problems {
 		problems = append(problems, reconcile.Problem(problem))
@@ -82,9 +84,9 @@ func (c workloadsCommand) print(snapshot *fleet.Snapshot, found *inspect.Workloa
 			return err
 		}
 	} else {
-		c.stdout.table(workloadsTable(found.Rows))
+		c.stdout.table(workloadsTable(found.Rows, members.Describe))
 	}
-	c.stderr.problems("error", problems)
+	c.stderr.problems("error", report.ProblemsToPrint(members, problems))
 	if len(problems) > 0 {
 		return exitIncomplete
 	}
@@ -114,24 +116,32 @@ func workloadsAsJSON(rows []inspect.Row) []workloadJSON {
 }
 
 // workloadsTable gives a row for each workload, across members.
-func workloadsTable(rows []inspect.Row) [][]string {
+func workloadsTable(rows []inspect.Row, describe report.Describer) [][]string {
 	table := [][]string{{"WORKLOAD", "CLUSTERS", "READY", "HEALTH", "IMAGES", "DIFFERS ON", "REASON"}}
 	for _, row := range rows {
-		var differing []string
-		for _, instance := range row.Instances {
-			if instance.HasOtherImages {
-				differing = append(differing, instance.Member+" ("+strings.Join(instance.Images, " ")+")")
-			}
-		}
 		table = append(table, []string{
 			row.String(),
 			strconv.Itoa(len(row.Instances)),
 			fmt.Sprintf("%d/%d", row.Ready, row.Desired),
 			string(row.Health),
 			strings.Join(row.Images, " "),
-			printable.FirstFew(differing, maxDifferingMembers),
-			row.LocatedReason(),
+			describeOtherImages(row, describe),
+			row.LocatedReason(describe),
 		})
 	}
 	return table
+}
+
+// describeOtherImages says who runs other images than most members, and which. The rarest come first.
+func describeOtherImages(row inspect.Row, describe report.Describer) string {
+	isUsual := func(instance inspect.Instance) bool { return !instance.HasOtherImages }
+	differing := slices.DeleteFunc(slices.Clone(row.Instances), isUsual)
+	imagesOf := func(instance inspect.Instance) string { return strings.Join(instance.Images, " ") }
+	sets := report.MergeAlike(differing, imagesOf)
+	slices.SortStableFunc(sets, func(a, b []inspect.Instance) int { return len(a) - len(b) })
+	parts := make([]string, len(sets))
+	for i, alike := range sets {
+		parts[i] = describe(inspect.MembersOf(alike)) + " (" + imagesOf(alike[0]) + ")"
+	}
+	return printable.FirstFew(parts, maxDifferences)
 }

@@ -31,6 +31,15 @@ type Instance struct {
 	HasOtherImages bool
 }
 
+// MembersOf names the members of some instances.
+func MembersOf(instances []Instance) []string {
+	names := make([]string, len(instances))
+	for i, instance := range instances {
+		names[i] = instance.Member
+	}
+	return names
+}
+
 // Row is a workload across members.
 type Row struct {
 	Ref
@@ -67,9 +76,8 @@ func (r Row) MembersWithOtherImages() []string {
 	return names
 }
 
-// LocatedReason gives the reason of the worst member. Unless all members have that reason, it names those that do.
-func (r Row) LocatedReason() string {
-	const maxNames = 3
+// LocatedReason gives the reason of the worst member. Unless all members have that reason, it words those that do.
+func (r Row) LocatedReason(describe func(names []string) string) string {
 	var names []string
 	for _, instance := range r.Instances {
 		if instance.Reason == r.Reason {
@@ -79,7 +87,7 @@ func (r Row) LocatedReason() string {
 	if r.Reason == "" || len(names) == len(r.Instances) {
 		return r.Reason
 	}
-	return printable.FirstFew(names, maxNames) + ": " + r.Reason
+	return describe(names) + ": " + r.Reason
 }
 
 // Problem is a member's failure to list a kind.

@@ -6,24 +6,22 @@ import (
 	"time"
 
 	"fleetdeck/internal/base/printable"
+	"fleetdeck/internal/base/roster"
 	"fleetdeck/internal/k8s/fields"
 	"fleetdeck/reconcile"
 	"fleetdeck/reconcile/history"
 )
 
-// maxMembersInCell is how many members a row of the history names.
-const maxMembersInCell = 3
-
 // RunHeadings are the headings of the columns of RunCells.
 var RunHeadings = []string{"RUN", "OUTCOME", "BUNDLES", "CLUSTERS", "USER", "STARTED", "UNDOES"}
 
 // RunCells gives a recorded run as a row of a table.
-func RunCells(run history.Run) []string {
+func RunCells(run history.Run, describe Describer) []string {
 	return []string{
 		run.ID,
 		run.Outcome,
 		strings.Join(run.Bundles, ","),
-		printable.FirstFew(run.Members, maxMembersInCell),
+		describe(run.Members),
 		run.User,
 		startTime(run),
 		run.Undoes,
@@ -31,7 +29,9 @@ func RunCells(run history.Run) []string {
 }
 
 // RunDetails gives all that is recorded of a run: who started it, its errors, its diffs and its results.
+// It words large sets of members among those of the run, which it then names once at the end.
 func RunDetails(run history.Run) []fields.Line {
+	describe := rosterOfNames(run.Members).DescribeExactly
 	lines := []fields.Line{
 		linef("Run %s: %s", run.ID, run.Outcome),
 		linef("Started %s by %s", startTime(run), run.User),
@@ -47,21 +47,38 @@ func RunDetails(run history.Run) []fields.Line {
 	}
 	for _, change := range run.Changes {
 		lines = append(lines, fields.Line{})
-		lines = append(lines, recordedChange(change)...)
+		lines = append(lines, recordedChange(change, describe)...)
 	}
 	lines = append(lines, fields.Line{})
 	if len(run.Changes) == 0 {
 		lines = append(lines, linef("Its diffs are in the journal of the machine that it ran on."))
 	}
-	for _, result := range run.Results {
-		lines = append(lines, recordedResult(result))
+	for _, alike := range MergeAlike(run.Results, withoutMember) {
+		lines = append(lines, recordedResult(alike, describe))
+	}
+	if len(run.Members) > roster.MaxListed {
+		lines = append(lines, fields.Line{}, linef("Its %d clusters: %s", len(run.Members), strings.Join(run.Members, ", ")))
 	}
 	return lines
 }
 
-func recordedChange(change history.Change) []fields.Line {
+// rosterOfNames knows no labels or versions, which a run does not record.
+func rosterOfNames(names []string) *roster.Roster {
+	entries := make([]roster.Entry, len(names))
+	for i, name := range names {
+		entries[i].Name = name
+	}
+	return roster.New(entries)
+}
+
+func withoutMember(result history.Result) history.Result {
+	result.Member = ""
+	return result
+}
+
+func recordedChange(change history.Change, describe Describer) []fields.Line {
 	mark := Mark(reconcile.Action(change.Action))
-	members := strings.Join(change.Members, ", ")
+	members := describe(change.Members)
 	lines := []fields.Line{linef("%s %s: %s on %s", mark, reconcile.Ref(change.Object), change.Action, members)}
 	lines = append(lines, fields.Marked('+', change.Manifest)...)
 	var differing []fields.Shown
@@ -71,9 +88,15 @@ func recordedChange(change history.Change) []fields.Line {
 	return append(lines, fields.Diff(differing)...)
 }
 
-func recordedResult(result history.Result) fields.Line {
+// recordedResult gives one line for results that differ only in their member.
+func recordedResult(alike []history.Result, describe Describer) fields.Line {
+	names := make([]string, len(alike))
+	for i, result := range alike {
+		names[i] = result.Member
+	}
+	result := alike[0]
 	return linef("%s", reconcile.Result{
-		Member:  result.Member,
+		Member:  describe(names),
 		Action:  reconcile.Action(result.Action),
 		Ref:     reconcile.Ref(result.Object),
 		Outcome: reconcile.Outcome(result.Outcome),

@@ -2,9 +2,11 @@
 package rollout
 
 import (
+	"slices"
 	"strconv"
 
 	"fleetdeck/internal/app/report"
+	"fleetdeck/internal/base/printable"
 	"fleetdeck/keymap"
 	"fleetdeck/reconcile"
 	"fleetdeck/ui/internal/screen"
@@ -13,6 +15,7 @@ import (
 const maxTitleHeight = 2
 
 // View shows the latest run. It has a row for each member if the run has waves, and otherwise one for each result.
+// Rows that many members have alike are one, which opens into them.
 type View struct {
 	screen.Filtered
 	screen.Table
@@ -21,6 +24,9 @@ type View struct {
 
 	builtFrom screen.RowMemo[*reconcile.Progress]
 	runID     string
+	// merged has the rows that stand for many members, by their ID.
+	merged   map[string]mergedRow
+	wordings screen.Wordings
 }
 
 // Scope implements screen.Screen.
@@ -47,28 +53,34 @@ func (v *View) IsAvailable(s *screen.State, action keymap.Action) bool {
 	return true
 }
 
-func (v *View) buildRows(progress *reconcile.Progress) {
+func (v *View) buildRows(s *screen.State) {
+	progress := s.Progress
 	inputs := screen.Inputs[*reconcile.Progress]{Data: progress, Filter: v.FilterText}
 	if v.builtFrom.Is(inputs) {
 		return
 	}
 	v.builtFrom.Set(inputs)
 	v.runID = progress.Run
+	headings, rows := tableOf(progress)
+	rows, v.merged = mergeRows(headings, screen.MatchingRows(v.FilterText, rows), v.wordings.Describer(s))
+	v.Set(headings, rows)
+}
+
+func tableOf(progress *reconcile.Progress) (headings []string, rows []screen.Row) {
 	if report.HasWaves(progress.Stops) {
-		v.Set(memberHeadings, screen.MatchingRows(v.FilterText, memberRows(progress)))
-	} else {
-		v.Set(resultHeadings, screen.MatchingRows(v.FilterText, resultRows(progress, allMembers)))
+		return memberHeadings, memberRows(progress)
 	}
+	return resultHeadings, resultRows(progress, allMembers)
 }
 
 // Draw implements screen.Screen.
 func (v *View) Draw(s *screen.State, width, height int) []string {
 	progress := s.Progress
-	v.buildRows(progress)
+	v.buildRows(s)
 	title := screen.Accent.Textf("Run %s %s: %s", progress.Run, describeState(progress), report.Tally(progress.Results))
 	out := s.Theme.Block([]screen.Text{title}, width, maxTitleHeight)
 	tableHeight := height - len(out)
-	notes := describeErrorsAndWaits(progress, height-1)
+	notes := describeErrorsAndWaits(progress, height-1, v.wordings.Describer(s))
 	if len(notes) == 0 {
 		return append(out, v.Table.Draw(s.Theme, width, tableHeight)...)
 	}
@@ -90,31 +102,53 @@ func describeState(progress *reconcile.Progress) string {
 
 // describeErrorsAndWaits returns where a run has halted, its errors, what its members wait for, and its notices.
 // It adds waits and notices only up to maxLines.
-func describeErrorsAndWaits(progress *reconcile.Progress, maxLines int) []screen.Text {
+func describeErrorsAndWaits(progress *reconcile.Progress, maxLines int, describe report.Describer) []screen.Text {
 	var lines []screen.Text
-	isHalted := progress.Halted != ""
-	if isHalted && !progress.Finished {
+	if progress.Halted != "" && !progress.Finished {
 		lines = append(lines, screen.Bad.Text("halted at "+progress.Halted))
 	}
-	for _, problem := range progress.Errors {
-		lines = append(lines, screen.Bad.Text(problem.String()))
+	for _, problem := range report.ShareProblems(progress.Errors) {
+		lines = append(lines, screen.Bad.Text(problem.Worded(describe).String()))
 	}
-	for _, stop := range progress.Stops {
-		if wait := progress.Waits[stop.Member]; wait != "" && !isHalted && len(lines) < maxLines {
-			lines = append(lines, screen.Warn.Text(stop.Member+": "+wait))
+	for _, wait := range sharedWaits(progress) {
+		if len(lines) < maxLines {
+			lines = append(lines, screen.Warn.Text(wait.Worded(describe).String()))
 		}
 	}
-	for _, notice := range progress.Notices {
+	for _, notice := range report.ShareProblems(progress.Notices) {
 		if len(lines) < maxLines {
-			lines = append(lines, screen.Plain.Text("note: "+notice.String()))
+			lines = append(lines, screen.Plain.Text("note: "+notice.Worded(describe).String()))
 		}
 	}
 	return lines
 }
 
+// sharedWaits says what members wait for, unless the run has halted.
+func sharedWaits(progress *reconcile.Progress) []report.SharedProblem {
+	var waits []reconcile.Problem
+	for _, stop := range progress.Stops {
+		if wait := progress.Waits[stop.Member]; wait != "" && progress.Halted == "" {
+			waits = append(waits, reconcile.Problem{Member: stop.Member, Message: wait})
+		}
+	}
+	return report.ShareProblems(waits)
+}
+
+// NamedSets implements screen.Namer. It names the members of the row at the cursor, and of the lines below the table.
+func (v *View) NamedSets(s *screen.State) []screen.NamedSet {
+	v.buildRows(s)
+	var sets []screen.NamedSet
+	if merged, isMerged := v.merged[v.ID()]; isMerged {
+		sets = append(sets, merged.NamedSet)
+	}
+	progress := s.Progress
+	problems := slices.Concat(report.ShareProblems(progress.Errors), sharedWaits(progress), report.ShareProblems(progress.Notices))
+	return append(sets, screen.MergedSets(problems)...)
+}
+
 // Perform implements screen.Screen.
 func (v *View) Perform(s *screen.State, action keymap.Action) screen.Effect {
-	v.buildRows(s.Progress)
+	v.buildRows(s)
 	v.Move(action)
 	if !v.IsAvailable(s, action) {
 		return screen.Effect{}
@@ -131,12 +165,38 @@ func (v *View) Perform(s *screen.State, action keymap.Action) screen.Effect {
 	case keymap.Undo:
 		return v.Undo(s, s.Progress.Run)
 	case keymap.Open:
-		if report.HasWaves(s.Progress.Stops) && v.ID() != "" {
-			return openMember(v.ID())
+		if merged, isMerged := v.merged[v.ID()]; isMerged {
+			return openMerged(s, merged)
 		}
-		return openResult(s, v.ID())
+		return openRow(s, v.ID())
 	}
 	return screen.Effect{}
+}
+
+// openMerged lists the rows that a merged row stood for when it was opened, and follows their progress.
+func openMerged(s *screen.State, merged mergedRow) screen.Effect {
+	ids := map[string]bool{}
+	for _, row := range merged.rows {
+		ids[row.ID] = true
+	}
+	headings, _ := tableOf(s.Progress)
+	return screen.Effect{Open: &screen.Picker{
+		Title:    "The run on " + printable.Count(len(ids), "cluster"),
+		Headings: headings,
+		Rows: func(s *screen.State) []screen.Row {
+			_, rows := tableOf(s.Progress)
+			return slices.DeleteFunc(rows, func(row screen.Row) bool { return !ids[row.ID] })
+		},
+		OnPick: openRow,
+	}}
+}
+
+// openRow opens a row of tableOf.
+func openRow(s *screen.State, rowID string) screen.Effect {
+	if report.HasWaves(s.Progress.Stops) && rowID != "" {
+		return openMember(rowID)
+	}
+	return openResult(s, rowID)
 }
 
 // openMember opens the list of one member's results.

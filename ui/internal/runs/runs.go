@@ -7,6 +7,7 @@ import (
 	tea "github.com/charmbracelet/bubbletea"
 
 	"fleetdeck/internal/app/report"
+	"fleetdeck/internal/base/roster"
 	"fleetdeck/keymap"
 	"fleetdeck/reconcile"
 	"fleetdeck/reconcile/history"
@@ -31,6 +32,7 @@ type View struct {
 	// past is nil until the runs have been read for the first time.
 	past      *reconcile.Past
 	builtFrom screen.RowMemo[*reconcile.Past]
+	wordings  screen.Wordings
 }
 
 // New returns the view. The namespaces are passed to Engine.History, and undo opens the plan that reverses a run.
@@ -60,7 +62,7 @@ func (v *View) StartLoading(s *screen.State) tea.Cmd {
 // Show replaces the runs that are listed.
 func (v *View) Show(past *reconcile.Past) { v.past = past }
 
-func (v *View) buildRows() {
+func (v *View) buildRows(s *screen.State) {
 	inputs := screen.Inputs[*reconcile.Past]{Data: v.past, Filter: v.FilterText}
 	if v.past == nil || v.builtFrom.Is(inputs) {
 		return
@@ -68,13 +70,13 @@ func (v *View) buildRows() {
 	v.builtFrom.Set(inputs)
 	rows := make([]screen.Row, len(v.past.Runs))
 	for i, run := range v.past.Runs {
-		rows[i] = runRow(run)
+		rows[i] = runRow(run, v.wordings.Describer(s))
 	}
 	v.Set(report.RunHeadings, screen.MatchingRows(v.FilterText, rows))
 }
 
-func runRow(run history.Run) screen.Row {
-	cells := screen.Plain.Texts(report.RunCells(run))
+func runRow(run history.Run, describe report.Describer) screen.Row {
+	cells := screen.Plain.Texts(report.RunCells(run, describe))
 	if run.Outcome == string(reconcile.Done) {
 		cells[outcomeColumn].Tone = screen.Good
 	} else {
@@ -85,7 +87,7 @@ func runRow(run history.Run) screen.Row {
 
 // Draw implements screen.Screen.
 func (v *View) Draw(s *screen.State, width, height int) []string {
-	v.buildRows()
+	v.buildRows(s)
 	switch {
 	case v.past == nil:
 		return s.Theme.Empty(width, height, "Reading the journal and the clusters' revisions…",
@@ -97,8 +99,8 @@ func (v *View) Draw(s *screen.State, width, height int) []string {
 			"Press "+s.Keys.Key(keymap.GoChanges)+" and approve a change; its run is recorded here.")
 	}
 	var warnings []screen.Text
-	for _, problem := range slices.Concat(v.past.Errors, v.past.Notices) {
-		warnings = append(warnings, screen.Warn.Text("Runs may be missing: "+problem.String()))
+	for _, problem := range v.problems() {
+		warnings = append(warnings, screen.Warn.Text("Runs may be missing: "+problem.Worded(v.wordings.Describer(s)).String()))
 	}
 	if len(warnings) == 0 {
 		return v.Table.Draw(s.Theme, width, height)
@@ -106,9 +108,32 @@ func (v *View) Draw(s *screen.State, width, height int) []string {
 	return v.DrawWithDetail(s.Theme, width, height, screen.Detail{Lines: warnings, Height: min(len(warnings), maxDetailHeight)})
 }
 
+func (v *View) problems() []report.SharedProblem {
+	return report.ShareProblems(slices.Concat(v.past.Errors, v.past.Notices))
+}
+
+// NamedSets implements screen.Namer.
+func (v *View) NamedSets(s *screen.State) []screen.NamedSet {
+	v.buildRows(s)
+	if v.past == nil {
+		return nil
+	}
+	var sets []screen.NamedSet
+	for _, run := range v.past.Runs {
+		if run.ID == v.ID() {
+			sets = append(sets, membersOf(run))
+		}
+	}
+	return append(sets, screen.MergedSets(v.problems())...)
+}
+
+func membersOf(run history.Run) screen.NamedSet {
+	return screen.NamedSet{Title: "run " + run.ID, Names: run.Members}
+}
+
 // Perform implements screen.Screen.
 func (v *View) Perform(s *screen.State, action keymap.Action) screen.Effect {
-	v.buildRows()
+	v.buildRows(s)
 	v.Move(action)
 	switch runID := v.ID(); {
 	case action == keymap.Refresh:
@@ -124,13 +149,37 @@ func (v *View) Perform(s *screen.State, action keymap.Action) screen.Effect {
 // openRun opens a page, and fills it with the changes of a run once they have been read.
 func (v *View) openRun(s *screen.State, runID string) screen.Effect {
 	ctx := s.Context
-	page := screen.NewPage("", screen.Faint.Lines("Reading…"))
-	read := func() ([]screen.Text, error) {
+	page := &screen.PageWithNames{Page: screen.NewPage("", screen.Faint.Lines("Reading…"))}
+	type details struct {
+		lines []screen.Text
+		sets  []screen.NamedSet
+	}
+	read := func() (details, error) {
 		run, err := v.engine.Recall(ctx, runID, v.namespaces)
 		if err != nil {
-			return nil, err
+			return details{}, err
 		}
-		return screen.DiffLines(report.RunDetails(run)), nil
+		return details{lines: screen.DiffLines(report.RunDetails(run)), sets: setsOf(run)}, nil
 	}
-	return screen.Effect{Open: page, Cmd: page.Load(ctx, read)}
+	show := func(_ *screen.State, found details, err error) screen.Effect {
+		if err != nil {
+			found.lines = screen.Bad.Lines(err.Error())
+		}
+		page.Set(found.lines)
+		page.Sets = found.sets
+		return screen.Effect{}
+	}
+	return screen.Effect{Open: page, Cmd: screen.Load(ctx, read, show)}
+}
+
+// setsOf returns the members of a run, and those of each change that is on many of them, but not on all.
+func setsOf(run history.Run) []screen.NamedSet {
+	sets := []screen.NamedSet{membersOf(run)}
+	for _, change := range run.Changes {
+		if count := len(change.Members); roster.MaxListed < count && count < len(run.Members) {
+			title := change.Action + " " + reconcile.Ref(change.Object).String()
+			sets = append(sets, screen.NamedSet{Title: title, Names: change.Members})
+		}
+	}
+	return sets
 }

@@ -2,11 +2,13 @@ package workloads
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"fleetdeck/discovery"
 	"fleetdeck/internal/app/inspect"
 	"fleetdeck/internal/base/printable"
+	"fleetdeck/internal/base/roster"
 	"fleetdeck/ui/internal/screen"
 )
 
@@ -22,24 +24,32 @@ var healthCells = map[discovery.Health]screen.Text{
 	discovery.HealthUnknown: screen.Faint.Text("? unknown"),
 }
 
-// workloadRow returns the row that sums up a workload over all members.
+// differsColumn is the position of DIFFERS ON.
+const differsColumn = 5
+
+// workloadRow returns the row that sums up a workload over all members. It names the first of the members that differ,
+// which the view replaces with the roster's wording once the row is on screen.
 func workloadRow(workload *inspect.Row) screen.Row {
-	const maxDifferingNames = 3
 	return screen.Row{ID: workload.Group + "/" + workload.String(), Cells: []screen.Text{
 		screen.Plain.Text(workload.String()),
 		screen.Plain.Textf("%d", len(workload.Instances)),
 		readyCell(workload.Workload),
 		healthCells[workload.Health],
 		screen.Plain.Text(shortImages(workload.Images)),
-		screen.Warn.Text(printable.FirstFew(workload.MembersWithOtherImages(), maxDifferingNames)),
+		screen.Warn.Text(printable.FirstFew(workload.MembersWithOtherImages(), roster.MaxListed)),
 		screen.Warn.Text(workload.Reason),
 	}}
 }
 
 // instanceRows returns a row for each member that has the workload. A row's ID is the member's name.
+// Among many members, those that stand out come first.
 func instanceRows(workload *inspect.Row) []screen.Row {
+	instances := workload.Instances
+	if len(instances) > roster.MaxListed {
+		instances = oddFirst(instances)
+	}
 	var rows []screen.Row
-	for _, instance := range workload.Instances {
+	for _, instance := range instances {
 		images := screen.Plain.Text(shortImages(instance.Images))
 		if instance.HasOtherImages {
 			images = screen.Warn.Text("! " + images.Text)
@@ -54,6 +64,24 @@ func instanceRows(workload *inspect.Row) []screen.Row {
 		}})
 	}
 	return rows
+}
+
+// oddFirst puts failed instances first, then the other unhealthy ones, and then those with other images.
+func oddFirst(instances []inspect.Instance) []inspect.Instance {
+	var failed, unhealthy, differing, others []inspect.Instance
+	for _, instance := range instances {
+		switch {
+		case instance.Health == discovery.Failed:
+			failed = append(failed, instance)
+		case instance.Health != discovery.Healthy:
+			unhealthy = append(unhealthy, instance)
+		case instance.HasOtherImages:
+			differing = append(differing, instance)
+		default:
+			others = append(others, instance)
+		}
+	}
+	return slices.Concat(failed, unhealthy, differing, others)
 }
 
 func readyCell(workload discovery.Workload) screen.Text {

@@ -10,8 +10,10 @@ import (
 	"fleetdeck/discovery"
 	"fleetdeck/fleet"
 	"fleetdeck/internal/app/inspect"
+	"fleetdeck/internal/app/report"
 	"fleetdeck/internal/base/printable"
 	"fleetdeck/keymap"
+	"fleetdeck/reconcile"
 	"fleetdeck/ui/internal/browse"
 	"fleetdeck/ui/internal/screen"
 )
@@ -33,6 +35,9 @@ type View struct {
 	snapshot      *inspect.Workloads
 	builtFrom     screen.RowMemo[*inspect.Workloads]
 	workloadsByID map[string]*inspect.Row
+	// rows share their cells with the table.
+	rows     []screen.Row
+	wordings screen.Wordings
 }
 
 // New returns the view. An empty namespace means all namespaces.
@@ -85,7 +90,8 @@ func (v *View) buildRows() {
 		rows[i] = workloadRow(workload)
 		v.workloadsByID[rows[i].ID] = workload
 	}
-	v.Set(workloadHeadings, screen.MatchingRows(v.FilterText, rows))
+	v.rows = screen.MatchingRows(v.FilterText, rows)
+	v.Set(workloadHeadings, v.rows)
 }
 
 // Draw implements screen.Screen.
@@ -95,7 +101,21 @@ func (v *View) Draw(s *screen.State, width, height int) []string {
 	if workload == nil {
 		return v.drawEmpty(s, width, height)
 	}
-	return v.DrawWithDetail(s.Theme, width, height, screen.Detail{Lines: v.detailLines(workload), Height: detailHeight})
+	detail := screen.Detail{Lines: v.detailLines(s, workload), Height: detailHeight}
+	return s.Theme.WithDetail(width, height, detail, func(height int) []string {
+		v.wordVisibleRows(s, height)
+		return v.Table.Draw(s.Theme, width, height)
+	})
+}
+
+// wordVisibleRows words the members that differ. That takes too long to do for every row of a large fleet.
+func (v *View) wordVisibleRows(s *screen.State, tableHeight int) {
+	const headingHeight = 1
+	describe := v.wordings.Describer(s)
+	from, to := v.Window(tableHeight - headingHeight)
+	for _, row := range v.rows[from:to] {
+		row.Cells[differsColumn].Text = describe(v.workloadsByID[row.ID].MembersWithOtherImages())
+	}
 }
 
 // drawEmpty explains why no workload is listed.
@@ -105,43 +125,69 @@ func (v *View) drawEmpty(s *screen.State, width, height int) []string {
 		return s.NoMatch(width, height, v.FilterText)
 	case len(v.snapshot.Problems) > 0:
 		const message = "No workloads could be read. With rights in one namespace only, start with -n NAMESPACE."
-		return s.Theme.Empty(width, height, message, v.describeErrors())
+		return s.Theme.Empty(width, height, message, v.describeErrors(s))
 	case v.snapshot.Loading:
 		return s.Theme.Empty(width, height, "Reading workloads…", "They appear as each cluster answers.")
 	}
 	return s.Theme.Empty(width, height, "No workloads.", "Apply one, or list further kinds under workloads in fleetdeck.yaml.")
 }
 
-// describeErrors counts the errors, of which there must be some, and quotes the first.
-func (v *View) describeErrors() string {
-	first := v.snapshot.Problems[0]
-	return printable.Count(len(v.snapshot.Problems), "error") + ", such as " + first.Member + ": " + first.Message
+func (v *View) problems() []report.SharedProblem {
+	problems := make([]reconcile.Problem, len(v.snapshot.Problems))
+	for i, problem := range v.snapshot.Problems {
+		problems[i] = reconcile.Problem(problem)
+	}
+	return report.ShareProblems(problems)
 }
 
-func (v *View) detailLines(workload *inspect.Row) []screen.Text {
+// describeErrors counts the errors, of which there must be some, and quotes the first.
+func (v *View) describeErrors(s *screen.State) string {
+	problems := v.problems()
+	return printable.Count(len(problems), "error") + ", such as " + problems[0].Worded(v.wordings.Describer(s)).String()
+}
+
+func (v *View) detailLines(s *screen.State, workload *inspect.Row) []screen.Text {
 	var lines []screen.Text
 	if len(v.snapshot.Problems) > 0 {
-		lines = append(lines, screen.Bad.Text(v.describeErrors()))
+		lines = append(lines, screen.Bad.Text(v.describeErrors(s)))
 	}
 	lines = append(lines, screen.Strong.Textf("%s  %s", workload, strings.Join(workload.Images, " ")))
-	for _, instance := range failedFirst(workload.Instances) {
-		if note := instanceNote(instance); note != "" && len(lines) < maxDetailLines {
-			lines = append(lines, screen.Warn.Text(instance.Member+": "+note))
+	for _, note := range sharedNotes(workload) {
+		if len(lines) < maxDetailLines {
+			lines = append(lines, screen.Warn.Text(note.Worded(v.wordings.Describer(s)).String()))
 		}
 	}
 	return lines
 }
 
-func failedFirst(instances []inspect.Instance) []inspect.Instance {
-	var failed, others []inspect.Instance
-	for _, instance := range instances {
-		if instance.Health == discovery.Failed {
-			failed = append(failed, instance)
-		} else {
-			others = append(others, instance)
+// sharedNotes gives the notes of a workload's instances, the most urgent first. One that many members have comes once.
+func sharedNotes(workload *inspect.Row) []report.SharedProblem {
+	var notes []reconcile.Problem
+	for _, instance := range oddFirst(workload.Instances) {
+		if note := instanceNote(instance); note != "" {
+			notes = append(notes, reconcile.Problem{Member: instance.Member, Message: note})
 		}
 	}
-	return append(failed, others...)
+	return report.ShareProblems(notes)
+}
+
+// NamedSets implements screen.Namer. It names the members by what the detail says of them.
+func (v *View) NamedSets(*screen.State) []screen.NamedSet {
+	v.buildRows()
+	var sets []screen.NamedSet
+	if workload := v.current(); workload != nil {
+		positions := map[string]int{}
+		for _, instance := range oddFirst(workload.Instances) {
+			note := cmp.Or(instanceNote(instance), "runs "+strings.Join(instance.Images, " "))
+			if _, isKnown := positions[note]; !isKnown {
+				positions[note] = len(sets)
+				sets = append(sets, screen.NamedSet{Title: note})
+			}
+			set := &sets[positions[note]]
+			set.Names = append(set.Names, instance.Member)
+		}
+	}
+	return append(sets, screen.MergedSets(v.problems())...)
 }
 
 // instanceNote gives the reason for the health of a workload on one member, and its images if they are not the usual ones.
