@@ -57,6 +57,7 @@ type View struct {
 	groups   []*group
 	// groupLines has the rows that are no members, by their index.
 	groupLines map[int]groupLine
+	wordings   screen.Wordings
 }
 
 type size struct{ width, height int }
@@ -263,7 +264,7 @@ func (v *View) drawTable(theme *screen.Theme, width, height int) []string {
 
 func (v *View) describeRow(s *screen.State) []screen.Text {
 	if v.isOnGroup() {
-		return v.groupAtCursor().describe(s)
+		return v.groupAtCursor().describe(v.wordings.Describer(s))
 	}
 	return describeMember(s, s.Fleet.Member(v.ID()), &v.health)
 }
@@ -394,7 +395,7 @@ func (v *View) performOnGroup(s *screen.State, action keymap.Action, g *group) s
 	case keymap.Open:
 		return v.toggleFold(s)
 	case keymap.Details:
-		return screen.Effect{Open: screen.NewPage("Group", g.describe(s))}
+		return screen.Effect{Open: screen.NewPage("Group", g.describe(v.wordings.Describer(s)))}
 	case keymap.Shell, keymap.SignIn:
 		return screen.Effect{Message: "That needs one cluster. " + s.KeyHint(keymap.Fold, "fold or unfold the group")}
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"fleetdeck/internal/app/report"
 	"fleetdeck/internal/base/printable"
 	"fleetdeck/ui/internal/screen"
 )
@@ -102,7 +103,7 @@ func (g *group) namedSets() []screen.NamedSet {
 }
 
 // describe explains the cells of the strip, and says who is in each condition. It only counts those in the commonest.
-func (g *group) describe(s *screen.State) []screen.Text {
+func (g *group) describe(describeNames report.Describer) []screen.Text {
 	byCondition := g.byCondition()
 	commonest := slices.MaxFunc(byCondition[:], func(a, b []*entry) int { return len(a) - len(b) })
 	heading := []screen.Text{screen.Strong.Text(g.title + "  " + printable.Count(len(g.entries), "cluster"))}
@@ -116,7 +117,7 @@ func (g *group) describe(s *screen.State) []screen.Text {
 			heading = append(heading, screen.Plain.Text("  "), count)
 		default:
 			names := slices.Sorted(slices.Values(namesOf(entries)))
-			others = append(others, screen.Join(count, screen.Plain.Text(": "+s.Roster().Describe(names))))
+			others = append(others, screen.Join(count, screen.Plain.Text(": "+describeNames(names))))
 		}
 	}
 	lines := append([]screen.Text{screen.Join(heading...)}, others...)
