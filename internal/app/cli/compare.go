@@ -43,6 +43,7 @@ type otherVersionJSON struct {
 
 type notComparedJSON struct {
 	Field    string   `json:"field"`
+	Reason   string   `json:"reason"`
 	Clusters []string `json:"clusters"`
 }
 
@@ -132,7 +133,7 @@ func (c compareCommand) printText(result *compare.Result) {
 		c.stdout.line("Read as " + note.Text + " on " + describe(note.Names))
 	}
 	for _, note := range result.NotCompared {
-		c.stdout.line("Not compared on " + describe(note.Names) + ": " + note.Text + compare.WhyNotCompared)
+		c.stdout.line("Not compared on " + describe(note.Names) + ": " + note.String())
 	}
 	if !result.Differs() {
 		return
@@ -177,7 +178,8 @@ func comparisonAsJSON(result *compare.Result, problems []reconcile.Problem) comp
 		printed.OtherVersions = append(printed.OtherVersions, otherVersionJSON{APIVersion: note.Text, Clusters: note.Names})
 	}
 	for _, note := range result.NotCompared {
-		printed.NotCompared = append(printed.NotCompared, notComparedJSON{Field: note.Text, Clusters: note.Names})
+		omitted := notComparedJSON{Field: note.Field, Reason: note.Reason, Clusters: note.Names}
+		printed.NotCompared = append(printed.NotCompared, omitted)
 	}
 	return printed
 }

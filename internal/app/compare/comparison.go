@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 
 	"fleetdeck/fleet"
 	"fleetdeck/internal/app/inspect"
@@ -15,6 +16,7 @@ import (
 	"fleetdeck/internal/base/async"
 	"fleetdeck/internal/base/roster"
 	"fleetdeck/internal/k8s/fields"
+	"fleetdeck/internal/k8s/filledin"
 	"fleetdeck/internal/k8s/secret"
 )
 
@@ -40,6 +42,9 @@ type answer struct {
 	problem    string
 	content    *content
 	apiVersion string
+	// uid is the same on the aliases of one cluster.
+	uid            types.UID
+	maybeAllocated []fields.Path
 }
 
 type sampleKey struct {
@@ -77,7 +82,12 @@ func (c *Comparison) Add(member string, live *unstructured.Unstructured, err err
 	if err != nil {
 		given.problem = err.Error()
 	} else if live != nil {
-		given = answer{content: newContent(live), apiVersion: live.GetAPIVersion()}
+		given = answer{
+			content:        newContent(filledin.Comparable(live)),
+			apiVersion:     live.GetAPIVersion(),
+			uid:            live.GetUID(),
+			maybeAllocated: filledin.MaybeAllocated(live),
+		}
 	}
 	defer c.Touch()
 	c.mu.Lock()
@@ -110,12 +120,13 @@ func (c *Comparison) result(revision uint64) *Result {
 		case given.content == nil:
 			missing = append(missing, member.Name)
 		default:
-			holders = append(holders, holder{member: member, content: given.content})
+			holders = append(holders, holder{member: member, answer: given})
 			byVersion[given.apiVersion] = append(byVersion[given.apiVersion], member.Name)
 		}
 	}
 	delete(byVersion, c.ref.GroupVersion().String())
-	byDroppedField := markDropped(holders)
+	allocated := c.omissions(leaveOutAllocated(holders), whyAllocated)
+	dropped := c.omissions(markDropped(holders), whyDropped)
 	result := &Result{
 		Revision:      revision,
 		Ref:           c.ref,
@@ -125,7 +136,7 @@ func (c *Comparison) result(revision uint64) *Result {
 		Waiting:       c.set(waiting),
 		Unread:        c.notes(byProblem),
 		OtherVersions: c.notes(byVersion),
-		NotCompared:   c.notes(byDroppedField),
+		NotCompared:   append(allocated, dropped...),
 	}
 	if groups := groupByContent(holders); len(groups) > 0 {
 		cover := coverOf(samples)
@@ -149,6 +160,14 @@ func (c *Comparison) notes(namesByText map[string][]string) []Note {
 	}
 	slices.SortFunc(notes, func(a, b Note) int { return cmp.Or(len(b.Names)-len(a.Names), cmp.Compare(a.Text, b.Text)) })
 	return notes
+}
+
+func (c *Comparison) omissions(namesByField map[string][]string, reason string) []Omission {
+	var omissions []Omission
+	for _, note := range c.notes(namesByField) {
+		omissions = append(omissions, Omission{Set: note.Set, Field: note.Text, Reason: reason})
+	}
+	return omissions
 }
 
 // coverOf returns what must be hidden on all members, which is all that must be hidden on any.

@@ -5,10 +5,6 @@ import (
 	"crypto/sha256"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
-	"fleetdeck/fleet"
-	"fleetdeck/internal/base/distinct"
 	"fleetdeck/internal/k8s/fields"
 	"fleetdeck/internal/k8s/filledin"
 	"fleetdeck/internal/k8s/kube"
@@ -27,35 +23,8 @@ type content struct {
 	droppable []string
 }
 
-func newContent(live *unstructured.Unstructured) *content {
-	compared := filledin.Comparable(live)
+func newContent(compared map[string]any) *content {
 	return &content{fields: compared, digest: digestOf(compared), droppable: filledin.DroppableFields(compared)}
-}
-
-// holder is a member that has the object.
-type holder struct {
-	member  *fleet.Member
-	content *content
-	// dropped names the fields that other members have, and that this one is too old to store.
-	dropped []string
-}
-
-// markDropped sets the dropped fields of each holder, and returns the names of the members by such field.
-func markDropped(holders []holder) map[string][]string {
-	var droppable []string
-	for _, h := range holders {
-		droppable = distinct.Append(droppable, h.content.droppable...)
-	}
-	namesByField := map[string][]string{}
-	for i, h := range holders {
-		for _, field := range droppable {
-			if filledin.Drops(h.member.Version, field) && !slices.Contains(h.content.droppable, field) {
-				holders[i].dropped = append(holders[i].dropped, field)
-				namesByField[field] = append(namesByField[field], h.member.Name)
-			}
-		}
-	}
-	return namesByField
 }
 
 // group is the members that have one content, or as much of it as they can store.
@@ -72,7 +41,7 @@ func groupByContent(holders []holder) []*group {
 	var groups []*group
 	for i, h := range holders {
 		position[h.member.Name] = i
-		isAlike := func(g *group) bool { return g.content == h.content && slices.Equal(g.dropped, h.dropped) }
+		isAlike := func(g *group) bool { return g.content.digest == h.content.digest && slices.Equal(g.dropped, h.dropped) }
 		if known := slices.IndexFunc(groups, isAlike); known >= 0 {
 			groups[known].names = append(groups[known].names, h.member.Name)
 		} else {

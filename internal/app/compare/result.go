@@ -31,12 +31,8 @@ type Result struct {
 	Waiting Set
 	// OtherVersions has a note for each other apiVersion in which the object had to be read.
 	OtherVersions []Note
-	// NotCompared has a note for each field that some members have, and that others are too old to store.
-	NotCompared []Note
+	NotCompared   []Omission
 }
-
-// WhyNotCompared follows the name of a field of Result.NotCompared.
-const WhyNotCompared = ", which Kubernetes there does not store"
 
 // Set is some members.
 type Set struct {
@@ -51,6 +47,15 @@ type Note struct {
 	Set
 	Text string
 }
+
+// Omission is a field that was left out of the comparison on some members, though others may hold another value.
+type Omission struct {
+	Set
+	Field, Reason string
+}
+
+// String gives the field and the reason.
+func (o Omission) String() string { return o.Field + " (" + o.Reason + ")" }
 
 // Variant is the members on which the object has one content.
 type Variant struct {

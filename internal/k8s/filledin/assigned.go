@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"fleetdeck/internal/k8s/fields"
 )
@@ -14,19 +15,20 @@ import (
 // and the one to which a server gives all the fields of an object that had no managers.
 var nonChoosers = []string{"kube-controller-manager", "kube-scheduler", "k3s", "before-first-apply"}
 
-// choosersOf returns the managers that stand for a manifest, a person or an operator.
-func choosersOf(live map[string]any) []fields.Manager {
-	return slices.DeleteFunc(fields.Managers(live), func(manager fields.Manager) bool {
-		return manager.Subresource == "status" || slices.Contains(nonChoosers, manager.Name)
-	})
-}
-
 // liveObject tells the fields of a live object that someone chose from those that its cluster assigned.
 type liveObject struct {
 	// kind reads as "Job.batch".
-	kind     string
-	state    map[string]any
+	kind  string
+	state map[string]any
+	// choosers are the managers that stand for a manifest, a person or an operator.
 	choosers []fields.Manager
+}
+
+func newLiveObject(live *unstructured.Unstructured) liveObject {
+	choosers := slices.DeleteFunc(fields.Managers(live.Object), func(manager fields.Manager) bool {
+		return manager.Subresource == "status" || slices.Contains(nonChoosers, manager.Name)
+	})
+	return liveObject{kind: live.GroupVersionKind().GroupKind().String(), state: live.Object, choosers: choosers}
 }
 
 func (o liveObject) chosenFields() map[string]any { return fields.UnionOf(o.choosers).Extract(o.state) }

@@ -14,15 +14,35 @@ import (
 //
 // Only fields that a rule names are left out. That no manager holds a field is not enough: a webhook's changes have none.
 func Comparable(live *unstructured.Unstructured) map[string]any {
-	kind := live.GroupVersionKind().GroupKind()
-	object := liveObject{kind: kind.String(), state: live.Object, choosers: choosersOf(live.Object)}
-	content := WithoutOwnerUIDs(WithoutGenerated(kind, live.Object, object.chosenFields))
+	object := newLiveObject(live)
+	content := WithoutOwnerUIDs(WithoutGenerated(live.GroupVersionKind().GroupKind(), live.Object, object.chosenFields))
 	content = fields.WithoutAll(content, object.assignedFields())
 	content = withDefaults(object.kind, content)
 	content = withoutBookkeeping(object.kind, content)
 	content, _ = without(content, isBlank).(map[string]any)
 	delete(content, "apiVersion")
 	return content
+}
+
+var allocatedPaths = []fields.Path{clusterIPPath, healthCheckPortPath, fields.MustParse("spec.ports[*].nodePort")}
+
+// MaybeAllocated returns the addresses and node ports that Comparable keeps of a Service, though its server may have picked them.
+// A server-side apply holds such a field also where its manifest has a blank, as charts often do.
+func MaybeAllocated(live *unstructured.Unstructured) []fields.Path {
+	object := newLiveObject(live)
+	if object.kind != "Service" || IsHeadless(live.Object) {
+		return nil
+	}
+	var paths []fields.Path
+	for _, pattern := range allocatedPaths {
+		for _, path := range pattern.Expand(live.Object) {
+			holders := object.holders(path)
+			if len(holders) > 0 && !slices.ContainsFunc(holders, func(manager fields.Manager) bool { return !manager.Applies }) {
+				paths = append(paths, path)
+			}
+		}
+	}
+	return paths
 }
 
 // without returns a copy of a value that lacks the unwanted entries of mappings, at any depth.

@@ -41,7 +41,7 @@ func withDefaults(kind string, content map[string]any) map[string]any {
 		content = withDefault(content, fields.Named("spec", "podReplacementPolicy"), replacementPolicyOf(content))
 	}
 	for _, holder := range metadataHolders {
-		content = withPodDefaults(content, slices.Concat(holder, fields.Named("spec")))
+		content = withoutPodCopies(content, slices.Concat(holder, fields.Named("spec")))
 	}
 	return content
 }
@@ -61,25 +61,22 @@ func withDefault(content map[string]any, path fields.Path, value any) map[string
 }
 
 var (
-	containerPorts     = fields.MustParse("containers[*].ports[*]")
-	initContainerPorts = fields.MustParse("initContainers[*].ports[*]")
+	hostPorts     = fields.MustParse("containers[*].ports[*].hostPort")
+	initHostPorts = fields.MustParse("initContainers[*].ports[*].hostPort")
 )
 
-// withPodDefaults evens out the spec of a pod at a path, if there is one.
-func withPodDefaults(content map[string]any, path fields.Path) map[string]any {
+// withoutPodCopies drops what a server copies from one field to another in the spec of a pod, if there is one at the path.
+func withoutPodCopies(content map[string]any, path fields.Path) map[string]any {
 	value, _ := path.Get(content)
 	spec, _ := value.(map[string]any)
 	if spec["containers"] == nil {
 		return content
 	}
-	if textAt(spec, "serviceAccount") == textAt(spec, "serviceAccountName") { // the server copies one to the other
+	if textAt(spec, "serviceAccount") == textAt(spec, "serviceAccountName") {
 		spec = fields.Named("serviceAccount").Without(spec)
 	}
-	if spec["hostNetwork"] == true { // servers before 1.28 give a template its host ports
-		for _, port := range slices.Concat(containerPorts.Expand(spec), initContainerPorts.Expand(spec)) {
-			number, _ := slices.Concat(port, fields.Named("containerPort")).Get(spec)
-			spec = withDefault(spec, slices.Concat(port, fields.Named("hostPort")), number)
-		}
+	if spec["hostNetwork"] == true { // a host port is then the container's, which only servers before 1.28 write into a template
+		spec = fields.WithoutAll(spec, slices.Concat(hostPorts.Expand(spec), initHostPorts.Expand(spec)))
 	}
 	return path.With(content, spec)
 }

@@ -13,11 +13,12 @@ import (
 )
 
 var (
-	clusterIPPath  = fields.Named("spec", "clusterIP")
-	clusterIPsPath = fields.Named("spec", "clusterIPs")
-	portsPath      = fields.Named("spec", "ports")
-	nodeNamePath   = fields.Named("spec", "nodeName")
-	ownerUIDs      = fields.MustParse("metadata.ownerReferences[*].uid")
+	clusterIPPath       = fields.Named("spec", "clusterIP")
+	clusterIPsPath      = fields.Named("spec", "clusterIPs")
+	healthCheckPortPath = fields.Named("spec", "healthCheckNodePort")
+	portsPath           = fields.Named("spec", "ports")
+	nodeNamePath        = fields.Named("spec", "nodeName")
+	ownerUIDs           = fields.MustParse("metadata.ownerReferences[*].uid")
 )
 
 // WithoutGenerated returns the content of one state of an object, less what a server makes up anew for each object
@@ -72,7 +73,7 @@ func IsHeadless(service map[string]any) bool {
 // WithoutAllocated drops the addresses and node ports that a server picks for a Service,
 // unless the manifest, which may be nil, sets them. They differ on every member and in every dry-run.
 func WithoutAllocated(service, manifest map[string]any) map[string]any {
-	paths := []fields.Path{clusterIPsPath, fields.Named("spec", "healthCheckNodePort")}
+	paths := []fields.Path{clusterIPsPath, healthCheckPortPath}
 	if !IsHeadless(service) {
 		paths = append(paths, clusterIPPath)
 	}

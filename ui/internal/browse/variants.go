@@ -20,7 +20,7 @@ const (
 
 var variantHeadings = []string{"VARIANT", "COUNT", "CLUSTERS", "DIFFERS IN"}
 
-// variantID is the variant's first member, which unlike its number stays as further members answer.
+// variantID is the variant's first member, which changes less than its number as further members answer.
 func variantID(variant compare.Variant) string { return variant.Names[0] }
 
 func variantRow(index int, variant compare.Variant) screen.Row {
@@ -91,7 +91,7 @@ func comparisonNotes(result *compare.Result) []comparisonNote {
 		notes = append(notes, comparisonNote{Set: note.Set, tone: screen.Plain, mark: "~", title: "Read as " + note.Text})
 	}
 	for _, note := range result.NotCompared {
-		cause := note.Text + compare.WhyNotCompared
+		cause := note.String()
 		notes = append(notes, comparisonNote{Set: note.Set, tone: screen.Plain, mark: "~", title: "Not compared", cause: cause})
 	}
 	return slices.DeleteFunc(notes, func(note comparisonNote) bool { return len(note.Names) == 0 })

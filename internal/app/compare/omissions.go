@@ -1,0 +1,84 @@
+package compare
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"fleetdeck/fleet"
+	"fleetdeck/internal/base/distinct"
+	"fleetdeck/internal/k8s/fields"
+	"fleetdeck/internal/k8s/filledin"
+)
+
+// The reasons of an Omission.
+const (
+	whyDropped   = "that Kubernetes does not store it"
+	whyAllocated = "looks allocated"
+)
+
+// holder is a member that has the object.
+type holder struct {
+	answer
+	member *fleet.Member
+	// dropped names the fields that other members have, and that this one is too old to store.
+	dropped []string
+}
+
+// markDropped sets the dropped fields of each holder, and returns the names of the members by such field.
+func markDropped(holders []holder) map[string][]string {
+	var droppable []string
+	for _, h := range holders {
+		droppable = distinct.Append(droppable, h.content.droppable...)
+	}
+	namesByField := map[string][]string{}
+	for i, h := range holders {
+		for _, field := range droppable {
+			if filledin.Drops(h.member.Version, field) && !slices.Contains(h.content.droppable, field) {
+				holders[i].dropped = append(holders[i].dropped, field)
+				namesByField[field] = append(namesByField[field], h.member.Name)
+			}
+		}
+	}
+	return namesByField
+}
+
+// leaveOutAllocated takes from the holders' contents the addresses and node ports that may have been allocated,
+// and that vary as if they were. It returns the names of the members by such field.
+func leaveOutAllocated(holders []holder) map[string][]string {
+	valuesByField := map[string]map[types.UID]string{}
+	for _, h := range holders {
+		for _, path := range h.maybeAllocated {
+			if valuesByField[path.String()] == nil {
+				valuesByField[path.String()] = map[types.UID]string{}
+			}
+			value, _ := path.Get(h.content.fields)
+			valuesByField[path.String()][h.uid] = fmt.Sprint(value)
+		}
+	}
+	maps.DeleteFunc(valuesByField, func(_ string, values map[types.UID]string) bool { return !looksAllocated(values) })
+	namesByField := map[string][]string{}
+	for i, h := range holders {
+		var allocated []fields.Path
+		for _, path := range h.maybeAllocated {
+			if valuesByField[path.String()] != nil {
+				allocated = append(allocated, path)
+				namesByField[path.String()] = append(namesByField[path.String()], h.member.Name)
+			}
+		}
+		if len(allocated) > 0 {
+			holders[i].content = newContent(fields.WithoutAll(h.content.fields, allocated))
+		}
+	}
+	return namesByField
+}
+
+// looksAllocated reports whether nearly each of three or more clusters has a value of its own.
+// In a large fleet, some clusters pick the same node port by chance.
+func looksAllocated(valueByCluster map[types.UID]string) bool {
+	const minClusters = 3
+	distinctValues := len(slices.Compact(slices.Sorted(maps.Values(valueByCluster))))
+	return distinctValues >= minClusters && 4*distinctValues > 3*len(valueByCluster)
+}
