@@ -62,8 +62,16 @@ func withFewOddMembers(member *fleet.Member) string {
 	return Deployment("web", "registry.example/web:1.8.2")
 }
 
+// withOwnHostNames has a variant for each member, two of which also differ in another field.
 func withOwnHostNames(member *fleet.Member) string {
-	return Deployment("web", "web:1", fmt.Sprintf("env: [{name: HOST, value: %s.example.com}]", member.Name))
+	container := []string{fmt.Sprintf("env: [{name: HOST, value: %s.example.com}]", member.Name)}
+	switch member.Name {
+	case "prod-ap-1":
+		container = append(container, "args: [--verbose]")
+	case "prod-us-3":
+		return Deployment("web", "web:1-hotfix", container...)
+	}
+	return Deployment("web", "web:1", container...)
 }
 
 func TestComparisonFrames(t *testing.T) {
@@ -74,6 +82,7 @@ func TestComparisonFrames(t *testing.T) {
 	}
 	m, _ := comparisonModel(t, 40, withOwnHostNames)
 	requireFrame(t, "comparison-all-differ-40", m, 120, 30)
+	Check(t, Contains(plainText(m.View()), "args, env[name=HOST]", "prod-us-3", "env[name=HOST], image"))
 }
 
 func TestAComparisonIsFilteredOpenedAndNamed(t *testing.T) {

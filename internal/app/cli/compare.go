@@ -140,9 +140,11 @@ func (c compareCommand) printText(result *compare.Result) {
 	}
 	table := [][]string{{"VARIANT", "COUNT", "DIFFERS IN", "CLUSTERS"}}
 	for i, variant := range result.Variants {
-		table = append(table, []string{
-			strconv.Itoa(i + 1), strconv.Itoa(len(variant.Names)), cmp.Or(variant.Summary, "-"), describe(variant.Names),
-		})
+		members := variant.Description
+		if i > 0 {
+			members = describe(variant.Names)
+		}
+		table = append(table, []string{strconv.Itoa(i + 1), strconv.Itoa(len(variant.Names)), cmp.Or(variant.Summary, "-"), members})
 	}
 	if missing := result.Missing.Names; len(missing) > 0 {
 		table = append(table, []string{"missing", strconv.Itoa(len(missing)), "-", describe(missing)})

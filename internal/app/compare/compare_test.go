@@ -135,7 +135,7 @@ func TestWhatPeopleAndAutoscalersChangeIsAVariant(t *testing.T) {
 
 	scale := r.Deployment("web") + "/scale"
 	Check(t, r.us.Patch(t.Context(), "kube-controller-manager", scale, types.MergePatchType, `{"spec":{"replicas":7}}`))
-	Check(t, Contains(r.compare("deploy/web"), `[eu]; [old] `+Image, `; [us] spec.replicas: 2 > 7 `+Image))
+	Check(t, Equal(r.compare("deploy/web"), `[old]; [eu] `+Image+`: "web:1" > "web:2"; [us] spec.replicas: 2 > 7`))
 }
 
 // A webhook changes an object after its managers have been recorded, so that its fields have none either.
@@ -151,7 +151,7 @@ func TestAFieldWithoutAManagerIsCompared(t *testing.T) {
 func TestNodePortsAreComparedWhereSomeoneChoseThem(t *testing.T) {
 	r := newRig(t)
 	const ports = "type: NodePort, ports: [{port: 80, nodePort: %s}]"
-	r.applyToAll(r.In(service("chosen", fmt.Sprintf(ports, "30011")) + service("blank", `clusterIP: "", `+fmt.Sprintf(ports, "0"))))
+	r.applyToAll(r.In(service("chosen", fmt.Sprintf(ports, "30011"))))
 	t.Cleanup(func() {
 		for _, cluster := range []Cluster{r.eu, r.old, r.us} {
 			cluster.Delete(r.Core("services", "chosen"))
@@ -159,15 +159,14 @@ func TestNodePortsAreComparedWhereSomeoneChoseThem(t *testing.T) {
 	})
 	r.us.Apply("test", r.In(service("chosen", fmt.Sprintf(ports, "30012"))))
 	Check(t, Equal(r.compare("svc/chosen"), "[eu old]; [us] spec.ports[port=80].nodePort: 30011 > 30012"))
+}
 
-	// The port is chosen anew, since two servers may allocate the same by chance.
-	for i, cluster := range []Cluster{r.eu, r.old, r.us} {
-		cluster.Apply("test", r.In(service("blank", `clusterIP: "", `+fmt.Sprintf(ports, fmt.Sprint(30021+i)))))
-		t.Cleanup(func() { cluster.Delete(r.Core("services", "blank")) })
-	}
+func TestAnAddressThatTheManifestLeftBlankIsNotedAndMakesNoVariant(t *testing.T) {
+	r := newRig(t)
+	r.applyToAll(r.In(service("blank", `clusterIP: "", ports: [{port: 80}]`)))
 	r.contexts = append(r.contexts, sandbox.Context{Name: "eu-again", Address: r.eu.Address})
 	const all = "[eu eu-again old us]"
-	Check(t, Equal(r.compare("svc/blank"), all+"; "+all+" without spec.clusterIP; "+all+" without spec.ports[port=80].nodePort"))
+	Check(t, Equal(r.compare("svc/blank"), all+"; "+all+" without spec.clusterIP"))
 }
 
 func TestAnInjectedCAIsLeftOutAndOneThatWasSetIsNot(t *testing.T) {

@@ -53,7 +53,7 @@ type sampleKey struct {
 }
 
 // New returns a comparison that has no answers yet. ref needs no version.
-// The order of the members is that of the names in the result, and decides between variants of one size.
+// The order of the members is that of the names in the result, and breaks ties between variants.
 func New(members []*fleet.Member, ref inspect.Ref) *Comparison {
 	ref.Version = commonVersion(members, ref)
 	c := &Comparison{
@@ -141,11 +141,28 @@ func (c *Comparison) result(revision uint64) *Result {
 	if groups := groupByContent(holders); len(groups) > 0 {
 		cover := coverOf(samples)
 		result.YAML = fields.Unfolded(cover.Mask(groups[0].content.fields))
-		for _, g := range groups {
-			result.Variants = append(result.Variants, newVariant(c.set(g.names), g.differencesFrom(groups[0], cover)))
-		}
+		result.Variants = c.variants(groups, cover)
 	}
 	return result
+}
+
+// variants puts those of one size that differ in unusual fields first, so that a hotfix is not lost among host names.
+func (c *Comparison) variants(groups []*group, cover secret.Cover) []Variant {
+	var variants []Variant
+	countBySummary := map[string]int{}
+	for _, g := range groups {
+		variant := newVariant(c.set(g.names), g.differencesFrom(groups[0], cover))
+		variants = append(variants, variant)
+		countBySummary[variant.Summary]++
+	}
+	slices.SortStableFunc(variants[1:], func(a, b Variant) int {
+		return cmp.Or(len(b.Names)-len(a.Names), countBySummary[a.Summary]-countBySummary[b.Summary])
+	})
+	largest := &variants[0]
+	if len(largest.Names) > roster.MaxListed && c.roster.DescribeExactly(largest.Names) != largest.Description {
+		largest.Description = "all others"
+	}
+	return variants
 }
 
 func (c *Comparison) set(names []string) Set {

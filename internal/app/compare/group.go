@@ -64,7 +64,24 @@ func groupByContent(holders []holder) []*group {
 	slices.SortFunc(joined, func(a, b *group) int {
 		return cmp.Or(len(b.names)-len(a.names), position[a.names[0]]-position[b.names[0]])
 	})
-	return joined
+	return withTypicalFirst(joined)
+}
+
+// withTypicalFirst keeps an odd group from being the one that all are compared with. If the first three
+// are of one size, it moves that one to the front which differs least from the other two.
+func withTypicalFirst(groups []*group) []*group {
+	const sampleSize = 3
+	if len(groups) < sampleSize || len(groups[sampleSize-1].names) < len(groups[0].names) {
+		return groups
+	}
+	distances := make([]int, sampleSize)
+	for i, g := range groups[:sampleSize] {
+		for _, other := range groups[:sampleSize] {
+			distances[i] += len(fields.Compare(g.content.fields, other.content.fields))
+		}
+	}
+	typical := slices.Index(distances, slices.Min(distances))
+	return slices.Concat(groups[typical:typical+1], groups[:typical], groups[typical+1:])
 }
 
 // isStoredFormOf reports whether the group's members would hold what they do if they were given the content of another.

@@ -19,7 +19,7 @@ type Result struct {
 	// Roster words sets of the members that are compared.
 	Roster *roster.Roster
 
-	// Variants has the largest first.
+	// Variants has the largest first. Its description is exact, and may be "all others".
 	Variants []Variant
 	// YAML is the content of the largest variant.
 	YAML string

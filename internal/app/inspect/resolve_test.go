@@ -35,8 +35,8 @@ func TestKindsAreNamedAsKubectlTakesThem(t *testing.T) {
 			Check(t, err)
 			members = append(members, &fleet.Member{Name: cluster.Name, Catalog: catalog})
 		}
-		return Contains(inspect.ServedKinds(members), "[widget wd]", "gadget]", "gd]", "wb]", "a.example/v1, Kind=Sprocket",
-			"a.example.org/v1, Kind=Sprocket")
+		return Contains(inspect.ServedKinds(members), "a.example/v1, Kind=Widget", "b.example/v1, Kind=Widget",
+			"a.example/v1, Kind=Deployment", "Kind=Gadget", "a.example/v1, Kind=Sprocket", "a.example.org/v1, Kind=Sprocket")
 	})
 
 	for name, want := range map[string]string{

@@ -65,9 +65,9 @@ func without(value any, isUnwanted func(key string, value any) bool) any {
 	return value
 }
 
-var blankIfEmpty = []string{"metadata", "labels", "annotations"}
+var blankIfEmpty = []string{"metadata", "labels", "annotations", "data"}
 
-// isBlank is true for a null and for empty metadata, which some versions write and others omit.
+// isBlank is true for a null and for empty metadata or data, which may as well be omitted.
 // Other empty mappings have a meaning, as in a selector or a volume.
 func isBlank(key string, value any) bool {
 	mapping, isMapping := value.(map[string]any)
