@@ -15,19 +15,19 @@ var yielding = slices.Concat(groupBindings, matrixBindings, deprecationBindings,
 // viewBindings are the main ones of each view.
 var viewBindings = []Binding{
 	{
-		Action: Select, Keys: []string{"space"}, Scope: Clusters | Changes | Members,
+		Action: Select, Keys: []string{"space"}, Scope: Clusters | Changes | Members | Diff,
 		Short: "select", Help: "select the row; selected clusters narrow the other views",
 	},
 	{
-		Action: Approve, Keys: []string{"a"}, Scope: Changes | Members,
+		Action: Approve, Keys: []string{"a"}, Scope: Changes | Members | Diff,
 		Short: "approve", Help: "approve the selection, or else the row",
 	},
 	{
-		Action: ApproveAll, Keys: []string{"A"}, Scope: Changes,
+		Action: ApproveAll, Keys: []string{"A"}, Scope: Changes | Diff,
 		Short: "approve all", Help: "approve all that is listed and not skipped",
 	},
 	{
-		Action: Skip, Keys: []string{"x"}, Scope: Changes,
+		Action: Skip, Keys: []string{"x"}, Scope: Changes | Members | Diff,
 		Short: "skip", Help: "leave the selection, or else the row, out of approvals",
 	},
 	{
@@ -67,7 +67,7 @@ var viewBindings = []Binding{
 		Short: "open", Help: "open the row",
 	},
 	{
-		Action: ShowYAML, Keys: []string{"v"}, Scope: Changes | Members,
+		Action: ShowYAML, Keys: []string{"v"}, Scope: Changes | Members | Diff,
 		Short: "YAML", Help: "show the whole object",
 	},
 	{Action: Drop, Keys: []string{"d"}, Scope: Changes, Help: "turn what was added by hand into a removal to approve, or back"},

@@ -34,7 +34,7 @@ func TestANewActionGivesItsKeyUpToThePersonalSettings(t *testing.T) {
 
 func TestMistakesNameBothSides(t *testing.T) {
 	for binding, want := range map[string]string{
-		"approve=x":    `"x" is bound to both approve and skip (Changes)`,
+		"approve=x":    `"x" is bound to both approve and skip (Changes, a change's clusters, a diff)`,
 		"confirm=a":    `"a" is bound to both approve and confirm, so holding it down would write`,
 		"aprove=z":     `["z"] is bound to "aprove", which is no action`,
 		"quit=Control": `quit is bound to "Control", which is no key`,

@@ -6,6 +6,7 @@ import (
 	tea "github.com/charmbracelet/bubbletea"
 
 	"fleetdeck/fleet"
+	"fleetdeck/internal/app/review"
 	"fleetdeck/reconcile"
 	"fleetdeck/ui/internal/changes"
 	"fleetdeck/ui/internal/rollout"
@@ -23,7 +24,7 @@ type backend struct {
 func (b *backend) initialCommands() []tea.Cmd {
 	commands := []tea.Cmd{screen.Pull(b.ctx, b.options.Fleet.Next, storeFleet)}
 	if b.options.Plan != nil {
-		commands = append(commands, screen.Pull(b.ctx, b.options.Plan.Next, storePlan))
+		commands = append(commands, b.pullPlans())
 	}
 	if b.options.Saved != nil {
 		commands = append(commands, b.loadSavedPlan())
@@ -36,18 +37,40 @@ func storeFleet(s *screen.State, snapshot *fleet.Snapshot) (revision uint64) {
 	return snapshot.Revision
 }
 
-func storePlan(s *screen.State, plan *reconcile.Plan) (revision uint64) {
-	s.Plan = plan
-	return plan.Revision
+// pullPlans returns a command that follows the live plan. Each is grouped in the background, with the work of the one before.
+func (b *backend) pullPlans() tea.Cmd {
+	var latest *review.Review
+	next := func(ctx context.Context, after uint64) (*review.Review, error) {
+		plan, err := b.options.Plan.Next(ctx, after)
+		if err != nil {
+			return nil, err
+		}
+		latest = review.New(plan, b.options.Fleet.Snapshot(), latest).Prepare()
+		return latest, nil
+	}
+	return screen.Pull(b.ctx, next, func(s *screen.State, grouped *review.Review) (revision uint64) {
+		s.SetPlan(grouped)
+		return grouped.Plan.Revision
+	})
+}
+
+// loadPlan returns a command that makes and groups a plan in the background. After an error, the plan holds only that.
+func (b *backend) loadPlan(makePlan func() (*reconcile.Plan, error), show func(*screen.State, *review.Review)) tea.Cmd {
+	read := func() (*review.Review, error) {
+		return review.New(planOrError(makePlan()), b.options.Fleet.Snapshot(), nil).Prepare(), nil
+	}
+	return screen.Load(b.ctx, read, func(s *screen.State, grouped *review.Review, _ error) screen.Effect {
+		show(s, grouped)
+		return screen.Effect{}
+	})
 }
 
 // loadSavedPlan returns a command that checks the saved plan against the fleet, and makes it the plan of the State.
 func (b *backend) loadSavedPlan() tea.Cmd {
 	read := func() (*reconcile.Plan, error) { return b.options.Engine.Resume(b.ctx, b.options.Saved) }
-	return screen.Load(b.ctx, read, func(s *screen.State, plan *reconcile.Plan, err error) screen.Effect {
-		s.Plan = planOrError(plan, err)
+	return b.loadPlan(read, func(s *screen.State, grouped *review.Review) {
+		s.SetPlan(grouped)
 		s.Version++
-		return screen.Effect{}
 	})
 }
 
@@ -125,12 +148,9 @@ func (b *backend) openUndo(s *screen.State, runID string) screen.Effect {
 		}
 		return b.options.Engine.Undo(b.ctx, runID, b.options.StateNamespaces)
 	}
-	review := changes.NewReview("Undo of run "+runID, b.startReviewedRun)
-	show := func(_ *screen.State, plan *reconcile.Plan, err error) screen.Effect {
-		review.Show(planOrError(plan, err))
-		return screen.Effect{}
-	}
-	return screen.Effect{Open: review, Cmd: screen.Load(b.ctx, planUndo, show)}
+	view := changes.NewReview("Undo of run "+runID, b.startReviewedRun)
+	show := func(_ *screen.State, grouped *review.Review) { view.Show(grouped) }
+	return screen.Effect{Open: view, Cmd: b.loadPlan(planUndo, show)}
 }
 
 // planOrError returns the plan, or after an error a plan that holds nothing but that error.

@@ -12,6 +12,7 @@ import (
 	"github.com/muesli/termenv"
 
 	"fleetdeck/fleet"
+	"fleetdeck/internal/app/review"
 	"fleetdeck/internal/dev/testbed"
 	"fleetdeck/reconcile"
 )
@@ -35,7 +36,7 @@ func staticModel(t testing.TB, snapshot *fleet.Snapshot, plan *reconcile.Plan, n
 	options := Options{Fleet: members, Engine: reconcile.New(members, reconcile.Options{})}
 	m := newModel(t.Context(), options, colourRenderer(), io.Discard)
 	m.state.Fleet = snapshot
-	m.state.Plan = plan
+	m.state.SetPlan(review.New(plan, snapshot, nil).Prepare())
 	m.state.Now = now
 	return m
 }

@@ -28,7 +28,7 @@ func BenchmarkKeyToFrame(b *testing.B) {
 				for i := 0; b.Loop(); i++ {
 					if news {
 						m.state.Version++
-						m.state.Plan = new(*plan)
+						m.state.SetPlan(new(*m.state.Review))
 					}
 					m.Update(keyPress(directions[i/keysPerDirection%2]))
 					m.View()

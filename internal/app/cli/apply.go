@@ -55,7 +55,7 @@ func (c *applyCommand) applyManifests(ctx context.Context) error {
 	}
 	defer members.Close()
 	engine := c.newEngine(members)
-	approver := newApprover(c.app, c.approvalFlags, engine)
+	approver := newApprover(c.app, c.approvalFlags, members, engine)
 	if c.approvalFlags.yes {
 		return approver.converge(ctx, spec)
 	}
@@ -92,5 +92,5 @@ func (c *applyCommand) applySavedPlan(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return newApprover(c.app, c.approvalFlags, engine).approve(ctx, plan)
+	return newApprover(c.app, c.approvalFlags, members, engine).approve(ctx, plan)
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"fleetdeck/fleet"
 	"fleetdeck/internal/app/report"
 	"fleetdeck/reconcile"
 )
@@ -16,12 +17,14 @@ import (
 // approvalFlags are those that apply, uninstall and undo share.
 type approvalFlags struct {
 	yes         bool
+	summary     bool
 	wait        bool
 	waitTimeout time.Duration
 }
 
 func (f *approvalFlags) declare(set *pflag.FlagSet) {
 	set.BoolVarP(&f.yes, "yes", "y", false, "do not ask")
+	set.BoolVar(&f.summary, "summary", false, summaryUsage)
 	set.BoolVar(&f.wait, "wait", false, "wait until what was changed is healthy, on clusters in no wave too")
 	set.DurationVar(&f.waitTimeout, "wait-timeout", 5*time.Minute, "how long --wait waits, and a bundle for its dependencies")
 }
@@ -31,16 +34,18 @@ type approver struct {
 	approvalFlags
 	// consent is what the flags permit already.
 	consent reconcile.Consent
+	members *fleet.Fleet
 	engine  *reconcile.Engine
 	printer *runPrinter
 	prompt  prompt
 }
 
-func newApprover(a *app, given approvalFlags, engine *reconcile.Engine) *approver {
+func newApprover(a *app, given approvalFlags, members *fleet.Fleet, engine *reconcile.Engine) *approver {
 	decouple(a.stdout, a.stderr)
 	return &approver{
 		approvalFlags: given,
 		consent:       a.flags.consent(),
+		members:       members,
 		engine:        engine,
 		printer:       a.newRunPrinter(),
 		prompt:        prompt{stderr: a.stderr, stdinIsUsed: a.flags.readsStdin()},
@@ -56,12 +61,16 @@ func (a *approver) newApproval() reconcile.Approval {
 	return approval
 }
 
+func (a *approver) show(plan *reconcile.Plan) {
+	a.printer.showPlan(newShownPlan(plan, a.members.Snapshot(), a.summary))
+}
+
 // converge plans and applies without asking, so a slow member need not hold up the others.
 func (a *approver) converge(ctx context.Context, spec reconcile.Spec) error {
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
 	run, err := a.engine.Converge(ctx, spec, a.newApproval(), func(plan *reconcile.Plan) {
-		a.printer.showPlan(plan)
+		a.show(plan)
 		if err := a.printer.checkShownInAdvance(ctx); err != nil {
 			abort(err)
 		}
@@ -78,7 +87,7 @@ func (a *approver) converge(ctx context.Context, spec reconcile.Spec) error {
 
 // approve shows a plan, asks unless --yes was given or nothing can be written, and applies it.
 func (a *approver) approve(ctx context.Context, plan *reconcile.Plan) error {
-	a.printer.showPlan(plan)
+	a.show(plan)
 	if err := a.printer.checkShownInAdvance(ctx); err != nil {
 		return err
 	}

@@ -23,8 +23,8 @@ import (
 // columnGap is the number of spaces between the columns of a table.
 const columnGap = 2
 
-// diffColours are the terminal's own green and red, by the mark of a line.
-var diffColours = map[byte]lipgloss.Color{'+': "2", '-': "1"}
+// diffColours are the terminal's own green, red and yellow, by the mark of a line.
+var diffColours = map[byte]lipgloss.Color{'+': "2", '-': "1", '!': "3"}
 
 // output is stdout or stderr, and is safe for concurrent use. Every method but raw escapes
 // control characters, so that text from a file or a member cannot act on the terminal.
@@ -135,15 +135,29 @@ func (o *output) problems(label string, problems []reconcile.Problem) {
 // diff prints the lines of a diff, in colour on a terminal.
 func (o *output) diff(indent string, lines []fields.Line) {
 	renderer := lipgloss.NewRenderer(o.file)
+	isTerminal := o.isTerminal()
 	var text strings.Builder
 	for _, line := range lines {
 		shown := line.String()
-		if colour, hasColour := diffColours[line.Mark]; hasColour && o.isTerminal() {
-			shown = renderer.NewStyle().Foreground(colour).Render(shown)
+		if colour, hasColour := diffColours[line.Mark]; hasColour && isTerminal {
+			shown = coloured(line, renderer.NewStyle().Foreground(colour))
 		}
 		text.WriteString(indent + shown + "\n")
 	}
 	o.raw(text.String())
+}
+
+// coloured returns a line of a diff in a style, with the words that have changed in reverse.
+func coloured(line fields.Line, style lipgloss.Style) string {
+	whole := line.String()
+	var text strings.Builder
+	end := 0
+	for _, picked := range line.Picked {
+		text.WriteString(style.Render(whole[end : fields.MarkWidth+picked.Start]))
+		text.WriteString(style.Reverse(true).Render(line.Text[picked.Start:picked.End]))
+		end = fields.MarkWidth + picked.End
+	}
+	return text.String() + style.Render(whole[end:])
 }
 
 // table prints rows in aligned columns. The first row has the headings. It escapes the cells in place.

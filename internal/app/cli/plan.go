@@ -5,14 +5,14 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
-	"sigs.k8s.io/yaml"
 
-	"fleetdeck/internal/app/report"
+	"fleetdeck/internal/app/review"
 	"fleetdeck/reconcile"
 )
 
 type planJSON struct {
 	Changes   []changeJSON        `json:"changes"`
+	Groups    []groupJSON         `json:"groups"`
 	Errors    []reconcile.Problem `json:"errors"`
 	Warnings  []reconcile.Problem `json:"warnings"`
 	HandEdits []changeJSON        `json:"handEdits"`
@@ -32,10 +32,21 @@ type changeJSON struct {
 	Manifest json.RawMessage   `json:"manifest,omitempty"`
 }
 
+type groupJSON struct {
+	Action reconcile.Action `json:"action"`
+	reconcile.Ref
+	Bundles  []string `json:"bundles"`
+	Clusters []string `json:"clusters"`
+	// Changes are positions in the plan's changes.
+	Changes  []int `json:"changes"`
+	Variants int   `json:"variants"`
+}
+
 type planCommand struct {
 	*app
 	outFile         string
 	failOnHandEdits bool
+	summary         bool
 }
 
 func newPlanCommand(a *app) *cobra.Command {
@@ -50,6 +61,7 @@ func newPlanCommand(a *app) *cobra.Command {
 	cmd.Flags().StringVar(&c.outFile, "out", "", "save the plan in this `file`, for apply --plan")
 	cmd.Flags().BoolVar(&c.failOnHandEdits, "fail-on-hand-edits", false,
 		"exit with 1 for fields that were added by hand, as for a pending change")
+	cmd.Flags().BoolVar(&c.summary, "summary", false, summaryUsage)
 	return cmd
 }
 
@@ -67,7 +79,7 @@ func (c *planCommand) run(cmd *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
-	if err := c.print(plan); err != nil {
+	if err := c.print(newShownPlan(plan, members.Snapshot(), c.summary)); err != nil {
 		return err
 	}
 	if c.outFile != "" {
@@ -86,20 +98,22 @@ func (c *planCommand) run(cmd *cobra.Command, _ []string) error {
 	return nil
 }
 
-func (c *planCommand) print(plan *reconcile.Plan) error {
+func (c *planCommand) print(shown shownPlan) error {
+	plan := shown.Plan
 	switch c.flags.format {
 	case formatJSON:
 		return printJSON(c.stdout, planJSON{
 			Changes:   changesAsJSON(plan.Changes),
+			Groups:    groupsAsJSON(shown.Review),
 			Errors:    nonNil(plan.Errors),
 			Warnings:  nonNil(plan.Notices),
 			HandEdits: changesAsJSON(plan.HandEdits),
 			Order:     nonNil(plan.Order(writableChanges(plan))),
 		})
 	case formatMarkdown:
-		c.stdout.raw(planMarkdown(plan))
+		c.stdout.raw(planMarkdown(shown))
 	default:
-		printPlanText(c.stdout, plan)
+		shown.printText(c.stdout)
 	}
 	return nil
 }
@@ -124,8 +138,30 @@ func changesAsJSON(changes []*reconcile.Change) []changeJSON {
 			Reason:   change.Reason,
 			Warnings: nonNil(change.Warnings),
 		}
-		if manifest := report.NewManifest(change); manifest != "" {
-			printed.Manifest, _ = yaml.YAMLToJSON([]byte(manifest)) // it cannot fail, as the YAML was made from JSON
+		if !isBlocked(change) {
+			printed.Manifest = review.NewManifest(change)
+		}
+		all = append(all, printed)
+	}
+	return all
+}
+
+func groupsAsJSON(grouped *review.Review) []groupJSON {
+	positions := map[*reconcile.Change]int{}
+	for i, change := range grouped.Plan.Changes {
+		positions[change] = i
+	}
+	all := []groupJSON{}
+	for _, group := range grouped.Groups {
+		printed := groupJSON{
+			Action:   group.Action,
+			Ref:      group.Ref,
+			Bundles:  group.Bundles,
+			Clusters: group.Members,
+			Variants: group.VariantCount(),
+		}
+		for _, change := range group.Changes {
+			printed.Changes = append(printed.Changes, positions[change])
 		}
 		all = append(all, printed)
 	}

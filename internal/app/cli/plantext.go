@@ -1,54 +1,93 @@
 package cli
 
 import (
-	"strings"
+	"fmt"
+	"slices"
 
+	"fleetdeck/fleet"
 	"fleetdeck/internal/app/report"
+	"fleetdeck/internal/app/review"
 	"fleetdeck/internal/base/printable"
-	"fleetdeck/internal/k8s/fields"
+	"fleetdeck/internal/base/roster"
 	"fleetdeck/reconcile"
 )
 
-// printPlanText prints a plan for a person to read, without its errors and most notices.
-func printPlanText(o *output, plan *reconcile.Plan) {
-	for _, warning := range plan.Sweeps(plan.Changes) {
+const (
+	summaryUsage = "print one line for each object and action, without diffs"
+	// longPlanLines is the length from which a printed plan points to --summary.
+	longPlanLines = 2000
+)
+
+// shownPlan is a plan with what it takes to put it into words.
+type shownPlan struct {
+	*review.Review
+	roster *roster.Roster
+	// onlySummary leaves the diffs out.
+	onlySummary bool
+}
+
+func newShownPlan(plan *reconcile.Plan, members *fleet.Snapshot, onlySummary bool) shownPlan {
+	return shownPlan{Review: review.New(plan, members, nil), roster: report.Roster(members.Members), onlySummary: onlySummary}
+}
+
+// printText prints the plan for a person to read, without its errors and most notices.
+func (p shownPlan) printText(o *output) {
+	for _, warning := range p.Plan.Sweeps(p.Plan.Changes) {
 		o.line("warning: " + warning)
 		o.line("")
 	}
-	for _, edit := range plan.HandEdits {
-		printChange(o, report.HandMark+" "+report.HandHeading(edit), edit, report.HandDiff(edit))
+	diffLines := 0
+	for _, group := range slices.Concat(p.HandEdits, p.Groups) {
+		if p.onlySummary {
+			o.line(p.summaryLine(group))
+		} else {
+			diffLines += p.printGroup(o, group)
+		}
 	}
-	for _, change := range plan.Changes {
-		printChange(o, report.Mark(change.Action)+" "+report.Heading(change), change, report.Diff(change))
+	if diffLines > longPlanLines {
+		o.line(fmt.Sprintf("That was %d lines of diffs. With --summary, each object takes one line.", diffLines))
 	}
-	for _, line := range rolloutLines(plan) {
+	for _, line := range p.rolloutLines(p.roster.DescribeExactly) {
 		o.line(line)
 	}
-	o.line(planConclusion(plan))
+	o.line(p.conclusion())
 }
 
-func printChange(o *output, heading string, change *reconcile.Change, diff []fields.Line) {
-	o.line(heading)
-	o.line("  " + strings.Join(change.Members, ", "))
-	for _, note := range report.Notes(change) {
-		o.line("  " + note)
+// printGroup returns the length of the diff.
+func (p shownPlan) printGroup(o *output, group *review.Group) int {
+	wording := review.Wording(p.roster.DescribeExactly)
+	o.line(group.Mark() + " " + group.Heading())
+	for _, line := range wording.Preface(group) {
+		o.line("  " + line)
 	}
+	diff := wording.Diff(group)
 	o.diff("    ", diff)
 	o.line("")
+	return len(diff)
+}
+
+// summaryLine also names the members of a group that is not on all of the plan's.
+func (p shownPlan) summaryLine(group *review.Group) string {
+	line := review.Wording(p.roster.Describe).OneLine(group)
+	if len(group.Members) < len(p.Plan.Members) {
+		line += " · on " + p.roster.Describe(group.Members)
+	}
+	return line
 }
 
 // rolloutLines gives the order of bundles and the waves of a run of the whole plan, and its protected members.
-func rolloutLines(plan *reconcile.Plan) []string {
-	writable := writableChanges(plan)
-	lines := append(report.Order(plan.Order(writable)), report.WaveMembers(plan.Waves(writable))...)
-	if protected := report.Protected(plan, writable); len(protected) > 0 {
-		lines = append(lines, "protected: "+strings.Join(protected, ", "))
+func (p shownPlan) rolloutLines(describe func(members []string) string) []string {
+	writable := writableChanges(p.Plan)
+	lines := append(report.Order(p.Plan.Order(writable)), report.WaveMembers(p.Plan.Waves(writable), describe)...)
+	if protected := report.Protected(p.Plan, writable); len(protected) > 0 {
+		lines = append(lines, "protected: "+describe(protected))
 	}
 	return lines
 }
 
-// planConclusion sums a plan up in one line.
-func planConclusion(plan *reconcile.Plan) string {
+// conclusion sums the plan up in one line.
+func (p shownPlan) conclusion() string {
+	plan := p.Plan
 	inSync := printable.Count(report.CountInSync(plan), "cluster")
 	handEdits := ""
 	if len(plan.HandEdits) > 0 {

@@ -40,10 +40,10 @@ func (p *runPrinter) planOutput() *output {
 	return p.stdout
 }
 
-func (p *runPrinter) showPlan(plan *reconcile.Plan) {
+func (p *runPrinter) showPlan(shown shownPlan) {
 	p.display.printAbove(func() {
-		printPlanText(p.planOutput(), plan)
-		p.stderr.problems("warning", plan.Notices)
+		shown.printText(p.planOutput())
+		p.stderr.problems("warning", shown.Plan.Notices)
 	})
 }
 

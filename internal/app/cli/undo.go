@@ -39,5 +39,5 @@ func (c *undoCommand) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	return newApprover(c.app, c.approvalFlags, engine).approve(ctx, plan)
+	return newApprover(c.app, c.approvalFlags, members, engine).approve(ctx, plan)
 }

@@ -71,5 +71,5 @@ func (c *uninstallCommand) uninstall(ctx context.Context, request reconcile.Unin
 	if err != nil {
 		return err
 	}
-	return newApprover(c.app, c.approvalFlags, engine).approve(ctx, plan)
+	return newApprover(c.app, c.approvalFlags, members, engine).approve(ctx, plan)
 }

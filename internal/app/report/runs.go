@@ -6,25 +6,21 @@ import (
 	"slices"
 	"strings"
 
-	"fleetdeck/internal/base/printable"
 	"fleetdeck/reconcile"
 )
-
-// maxMembersInWave is how many members Route names for each wave.
-const maxMembersInWave = 12
 
 // outcomeOrder is the order in which Tally counts.
 var outcomeOrder = []reconcile.Outcome{reconcile.Done, reconcile.Stale, reconcile.Failed, reconcile.Unknown, reconcile.Skipped}
 
 // WaveMembers gives a line for each wave with its members, as in "wave canary: eu, us". Without waves it gives none.
-func WaveMembers(stops []reconcile.Stop) []string {
+func WaveMembers(stops []reconcile.Stop, describe func(members []string) string) []string {
 	var lines []string
 	for _, wave := range groupByWave(stops) {
 		var names []string
 		for _, stop := range wave {
 			names = append(names, stop.Member)
 		}
-		lines = append(lines, waveName(wave[0])+": "+printable.FirstFew(names, maxMembersInWave))
+		lines = append(lines, waveName(wave[0])+": "+describe(names))
 	}
 	return lines
 }

@@ -12,8 +12,8 @@ var numerousKinds = []string{"ReplicaSet", "ControllerRevision", "Pod", "Endpoin
 
 const maxNumerousNamed = 5
 
-// takesLines gives what a change takes along: claims first, then each other object, and last a line for each numerous kind.
-func takesLines(takes []reconcile.Ref) []string {
+// Takes gives what a change takes along: claims first, then each other object, and last a line for each numerous kind.
+func Takes(takes []reconcile.Ref) []string {
 	var claims, others []string
 	numerous := map[string][]string{}
 	for _, ref := range takes {

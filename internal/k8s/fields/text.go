@@ -18,7 +18,7 @@ type Shown struct {
 	Owner string
 }
 
-// Line is one printable line of a diff. Its Mark is '+', '-', ' ' for context, or 0 for a heading.
+// Line is one printable line of a diff. Its Mark is '+', '-', ' ' for context, '!' for a caution, or 0 for a heading.
 type Line struct {
 	Mark byte
 	Text string
@@ -29,6 +29,9 @@ type Line struct {
 	// Path is that of the field which the line shows, if it shows one.
 	Path string
 }
+
+// MarkWidth is how many bytes String puts before the text of a line that has a mark.
+const MarkWidth = 2
 
 func (l Line) String() string {
 	switch {

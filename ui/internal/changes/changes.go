@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"fleetdeck/internal/app/report"
+	"fleetdeck/internal/app/review"
 	"fleetdeck/keymap"
 	"fleetdeck/reconcile"
 	"fleetdeck/ui/internal/screen"
@@ -19,32 +20,39 @@ const (
 	minSideBySideWidth = 100
 	// maxListWidth limits the list when the diff is beside it.
 	maxListWidth = 72
+	// minRowsToCount is the length from which the list says how many rows have been seen.
+	minRowsToCount = 6
 )
 
 // Starter starts a run from an approval that the operator has confirmed.
 type Starter func(*screen.State, reconcile.Approval) screen.Effect
 
-// View lists the changes of a plan, with the diff of the one at the cursor.
+// View lists the changes of a plan by object and action, with the diff of the row at the cursor.
 type View struct {
 	screen.Filtered
 	screen.List
 	marks    *marks
 	approver *approver
 	diff     diffPane
+	filter   review.Filter
 
-	// reviewTitle and reviewPlan are set when the view shows another plan than that of the State, such as an undo.
-	reviewTitle string
-	reviewPlan  *reconcile.Plan
+	// ownTitle and ownReview are set when the view shows another plan than that of the State, such as an undo.
+	ownTitle  string
+	ownReview *review.Review
 
 	builtFrom screen.Memo[inputs]
-	rows      []*reconcile.Change
+	// groups are those that are listed, in a fold or not.
+	groups  []*review.Group
+	entries []entry
+	// toggledFolds has the IDs of the headings that the operator has folded or unfolded.
+	toggledFolds map[string]bool
 	// listWidth is the width at which the list was last drawn.
 	listWidth int
 }
 
 // inputs are what the rows are built from.
 type inputs struct {
-	plan            *reconcile.Plan
+	review          *review.Review
 	filter          string
 	selectedMembers string
 }
@@ -52,31 +60,33 @@ type inputs struct {
 // New returns the view of the State's plan.
 func New(start Starter) *View {
 	rowMarks := newMarks()
-	return &View{marks: rowMarks, approver: &approver{start: start, marks: rowMarks}}
+	return &View{marks: rowMarks, approver: &approver{start: start, marks: rowMarks}, toggledFolds: map[string]bool{}}
 }
 
 // NewReview returns the view of a plan that is still being made. Pass the plan to Show when it is ready.
 func NewReview(title string, start Starter) *View {
 	v := New(start)
-	v.reviewTitle = title
-	v.reviewPlan = &reconcile.Plan{}
+	v.ownTitle = title
+	v.ownReview = &review.Review{Plan: &reconcile.Plan{}}
 	return v
 }
 
 // Show gives a review its plan.
-func (v *View) Show(plan *reconcile.Plan) { v.reviewPlan = plan }
+func (v *View) Show(grouped *review.Review) { v.ownReview = grouped }
 
-func (v *View) plan(s *screen.State) *reconcile.Plan { return cmp.Or(v.reviewPlan, s.Plan) }
+func (v *View) review(s *screen.State) *review.Review { return cmp.Or(v.ownReview, s.Review) }
 
-// Title returns the text of the tab, with the number of changes.
+func (v *View) plan(s *screen.State) *reconcile.Plan { return v.review(s).Plan }
+
+// Title returns the text of the tab, with the number of rows to review.
 func (v *View) Title(s *screen.State) string {
 	switch plan := v.plan(s); {
 	case len(plan.Bundles) == 0:
 		return "Changes"
 	case !plan.Settled:
-		return fmt.Sprintf("Changes %d…", len(plan.Changes))
+		return fmt.Sprintf("Changes %d…", len(v.review(s).Groups))
 	default:
-		return fmt.Sprintf("Changes %d", len(plan.Changes))
+		return fmt.Sprintf("Changes %d", len(v.review(s).Groups))
 	}
 }
 
@@ -85,106 +95,173 @@ func (v *View) Scope() keymap.Scope { return keymap.Changes }
 
 // buildRows lists the changes and then the hand edits, narrowed to the selected members and by the filter.
 func (v *View) buildRows(s *screen.State) {
-	plan := v.plan(s)
 	selectedMembers := slices.Sorted(maps.Keys(s.SelectedMembers))
-	current := inputs{plan: plan, filter: v.FilterText, selectedMembers: strings.Join(selectedMembers, "\x00")}
+	current := inputs{review: v.review(s), filter: v.FilterText, selectedMembers: strings.Join(selectedMembers, "\x00")}
 	if v.builtFrom.Is(current) {
 		return
 	}
 	v.builtFrom.Set(current)
-	v.marks.setHandEdits(plan.HandEdits)
-	v.rows = nil
-	var ids []string
-	for _, change := range slices.Concat(plan.Changes, plan.HandEdits) {
-		if len(selectedMembers) > 0 {
-			change = change.Only(selectedMembers...)
-		}
-		if len(change.Members) > 0 && v.matchesFilter(change) {
-			v.rows = append(v.rows, change)
-			ids = append(ids, change.ID)
-		}
+	v.groups = v.filter.Apply(v.FilterText, current.review.All(), s.Fleet)
+	if len(selectedMembers) > 0 {
+		v.groups = review.Only(v.groups, func(member string) bool { return s.SelectedMembers[member] })
 	}
-	v.SetIDs(ids)
+	v.listEntries()
 }
 
-func (v *View) matchesFilter(change *reconcile.Change) bool {
-	return v.FilterText == "" || screen.Matches(v.FilterText, change.String(), string(change.Action), change.Bundle)
+// listEntries keeps the cursor on its line. If that has gone, the cursor does not come to rest on the heading of an open bundle.
+func (v *View) listEntries() {
+	formerID := v.ID()
+	v.entries = listEntries(v.groups, v.toggledFolds)
+	ids := make([]string, len(v.entries))
+	for i, line := range v.entries {
+		ids[i] = line.id
+	}
+	v.SetIDs(ids)
+	if v.Len() > 0 && v.ID() != formerID {
+		v.passHeading(keymap.Down)
+	}
+}
+
+func (v *View) current() entry { return v.entries[v.Index()] }
+
+// passHeading moves the cursor off the heading of an open bundle.
+func (v *View) passHeading(direction keymap.Action) {
+	if line := v.current(); line.kind == bundleEntry && !line.isFolded {
+		v.Move(direction)
+	}
 }
 
 // Perform implements screen.Screen.
 func (v *View) Perform(s *screen.State, action keymap.Action) screen.Effect {
 	v.buildRows(s)
-	if len(v.rows) == 0 {
+	if v.Len() == 0 {
 		return screen.Effect{}
 	}
-	current := v.rows[v.Index()]
 	switch action {
 	case keymap.Select:
-		v.marks.toggleSelected(current)
+		v.marks.toggleSelected(v.current().groups)
 	case keymap.Back:
 		clear(v.marks.selected)
 	case keymap.Skip:
-		for _, change := range v.selectedOrCurrent() {
-			v.marks.toggleSkipped(change)
-		}
+		v.marks.toggleSkipped(v.selectedOrCurrent())
 	case keymap.Drop:
-		return v.toggleRemoval(current)
+		return v.toggleRemoval()
 	case keymap.Approve:
-		return v.approve(s, v.selectedOrCurrent(), true)
+		return v.approveSelection(s)
 	case keymap.ApproveAll:
-		return v.approve(s, v.rows, false)
+		return v.approve(s, v.groups, false)
 	case keymap.Open:
-		if v.marks.isKeptHandEdit(current) {
-			return screen.Effect{Message: removalHint(s)}
-		}
-		return screen.Effect{Open: newMemberList(v.approver, v.plan(s), current)}
+		return v.open(s)
 	case keymap.ShowYAML:
-		return screen.Effect{Open: newYAMLPage(current, current.Members[0])}
-	case keymap.DetailUp:
-		return v.diffPage(s).Perform(s, keymap.PageUp)
-	case keymap.DetailDown:
-		return v.diffPage(s).Perform(s, keymap.PageDown)
+		return v.showYAML()
+	case keymap.Fold:
+		v.toggleFold()
+	case keymap.FullScreen:
+		return screen.Effect{Open: &fullDiff{view: v}}
 	default:
-		v.Move(action)
+		v.navigate(s, action)
 	}
 	return screen.Effect{}
 }
 
-// selectedOrCurrent returns the listed rows that are selected, or the row at the cursor if there are none.
-func (v *View) selectedOrCurrent() []*reconcile.Change {
-	var selected []*reconcile.Change
-	for _, change := range v.rows {
-		if v.marks.selected[change.ID] {
-			selected = append(selected, change)
+// navigate moves the cursor or scrolls the diff. From either end of a diff, the next change is in the next row.
+func (v *View) navigate(s *screen.State, action keymap.Action) {
+	page := v.diffPage(s)
+	switch action {
+	case keymap.DetailUp:
+		page.Perform(s, keymap.PageUp)
+	case keymap.DetailDown:
+		page.Perform(s, keymap.PageDown)
+	case keymap.NextChange:
+		if found := v.diff.scrollToNextChange(); !found {
+			v.Move(keymap.Down)
+			v.passHeading(keymap.Down)
 		}
+	case keymap.PreviousChange:
+		if found := v.diff.scrollToPreviousChange(); !found {
+			v.Move(keymap.Up)
+			v.passHeading(keymap.Up)
+		}
+	default:
+		v.Move(action)
 	}
-	if len(selected) == 0 {
-		return []*reconcile.Change{v.rows[v.Index()]}
+}
+
+// open lists the variants and members of a row, or folds or unfolds a heading.
+func (v *View) open(s *screen.State) screen.Effect {
+	line := v.current()
+	switch {
+	case line.kind != groupEntry:
+		v.toggleFold()
+		return screen.Effect{}
+	case v.marks.isKeptHandEdit(line.groups[0]):
+		return screen.Effect{Message: removalHint(s)}
 	}
-	return selected
+	return screen.Effect{Open: newMemberList(v.approver, v.review(s), v.marks.asListed(line.groups[0]))}
+}
+
+// showYAML shows the object on a member of the largest variant.
+func (v *View) showYAML() screen.Effect {
+	if v.current().kind != groupEntry {
+		return screen.Effect{Message: "That is for the row of one object."}
+	}
+	group := v.current().groups[0]
+	member := group.Variants()[0].Members[0]
+	return screen.Effect{Open: newYAMLPage(group.ChangeOn(member), member)}
+}
+
+// toggleFold folds or unfolds the heading at the cursor, or the one above it, and puts the cursor there.
+func (v *View) toggleFold() {
+	if id := v.current().foldID; id != "" {
+		v.MoveTo(id)
+		v.toggledFolds[id] = !v.toggledFolds[id]
+		v.listEntries()
+	}
+}
+
+// selected returns the listed groups that are selected.
+func (v *View) selected() []*review.Group {
+	return slices.DeleteFunc(slices.Clone(v.groups), func(group *review.Group) bool {
+		return !v.marks.selected.hasAll(group.Changes)
+	})
+}
+
+// selectedOrCurrent returns the selected groups, or those of the line at the cursor if there are none.
+func (v *View) selectedOrCurrent() []*review.Group {
+	if selected := v.selected(); len(selected) > 0 {
+		return selected
+	}
+	return v.current().groups
 }
 
 // toggleRemoval turns a hand edit into a removal that can be approved, or back.
-func (v *View) toggleRemoval(change *reconcile.Change) screen.Effect {
-	if !v.marks.handEdits[change.ID] {
+func (v *View) toggleRemoval() screen.Effect {
+	group := v.current().groups[0]
+	if v.current().kind != groupEntry || !group.IsHandEdit {
 		return screen.Effect{Message: "That is for the rows marked " + report.HandMark + ", which list what was added by hand."}
 	}
-	toggle(v.marks.removals, change.ID)
+	v.marks.removals.set(group.Changes, v.marks.isKeptHandEdit(group))
 	v.diff.reset()
 	return screen.Effect{}
 }
 
-// approve opens the summary of some changes, without those that are skipped and the hand edits that are kept.
-func (v *View) approve(s *screen.State, changes []*reconcile.Change, separately bool) screen.Effect {
-	changes = slices.DeleteFunc(slices.Clone(changes), v.marks.isKeptHandEdit)
-	if len(changes) == 0 {
+// approveSelection takes a heading as it takes all rows: it gives no consent to those under it that need some.
+func (v *View) approveSelection(s *screen.State) screen.Effect {
+	isPicked := len(v.selected()) > 0 || v.current().kind == groupEntry
+	return v.approve(s, v.selectedOrCurrent(), isPicked)
+}
+
+// approve opens the summary of some groups, without what is skipped and the hand edits that are kept.
+func (v *View) approve(s *screen.State, groups []*review.Group, separately bool) screen.Effect {
+	groups = slices.DeleteFunc(slices.Clone(groups), v.marks.isKeptHandEdit)
+	if len(groups) == 0 {
 		return screen.Effect{Message: removalHint(s)}
 	}
-	changes = slices.DeleteFunc(changes, v.marks.isSkipped)
-	if len(changes) == 0 {
+	groups = v.marks.withoutSkipped(groups)
+	if len(groups) == 0 {
 		return screen.Effect{Message: "That is skipped. " + s.KeyHint(keymap.Skip, "take it in again")}
 	}
-	return v.approver.summarise(s, v.plan(s), changes, separately)
+	return v.approver.summarise(s, v.review(s), groups, separately)
 }
 
 // Click implements screen.Clicker. A click on the diff beside the list moves nothing.
@@ -196,15 +273,27 @@ func (v *View) Click(x, linesBelowCursor int) {
 
 // Copy implements screen.Copier. It returns the diff that is shown.
 func (v *View) Copy() string {
-	if len(v.rows) == 0 || v.diff.page == nil {
+	if v.Len() == 0 || v.diff.page == nil {
 		return ""
 	}
 	return v.diff.page.Copy()
 }
 
+// NamedSets implements screen.Namer.
+func (v *View) NamedSets(s *screen.State) []screen.NamedSet {
+	v.buildRows(s)
+	switch {
+	case v.Len() == 0:
+		return nil
+	case v.current().kind == groupEntry:
+		return namedSets(v.current().groups[0])
+	}
+	return []screen.NamedSet{{Names: review.Members(review.Changes(v.current().groups))}}
+}
+
 // Draw implements screen.Screen.
 func (v *View) Draw(s *screen.State, width, height int) []string {
-	if v.reviewPlan == nil {
+	if v.ownReview == nil {
 		return v.drawPlan(s, width, height)
 	}
 	out := s.Theme.Block(v.reviewHeader(), width, max(1, height/4))
@@ -213,11 +302,11 @@ func (v *View) Draw(s *screen.State, width, height int) []string {
 
 // reviewHeader returns the title of a review and the problems of its plan, which the status line does not show.
 func (v *View) reviewHeader() []screen.Text {
-	lines := []screen.Text{screen.Accent.Text(v.reviewTitle)}
-	if len(v.reviewPlan.Changes) == 0 { // drawEmpty lists the errors
+	lines := []screen.Text{screen.Accent.Text(v.ownTitle)}
+	if len(v.ownReview.Plan.Changes) == 0 { // drawEmpty lists the errors
 		return lines
 	}
-	for _, problem := range slices.Concat(v.reviewPlan.Errors, v.reviewPlan.Notices) {
+	for _, problem := range slices.Concat(v.ownReview.Plan.Errors, v.ownReview.Plan.Notices) {
 		lines = append(lines, screen.Warn.Text(problem.String()))
 	}
 	return lines
@@ -226,7 +315,7 @@ func (v *View) reviewHeader() []screen.Text {
 func (v *View) drawPlan(s *screen.State, width, height int) []string {
 	v.buildRows(s)
 	switch {
-	case len(v.rows) == 0:
+	case v.Len() == 0:
 		return v.drawEmpty(s, width, height)
 	case width < minSideBySideWidth:
 		return v.drawStacked(s, width, height)
@@ -236,17 +325,22 @@ func (v *View) drawPlan(s *screen.State, width, height int) []string {
 
 // drawStacked puts the list above the diff, and gives it at most two fifths of the height.
 func (v *View) drawStacked(s *screen.State, width, height int) []string {
-	listHeight := max(1, min(len(v.rows), height*2/5))
+	listHeight := max(1, min(v.Len(), height*2/5))
+	diff := v.drawDiff(s, "", width, height-listHeight-1)
 	out := v.drawList(s, width, listHeight)
-	out = append(out, s.Theme.Rule(width))
-	return append(out, v.diffPage(s).Draw(s, width, height-listHeight-1)...)
+	out = append(out, v.drawSeenRule(s, width))
+	return append(out, diff...)
 }
 
 // drawSideBySide puts the list left of the diff, and gives it at most 45% of the width.
 func (v *View) drawSideBySide(s *screen.State, width, height int) []string {
 	listWidth := min(width*45/100, maxListWidth)
-	out := v.drawList(s, listWidth, height)
-	diff := screen.Pad(v.diffPage(s).Draw(s, width-listWidth-1, height), height)
+	diff := screen.Pad(v.drawDiff(s, "", width-listWidth-1, height), height)
+	var rule []string
+	if height > 1 && len(v.groups) >= minRowsToCount {
+		rule = []string{v.drawSeenRule(s, listWidth)}
+	}
+	out := append(v.drawList(s, listWidth, height-len(rule)), rule...)
 	separator := s.Theme.Paint(screen.Faint, "│")
 	for i := range out {
 		out[i] = screen.Fit(out[i], listWidth) + separator + diff[i]
@@ -254,11 +348,29 @@ func (v *View) drawSideBySide(s *screen.State, width, height int) []string {
 	return out
 }
 
-// diffPage returns the page with the diff of the row at the cursor.
+// drawSeenRule draws a rule that says how many of a long list's rows have been seen.
+func (v *View) drawSeenRule(s *screen.State, width int) string {
+	if len(v.groups) < minRowsToCount {
+		return s.Theme.Rule(width)
+	}
+	count := fmt.Sprintf("─ %s %d of %d seen ", seenMark, v.marks.countSeen(v.groups), len(v.groups))
+	return s.Theme.Cell(screen.Faint.Text(count+strings.Repeat("─", max(0, width-screen.Width(count)))), width)
+}
+
+// diffPage returns the page about the line at the cursor.
 func (v *View) diffPage(s *screen.State) *screen.Page {
-	current := v.rows[v.Index()]
-	v.diff.show(s, current, v.marks.isKeptHandEdit(current))
+	v.diff.show(s, v.current(), v.marks)
 	return v.diff.page
+}
+
+// drawDiff draws that page, and marks as seen the changes whose diffs it has.
+func (v *View) drawDiff(s *screen.State, search string, width, height int) []string {
+	if line := v.current(); line.kind != bundleEntry {
+		v.marks.seen.set(review.Changes(line.groups), true)
+	}
+	page := v.diffPage(s)
+	page.FilterText = search
+	return page.Draw(s, width, height)
 }
 
 // drawList returns exactly height lines.
@@ -267,10 +379,17 @@ func (v *View) drawList(s *screen.State, width, height int) []string {
 	var out []string
 	from, to := v.Window(height)
 	for i := from; i < to; i++ {
-		row := newListRow(v.plan(s), v.rows[i], v.marks)
+		row := newListRow(v.entries[i], len(v.plan(s).Members), v.marks)
 		out = append(out, row.draw(s.Theme, width, i == v.Index()))
 	}
 	return screen.Pad(out, height)
+}
+
+// drawCurrentRow draws the line at the cursor by itself, with its place in the list.
+func (v *View) drawCurrentRow(s *screen.State, width int) string {
+	place := fmt.Sprintf(" row %d of %d ", v.Index()+1, v.Len())
+	row := newListRow(v.current(), len(v.plan(s).Members), v.marks)
+	return screen.Fit(row.draw(s.Theme, width-len(place), true)+s.Theme.Paint(screen.Faint, place), width)
 }
 
 // drawEmpty explains why no change is listed.
@@ -290,7 +409,7 @@ func (v *View) drawEmpty(s *screen.State, width, height int) []string {
 	case !plan.Settled:
 		message = "Planning… " + describeSync(plan)
 		hint = s.KeyHint(keymap.GoClusters, "see which have not answered yet")
-	case v.reviewPlan != nil:
+	case v.ownReview != nil:
 		message = "Nothing is left to change."
 		hint = s.KeyHint(keymap.Back, "go back")
 	default:

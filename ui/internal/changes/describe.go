@@ -2,38 +2,113 @@ package changes
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 
 	"fleetdeck/internal/app/report"
+	"fleetdeck/internal/app/review"
 	"fleetdeck/internal/base/printable"
+	"fleetdeck/internal/k8s/fields"
 	"fleetdeck/keymap"
 	"fleetdeck/reconcile"
 	"fleetdeck/ui/internal/screen"
 )
 
-// describeChange returns the heading, the members, the notes and the diff of a change. It names at most maxNames members.
-func describeChange(change *reconcile.Change, maxNames int) []screen.Text {
-	lines := []screen.Text{
-		screen.Accent.Text(report.Heading(change)),
-		screen.Plain.Text(printable.FirstFew(change.Members, maxNames)),
-	}
-	lines = append(lines, screen.Warn.Texts(report.Notes(change))...)
-	if diff := screen.DiffLines(report.Diff(change)); len(diff) > 0 {
-		lines = append(lines, screen.Text{})
-		lines = append(lines, diff...)
-	}
-	return lines
+// description is the text about a line of the list: a preface, and below it a diff.
+type description struct {
+	preface []screen.Text
+	diff    []fields.Line
 }
 
-// describeHandEdit returns what was added to an object by hand, and says how to remove it.
-func describeHandEdit(s *screen.State, change *reconcile.Change, maxNames int) []screen.Text {
-	lines := []screen.Text{
-		screen.Accent.Text(report.HandHeading(change)),
-		screen.Plain.Text(printable.FirstFew(change.Members, maxNames)),
-		screen.Warn.Text(change.Reason),
-		screen.Plain.Text(removalHint(s)),
-		{},
+func (d description) lines() []screen.Text { return append(slices.Clip(d.preface), screen.DiffLines(d.diff)...) }
+
+// describeGroup returns the heading, the variants, the members, the notes and the diff of a group.
+func describeGroup(s *screen.State, group *review.Group) description {
+	wording := review.Wording(s.Roster().Describe)
+	preface := []screen.Text{screen.Accent.Text(group.Heading())}
+	if variants := wording.Variants(group); variants != "" {
+		preface = append(preface, screen.Warn.Text(variants))
 	}
-	return append(lines, screen.DiffLines(report.HandDiff(change))...)
+	preface = append(preface, screen.Plain.Text(wording(group.Members)))
+	preface = append(preface, screen.Faint.Texts(wording.Legend(group))...)
+	preface = append(preface, screen.Warn.Texts(wording.Notes(group))...)
+	if group.IsHandEdit {
+		preface = append(preface, screen.Plain.Text(removalHint(s)))
+	}
+	diff := wording.Diff(group)
+	if len(diff) > 0 && diff[0].Mark != 0 {
+		preface = append(preface, screen.Text{})
+	}
+	return description{preface: preface, diff: diff}
+}
+
+// describeBundle gives a line to each of a bundle's groups, the riskiest first.
+func describeBundle(s *screen.State, bundle entry, maxLines int) description {
+	wording := review.Wording(s.Roster().Describe)
+	pending := slices.DeleteFunc(slices.Clone(bundle.groups), func(group *review.Group) bool { return group.IsHandEdit })
+	heading := "Bundle " + bundle.bundle
+	if len(pending) > 0 {
+		heading += ": " + report.Total(review.Changes(pending))
+	}
+	preface := []screen.Text{screen.Accent.Text(heading), screen.Faint.Text(s.KeyHint(keymap.Fold, "fold or unfold it")), {}}
+	groups := review.ByRisk(bundle.groups)
+	for _, group := range groups[:min(len(groups), maxLines)] {
+		text := printable.Join("  ", group.Mark()+" "+group.Ref.String(), group.Size(), wording.Variants(group))
+		preface = append(preface, screen.ActionTone(group.Action).Text(text))
+	}
+	if len(groups) > maxLines {
+		preface = append(preface, screen.Faint.Textf("and %d more", len(groups)-maxLines))
+	}
+	return description{preface: preface}
+}
+
+// describeLabels shows each different diff among some groups once, above the objects that have it. The rarest is first.
+func describeLabels(s *screen.State, groups []*review.Group) description {
+	wording := review.Wording(s.Roster().Describe)
+	type sharedDiff struct {
+		lines, objects []fields.Line
+	}
+	var diffs []*sharedDiff
+	byText := map[string]*sharedDiff{}
+	for _, group := range groups {
+		lines := []fields.Line{{Text: printable.Line("On " + wording(group.Members) + ":")}}
+		for _, legend := range wording.Legend(group) {
+			lines = append(lines, fields.Line{Text: legend})
+		}
+		lines = append(lines, wording.Diff(group)...)
+		var text strings.Builder
+		for _, line := range lines {
+			text.WriteString(line.String() + "\n")
+		}
+		if byText[text.String()] == nil {
+			byText[text.String()] = &sharedDiff{lines: lines}
+			diffs = append(diffs, byText[text.String()])
+		}
+		shared := byText[text.String()]
+		shared.objects = append(shared.objects, fields.Line{Mark: ' ', Text: printable.Line("in " + group.Ref.String())})
+	}
+	slices.SortStableFunc(diffs, func(a, b *sharedDiff) int { return len(a.objects) - len(b.objects) })
+	heading := fmt.Sprintf("%s change only labels or annotations, in %s",
+		printable.Count(len(groups), "object"), printable.Count(len(diffs), "way"))
+	described := description{preface: []screen.Text{screen.Accent.Text(heading)}}
+	for _, shared := range diffs {
+		described.diff = append(described.diff, shared.lines...)
+		described.diff = append(described.diff, shared.objects...)
+	}
+	return described
+}
+
+// namedSets returns the members of each variant of a group, the rarest first.
+func namedSets(group *review.Group) []screen.NamedSet {
+	variants := group.Variants()
+	if len(variants) == 1 {
+		return []screen.NamedSet{{Title: group.Ref.String(), Names: group.Members}}
+	}
+	var sets []screen.NamedSet
+	for i, variant := range slices.Backward(variants) {
+		sets = append(sets, screen.NamedSet{Title: fmt.Sprintf("%s, variant %d", group.Ref, i+1), Names: variant.Members})
+	}
+	return sets
 }
 
 // removalHint says how to turn a hand edit into a removal.

@@ -1,85 +1,151 @@
 package changes
 
 import (
-	"fleetdeck/internal/app/report"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"fleetdeck/internal/app/review"
+	"fleetdeck/internal/base/printable"
 	"fleetdeck/keymap"
-	"fleetdeck/reconcile"
 	"fleetdeck/ui/internal/screen"
 )
 
-// memberList is a screen with the members of one change, on which it can be approved for only some of them.
+// memberList is a screen with the variants and the members of one group, on which it can be approved or skipped for some of them.
 type memberList struct {
 	screen.Filtered
 	screen.Table
 	approver *approver
-	plan     *reconcile.Plan
-	change   *reconcile.Change
-	selected map[string]bool
+	review   *review.Review
+	group    *review.Group
+	selected sets.Set[string]
+
+	// builtFor is the filter that the rows were built for. It is reset when a mark changes.
+	builtFor screen.Memo[string]
+	// members has those of each row, by its ID.
+	members map[string][]string
+	// detail is about the row with the ID detailOf.
+	detail   []screen.Text
+	detailOf string
 }
 
-func newMemberList(approver *approver, plan *reconcile.Plan, change *reconcile.Change) *memberList {
-	return &memberList{approver: approver, plan: plan, change: change, selected: map[string]bool{}}
+func newMemberList(approver *approver, grouped *review.Review, group *review.Group) *memberList {
+	return &memberList{approver: approver, review: grouped, group: group, selected: sets.New[string]()}
 }
 
 // Scope implements screen.Screen.
 func (m *memberList) Scope() keymap.Scope { return keymap.Members }
 
-func (m *memberList) buildRows() {
-	var rows []screen.Row
-	for _, name := range m.change.Members {
-		if !screen.Matches(m.FilterText, name) {
-			continue
-		}
-		flag := " "
-		if m.selected[name] {
-			flag = screen.SelectedMark
-		}
-		rows = append(rows, screen.Row{ID: name, Cells: []screen.Text{screen.Plain.Text(flag), screen.Plain.Text(name)}})
+// buildRows lists the variants that several members have, and then the members. The rarest of each are first.
+func (m *memberList) buildRows(s *screen.State) {
+	if m.builtFor.Is(m.FilterText) {
+		return
 	}
-	m.Set([]string{"", screen.ClusterColumn}, rows)
+	m.builtFor.Set(m.FilterText)
+	m.members = map[string][]string{}
+	m.detailOf = ""
+	skipped := m.approver.marks.skippedMembers(m.group)
+	newRow := func(id, text, variant string, members []string) screen.Row {
+		m.members[id] = members
+		flag := " "
+		if m.selected.HasAll(members...) {
+			flag = screen.SelectedMark
+		} else if !slices.ContainsFunc(members, func(name string) bool { return !skipped[name] }) {
+			flag = skippedMark
+		}
+		return screen.Row{ID: id, Cells: screen.Plain.Texts([]string{flag, text, variant})}
+	}
+	var variantRows, memberRows []screen.Row
+	variants := m.group.Variants()
+	for i, variant := range slices.Backward(variants) {
+		members := slices.DeleteFunc(slices.Clone(variant.Members), func(name string) bool {
+			return !screen.Matches(m.FilterText, name)
+		})
+		number := ""
+		if len(variants) > 1 {
+			number = strconv.Itoa(i + 1)
+		}
+		if len(variants) > 1 && len(members) > 0 {
+			whole := fmt.Sprintf("%s: %s", number, printable.Count(len(members), "cluster"))
+			variantRows = append(variantRows, newRow("\x00"+number, s.Roster().Describe(members), whole, members))
+		}
+		if len(variants) == 1 || len(members) > 1 {
+			for _, name := range members {
+				memberRows = append(memberRows, newRow(name, name, number, []string{name}))
+			}
+		}
+	}
+	m.Set([]string{"", screen.ClusterColumn, "VARIANT"}, append(variantRows, memberRows...))
 }
 
-// Draw implements screen.Screen.
+// Draw implements screen.Screen. Below the rows is the diff of the one at the cursor, if the members have different ones.
 func (m *memberList) Draw(s *screen.State, width, height int) []string {
-	m.buildRows()
+	m.buildRows(s)
 	if m.Len() == 0 {
 		return s.NoMatch(width, height, m.FilterText)
 	}
-	return m.DrawWithTitle(s.Theme, width, height, report.Heading(m.change))
+	drawTable := func(height int) []string { return m.DrawWithTitle(s.Theme, width, height, m.group.Heading()) }
+	if len(m.group.Changes) == 1 {
+		return drawTable(height)
+	}
+	if m.detailOf != m.ID() {
+		m.detailOf = m.ID()
+		m.detail = describeGroup(s, m.only(m.members[m.ID()])).lines()[1:] // the title has the heading
+	}
+	detail := screen.Detail{Lines: m.detail[:min(len(m.detail), height)], Height: height / 2}
+	return s.Theme.WithDetail(width, height, detail, drawTable)
 }
+
+func (m *memberList) only(members []string) *review.Group { return m.group.Only(sets.New(members...).Has) }
 
 // Perform implements screen.Screen.
 func (m *memberList) Perform(s *screen.State, action keymap.Action) screen.Effect {
-	m.buildRows()
+	m.buildRows(s)
 	if m.Len() == 0 {
 		return screen.Effect{}
 	}
+	current := m.members[m.ID()]
 	switch action {
 	case keymap.Select:
-		toggle(m.selected, m.ID())
+		m.toggleSelected(current)
+	case keymap.Skip:
+		m.approver.marks.toggleSkippedOn(m.group, m.selectedOrCurrent())
+		m.selected.Clear()
+		m.builtFor = screen.Memo[string]{}
 	case keymap.Approve:
-		narrowed := m.change.Only(m.selectedOrCurrent()...)
-		effect := m.approver.summarise(s, m.plan, []*reconcile.Change{narrowed}, true)
+		effect := m.approver.summarise(s, m.review, []*review.Group{m.only(m.selectedOrCurrent())}, true)
 		effect.Close = effect.Open != nil // the summary takes the place of this screen
 		return effect
 	case keymap.Open, keymap.ShowYAML:
-		return screen.Effect{Open: newYAMLPage(m.change, m.ID())}
+		return screen.Effect{Open: newYAMLPage(m.group.ChangeOn(current[0]), current[0])}
 	default:
 		m.Move(action)
 	}
 	return screen.Effect{}
 }
 
-// selectedOrCurrent returns the listed members that are selected, or the member at the cursor if there are none.
-func (m *memberList) selectedOrCurrent() []string {
-	var names []string
-	for _, name := range m.change.Members {
-		if m.selected[name] && screen.Matches(m.FilterText, name) {
-			names = append(names, name)
-		}
+func (m *memberList) toggleSelected(members []string) {
+	if m.selected.HasAll(members...) {
+		m.selected.Delete(members...)
+	} else {
+		m.selected.Insert(members...)
 	}
-	if len(names) == 0 {
-		return []string{m.ID()}
-	}
-	return names
+	m.builtFor = screen.Memo[string]{}
 }
+
+// selectedOrCurrent returns the listed members that are selected, or those of the row at the cursor if there are none.
+func (m *memberList) selectedOrCurrent() []string {
+	isUnlisted := func(name string) bool { return !screen.Matches(m.FilterText, name) }
+	if names := slices.DeleteFunc(sets.List(m.selected), isUnlisted); len(names) > 0 {
+		return names
+	}
+	return m.members[m.ID()]
+}
+
+// Copy implements screen.Copier.
+func (m *memberList) Copy() string { return printable.Join("\n", m.members[m.ID()]...) }
+
+// NamedSets implements screen.Namer.
+func (m *memberList) NamedSets(*screen.State) []screen.NamedSet { return namedSets(m.group) }

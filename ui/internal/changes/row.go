@@ -1,61 +1,148 @@
 package changes
 
 import (
-	"fleetdeck/internal/app/report"
-	"fleetdeck/reconcile"
+	"fmt"
+	"slices"
+	"strings"
+
+	"fleetdeck/internal/app/review"
+	"fleetdeck/internal/base/printable"
 	"fleetdeck/ui/internal/screen"
 )
 
-// listRow is the line of one change in the list, such as "● ~ Deployment shop/web    2 of 5".
+const (
+	seenMark    = "✓"
+	skippedMark = "x"
+)
+
+// listRow is one line of the list, such as "● ~ Deployment shop/web    +1 -1  2 of 5".
 type listRow struct {
-	// flag shows that the change is selected or skipped.
-	flag   string
+	// flag shows that the row is selected, skipped or seen.
+	flag   screen.Text
 	action screen.Text
-	name   screen.Text
-	// count says on how many members the change is pending.
-	count screen.Text
+	// names are ever shorter ways to name the row.
+	names    []string
+	nameTone screen.Tone
+	// notice is what sets the row apart, such as its variants.
+	notice screen.Text
+	size   string
+	// count says on how many members the row is pending. It gives way to the name if that is all of them.
+	count   string
+	isOnAll bool
 }
 
-func newListRow(plan *reconcile.Plan, change *reconcile.Change, rowMarks *marks) listRow {
-	row := listRow{
-		flag:   " ",
-		action: screen.ActionTone(change.Action).Text(report.Mark(change.Action)),
-		name:   screen.Plain.Text(change.String()),
-		count:  screen.Faint.Textf(" %d of %d ", len(change.Members), len(plan.Members)),
+func newListRow(line entry, memberCount int, rowMarks *marks) listRow {
+	var row listRow
+	if line.kind == groupEntry {
+		row = newGroupRow(line.groups[0], memberCount, rowMarks)
+	} else {
+		row = newHeadingRow(line)
 	}
-	if len(plan.Bundles) > 1 {
-		row.count.Text = " " + change.Bundle + " " + row.count.Text
-	}
+	changes := review.Changes(line.groups)
+	isIncluded := func(group *review.Group) bool { return !rowMarks.isSkipped(group) }
 	switch {
-	case rowMarks.isKeptHandEdit(change):
-		row.action = screen.Faint.Text(report.HandMark)
-		row.name.Tone = screen.Faint
-	case rowMarks.selected[change.ID]:
-		row.flag = screen.SelectedMark
-	case rowMarks.isSkipped(change):
-		row.flag = "x"
-		row.name.Tone = screen.Faint
-		row.count.Text = " skipped "
+	case rowMarks.selected.hasAll(changes):
+		row.flag = screen.Plain.Text(screen.SelectedMark)
+	case !slices.ContainsFunc(line.groups, isIncluded):
+		row.flag = screen.Plain.Text(skippedMark)
+		row.nameTone = screen.Faint
+		row.notice = screen.Faint.Text("skipped")
+	case rowMarks.seen.hasAll(changes):
+		row.flag = screen.Faint.Text(seenMark)
 	}
 	return row
 }
 
-func (r listRow) draw(theme *screen.Theme, width int, atCursor bool) string {
-	if !atCursor {
-		return r.join(theme, " ", width)
+func newGroupRow(group *review.Group, memberCount int, rowMarks *marks) listRow {
+	group = rowMarks.asListed(group)
+	kind := group.ShortKind()
+	row := listRow{
+		action:  screen.ActionTone(group.Action).Text(group.Mark()),
+		names:   []string{printable.Object(kind, group.Namespace, group.Name), kind + " " + group.Name},
+		size:    group.Size(),
+		count:   fmt.Sprintf("%d of %d", len(group.Members), memberCount),
+		isOnAll: len(group.Members) >= memberCount,
 	}
-	// The whole line gets the tone of the cursor.
-	r.action.Tone = screen.Plain
-	r.name.Tone = screen.Plain
-	r.count.Tone = screen.Plain
-	return theme.Paint(screen.Cursor, r.join(theme, screen.CursorMark, width))
+	if kind == "CRD" {
+		plural, _, _ := strings.Cut(group.Name, ".")
+		row.names = append(row.names, kind+" "+plural)
+	}
+	if group.VariantCount() > 1 {
+		row.notice = screen.Warn.Text(printable.Count(group.VariantCount(), "variant"))
+	}
+	if skipped := len(rowMarks.skippedMembers(group)); skipped > 0 {
+		row.notice = screen.Warn.Textf("%d skipped", skipped)
+	}
+	if group.IsHandEdit {
+		row.action.Tone = screen.Faint
+		row.nameTone = screen.Faint
+		row.size = ""
+	}
+	return row
 }
 
-// join puts the parts together, and gives the name the width that the others leave.
-func (r listRow) join(theme *screen.Theme, gutter string, width int) string {
-	const gutterWidth, flagWidth, actionWidth = 1, 2, 2
-	countWidth := len(r.count.Text)
-	nameWidth := width - gutterWidth - flagWidth - actionWidth - countWidth
-	return gutter + r.flag + " " +
-		theme.Cell(r.action, actionWidth) + theme.Cell(r.name, nameWidth) + theme.Cell(r.count, countWidth)
+func newHeadingRow(line entry) listRow {
+	row := listRow{action: screen.Accent.Text(screen.UnfoldedMark)}
+	if line.isFolded {
+		row.action.Text = screen.FoldedMark
+	}
+	if line.kind == labelsEntry {
+		count := len(line.groups)
+		row.names = []string{
+			fmt.Sprintf("%d change only labels or annotations", count), fmt.Sprintf("%d change only labels", count),
+		}
+		return row
+	}
+	row.names = []string{line.bundle}
+	row.nameTone = screen.Accent
+	row.count = printable.Count(len(line.groups), "change")
+	return row
+}
+
+func (r listRow) draw(theme *screen.Theme, width int, atCursor bool) string {
+	const startWidth = 5 // the cursor, the flag and the action, with their blanks
+	name, figures := r.fit(width - startWidth)
+	parts := []screen.Text{
+		r.flag.Tone.Text(screen.Fit(r.flag.Text, 2)),
+		r.action.Tone.Text(screen.Fit(r.action.Text, 2)),
+		r.nameTone.Text(name),
+	}
+	line := screen.Join(append(parts, figures...)...)
+	if atCursor {
+		return theme.Cell(screen.Cursor.Text(screen.CursorMark+line.Text), width)
+	}
+	return " " + theme.Cell(line, width-1)
+}
+
+// fit returns the longest name that fits beside the figures, padded up to them. If none does, it cuts the middle of the shortest.
+func (r listRow) fit(width int) (name string, figures []screen.Text) {
+	figures = r.figures(true)
+	room := width - screen.Width(screen.Join(figures...).Text)
+	if r.isOnAll && screen.Width(printable.Line(r.names[0])) > room {
+		figures = r.figures(false)
+		room = width - screen.Width(screen.Join(figures...).Text)
+	}
+	for _, name = range r.names {
+		if screen.Width(printable.Line(name)) <= room {
+			break
+		}
+	}
+	return screen.Fit(screen.Shorten([]string{name}, room)[0], room), figures
+}
+
+func (r listRow) figures(withCount bool) []screen.Text {
+	all := []screen.Text{r.notice, screen.Faint.Text(r.size)}
+	if strings.Contains(r.size, "!") {
+		all[1].Tone = screen.Bad
+	}
+	if withCount {
+		all = append(all, screen.Faint.Text(r.count))
+	}
+	var figures []screen.Text
+	for _, figure := range all {
+		if figure.Text != "" {
+			figures = append(figures, figure.Tone.Text(" "+figure.Text+" "))
+		}
+	}
+	return figures
 }

@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"fleetdeck/internal/app/report"
+	"fleetdeck/internal/app/review"
+	"fleetdeck/internal/base/distinct"
 	"fleetdeck/internal/base/printable"
 	"fleetdeck/keymap"
 	"fleetdeck/reconcile"
@@ -19,7 +21,8 @@ type approver struct {
 
 // summarise opens the summary of some changes, or says why they cannot be approved.
 // It includes a change that needs consent only if that was picked separately, not with all the rest.
-func (a *approver) summarise(s *screen.State, plan *reconcile.Plan, changes []*reconcile.Change, separately bool) screen.Effect {
+func (a *approver) summarise(s *screen.State, grouped *review.Review, groups []*review.Group, separately bool) screen.Effect {
+	plan := grouped.Plan
 	if s.Running() {
 		return screen.Effect{Message: "A run is under way. " + s.KeyHint(keymap.GoRun, "see it")}
 	}
@@ -29,14 +32,35 @@ func (a *approver) summarise(s *screen.State, plan *reconcile.Plan, changes []*r
 	if plan.Suspended != "" {
 		return screen.Effect{Message: "Approvals are suspended: " + plan.Suspended}
 	}
-	proposal := plan.Propose(changes, separately)
+	proposal := plan.Propose(review.Changes(groups), separately)
 	approval := proposal.Approval
 	if len(approval.Changes) == 0 {
 		return screen.Effect{Message: "Blocked: " + proposal.Blocked[0].Reason}
 	}
-	title := "Write this? " + report.Total(asConfirmed(approval.Changes))
-	page := screen.NewPage(title, summaryLines(proposal))
+	confirmed := asConfirmed(approval.Changes)
+	page := screen.NewPage("Write this? "+report.Total(confirmed), a.summaryLines(s, proposal, grouped.Of(confirmed)))
 	return screen.Effect{Open: &summary{Page: page, approver: a, approval: approval}}
+}
+
+// summaryLines returns the text of a summary: where it writes, what is left out, a line for each group, and the diffs.
+func (a *approver) summaryLines(s *screen.State, proposal reconcile.Proposal, groups []*review.Group) []screen.Text {
+	for i, group := range groups {
+		groups[i] = a.marks.asListed(group)
+	}
+	groups = review.ByRisk(groups)
+	lines := describeProposal(s, proposal)
+	if unseen := len(groups) - a.marks.countSeen(groups); unseen > 0 {
+		lines = append(lines, screen.Warn.Textf("Not seen in the list: %d of %s.", unseen, printable.Count(len(groups), "change")))
+	}
+	diffs := describeDiffs(s, groups)
+	if diffs == nil {
+		lines = append(lines, screen.Warn.Text("The diffs are too long to repeat here; the list has them."))
+	}
+	lines = append(lines, screen.Text{})
+	for _, group := range groups {
+		lines = append(lines, describeInSummary(s, group, a.marks.seen.hasAll(group.Changes))...)
+	}
+	return append(lines, diffs...)
 }
 
 // confirm closes the summary and starts its run.
@@ -61,64 +85,61 @@ func asConfirmed(changes []*reconcile.Change) []*reconcile.Change {
 	return changes
 }
 
-// Limits on the length of a summary.
-const (
-	maxDiffs          = 200
-	maxMemberNames    = 30
-	maxHeldBackNames  = 5
-	maxNamesPerChange = 2
-)
+// maxDiffLines limits the diffs that a summary repeats.
+const maxDiffLines = 5000
 
-// summaryLines returns the text of a summary: where it writes, what is left out, a line for each change, and the diffs.
-func summaryLines(proposal reconcile.Proposal) []screen.Text {
+// describeProposal says where an approval writes, and what is left out of it.
+func describeProposal(s *screen.State, proposal reconcile.Proposal) []screen.Text {
 	approval := proposal.Approval
+	describe := s.Roster().Describe
 	lines := screen.Bad.Texts(approval.Plan.Sweeps(approval.Changes))
-	lines = append(lines, describeTargets(approval)...)
+	if protected := report.Protected(approval.Plan, approval.Changes); len(protected) > 0 {
+		lines = append(lines, screen.Bad.Text("Protected: "+s.Roster().DescribeExactly(protected)))
+	}
+	lines = append(lines, screen.Plain.Text("Clusters: "+describe(review.Members(approval.Changes))))
+	lines = append(lines, screen.Plain.Texts(report.WaveMembers(approval.Plan.Waves(approval.Changes), describe))...)
 	lines = append(lines, screen.Plain.Texts(report.Order(approval.Plan.Order(approval.Changes)))...)
 	if len(proposal.Blocked) > 0 {
 		lines = append(lines, screen.Warn.Textf("Left out: %s. One that only needs confirming can be approved by itself.",
-			printable.Count(len(proposal.Blocked), "blocked change")))
+			printable.Count(report.CountObjects(proposal.Blocked), "blocked change")))
 	}
 	if len(proposal.DeletesHeldBack) > 0 {
 		lines = append(lines, screen.Warn.Textf(
 			"Left out: the deletes on %s, since a change is blocked there. To delete all the same, approve them without it.",
-			printable.FirstFew(proposal.DeletesHeldBack, maxHeldBackNames)))
-	}
-	showsDiffs := len(approval.Changes) <= maxDiffs
-	if !showsDiffs {
-		lines = append(lines, screen.Warn.Text("These are too many to repeat their diffs here; the list has them."))
-	}
-	lines = append(lines, screen.Text{})
-	changes := asConfirmed(approval.Changes)
-	for _, c := range changes {
-		members := printable.FirstFew(c.Members, maxNamesPerChange)
-		lines = append(lines, screen.ActionTone(c.Action).Text(report.Mark(c.Action)+" "+report.Heading(c)+" ("+members+")"))
-		if c.Needs != 0 {
-			lines = append(lines, screen.Bad.Text(c.Reason))
-		}
-	}
-	if showsDiffs {
-		for _, c := range changes {
-			lines = append(lines, screen.Text{})
-			lines = append(lines, describeChange(c, len(c.Members))...)
-		}
+			describe(proposal.DeletesHeldBack)))
 	}
 	return lines
 }
 
-// describeTargets names the members that an approval writes to, the protected ones among them, and their waves.
-func describeTargets(approval reconcile.Approval) []screen.Text {
+// describeInSummary gives a group's line, and what has to be confirmed about it.
+func describeInSummary(s *screen.State, group *review.Group, isSeen bool) []screen.Text {
+	wording := review.Wording(s.Roster().Describe)
+	heading := group.Mark() + " " + group.Heading() + " (" + wording(group.Members) + ")"
+	if !isSeen {
+		heading += " · not seen"
+	}
+	lines := []screen.Text{screen.ActionTone(group.Action).Text(printable.Join(" · ", heading, wording.Variants(group)))}
+	var reasons []string
+	for _, change := range group.Changes {
+		if change.Needs != 0 {
+			reasons = distinct.Append(reasons, change.Reason)
+		}
+	}
+	return append(lines, screen.Bad.Texts(reasons)...)
+}
+
+// describeDiffs returns nil if the diffs are too long to repeat.
+func describeDiffs(s *screen.State, groups []*review.Group) []screen.Text {
 	var lines []screen.Text
-	if protected := report.Protected(approval.Plan, approval.Changes); len(protected) > 0 {
-		lines = append(lines, screen.Bad.Text("Protected: "+strings.Join(protected, ", ")))
+	for _, group := range groups {
+		described := describeGroup(s, group)
+		if len(lines)+len(described.preface)+len(described.diff) > maxDiffLines {
+			return nil
+		}
+		lines = append(lines, screen.Text{})
+		lines = append(lines, described.lines()...)
 	}
-	stops := approval.Plan.Waves(approval.Changes)
-	names := make([]string, len(stops))
-	for i, stop := range stops {
-		names[i] = stop.Member
-	}
-	lines = append(lines, screen.Plain.Text("Clusters: "+printable.FirstFew(names, maxMemberNames)))
-	return append(lines, screen.Plain.Texts(report.WaveMembers(stops))...)
+	return lines
 }
 
 // summary is the screen on which the operator confirms an approval.
@@ -131,6 +152,23 @@ type summary struct {
 
 // Scope implements screen.Screen.
 func (m *summary) Scope() keymap.Scope { return keymap.Summary }
+
+// NamedSets implements screen.Namer.
+func (m *summary) NamedSets(*screen.State) []screen.NamedSet {
+	var sets []screen.NamedSet
+	for _, stop := range m.approval.Plan.Waves(m.approval.Changes) {
+		title := "Written to"
+		if stop.Wave != "" {
+			title += " in wave " + stop.Wave
+		}
+		if len(sets) == 0 || sets[len(sets)-1].Title != title {
+			sets = append(sets, screen.NamedSet{Title: title})
+		}
+		last := &sets[len(sets)-1]
+		last.Names = append(last.Names, stop.Member)
+	}
+	return sets
+}
 
 // Perform implements screen.Screen.
 func (m *summary) Perform(s *screen.State, action keymap.Action) screen.Effect {

@@ -14,6 +14,7 @@ var tonesByMark = map[byte]diffTones{
 	'+': {text: Good, key: goodKey, picked: goodPicked},
 	'-': {text: Bad, key: badKey, picked: badPicked},
 	' ': {text: Plain, key: plainKey},
+	'!': {text: Warn},
 	0:   {text: Strong},
 }
 
@@ -30,10 +31,10 @@ func DiffLines(diff []fields.Line) []Text {
 func DiffLine(line fields.Line) Text {
 	tones := tonesByMark[line.Mark]
 	text := tones.text.Text(line.String())
-	if line.Mark == 0 {
+	if line.Mark == 0 || line.Mark == '!' {
 		return text
 	}
-	const markWidth = 2
+	const markWidth = fields.MarkWidth
 	key := keyOf(line.Text)
 	if len(line.Picked) > 0 {
 		key.End = min(key.End, line.Picked[0].Start)

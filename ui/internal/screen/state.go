@@ -9,6 +9,7 @@ import (
 
 	"fleetdeck/fleet"
 	"fleetdeck/internal/app/report"
+	"fleetdeck/internal/app/review"
 	"fleetdeck/internal/base/roster"
 	"fleetdeck/keymap"
 	"fleetdeck/reconcile"
@@ -20,8 +21,9 @@ type State struct {
 	// Context ends when the dashboard does.
 	Context context.Context
 	Fleet   *fleet.Snapshot
-	// Plan has no bundles when there are no manifests.
-	Plan *reconcile.Plan
+	// Plan has no bundles when there are no manifests. Review has it in groups. SetPlan sets both.
+	Plan   *reconcile.Plan
+	Review *review.Review
 	// Run and Progress belong to the latest run. They are nil before the first.
 	Run      *reconcile.Run
 	Progress *reconcile.Progress
@@ -43,6 +45,12 @@ type State struct {
 	// roster is that of the snapshot rosterOf.
 	roster   *roster.Roster
 	rosterOf *fleet.Snapshot
+}
+
+// SetPlan makes a plan the newest.
+func (s *State) SetPlan(grouped *review.Review) {
+	s.Plan = grouped.Plan
+	s.Review = grouped
 }
 
 // Roster returns what words sets of the fleet's members.

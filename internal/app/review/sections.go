@@ -1,0 +1,286 @@
+package review
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"fleetdeck/internal/base/printable"
+	"fleetdeck/internal/k8s/fields"
+	"fleetdeck/internal/k8s/secret"
+)
+
+// sectionKind says how the lines of a section relate to its members.
+type sectionKind int
+
+const (
+	// sameOnAll lines hold for each of the section's members.
+	sameOnAll sectionKind = iota
+	// withAlternatives has fields that change on each of the members, from or to other values.
+	withAlternatives
+	// againstManifest turns the manifest of a later section into that of its own members.
+	againstManifest
+)
+
+// section is a part of a group's diff. A member's diff is that of the sections which have the member.
+type section struct {
+	kind sectionKind
+	// members is nil for a section that is on all the members of the group.
+	members []string
+	lines   []fields.Line
+	// restrictions has, by their number, the lines that hold for only some of the members.
+	restrictions map[int]restriction
+	// rarity is the size of the smallest set of members that the section sets apart.
+	rarity int
+}
+
+// restriction is the members of one alternative.
+type restriction struct {
+	members []string
+	// isRest is true if they are all those whom the lines before have not named.
+	isRest bool
+}
+
+// alternative is one way in which a field changes.
+type alternative struct {
+	field   fields.Shown
+	members []string
+}
+
+// changingField is one path of a group's diff.
+type changingField struct {
+	alternatives []alternative
+	// variants lists the numbers of those that have the path.
+	variants []int
+}
+
+func (f *changingField) add(field fields.Shown, members []string) {
+	at := slices.IndexFunc(f.alternatives, func(known alternative) bool {
+		return bytes.Equal(known.field.From, field.From) && bytes.Equal(known.field.To, field.To)
+	})
+	if at < 0 {
+		f.alternatives = append(f.alternatives, alternative{field: field, members: slices.Clip(members)})
+		return
+	}
+	known := &f.alternatives[at]
+	known.members = append(known.members, members...)
+	known.field.Owner = joinOwners(known.field.Owner, field.Owner)
+}
+
+func (f *changingField) rarity() int {
+	return len(slices.MinFunc(f.alternatives, func(a, b alternative) int { return len(a.members) - len(b.members) }).members)
+}
+
+// sectionsOf lays the diffs of variants out so that each field is shown once, and the rarest first.
+func sectionsOf(variants []Variant) []section {
+	sections := fieldSections(variants, func(variant Variant) []fields.Shown { return variant.Fields })
+	creating := slices.DeleteFunc(slices.Clone(variants), func(variant Variant) bool { return len(variant.Manifest) == 0 })
+	var manifest []section
+	if len(creating) > 0 {
+		largest, _ := fields.Decode(creating[0].Manifest).(map[string]any)
+		manifest = []section{{lines: fields.Marked('+', fields.Unfolded(largest))}}
+		if len(creating) < len(variants) {
+			manifest[0].members = membersOf(creating)
+		}
+		sections = append(sections, sectionsAgainst(largest, variants)...)
+	}
+	slices.SortStableFunc(sections, func(a, b section) int { return cmp.Compare(a.rarity, b.rarity) })
+	return append(sections, manifest...)
+}
+
+func sectionsAgainst(largest map[string]any, variants []Variant) []section {
+	if len(variants) == 1 {
+		return nil
+	}
+	sections := fieldSections(variants, func(variant Variant) []fields.Shown {
+		manifest, isNew := fields.Decode(variant.Manifest).(map[string]any)
+		if !isNew {
+			return nil
+		}
+		var differing []fields.Shown
+		for _, difference := range fields.Compare(largest, manifest) {
+			differing = append(differing, difference.Show(secret.Cover{})) // both are masked already
+		}
+		return differing
+	})
+	for i := range sections {
+		sections[i].kind = againstManifest
+	}
+	return sections
+}
+
+// fieldSections puts together the fields that change on the same members.
+func fieldSections(variants []Variant, fieldsOf func(Variant) []fields.Shown) []section {
+	var keys []string
+	byKey := map[string]*changingField{}
+	for number, variant := range variants {
+		shown := fieldsOf(variant)
+		for i, key := range fieldKeys(shown) {
+			if byKey[key] == nil {
+				byKey[key] = &changingField{}
+				keys = append(keys, key)
+			}
+			byKey[key].add(shown[i], variant.Members)
+			byKey[key].variants = append(byKey[key].variants, number)
+		}
+	}
+	var identities []string
+	byIdentity := map[string][]*changingField{}
+	for _, key := range keys {
+		field := byKey[key]
+		identity := strconv.AppendBool(nil, len(field.alternatives) > 1)
+		for _, number := range field.variants {
+			identity = strconv.AppendInt(append(identity, ' '), int64(number), 10)
+		}
+		if byIdentity[string(identity)] == nil {
+			identities = append(identities, string(identity))
+		}
+		byIdentity[string(identity)] = append(byIdentity[string(identity)], field)
+	}
+	sections := make([]section, len(identities))
+	for i, identity := range identities {
+		changing := byIdentity[identity]
+		sections[i] = newSection(changing)
+		if having := changing[0].variants; len(having) < len(variants) {
+			sections[i].members = membersOf(pick(variants, having))
+		}
+	}
+	return sections
+}
+
+func membersOf(variants []Variant) []string {
+	var members []string
+	for _, variant := range variants {
+		members = append(members, variant.Members...)
+	}
+	slices.Sort(members)
+	return slices.Compact(members)
+}
+
+func newSection(changing []*changingField) section {
+	slices.SortStableFunc(changing, func(a, b *changingField) int { return cmp.Compare(a.rarity(), b.rarity()) })
+	made := section{rarity: changing[0].rarity(), restrictions: map[int]restriction{}}
+	if len(changing[0].alternatives) > 1 {
+		made.kind = withAlternatives
+	}
+	paths := make([]string, len(changing))
+	for i, field := range changing {
+		paths[i] = field.alternatives[0].field.Path
+	}
+	for i, place := range fields.Outline(paths) {
+		made.lines = append(made.lines, place.Parents...)
+		made.addAlternatives(place, changing[i].alternatives)
+	}
+	return made
+}
+
+// drawnAlternative is the lines of one alternative, or of several that look the same.
+type drawnAlternative struct {
+	lines   []fields.Line
+	members []string
+}
+
+// addAlternatives shows once the lines with which all alternatives begin and end, and between them those of each.
+func (s *section) addAlternatives(place fields.Place, alternatives []alternative) {
+	if len(alternatives) == 1 {
+		s.lines = append(s.lines, place.Lines(alternatives[0].field)...)
+		return
+	}
+	drawn := drawAlternatives(place, alternatives)
+	largest := drawn[len(drawn)-1].lines
+	head := len(largest)
+	for _, next := range drawn {
+		head = min(head, sharedCount(largest, next.lines))
+	}
+	tail := len(largest) - head
+	for _, next := range drawn {
+		tail = min(tail, sharedCount(reversed(largest[head:]), reversed(next.lines[head:])))
+	}
+	firstLine := len(s.lines)
+	s.lines = append(s.lines, largest[:head]...)
+	isEachNamed := true
+	for i, next := range drawn {
+		own := next.lines[head : len(next.lines)-tail]
+		for _, line := range own {
+			s.restrictions[len(s.lines)] = restriction{members: next.members, isRest: isEachNamed && i == len(drawn)-1}
+			s.lines = append(s.lines, line)
+		}
+		isEachNamed = isEachNamed && len(own) > 0
+	}
+	s.lines = append(s.lines, largest[len(largest)-tail:]...)
+	if len(drawn) < len(alternatives) {
+		first := &s.lines[firstLine]
+		first.Comment = printable.Join("; ", first.Comment, "the clusters also differ in lines that do not change")
+	}
+}
+
+// drawAlternatives returns the rarest first.
+func drawAlternatives(place fields.Place, alternatives []alternative) []drawnAlternative {
+	var drawn []drawnAlternative
+	positions := map[string]int{}
+	for _, next := range alternatives {
+		lines := place.Lines(next.field)
+		var text strings.Builder
+		for _, line := range lines {
+			text.WriteString(line.String() + "\n")
+		}
+		if _, isKnown := positions[text.String()]; !isKnown {
+			positions[text.String()] = len(drawn)
+			drawn = append(drawn, drawnAlternative{lines: lines})
+		}
+		same := &drawn[positions[text.String()]]
+		same.members = append(same.members, next.members...)
+	}
+	for _, next := range drawn {
+		slices.Sort(next.members)
+	}
+	slices.SortStableFunc(drawn, func(a, b drawnAlternative) int { return cmp.Compare(len(a.members), len(b.members)) })
+	return drawn
+}
+
+// sharedCount returns with how many equal lines two lists begin.
+func sharedCount(a, b []fields.Line) int {
+	count := 0
+	for count < min(len(a), len(b)) && a[count].String() == b[count].String() {
+		count++
+	}
+	return count
+}
+
+func reversed(lines []fields.Line) []fields.Line {
+	lines = slices.Clone(lines)
+	slices.Reverse(lines)
+	return lines
+}
+
+// lineCounts is the size of a diff.
+type lineCounts struct{ added, removed int }
+
+func countLines(sections []section) lineCounts {
+	var counts lineCounts
+	for _, part := range sections {
+		for _, line := range part.lines {
+			switch line.Mark {
+			case '+':
+				counts.added++
+			case '-':
+				counts.removed++
+			}
+		}
+	}
+	return counts
+}
+
+// String leaves out a count of zero.
+func (c lineCounts) String() string {
+	var parts []string
+	if c.added > 0 {
+		parts = append(parts, "+"+strconv.Itoa(c.added))
+	}
+	if c.removed > 0 {
+		parts = append(parts, "-"+strconv.Itoa(c.removed))
+	}
+	return strings.Join(parts, " ")
+}

@@ -1,0 +1,250 @@
+package review
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"fleetdeck/internal/app/report"
+	"fleetdeck/internal/base/distinct"
+	"fleetdeck/internal/base/printable"
+	"fleetdeck/internal/base/roster"
+	"fleetdeck/internal/k8s/fields"
+	"fleetdeck/reconcile"
+)
+
+const (
+	maxVariantsNamed = 6
+	maxValuesNamed   = 4
+)
+
+// Wording puts groups into words. It is a way to word a set of members, such as a roster's Describe.
+type Wording func(members []string) string
+
+// Preface gives what stands between a group's heading and its diff: its variants, members, variables and notes.
+func (w Wording) Preface(g *Group) []string {
+	var lines []string
+	if variants := w.Variants(g); variants != "" {
+		lines = append(lines, variants)
+	}
+	lines = append(lines, printable.Line(w(g.Members)))
+	return slices.Concat(lines, w.Legend(g), w.Notes(g))
+}
+
+// Variants names the members of each variant, the rarest first. It is empty for a group with only one.
+func (w Wording) Variants(g *Group) string {
+	variants := g.content.variants
+	if len(variants) == 1 {
+		return ""
+	}
+	count := printable.Count(len(variants), "variant")
+	if slices.ContainsFunc(variants, func(other Variant) bool { return other.hiddenID != variants[0].hiddenID }) {
+		count += ", whose hidden values differ"
+	}
+	if len(variants[0].Members) == 1 && len(variants) > roster.MaxListed {
+		return count + ", one for each cluster"
+	}
+	var parts []string
+	for _, variant := range slices.Backward(variants[1:]) {
+		if len(parts) < maxVariantsNamed-1 {
+			parts = append(parts, w(variant.Members))
+		}
+	}
+	largest := restriction{members: variants[0].Members, isRest: true}
+	if len(variants) > maxVariantsNamed {
+		parts = append(parts, fmt.Sprintf("%d more", len(variants)-maxVariantsNamed))
+		largest.isRest = false
+	}
+	return printable.Line(count + ": " + strings.Join(append(parts, w.restriction(largest)), " | "))
+}
+
+func (w Wording) restriction(only restriction) string {
+	if only.isRest && len(only.members) > roster.MaxListed {
+		return fmt.Sprintf("the other %d", len(only.members))
+	}
+	return w(only.members)
+}
+
+// Legend says what each variable in a group's diff stands for.
+func (w Wording) Legend(g *Group) []string {
+	var lines []string
+	values := g.content.valuesOf(g.Members)
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		var texts []string
+		for _, value := range values[name] {
+			if value.count > 1 {
+				value.text += fmt.Sprintf(" (%d)", value.count)
+			}
+			texts = append(texts, value.text)
+		}
+		lines = append(lines, printable.Line(reference(name)+" is each cluster's own: "+printable.FirstFew(texts, maxValuesNamed)))
+	}
+	return lines
+}
+
+// Notes gives a group's reasons, what it takes along, and the server's warnings. One that is not for all members says for which.
+func (w Wording) Notes(g *Group) []string {
+	var takes []reconcile.Ref
+	var warnings memberNotes
+	for _, change := range g.Changes {
+		takes = distinct.Append(takes, change.Takes...)
+		if change.APIVersion != g.APIVersion {
+			warnings.add("as "+change.APIVersion, change.Members)
+		}
+		for _, warning := range change.Warnings {
+			warnings.add("warning: "+printable.Line(warning), change.Members)
+		}
+	}
+	return slices.Concat(w.reasons(g), report.Takes(takes), w.noteLines(g, warnings))
+}
+
+func (w Wording) reasons(g *Group) []string {
+	var reasons memberNotes
+	if g.Action == reconcile.Blocked {
+		for _, variant := range g.Variants() {
+			reasons.add(variant.Reason, variant.Members)
+		}
+		return w.noteLines(g, reasons)
+	}
+	for _, change := range g.Changes {
+		reasons.add(change.Reason, change.Members)
+	}
+	return w.noteLines(g, reasons)
+}
+
+// memberNotes collects texts in order, each with the members that it is about.
+type memberNotes struct {
+	texts   []string
+	members map[string][]string
+}
+
+func (n *memberNotes) add(text string, members []string) {
+	if text == "" {
+		return
+	}
+	if n.members == nil {
+		n.members = map[string][]string{}
+	}
+	if n.members[text] == nil {
+		n.texts = append(n.texts, text)
+	}
+	n.members[text] = append(n.members[text], members...)
+}
+
+// noteLines puts the rarest first.
+func (w Wording) noteLines(g *Group, notes memberNotes) []string {
+	slices.SortStableFunc(notes.texts, func(a, b string) int { return len(notes.members[a]) - len(notes.members[b]) })
+	var lines []string
+	for _, text := range notes.texts {
+		if members := notes.members[text]; len(members) < len(g.Members) {
+			slices.Sort(members)
+			text = "on " + printable.Line(w(members)) + ": " + text
+		}
+		lines = append(lines, printable.Lines(text)...)
+	}
+	return lines
+}
+
+// Diff returns the lines of a group's diff: what few members have, then what most have, then what all have.
+// That of a CRD opens with an overview. The lines must not be changed.
+func (w Wording) Diff(g *Group) []fields.Line {
+	lines := w.schemaOverview(g)
+	sections := g.content.sections()
+	for _, part := range sections {
+		if len(sections) > 1 || part.members != nil || len(lines) > 0 {
+			lines = append(lines, fields.Line{Text: printable.Line(w.sectionHeading(g, part))})
+		}
+		lines = w.appendSection(lines, part)
+	}
+	if g.IsHandEdit {
+		return asTheyAre(lines)
+	}
+	return lines
+}
+
+func (w Wording) sectionHeading(g *Group, part section) string {
+	where := "all " + printable.Count(len(g.Members), "cluster")
+	if part.members != nil {
+		where = w(part.members)
+	}
+	switch {
+	case part.kind == againstManifest:
+		return "Unlike the manifest below, on " + where + ":"
+	case part.kind == withAlternatives && part.members == nil:
+		return "Differs between clusters:"
+	case len(g.content.sections()) == 1 && part.members == nil:
+		return "In full:"
+	}
+	return "On " + where + ":"
+}
+
+func (w Wording) appendSection(lines []fields.Line, part section) []fields.Line {
+	offset := len(lines)
+	lines = append(lines, part.lines...)
+	// Many lines have the same members, which take a while to word.
+	worded := map[string]string{}
+	for number, only := range part.restrictions {
+		key := strconv.FormatBool(only.isRest) + strings.Join(only.members, "\x00")
+		if worded[key] == "" {
+			worded[key] = printable.Line(w.restriction(only))
+		}
+		line := &lines[offset+number]
+		line.Comment = printable.Join(", ", worded[key], line.Comment)
+	}
+	return lines
+}
+
+// asTheyAre turns the removal of some fields into those fields.
+func asTheyAre(removal []fields.Line) []fields.Line {
+	var lines []fields.Line
+	for _, line := range removal {
+		if line.Mark == '+' {
+			continue
+		}
+		if line.Mark == '-' {
+			line.Mark = ' '
+			line.Picked = nil
+		}
+		lines = append(lines, line)
+	}
+	return lines
+}
+
+// The marks and the headings of the overview of a CRD.
+var (
+	effectMarks    = map[schemaEffect]byte{versionGoes: '-', fieldGoes: '-', fieldNarrows: '!', versionComes: '+', fieldComes: '+'}
+	effectHeadings = map[schemaEffect]string{
+		versionGoes:  "Warning: versions go. What still uses them will fail:",
+		fieldGoes:    "Warning: fields go. Objects lose what they hold in them:",
+		fieldNarrows: "Objects that were valid may no longer be:",
+		versionComes: "New versions:",
+		fieldComes:   "New fields:",
+	}
+)
+
+func (w Wording) schemaOverview(g *Group) []fields.Line {
+	var lines []fields.Line
+	changes := g.schemaChanges()
+	for i, change := range changes {
+		if i == 0 || change.effect != changes[i-1].effect {
+			lines = append(lines, fields.Line{Text: effectHeadings[change.effect]})
+		}
+		line := fields.Line{Mark: effectMarks[change.effect], Text: printable.Line(change.text)}
+		if change.members != nil {
+			line.Comment = printable.Line(w(change.members))
+		}
+		lines = append(lines, line)
+	}
+	return lines
+}
+
+// OneLine gives a group without its diff: its heading, its size, its variants and, unless it is plain, its reasons.
+func (w Wording) OneLine(g *Group) string {
+	parts := []string{g.Mark() + " " + g.Heading(), g.Size(), w.Variants(g)}
+	if g.Action != reconcile.Create && g.Action != reconcile.Update {
+		parts = append(parts, printable.FirstFew(w.reasons(g), maxValuesNamed))
+	}
+	return printable.Line(printable.Join(" · ", parts...))
+}
