@@ -11,6 +11,7 @@ import (
 	"github.com/charmbracelet/lipgloss"
 
 	"fleetdeck/discovery"
+	"fleetdeck/internal/app/review"
 	"fleetdeck/keymap"
 	"fleetdeck/reconcile"
 	"fleetdeck/ui/internal/changes"
@@ -40,12 +41,12 @@ func newModel(ctx context.Context, options Options, renderer *lipgloss.Renderer,
 	state := &screen.State{
 		Context:  ctx,
 		Fleet:    options.Fleet.Snapshot(),
-		Plan:     &reconcile.Plan{Settled: !hasPlan},
 		Now:      time.Now(),
 		Theme:    screen.NewTheme(renderer, screen.ThemeColours[cmp.Or(options.Theme, screen.DefaultTheme)]),
 		Keys:     options.Keys,
 		ReadOnly: options.Engine.ReadOnly(),
 	}
+	state.SetPlan(&review.Review{Plan: &reconcile.Plan{Settled: !hasPlan}})
 	m := &model{state: state, usesMouse: !options.NoMouse}
 	m.backend = &backend{ctx: ctx, options: options}
 	clustersView := &clusters.View{}

@@ -66,7 +66,7 @@ func parseTerms(text string) []term {
 			next.key = key
 			next.wanted = wanted
 		}
-		next.pattern, _ = fleet.NewSelector([]string{next.wanted}, "") // a glob that is still being typed matches nothing
+		next.pattern, _ = fleet.NewSelector([]string{next.wanted}, "") // only a glob that is no text fails, and matches nothing
 		if next.wanted != "" {
 			terms = append(terms, next)
 		}

@@ -95,7 +95,9 @@ func (g *Group) Variants() []Variant {
 }
 
 // Variables returns a member's values for the variables that the variants refer to.
-func (g *Group) Variables(member string) map[string]fleet.Variable { return maps.Clone(g.content.values[member]) }
+func (g *Group) Variables(member string) map[string]fleet.Variable {
+	return maps.Clone(g.content.values[member])
+}
 
 // ChangeOn returns the change of one of the group's members.
 func (g *Group) ChangeOn(member string) *reconcile.Change {

@@ -20,7 +20,9 @@ type description struct {
 	diff    []fields.Line
 }
 
-func (d description) lines() []screen.Text { return append(slices.Clip(d.preface), screen.DiffLines(d.diff)...) }
+func (d description) lines() []screen.Text {
+	return append(slices.Clip(d.preface), screen.DiffLines(d.diff)...)
+}
 
 // describeGroup returns the heading, the variants, the members, the notes and the diff of a group.
 func describeGroup(s *screen.State, group *review.Group) description {

@@ -98,7 +98,9 @@ func (m *memberList) Draw(s *screen.State, width, height int) []string {
 	return s.Theme.WithDetail(width, height, detail, drawTable)
 }
 
-func (m *memberList) only(members []string) *review.Group { return m.group.Only(sets.New(members...).Has) }
+func (m *memberList) only(members []string) *review.Group {
+	return m.group.Only(sets.New(members...).Has)
+}
 
 // Perform implements screen.Screen.
 func (m *memberList) Perform(s *screen.State, action keymap.Action) screen.Effect {
