@@ -1,0 +1,167 @@
+package review_test
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"fleetdeck/fleet"
+	"fleetdeck/internal/app/report"
+	"fleetdeck/internal/app/review"
+	. "fleetdeck/internal/dev/testbed"
+	"fleetdeck/reconcile"
+)
+
+// sampleMembers are m0 to m9. The even ones are in region eu and the odd ones in us, and each has its number as shard.
+func sampleMembers() *fleet.Snapshot {
+	snapshot := &fleet.Snapshot{}
+	for i := range 10 {
+		snapshot.Members = append(snapshot.Members, &fleet.Member{
+			Name:   fmt.Sprint("m", i),
+			Labels: map[string]string{"region": []string{"eu", "us"}[i%2]},
+			Vars:   map[string]fleet.Variable{"shard": {Text: fmt.Sprint(i), Typed: true}},
+		})
+	}
+	return snapshot
+}
+
+// planOf makes the updates of one object from each member's fields, written as "path from to" in JSON and joined by "; ".
+func planOf(fieldsOn func(i int, region string) string) *reconcile.Plan {
+	plan := &reconcile.Plan{}
+	for i, member := range sampleMembers().Members {
+		text := fieldsOn(i, member.Labels["region"])
+		at := slices.IndexFunc(plan.Changes, func(change *reconcile.Change) bool { return change.ID == text })
+		if at < 0 {
+			at = len(plan.Changes)
+			change := &reconcile.Change{ID: text, Ref: reconcile.Ref{Kind: "Thing", Name: "web"}, Action: reconcile.Update}
+			for field := range strings.SplitSeq(text, "; ") {
+				parts := strings.SplitN(field, " ", 3)
+				from := json.RawMessage(cmp.Or(parts[1], "null"))
+				change.Fields = append(change.Fields, reconcile.Field{Path: parts[0], From: from, To: json.RawMessage(parts[2])})
+			}
+			plan.Changes = append(plan.Changes, change)
+		}
+		plan.Changes[at].Members = append(plan.Changes[at].Members, member.Name)
+	}
+	return plan
+}
+
+func textOf(group *review.Group) string {
+	wording := review.Wording(report.Roster(sampleMembers().Members).Describe)
+	lines := append([]string{wording.Variants(group)}, wording.Legend(group)...)
+	for _, line := range wording.Diff(group) {
+		lines = append(lines, line.String())
+	}
+	return strings.TrimSpace(strings.Join(lines, "\n"))
+}
+
+// onM3 returns odd for member m3, and usual for the others.
+func onM3(i int, odd, usual string) string {
+	if i == 3 {
+		return odd
+	}
+	return usual
+}
+
+func TestWhatIsCommonIsShownOnceAndTheRarestFirst(t *testing.T) {
+	for name, c := range map[string]struct {
+		fieldsOn func(i int, region string) string
+		want     string
+	}{
+		"a hotfix beside a host name": {
+			func(i int, _ string) string {
+				return fmt.Sprintf(`host  "m%d.example"; image %s "web:2"`, i, onM3(i, `"web:1-fix"`, `"web:1"`))
+			}, `2 variants: m3 | the other 9
+${cluster} is each cluster's own: m0, m1, m2, m3 and 6 more
+Differs between clusters:
+- image: web:1-fix  # m3
+- image: web:1  # the other 9
++ image: web:2
+On all 10 clusters:
++ host: ${cluster}.example`,
+		},
+		"a member with the value of another region": {
+			func(i int, region string) string { return fmt.Sprintf(`host  "queue.%s.eu"`, onM3(i, "eu", region)) },
+			`2 variants: m3 | the other 9
+${region} is each cluster's own: eu (5), us (4)
++ host: queue.eu.eu  # m3
++ host: queue.${region}.eu  # the other 9`,
+		},
+		"a number that happens to equal a variable": {
+			func(i int, _ string) string { return "replicas " + onM3(i, "3", "2") + " 5" },
+			"2 variants: m3 | the other 9\n- replicas: 3  # m3\n- replicas: 2  # the other 9\n+ replicas: 5",
+		},
+		"a number that is the variable": {
+			func(i int, _ string) string { return fmt.Sprint("replicas 50 ", i) },
+			"${shard} is each cluster's own: 0, 1, 2, 3 and 6 more\n- replicas: 50\n+ replicas: ${shard}",
+		},
+		"a variable in a path": {
+			func(_ int, region string) string { return "rules[host=" + region + ".example].port 80 443" },
+			"${region} is each cluster's own: eu (5), us (5)\n  rules[host=${region}.example]:\n-   port: 80\n+   port: 443",
+		},
+		"a reference that is plain text": {
+			func(_ int, region string) string { return `run  "echo ${region} ` + region + `"` },
+			`2 variants: m1, m3, m5, m7, m9 | m0, m2, m4, m6, m8
++ run: echo ${region} eu  # m0, m2, m4, m6, m8
++ run: echo ${region} us  # m1, m3, m5, m7, m9`,
+		},
+		"a field that only one member changes": {
+			func(i int, _ string) string { return "a 1 2" + onM3(i, "; z true false", "") },
+			"2 variants: m3 | the other 9\nOn m3:\n- z: true\n+ z: false\nOn all 10 clusters:\n- a: 1\n+ a: 2",
+		},
+		"a block that differs in one line": {
+			func(i int, _ string) string { return `item  {"a":1,"b":` + onM3(i, "true", "false") + `,"c":1}` },
+			"2 variants: m3 | the other 9\n+ item:\n+   a: 1\n+   b: true  # m3\n+   b: false  # the other 9\n+   c: 1",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			groups := review.New(planOf(c.fieldsOn), sampleMembers(), nil).Groups
+			Check(t, Equal(len(groups), "1"))
+			Check(t, Equal(textOf(groups[0]), c.want))
+		})
+	}
+}
+
+func TestAReviewThatReusesAnEarlierOneHasTheNewChangesAndLabels(t *testing.T) {
+	fieldsOn := func(_ int, region string) string { return `host  "` + region + `"` }
+	earlier := review.New(planOf(fieldsOn), sampleMembers(), nil)
+	plan := planOf(fieldsOn)
+	relabelled := sampleMembers()
+	relabelled.Members[3].Labels["region"] = "ap"
+
+	group := review.New(plan, relabelled, earlier).Groups[0]
+
+	Check(t, Equal(slices.Equal(group.Changes, plan.Changes), "true"))
+	Check(t, Contains(textOf(group), "+ host: us  # m3"))
+}
+
+func TestAFilterNarrowsByFieldValueActionAndMember(t *testing.T) {
+	plan := planOf(func(i int, _ string) string { return `spec.image ` + onM3(i, `"web:hotfix"`, `"web:1"`) + ` "web:2"` })
+	old := reconcile.Ref{Kind: "Service", Name: "old"}
+	plan.Changes = append(plan.Changes, &reconcile.Change{ID: "old", Ref: old, Action: reconcile.Delete, Members: []string{"m1"}})
+	groups := review.New(plan, sampleMembers(), nil).Groups
+	var filter review.Filter
+	for text, want := range map[string]string{
+		"field: !":                    "[web 10 old 1]",
+		"field:Image":                 "[web 10]",
+		"!field:image":                "[old 1]",
+		"value:hotfix":                "[web 1]",
+		"!value:hotfix thing":         "[web 9]",
+		"action:delete":               "[old 1]",
+		"!action:delete !cluster:m3":  "[web 9]",
+		"cluster:region=eu":           "[web 5]",
+		"member:m? !member:region=eu": "[web 5 old 1]",
+		"kind:secret":                 "[]",
+	} {
+		var got []string
+		for _, group := range filter.Apply(text, groups, sampleMembers()) {
+			got = append(got, fmt.Sprint(group.Name, " ", len(group.Members)))
+		}
+		if err := Equal(got, want); err != nil {
+			t.Errorf("%s: %v", text, err)
+		}
+	}
+}
