@@ -15,10 +15,20 @@ import (
 // maxGuessers is from how many members' values templates are guessed at a time. Each guess is tried on all members.
 const maxGuessers = 8
 
-// holding is what one member has at one place of a tree of decoded JSON.
+// holding is what some members with the same variables have at one place of a tree of decoded JSON.
 type holding struct {
-	value     any
-	variables variableSet
+	value       any
+	variables   variableSet
+	memberCount int
+}
+
+// countMembers adds up the members of the holdings at some indexes.
+func countMembers(holdings []holding, indexes []int) int {
+	count := 0
+	for _, i := range indexes {
+		count += holdings[i].memberCount
+	}
+	return count
 }
 
 // generalised is a holding with variables in place of the member's own values.
@@ -118,10 +128,12 @@ func (g *generaliser) mappings(holdings []holding) []generalised {
 // A key gets the template that most members' keys fit, if those are more than have the key itself.
 func (g *generaliser) keys(holdings []holding) []map[string]string {
 	holderCounts := map[string]int{}
+	total := 0
 	for _, held := range holdings {
+		total += held.memberCount
 		mapping, _ := held.value.(map[string]any)
 		for key := range mapping {
-			holderCounts[key]++
+			holderCounts[key] += held.memberCount
 		}
 	}
 	guesses := make([]map[string][]template, len(holdings))
@@ -130,12 +142,12 @@ func (g *generaliser) keys(holdings []holding) []map[string]string {
 		guesses[i] = map[string][]template{}
 		mapping, _ := held.value.(map[string]any)
 		for key := range mapping {
-			if holderCounts[key] == len(holdings) || len(held.variables) == 0 {
+			if holderCounts[key] == total || len(held.variables) == 0 {
 				continue
 			}
 			guesses[i][key] = templatesFor(key, held.variables)
 			for _, guess := range guesses[i][key] {
-				fitCounts[guess.String()]++
+				fitCounts[guess.String()] += held.memberCount
 			}
 		}
 	}
@@ -198,7 +210,8 @@ func (g *generaliser) parents(holdings []holding, children [][]child, build func
 	bySlot := map[string][]holding{}
 	for i, held := range holdings {
 		for _, entry := range children[i] {
-			bySlot[entry.slot] = append(bySlot[entry.slot], holding{value: entry.value, variables: held.variables})
+			held.value = entry.value
+			bySlot[entry.slot] = append(bySlot[entry.slot], held)
 		}
 	}
 	queues := make(map[string][]generalised, len(bySlot))
@@ -238,7 +251,7 @@ func (g *generaliser) scalars(holdings []holding) []generalised {
 			break
 		}
 		settled := mostCommonValue(holdings, open)
-		if len(fitting) > len(settled) {
+		if countMembers(holdings, fitting) > countMembers(holdings, settled) {
 			settled = fitting
 			g.used.Insert(best.names()...)
 			text := best.String()
@@ -269,7 +282,7 @@ func bestTemplate(holdings []holding, open []int) (best template, fitting []int)
 			misfits := func(i int) bool { return !guess.gives(holdings[i].value, holdings[i].variables) }
 			fits := slices.DeleteFunc(slices.Clone(open), misfits)
 			givesAnother := slices.ContainsFunc(fits, func(i int) bool { return holdings[i].value != guesser.value })
-			if givesAnother && len(fits) > len(fitting) {
+			if givesAnother && countMembers(holdings, fits) > countMembers(holdings, fitting) {
 				best = guess
 				fitting = fits
 			}
@@ -289,7 +302,9 @@ func distinctHolders(holdings []holding, open []int) []int {
 
 func mostCommonValue(holdings []holding, open []int) []int {
 	classes := slices.Collect(maps.Values(byValue(holdings, open)))
-	return slices.MaxFunc(classes, func(a, b []int) int { return cmp.Or(len(a)-len(b), b[0]-a[0]) })
+	return slices.MaxFunc(classes, func(a, b []int) int {
+		return cmp.Or(countMembers(holdings, a)-countMembers(holdings, b), b[0]-a[0])
+	})
 }
 
 func byValue(holdings []holding, open []int) map[any][]int {

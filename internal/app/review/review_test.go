@@ -75,7 +75,7 @@ func TestWhatIsCommonIsShownOnceAndTheRarestFirst(t *testing.T) {
 			func(i int, _ string) string {
 				return fmt.Sprintf(`host  "m%d.example"; image %s "web:2"`, i, onM3(i, `"web:1-fix"`, `"web:1"`))
 			}, `2 variants: m3 | the other 9
-${cluster} is each cluster's own: m0, m1, m2, m3 and 6 more
+${cluster} is each cluster's own name
 Differs between clusters:
 - image: web:1-fix  # m3
 - image: web:1  # the other 9

@@ -75,7 +75,7 @@ func findVariants(changes []*reconcile.Change, variablesOf variablesFunc) ([]Var
 	}
 	holdings := make([]holding, len(samples))
 	for i, next := range samples {
-		holdings[i] = holding{value: trees[next.change], variables: next.variables}
+		holdings[i] = holding{value: trees[next.change], variables: next.variables, memberCount: len(next.members)}
 	}
 	g := &generaliser{used: sets.New[string]()}
 	results := g.generalise(holdings)

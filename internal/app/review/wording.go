@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"fleetdeck/fleet"
 	"fleetdeck/internal/app/report"
 	"fleetdeck/internal/base/distinct"
 	"fleetdeck/internal/base/printable"
@@ -25,12 +26,16 @@ type Wording func(members []string) string
 
 // Preface gives what stands between a group's heading and its diff: its variants, members, variables and notes.
 func (w Wording) Preface(g *Group) []string {
-	var lines []string
-	if variants := w.Variants(g); variants != "" {
-		lines = append(lines, variants)
+	lines := slices.Concat([]string{w.Variants(g), w.Members(g)}, w.Legend(g), w.Notes(g))
+	return slices.DeleteFunc(lines, func(line string) bool { return line == "" })
+}
+
+// Members words a group's members. It is empty if that would only repeat their number, which the heading has.
+func (w Wording) Members(g *Group) string {
+	if members := w(g.Members); members != fmt.Sprintf("all %d", len(g.Members)) {
+		return printable.Line(members)
 	}
-	lines = append(lines, printable.Line(w(g.Members)))
-	return slices.Concat(lines, w.Legend(g), w.Notes(g))
+	return ""
 }
 
 // Variants names the members of each variant, the rarest first. It is empty for a group with only one.
@@ -72,6 +77,10 @@ func (w Wording) Legend(g *Group) []string {
 	var lines []string
 	values := g.content.valuesOf(g.Members)
 	for _, name := range slices.Sorted(maps.Keys(values)) {
+		if name == fleet.NameVariable && len(g.Members) > 1 {
+			lines = append(lines, reference(name)+" is each cluster's own name")
+			continue
+		}
 		var texts []string
 		for _, value := range values[name] {
 			if value.count > 1 {

@@ -8,10 +8,14 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"fleetdeck/internal/app/inspect"
 	"fleetdeck/internal/app/report"
 	"fleetdeck/internal/app/review"
 	"fleetdeck/keymap"
 	"fleetdeck/reconcile"
+	"fleetdeck/ui/internal/browse"
 	"fleetdeck/ui/internal/screen"
 )
 
@@ -152,8 +156,8 @@ func (v *View) Perform(s *screen.State, action keymap.Action) screen.Effect {
 		return v.approve(s, v.groups, false)
 	case keymap.Open:
 		return v.open(s)
-	case keymap.ShowYAML:
-		return v.showYAML()
+	case keymap.ShowYAML, keymap.CompareAll:
+		return v.openObject(action)
 	case keymap.Fold:
 		v.toggleFold()
 	case keymap.FullScreen:
@@ -173,7 +177,7 @@ func (v *View) navigate(s *screen.State, action keymap.Action) {
 	case keymap.DetailDown:
 		page.Perform(s, keymap.PageDown)
 	case keymap.NextChange:
-		if found := v.diff.scrollToNextChange(); !found {
+		if found := v.diff.scrollToNextChange(s); !found {
 			v.Move(keymap.Down)
 			v.passHeading(keymap.Down)
 		}
@@ -200,12 +204,16 @@ func (v *View) open(s *screen.State) screen.Effect {
 	return screen.Effect{Open: newMemberList(v.approver, v.review(s), v.marks.asListed(line.groups[0]))}
 }
 
-// showYAML shows the object on a member of the largest variant.
-func (v *View) showYAML() screen.Effect {
+// openObject compares the object on all members, or shows it on a member of the largest variant.
+func (v *View) openObject(action keymap.Action) screen.Effect {
 	if v.current().kind != groupEntry {
 		return screen.Effect{Message: "That is for the row of one object."}
 	}
 	group := v.current().groups[0]
+	if action == keymap.CompareAll {
+		kind := schema.FromAPIVersionAndKind(group.APIVersion, group.Kind)
+		return screen.Effect{Open: browse.Comparison(inspect.Ref{GroupVersionKind: kind, Namespace: group.Namespace, Name: group.Name})}
+	}
 	member := group.Variants()[0].Members[0]
 	return screen.Effect{Open: newYAMLPage(group.ChangeOn(member), member)}
 }

@@ -31,7 +31,9 @@ func describeGroup(s *screen.State, group *review.Group) description {
 	if variants := wording.Variants(group); variants != "" {
 		preface = append(preface, screen.Warn.Text(variants))
 	}
-	preface = append(preface, screen.Plain.Text(wording(group.Members)))
+	if members := wording.Members(group); members != "" {
+		preface = append(preface, screen.Plain.Text(members))
+	}
 	preface = append(preface, screen.Faint.Texts(wording.Legend(group))...)
 	preface = append(preface, screen.Warn.Texts(wording.Notes(group))...)
 	if group.IsHandEdit {

@@ -1,11 +1,13 @@
 package changes
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
 	"fleetdeck/internal/app/review"
 	"fleetdeck/internal/k8s/fields"
+	"fleetdeck/keymap"
 	"fleetdeck/reconcile"
 	"fleetdeck/ui/internal/screen"
 )
@@ -37,7 +39,8 @@ func (p *diffPane) show(s *screen.State, line entry, rowMarks *marks) {
 	}
 	if p.page == nil || p.shown.id != line.id || !slices.Equal(p.changeIDs, changeIDs) {
 		p.page = screen.NewPage("", nil)
-		p.page.Whereabouts = p.pathAt
+		hint := s.Keys.Key(keymap.NextChange) + " next change  " + s.Keys.Key(keymap.FullScreen) + " full screen"
+		p.page.Whereabouts = func(line int) string { return cmp.Or(p.diffLine(line).Path, hint) }
 	}
 	p.shown = line
 	p.changeIDs = changeIDs
@@ -55,56 +58,52 @@ func (p *diffPane) show(s *screen.State, line entry, rowMarks *marks) {
 // reset makes the next call of show start a new page.
 func (p *diffPane) reset() { p.page = nil }
 
-func (p *diffPane) pathAt(line int) string {
+// diffLine returns a line of the page, or the zero line if that is no part of the diff.
+func (p *diffPane) diffLine(line int) fields.Line {
 	if at := line - len(p.described.preface); 0 <= at && at < len(p.described.diff) {
-		return p.described.diff[at].Path
+		return p.described.diff[at]
 	}
-	return ""
+	return fields.Line{}
 }
 
-// changeStarts returns the lines of the page at which a run of changed lines begins.
-func (p *diffPane) changeStarts() []int {
-	var starts []int
-	wasChanged := false
-	for i, line := range p.described.diff {
-		isChanged := line.Mark != 0 && line.Mark != ' '
-		if isChanged && !wasChanged {
-			starts = append(starts, len(p.described.preface)+i)
+func (p *diffPane) isChanged(line int) bool {
+	mark := p.diffLine(line).Mark
+	return mark != 0 && mark != ' '
+}
+
+// changedLineFrom searches the page up or down from a line, and returns -1 if no changed line is there.
+func (p *diffPane) changedLineFrom(line, step int) int {
+	for ; 0 <= line && line < len(p.described.preface)+len(p.described.diff); line += step {
+		if p.isChanged(line) {
+			return line
 		}
-		wasChanged = isChanged
 	}
-	return starts
+	return -1
 }
 
-// scrollToNextChange goes to the first change that is not wholly on screen, or on through one that is longer than a page.
-// It reports whether there is one.
-func (p *diffPane) scrollToNextChange() (found bool) {
+// scrollToNextChange goes to the first changed line that has not been wholly on screen, and reports whether there is one.
+func (p *diffPane) scrollToNextChange(s *screen.State) (found bool) {
 	first, last, showsEnd := p.page.Shown()
-	if showsEnd {
+	next := p.changedLineFrom(last, 1)
+	switch {
+	case showsEnd || next < 0:
 		return false
+	case next-contextAbove > first:
+		p.page.ScrollTo(next - contextAbove)
+	default: // a long line fills the screen
+		p.page.Perform(s, keymap.PageDown)
 	}
-	starts := p.changeStarts()
-	// The last change that begins on screen may be cut off.
-	at, _ := slices.BinarySearch(starts, last+1)
-	if at > 0 && starts[at-1]-contextAbove > first {
-		at--
-	}
-	if at < len(starts) {
-		p.page.ScrollTo(starts[at] - contextAbove)
-	}
-	return at < len(starts)
+	return true
 }
 
-// scrollToPreviousChange reports whether the page was not at its top.
+// scrollToPreviousChange goes to the start of the last change above the screen. It reports whether the page was not at its top.
 func (p *diffPane) scrollToPreviousChange() (found bool) {
 	first, _, _ := p.page.Shown()
-	starts := p.changeStarts()
-	at, _ := slices.BinarySearch(starts, first+contextAbove)
-	if at > 1 {
-		p.page.ScrollTo(starts[at-1] - contextAbove)
-	} else {
-		p.page.ScrollTo(0)
+	start := p.changedLineFrom(first-1, -1)
+	for p.isChanged(start - 1) {
+		start--
 	}
+	p.page.ScrollTo(start - contextAbove)
 	return first > 0
 }
 

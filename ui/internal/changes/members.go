@@ -65,10 +65,10 @@ func (m *memberList) buildRows(s *screen.State) {
 		})
 		number := ""
 		if len(variants) > 1 {
-			number = strconv.Itoa(i + 1)
+			number = "variant " + strconv.Itoa(i+1)
 		}
 		if len(variants) > 1 && len(members) > 0 {
-			whole := fmt.Sprintf("%s: %s", number, printable.Count(len(members), "cluster"))
+			whole := fmt.Sprintf("%s, on %s", number, printable.Count(len(members), "cluster"))
 			variantRows = append(variantRows, newRow("\x00"+number, s.Roster().Describe(members), whole, members))
 		}
 		if len(variants) == 1 || len(members) > 1 {
@@ -77,7 +77,7 @@ func (m *memberList) buildRows(s *screen.State) {
 			}
 		}
 	}
-	m.Set([]string{"", screen.ClusterColumn, "VARIANT"}, append(variantRows, memberRows...))
+	m.Set([]string{"", screen.ClusterColumn, "DIFF"}, append(variantRows, memberRows...))
 }
 
 // Draw implements screen.Screen. Below the rows is the diff of the one at the cursor, if the members have different ones.

@@ -114,7 +114,10 @@ func describeProposal(s *screen.State, proposal reconcile.Proposal) []screen.Tex
 // describeInSummary gives a group's line, and what has to be confirmed about it.
 func describeInSummary(s *screen.State, group *review.Group, isSeen bool) []screen.Text {
 	wording := review.Wording(s.Roster().Describe)
-	heading := group.Mark() + " " + group.Heading() + " (" + wording(group.Members) + ")"
+	heading := group.Mark() + " " + group.Heading()
+	if members := wording.Members(group); members != "" {
+		heading += " (" + members + ")"
+	}
 	if !isSeen {
 		heading += " · not seen"
 	}

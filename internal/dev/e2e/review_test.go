@@ -1,0 +1,116 @@
+package e2e_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"fleetdeck/internal/dev/sandbox"
+	. "fleetdeck/internal/dev/testbed"
+)
+
+// withPartitions gives the operator members m1, m2 and so on, each with objects of its own.
+func withPartitions(o *operator, count int) []Cluster {
+	var members []Cluster
+	var contexts []sandbox.Context
+	for i := range count {
+		members = append(members, Get(o.t, "eu").Partition(fmt.Sprint("m", i+1)))
+		contexts = append(contexts, members[i].Context())
+	}
+	o.Space = NewSpace(members...)
+	o.setContexts(contexts...)
+	return members
+}
+
+func TestAnImageChangeOnFortyMembersWithOneHotfixIsOneRowOfTwoVariants(t *testing.T) {
+	o := newOperator(t)
+	members := withPartitions(o, 40)
+	source := []string{"-f", "web.yaml", "--substitute", "--timeout", "2m"}
+	o.save("web.yaml", Deployment("web", "web:1.8.2")).run(0, append(source, "apply", "--all", "--yes")...)
+	members[6].Edit("kubectl-set", o.Deployment("web"),
+		`{"spec":{"template":{"spec":{"containers":[{"name":"web","image":"web:1.8.3-hotfix"}]}}}}`)
+	o.save("web.yaml", Deployment("web", "web:1.9.0", `env: [{name: HOST, value: "${cluster}.example"}]`))
+
+	o.run(1, append(source, "plan")...).prints(
+		"2 variants: m7 | the other 39", "web:1.8.3-hotfix  # m7, taken from kubectl-set", "value: ${cluster}.example", "1 to update")
+	summary := o.run(1, append(source, "plan", "--summary")...).prints("update on 40 clusters · +4 -2 · 2 variants: m7 |")
+	Check(t, Equal(strings.Count(summary.stdout, "\n"), "2"))
+	exact := o.run(1, append(source, "plan", "-o", "json")...).compact().prints(`"m40.example"`, `,38,39],"variants":2}]`)
+	Check(t, Lacks(exact.stdout, "${cluster}"))
+
+	deck := o.dashboard(source...).Press("3").WaitFor("Changes 1]", "2 variants: m7 | the other 39", "hotfix  # m7")
+	deck.Press("enter", "j", "a").WaitFor("all 40 but m7").Confirm().WaitFor("finished: 39 done").Quit()
+	members[6].Expect(o.Deployment("web"), Image, "web:1.8.3-hotfix")
+	members[39].Expect(o.Deployment("web"), Image, "web:1.9.0")
+	members[39].Expect(o.Deployment("web"), "spec.template.spec.containers[name=web].env[name=HOST].value", "m40.example")
+}
+
+func TestMembersWhoseSecretsDifferAreVariantsThoughAllIsMasked(t *testing.T) {
+	o := newOperator(t)
+	members := withPartitions(o, 3)
+	saveSecret := func(password string) {
+		labels := fmt.Sprintf(`labels: {owner: "%s-${cluster}"}`, password[:3])
+		o.save("db.yaml", WithMetadata(Secret("db", "password: "+password), labels))
+	}
+	saveSecret("old-password")
+	created := o.run(1, "plan", "-f", "db.yaml", "--substitute").prints("owner: old-${cluster}", "password: (hidden)")
+	Check(t, Lacks(created.stdout, "variants"))
+	saveSecret("old-${cluster}")
+	o.run(1, "plan", "-f", "db.yaml", "--substitute").prints("3 variants, whose hidden values differ")
+
+	saveSecret("old-password")
+	o.run(0, "apply", "-f", "db.yaml", "--substitute", "--all", "--yes")
+	members[1].Edit("person", o.Core("secrets", "db"), `{"stringData":{"password":"own-password"}}`)
+	saveSecret("new-password")
+	updated := o.run(1, "plan", "-f", "db.yaml", "--substitute").prints("2 variants, whose hidden values differ: m2 | m1, m3")
+	Check(t, Lacks(updated.stdout, "-password"))
+}
+
+func TestACRDsDiffOpensWithWhatComesAndGoes(t *testing.T) {
+	o := newOperator(t, "eu")
+	group := Unique() + ".example"
+	withSpec := func(crd, spec string) string {
+		return strings.Replace(crd, "x-kubernetes-preserve-unknown-fields: true", "properties: {spec: {type: object, "+spec+"}}", 1)
+	}
+	o.save("crd.yaml", withSpec(CRD(group), "properties: {size: {type: integer}, old: {type: object, properties: {a: {type: string}}}}"))
+	o.run(0, "apply", "-f", "crd.yaml", "--all", "--yes")
+	renamed := strings.Replace(CRD(group), "name: v2", "name: v3", 1)
+	o.save("crd.yaml", withSpec(renamed, "required: [size], properties: {size: {type: string}, colour: {type: string}}"))
+
+	o.run(1, "plan", "-f", "crd.yaml").prints(`  eu
+    Warning: versions go. What still uses them will fail:
+    - version v2
+    Warning: fields go. Objects lose what they hold in them:
+    - v1 spec.old
+    Objects that were valid may no longer be:
+    ! v1 spec.size becomes required
+    ! v1 spec.size becomes string, from integer
+    New versions:
+    + version v3
+    New fields:
+    + v1 spec.colour
+    In full:
+`)
+	o.run(1, "plan", "-f", "crd.yaml", "--summary").prints("· +1 -1 fields ! v2 v1")
+}
+
+func TestMarkdownNamesEveryChangeBeforeAnyDiffAndTheRiskyFirst(t *testing.T) {
+	const count = 700
+	o := newOperator(t, "eu")
+	o.save("shop/all.yaml", ConfigMap("old", "1")).run(0, o.namedBundleArgs("shop", "apply", "--yes")...)
+	manifests := []string{Deployment("web", "web:1")}
+	var names []string
+	for i := range count {
+		names = append(names, fmt.Sprintf("a-config-map-with-a-long-name-%d-end", i))
+		manifests = append(manifests, ConfigMap(names[i], "1"))
+	}
+	o.save("shop/all.yaml", manifests...)
+
+	comment := o.run(1, o.namedBundleArgs("shop", "plan", "-o", "markdown", "--timeout", "2m")...).stdout
+
+	list, diffs, _ := strings.Cut(comment, "```diff")
+	Check(t, Contains(list, names...))
+	Check(t, Contains(list, fmt.Sprintf("- ConfigMap %[1]s: old\n+ Deployment %[1]s: web\n", o.Space)))
+	Check(t, Contains(diffs, "image: web:1", "the diff is missing for"))
+	Check(t, Equal(len(comment) < 65_536, "true"))
+}

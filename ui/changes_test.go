@@ -1,0 +1,143 @@
+package ui
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"testing"
+
+	tea "github.com/charmbracelet/bubbletea"
+
+	"fleetdeck/fleet"
+	. "fleetdeck/internal/dev/testbed"
+	"fleetdeck/reconcile"
+)
+
+// rolloutPlan changes an image and a host name on all members, of which prod-us-1 runs a hotfix.
+// A second bundle changes a label of twelve objects, and the rules of a role.
+func rolloutPlan(snapshot *fleet.Snapshot) *reconcile.Plan {
+	plan := &reconcile.Plan{Bundles: []string{"monitoring", "shop"}, Settled: true, Members: map[string]reconcile.Standing{}}
+	add := func(bundle string, ref reconcile.Ref, members []string, changing ...reconcile.Field) *reconcile.Change {
+		change := &reconcile.Change{
+			ID: fmt.Sprint(len(plan.Changes)), Bundle: bundle, Ref: ref, Action: reconcile.Update, Members: members, Fields: changing,
+		}
+		plan.Changes = append(plan.Changes, change)
+		return change
+	}
+	field := func(path, from, to string) reconcile.Field {
+		return reconcile.Field{Path: path, From: json.RawMessage(from), To: json.RawMessage(to)}
+	}
+	var all, prod []string
+	for _, member := range snapshot.Members {
+		all = append(all, member.Name)
+		if member.Labels["env"] == "prod" && member.Name != "prod-ap-2" {
+			prod = append(prod, member.Name)
+		}
+		plan.Members[member.Name] = reconcile.Standing{Changes: 14}
+		image := field(Image, `"web:1.8.2"`, `"web:1.9.0"`)
+		if member.Name == "prod-us-1" {
+			image.From = json.RawMessage(`"web:1.8.3-hotfix"`)
+		}
+		host := field("spec.template.spec.containers[name=web].env[name=HOST].value", `"shop.example"`, `"`+member.Name+`.example"`)
+		add("shop", sampleWeb, []string{member.Name}, host, image)
+	}
+	legacy := add("shop", reconcile.Ref{Kind: "Service", Namespace: "shop", Name: "legacy"}, prod)
+	legacy.Action = reconcile.Delete
+	legacy.Reason = "has left the manifests"
+	add("monitoring", reconcile.Ref{Kind: "ClusterRole", Name: "prometheus-operator-with-a-rather-long-name"}, all,
+		field("rules[2].verbs", `["get","list"]`, `["get","list","watch"]`))
+	for i := range 12 {
+		add("monitoring", reconcile.Ref{Kind: "ServiceMonitor", Namespace: "monitoring", Name: fmt.Sprint("exporter-", i)}, all,
+			field(`metadata.labels["app.kubernetes.io/version"]`, fmt.Sprintf(`"0.%d.0"`, i/10), `"1.0.0"`))
+	}
+	return plan
+}
+
+func rolloutModel(t testing.TB, size int) *model {
+	snapshot := labelledFleet(t, size)
+	return staticModel(t, snapshot, rolloutPlan(snapshot), sampleTime)
+}
+
+func TestFramesOfAGroupedChange(t *testing.T) {
+	for _, size := range fleetSizes {
+		m := rolloutModel(t, size)
+		press(m, "3")
+		requireFrame(t, fmt.Sprint("review-", size), m, 120, 30)
+		requireFrame(t, fmt.Sprint("review-", size), m, 80, 24)
+		Check(t, Contains(plainText(m.View()), "2 variants: prod-us-1 |", "hotfix  # prod-us-1"))
+	}
+	for name, keys := range map[string]string{"variants": "enter", "labels": "G", "full": "f", "summary": "A", "bundle": "z"} {
+		m := rolloutModel(t, 40)
+		press(m, "3 "+keys)
+		requireFrame(t, "review-40-"+name, m, 80, 24)
+	}
+}
+
+func TestWhatIsApprovedFollowsVariantsSkipsFoldsAndFilters(t *testing.T) {
+	for keys, want := range map[string][]string{
+		"a":                              {"1 to update, on 40 clusters"},
+		"enter a":                        {"1 to update, on 1 cluster", "Clusters: prod-us-1"},
+		"enter j a":                      {"1 to update, on 39 clusters", "Clusters: all 40 but prod-us-1"},
+		"enter x esc A":                  {"14 to update, 1 to delete", "update on 39 clusters", "Not seen in the list: 14 of 15"},
+		"x enter x esc a":                {"1 to update, on 1 cluster"},
+		"z a":                            {"1 to update, 1 to delete, on 40 clusters"},
+		"G a":                            {"12 to update, on 40 clusters"},
+		"n n n A":                        {"14 to update, 1 to delete", "(env=prod, all 30 but prod-ap-2)"},
+		"f ] x [ A":                      {"Write this? 14 to update, on 40"},
+		"/ !value:hotfix enter a":        {"1 to update, on 39 clusters"},
+		"/ cluster:env=staging enter A":  {"14 to update, on 10 clusters"},
+		"/ action:delete enter a w down": {"Written to: 29 clusters"},
+	} {
+		m := rolloutModel(t, 40)
+		m.Update(tea.WindowSizeMsg{Width: 160, Height: 60})
+		press(m, "3 "+keys)
+		if err := Contains(plainText(m.View()), want...); err != nil {
+			t.Errorf("%s: %v", keys, err)
+		}
+	}
+}
+
+func TestTheSummaryCountsNoRowAsUnseenOnceAllWereShown(t *testing.T) {
+	m := rolloutModel(t, 40)
+	m.Update(tea.WindowSizeMsg{Width: 160, Height: 60})
+	press(m, "3 n n n")
+	Check(t, Contains(plainText(m.View()), "15 of 15 seen"))
+	press(m, "A")
+	Check(t, Lacks(plainText(m.View()), "ot seen"))
+}
+
+func TestTheKeyForTheNextChangePassesNoneBy(t *testing.T) {
+	snapshot := labelledFleet(t, 4)
+	plan := rolloutPlan(snapshot)
+	plan.Changes = plan.Changes[:1]
+	plan.Changes[0].Fields = nil
+	var unseen []string
+	for i := range 40 {
+		items := make([]string, 1+i*i%37)
+		for k := range items {
+			items[k] = fmt.Sprintf("item-%d-%d.", i, k)
+		}
+		unseen = append(unseen, items...)
+		encoded, _ := json.Marshal(items)
+		plan.Changes[0].Fields = append(plan.Changes[0].Fields, reconcile.Field{Path: fmt.Sprintf("f%d.list", i), To: encoded})
+	}
+	m := staticModel(t, snapshot, plan, sampleTime)
+	m.Update(tea.WindowSizeMsg{Width: 80, Height: 24})
+	press(m, "3 f")
+	for range 100 {
+		frame := plainText(m.View())
+		unseen = slices.DeleteFunc(unseen, func(item string) bool { return Contains(frame, item) == nil })
+		press(m, "n")
+	}
+	Check(t, Equal(unseen, "[]"))
+}
+
+// BenchmarkGroupedKeyToFrame moves on and off a row of 1,000 changes with a variable and two variants.
+func BenchmarkGroupedKeyToFrame(b *testing.B) {
+	m := rolloutModel(b, 1000)
+	m.Update(tea.WindowSizeMsg{Width: 250, Height: 60})
+	press(m, "3")
+	for i := 0; b.Loop(); i++ {
+		press(m, []string{"j", "k"}[i%2])
+	}
+}
