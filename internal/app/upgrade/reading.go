@@ -61,8 +61,9 @@ func (r *Reading) add(other Reading) {
 	r.Gaps = append(r.Gaps, other.Gaps...)
 }
 
-// readMember reads all the evidence of a member for the versions up to one. Only the bundles are read if it is not ready.
-func readMember(ctx context.Context, member *fleet.Member, bundles reconcile.Previewer, upTo Version) Reading {
+// readMember reads all the evidence of a member. Only the bundles are read if it is not ready.
+func readMember(ctx context.Context, member *fleet.Member, metric sharedMetric, options Options) Reading {
+	bundles := options.Bundles
 	if member.State != fleet.Ready {
 		// A chart cannot be rendered for such a member, which needs no second error.
 		return Reading{Uses: readBundles(member, bundles).Uses, Gaps: []Gap{{Subject: "the cluster", Cause: member.Problem()}}}
@@ -71,11 +72,11 @@ func readMember(ctx context.Context, member *fleet.Member, bundles reconcile.Pre
 	defer cancel()
 	sources := []func() Reading{
 		func() Reading { return readBundles(member, bundles) },
-		func() Reading { return readRequested(ctx, member) },
+		func() Reading { return readRequested(ctx, member, metric) },
 		func() Reading { return readReleases(ctx, member, secretStorage) },
 		func() Reading { return readReleases(ctx, member, configMapStorage) },
 	}
-	for _, listed := range planListings(member.Catalog, upTo) {
+	for _, listed := range planListings(member.Catalog, options.UpTo) {
 		sources = append(sources, func() Reading { return readManagedFields(ctx, member, listed) })
 	}
 

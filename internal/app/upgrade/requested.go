@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"regexp"
 	"slices"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -18,6 +19,8 @@ import (
 )
 
 const maxMetricLine = 1 << 20
+
+var errMetricsForbidden = errors.New("getting /metrics is forbidden")
 
 var (
 	requestedMetric = []byte("apiserver_requested_deprecated_apis{")
@@ -30,10 +33,20 @@ type requestedAPI struct {
 	removedIn Version
 }
 
+// sharedMetric fetches the metric of a cluster once for all of its aliases, since the server gathers all its metrics for that.
+type sharedMetric func() ([]requestedAPI, error)
+
+func newSharedMetric(ctx context.Context, member *fleet.Member) sharedMetric {
+	return sync.OnceValues(func() ([]requestedAPI, error) { return fetchRequested(ctx, member) })
+}
+
 // readRequested reads the API server's metric of deprecated requests. It leaves out what a scan itself has to list
 // in a deprecated version, such as PodSecurityPolicies: the metric cannot tell an earlier scan from any other client.
-func readRequested(ctx context.Context, member *fleet.Member) Reading {
-	requested, err := fetchRequested(ctx, member)
+func readRequested(ctx context.Context, member *fleet.Member, shared sharedMetric) Reading {
+	requested, err := shared()
+	if errors.Is(err, errMetricsForbidden) { // that may have been an alias with fewer rights
+		requested, err = fetchRequested(ctx, member)
+	}
 	var reading Reading
 	if err != nil {
 		reading.Gaps = []Gap{{Subject: "the server's metrics", Cause: err.Error(), IsHint: true}}
@@ -65,7 +78,7 @@ func fetchRequested(ctx context.Context, member *fleet.Member) ([]requestedAPI, 
 	case http.StatusOK:
 		return parseRequested(response.Body)
 	case http.StatusForbidden:
-		return nil, errors.New("getting /metrics is forbidden")
+		return nil, errMetricsForbidden
 	}
 	return nil, fmt.Errorf("the server answered %d %s", response.StatusCode, http.StatusText(response.StatusCode))
 }

@@ -45,6 +45,7 @@ type Scan struct {
 // attempt is the reading of one member in one epoch.
 type attempt struct {
 	member *fleet.Member
+	metric sharedMetric
 	// reading is nil while it is under way.
 	reading *Reading
 }
@@ -98,7 +99,7 @@ func (s *Scan) followFleet(ctx context.Context, members *fleet.Fleet) {
 	}
 }
 
-// startAttempts reports whether the survey has changed, which most snapshots of an idle fleet do not make it do.
+// startAttempts reports whether the survey has changed. Most snapshots of an idle fleet bring only new latencies.
 func (s *Scan) startAttempts(ctx context.Context, snapshot *fleet.Snapshot) (changed bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -107,13 +108,24 @@ func (s *Scan) startAttempts(ctx context.Context, snapshot *fleet.Snapshot) (cha
 	s.members = snapshot
 	for _, member := range snapshot.Members {
 		if s.includes(member) && needsAttempt(member, s.attempts[member.Name]) {
-			started := &attempt{member: member}
+			started := &attempt{member: member, metric: s.metricOf(ctx, member)}
 			s.attempts[member.Name] = started
 			changed = true
 			go async.Guard(func() { s.read(ctx, started) })
 		}
 	}
 	return changed
+}
+
+// metricOf is called under the lock.
+func (s *Scan) metricOf(ctx context.Context, member *fleet.Member) sharedMetric {
+	for _, alias := range s.members.Aliases(member) {
+		other := s.attempts[alias.Name]
+		if other != nil && alias.Name != member.Name && !needsAttempt(alias, other) {
+			return other.metric
+		}
+	}
+	return newSharedMetric(ctx, member)
 }
 
 func (s *Scan) includes(member *fleet.Member) bool {
@@ -135,7 +147,7 @@ func (s *Scan) read(ctx context.Context, started *attempt) {
 	case <-ctx.Done():
 		return
 	}
-	reading := readMember(ctx, started.member, s.options.Bundles, s.options.UpTo)
+	reading := readMember(ctx, started.member, started.metric, s.options)
 	s.mu.Lock()
 	started.reading = &reading
 	s.mu.Unlock()

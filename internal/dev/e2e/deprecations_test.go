@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"fleetdeck/internal/dev/sandbox"
@@ -192,6 +193,24 @@ func TestDeprecationsReadsEveryPageAndNoBodies(t *testing.T) {
 	mu.Lock()
 	defer mu.Unlock()
 	Check(t, Equal(strings.Join(pages, "\n")+"\n", strings.Repeat("/apis/batch/v1/cronjobs true\n", 3)))
+}
+
+func TestDeprecationsAsksForTheMetricsOnceForAllAliases(t *testing.T) {
+	o, old := newOperatorOfOwnOldest(t)
+	var fetched atomic.Int32
+	proxy, err := old.Proxy(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
+		if r.URL.Path == "/metrics" {
+			fetched.Add(1)
+		}
+		server.ServeHTTP(w, r)
+	})
+	Check(t, err)
+	defer proxy.Close()
+	address := proxy.Listener.Addr().String()
+	o.setContexts(sandbox.Context{Name: "a", Address: address}, sandbox.Context{Name: "b", Address: address})
+	old.apply("nightly", o.In(cronJob("batch/v1beta1", "a")))
+	o.run(1, "deprecations", "--to", "1.25").prints("a client (hint)  2/2", "2 blocked: a, b")
+	Check(t, Equal(fetched.Load(), "1"))
 }
 
 func TestDeprecationsRendersForEachMemberAndOutlivesThoseThatFail(t *testing.T) {
