@@ -40,7 +40,8 @@ func sampleEvidence(snapshot *fleet.Snapshot, cronJobs int) *upgrade.Survey {
 		case "prod-us-1":
 			reading.Uses = append(reading.Uses, upgrade.Use{
 				API:       schema.FromAPIVersionAndKind("policy/v1beta1", "PodDisruptionBudget"),
-				Namespace: "shop", Name: "cache", RemovedIn: 25, Evidence: upgrade.InRelease, By: "cache", ReleaseNamespace: "shop",
+				Namespace: "shop", Name: "cache", RemovedIn: 25,
+				Evidence: upgrade.InRelease, By: "cache", ReleaseNamespace: "shop",
 			})
 		case "prod-eu-1":
 			reading.Gaps = []upgrade.Gap{{Subject: "Helm's Secrets", Cause: "listing them across the cluster is forbidden"}}

@@ -80,7 +80,8 @@ func (c *deprecationsCommand) run(cmd *cobra.Command, _ []string) error {
 	bundles, release := reconcile.NewPreviewer(ctx, spec.Bundles)
 	defer release()
 	defer stop()
-	survey, err := upgrade.Start(ctx, members, upgrade.Options{Bundles: bundles, UpTo: target, AtOnce: c.flags.concurrency}).Wait(ctx)
+	scan := upgrade.Start(ctx, members, upgrade.Options{Bundles: bundles, UpTo: target, AtOnce: c.flags.concurrency})
+	survey, err := scan.Wait(ctx)
 	if err != nil {
 		return err
 	}

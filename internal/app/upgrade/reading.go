@@ -28,6 +28,8 @@ const (
 	sourcesAtOnce = 6
 )
 
+var errTooSlow = fmt.Errorf("reading the cluster took more than %s", memberDeadline)
+
 // Gap is evidence that could not be read.
 type Gap struct {
 	// Subject is what was not read, such as "Helm's Secrets".
@@ -68,7 +70,7 @@ func readMember(ctx context.Context, member *fleet.Member, metric sharedMetric, 
 		// A chart cannot be rendered for such a member, which needs no second error.
 		return Reading{Uses: readBundles(member, bundles).Uses, Gaps: []Gap{{Subject: "the cluster", Cause: member.Problem()}}}
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, memberDeadline, fmt.Errorf("reading the cluster took more than %s", memberDeadline))
+	ctx, cancel := context.WithTimeoutCause(ctx, memberDeadline, errTooSlow)
 	defer cancel()
 	sources := []func() Reading{
 		func() Reading { return readBundles(member, bundles) },

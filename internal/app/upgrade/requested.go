@@ -96,8 +96,9 @@ func parseRequested(metrics io.Reader) ([]requestedAPI, error) {
 		for _, match := range metricLabel.FindAllStringSubmatch(lines.Text(), -1) {
 			labels[match[1]] = match[2]
 		}
+		groupVersion := schema.GroupVersion{Group: labels["group"], Version: labels["version"]}
 		api := requestedAPI{
-			resource:  schema.GroupVersionResource{Group: labels["group"], Version: labels["version"], Resource: labels["resource"]},
+			resource:  groupVersion.WithResource(labels["resource"]),
 			removedIn: versionOr(labels["removed_release"], never),
 		}
 		if api.removedIn != never {

@@ -85,7 +85,7 @@ func NewSurvey(readings []MemberReading) *Survey {
 		survey.gaps = append(survey.gaps, SharedGap{Gap: gap, Members: slices.Compact(members)})
 	}
 	slices.SortFunc(survey.gaps, func(a, b SharedGap) int {
-		return cmp.Or(hintsLast(a.IsHint, b.IsHint), strings.Compare(a.String(), b.String()), cmp.Compare(a.MattersFrom, b.MattersFrom))
+		return cmp.Or(hintsLast(a.IsHint, b.IsHint), strings.Compare(a.String(), b.String()))
 	})
 	return survey
 }
@@ -174,7 +174,7 @@ func (s *Survey) Assess(target Version) *Assessment {
 func (s *Survey) notices(target Version) []string {
 	var notices []string
 	if target > knownUpTo {
-		notices = append(notices, fmt.Sprintf("removals are known as they were planned in %s; %s may have more", knownUpTo, target))
+		notices = append(notices, fmt.Sprintf("removals are known as of %s; %s may have more", knownUpTo, target))
 	}
 	isNotPast := func(member standing) bool { return member.version <= target }
 	if len(s.standings) > 0 && !slices.ContainsFunc(s.standings, isNotPast) { // as for 1.3 in place of 1.30

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"strings"
 	"testing"
-	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -41,7 +40,7 @@ func TestParseVersion(t *testing.T) {
 func TestWhichEntriesOfManagedFieldsAreUses(t *testing.T) {
 	type entries = []metav1.ManagedFieldsEntry
 	wrote := func(manager, apiVersion string, second int64) metav1.ManagedFieldsEntry {
-		return metav1.ManagedFieldsEntry{Manager: manager, APIVersion: apiVersion, Time: new(metav1.NewTime(time.Unix(second, 0)))}
+		return metav1.ManagedFieldsEntry{Manager: manager, APIVersion: apiVersion, Time: new(metav1.Unix(second, 0))}
 	}
 	status := wrote("cron", "batch/v1", 2)
 	status.Subresource = "status"
@@ -74,7 +73,8 @@ func TestWhichEntriesOfManagedFieldsAreUses(t *testing.T) {
 			"policy/v1beta1", "PodSecurityPolicy", nil, "policy/v1beta1 PodSecurityPolicy shop/a by a live object",
 		},
 		"an event": {
-			"events.k8s.io/v1", "Event", entries{wrote("cron", "events.k8s.io/v1beta1", 1)}, "events.k8s.io/v1beta1 Event by manager cron",
+			"events.k8s.io/v1", "Event", entries{wrote("cron", "events.k8s.io/v1beta1", 1)},
+			"events.k8s.io/v1beta1 Event by manager cron",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -140,7 +140,8 @@ apiserver_requested_deprecated_apis{group="",removed_release="",resource="endpoi
 apiserver_requested_deprecated_apis{group="batch",removed_release="1.25",resource="cronjobs",subresource="",version="v1beta1"} 1
 `))
 	Check(t, err)
-	want := requestedAPI{resource: schema.GroupVersionResource{Group: "batch", Version: "v1beta1", Resource: "cronjobs"}, removedIn: 25}
+	cronJobs := schema.GroupVersionResource{Group: "batch", Version: "v1beta1", Resource: "cronjobs"}
+	want := requestedAPI{resource: cronJobs, removedIn: 25}
 	if len(requested) != 1 || requested[0] != want {
 		t.Errorf("got %v, want only %v", requested, want)
 	}

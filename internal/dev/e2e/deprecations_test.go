@@ -1,6 +1,7 @@
 package e2e_test
 
 import (
+	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -66,7 +67,8 @@ func (s ownServer) through(intercept sandbox.Interceptor) {
 }
 
 // installRelease has the real Helm install or upgrade a chart, and keep its record with a storage driver.
-func (o *operator) installRelease(driver, name, manifests string) {
+func (s ownServer) installRelease(driver, name, manifests string) {
+	o := s.operator
 	o.t.Helper()
 	o.saveAsItIs(name+"/Chart.yaml", "{apiVersion: v2, name: "+name+", version: 1.0.0}")
 	o.saveAsItIs(name+"/templates/all.yaml", manifests)
@@ -79,8 +81,8 @@ func (o *operator) installRelease(driver, name, manifests string) {
 	}
 }
 
-// findings gives a line for each finding in the JSON.
-func (r result) findings() string {
+// findingsIn gives a line for each finding in the JSON.
+func findingsIn(r result) string {
 	r.t.Helper()
 	var report struct{ Findings []map[string]string }
 	Check(r.t, json.Unmarshal([]byte(r.stdout), &report))
@@ -115,15 +117,15 @@ func TestDeprecationsFindsEachKindOfEvidence(t *testing.T) {
 
 	old.apply("nightly", o.In(cronJob("batch/v1beta1", "by-hand")+cronJob("batch/v1", "modern"))+securityPolicy)
 	password := Secret("login", `password: "beta-{{ .Values.password }}"`)
-	o.installRelease("secret", "reports", cronJob("batch/v1beta1", "report")+password)
-	o.installRelease("configmap", "sweeps", Annotated(cronJob("batch/v1beta1", "sweep"), "helm.sh/hook", "pre-delete"))
-	o.installRelease("secret", "fixed", cronJob("batch/v1beta1", "fixed"))
-	o.installRelease("secret", "fixed", strings.Replace(cronJob("batch/v1", "fixed"), "@daily", "@hourly", 1))
+	old.installRelease("secret", "reports", cronJob("batch/v1beta1", "report")+password)
+	old.installRelease("configmap", "sweeps", Annotated(cronJob("batch/v1beta1", "sweep"), "helm.sh/hook", "pre-delete"))
+	old.installRelease("secret", "fixed", cronJob("batch/v1beta1", "fixed"))
+	old.installRelease("secret", "fixed", strings.Replace(cronJob("batch/v1", "fixed"), "@daily", "@hourly", 1))
 	o.save("fleetdeck.yaml", "bundles:\n", o.bundleEntry("shop", "")).save("shop/a.yaml", cronJob("batch/v1beta1", "planned"))
 
 	o.run(0, "deprecations", "--to", "1.24").prints("1 of 1 cluster ready")
 	found := o.run(1, "deprecations", "--to", "v1.25.3", "-o", "json")
-	Check(t, Equal(found.findings(), `old|batch/v1beta1|CronJob|default|by-hand|1.25|batch/v1|managedFields|nightly
+	Check(t, Equal(findingsIn(found), `old|batch/v1beta1|CronJob|default|by-hand|1.25|batch/v1|managedFields|nightly
 old|batch/v1beta1|CronJob|default|planned|1.25|batch/v1|bundle|shop
 old|batch/v1beta1|CronJob|default|report|1.25|batch/v1|release|reports
 old|batch/v1beta1|CronJob|default|report|1.25|batch/v1|managedFields|helm
@@ -167,8 +169,8 @@ func TestDeprecationsNeverTakesWhatItCannotReadAsClean(t *testing.T) {
 	refuse("/apis/apps/v1")
 	o.run(0, "deprecations", "--to", "1.25")
 
-	record := WithMetadata(Secret("broken", "release: hunter2"), "labels: {owner: helm, status: deployed, name: site, version: '1'}")
-	old.apply("test", o.In(record))
+	const labels = "labels: {owner: helm, status: deployed, name: site, version: '1'}"
+	old.apply("test", o.In(WithMetadata(Secret("broken", "release: hunter2"), labels)))
 	broken := o.run(2, "deprecations", "--to", "1.25")
 	broken.complains("release default/site could not be read")
 	Check(t, Lacks(broken.stderr, "hunter2"))
@@ -213,6 +215,27 @@ func TestDeprecationsAsksForTheMetricsOnceForAllAliases(t *testing.T) {
 	Check(t, Equal(fetched.Load(), "1"))
 }
 
+func TestDeprecationsReadsAMemberOnceItAnswers(t *testing.T) {
+	o, old := newOperatorOfOwnOldest(t)
+	late := NewPort(t, old.Address)
+	late.Shut()
+	o.setContexts(sandbox.Context{Name: "early", Address: old.Address}, sandbox.Context{Name: "late", Address: late.Address})
+	deck := o.dashboard().Press("D").WaitFor("Upgrade to 1.25", "not fully read: late", "✓ 1 ready")
+	late.Open()
+	deck.WaitFor("Upgrade to 1.25  ✓ 2 ready")
+}
+
+func TestDeprecationsCannotVouchForAClusterOfWhichItSeesSomeNamespaces(t *testing.T) {
+	o, old := newOperatorOfOwnOldest(t)
+	config := fmt.Sprintf(`{"bearerToken": %q, "tlsClientConfig": {"caData": %q}}`,
+		Sandbox(t).Token("admin"), base64.StdEncoding.EncodeToString(Sandbox(t).CA()))
+	member := Secret("part", fmt.Sprintf("name: part, server: 'https://%s', namespaces: default, config: '%s'", old.Address, config))
+	old.apply("test", o.In(WithMetadata(member, "labels: {argocd.argoproj.io/secret-type: cluster}")))
+	old.apply("nightly", o.In(cronJob("batch/v1beta1", "a")))
+	o.run(2, "deprecations", "--to", "1.25", "--hub", "old", "--context", "*part").prints("CronJob default/a").
+		complains("other namespaces could not be read: the hub's Secret is only for default")
+}
+
 func TestDeprecationsRendersForEachMemberAndOutlivesThoseThatFail(t *testing.T) {
 	o := newOperator(t, "eu", "us")
 	down := NewPort(t, o.first.Address)
@@ -225,7 +248,7 @@ func TestDeprecationsRendersForEachMemberAndOutlivesThoseThatFail(t *testing.T) 
 	text := o.run(2, "deprecations", "--to", "1.25").prints("/us-only", "3/3", "3 blocked: down, eu, us")
 	text.complains("error: down: the cluster could not be read: unreachable", "error: eu: bundle own could not be read")
 	Check(t, Equal(strings.Count(text.stdout, "/shared"), "1"))
-	Check(t, Equal(strings.Count(o.run(2, "deprecations", "--to", "1.25", "-o", "json").findings(), "|shared|"), "3"))
+	Check(t, Equal(strings.Count(findingsIn(o.run(2, "deprecations", "--to", "1.25", "-o", "json")), "|shared|"), "3"))
 
 	o.run(2, "deprecations").complains("as in --to 1.32")
 	o.run(2, "deprecations", "--to", "32").complains(`--to: "32" is not a version`)
