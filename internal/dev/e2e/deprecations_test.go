@@ -229,7 +229,8 @@ func TestDeprecationsCannotVouchForAClusterOfWhichItSeesSomeNamespaces(t *testin
 	o, old := newOperatorOfOwnOldest(t)
 	config := fmt.Sprintf(`{"bearerToken": %q, "tlsClientConfig": {"caData": %q}}`,
 		Sandbox(t).Token("admin"), base64.StdEncoding.EncodeToString(Sandbox(t).CA()))
-	member := Secret("part", fmt.Sprintf("name: part, server: 'https://%s', namespaces: default, config: '%s'", old.Address, config))
+	data := fmt.Sprintf("name: part, server: 'https://%s', namespaces: default, config: '%s'", old.Address, config)
+	member := Secret("part", data)
 	old.apply("test", o.In(WithMetadata(member, "labels: {argocd.argoproj.io/secret-type: cluster}")))
 	old.apply("nightly", o.In(cronJob("batch/v1beta1", "a")))
 	o.run(2, "deprecations", "--to", "1.25", "--hub", "old", "--context", "*part").prints("CronJob default/a").
