@@ -47,7 +47,7 @@ func comparisonModel(t testing.TB, size int, manifestOn func(*fleet.Member) stri
 	return m, comparison.Get()
 }
 
-// withFewOddMembers has a hotfix on one member, and from 40 members on a variant for staging, one without it and one that is down.
+// withFewOddMembers has a hotfix on one member. In a larger fleet, staging differs too, one member lacks it and one is down.
 func withFewOddMembers(member *fleet.Member) string {
 	switch {
 	case member.Name == "prod-us-1":

@@ -192,7 +192,8 @@ func TestRulesThatAnOldServerDropsAreNotedAndMakeNoVariant(t *testing.T) {
 	r := newRig(t)
 	group := Unique() + ".example"
 	withRule := func(rule string) string {
-		return strings.Replace(CRD(group), "type: object,", fmt.Sprintf("type: object, x-kubernetes-validations: [{rule: %q}],", rule), 1)
+		validated := fmt.Sprintf("type: object, x-kubernetes-validations: [{rule: %q}],", rule)
+		return strings.Replace(CRD(group), "type: object,", validated, 1)
 	}
 	r.applyToAll(withRule("true"))
 	const note = "; [old] without x-kubernetes-validations"
@@ -261,7 +262,8 @@ func TestAMemberThatCannotBeReadIsNeverMissing(t *testing.T) {
 		answering("no-group", "/apis/apps/v1", http.StatusForbidden),
 		answering("proxy", "/deployments/", http.StatusNotFound),
 	}
-	Check(t, Contains(r.compare("deploy/web"), "[eu]; missing [us]; ", "[down] unreachable", `[no-rights] deployments.apps "web" is forbidden`,
+	Check(t, Contains(r.compare("deploy/web"), "[eu]; missing [us]; ", "[down] unreachable",
+		`[no-rights] deployments.apps "web" is forbidden`,
 		"[no-group] whether it serves Deployment.apps is unknown", "[proxy] the server answered 404"))
 }
 

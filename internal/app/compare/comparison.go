@@ -125,7 +125,8 @@ func (c *Comparison) result(revision uint64) *Result {
 		}
 	}
 	delete(byVersion, c.ref.GroupVersion().String())
-	allocated := c.omissions(leaveOutAllocated(holders), whyAllocated)
+	cover := coverOf(samples)
+	allocated := c.omissions(leaveOutAllocated(holders, cover), whyAllocated)
 	dropped := c.omissions(markDropped(holders), whyDropped)
 	result := &Result{
 		Revision:      revision,
@@ -139,7 +140,6 @@ func (c *Comparison) result(revision uint64) *Result {
 		NotCompared:   append(allocated, dropped...),
 	}
 	if groups := groupByContent(holders); len(groups) > 0 {
-		cover := coverOf(samples)
 		result.YAML = fields.Unfolded(cover.Mask(groups[0].content.fields))
 		result.Variants = c.variants(groups, cover)
 	}

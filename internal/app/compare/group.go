@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"slices"
+	"sync"
 
 	"fleetdeck/internal/k8s/fields"
 	"fleetdeck/internal/k8s/filledin"
@@ -19,12 +20,13 @@ func digestOf(object map[string]any) digest { return sha256.Sum256(kube.JSON(obj
 type content struct {
 	fields map[string]any
 	digest digest
-	// droppable names those of its fields that old servers do not store.
-	droppable []string
+	// droppable names those of its fields that old servers do not store. Of equal contents, only one is asked.
+	droppable func() []string
 }
 
 func newContent(compared map[string]any) *content {
-	return &content{fields: compared, digest: digestOf(compared), droppable: filledin.DroppableFields(compared)}
+	droppable := sync.OnceValue(func() []string { return filledin.DroppableFields(compared) })
+	return &content{fields: compared, digest: digestOf(compared), droppable: droppable}
 }
 
 // group is the members that have one content, or as much of it as they can store.
@@ -49,7 +51,9 @@ func groupByContent(holders []holder) []*group {
 		}
 	}
 	// Those that drop fields come last, and join the largest group that would look like them on their servers.
-	slices.SortStableFunc(groups, func(a, b *group) int { return cmp.Or(len(a.dropped)-len(b.dropped), len(b.names)-len(a.names)) })
+	slices.SortStableFunc(groups, func(a, b *group) int {
+		return cmp.Or(len(a.dropped)-len(b.dropped), len(b.names)-len(a.names))
+	})
 	var joined []*group
 	for _, g := range groups {
 		if fuller := slices.IndexFunc(joined, g.isStoredFormOf); fuller >= 0 {

@@ -11,6 +11,7 @@ import (
 	"fleetdeck/internal/base/distinct"
 	"fleetdeck/internal/k8s/fields"
 	"fleetdeck/internal/k8s/filledin"
+	"fleetdeck/internal/k8s/secret"
 )
 
 // The reasons of an Omission.
@@ -31,12 +32,12 @@ type holder struct {
 func markDropped(holders []holder) map[string][]string {
 	var droppable []string
 	for _, h := range holders {
-		droppable = distinct.Append(droppable, h.content.droppable...)
+		droppable = distinct.Append(droppable, h.content.droppable()...)
 	}
 	namesByField := map[string][]string{}
 	for i, h := range holders {
 		for _, field := range droppable {
-			if filledin.Drops(h.member.Version, field) && !slices.Contains(h.content.droppable, field) {
+			if filledin.Drops(h.member.Version, field) && !slices.Contains(h.content.droppable(), field) {
 				holders[i].dropped = append(holders[i].dropped, field)
 				namesByField[field] = append(namesByField[field], h.member.Name)
 			}
@@ -47,7 +48,7 @@ func markDropped(holders []holder) map[string][]string {
 
 // leaveOutAllocated takes from the holders' contents the addresses and node ports that may have been allocated,
 // and that vary as if they were. It returns the names of the members by such field.
-func leaveOutAllocated(holders []holder) map[string][]string {
+func leaveOutAllocated(holders []holder, cover secret.Cover) map[string][]string {
 	valuesByField := map[string]map[types.UID]string{}
 	for _, h := range holders {
 		for _, path := range h.maybeAllocated {
@@ -65,7 +66,8 @@ func leaveOutAllocated(holders []holder) map[string][]string {
 		for _, path := range h.maybeAllocated {
 			if valuesByField[path.String()] != nil {
 				allocated = append(allocated, path)
-				namesByField[path.String()] = append(namesByField[path.String()], h.member.Name)
+				field := fields.Difference{Path: path}.Show(cover).Path // the name of a port may be a decrypted value
+				namesByField[field] = append(namesByField[field], h.member.Name)
 			}
 		}
 		if len(allocated) > 0 {

@@ -81,7 +81,8 @@ func unknownKindError(members []*fleet.Member, name string) error {
 		}
 	}
 	if len(unsure) > 0 {
-		return fmt.Errorf("no kind %q was found, but the kinds of %s are not all known", name, printable.FirstFew(unsure, maxNamed))
+		return fmt.Errorf("no kind %q was found, but the kinds of %s are not all known",
+			name, printable.FirstFew(unsure, maxNamed))
 	}
 	return fmt.Errorf("no cluster serves a kind %q; `fleetdeck kinds` lists those that they do", name)
 }

@@ -16,7 +16,8 @@ func TestMain(m *testing.M) { os.Exit(Main(m)) }
 // namedCRD returns the manifest of a kind whose plural is its name in lower case and an s.
 func namedCRD(group, kind, shortName string) string {
 	plural := strings.ToLower(kind) + "s"
-	names := strings.NewReplacer("kind: Widget, plural: widgets", "kind: "+kind+", plural: "+plural+", shortNames: ["+shortName+"]",
+	names := strings.NewReplacer(
+		"kind: Widget, plural: widgets", "kind: "+kind+", plural: "+plural+", shortNames: ["+shortName+"]",
 		"widgets.", plural+".")
 	return names.Replace(CRD(group))
 }

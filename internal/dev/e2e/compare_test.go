@@ -22,7 +22,8 @@ func TestCompareNamesTheClusterThatDiffers(t *testing.T) {
 	Get(t, "old").Delete(o.Deployment("web"))
 	o.run(1, "compare", "deployments.apps/web", "-n", space, "-o", "json").compact().prints(
 		`{"apiVersion":"apps/v1","kind":"Deployment","namespace":"` + space + `","name":"web","variants":[` +
-			`{"clusters":["eu"],"fields":[]},{"clusters":["us"],"fields":[{"path":"` + Image + `","from":"web:2","to":"web:1"}]}],` +
+			`{"clusters":["eu"],"fields":[]},` +
+			`{"clusters":["us"],"fields":[{"path":"` + Image + `","from":"web:2","to":"web:1"}]}],` +
 			`"missing":["old"],"otherVersions":[],"notCompared":[],"errors":[]}`)
 	o.run(1, "compare", "deploy/web", "-n", space, "--context", "old", "--context", "us").prints("found on 1, missing on 1")
 

@@ -113,7 +113,8 @@ var ownFinalizers = []string{
 func withoutOwnFinalizers(content map[string]any) map[string]any {
 	value, _ := finalizersPath.Get(content)
 	all, _ := value.([]any)
-	others := slices.DeleteFunc(slices.Clone(all), func(name any) bool { return slices.Contains(ownFinalizers, fmt.Sprint(name)) })
+	isOwn := func(name any) bool { return slices.Contains(ownFinalizers, fmt.Sprint(name)) }
+	others := slices.DeleteFunc(slices.Clone(all), isOwn)
 	if len(others) == 0 {
 		return finalizersPath.Without(content)
 	}

@@ -33,7 +33,8 @@ func TestComparableKeepsWhatSomeoneChose(t *testing.T) {
 		},
 		"a volume that a manifest names": {
 			"v1",
-			"kind: PersistentVolumeClaim, spec: {volumeName: a}, metadata: {managedFields: [{manager: helm, " + holdsVolume + "}]}",
+			"kind: PersistentVolumeClaim, spec: {volumeName: a}, " +
+				"metadata: {managedFields: [{manager: helm, " + holdsVolume + "}]}",
 			"kind: PersistentVolumeClaim, spec: {volumeName: a}",
 		},
 		"an issued token beside a listed Secret": {

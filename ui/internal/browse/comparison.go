@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	tea "github.com/charmbracelet/bubbletea"
 
@@ -143,6 +144,13 @@ func (v *ComparisonView) drawVariants(s *screen.State, width, height int) []stri
 // drawPane draws the start of what Open shows in full.
 func (v *ComparisonView) drawPane(s *screen.State, index, width, height int) []string {
 	lines := append([]screen.Text{variantTitle(v.result, index)}, variantLines(v.result, index, height)...)
+	// One value may be a line of a megabyte, and wrapping all of that would slow every frame.
+	maxBytes := utf8.UTFMax * width * height
+	for i, line := range lines {
+		if len(line.Text) > maxBytes {
+			lines[i] = line.Tone.Text(line.Text[:maxBytes])
+		}
+	}
 	out := s.Theme.Block(lines, width, height+1)
 	if len(out) > height {
 		out = append(out[:height-1], s.Theme.Cell(screen.Faint.Text(" … "+s.KeyHint(keymap.Open, "see all of it")), width))
