@@ -82,8 +82,8 @@ involvedObject: {namespace: %s, uid: %q}
 	deck.Press("n", string(o.Space), "enter").WaitFor(": 1 object").Press("m").WaitFor("on 2 clusters", ": 2 objects")
 	deck.Press("enter").WaitFor("password: (hidden)").Press("/kind", "enter").WaitFor("›kind: Secret")
 	deck.Press("e").WaitFor("Warning  Odd: saw (hidden)").Press("esc").WaitFor("c compare")
-	deck.Press("c", "enter").WaitFor("- eu, + us", "data.password", "(hidden, changed)")
-	Check(t, Lacks(deck.Screen(), "data.same"))
+	deck.Press("c", "enter").WaitFor("- eu, + us", "password: (hidden, changed)")
+	Check(t, Lacks(deck.Screen(), "same:"))
 	Check(t, Lacks(deck.Raw(), "marker-", "bWFya2Vy"))
 }
 
