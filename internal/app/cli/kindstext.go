@@ -57,7 +57,7 @@ func printKinds(out *output, answers *matrix.Matrix, rows []*matrix.Row, wide bo
 	}
 }
 
-// printCohorts prints the rows that differ first. Below the table it says which members are in each shared column.
+// printCohorts prints the rows that differ first. Below the table it says who is in a column, where the heading does not.
 func printCohorts(out *output, answers *matrix.Matrix, rows []*matrix.Row, width int) {
 	rows = slices.Clone(rows)
 	matrix.SortDifferingFirst(rows)
@@ -81,9 +81,7 @@ func printCohorts(out *output, answers *matrix.Matrix, rows []*matrix.Row, width
 			cohorts = cohorts[:i]
 		}
 		columns = append(columns, column)
-		if len(members) > 1 {
-			legend = append(legend, column[0]+": "+answers.Roster().DescribeExactly(members.Names()))
-		}
+		legend = append(legend, explainHeading(column[0], members, answers.Roster())...)
 	}
 	printKindsColumns(out, columns, rows)
 	if len(legend) > 0 && len(rows) > 0 {
@@ -92,6 +90,17 @@ func printCohorts(out *output, answers *matrix.Matrix, rows []*matrix.Row, width
 			out.line(line)
 		}
 	}
+}
+
+// explainHeading returns a line on who is in a column, or none if its heading says all, as "50 · v1.24" may.
+func explainHeading(heading string, members matrix.Cohort, all *roster.Roster) []string {
+	description := all.DescribeExactly(members.Names())
+	_, shared, _ := strings.Cut(heading, " · ")
+	isPlain := description == printable.Join(", ", shared, fmt.Sprintf("all %d", len(members)))
+	if len(members) == 1 || isPlain {
+		return nil
+	}
+	return []string{heading + ": " + description}
 }
 
 func kindLabelColumns(rows []*matrix.Row) []kindsColumn {
@@ -110,7 +119,7 @@ func answerColumn(heading string, answers *matrix.Matrix, rows []*matrix.Row, me
 		}
 		var parts []string
 		for _, share := range shares {
-			parts = append(parts, share.Answer.String()+": "+printable.FirstFew(share.Names, maxExceptionsNamed))
+			parts = append(parts, share.Answer.String()+": "+printable.FirstFew(share.Members.Names(), maxExceptionsNamed))
 		}
 		return strings.Join(parts, "; ")
 	})

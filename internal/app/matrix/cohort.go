@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"fleetdeck/fleet"
+	"fleetdeck/internal/app/report"
 	"fleetdeck/internal/base/printable"
 	"fleetdeck/internal/base/roster"
 )
@@ -41,6 +42,18 @@ func (c Cohort) heading(all *roster.Roster) string {
 		return printable.Count(len(c), "cluster")
 	}
 	return fmt.Sprintf("%d · %s", len(c), shared)
+}
+
+// Example is a word on a cohort that takes little time to find: the version of a large one, or else its first name.
+func (c Cohort) Example() string {
+	version := report.MinorVersion(c[0])
+	hasOtherVersion := func(member *fleet.Member) bool {
+		return member.Version != c[0].Version && report.MinorVersion(member) != version
+	}
+	if len(c) > roster.MaxListed && version != "" && !slices.ContainsFunc(c, hasOtherVersion) {
+		return version
+	}
+	return c[0].Name + ", …"
 }
 
 // sharedFailure words the state of members of which none is ready. It is empty if one is.

@@ -109,20 +109,20 @@ func (m *Matrix) Answer(row *Row, member *fleet.Member) Answer {
 
 // Share is the members that give one answer about one kind.
 type Share struct {
-	Answer Answer
-	Names  []string
+	Answer  Answer
+	Members Cohort
 }
 
 // Shares divides some members by their answer about a kind, in the order of the answers.
 func (m *Matrix) Shares(row *Row, members []*fleet.Member) []Share {
-	names := map[Answer][]string{}
+	byAnswer := map[Answer]Cohort{}
 	for _, member := range members {
 		answer := m.Answer(row, member)
-		names[answer] = append(names[answer], member.Name)
+		byAnswer[answer] = append(byAnswer[answer], member)
 	}
 	var shares []Share
-	for _, answer := range slices.Sorted(maps.Keys(names)) {
-		shares = append(shares, Share{Answer: answer, Names: names[answer]})
+	for _, answer := range slices.Sorted(maps.Keys(byAnswer)) {
+		shares = append(shares, Share{Answer: answer, Members: byAnswer[answer]})
 	}
 	return shares
 }

@@ -62,6 +62,14 @@ func (g widgetGroup) rowOf(members []*fleet.Member, readings matrix.Readings) (*
 	return answers, answers.Rows[index]
 }
 
+func namesByAnswer(answers *matrix.Matrix, row *matrix.Row) map[string][]string {
+	names := map[string][]string{}
+	for _, share := range answers.Shares(row, answers.Members) {
+		names[share.Answer.String()] = share.Members.Names()
+	}
+	return names
+}
+
 func named(name string, context sandbox.Context) sandbox.Context {
 	context.Name = name
 	return context
@@ -98,7 +106,7 @@ func TestOneSchemaIsTheSameOnEveryVersionAndEachHashIsReadOnce(t *testing.T) {
 	group.define(Get(t, "eu"), "size", "colour")
 	answers, row = group.read(&reader, members)
 	Check(t, Equal(answers.SchemaHolders(row), "[[old-1 old-2 us-1 us-2] [eu-1 eu-2]]"))
-	Check(t, Equal(answers.Shares(row, members), "[{served [old-1 old-2 us-1 us-2]} {other-schema [eu-1 eu-2]}]"))
+	Check(t, Equal(namesByAnswer(answers, row), "map[other-schema:[eu-1 eu-2] served:[old-1 old-2 us-1 us-2]]"))
 	Check(t, Equal(row.Schemas[0].Differences(row.Schemas[1])[0].Path, "spec.colour"))
 	Check(t, Equal(fmt.Sprint(downloads.Load(), others.Load()), "1 0"))
 }
@@ -137,7 +145,7 @@ func TestASchemaThatCannotBeReadIsUnknownAndSaysWhy(t *testing.T) {
 		eu.Context(),
 	)
 	answers, row := group.read(&matrix.SchemaReader{}, members)
-	Check(t, Equal(answers.Shares(row, members), "[{served [eu]} {schema-unknown [a b c d]}]"))
+	Check(t, Equal(namesByAnswer(answers, row), "map[schema-unknown:[a b c d] served:[eu]]"))
 	Check(t, Equal(fmt.Sprint(row.Serving, row.Differs, row.MayDiffer()), "5 false true"))
 	for i, want := range []string{"you may not get", "does not publish", "not what an API server sends", "does not list"} {
 		Check(t, Contains(answers.SchemaProblem(row, members[i]), want))
@@ -175,7 +183,7 @@ func TestAMemberThatFailsOrHangsOnASharedDocumentDoesNotHideTheOthers(t *testing
 	answers, row := group.rowOf(members, snapshot.Readings)
 	counts := map[string]int{}
 	for _, share := range answers.Shares(row, members) {
-		counts[share.Answer.String()] = len(share.Names)
+		counts[share.Answer.String()] = len(share.Members)
 	}
 	Check(t, Equal(counts, "map[schema-pending:1 schema-unknown:1 served:2]"))
 	Check(t, Equal(requests.Load(), "3"))

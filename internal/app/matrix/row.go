@@ -109,16 +109,19 @@ func (r *Row) urgency() int {
 		return 0
 	case len(r.Schemas) > 1:
 		return 1
-	case r.odd > 0 && r.Differs:
+	case r.odd > 0 && r.odd <= r.Serving && !isBuiltIn(r.Group):
 		return 2
-	case r.MayDiffer():
+	case r.odd > 0 && r.Differs:
 		return 3
+	case r.MayDiffer():
+		return 4
 	}
-	return 4
+	return 5
 }
 
 // SortDifferingFirst puts first the wanted kinds that some member lacks, then the kinds with several schemas,
-// and then the others that differ. In each part, the fewer members are the exception, the earlier the row.
+// then the custom kinds that most members serve and some lack, and then the others that differ, which a member's
+// version often explains. In each part, the fewer members are the exception, the earlier the row.
 func SortDifferingFirst(rows []*Row) {
 	slices.SortStableFunc(rows, func(a, b *Row) int {
 		return cmp.Or(cmp.Compare(a.urgency(), b.urgency()), cmp.Compare(a.odd, b.odd))

@@ -33,12 +33,17 @@ func TestKindsGivesCohortsAColumnWhenTheMembersDoNotFit(t *testing.T) {
 	singleSpaced(o.run(0, "kinds", group)).prints("APIVERSION KIND eu us " + group + "/v1 Widget served absent")
 
 	o.setContexts(append(numberedContexts(o.first.Context(), 20), Get(t, "us").Context())...)
-	singleSpaced(o.run(0, "kinds", group)).prints("KIND ON 20 · ", " us "+group+"/v1 Widget 20/21 served absent 20 · ")
+	singleSpaced(o.run(0, "kinds", group)).prints("KIND ON 20 · ", " us "+group+"/v1 Widget 20/21 served absent")
 	singleSpaced(o.run(0, "kinds", group, "--wide")).prints("eu-19 eu-20 us ")
 	asJSON := o.run(0, "kinds", group, "-o", "json").compact()
 	asJSON.prints(`"cohorts":[{"clusters":["eu-01",`, `"eu-20"]},{"clusters":["us"]}],"errors":[]`)
 	Check(t, Lacks(asJSON.stdout, "schemas"))
 	o.run(0, "kinds", "apps/v1/deployment", "-o", "json").compact().prints(`"eu-20","us"]}],"errors":[]`)
+
+	twins := numberedContexts(o.first.Context(), 20)
+	twins[6].Address = Get(t, "us").Address
+	o.setContexts(twins...)
+	singleSpaced(o.run(0, "kinds", group)).prints(" eu-07 "+group+"/v1 Widget 19/20 served absent 19 ", "all ")
 
 	t.Run("1.24", func(t *testing.T) {
 		NeedsOldest(t)

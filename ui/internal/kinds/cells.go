@@ -52,14 +52,15 @@ func answerCell(answers *matrix.Matrix, row *matrix.Row, c *column) screen.Text 
 	var named, counted []string
 	for _, share := range shares {
 		symbol, word, _ := strings.Cut(cellOf(share.Answer).Text, " ")
-		named = append(named, symbol+" "+strings.Join(share.Names, ", "))
-		counted = append(counted, fmt.Sprintf("%s %d %s", symbol, len(share.Names), word))
+		asManyAsCouldFit := share.Members[:min(len(share.Members), c.width)]
+		named = append(named, symbol+" "+strings.Join(asManyAsCouldFit.Names(), ", "))
+		counted = append(counted, fmt.Sprintf("%s %d %s", symbol, len(share.Members), word))
 	}
 	if text := strings.Join(named, "  "); screen.Width(text) < c.width {
 		return first.Tone.Text(text)
 	}
 	text := strings.Join(counted, "  ")
-	if example := text + ": " + shares[0].Names[0] + ", …"; len(shares) == 1 && screen.Width(example) < c.width {
+	if example := text + ": " + shares[0].Members.Example(); len(shares) == 1 && screen.Width(example) < c.width {
 		return first.Tone.Text(example)
 	}
 	return first.Tone.Text(text)

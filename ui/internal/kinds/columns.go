@@ -18,7 +18,7 @@ const (
 	// maxSharedHeadingWidth holds "120 · v1.34 or v1.32".
 	maxSharedHeadingWidth = 20
 	// minOthersWidth is what the column of the others gets at least, with its padding. It takes all the room that is left.
-	minOthersWidth = 16
+	minOthersWidth = 14
 	columnPadding  = 2
 )
 

@@ -63,10 +63,10 @@ func describeCell(s *screen.State, g *grid) []screen.Text {
 func describeExceptions(answers *matrix.Matrix, row *matrix.Row, c *column) []screen.Text {
 	var lines []screen.Text
 	for _, share := range answers.Shares(row, answers.Members) {
-		if share.Answer == matrix.Served || !c.isOthers && slices.Equal(share.Names, c.members.Names()) {
+		if share.Answer == matrix.Served || !c.isOthers && slices.Equal(share.Members, c.members) {
 			continue
 		}
-		names := answers.Roster().Describe(share.Names)
+		names := answers.Roster().Describe(share.Members.Names())
 		lines = append(lines, cellOf(share.Answer).Tone.Textf("%s on %s", phraseOf(share.Answer), names))
 	}
 	return lines
@@ -150,7 +150,10 @@ func newSchemaPage(answers *matrix.Matrix, row *matrix.Row, index int) screen.Sc
 	lines = append(lines, screen.DiffLines(fields.Diff(row.Schemas[0].Differences(row.Schemas[index])))...)
 	return &schemaPage{
 		Page: screen.NewPage("Schemas of "+row.Name, lines),
-		sets: []screen.NamedSet{{Title: "-", Names: holders[0]}, {Title: "+", Names: holders[index]}},
+		sets: []screen.NamedSet{
+			{Title: "With the schema marked +", Names: holders[index]},
+			{Title: "With the schema marked -", Names: holders[0]},
+		},
 	}
 }
 

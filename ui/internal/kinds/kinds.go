@@ -210,7 +210,7 @@ func (v *View) NamedSets(s *screen.State) []screen.NamedSet {
 	row, c := v.grid.current()
 	var exceptions, served []screen.NamedSet
 	for _, share := range v.matrix.Shares(row, v.matrix.Members) {
-		set := screen.NamedSet{Title: row.Name + " is " + phraseOf(share.Answer), Names: share.Names}
+		set := screen.NamedSet{Title: row.Name + " is " + phraseOf(share.Answer), Names: share.Members.Names()}
 		if share.Answer == matrix.Served {
 			served = append(served, set)
 		} else {
