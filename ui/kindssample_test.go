@@ -85,7 +85,8 @@ func (k namedKinds) RoundTrip(request *http.Request) (*http.Response, error) {
 			answer.Groups = append(answer.Groups, metav1.APIGroup{Name: parts[0], Versions: versions})
 		}
 		if request.URL.Path == path {
-			resource := metav1.APIResource{Name: parts[2], Kind: parts[2], Namespaced: true, Verbs: []string{"get", "list", "watch"}}
+			verbs := []string{"get", "list", "watch"}
+			resource := metav1.APIResource{Name: parts[2], Kind: parts[2], Namespaced: true, Verbs: verbs}
 			answer.Resources = append(answer.Resources, resource)
 		}
 	}

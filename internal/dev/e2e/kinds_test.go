@@ -42,15 +42,36 @@ func TestKindsGivesCohortsAColumnWhenTheMembersDoNotFit(t *testing.T) {
 
 	twins := numberedContexts(o.first.Context(), 20)
 	twins[6].Address = Get(t, "us").Address
+	twins[8].Address = Get(t, "us").Address
 	o.setContexts(twins...)
-	singleSpaced(o.run(0, "kinds", group)).prints(" eu-07 "+group+"/v1 Widget 19/20 served absent 19 ", "all ")
+	singleSpaced(o.run(0, "kinds", group)).prints("Widget 18/20 served absent", ": eu-07, eu-09")
 
 	t.Run("1.24", func(t *testing.T) {
 		NeedsOldest(t)
 		o := o.inSubtest(t)
 		o.setContexts(Get(t, "old").Context())
-		singleSpaced(o.run(0, "kinds", "cronjob")).prints("NOTE batch/v1 CronJob served batch/v1beta1 CronJob served removed in 1.25")
+		singleSpaced(o.run(0, "kinds", "cronjob")).prints("NOTE", "batch/v1beta1 CronJob served removed in 1.25")
 	})
+}
+
+func TestKindsNamesTheExceptionsAmongCohortsWithoutRoom(t *testing.T) {
+	o := newOperator(t, "eu")
+	contexts := numberedContexts(o.first.Context(), 3)
+	for _, group := range strings.Fields("apps autoscaling batch coordination discovery events node policy scheduling storage") {
+		context := o.first.Through(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
+			RefuseAggregatedDiscovery(r)
+			if strings.HasPrefix(r.URL.Path, "/apis/"+group) {
+				http.Error(w, "no", http.StatusForbidden)
+				return
+			}
+			server.ServeHTTP(w, r)
+		})
+		context.Name = "without-" + group
+		contexts = append(contexts, context)
+	}
+	o.setContexts(contexts...)
+	printed := singleSpaced(o.run(0, "kinds", "--differs"))
+	printed.prints("ON 3 · eu-* without-apps", " others ", "StorageClass 12/13 served", "unknown: without-storage")
 }
 
 func TestKindsTellsSchemasApart(t *testing.T) {
@@ -60,9 +81,11 @@ func TestKindsTellsSchemasApart(t *testing.T) {
 	DefineKind(o.first, group, "Widget", "size")
 	DefineKind(us, group, "Widget", "size", "weight")
 	Check(t, Lacks(o.run(0, "kinds", group, "--differs").stdout, "Widget"))
-	singleSpaced(o.run(0, "kinds", group, "--differs", "--schemas")).prints("Widget served other-schema", "- on eu + on us", "weight")
+	differing := singleSpaced(o.run(0, "kinds", group, "--differs", "--schemas"))
+	differing.prints("Widget served other-schema", "- on eu + on us", "weight")
 	o.run(0, "kinds", group, "--schemas", "-o", "json").compact().prints(
-		`"schemas":[{"clusters":["eu"],"fields":[]},{"clusters":["us"],"fields":[{"path":"spec.weight","from":null,"to":"integer"}]}]`,
+		`"schemas":[{"clusters":["eu"],"fields":[]},`+
+			`{"clusters":["us"],"fields":[{"path":"spec.weight","from":null,"to":"integer"}]}]`,
 		`"cohorts":[{"clusters":["eu"]},{"clusters":["us"]}]`)
 	o.run(0, "kinds", "apps/v1/deployment", "--schemas", "-o", "json").compact().prints(`"schemas":[]`)
 
