@@ -50,7 +50,7 @@ func newTroubledFleet(t testing.TB, size int) troubledFleet {
 		f.health.Members["prod-eu-7"].Workloads = inspect.Tally{Total: 31, Troubled: 2, Troubles: []string{
 			"Deployment shop/web: 1 of 2 ready", "StatefulSet shop/orders: 2 of 3 ready",
 		}}
-		f.health.Members["staging-us-2"].Nodes = inspect.Tally{Errors: []string{"cannot read nodes: forbidden"}, IsForbidden: true}
+		f.health.Members["staging-us-2"].Nodes = inspect.Tally{Errors: []string{"cannot read nodes"}, IsForbidden: true}
 	}
 	f.publish()
 	f.Update(tea.WindowSizeMsg{Width: 120, Height: 30})

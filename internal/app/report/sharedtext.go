@@ -53,7 +53,9 @@ func ShareProblems(problems []reconcile.Problem) []SharedProblem {
 		message   string
 		hasMember bool
 	}
-	keyOf := func(problem reconcile.Problem) key { return key{message: problem.Message, hasMember: problem.Member != ""} }
+	keyOf := func(problem reconcile.Problem) key {
+		return key{message: problem.Message, hasMember: problem.Member != ""}
+	}
 	var shared []SharedProblem
 	for _, alike := range MergeAlike(problems, keyOf) {
 		var names []string

@@ -48,8 +48,8 @@ type Partition struct {
 	proxy  *httptest.Server
 }
 
-// Partition returns a new one that has only the namespaces default and kube-system. The caller closes it.
-func (s *Server) Partition(ctx context.Context, name string) (*Partition, error) {
+// NewPartition returns one that has only the namespaces default and kube-system. The caller closes it.
+func NewPartition(ctx context.Context, s *Server, name string) (*Partition, error) {
 	transport, err := rest.TransportFor(&rest.Config{
 		BearerToken:     s.sandbox.Token(adminUser),
 		UserAgent:       ownUserAgent,

@@ -39,8 +39,8 @@ type View struct {
 	// reader is nil in a view that only shows what it is given.
 	reader *inspect.HealthReader
 	health inspect.FleetHealth
-	// lastRun is the latest run after which the members' health was asked for.
-	lastRun *reconcile.Run
+	// lastStop is the latest after which the members' health was asked for.
+	lastStop runStop
 
 	// sortOrder is an index into sortOrders.
 	sortOrder int
@@ -61,6 +61,12 @@ type View struct {
 }
 
 type size struct{ width, height int }
+
+// runStop is a point at which a run has halted or ended.
+type runStop struct {
+	run, halted string
+	isFinished  bool
+}
 
 // viewInputs are what the rows are built from. The view raises the version when it changes its own settings.
 type viewInputs struct {
@@ -105,16 +111,23 @@ func (v *View) StartLoading(s *screen.State) tea.Cmd {
 // ShowHealth replaces what is known of nodes and workloads.
 func (v *View) ShowHealth(health *inspect.FleetHealth) { v.health = *health }
 
-// noteFinishedRun asks once for the health of the members of a run that has ended.
-func (v *View) noteFinishedRun(s *screen.State) {
-	if v.reader == nil || s.Run == v.lastRun || s.Running() {
+// noteStoppedRun asks once for the health of the members that a run has reached, when it halts and when it ends.
+func (v *View) noteStoppedRun(s *screen.State) {
+	if v.reader == nil || s.Progress == nil {
 		return
 	}
-	v.lastRun = s.Run
+	current := runStop{run: s.Progress.Run, halted: s.Progress.Halted, isFinished: s.Progress.Finished}
+	isUnderWay := s.Running() && current.halted == ""
+	if isUnderWay || current == v.lastStop {
+		return
+	}
+	v.lastStop = current
 	var names []string
 	for _, stop := range s.Progress.Stops {
-		if member := s.Fleet.Member(stop.Member); member != nil && stop.Phase != reconcile.Untouched {
-			names = append(append(names, member.Name), report.SameAs(s.Fleet, member)...)
+		wasReached := stop.Phase != reconcile.Queued && stop.Phase != reconcile.Untouched
+		if member := s.Fleet.Member(stop.Member); member != nil && wasReached {
+			names = append(names, member.Name)
+			names = append(names, report.SameAs(s.Fleet, member)...)
 		}
 	}
 	v.reader.ReadAfterRun(names)
@@ -224,7 +237,7 @@ func (v *View) isOnGroup() bool { return v.groupLines[v.Index()].group != nil }
 // Draw implements screen.Screen.
 func (v *View) Draw(s *screen.State, width, height int) []string {
 	v.size = size{width: width, height: height}
-	v.noteFinishedRun(s)
+	v.noteStoppedRun(s)
 	v.buildRows(s)
 	switch {
 	case len(s.Fleet.Members) == 0:

@@ -40,7 +40,9 @@ func (c columns) latencyColumn() int {
 }
 
 func (c columns) headings() []string {
-	headings := []string{"", screen.ClusterColumn, "STATE", "VERSION", "CHANGES", "NODES", "WORKLOADS", "NOTE", "SOURCE", "LABELS"}
+	headings := []string{
+		"", screen.ClusterColumn, "STATE", "VERSION", "CHANGES", "NODES", "WORKLOADS", "NOTE", "SOURCE", "LABELS",
+	}
 	return slices.Insert(headings, c.latencyColumn(), "LATENCY")
 }
 

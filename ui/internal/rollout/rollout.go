@@ -141,9 +141,8 @@ func (v *View) NamedSets(s *screen.State) []screen.NamedSet {
 	if merged, isMerged := v.merged[v.ID()]; isMerged {
 		sets = append(sets, merged.NamedSet)
 	}
-	progress := s.Progress
-	problems := slices.Concat(report.ShareProblems(progress.Errors), sharedWaits(progress), report.ShareProblems(progress.Notices))
-	return append(sets, screen.MergedSets(problems)...)
+	problems := report.ShareProblems(slices.Concat(s.Progress.Errors, s.Progress.Notices))
+	return append(sets, screen.MergedSets(slices.Concat(sharedWaits(s.Progress), problems))...)
 }
 
 // Perform implements screen.Screen.

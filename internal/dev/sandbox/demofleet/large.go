@@ -151,7 +151,7 @@ func (f *largeFleet) addMembers(ctx context.Context) error {
 	adding.SetLimit(membersAtOnce)
 	for i, name := range f.names() {
 		adding.Go(func() (err error) {
-			partitions[i], err = f.serverOf(i).Partition(ctx, name)
+			partitions[i], err = sandbox.NewPartition(ctx, f.serverOf(i), name)
 			if err != nil {
 				return err
 			}
