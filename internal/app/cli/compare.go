@@ -144,7 +144,8 @@ func (c compareCommand) printText(result *compare.Result) {
 		if i > 0 {
 			members = describe(variant.Names)
 		}
-		table = append(table, []string{strconv.Itoa(i + 1), strconv.Itoa(len(variant.Names)), cmp.Or(variant.Summary, "-"), members})
+		count := strconv.Itoa(len(variant.Names))
+		table = append(table, []string{strconv.Itoa(i + 1), count, cmp.Or(variant.Summary, "-"), members})
 	}
 	if missing := result.Missing.Names; len(missing) > 0 {
 		table = append(table, []string{"missing", strconv.Itoa(len(missing)), "-", describe(missing)})
