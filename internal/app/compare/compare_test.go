@@ -130,7 +130,8 @@ func TestOneManifestIsOneVariantWhateverEachClusterFillsIn(t *testing.T) {
 func TestWhatPeopleAndAutoscalersChangeIsAVariant(t *testing.T) {
 	r := newRig(t)
 	r.applyToAll(r.In(Deployment("web", "web:1")))
-	r.eu.Edit("kubectl-set", r.Deployment("web"), `{"spec":{"template":{"spec":{"containers":[{"name":"web","image":"web:2"}]}}}}`)
+	r.eu.Edit("kubectl-set", r.Deployment("web"),
+		`{"spec":{"template":{"spec":{"containers":[{"name":"web","image":"web:2"}]}}}}`)
 	Check(t, Equal(r.compare("deploy/web"), `[old us]; [eu] `+Image+`: "web:1" > "web:2"`))
 
 	scale := r.Deployment("web") + "/scale"
