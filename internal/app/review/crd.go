@@ -76,7 +76,11 @@ func schemaChangesOf(variants []Variant) []schemaChange {
 	var all []schemaChange
 	having := map[string][]int{}
 	for number, variant := range variants {
-		for _, change := range compareDefinitions(variant.before, variant.after) {
+		before := variant.before
+		if len(variant.Manifest) > 0 { // a new CRD has had no versions
+			before = json.RawMessage("{}")
+		}
+		for _, change := range compareDefinitions(before, variant.after) {
 			if having[change.text] == nil {
 				all = append(all, change)
 			}
@@ -102,7 +106,7 @@ func (c *schemaComparison) add(effect schemaEffect, text string) {
 	c.changes = append(c.changes, schemaChange{effect: effect, version: c.version, text: text})
 }
 
-// compareDefinitions returns nothing for a CRD that is created or deleted.
+// compareDefinitions returns nothing if a side is missing.
 func compareDefinitions(encodedBefore, encodedAfter json.RawMessage) []schemaChange {
 	var before, after definition
 	if json.Unmarshal(encodedBefore, &before) != nil || json.Unmarshal(encodedAfter, &after) != nil {

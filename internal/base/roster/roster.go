@@ -16,7 +16,7 @@ const (
 	MaxListed = 5
 	// maxExceptions is how many names a description may take away from a rule or add to it.
 	maxExceptions = 3
-	// maxAlternatives is how many values of one key a rule may join with "or".
+	// maxAlternatives is how many traits a rule may join with "or".
 	maxAlternatives = 3
 	// maxExamples is how many names stand for a set that no rule describes.
 	maxExamples = 3
@@ -24,6 +24,7 @@ const (
 
 // Trait is something that several entries may share. An entry has at most one trait with each key.
 type Trait struct {
+	// Key ranks the trait: of two that describe a set equally well, that whose key came first is used.
 	Key string
 	// Text is how the trait is shown, such as "env=prod" or "v1.34".
 	Text string
@@ -175,29 +176,40 @@ func (r *Roster) rulesFor(set nameSet) []rule {
 			rules = append(rules, newRule(first.Text+" and "+second.Text, 2, both, set))
 		}
 	}
-	return append(rules, r.alternatives(traits, set)...)
+	for tolerance := range maxExceptions + 1 {
+		nearlyWhole := slices.DeleteFunc(slices.Clone(traits), func(trait Trait) bool {
+			return set.counts[trait] < 2 || len(r.holders[trait])-set.counts[trait] > min(tolerance, set.counts[trait]-1)
+		})
+		rules = append(rules, r.alternatives(nearlyWhole, set)...)
+	}
+	return rules
 }
 
-// alternatives returns a rule for each key of which the set has a few values nearly whole, as in "v1.24 or v1.32".
+// alternatives returns rules such as "v1.24 or env=dev", from traits whose holders are nearly all in the set.
+// Each adds to the one before it the trait that accounts for most of the names that are left.
 func (r *Roster) alternatives(traits []Trait, set nameSet) []rule {
-	var keys []string
-	texts := map[string][]string{}
-	holders := map[string][]string{}
-	for _, trait := range traits {
-		if count := set.counts[trait]; count < 2 || count*2 <= len(r.holders[trait]) {
-			continue
-		}
-		if texts[trait.Key] == nil {
-			keys = append(keys, trait.Key)
-		}
-		texts[trait.Key] = append(texts[trait.Key], trait.Text)
-		holders[trait.Key] = append(holders[trait.Key], r.holders[trait]...)
-	}
 	var rules []rule
-	for _, key := range keys {
-		if count := len(texts[key]); 1 < count && count <= maxAlternatives {
-			rules = append(rules, newRule(strings.Join(texts[key], " or "), count, holders[key], set))
+	var texts, holders []string
+	isHolder := map[string]bool{}
+	for len(texts) < maxAlternatives {
+		var best Trait
+		var bestGain []string
+		for _, trait := range traits {
+			gain := slices.DeleteFunc(slices.Clone(r.holders[trait]), func(name string) bool { return isHolder[name] })
+			if len(gain) > len(bestGain) {
+				best = trait
+				bestGain = gain
+			}
 		}
+		if len(bestGain) == 0 {
+			break
+		}
+		for _, name := range bestGain {
+			isHolder[name] = true
+		}
+		texts = append(texts, best.Text)
+		holders = slices.Concat(holders, bestGain)
+		rules = append(rules, newRule(strings.Join(texts, " or "), len(texts), holders, set))
 	}
 	return rules
 }

@@ -72,8 +72,9 @@ func TestACRDsDiffOpensWithWhatComesAndGoes(t *testing.T) {
 	withSpec := func(crd, spec string) string {
 		return strings.Replace(crd, "x-kubernetes-preserve-unknown-fields: true", "properties: {spec: {type: object, "+spec+"}}", 1)
 	}
-	o.save("crd.yaml", withSpec(CRD(group), "properties: {size: {type: integer}, old: {type: object, properties: {a: {type: string}}}}"))
-	o.run(0, "apply", "-f", "crd.yaml", "--all", "--yes")
+	const oldSpec = "properties: {size: {type: integer}, old: {type: object, properties: {a: {type: string}}}}"
+	o.save("crd.yaml", withSpec(CRD(group), oldSpec))
+	o.run(0, "apply", "-f", "crd.yaml", "--all", "--yes").prints("+ version v1, in which objects are stored\n    + version v2\n")
 	renamed := strings.Replace(CRD(group), "name: v2", "name: v3", 1)
 	o.save("crd.yaml", withSpec(renamed, "required: [size], properties: {size: {type: string}, colour: {type: string}}"))
 

@@ -26,6 +26,14 @@ func Diff(differing []Shown) []Line {
 	return lines
 }
 
+// Place is where one field stands in a nested diff.
+type Place struct {
+	// Parents are the lines of the mappings that open before the field. A chain with one way through it is one line.
+	Parents []Line
+
+	path, indent, key string
+}
+
 // Lines shows the two values of the field at a place, or a line diff of them if both have several lines.
 func (p Place) Lines(field Shown) []Line {
 	from := Decode(field.From)

@@ -9,14 +9,6 @@ import (
 
 const indentStep = "  "
 
-// Place is where one field stands in a nested diff.
-type Place struct {
-	// Parents are the lines of the mappings that open before the field. A chain with one way through it is one line.
-	Parents []Line
-
-	path, indent, key string
-}
-
 // Outline nests paths in the order given, and returns a place for each.
 func Outline(paths []string) []Place {
 	o := outline{places: make([]Place, len(paths)), steps: make([][]string, len(paths))}

@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"fleetdeck/internal/k8s/fields"
+	"fleetdeck/internal/k8s/filledin"
 	"fleetdeck/reconcile/internal/object"
 )
 
@@ -36,7 +37,7 @@ func allocationsOf(state map[string]any) []allocation {
 	var found []allocation
 	for _, pattern := range nodePortPaths {
 		for _, path := range pattern.Expand(state) {
-			if port, _ := path.Get(state); setsValue(state, path) {
+			if port, _ := path.Get(state); filledin.SetsValue(state, path) {
 				found = append(found, allocation{name: fmt.Sprint("node port ", port), paths: []fields.Path{path}})
 			}
 		}

@@ -13,6 +13,7 @@ import (
 	"fleetdeck/internal/base/distinct"
 	"fleetdeck/internal/base/printable"
 	"fleetdeck/internal/k8s/fields"
+	"fleetdeck/internal/k8s/filledin"
 	"fleetdeck/internal/k8s/kube"
 	"fleetdeck/internal/k8s/secret"
 	"fleetdeck/reconcile/internal/desired"
@@ -38,7 +39,7 @@ type Answer struct {
 type expectation = unique.Handle[string]
 
 func expect(wanted *desired.Object, answer map[string]any) expectation {
-	return unique.Make(string(kube.JSON(withoutOwnerUIDs(withoutGenerated(wanted, answer)))))
+	return unique.Make(string(kube.JSON(filledin.WithoutOwnerUIDs(withoutGenerated(wanted, answer)))))
 }
 
 // CheckAnswer takes the object after its write. op is nil if it needed none.

@@ -8,23 +8,15 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"fleetdeck/internal/k8s/fields"
+	"fleetdeck/internal/k8s/filledin"
 	"fleetdeck/reconcile/internal/desired"
 	"fleetdeck/reconcile/internal/object"
 )
 
-// authorityPaths has, by kind, the field for the CA of a server that the API server calls.
-var authorityPaths = map[string]fields.Path{
-	"MutatingWebhookConfiguration.admissionregistration.k8s.io":   fields.MustParse("webhooks[*].clientConfig.caBundle"),
-	"ValidatingWebhookConfiguration.admissionregistration.k8s.io": fields.MustParse("webhooks[*].clientConfig.caBundle"),
-
-	"CustomResourceDefinition.apiextensions.k8s.io": fields.MustParse("spec.conversion.webhook.clientConfig.caBundle"),
-	"APIService.apiregistration.k8s.io":             fields.MustParse("spec.caBundle"),
-}
-
 // injectedAuthorities returns where the manifest has a placeholder, and someone else has put a real CA.
 // That stays, since with the placeholder every call to the server would fail.
 func injectedAuthorities(wanted *desired.Object, live *unstructured.Unstructured) []fields.Path {
-	pattern, hasAuthority := authorityPaths[wanted.GroupKind().String()]
+	pattern, hasAuthority := filledin.AuthorityPaths[wanted.GroupKind().String()]
 	if !hasAuthority {
 		return nil
 	}

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"fleetdeck/internal/base/distinct"
+	"fleetdeck/internal/k8s/filledin"
 	"fleetdeck/internal/k8s/kube"
 	"fleetdeck/reconcile/internal/desired"
 	"fleetdeck/reconcile/internal/object"
@@ -152,7 +153,7 @@ func (c *Comparer) planRefusedCreate(ctx context.Context, op *Operation, refusal
 	}
 	room, err := c.findRoom(ctx, wanted, nil, refusal)
 	if room == nil && kube.IsAlreadyAllocated(refusal) && wanted.RestoresWhole() {
-		without := desired.NewManifest(withoutAllocated(wanted.Content, chosenFields(wanted)))
+		without := desired.NewManifest(filledin.WithoutAllocated(wanted.Content, chosenFields(wanted)))
 		if without.Digest != wanted.Digest {
 			return c.planCreateWithNewAddresses(ctx, wanted.WithManifest(without))
 		}
@@ -177,7 +178,7 @@ func (c *Comparer) notesOnFormerLife(wanted *desired.Object) []string {
 	entry := c.inventory.Entry(wanted.Key)
 	switch {
 	case wanted.RestoresWhole() && wanted.GroupKind() == object.ServiceKind:
-		if object.StringAt(wanted.Content, "spec", "clusterIP") != "" && !isHeadless(wanted.Content) {
+		if object.StringAt(wanted.Content, "spec", "clusterIP") != "" && !filledin.IsHeadless(wanted.Content) {
 			return []string{"gets its former addresses and node ports back"}
 		}
 	case wanted.Undo == nil && entry.Pending && entry.UID != "":
@@ -311,7 +312,7 @@ func (c *Comparer) planRevert(ctx context.Context, wanted *desired.Object, live 
 	after, err := op.tryWrite(ctx, c.client, live)
 	immutable := kube.ImmutableFields(err)
 	// An update that leaves out a Service's address keeps it, so the server does not call this one immutable.
-	if wanted.Undo.Action != object.Update && isHeadless(live.Object) && !isHeadless(state) {
+	if wanted.Undo.Action != object.Update && filledin.IsHeadless(live.Object) && !filledin.IsHeadless(state) {
 		immutable = distinct.Append(immutable, clusterIPPath.String())
 	}
 	if len(immutable) > 0 {

@@ -18,10 +18,10 @@ var (
 // differencesOf compares two states of an object, without what would differ on every member.
 func differencesOf(wanted *desired.Object, before, after map[string]any) []fields.Difference {
 	if _, owned := object.OwnerReferencesPath.Get(before); !owned {
-		after = withoutOwnerUIDs(after)
+		after = filledin.WithoutOwnerUIDs(after)
 	}
-	if wanted.GroupKind() == object.ServiceKind && isHeadless(after) {
-		before = withoutAllocated(before, nil) // the address that it gives up is another on each member
+	if wanted.GroupKind() == object.ServiceKind && filledin.IsHeadless(after) {
+		before = filledin.WithoutAllocated(before, nil) // the address that it gives up is another on each member
 	}
 	// A note tells of kubectl's copy of the manifest.
 	before = object.LastAppliedPath.Without(before)
@@ -42,14 +42,4 @@ func chosenFields(wanted *desired.Object) map[string]any {
 		return fields.UnionOf(fields.Managers(wanted.Undo.Object)).Extract(wanted.Undo.Object)
 	}
 	return wanted.Content
-}
-
-func isHeadless(service map[string]any) bool { return filledin.IsHeadless(service) }
-
-func withoutAllocated(service, manifest map[string]any) map[string]any {
-	return filledin.WithoutAllocated(service, manifest)
-}
-
-func setsValue(manifest map[string]any, path fields.Path) bool {
-	return filledin.SetsValue(manifest, path)
 }

@@ -6,6 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"fleetdeck/internal/k8s/filledin"
 	"fleetdeck/internal/k8s/kube"
 	"fleetdeck/internal/k8s/secret"
 	"fleetdeck/reconcile/internal/desired"
@@ -18,7 +19,7 @@ import (
 // JobDigest stands for a Job's manifest. Neither an ignored field nor a new life of its owner makes it another Job.
 // Nor does another decrypted value, which could be guessed from a digest.
 func JobDigest(wanted *desired.Object) string {
-	return object.DigestOf(withoutIgnored(wanted, withoutOwnerUIDs(secret.Mask(wanted.Content)))).Base64()
+	return object.DigestOf(withoutIgnored(wanted, filledin.WithoutOwnerUIDs(secret.Mask(wanted.Content)))).Base64()
 }
 
 // hasRunAndGone reports whether a missing object is a Job that was run from this manifest, and need not be run again.

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"fleetdeck/internal/k8s/fields"
+	"fleetdeck/internal/k8s/filledin"
 	"fleetdeck/reconcile/internal/desired"
 	"fleetdeck/reconcile/internal/object"
 )
@@ -49,7 +50,7 @@ func leftovers(wanted *desired.Object, content map[string]any, live *unstructure
 	for _, rule := range leftoverRules {
 		for _, candidate := range rule(kind, content, live) {
 			value, inLive := candidate.path.Get(live.Object)
-			if !inLive || reflect.DeepEqual(value, candidate.fresh) || setsValue(content, candidate.path) {
+			if !inLive || reflect.DeepEqual(value, candidate.fresh) || filledin.SetsValue(content, candidate.path) {
 				continue
 			}
 			isLeftAlone := isIgnored(wanted, live, candidate.path) ||
@@ -101,7 +102,7 @@ func freshServiceAccount(kind string, content map[string]any, live *unstructured
 	}
 	name := slices.Concat(podSpec, fields.Named("serviceAccountName"))
 	oldName := slices.Concat(podSpec, fields.Named("serviceAccount"))
-	if setsValue(content, name) || !setsValue(live.Object, name) {
+	if filledin.SetsValue(content, name) || !filledin.SetsValue(live.Object, name) {
 		return nil
 	}
 	wasApplied := slices.ContainsFunc(fields.Managers(live.Object), func(manager fields.Manager) bool {
@@ -203,8 +204,8 @@ func freshFamilyPolicy(kind string, content map[string]any, _ *unstructured.Unst
 	if kind != "Service" || object.StringAt(content, "spec", "type") == "ExternalName" {
 		return nil
 	}
-	hasEveryFamily := isHeadless(content) && !setsValue(content, fields.Named("spec", "selector"))
-	choosesFamilies := setsValue(content, fields.Named("spec", "ipFamilies")) || setsValue(content, clusterIPsPath)
+	hasEveryFamily := filledin.IsHeadless(content) && !filledin.SetsValue(content, fields.Named("spec", "selector"))
+	choosesFamilies := filledin.SetsValue(content, fields.Named("spec", "ipFamilies")) || filledin.SetsValue(content, clusterIPsPath)
 	if hasEveryFamily || choosesFamilies {
 		return nil
 	}
@@ -236,7 +237,7 @@ func freshNodePorts(kind string, content map[string]any, _ *unstructured.Unstruc
 // It also cannot stand beside rules of the manifest, which Kubernetes would overwrite.
 func freshAggregation(kind string, content map[string]any, live *unstructured.Unstructured) []leftover {
 	aggregation := fields.Named("aggregationRule")
-	if kind != object.ClusterRoleKind.String() || setsValue(content, aggregation) || !setsValue(live.Object, aggregation) {
+	if kind != object.ClusterRoleKind.String() || filledin.SetsValue(content, aggregation) || !filledin.SetsValue(live.Object, aggregation) {
 		return nil
 	}
 	if isBlank(content["rules"]) && !object.OurFields(live).Holds(live.Object, aggregation) {

@@ -11,6 +11,7 @@ import (
 
 	"fleetdeck/internal/base/printable"
 	"fleetdeck/internal/k8s/fields"
+	"fleetdeck/internal/k8s/filledin"
 	"fleetdeck/internal/k8s/kube"
 	"fleetdeck/internal/k8s/secret"
 	"fleetdeck/reconcile/internal/desired"
@@ -102,7 +103,7 @@ func Blocked(wanted *desired.Object, reason string) *Operation {
 func newCreate(wanted *desired.Object) *Operation {
 	op := &Operation{Object: wanted, Action: object.Create, ShownDigest: wanted.Digest}
 	create := write.Create{Object: wanted, Content: wanted.Content}
-	shown := withoutOwnerUIDs(wanted.Content)
+	shown := filledin.WithoutOwnerUIDs(wanted.Content)
 	if wanted.RestoresWhole() {
 		create.Owners = formerOwners(wanted.Undo)
 		shown = withoutGenerated(wanted, shown)

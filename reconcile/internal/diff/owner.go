@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"fleetdeck/discovery"
-	"fleetdeck/internal/k8s/fields"
 	"fleetdeck/internal/k8s/kube"
 	"fleetdeck/reconcile/internal/desired"
 	"fleetdeck/reconcile/internal/object"
@@ -94,14 +93,4 @@ func (o owner) attachTo(objects []*desired.Object) []*desired.Object {
 		}
 	}
 	return attached
-}
-
-var ownerUIDs = fields.MustParse("metadata.ownerReferences[*].uid")
-
-// withoutOwnerUIDs lets a change be the same on all members, each of which has its own owner.
-func withoutOwnerUIDs(content map[string]any) map[string]any {
-	for _, path := range ownerUIDs.Expand(content) {
-		content = path.Without(content)
-	}
-	return content
 }

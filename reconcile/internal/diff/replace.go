@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"fleetdeck/internal/k8s/fields"
+	"fleetdeck/internal/k8s/filledin"
 	"fleetdeck/internal/k8s/kube"
 	"fleetdeck/reconcile/internal/desired"
 	"fleetdeck/reconcile/internal/object"
@@ -82,7 +83,7 @@ func dryRunSuccessor(ctx context.Context, client kube.Client, create write.Creat
 	content := fields.Named("metadata", "name").With(create.Content, standIn.Name)
 	isService := standIn.GroupKind() == object.ServiceKind
 	if isService { // the old one still holds them
-		content = withoutAllocated(content, nil)
+		content = filledin.WithoutAllocated(content, nil)
 	}
 	response, err := client.Do(ctx, write.Create{Object: &standIn, Content: content}.DryRun())
 	if isRefusal(err) {
@@ -94,7 +95,7 @@ func dryRunSuccessor(ctx context.Context, client kube.Client, create write.Creat
 	response.Body = bytes.ReplaceAll(response.Body, []byte(standIn.Name), []byte(name))
 	after, err := kube.Decode(response.Body)
 	if err == nil && isService {
-		after.Object = fields.Overlay(withoutAllocated(after.Object, nil), create.Content)
+		after.Object = fields.Overlay(filledin.WithoutAllocated(after.Object, nil), create.Content)
 	}
 	return after, response.Warnings(), err
 }
@@ -120,10 +121,10 @@ func cannotChange(fieldNames ...string) string {
 // staysHeadless reports whether a Service would have an address if it were created from content.
 // The server fills in the former one where an update has none, and so never calls that a change.
 func staysHeadless(wanted *desired.Object, content map[string]any, live *unstructured.Unstructured) bool {
-	if wanted.GroupKind() != object.ServiceKind || wanted.Undo != nil || !isHeadless(live.Object) {
+	if wanted.GroupKind() != object.ServiceKind || wanted.Undo != nil || !filledin.IsHeadless(live.Object) {
 		return false
 	}
-	choosesAddress := setsValue(content, clusterIPPath) || setsValue(content, clusterIPsPath)
+	choosesAddress := filledin.SetsValue(content, clusterIPPath) || filledin.SetsValue(content, clusterIPsPath)
 	hasNoAddress := object.StringAt(content, "spec", "type") == "ExternalName"
 	return !choosesAddress && !hasNoAddress && !isIgnored(wanted, live, clusterIPPath)
 }

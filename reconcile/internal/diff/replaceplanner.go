@@ -5,6 +5,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"fleetdeck/internal/k8s/filledin"
 	"fleetdeck/internal/k8s/kube"
 	"fleetdeck/reconcile/internal/object"
 	"fleetdeck/reconcile/internal/write"
@@ -67,7 +68,7 @@ func (r replacePlanner) describeReplace(
 		op.noteDryRun(successor, warnings, live)
 		op.describe(live, after, differencesOf(op.Object, live.Object, after))
 	}
-	if op.GroupKind() == object.ServiceKind && !isHeadless(after) {
+	if op.GroupKind() == object.ServiceKind && !filledin.IsHeadless(after) {
 		op.Notes = append(op.Notes, newAddressesNote+", unless the manifest sets them")
 	}
 	op.require(object.AllowReplace, why+", so the object is deleted and created again")
