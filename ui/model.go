@@ -37,6 +37,7 @@ type model struct {
 }
 
 func newModel(ctx context.Context, options Options, renderer *lipgloss.Renderer, terminal io.Writer) *model {
+	options.Registry = cmp.Or(options.Registry, discovery.NewRegistry())
 	hasPlan := options.Plan != nil || options.Saved != nil
 	state := &screen.State{
 		Context:  ctx,
@@ -49,7 +50,7 @@ func newModel(ctx context.Context, options Options, renderer *lipgloss.Renderer,
 	state.SetPlan(&review.Review{Plan: &reconcile.Plan{Settled: !hasPlan}})
 	m := &model{state: state, usesMouse: !options.NoMouse}
 	m.backend = &backend{ctx: ctx, options: options}
-	clustersView := &clusters.View{}
+	clustersView := clusters.New(options.Fleet, options.Registry, options.Namespace)
 	m.navigation = &navigation{state: state, tabs: newTabs(options, clustersView, m.backend)}
 	m.status = &statusLine{state: state, hasPlan: hasPlan}
 	m.frame = newFrame(state, m.navigation, m.status, options.ASCII)
@@ -70,12 +71,11 @@ func newModel(ctx context.Context, options Options, renderer *lipgloss.Renderer,
 
 // newTabs returns the views in the order of the tab bar.
 func newTabs(options Options, clustersView *clusters.View, b *backend) []tab {
-	registry := cmp.Or(options.Registry, discovery.NewRegistry())
 	return []tab{
 		{action: keymap.GoClusters, view: clustersView},
 		{action: keymap.GoKinds, view: &kinds.View{}},
 		{action: keymap.GoChanges, view: changes.New(b.startRun)},
-		{action: keymap.GoWorkloads, view: workloads.New(options.Fleet, registry, options.Namespace)},
+		{action: keymap.GoWorkloads, view: workloads.New(options.Fleet, options.Registry, options.Namespace)},
 		{action: keymap.GoHistory, view: runs.New(options.Engine, options.StateNamespaces, b.openUndo)},
 	}
 }
@@ -89,7 +89,7 @@ func nextTick() tea.Cmd {
 
 // Init implements tea.Model.
 func (m *model) Init() tea.Cmd {
-	commands := []tea.Cmd{m.quitWhenContextEnds, nextTick()}
+	commands := []tea.Cmd{m.quitWhenContextEnds, nextTick(), m.navigation.startLoading()}
 	return tea.Batch(append(commands, m.backend.initialCommands()...)...)
 }
 

@@ -61,8 +61,10 @@ func (a *approver) newApproval() reconcile.Approval {
 	return approval
 }
 
-func (a *approver) show(plan *reconcile.Plan) {
-	a.printer.showPlan(newShownPlan(plan, a.members.Snapshot(), a.summary))
+func (a *approver) show(plan *reconcile.Plan) shownPlan {
+	shown := newShownPlan(plan, a.members.Snapshot(), a.summary)
+	a.printer.showPlan(shown)
+	return shown
 }
 
 // converge plans and applies without asking, so a slow member need not hold up the others.
@@ -87,7 +89,7 @@ func (a *approver) converge(ctx context.Context, spec reconcile.Spec) error {
 
 // approve shows a plan, asks unless --yes was given or nothing can be written, and applies it.
 func (a *approver) approve(ctx context.Context, plan *reconcile.Plan) error {
-	a.show(plan)
+	shown := a.show(plan)
 	if err := a.printer.checkShownInAdvance(ctx); err != nil {
 		return err
 	}
@@ -95,7 +97,7 @@ func (a *approver) approve(ctx context.Context, plan *reconcile.Plan) error {
 	approval.Plan = plan
 	approval.Changes = plan.Changes
 	if writable := writableChanges(plan); !a.yes && len(writable) > 0 {
-		a.printer.stderr.problems("error", plan.Errors)
+		a.printer.stderr.problems("error", shown.errors())
 		if err := a.printer.checkShownForAnswer(ctx); err != nil {
 			return err
 		}

@@ -36,10 +36,10 @@ func planMarkdown(plan shownPlan) string {
 
 func overviewLines(plan shownPlan) []string {
 	var lines []string
-	for _, problem := range plan.Plan.Errors {
+	for _, problem := range plan.errors() {
 		lines = append(lines, "error: "+problem.String())
 	}
-	for _, problem := range plan.Plan.Notices {
+	for _, problem := range plan.notices() {
 		lines = append(lines, "warning: "+problem.String())
 	}
 	return append(lines, plan.rolloutLines(plan.roster.Describe)...)

@@ -12,12 +12,12 @@ import (
 
 type planJSON struct {
 	Changes   []changeJSON        `json:"changes"`
-	Groups    []groupJSON         `json:"groups"`
 	Errors    []reconcile.Problem `json:"errors"`
 	Warnings  []reconcile.Problem `json:"warnings"`
 	HandEdits []changeJSON        `json:"handEdits"`
 	// Order is empty unless dependsOn puts some of the changes after others.
-	Order []reconcile.OrderedBundle `json:"order"`
+	Order  []reconcile.OrderedBundle `json:"order"`
+	Groups []groupJSON               `json:"groups"`
 }
 
 type changeJSON struct {
@@ -79,7 +79,8 @@ func (c *planCommand) run(cmd *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
-	if err := c.print(newShownPlan(plan, members.Snapshot(), c.summary)); err != nil {
+	shown := newShownPlan(plan, members.Snapshot(), c.summary)
+	if err := c.print(shown); err != nil {
 		return err
 	}
 	if c.outFile != "" {
@@ -87,8 +88,8 @@ func (c *planCommand) run(cmd *cobra.Command, _ []string) error {
 			return err
 		}
 	}
-	c.stderr.problems("warning", plan.Notices)
-	c.stderr.problems("error", plan.Errors)
+	c.stderr.problems("warning", shown.notices())
+	c.stderr.problems("error", shown.errors())
 	switch {
 	case len(plan.Errors) > 0 || slices.ContainsFunc(plan.Changes, isBlocked):
 		return exitIncomplete

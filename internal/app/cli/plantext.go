@@ -30,6 +30,15 @@ func newShownPlan(plan *reconcile.Plan, members *fleet.Snapshot, onlySummary boo
 	return shownPlan{Review: review.New(plan, members, nil), roster: report.Roster(members.Members), onlySummary: onlySummary}
 }
 
+// errors gives one for a problem that many members have, and notices does the same.
+func (p shownPlan) errors() []reconcile.Problem {
+	return report.ProblemsToPrint(p.roster, p.Plan.Errors)
+}
+
+func (p shownPlan) notices() []reconcile.Problem {
+	return report.ProblemsToPrint(p.roster, p.Plan.Notices)
+}
+
 // printText prints the plan for a person to read, without its errors and most notices.
 func (p shownPlan) printText(o *output) {
 	for _, warning := range p.Plan.Sweeps(p.Plan.Changes) {

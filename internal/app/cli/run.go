@@ -43,7 +43,7 @@ func (p *runPrinter) planOutput() *output {
 func (p *runPrinter) showPlan(shown shownPlan) {
 	p.display.printAbove(func() {
 		shown.printText(p.planOutput())
-		p.stderr.problems("warning", shown.Plan.Notices)
+		p.stderr.problems("warning", shown.notices())
 	})
 }
 

@@ -215,6 +215,8 @@ func asTheyAre(removal []fields.Line) []fields.Line {
 		if line.Mark == '-' {
 			line.Mark = ' '
 			line.Picked = nil
+			line.Comment, _, _ = strings.Cut(line.Comment, fields.TakenFrom)
+			line.Comment = strings.TrimSuffix(line.Comment, ", ")
 		}
 		lines = append(lines, line)
 	}

@@ -176,6 +176,9 @@ func (r *Roster) rulesFor(set nameSet) []rule {
 			rules = append(rules, newRule(first.Text+" and "+second.Text, 2, both, set))
 		}
 	}
+	if rules[0].fits(set) { // a rule for the many would hide the few that are left out
+		return rules
+	}
 	for tolerance := range maxExceptions + 1 {
 		nearlyWhole := slices.DeleteFunc(slices.Clone(traits), func(trait Trait) bool {
 			return set.counts[trait] < 2 || len(r.holders[trait])-set.counts[trait] > min(tolerance, set.counts[trait]-1)

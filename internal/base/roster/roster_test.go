@@ -53,6 +53,15 @@ func TestASetIsWordedByWhatItHasInCommon(t *testing.T) {
 	}
 }
 
+func TestTheFewThatAreLeftOutAreNamedThoughARuleFitsTheRest(t *testing.T) {
+	_, entries := sample()
+	down := []roster.Entry{{Name: "a"}, {Name: "b"}, {Name: "c"}}
+	names := namesWhere(entries, func(int) bool { return true })
+	if got := roster.New(append(entries, down...)).Describe(names); got != "all 27 but a, b, c" {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestAnExactDescriptionListsWhatNoRuleFits(t *testing.T) {
 	all, entries := sample()
 	names := namesWhere(entries, func(i int) bool { return i < 8 })

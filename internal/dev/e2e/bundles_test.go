@@ -55,10 +55,10 @@ func TestTheDashboardConfirmsAReplaceAndARemovalApart(t *testing.T) {
 	o.save("web/a.yaml", Deployment("web", "web:1")).run(0, o.namedBundleArgs("web", "apply", "--yes")...)
 	o.first.Edit("kubectl-label", o.Deployment("web"), `{"metadata":{"labels":{"debug":"yes"}}}`)
 	o.run(0, o.namedBundleArgs("web", "plan")...).
-		prints("added by hand with kubectl-label", "metadata.labels.debug", "No changes")
+		prints("added by hand with kubectl-label", `debug: "yes"`+"\n", "No changes")
 	deck := o.dashboard(o.namedBundleArgs("web")...).Press("3").WaitFor("added by hand", "Changes 0]")
 	deck.Press("A").WaitFor("This is not pending")
-	deck.Press("d").WaitFor("- yes").Press("a").Confirm().WaitFor("finished: 1 done").Press("esc")
+	deck.Press("d").WaitFor(`-   debug: "yes"`).Press("a").Confirm().WaitFor("finished: 1 done").Press("esc")
 	o.first.Expect(o.Deployment("web"), "metadata.labels.debug", Missing)
 
 	o.save("web/a.yaml", strings.ReplaceAll(Deployment("web", "web:1"), "app: web", "app: shop"))

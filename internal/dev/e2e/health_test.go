@@ -95,7 +95,7 @@ func TestAHealthRuleOfTheSettingsJudgesGatesAndWorkloads(t *testing.T) {
 	saveRule("spec.size > 1")
 	deck.WaitFor("since spec.size > 1")
 	o.save("shop/a.yaml", widget(3))
-	deck.Press("3").WaitFor("Changes 1]", "+ 3")
+	deck.Press("3").WaitFor("Changes 1]", "+   size: 3")
 	deck.Press("A").Confirm().WaitFor("halted at eu", "since spec.size > 1")
 }
 

@@ -50,7 +50,7 @@ func TestMembersWhoseSecretsDifferAreVariantsThoughAllIsMasked(t *testing.T) {
 	members := withPartitions(o, 3)
 	saveSecret := func(password string) {
 		labels := fmt.Sprintf(`labels: {owner: "%s-${cluster}"}`, password[:3])
-		o.save("db.yaml", WithMetadata(Secret("db", "password: "+password), labels))
+		o.save("db.yaml", WithMetadata(Secret("db", fmt.Sprintf("password: %q", password)), labels))
 	}
 	saveSecret("old-password")
 	created := o.run(1, "plan", "-f", "db.yaml", "--substitute").prints("owner: old-${cluster}", "password: (hidden)")

@@ -43,7 +43,7 @@ func TestAHaltedRolloutIsUndoneByAColleague(t *testing.T) {
 	halted.complains("halted at eu: Deployment", "of 2 updated; 1 pod in CrashLoopBackOff",
 		"wave production: 1 untouched", "fleetdeck undo "+id)
 	Check(t, Equal(requests(sandbox.Event.Writes), "[]"))
-	o.run(0, "history", id).prints("halted", "+ "+CrashingImage, "skipped  us: update")
+	o.run(0, "history", id).prints("halted", "+   image: "+CrashingImage, "skipped  us: update")
 
 	o.env = []string{"XDG_STATE_HOME=" + t.TempDir()}
 	o.run(0, "history", "-o", "json").compact().
@@ -66,15 +66,15 @@ func TestTheRolloutScreen(t *testing.T) {
 	approve()
 	deck.WaitFor("finished: 2 done", "production  us       ✓ healthy").Press("esc")
 	o.save("shop/a.yaml", Deployment("web", CrashingImage))
-	deck.WaitFor("+ "+CrashingImage, "2 of 2", "Changes 1]")
+	deck.WaitFor("+   image: "+CrashingImage, "2 of 2", "Changes 1]")
 	approve()
 	halted := runName.FindString(deck.WaitFor("halted at eu", "1 pod in CrashLoopBackOff", "o go on  t retry").Screen())
-	deck.Press("u").WaitFor("Undo of run", "- "+CrashingImage, "+ web:1")
+	deck.Press("u").WaitFor("Undo of run", "-   image: "+CrashingImage, "+   image: web:1")
 	undo := runName.FindString(deck.Press("a").Confirm().WaitFor("finished: 1 done").Screen())
 	o.first.Expect(o.Deployment("web"), Image, "web:1")
 	// The history has the runs of other tests on these servers too.
 	deck.Press("5", "/", halted, "enter").WaitFor("halted   shop", "›"+undo)
-	deck.Press("enter").WaitFor("Undoes run "+halted, "+ web:1")
+	deck.Press("enter").WaitFor("Undoes run "+halted, "+   image: web:1")
 }
 
 func TestAHaltShowsTheWarningEventOfTheWorkload(t *testing.T) {
@@ -142,7 +142,7 @@ func TestASavedPlanFromPullRequestToMergeLeaksNoSecret(t *testing.T) {
 
 	o.save("shop/a.yaml", Secret("s", "k: "+marker), ConfigMap("a", "```\n@someone <b>"))
 	run(1, o.namedBundleArgs("shop", "plan", "--out", "shop.plan", "-o", "markdown")...).
-		prints("````diff\n@@ ConfigMap", "+ (hidden, changed)")
+		prints("````diff\n@@ ConfigMap", "+   k: (hidden, changed)")
 	run(1, o.namedBundleArgs("shop", "plan", "-o", "json")...)
 	o.save("shop/a.yaml", Secret("s", "k: "+marker))
 	deck := o.dashboard("--plan", "shop.plan").WaitFor("Changes 3]", "@someone").Press("G", "v").WaitFor("k: (hidden)")

@@ -12,6 +12,9 @@ import (
 	"fleetdeck/internal/base/printable"
 )
 
+// TakenFrom starts the comment that names the manager who would lose a field.
+const TakenFrom = "taken from "
+
 // Diff shows the fields of one object that differ, as nested YAML.
 func Diff(differing []Shown) []Line {
 	paths := make([]string, len(differing))
@@ -52,7 +55,7 @@ func (p Place) Lines(field Shown) []Line {
 		lines[i].Path = p.path
 	}
 	if field.Owner != "" && len(lines) > 0 {
-		lines[0].Comment = printable.Line("taken from " + field.Owner)
+		lines[0].Comment = printable.Line(TakenFrom + field.Owner)
 	}
 	return lines
 }

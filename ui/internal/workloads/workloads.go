@@ -210,6 +210,8 @@ func (v *View) Perform(_ *screen.State, action keymap.Action) screen.Effect {
 	switch action {
 	case keymap.Open:
 		return screen.Effect{Open: v.newInstancePicker(v.ID(), workload.Ref)}
+	case keymap.CompareAll:
+		return screen.Effect{Open: browse.Comparison(workload.Ref)}
 	case keymap.Everywhere:
 		return screen.Effect{Open: browse.Objects(workload.GroupVersionKind, workload.Instances[0].Member, true)}
 	}
