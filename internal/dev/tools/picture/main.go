@@ -1,4 +1,4 @@
-// Command picture takes the README's picture from the real demo.
+// Command picture takes the README's picture from the large demo: the matrix above a grouped change.
 //
 //	picture FLEETDECK FILE
 package main
@@ -23,29 +23,41 @@ func main() {
 }
 
 func run(binary, path string) error {
-	const width, height = 110, 16
-	demo, err := demofleet.Start(context.Background(), binary, os.Stderr)
+	const members, width, height = 200, 120, 18
+	demo, err := demofleet.StartLarge(context.Background(), binary, members, os.Stderr)
 	if err != nil {
 		return err
 	}
 	defer demo.Close()
-	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+	ctx, cancel := context.WithTimeout(context.Background(), 3*time.Minute)
 	defer cancel()
 	terminal, err := tty.Start(demo.Command(ctx), width, height)
 	if err != nil {
 		return err
 	}
 	defer terminal.Close()
-	if err := terminal.WaitFor(ctx, "Clusters 3/4", "Changes 13 "); err != nil {
+	if err := terminal.WaitFor(ctx, "Clusters 197/200", "Changes 2 "); err != nil {
 		return err
 	}
-	// Go to Changes, and select the third row from the end, which updates an image.
-	if err := terminal.Press("3", "G", "k", "k", "space"); err != nil {
+	matrix, err := capture(ctx, terminal, []string{"2", "s"}, "≠ schema")
+	if err != nil {
 		return err
 	}
-	if err := terminal.WaitFor(ctx, "●", "web:1.9.0"); err != nil {
+	change, err := capture(ctx, terminal, []string{"3", "G"}, "2 variants", "web:1.9.0")
+	if err != nil {
 		return err
 	}
-	svg := tty.Picture(terminal.Painted(), width, height, false)
+	svg := tty.Picture(matrix+"\n\n"+change, width, 2*height+1, false)
 	return os.WriteFile(path, []byte(svg), 0o644)
+}
+
+// capture presses keys, and returns the screen once it has some texts.
+func capture(ctx context.Context, terminal *tty.Terminal, keys []string, awaited ...string) (string, error) {
+	if err := terminal.Press(keys...); err != nil {
+		return "", err
+	}
+	if err := terminal.WaitFor(ctx, awaited...); err != nil {
+		return "", err
+	}
+	return terminal.Painted(), nil
 }
