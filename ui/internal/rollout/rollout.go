@@ -61,9 +61,32 @@ func (v *View) buildRows(s *screen.State) {
 	}
 	v.builtFrom.Set(inputs)
 	v.runID = progress.Run
+	followed := v.rowAtCursor()
 	headings, rows := tableOf(progress)
 	rows, v.merged = mergeRows(headings, screen.MatchingRows(v.FilterText, rows), v.wordings.Describer(s))
+	previous := v.ID()
 	v.Set(headings, rows)
+	if v.ID() != previous {
+		v.MoveTo(v.shownAs(followed))
+	}
+}
+
+// rowAtCursor returns the ID of a row of tableOf: the one at the cursor, or the first that it stands for.
+func (v *View) rowAtCursor() string {
+	if merged, isMerged := v.merged[v.ID()]; isMerged {
+		return merged.rows[0].ID
+	}
+	return v.ID()
+}
+
+// shownAs returns the ID of the row on screen that is, or stands for, a row of tableOf.
+func (v *View) shownAs(rowID string) string {
+	for id, merged := range v.merged {
+		if slices.ContainsFunc(merged.rows, func(row screen.Row) bool { return row.ID == rowID }) {
+			return id
+		}
+	}
+	return rowID
 }
 
 func tableOf(progress *reconcile.Progress) (headings []string, rows []screen.Row) {
