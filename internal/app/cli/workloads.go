@@ -13,7 +13,6 @@ import (
 	"fleetdeck/fleet"
 	"fleetdeck/internal/app/inspect"
 	"fleetdeck/internal/app/report"
-	"fleetdeck/internal/base/printable"
 	"fleetdeck/reconcile"
 )
 
@@ -133,15 +132,21 @@ func workloadsTable(rows []inspect.Row, describe report.Describer) [][]string {
 }
 
 // describeOtherImages says who runs other images than most members, and which. The rarest come first.
+// The count of the rest is one of members, not of sets.
 func describeOtherImages(row inspect.Row, describe report.Describer) string {
 	isUsual := func(instance inspect.Instance) bool { return !instance.HasOtherImages }
 	differing := slices.DeleteFunc(slices.Clone(row.Instances), isUsual)
 	imagesOf := func(instance inspect.Instance) string { return strings.Join(instance.Images, " ") }
 	sets := report.MergeAlike(differing, imagesOf)
 	slices.SortStableFunc(sets, func(a, b []inspect.Instance) int { return len(a) - len(b) })
-	parts := make([]string, len(sets))
-	for i, alike := range sets {
-		parts[i] = describe(inspect.MembersOf(alike)) + " (" + imagesOf(alike[0]) + ")"
+	var parts []string
+	unnamed := len(differing)
+	for _, alike := range sets[:min(len(sets), maxDifferences)] {
+		parts = append(parts, describe(inspect.MembersOf(alike))+" ("+imagesOf(alike[0])+")")
+		unnamed -= len(alike)
 	}
-	return printable.FirstFew(parts, maxDifferences)
+	if unnamed > 0 {
+		return fmt.Sprintf("%s and %d more", strings.Join(parts, ", "), unnamed)
+	}
+	return strings.Join(parts, ", ")
 }
