@@ -137,6 +137,7 @@ func (r *HealthReader) startDueReads(ctx context.Context, snapshot *fleet.Snapsh
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	maps.DeleteFunc(r.results, func(name string, _ *MemberHealth) bool { return snapshot.Member(name) == nil })
+	maps.DeleteFunc(r.requests, func(name string, _ readRequest) bool { return snapshot.Member(name) == nil })
 	now := time.Now()
 	for _, member := range snapshot.Members {
 		if len(r.beingRead) < healthReadsAtOnce && r.isDue(member, now) {
