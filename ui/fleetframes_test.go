@@ -175,17 +175,9 @@ func TestClustersAreGroupedByAnyLabelTheVersionOrTheState(t *testing.T) {
 	Check(t, Contains(f.after("g"), "›prod-ap-1 ", "39 ready · 1 unreachable"))
 }
 
-func TestAStripHasACellForEachMemberAndTheCursorPassesOverIt(t *testing.T) {
+func TestAStripHasACellForEachMember(t *testing.T) {
 	f := newTroubledFleet(t, 200)
-	var cells int
-	_, fromHeading, _ := strings.Cut(f.after(""), "▸ env=prod")
-	for _, line := range strings.Split(fromHeading, "\n")[:2] {
-		words := strings.Fields(line)
-		cells += ansi.StringWidth(words[len(words)-1])
-	}
-	Check(t, Equal(cells, "150"))
-	Check(t, Contains(f.after("j"), "›   prod-ap-1 "))
-	Check(t, Contains(f.after("k"), "›▸ env=prod"))
+	Check(t, Contains(f.after(""), " 50  ?"+strings.Repeat("✓", 49)+" "))
 }
 
 func TestAGroupFoldsAndIsSelectedAsAWhole(t *testing.T) {

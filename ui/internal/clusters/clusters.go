@@ -50,8 +50,8 @@ type View struct {
 	folded map[string]bool
 
 	builtFrom screen.Memo[viewInputs]
-	// size is that of the last frame.
-	size     size
+	// width is that of the last frame.
+	width    int
 	totals   totals
 	grouping grouping
 	groups   []*group
@@ -59,8 +59,6 @@ type View struct {
 	groupLines map[int]groupLine
 	wordings   screen.Wordings
 }
-
-type size struct{ width, height int }
 
 // runStop is a point at which a run has halted or ended.
 type runStop struct {
@@ -72,7 +70,7 @@ type runStop struct {
 type viewInputs struct {
 	version, healthRevision uint64
 	filter                  string
-	size                    size
+	width                   int
 }
 
 // New returns the view. The workloads that count are those of the registry's kinds, in one namespace or with "" in all.
@@ -139,7 +137,7 @@ func (v *View) isPlainList(s *screen.State) bool {
 }
 
 func (v *View) buildRows(s *screen.State) {
-	inputs := viewInputs{version: s.Version, healthRevision: v.health.Revision, filter: v.FilterText, size: v.size}
+	inputs := viewInputs{version: s.Version, healthRevision: v.health.Revision, filter: v.FilterText, width: v.width}
 	if !v.builtFrom.Is(inputs) {
 		v.builtFrom.Set(inputs)
 		v.buildRowsWith(s, v.ID())
@@ -164,7 +162,7 @@ func (v *View) buildRowsWith(s *screen.State, atCursor string) {
 	v.groups = nil
 	v.groupLines = nil
 	headings := columns.headings()
-	if v.grouping != ungrouped && v.size.width < minWidthForOrigin {
+	if v.grouping != ungrouped && v.width < minWidthForOrigin {
 		headings = withoutOrigin(headings, rows)
 	}
 	if v.grouping != ungrouped {
@@ -182,7 +180,9 @@ func (v *View) chooseColumns(s *screen.State, entries []*entry) columns {
 			chosen.hasWorkloads = chosen.hasWorkloads || e.health.Workloads.Troubled > 0
 		}
 	}
-	chosen.isLatencyLate = (chosen.hasNodes || chosen.hasWorkloads) && sortOrders[v.sortOrder].name != latencyOrder
+	hasHealth := chosen.hasNodes || chosen.hasWorkloads
+	chosen.isHealthInNote = hasHealth && v.width < minWidthForHealthColumns
+	chosen.isLatencyLate = hasHealth && sortOrders[v.sortOrder].name != latencyOrder
 	return chosen
 }
 
@@ -194,6 +194,9 @@ func (v *View) arrangeInGroups(s *screen.State, entries []*entry, rows []screen.
 	}
 	isFilteredOut := func(e *entry) bool { return rowsByName[e.Name].Cells == nil }
 	v.groups = v.grouping.split(slices.DeleteFunc(entries, isFilteredOut))
+	if sortOrders[v.sortOrder].name == attentionOrder {
+		v.groups = troubledFirst(v.groups)
+	}
 	for _, g := range v.groups {
 		isFolded, wasChosen := v.folded[v.foldKey(g)]
 		if !wasChosen {
@@ -205,8 +208,7 @@ func (v *View) arrangeInGroups(s *screen.State, entries []*entry, rows []screen.
 		rowsByName: rowsByName,
 		selected:   s.SelectedMembers,
 		atCursor:   atCursor,
-		width:      v.size.width,
-		height:     v.size.height - detailHeight,
+		width:      v.width,
 	})
 	v.groupLines = arranged.groupLines
 	return arranged.rows
@@ -236,7 +238,7 @@ func (v *View) isOnGroup() bool { return v.groupLines[v.Index()].group != nil }
 
 // Draw implements screen.Screen.
 func (v *View) Draw(s *screen.State, width, height int) []string {
-	v.size = size{width: width, height: height}
+	v.width = width
 	v.noteStoppedRun(s)
 	v.buildRows(s)
 	switch {
@@ -316,27 +318,10 @@ func (v *View) IsAvailable(s *screen.State, action keymap.Action) bool {
 	return true
 }
 
-// Click implements screen.Clicker.
-func (v *View) Click(x, linesBelowCursor int) {
-	v.Table.Click(x, linesBelowCursor)
-	v.leaveStrip(keymap.Up)
-}
-
-// leaveStrip moves the cursor off the further lines of a strip: past them after a step down, and else to their heading.
-func (v *View) leaveStrip(lastMove keymap.Action) {
-	for lastMove == keymap.Down && v.groupLines[v.Index()].continuesStrip && v.Index() < v.Len()-1 {
-		v.Move(keymap.Down)
-	}
-	for v.groupLines[v.Index()].continuesStrip {
-		v.Move(keymap.Up)
-	}
-}
-
 // Perform implements screen.Screen.
 func (v *View) Perform(s *screen.State, action keymap.Action) screen.Effect {
 	v.buildRows(s)
 	v.Move(action)
-	v.leaveStrip(action)
 	switch action {
 	case keymap.Sort:
 		v.sortOrder = (v.sortOrder + 1) % len(sortOrders)
@@ -395,7 +380,7 @@ func (v *View) toggleFold(s *screen.State) screen.Effect {
 	}
 	v.folded[v.foldKey(g)] = !g.isFolded
 	if !g.isFolded {
-		v.MoveTo(g.rowID(0))
+		v.MoveTo(g.headingID())
 	}
 	s.Version++
 	return screen.Effect{}
@@ -404,6 +389,9 @@ func (v *View) toggleFold(s *screen.State) screen.Effect {
 func (v *View) performOnGroup(s *screen.State, action keymap.Action, g *group) screen.Effect {
 	switch action {
 	case keymap.Select:
+		if !v.groupLines[v.Index()].isHeading {
+			return screen.Effect{Message: "These clusters have no rows yet. " + s.KeyHint(keymap.Fold, "list them")}
+		}
 		toggleSelected(s, namesOf(g.entries)...)
 	case keymap.Open:
 		return v.toggleFold(s)

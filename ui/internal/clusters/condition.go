@@ -16,6 +16,7 @@ const (
 	unhealthy
 	warned
 	pending
+	handEdited
 	connecting
 	unread
 	fine
@@ -31,6 +32,7 @@ var conditionStyles = [conditionCount]struct {
 	unhealthy:  {screen.Bad.Text("!"), "unhealthy"},
 	warned:     {screen.Warn.Text("!"), "with a warning"},
 	pending:    {screen.Warn.Text("~"), "pending"},
+	handEdited: {screen.Warn.Text("~"), "edited by hand"},
 	connecting: {screen.Faint.Text("…"), "connecting"},
 	unread:     {screen.Faint.Text("?"), "not fully read"},
 	fine:       {screen.Good.Text("✓"), "healthy"},
@@ -60,15 +62,23 @@ func conditionOf(member *fleet.Member, standing reconcile.Standing, health *insp
 		return down
 	case health != nil && health.HasTrouble():
 		return unhealthy
-	case standing.Failed, report.Expiry(member) != "", len(member.Catalog.UnknownGroups()) > 0:
+	case standing.Failed, member.Stale, report.Expiry(member) != "", len(member.Catalog.UnknownGroups()) > 0:
 		return warned
 	case standing.Changes > 0:
 		return pending
+	case standing.HandEdits > 0:
+		return handEdited
 	case standing.Planning, health == nil, !health.IsComplete():
 		return unread
 	}
 	return fine
 }
+
+// needsAttention is true for a member that stands out, however many others are like it.
+func (e *entry) needsAttention() bool { return e.condition <= warned }
+
+// hasFailedReading is true once some of a member's nodes or workloads have turned out to be unreadable.
+func (e *entry) hasFailedReading() bool { return e.health != nil && !e.health.IsComplete() }
 
 func namesOf(entries []*entry) []string {
 	names := make([]string, len(entries))

@@ -3,6 +3,7 @@ package clusters
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"fleetdeck/internal/app/report"
 	"fleetdeck/internal/base/printable"
@@ -19,8 +20,9 @@ type group struct {
 	isFolded bool
 }
 
-// rowID names one of the rows that belong to the group itself, of which the heading is 0. No member has such a name.
-func (g *group) rowID(line int) string { return fmt.Sprintf("\x00%d %s", line, g.title) }
+// headingID and omittedID name the rows that belong to the group itself. No member has such a name.
+func (g *group) headingID() string { return "\x00heading " + g.title }
+func (g *group) omittedID() string { return "\x00omitted " + g.title }
 
 // listed returns the members that have a row. In a folded group those are the most urgent of the ones that stand out,
 // and the one at the cursor. omitted counts those that stand out too, and have no row.
@@ -28,11 +30,7 @@ func (g *group) listed(atCursor string) (entries []*entry, omitted int) {
 	if !g.isFolded {
 		return g.entries, 0
 	}
-	byCondition := g.byCondition()
-	standingOut := slices.Concat(byCondition[down], byCondition[unhealthy], byCondition[warned])
-	if 2*len(byCondition[pending]) <= len(g.entries) {
-		standingOut = append(standingOut, byCondition[pending]...)
-	}
+	standingOut := g.standingOut()
 	mostUrgent := standingOut[:min(len(standingOut), maxListedWhenFolded)]
 	omitted = len(standingOut)
 	for _, e := range g.entries {
@@ -46,6 +44,22 @@ func (g *group) listed(atCursor string) (entries []*entry, omitted int) {
 	}
 	return entries, omitted
 }
+
+// standingOut returns, the most urgent first, the members that need attention, and those with changes, hand edits
+// or a failed reading, unless most of the group is like them.
+func (g *group) standingOut() []*entry {
+	byCondition := g.byCondition()
+	standingOut := slices.Concat(byCondition[down], byCondition[unhealthy], byCondition[warned])
+	unreadable := slices.DeleteFunc(byCondition[unread], func(e *entry) bool { return !e.hasFailedReading() })
+	for _, alike := range [][]*entry{byCondition[pending], byCondition[handEdited], unreadable} {
+		if 2*len(alike) <= len(g.entries) {
+			standingOut = append(standingOut, alike...)
+		}
+	}
+	return standingOut
+}
+
+func (g *group) needsAttention() bool { return slices.ContainsFunc(g.entries, (*entry).needsAttention) }
 
 func (g *group) byCondition() [conditionCount][]*entry {
 	var byCondition [conditionCount][]*entry
@@ -72,22 +86,38 @@ func (g *group) size(selected map[string]bool) string {
 	return fmt.Sprint(screen.SelectedMark, " ", count, "/", len(g.entries))
 }
 
-// strip draws a cell for each member, the most urgent first, in lines of a width.
-// If they need more than maxLines, it ends by counting the rest.
-func (g *group) strip(width, maxLines int) []screen.Text {
-	const restWidth = len(" +1000")
-	cells := make([]screen.Text, 0, len(g.entries))
-	for c, entries := range g.byCondition() {
-		cells = append(cells, slices.Repeat([]screen.Text{conditionStyles[c].cell}, len(entries))...)
+// strip draws a cell for each member, the most urgent first. If they are too many for the width, the longest runs of
+// one condition are cut short and count their rest, so that every condition stays in sight.
+func (g *group) strip(width int) screen.Text {
+	byCondition := g.byCondition()
+	maxRun := width
+	for maxRun > 1 && stripWidth(byCondition, maxRun) > width {
+		maxRun--
 	}
-	if room := width * maxLines; len(cells) > room {
-		cells = append(cells[:room-restWidth], screen.Faint.Textf(" +%d", len(cells)-room+restWidth))
+	var runs []screen.Text
+	for c, entries := range byCondition {
+		cell := conditionStyles[c].cell
+		count, rest := cutRun(len(entries), maxRun)
+		runs = append(runs, cell.Tone.Text(strings.Repeat(cell.Text, count)), screen.Faint.Text(rest))
 	}
-	var lines []screen.Text
-	for line := range slices.Chunk(cells, width) {
-		lines = append(lines, screen.Join(line...))
+	return screen.Join(runs...)
+}
+
+func stripWidth(byCondition [conditionCount][]*entry, maxRun int) int {
+	width := 0
+	for _, entries := range byCondition {
+		count, rest := cutRun(len(entries), maxRun)
+		width += count + len(rest)
 	}
-	return lines
+	return width
+}
+
+// cutRun returns how many cells of a run are drawn, and the text that counts the others.
+func cutRun(length, maxRun int) (count int, rest string) {
+	if length <= maxRun {
+		return length, ""
+	}
+	return maxRun, fmt.Sprintf(" +%d ", length-maxRun)
 }
 
 // namedSets has a set for each condition that members of the group are in, the most urgent first.

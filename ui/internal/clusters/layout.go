@@ -2,24 +2,19 @@ package clusters
 
 import (
 	"fmt"
-	"strings"
 
 	"fleetdeck/internal/base/printable"
 	"fleetdeck/ui/internal/screen"
 )
 
-// minStripWidth leaves room for some cells beside the count of the others.
-const minStripWidth = 12
-
-// groupLine is a row that belongs to a group itself, and is drawn across the columns: its heading with the start of its
-// strip, a further line of the strip, or the count of the members that were left out.
+// groupLine is a row that belongs to a group itself, and is drawn across the columns: its heading with its strip,
+// or the count of the members that were left out.
 type groupLine struct {
-	group *group
+	group     *group
+	isHeading bool
 	// label is the part that the cursor highlights.
 	label screen.Text
 	strip screen.Text
-	// continuesStrip is true for a line that the cursor passes over.
-	continuesStrip bool
 }
 
 func (l groupLine) draw(theme *screen.Theme, width int, hasCursor bool) string {
@@ -44,52 +39,30 @@ type layoutInputs struct {
 	rowsByName map[string]screen.Row
 	selected   map[string]bool
 	atCursor   string
-	// width and height are those of the table. The strips take about half of the height at most.
-	width, height int
+	width      int
 }
 
 func layOut(groups []*group, in layoutInputs) *layout {
 	l := &layout{groupLines: map[int]groupLine{}}
 	labels := headingLabels(groups, in.selected, in.width/3)
-	labelWidth := widthOfWidest(labels)
 	const margins = 2
-	stripWidth := max(in.width-labelWidth-margins, minStripWidth)
-	maxLines := linesPerStrip(groups, stripWidth, in.height/2)
+	room := max(in.width-widthOfWidest(labels)-margins, 1)
 	for i, g := range groups {
-		strip := g.strip(stripWidth, maxLines)
-		l.add(0, groupLine{group: g, label: screen.Strong.Text(labels[i]), strip: strip[0]})
-		for number, line := range strip[1:] {
-			indent := screen.Plain.Text(strings.Repeat(" ", labelWidth))
-			l.add(number+1, groupLine{group: g, label: indent, strip: line, continuesStrip: true})
-		}
+		l.add(g.headingID(), groupLine{group: g, isHeading: true, label: screen.Strong.Text(labels[i]), strip: g.strip(room)})
 		listed, omitted := g.listed(in.atCursor)
 		for _, e := range listed {
 			l.rows = append(l.rows, in.rowsByName[e.Name])
 		}
 		if omitted > 0 {
-			l.add(-1, groupLine{group: g, label: screen.Warn.Textf("   and %d more to look at", omitted)})
+			l.add(g.omittedID(), groupLine{group: g, label: screen.Warn.Textf("   and %d more to look at", omitted)})
 		}
 	}
 	return l
 }
 
-// linesPerStrip returns the most lines that a strip may have, if all strips are to fit into a height. It is at least one.
-func linesPerStrip(groups []*group, width, height int) int {
-	for lines := height; lines > 1; lines-- {
-		total := 0
-		for _, g := range groups {
-			total += min(lines, (len(g.entries)+width-1)/width)
-		}
-		if total <= height {
-			return lines
-		}
-	}
-	return 1
-}
-
-func (l *layout) add(number int, line groupLine) {
+func (l *layout) add(id string, line groupLine) {
 	l.groupLines[len(l.rows)] = line
-	l.rows = append(l.rows, screen.Row{ID: line.group.rowID(number)})
+	l.rows = append(l.rows, screen.Row{ID: id})
 }
 
 // headingLabels gives each group its mark, its title and its size, all at one width.

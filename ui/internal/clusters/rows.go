@@ -22,9 +22,14 @@ type columns struct {
 	isIndented bool
 	// A small fleet has the columns of nodes and workloads only while they show trouble.
 	hasNodes, hasWorkloads bool
+	// isHealthInNote puts nodes and workloads into the note, which a narrow screen would otherwise drop.
+	isHealthInNote bool
 	// isLatencyLate moves the latency behind the note, so that a narrow screen drops it first.
 	isLatencyLate bool
 }
+
+// minWidthForHealthColumns is the width from which the note has room beside the columns of nodes and workloads.
+const minWidthForHealthColumns = 120
 
 // The positions of the latency.
 const (
@@ -54,11 +59,13 @@ func (c columns) row(s *screen.State, e *entry) screen.Row {
 	case c.isIndented:
 		flag = screen.Plain.Text(" ")
 	}
-	if c.hasNodes && e.State == fleet.Ready {
-		nodes = nodesCell(e.health)
-	}
-	if c.hasWorkloads && e.State == fleet.Ready {
-		workloads = workloadsCell(e.health)
+	note := screen.Warn.Text(report.MemberNote(s.Fleet, e.Member))
+	switch {
+	case e.State != fleet.Ready:
+	case c.isHealthInNote:
+		note = noteWithHealth(note, e.health)
+	default:
+		nodes, workloads = c.healthCells(e.health)
 	}
 	cells := []screen.Text{
 		flag,
@@ -68,11 +75,63 @@ func (c columns) row(s *screen.State, e *entry) screen.Row {
 		changesCell(s.Plan, e.Member),
 		nodes,
 		workloads,
-		screen.Warn.Text(report.MemberNote(s.Fleet, e.Member)),
+		note,
 		screen.Faint.Text(shortSource(e.Member)),
 		screen.Faint.Text(labels.Set(e.Labels).String()),
 	}
-	return screen.Row{ID: e.Name, Cells: slices.Insert(cells, c.latencyColumn(), screen.Plain.Text(latency(e.Member)))}
+	var latencyCell screen.Text
+	if isCrowdedOut := c.isHealthInNote && c.isLatencyLate; !isCrowdedOut {
+		latencyCell = screen.Plain.Text(latency(e.Member))
+	}
+	return screen.Row{ID: e.Name, Cells: slices.Insert(cells, c.latencyColumn(), latencyCell)}
+}
+
+func (c columns) healthCells(health *inspect.MemberHealth) (nodes, workloads screen.Text) {
+	if c.hasNodes {
+		nodes = nodesCell(health)
+	}
+	if c.hasWorkloads {
+		workloads = workloadsCell(health)
+	}
+	return nodes, workloads
+}
+
+// noteWithHealth puts what is wrong with nodes and workloads before a note, and the count of sound nodes behind it.
+func noteWithHealth(note screen.Text, health *inspect.MemberHealth) screen.Text {
+	if health == nil {
+		return joinWithCommas(note, screen.Faint.Text("… reading"))
+	}
+	var nodes, workloads, soundNodes screen.Text
+	switch count := nodesCell(health); {
+	case health.Nodes.Troubled > 0:
+		nodes = count.Tone.Text(count.Text + " nodes")
+	case len(health.Nodes.Errors) > 0:
+		nodes = screen.Faint.Text("? nodes " + whyUnread(health.Nodes))
+	default:
+		soundNodes = count.Tone.Text(count.Text + " nodes")
+	}
+	switch {
+	case health.Workloads.Troubled > 0:
+		workloads = workloadsCell(health)
+	case len(health.Workloads.Errors) > 0:
+		workloads = screen.Faint.Text("? workloads " + whyUnread(health.Workloads))
+	}
+	return joinWithCommas(workloads, nodes, note, soundNodes)
+}
+
+// joinWithCommas leaves out the parts that are empty.
+func joinWithCommas(parts ...screen.Text) screen.Text {
+	var joined []screen.Text
+	for _, part := range parts {
+		if part.Text == "" {
+			continue
+		}
+		if len(joined) > 0 {
+			joined = append(joined, screen.Faint.Text(", "))
+		}
+		joined = append(joined, part)
+	}
+	return screen.Join(joined...)
 }
 
 // minWidthForOrigin is the width below which groups leave out the source and the labels, to give the note room.

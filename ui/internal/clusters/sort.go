@@ -7,14 +7,17 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 )
 
-const latencyOrder = "latency"
+const (
+	attentionOrder = "attention"
+	latencyOrder   = "latency"
+)
 
 // sortOrders are the orders that the sort key steps through. Each but the last starts with the members that need attention.
 var sortOrders = []struct {
 	name    string
 	compare func(a, b *entry) int
 }{
-	{name: "attention", compare: mostUrgentFirst},
+	{name: attentionOrder, compare: mostUrgentFirst},
 	{name: "state", compare: problemsFirst},
 	{name: "version", compare: oldestFirst},
 	{name: latencyOrder, compare: slowestFirst},
@@ -28,6 +31,19 @@ func keepOrder(_, _ *entry) int { return 0 }
 // mostUrgentFirst does not tell apart those that need no attention, so that rows stay in place while a fleet starts.
 func mostUrgentFirst(a, b *entry) int {
 	return cmp.Compare(min(a.condition, connecting), min(b.condition, connecting))
+}
+
+// troubledFirst moves up the groups in which a member needs attention.
+func troubledFirst(groups []*group) []*group {
+	var troubled, others []*group
+	for _, g := range groups {
+		if g.needsAttention() {
+			troubled = append(troubled, g)
+		} else {
+			others = append(others, g)
+		}
+	}
+	return append(troubled, others...)
 }
 
 func problemsFirst(a, b *entry) int { return cmp.Compare(b.Problem(), a.Problem()) }

@@ -15,7 +15,9 @@ type totals struct {
 	byState   map[fleet.State]int
 	byVersion map[string]int
 	// A member counts for each of these that is true of it.
-	pending, unhealthy, unread int
+	pending, handEdited, unread int
+	// A member counts for the more urgent of these.
+	unhealthy, warned int
 	// oldestReading is zero until the health of some member has been read.
 	oldestReading time.Time
 }
@@ -33,8 +35,14 @@ func countTotals(entries []*entry) totals {
 		if e.standing.Changes > 0 {
 			t.pending++
 		}
+		if e.standing.HandEdits > 0 {
+			t.handEdited++
+		}
 		if e.condition == unhealthy {
 			t.unhealthy++
+		}
+		if e.condition == warned {
+			t.warned++
 		}
 		if e.health == nil || !e.health.IsComplete() {
 			t.unread++
@@ -96,11 +104,17 @@ func (t totals) versions() []screen.Text {
 
 func (t totals) health(now time.Time) []screen.Text {
 	var parts []screen.Text
+	if t.unhealthy > 0 {
+		parts = append(parts, screen.Bad.Textf("%d unhealthy", t.unhealthy))
+	}
+	if t.warned > 0 {
+		parts = append(parts, screen.Warn.Textf("%d with a warning", t.warned))
+	}
 	if t.pending > 0 {
 		parts = append(parts, screen.Warn.Textf("%d pending", t.pending))
 	}
-	if t.unhealthy > 0 {
-		parts = append(parts, screen.Bad.Textf("%d unhealthy", t.unhealthy))
+	if t.handEdited > 0 {
+		parts = append(parts, screen.Warn.Textf("%d edited by hand", t.handEdited))
 	}
 	if t.unread > 0 {
 		parts = append(parts, screen.Faint.Textf("%d not fully read", t.unread))
