@@ -252,13 +252,22 @@ func (v *View) Draw(s *screen.State, width, height int) []string {
 	detail := screen.Detail{Lines: v.describeRow(s), Height: detailHeight}
 	return s.Theme.WithDetail(width, height, detail, func(height int) []string {
 		const minTableHeight = 4
-		var out []string
-		if !v.isPlainList(s) {
-			out = v.totals.draw(s, width)
-		}
+		out := v.drawTotals(s, width)
 		out = out[:max(0, min(len(out), height-minTableHeight))]
 		return append(out, v.drawTable(s.Theme, width, height-len(out))...)
 	})
+}
+
+// drawTotals leaves out the health for a plain list, whose rows have it, and everything for one or two members.
+func (v *View) drawTotals(s *screen.State, width int) []string {
+	const minMembers = 3
+	switch {
+	case !v.isPlainList(s):
+		return drawSections(s.Theme, width, v.totals.states(), v.totals.versions(), v.totals.health(s.Now))
+	case len(s.Fleet.Members) >= minMembers:
+		return drawSections(s.Theme, width, v.totals.states(), v.totals.versions())
+	}
+	return nil
 }
 
 // drawTable draws the lines of groups over their empty rows.

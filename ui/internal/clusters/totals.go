@@ -54,12 +54,12 @@ func countTotals(entries []*entry) totals {
 	return t
 }
 
-// draw puts the states, the versions and the health side by side, on as many lines as that takes.
-func (t totals) draw(s *screen.State, width int) []string {
+// drawSections puts sections of the totals side by side, on as many lines as that takes.
+func drawSections(theme *screen.Theme, width int, sections ...[]screen.Text) []string {
 	const gap = "    "
 	var lines []string
 	var line []screen.Text
-	for _, section := range [][]screen.Text{t.states(), t.versions(), t.health(s.Now)} {
+	for _, section := range sections {
 		if len(section) == 0 {
 			continue
 		}
@@ -68,12 +68,12 @@ func (t totals) draw(s *screen.State, width int) []string {
 		}
 		section = withDots(section)
 		if len(line) > 0 && screen.Width(screen.Join(slices.Concat(line, section)...).Text) >= width {
-			lines = append(lines, " "+s.Theme.Cell(screen.Join(line[:len(line)-1]...), width-1))
+			lines = append(lines, " "+theme.Cell(screen.Join(line[:len(line)-1]...), width-1))
 			line = nil
 		}
 		line = append(line, section...)
 	}
-	return append(lines, " "+s.Theme.Cell(screen.Join(line...), width-1))
+	return append(lines, " "+theme.Cell(screen.Join(line...), width-1))
 }
 
 func withDots(parts []screen.Text) []screen.Text {
