@@ -11,10 +11,10 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/kubernetes/scheme"
 
 	"fleetdeck/discovery"
 	"fleetdeck/internal/k8s/kube"
+	"fleetdeck/internal/k8s/lifecycle"
 )
 
 const (
@@ -23,14 +23,9 @@ const (
 	openAPIAttempts = 3
 )
 
-// isBuiltIn reports whether an API group is part of Kubernetes. Its schemas follow the server's version, and are not compared.
-func isBuiltIn(group string) bool {
-	return scheme.Scheme.IsGroupRegistered(group) || group == "apiextensions.k8s.io" || group == "apiregistration.k8s.io"
-}
-
 // mayBeCustom reports whether a CRD may define a kind. Every custom resource has these verbs, unlike those of metrics servers.
 func mayBeCustom(kind discovery.Kind) bool {
-	return !isBuiltIn(kind.Group) && kind.Can("watch") && kind.Can("deletecollection")
+	return !lifecycle.IsBuiltIn(kind.Group) && kind.Can("watch") && kind.Can("deletecollection")
 }
 
 // documentID names the OpenAPI document of one group version. Members that list the same hash have the same document.

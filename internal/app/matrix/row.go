@@ -54,7 +54,7 @@ func (r *Row) Note() string {
 
 // compareSchemas refines the answers of the members that serve a custom resource.
 func (r *Row) compareSchemas(profiles []profile) {
-	if isBuiltIn(r.Group) {
+	if lifecycle.IsBuiltIn(r.Group) { // its schema follows the server's version
 		return
 	}
 	schemas := make([]*Schema, len(profiles))
@@ -109,7 +109,7 @@ func (r *Row) urgency() int {
 		return 0
 	case len(r.Schemas) > 1:
 		return 1
-	case r.odd > 0 && r.odd <= r.Serving && !isBuiltIn(r.Group):
+	case r.odd > 0 && r.odd <= r.Serving && !lifecycle.IsBuiltIn(r.Group):
 		return 2
 	case r.odd > 0 && r.Differs:
 		return 3

@@ -21,8 +21,6 @@ type SchemaTracker struct {
 	reader *SchemaReader
 	latest *async.Latest[SchemaSnapshot]
 	slots  chan struct{}
-	// workers end with their member's reading, or with ctx.
-	workers async.Group
 
 	mu       sync.Mutex
 	readings Readings
@@ -69,7 +67,7 @@ func (t *SchemaTracker) Follow(members []*fleet.Member) {
 		if member.Catalog != nil && t.asked[member.Name] != state {
 			t.asked[member.Name] = state
 			t.pending++
-			t.workers.Go(func() { t.read(member, state) })
+			go async.Guard(func() { t.read(member, state) })
 			t.latest.Touch()
 		}
 	}

@@ -7,6 +7,13 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"fleetdeck/internal/k8s/fields"
+	"fleetdeck/internal/k8s/lifecycle"
+)
+
+// These texts stand for what a diff could not show otherwise: a time that differs on each cluster, and a null.
+const (
+	beingDeleted = "(being deleted)"
+	nullText     = "(null)"
 )
 
 // Comparable returns the content of a live object in a form that is equal on all clusters that were given the same manifest.
@@ -19,6 +26,12 @@ func Comparable(live *unstructured.Unstructured) map[string]any {
 	content = fields.WithoutAll(content, object.assignedFields())
 	content = withDefaults(object.kind, content)
 	content = withoutBookkeeping(object.kind, content)
+	if live.GetDeletionTimestamp() != nil {
+		content = fields.Named("metadata", "deletionTimestamp").With(content, beingDeleted)
+	}
+	if !lifecycle.IsBuiltIn(live.GroupVersionKind().Group) {
+		content, _ = withNullsAsText(content).(map[string]any)
+	}
 	content, _ = without(content, isBlank).(map[string]any)
 	delete(content, "apiVersion")
 	return content
@@ -61,6 +74,30 @@ func without(value any, isUnwanted func(key string, value any) bool) any {
 			kept[i] = without(item, isUnwanted)
 		}
 		return kept
+	}
+	return value
+}
+
+// withNullsAsText returns a copy of a value of a custom resource, in which a null has a meaning: in a chart's values
+// it removes a default. The exception is creationTimestamp, which Go clients write into every template.
+func withNullsAsText(value any) any {
+	switch value := value.(type) {
+	case nil:
+		return nullText
+	case map[string]any:
+		worded := make(map[string]any, len(value))
+		for key, child := range value {
+			if child != nil || key != "creationTimestamp" {
+				worded[key] = withNullsAsText(child)
+			}
+		}
+		return worded
+	case []any:
+		worded := make([]any, len(value))
+		for i, item := range value {
+			worded[i] = withNullsAsText(item)
+		}
+		return worded
 	}
 	return value
 }

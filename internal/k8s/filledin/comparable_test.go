@@ -72,6 +72,23 @@ func TestComparableKeepsWhatSomeoneChose(t *testing.T) {
 			`kind: APIService, spec: {caBundle: Cg==}, metadata: {managedFields: [{manager: kubectl, fieldsV1: {"f:spec": {}}}]}`,
 			"kind: APIService, spec: {}",
 		},
+		"a null in a custom resource": {
+			"a.example/v1",
+			"kind: Release, spec: {values: {probe: null}, template: {metadata: {creationTimestamp: null}}}",
+			"kind: Release, spec: {values: {probe: (null)}, template: {}}",
+		},
+		"an object that is being deleted": {
+			"v1",
+			`kind: Namespace, metadata: {name: a, deletionTimestamp: "2026-01-01T00:00:00Z"}`,
+			"kind: Namespace, metadata: {name: a, deletionTimestamp: (being deleted)}",
+		},
+		"a host port that is not the container's": {
+			"a.example/v1",
+			"kind: Agent, spec: {hostNetwork: true, containers: [{ports: " +
+				"[{containerPort: 80, hostPort: 81}, {containerPort: 90, hostPort: 90}]}]}",
+			"kind: Agent, spec: {hostNetwork: true, containers: [{ports: " +
+				"[{containerPort: 80, hostPort: 81}, {containerPort: 90}]}]}",
+		},
 		"a custom kind with the name of a built-in one": {
 			"a.example/v1",
 			"kind: Service, spec: {clusterIP: a}, metadata: {labels: {job-name: b}}",

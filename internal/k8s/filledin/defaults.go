@@ -1,6 +1,7 @@
 package filledin
 
 import (
+	"reflect"
 	"slices"
 
 	"fleetdeck/internal/k8s/fields"
@@ -61,8 +62,8 @@ func withDefault(content map[string]any, path fields.Path, value any) map[string
 }
 
 var (
-	hostPorts     = fields.MustParse("containers[*].ports[*].hostPort")
-	initHostPorts = fields.MustParse("initContainers[*].ports[*].hostPort")
+	containerPorts     = fields.MustParse("containers[*].ports[*]")
+	initContainerPorts = fields.MustParse("initContainers[*].ports[*]")
 )
 
 // withoutPodCopies drops what a server copies from one field to another in the spec of a pod, if there is one at the path.
@@ -75,8 +76,14 @@ func withoutPodCopies(content map[string]any, path fields.Path) map[string]any {
 	if textAt(spec, "serviceAccount") == textAt(spec, "serviceAccountName") {
 		spec = fields.Named("serviceAccount").Without(spec)
 	}
-	if spec["hostNetwork"] == true { // a host port is then the container's, which only servers before 1.28 write into a template
-		spec = fields.WithoutAll(spec, slices.Concat(hostPorts.Expand(spec), initHostPorts.Expand(spec)))
+	if spec["hostNetwork"] == true { // only servers before 1.28 then copy each container port into a template's host port
+		for _, portPath := range slices.Concat(containerPorts.Expand(spec), initContainerPorts.Expand(spec)) {
+			value, _ := portPath.Get(spec)
+			port, _ := value.(map[string]any)
+			if reflect.DeepEqual(port["hostPort"], port["containerPort"]) {
+				spec = slices.Concat(portPath, fields.Named("hostPort")).Without(spec)
+			}
+		}
 	}
 	return path.With(content, spec)
 }

@@ -27,20 +27,19 @@ type Lifecycle struct {
 	Replacement string
 }
 
-// IsDeprecatedIn reports whether a release, such as "1.32" or "v1.32.4-eks-1", has deprecated the version.
-func (l Lifecycle) IsDeprecatedIn(release string) bool { return hasReached(release, l.DeprecatedIn) }
-
-// IsRemovedIn reports whether a release, such as "1.32" or "v1.32.4-eks-1", no longer serves the version.
-func (l Lifecycle) IsRemovedIn(release string) bool { return hasReached(release, l.RemovedIn) }
-
-// hasReached reports whether a release is the milestone or a later one. It is false if either is not a version.
-func hasReached(release, milestone string) bool {
+// isRemovedIn reports whether a release, such as "1.32", no longer serves the version. It is false if no removal is planned.
+func (l Lifecycle) isRemovedIn(release string) bool {
 	have, err := version.ParseMajorMinor(release)
 	if err != nil {
 		return false
 	}
-	want, err := version.ParseMajorMinor(milestone)
-	return err == nil && have.AtLeast(want)
+	removal, err := version.ParseMajorMinor(l.RemovedIn)
+	return err == nil && have.AtLeast(removal)
+}
+
+// IsBuiltIn reports whether an API group is part of Kubernetes itself. client-go's scheme lacks two of those.
+func IsBuiltIn(group string) bool {
+	return scheme.Scheme.IsGroupRegistered(group) || group == "apiextensions.k8s.io" || group == "apiregistration.k8s.io"
 }
 
 // Of returns the lifecycle of a version of a kind. It returns false for one with no known end, as for every custom resource.
@@ -57,7 +56,7 @@ func All() iter.Seq2[schema.GroupVersionKind, Lifecycle] { return maps.All(table
 func ReplacementIn(gvk schema.GroupVersionKind, release string) string {
 	replacement := table()[gvk].Replacement
 	next := schema.FromAPIVersionAndKind(replacement, gvk.Kind)
-	if replacement != "" && table()[next].IsRemovedIn(release) {
+	if replacement != "" && table()[next].isRemovedIn(release) {
 		return ReplacementIn(next, release)
 	}
 	return replacement

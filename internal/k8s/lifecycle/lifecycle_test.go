@@ -33,22 +33,12 @@ func TestOfGivesTheDatesAndTheReplacement(t *testing.T) {
 
 func TestReleasesAreComparedAsNumbers(t *testing.T) {
 	cronJob := Lifecycle{DeprecatedIn: "1.21", RemovedIn: "1.25"}
-	for _, test := range []struct {
-		release             string
-		deprecated, removed bool
-	}{
-		{"1.9", false, false},
-		{"1.21", true, false},
-		{"v1.24.17-eks-1", true, false},
-		{"v1.25.0-rc.1", true, true},
-		{"1.100", true, true},
-		{"", false, false},
-	} {
-		if cronJob.IsDeprecatedIn(test.release) != test.deprecated || cronJob.IsRemovedIn(test.release) != test.removed {
-			t.Errorf("%q: want deprecated %t and removed %t", test.release, test.deprecated, test.removed)
+	for release, want := range map[string]bool{"1.9": false, "1.24": false, "1.25": true, "1.100": true, "": false} {
+		if cronJob.isRemovedIn(release) != want {
+			t.Errorf("%q: want %t", release, want)
 		}
 	}
-	if (Lifecycle{DeprecatedIn: "1.33"}).IsRemovedIn("1.99") {
+	if (Lifecycle{DeprecatedIn: "1.33"}).isRemovedIn("1.99") {
 		t.Error("an API with no planned removal counts as removed")
 	}
 }
