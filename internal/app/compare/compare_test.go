@@ -227,11 +227,15 @@ func TestSensitiveValuesAreComparedAndNeverShown(t *testing.T) {
 	r.eu.Apply("test", r.In(ConfigMap("c", "marker-one")))
 	r.old.Apply("test", r.In(Annotated(ConfigMap("c", "marker-one"), "fleetdeck/sensitive", "data/value")))
 	r.us.Apply("test", r.In(Annotated(ConfigMap("c", "marker-two"), "copy", "marker-one")))
+	const ofHelm = "labels: {owner: helm}"
+	r.applyToAll(r.In(WithMetadata(strings.Replace(ConfigMap("record", "marker-one"), "value", "release", 1), ofHelm)))
+	r.us.Edit("test", r.Core("configmaps", "record"), `{"data":{"release":"marker-two"}}`)
 
 	members := r.members()
 	for object, want := range map[string]string{
-		"secret/s": `[eu old]; [us] data.password: "(hidden)" > "(hidden, changed)"`,
-		"cm/c":     `[eu old]; [us] data.value: "(hidden)" > "(hidden, changed)" metadata.annotations.copy:  > "(hidden)"`,
+		"cm/record": `[eu old]; [us] data.release: "(hidden)" > "(hidden, changed)"`,
+		"secret/s":  `[eu old]; [us] data.password: "(hidden)" > "(hidden, changed)"`,
+		"cm/c":      `[eu old]; [us] data.value: "(hidden)" > "(hidden, changed)" metadata.annotations.copy:  > "(hidden)"`,
 	} {
 		result := r.compareOn(members, object)
 		Check(t, Equal(describe(result), want))

@@ -189,7 +189,18 @@ func (c *Comparison) omissions(namesByField map[string][]string, reason string) 
 
 // coverOf returns what must be hidden on all members, which is all that must be hidden on any.
 func coverOf(lives []map[string]any) secret.Cover {
-	return withoutRepeats(withoutRepeats(secret.CoverOf(lives...)).WithCopies(nil, lives...))
+	cover := withoutRepeats(secret.CoverOf(lives...))
+	cover = cover.WithCopies(nil, lives...)
+	if slices.ContainsFunc(lives, isHelmRecord) {
+		cover.Marks = append(cover.Marks, []string{"data", "release"})
+	}
+	return withoutRepeats(cover)
+}
+
+// isHelmRecord reports whether Helm keeps a release, with its values and Secrets, in an object. That may be a ConfigMap.
+func isHelmRecord(live map[string]any) bool {
+	labels := (&unstructured.Unstructured{Object: live}).GetLabels()
+	return labels["owner"] == "helm" || labels["OWNER"] == "TILLER"
 }
 
 func withoutRepeats(cover secret.Cover) secret.Cover {
