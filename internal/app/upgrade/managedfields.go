@@ -7,6 +7,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"fleetdeck/discovery"
 	"fleetdeck/fleet"
@@ -101,9 +102,11 @@ func readManagedFields(ctx context.Context, member *fleet.Member, listed listing
 		support := member.Catalog.Support(api)
 		return support == discovery.Served || support == discovery.Unknown
 	}
+	uses := sets.New[Use]() // all the events of one manager give the same
 	err := eachListed(ctx, member, request, func(object *metav1.PartialObjectMetadata) {
-		reading.Uses = append(reading.Uses, usesInManagedFields(listed.GroupVersionKind, &object.ObjectMeta, isServed)...)
+		uses.Insert(usesInManagedFields(listed.GroupVersionKind, &object.ObjectMeta, isServed)...)
 	})
+	reading.Uses = uses.UnsortedList()
 	if err != nil {
 		gap := newGap(listed.Resource.GroupResource().String(), err)
 		gap.MattersFrom = listed.firstRemoval

@@ -132,9 +132,9 @@ func (s *Scan) includes(member *fleet.Member) bool {
 	return len(s.options.Only) == 0 || s.options.Only[member.Name]
 }
 
-// needsAttempt keeps what was read of a member that has since failed.
+// needsAttempt keeps what was read of a member that has since failed, unless its name now stands for another server.
 func needsAttempt(member *fleet.Member, last *attempt) bool {
-	if last == nil {
+	if last == nil || last.member.Server != member.Server {
 		return member.State != fleet.Connecting
 	}
 	return member.State == fleet.Ready && (last.member.State != fleet.Ready || last.member.Epoch != member.Epoch)

@@ -175,3 +175,21 @@ func TestAMemberIsJudgedByWhatMattersForTheTarget(t *testing.T) {
 	Check(t, Contains(survey.Assess(3).Notices, "already runs a later version than 1.3"))
 	Check(t, Contains(survey.Assess(99).Notices, "1.99 may have more"))
 }
+
+func TestWhenAMemberIsReadAgain(t *testing.T) {
+	last := &attempt{member: &fleet.Member{State: fleet.Ready, Server: "https://a", Epoch: 1}}
+	for name, test := range map[string]struct {
+		member fleet.Member
+		want   bool
+	}{
+		"nothing has changed":     {fleet.Member{State: fleet.Ready, Server: "https://a", Epoch: 1}, false},
+		"it has failed":           {fleet.Member{State: fleet.Unreachable, Server: "https://a", Epoch: 1}, false},
+		"it has reconnected":      {fleet.Member{State: fleet.Ready, Server: "https://a", Epoch: 2}, true},
+		"another server, down":    {fleet.Member{State: fleet.Unreachable, Server: "https://b"}, true},
+		"another server, dialled": {fleet.Member{State: fleet.Connecting, Server: "https://b"}, false},
+	} {
+		if got := needsAttempt(&test.member, last); got != test.want {
+			t.Errorf("%s: got %t", name, got)
+		}
+	}
+}
