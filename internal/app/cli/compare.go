@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strconv"
@@ -26,14 +25,8 @@ type comparisonJSON struct {
 }
 
 type comparedVariantJSON struct {
-	Clusters []string            `json:"clusters"`
-	Fields   []comparedFieldJSON `json:"fields"`
-}
-
-type comparedFieldJSON struct {
-	Path string          `json:"path"`
-	From json.RawMessage `json:"from"`
-	To   json.RawMessage `json:"to"`
+	Clusters []string          `json:"clusters"`
+	Fields   []reconcile.Field `json:"fields"`
 }
 
 type otherVersionJSON struct {
@@ -77,7 +70,8 @@ func (c compareCommand) compare(ctx context.Context, snapshot *fleet.Snapshot, o
 	ref, err := object.resolve(snapshot.Members, c.flags.namespace)
 	if err != nil {
 		warnOfDiscoveryFailures(c.stderr, snapshot)
-		return c.print(&compare.Result{}, append(fleetProblems(snapshot), reconcile.Problem{Message: err.Error()}))
+		nothing := &compare.Result{Roster: report.Roster(snapshot.Members)}
+		return c.print(nothing, append(fleetProblems(snapshot), reconcile.Problem{Message: err.Error()}))
 	}
 	comparison := compare.New(snapshot.Members, ref)
 	comparison.Read(ctx, c.flags.concurrency)
@@ -115,7 +109,7 @@ func (c compareCommand) print(result *compare.Result, problems []reconcile.Probl
 	} else if result.MemberCount > 0 {
 		c.printText(result)
 	}
-	c.stderr.problems("error", problems)
+	c.stderr.problems("error", report.ProblemsToPrint(result.Roster, problems))
 	switch {
 	case len(problems) > 0:
 		return exitIncomplete
@@ -171,9 +165,9 @@ func comparisonAsJSON(result *compare.Result, problems []reconcile.Problem) comp
 		Errors:        nonNil(problems),
 	}
 	for _, variant := range result.Variants {
-		differing := []comparedFieldJSON{}
+		differing := []reconcile.Field{}
 		for _, field := range variant.Fields {
-			differing = append(differing, comparedFieldJSON{Path: field.Path, From: field.From, To: field.To})
+			differing = append(differing, reconcile.Field{Path: field.Path, From: field.From, To: field.To})
 		}
 		printed.Variants = append(printed.Variants, comparedVariantJSON{Clusters: variant.Names, Fields: differing})
 	}

@@ -92,19 +92,17 @@ func (c *deprecationsCommand) run(cmd *cobra.Command, _ []string) error {
 }
 
 func (c *deprecationsCommand) print(survey *upgrade.Survey, assessment *upgrade.Assessment, names *roster.Roster) error {
+	warnings, failures := deprecationProblems(survey, assessment)
 	if c.flags.wantsJSON() {
-		if err := printJSON(c.stdout, deprecationsAsJSON(survey, assessment)); err != nil {
+		if err := printJSON(c.stdout, deprecationsAsJSON(assessment, warnings, failures)); err != nil {
 			return err
 		}
 	} else {
 		c.printFindings(assessment, names)
 		c.printVerdict(survey, assessment, names)
 	}
-	warnings, failures := deprecationProblems(survey, assessment, func(members []string) []string {
-		return []string{names.DescribeExactly(members)}
-	})
-	c.stderr.problems("warning", warnings)
-	c.stderr.problems("error", failures)
+	c.stderr.problems("warning", report.ProblemsToPrint(names, warnings))
+	c.stderr.problems("error", report.ProblemsToPrint(names, failures))
 	switch {
 	case len(failures) > 0:
 		return exitIncomplete
@@ -148,10 +146,8 @@ func (c *deprecationsCommand) printVerdict(survey *upgrade.Survey, assessment *u
 	}
 }
 
-// deprecationProblems gives each gap once for each of the names that label returns for its members.
-func deprecationProblems(
-	survey *upgrade.Survey, assessment *upgrade.Assessment, label func(members []string) []string,
-) (warnings, failures []reconcile.Problem) {
+// deprecationProblems gives each gap once for each of its members, sorted by member.
+func deprecationProblems(survey *upgrade.Survey, assessment *upgrade.Assessment) (warnings, failures []reconcile.Problem) {
 	for _, notice := range assessment.Notices {
 		warnings = append(warnings, reconcile.Problem{Message: notice})
 	}
@@ -159,7 +155,7 @@ func deprecationProblems(
 		failures = append(failures, reconcile.Problem{Message: message})
 	}
 	for _, gap := range assessment.Gaps {
-		for _, name := range label(gap.Members) {
+		for _, name := range gap.Members {
 			problem := reconcile.Problem{Member: name, Message: gap.String()}
 			if gap.IsHint {
 				warnings = append(warnings, problem)
@@ -174,8 +170,8 @@ func deprecationProblems(
 	return warnings, failures
 }
 
-// deprecationsAsJSON has an item for each finding and each problem on each member, sorted by member.
-func deprecationsAsJSON(survey *upgrade.Survey, assessment *upgrade.Assessment) deprecationsJSON {
+// deprecationsAsJSON has an item for each finding on each member, sorted by member.
+func deprecationsAsJSON(assessment *upgrade.Assessment, warnings, failures []reconcile.Problem) deprecationsJSON {
 	findings := []deprecationJSON{}
 	for _, finding := range assessment.Findings {
 		item := deprecationJSON{
@@ -194,7 +190,6 @@ func deprecationsAsJSON(survey *upgrade.Survey, assessment *upgrade.Assessment) 
 		}
 	}
 	slices.SortStableFunc(findings, func(a, b deprecationJSON) int { return strings.Compare(a.Cluster, b.Cluster) })
-	warnings, failures := deprecationProblems(survey, assessment, slices.Clone)
 	return deprecationsJSON{
 		To:       assessment.Target.String(),
 		Findings: findings,

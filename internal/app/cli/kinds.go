@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -13,8 +12,8 @@ import (
 	"fleetdeck/discovery"
 	"fleetdeck/fleet"
 	"fleetdeck/internal/app/matrix"
+	"fleetdeck/internal/app/report"
 	"fleetdeck/internal/base/printable"
-	"fleetdeck/internal/base/roster"
 	"fleetdeck/reconcile"
 )
 
@@ -111,20 +110,18 @@ func (c *kindsCommand) print(ctx context.Context, snapshot *fleet.Snapshot, requ
 	rows := slices.DeleteFunc(slices.Clone(answers.Rows), func(row *matrix.Row) bool { return !c.filter.matches(row) })
 
 	unmet, unknown := checkRequiredKinds(snapshot, required)
-	problems := slices.Concat(fleetProblems(snapshot), unknown)
-	unread := schemaProblems(snapshot.Members, readings)
+	problems := slices.Concat(fleetProblems(snapshot), unknown, schemaProblems(snapshot.Members, readings))
 	if c.flags.wantsJSON() {
 		result := kindsAsJSON(answers, rows, c.schemas)
-		result.Errors = nonNil(slices.Concat(problems, unread))
+		result.Errors = nonNil(problems)
 		if err := printJSON(c.stdout, result); err != nil {
 			return err
 		}
 	} else {
 		printKinds(c.stdout, answers, rows, c.wide)
 	}
-	problems = append(problems, mergeEqualProblems(unread, answers.Roster())...)
 	c.stderr.problems("unmet", unmet)
-	c.stderr.problems("error", problems)
+	c.stderr.problems("error", report.ProblemsToPrint(answers.Roster(), problems))
 	switch {
 	case len(problems) > 0:
 		return exitIncomplete
@@ -208,17 +205,4 @@ func schemaProblems(members []*fleet.Member, readings matrix.Readings) []reconci
 		}
 	}
 	return problems
-}
-
-// mergeEqualProblems gives each message once, with all the members that have it.
-func mergeEqualProblems(problems []reconcile.Problem, all *roster.Roster) []reconcile.Problem {
-	namesByMessage := map[string][]string{}
-	for _, problem := range problems {
-		namesByMessage[problem.Message] = append(namesByMessage[problem.Message], problem.Member)
-	}
-	var merged []reconcile.Problem
-	for _, message := range slices.Sorted(maps.Keys(namesByMessage)) {
-		merged = append(merged, reconcile.Problem{Member: all.DescribeExactly(namesByMessage[message]), Message: message})
-	}
-	return merged
 }

@@ -2,6 +2,7 @@ package e2e_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"fleetdeck/internal/dev/sandbox"
@@ -30,6 +31,22 @@ func TestCompareNamesTheClusterThatDiffers(t *testing.T) {
 	o.setContexts(o.first.Context(), sandbox.Context{Name: "down", Address: sandbox.FreeAddress()})
 	o.run(2, "compare", "deploy/web", "-n", space, "-o", "json").compact().
 		prints(`"missing":[]`, `"errors":[{"cluster":"down","message":"unreachable`).complains("error: down: unreachable")
+}
+
+func TestAProblemThatManyClustersShareIsOneLine(t *testing.T) {
+	o := newOperator(t, "eu")
+	var contexts []sandbox.Context
+	down := sandbox.FreeAddress()
+	for i := range 8 {
+		contexts = append(contexts, sandbox.Context{Name: fmt.Sprint("eu-", i), Address: o.first.Address})
+		contexts = append(contexts, sandbox.Context{Name: fmt.Sprint("down-", i), Address: down})
+	}
+	o.setContexts(contexts...)
+	for _, command := range []string{"compare ns/default", "kinds cronjob", "deprecations --to 1.35"} {
+		printed := o.run(2, strings.Fields(command+" --as nobody")...).stderr
+		Check(t, Equal(strings.Count(printed, "unreachable"), "1"))
+		Check(t, Lacks(printed, "error: eu-3:"))
+	}
 }
 
 func TestCompareSaysWhatIsWrongWithItsArgument(t *testing.T) {
