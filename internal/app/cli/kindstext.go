@@ -66,22 +66,25 @@ func printCohorts(out *output, answers *matrix.Matrix, rows []*matrix.Row, width
 	var legend []string
 	uses := map[string]int{}
 	cohorts := answers.Cohorts(rows)
-	for i := 0; i < len(cohorts); i++ {
-		members := cohorts[i]
+	for i, members := range cohorts {
 		heading := answers.Heading(members)
 		uses[heading]++
 		if uses[heading] > 1 {
 			heading += fmt.Sprintf(" #%d", uses[heading])
 		}
 		column := answerColumn(heading, answers, rows, members)
+		// It is counted twice, to leave as much room again for the column of the others.
 		hasRoom := i < minCohortColumns || widthOfColumns(append(slices.Clip(columns), column, column)) <= width
-		if !hasRoom && i < len(cohorts)-1 {
+		takesTheRest := !hasRoom && i < len(cohorts)-1
+		if takesTheRest {
 			members = matrix.Merge(cohorts[i:])
 			column = answerColumn(matrix.OthersHeading(members), answers, rows, members)
-			cohorts = cohorts[:i]
 		}
 		columns = append(columns, column)
 		legend = append(legend, explainHeading(column[0], members, answers.Roster())...)
+		if takesTheRest {
+			break
+		}
 	}
 	printKindsColumns(out, columns, rows)
 	if len(legend) > 0 && len(rows) > 0 {
