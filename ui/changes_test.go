@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	tea "github.com/charmbracelet/bubbletea"
@@ -95,6 +96,46 @@ func TestWhatIsApprovedFollowsVariantsSkipsFoldsAndFilters(t *testing.T) {
 			t.Errorf("%s: %v", keys, err)
 		}
 	}
+}
+
+func TestWhatIsSkippedStaysOutOfAnApproval(t *testing.T) {
+	const role = "/ clusterrole enter "
+	const staging = "/ cluster:env=staging enter G k "
+	for keys, want := range map[string]string{
+		// The third line is the first member of the large variant, which is the second line.
+		"enter j j x k a":               "1 to update, on 38 clusters",
+		"enter j j x k space a":         "1 to update, on 38 clusters",
+		"enter x a":                     "That is skipped.",
+		"x k space A":                   "13 to update, 1 to delete",
+		role + "x enter x esc a":        "1 to update, on 1 cluster",
+		role + "enter x esc x a":        "That is skipped.",
+		role + "x x a":                  "1 to update, on 40 clusters",
+		staging + "x esc " + role + "a": "1 to update, on 30 clusters",
+		role + "x esc " + staging + "x esc " + role + "a":           "1 to update, on 10 clusters",
+		role + "x esc " + staging + "space esc " + role + "a":       "1 to update, on 10 clusters",
+		role + "x esc " + staging + "enter x esc esc " + role + "a": "1 to update, on 1 cluster",
+	} {
+		m := rolloutModel(t, 40)
+		m.Update(tea.WindowSizeMsg{Width: 160, Height: 60})
+		press(m, "3 "+keys)
+		if frame := plainText(m.View()); !strings.Contains(frame, want) {
+			t.Errorf("%s: want %q in\n%s", keys, want, frame)
+		}
+	}
+}
+
+func TestSelectingAHeadingGivesNoConsent(t *testing.T) {
+	snapshot := labelledFleet(t, 4)
+	plan := rolloutPlan(snapshot)
+	held := plan.Changes[slices.IndexFunc(plan.Changes, func(c *reconcile.Change) bool { return c.Name == "legacy" })]
+	held.Action = reconcile.Blocked
+	held.Held = reconcile.Delete
+	held.Needs = reconcile.AllowCascade
+	m := staticModel(t, snapshot, plan, sampleTime)
+	press(m, "3 k space a")
+	Check(t, Contains(plainText(m.View()), "Write this? 1 to update, on 4 clusters"))
+	press(m, "esc esc j j space a")
+	Check(t, Contains(plainText(m.View()), "Write this? 1 to delete"))
 }
 
 func TestTheSummaryCountsNoRowAsUnseenOnceAllWereShown(t *testing.T) {

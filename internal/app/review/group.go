@@ -1,6 +1,7 @@
 package review
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -27,6 +28,8 @@ type Group struct {
 	Changes          []*reconcile.Change
 
 	content *content
+	// whole is nil unless the group is a part of another.
+	whole *Group
 }
 
 // newGroup returns a group without content.
@@ -57,12 +60,16 @@ func Members(changes []*reconcile.Change) []string {
 // With returns the group for some of its changes, which may have been narrowed. There must be at least one.
 func (g *Group) With(changes []*reconcile.Change) *Group {
 	part := newGroup(g.ID, changes, g.IsHandEdit)
+	part.whole = g.Whole()
 	part.content = g.content
 	if len(part.Members) < len(g.Members) {
 		part.content = g.content.only(part.Members)
 	}
 	return part
 }
+
+// Whole returns the group of the plan from which this one was narrowed, or else the group itself.
+func (g *Group) Whole() *Group { return cmp.Or(g.whole, g) }
 
 // Only returns the group for the members that isChosen accepts, or nil if it accepts none.
 func (g *Group) Only(isChosen func(member string) bool) *Group {

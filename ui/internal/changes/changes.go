@@ -143,11 +143,13 @@ func (v *View) Perform(s *screen.State, action keymap.Action) screen.Effect {
 	}
 	switch action {
 	case keymap.Select:
-		v.marks.toggleSelected(v.current().groups)
+		v.marks.toggleSelected(v.current())
 	case keymap.Back:
 		clear(v.marks.selected)
 	case keymap.Skip:
-		v.marks.toggleSkipped(v.selectedOrCurrent())
+		groups := v.selectedOrCurrent()
+		v.marks.toggleSkipped(groups...)
+		v.marks.selected.set(review.Changes(groups), false)
 	case keymap.Drop:
 		return v.toggleRemoval()
 	case keymap.Approve:
@@ -255,19 +257,17 @@ func (v *View) toggleRemoval() screen.Effect {
 
 // approveSelection takes a heading as it takes all rows: it gives no consent to those under it that need some.
 func (v *View) approveSelection(s *screen.State) screen.Effect {
-	isPicked := len(v.selected()) > 0 || v.current().kind == groupEntry
-	return v.approve(s, v.selectedOrCurrent(), isPicked)
+	if selected := v.selected(); len(selected) > 0 {
+		return v.approve(s, selected, v.marks.arePicked(review.Changes(selected)))
+	}
+	return v.approve(s, v.current().groups, v.current().kind == groupEntry)
 }
 
-// approve opens the summary of some groups, without what is skipped and the hand edits that are kept.
+// approve opens the summary of some groups, without the hand edits that are kept.
 func (v *View) approve(s *screen.State, groups []*review.Group, separately bool) screen.Effect {
 	groups = slices.DeleteFunc(slices.Clone(groups), v.marks.isKeptHandEdit)
 	if len(groups) == 0 {
 		return screen.Effect{Message: removalHint(s)}
-	}
-	groups = v.marks.withoutSkipped(groups)
-	if len(groups) == 0 {
-		return screen.Effect{Message: "That is skipped. " + s.KeyHint(keymap.Skip, "take it in again")}
 	}
 	return v.approver.summarise(s, v.review(s), groups, separately)
 }

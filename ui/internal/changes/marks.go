@@ -12,8 +12,11 @@ import (
 type marks struct {
 	seen     changeSet
 	selected changeSet
-	skipped  changeSet
-	// skippedOn has the members on which a change is skipped, if it is not skipped as a whole.
+	// selectedByHeading has those that were selected with all the others under a heading, which gives no consent.
+	selectedByHeading changeSet
+	// skipped has the changes of the rows that are skipped as a whole.
+	skipped changeSet
+	// skippedOn says, by change and member, where a part of a row was skipped or taken in again. It wins over skipped.
 	skippedOn map[string]map[string]bool
 	// removals are the hand edits that the operator wants removed.
 	removals changeSet
@@ -21,65 +24,84 @@ type marks struct {
 
 func newMarks() *marks {
 	return &marks{
-		seen:      changeSet{},
-		selected:  changeSet{},
-		skipped:   changeSet{},
-		skippedOn: map[string]map[string]bool{},
-		removals:  changeSet{},
+		seen:              changeSet{},
+		selected:          changeSet{},
+		selectedByHeading: changeSet{},
+		skipped:           changeSet{},
+		skippedOn:         map[string]map[string]bool{},
+		removals:          changeSet{},
 	}
 }
 
-// toggleSelected selects all of some groups, unless all are selected.
-func (m *marks) toggleSelected(groups []*review.Group) {
-	changes := review.Changes(groups)
+// toggleSelected selects all that a line stands for, unless all is selected. A row that is selected by itself is taken in again.
+func (m *marks) toggleSelected(line entry) {
+	changes := review.Changes(line.groups)
 	m.selected.set(changes, !m.selected.hasAll(changes))
-	m.skipped.set(changes, false)
+	m.selectedByHeading.set(changes, line.kind != groupEntry)
+	if line.kind == groupEntry && m.isSkipped(line.groups[0]) {
+		m.setSkipped(line.groups[0], false)
+	}
+}
+
+// arePicked reports whether each of some selected changes that needs consent was selected by itself.
+func (m *marks) arePicked(changes []*reconcile.Change) bool {
+	return !slices.ContainsFunc(changes, func(c *reconcile.Change) bool { return c.Needs != 0 && m.selectedByHeading[c.ID] })
 }
 
 // toggleSkipped skips all of some groups, unless all are skipped.
-func (m *marks) toggleSkipped(groups []*review.Group) {
-	changes := review.Changes(groups)
-	areSkipped := !slices.ContainsFunc(groups, func(group *review.Group) bool { return !m.isSkipped(group) })
-	m.skipped.set(changes, !areSkipped)
-	m.selected.set(changes, false)
-	for _, change := range changes {
-		delete(m.skippedOn, change.ID)
+func (m *marks) toggleSkipped(groups ...*review.Group) {
+	areSkipped := m.areSkipped(groups)
+	for _, group := range groups {
+		m.setSkipped(group, !areSkipped)
 	}
 }
 
-// toggleSkippedOn skips a group on some of its members, unless it is skipped on all of them.
-func (m *marks) toggleSkippedOn(group *review.Group, members []string) {
-	skipped := m.skippedMembers(group)
-	areSkipped := !slices.ContainsFunc(members, func(member string) bool { return !skipped[member] })
-	for _, member := range members {
-		skipped[member] = !areSkipped
+// setSkipped leaves alone the members that a group has been narrowed from.
+func (m *marks) setSkipped(group *review.Group, isSkipped bool) {
+	if group == group.Whole() {
+		m.skipped.set(group.Changes, isSkipped)
+		for _, change := range group.Changes {
+			delete(m.skippedOn, change.ID)
+		}
+		return
 	}
-	m.skipped.set(group.Changes, false)
 	for _, change := range group.Changes {
 		if m.skippedOn[change.ID] == nil {
 			m.skippedOn[change.ID] = map[string]bool{}
 		}
 		for _, member := range change.Members {
-			m.skippedOn[change.ID][member] = skipped[member]
+			m.skippedOn[change.ID][member] = isSkipped
 		}
 	}
 }
 
-// isSkipped is true if any of the group's changes is skipped as a whole, so that a variant which joins it is skipped too.
+func (m *marks) areSkipped(groups []*review.Group) bool {
+	return !slices.ContainsFunc(groups, func(group *review.Group) bool { return !m.isSkipped(group) })
+}
+
+// isSkipped reports whether a group is skipped on all its members.
 func (m *marks) isSkipped(group *review.Group) bool {
-	return slices.ContainsFunc(group.Changes, func(change *reconcile.Change) bool { return m.skipped[change.ID] })
+	if !slices.ContainsFunc(group.Changes, func(change *reconcile.Change) bool { return m.skippedOn[change.ID] != nil }) {
+		return m.isRowSkipped(group)
+	}
+	return len(m.skippedMembers(group)) == len(group.Members)
+}
+
+// isRowSkipped is true if any change of the group's row is skipped as a whole, so that a variant which joins it is skipped too.
+func (m *marks) isRowSkipped(group *review.Group) bool {
+	return slices.ContainsFunc(group.Whole().Changes, func(change *reconcile.Change) bool { return m.skipped[change.ID] })
 }
 
 // skippedMembers returns those on which a group is left out of approvals.
 func (m *marks) skippedMembers(group *review.Group) map[string]bool {
 	members := map[string]bool{}
-	isSkipped := m.isSkipped(group)
+	isRowSkipped := m.isRowSkipped(group)
 	for _, change := range group.Changes {
-		if !isSkipped && m.skippedOn[change.ID] == nil {
+		if !isRowSkipped && m.skippedOn[change.ID] == nil {
 			continue
 		}
 		for _, member := range change.Members {
-			if isSkipped || m.skippedOn[change.ID][member] {
+			if isSkipped, isSet := m.skippedOn[change.ID][member]; isSkipped || !isSet && isRowSkipped {
 				members[member] = true
 			}
 		}

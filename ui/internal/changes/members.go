@@ -50,10 +50,10 @@ func (m *memberList) buildRows(s *screen.State) {
 	newRow := func(id, text, variant string, members []string) screen.Row {
 		m.members[id] = members
 		flag := " "
-		if m.selected.HasAll(members...) {
-			flag = screen.SelectedMark
-		} else if !slices.ContainsFunc(members, func(name string) bool { return !skipped[name] }) {
+		if !slices.ContainsFunc(members, func(name string) bool { return !skipped[name] }) {
 			flag = skippedMark
+		} else if m.selected.HasAll(members...) {
+			flag = screen.SelectedMark
 		}
 		return screen.Row{ID: id, Cells: screen.Plain.Texts([]string{flag, text, variant})}
 	}
@@ -113,7 +113,7 @@ func (m *memberList) Perform(s *screen.State, action keymap.Action) screen.Effec
 	case keymap.Select:
 		m.toggleSelected(current)
 	case keymap.Skip:
-		m.approver.marks.toggleSkippedOn(m.group, m.selectedOrCurrent())
+		m.approver.marks.toggleSkipped(m.only(m.selectedOrCurrent()))
 		m.selected.Clear()
 		m.builtFor = screen.Memo[string]{}
 	case keymap.Approve:

@@ -2,7 +2,6 @@ package changes
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"fleetdeck/internal/app/review"
@@ -39,14 +38,13 @@ func newListRow(line entry, memberCount int, rowMarks *marks) listRow {
 		row = newHeadingRow(line)
 	}
 	changes := review.Changes(line.groups)
-	isIncluded := func(group *review.Group) bool { return !rowMarks.isSkipped(group) }
 	switch {
-	case rowMarks.selected.hasAll(changes):
-		row.flag = screen.Plain.Text(screen.SelectedMark)
-	case !slices.ContainsFunc(line.groups, isIncluded):
+	case rowMarks.areSkipped(line.groups):
 		row.flag = screen.Plain.Text(skippedMark)
 		row.nameTone = screen.Faint
 		row.notice = screen.Faint.Text("skipped")
+	case rowMarks.selected.hasAll(changes):
+		row.flag = screen.Plain.Text(screen.SelectedMark)
 	case rowMarks.seen.hasAll(changes):
 		row.flag = screen.Faint.Text(seenMark)
 	}

@@ -19,7 +19,7 @@ type approver struct {
 	marks *marks
 }
 
-// summarise opens the summary of some changes, or says why they cannot be approved.
+// summarise opens the summary of some changes without those that are skipped, or says why they cannot be approved.
 // It includes a change that needs consent only if that was picked separately, not with all the rest.
 func (a *approver) summarise(s *screen.State, grouped *review.Review, groups []*review.Group, separately bool) screen.Effect {
 	plan := grouped.Plan
@@ -31,6 +31,10 @@ func (a *approver) summarise(s *screen.State, grouped *review.Review, groups []*
 	}
 	if plan.Suspended != "" {
 		return screen.Effect{Message: "Approvals are suspended: " + plan.Suspended}
+	}
+	groups = a.marks.withoutSkipped(groups)
+	if len(groups) == 0 {
+		return screen.Effect{Message: "That is skipped. " + s.KeyHint(keymap.Skip, "take it in again")}
 	}
 	proposal := plan.Propose(review.Changes(groups), separately)
 	approval := proposal.Approval
