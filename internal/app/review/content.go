@@ -21,6 +21,8 @@ type content struct {
 	sections      func() []section
 	schemaChanges func() []schemaChange
 	size          func() lineCounts
+	// alone has, for each of several variants, its content without the others.
+	alone []func() *content
 }
 
 func newContent(changes []*reconcile.Change, variablesOf variablesFunc) *content {
@@ -31,10 +33,14 @@ func newContent(changes []*reconcile.Change, variablesOf variablesFunc) *content
 }
 
 func contentFrom(variants []Variant, values map[string]variableSet) *content {
+	c := &content{variants: variants, values: values}
 	if len(variants) == 1 {
 		variants[0].Members = nil
+	} else {
+		for _, variant := range variants {
+			c.alone = append(c.alone, sync.OnceValue(func() *content { return contentFrom([]Variant{variant}, values) }))
+		}
 	}
-	c := &content{variants: variants, values: values}
 	c.sections = sync.OnceValue(func() []section { return sectionsOf(variants) })
 	c.schemaChanges = sync.OnceValue(func() []schemaChange { return schemaChangesOf(variants) })
 	c.size = sync.OnceValue(func() lineCounts { return countLines(c.sections()) })
@@ -48,11 +54,16 @@ func (c *content) only(members []string) *content {
 	}
 	chosen := sets.New(members...)
 	var variants []Variant
-	for _, variant := range c.variants {
+	last := 0
+	for number, variant := range c.variants {
 		variant.Members = slices.DeleteFunc(slices.Clone(variant.Members), func(name string) bool { return !chosen.Has(name) })
 		if len(variant.Members) > 0 {
 			variants = append(variants, variant)
+			last = number
 		}
+	}
+	if len(variants) == 1 {
+		return c.alone[last]()
 	}
 	return contentFrom(sortVariants(variants), c.values)
 }

@@ -36,17 +36,28 @@ type section struct {
 	rarity int
 }
 
-// restriction is the members of one alternative.
+// restriction is the variants that have one alternative.
 type restriction struct {
-	members []string
-	// isRest is true if they are all those whom the lines before have not named.
+	variantList
+	// isRest is true if their members are all those whom the lines before have not named.
 	isRest bool
+}
+
+// variantList is some variants by their numbers, and how many members they have.
+type variantList struct {
+	numbers     []int
+	memberCount int
+}
+
+func (l *variantList) add(more variantList) {
+	l.numbers = append(l.numbers, more.numbers...)
+	l.memberCount += more.memberCount
 }
 
 // alternative is one way in which a field changes.
 type alternative struct {
-	field   fields.Shown
-	members []string
+	variantList
+	field fields.Shown
 }
 
 // changingField is one path of a group's diff.
@@ -56,21 +67,22 @@ type changingField struct {
 	variants []int
 }
 
-func (f *changingField) add(field fields.Shown, members []string) {
+func (f *changingField) add(field fields.Shown, having variantList) {
 	at := slices.IndexFunc(f.alternatives, func(known alternative) bool {
 		return bytes.Equal(known.field.From, field.From) && bytes.Equal(known.field.To, field.To)
 	})
 	if at < 0 {
-		f.alternatives = append(f.alternatives, alternative{field: field, members: slices.Clip(members)})
-		return
+		at = len(f.alternatives)
+		f.alternatives = append(f.alternatives, alternative{field: field})
 	}
 	known := &f.alternatives[at]
-	known.members = append(known.members, members...)
+	known.add(having)
+	f.variants = append(f.variants, having.numbers...)
 	known.field.Owner = joinOwners(known.field.Owner, field.Owner)
 }
 
 func (f *changingField) rarity() int {
-	return len(slices.MinFunc(f.alternatives, func(a, b alternative) int { return len(a.members) - len(b.members) }).members)
+	return slices.MinFunc(f.alternatives, func(a, b alternative) int { return a.memberCount - b.memberCount }).memberCount
 }
 
 // sectionsOf lays the diffs of variants out so that each field is shown once, and the rarest first.
@@ -122,8 +134,7 @@ func fieldSections(variants []Variant, fieldsOf func(Variant) []fields.Shown) []
 				byKey[key] = &changingField{}
 				keys = append(keys, key)
 			}
-			byKey[key].add(shown[i], variant.Members)
-			byKey[key].variants = append(byKey[key].variants, number)
+			byKey[key].add(shown[i], variantList{numbers: []int{number}, memberCount: len(variant.Members)})
 		}
 	}
 	var identities []string
@@ -178,8 +189,8 @@ func newSection(changing []*changingField) section {
 
 // drawnAlternative is the lines of one alternative, or of several that look the same.
 type drawnAlternative struct {
-	lines   []fields.Line
-	members []string
+	variantList
+	lines []fields.Line
 }
 
 // addAlternatives shows once the lines with which all alternatives begin and end, and between them those of each.
@@ -204,7 +215,7 @@ func (s *section) addAlternatives(place fields.Place, alternatives []alternative
 	for i, next := range drawn {
 		own := next.lines[head : len(next.lines)-tail]
 		for _, line := range own {
-			s.restrictions[len(s.lines)] = restriction{members: next.members, isRest: isEachNamed && i == len(drawn)-1}
+			s.restrictions[len(s.lines)] = restriction{variantList: next.variantList, isRest: isEachNamed && i == len(drawn)-1}
 			s.lines = append(s.lines, line)
 		}
 		isEachNamed = isEachNamed && len(own) > 0
@@ -230,13 +241,9 @@ func drawAlternatives(place fields.Place, alternatives []alternative) []drawnAlt
 			positions[text.String()] = len(drawn)
 			drawn = append(drawn, drawnAlternative{lines: lines})
 		}
-		same := &drawn[positions[text.String()]]
-		same.members = append(same.members, next.members...)
+		drawn[positions[text.String()]].add(next.variantList)
 	}
-	for _, next := range drawn {
-		slices.Sort(next.members)
-	}
-	slices.SortStableFunc(drawn, func(a, b drawnAlternative) int { return cmp.Compare(len(a.members), len(b.members)) })
+	slices.SortStableFunc(drawn, func(a, b drawnAlternative) int { return cmp.Compare(a.memberCount, b.memberCount) })
 	return drawn
 }
 

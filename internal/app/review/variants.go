@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"index/suffixarray"
 	"maps"
 	"slices"
 	"strings"
@@ -121,8 +122,10 @@ func sortVariants(variants []Variant) []Variant {
 func takeSamples(changes []*reconcile.Change, variablesOf variablesFunc) []sample {
 	var all []sample
 	texts := map[*reconcile.Change][]byte{}
+	isIn := map[*reconcile.Change]func([]byte) bool{}
 	for _, change := range changes {
 		texts[change] = slices.Concat(kube.JSON(change.Fields), NewManifest(change), kube.JSON(change.Reason))
+		isIn[change] = searcher(texts[change], len(change.Members))
 		for _, member := range change.Members {
 			all = append(all, sample{change: change, members: []string{member}, variables: variablesOf(change, member)})
 		}
@@ -137,7 +140,7 @@ func takeSamples(changes []*reconcile.Change, variablesOf variablesFunc) []sampl
 	for _, next := range all {
 		maps.DeleteFunc(next.variables, func(name string, value fleet.Variable) bool {
 			encoded := kube.JSON(value.Text)
-			return !usable.Has(name) || value.Text == "" || !bytes.Contains(texts[next.change], encoded[1:len(encoded)-1])
+			return !usable.Has(name) || value.Text == "" || !isIn[next.change](encoded[1:len(encoded)-1])
 		})
 		id := identity{change: next.change, variables: fmt.Sprintf("%#v", next.variables)}
 		if at, isKnown := positions[id]; isKnown {
@@ -148,6 +151,16 @@ func takeSamples(changes []*reconcile.Change, variablesOf variablesFunc) []sampl
 		}
 	}
 	return samples
+}
+
+// searcher returns what reports whether a text contains another. It makes an index if many members will search the text.
+func searcher(text []byte, memberCount int) func(part []byte) bool {
+	const minMembersForIndex = 20
+	if memberCount < minMembersForIndex {
+		return func(part []byte) bool { return bytes.Contains(text, part) }
+	}
+	index := suffixarray.New(text)
+	return func(part []byte) bool { return len(index.Lookup(part, 1)) > 0 }
 }
 
 // usableNames returns the variables that differ between members. It leaves out one whose reference

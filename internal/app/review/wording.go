@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	"fleetdeck/fleet"
@@ -57,19 +56,19 @@ func (w Wording) Variants(g *Group) string {
 			parts = append(parts, w(variant.Members))
 		}
 	}
-	largest := restriction{members: variants[0].Members, isRest: true}
-	if len(variants) > maxVariantsNamed {
+	namesAll := len(variants) <= maxVariantsNamed
+	if !namesAll {
 		parts = append(parts, fmt.Sprintf("%d more", len(variants)-maxVariantsNamed))
-		largest.isRest = false
 	}
-	return printable.Line(count + ": " + strings.Join(append(parts, w.restriction(largest)), " | "))
+	return printable.Line(count + ": " + strings.Join(append(parts, w.part(variants[0].Members, namesAll)), " | "))
 }
 
-func (w Wording) restriction(only restriction) string {
-	if only.isRest && len(only.members) > roster.MaxListed {
-		return fmt.Sprintf("the other %d", len(only.members))
+// part words some of a group's members. isRest says that all the others have just been named.
+func (w Wording) part(members []string, isRest bool) string {
+	if isRest && len(members) > roster.MaxListed {
+		return fmt.Sprintf("the other %d", len(members))
 	}
-	return w(only.members)
+	return w(members)
 }
 
 // Legend says what each variable in a group's diff stands for.
@@ -165,7 +164,7 @@ func (w Wording) Diff(g *Group) []fields.Line {
 		if len(sections) > 1 || part.members != nil || len(lines) > 0 {
 			lines = append(lines, fields.Line{Text: printable.Line(w.sectionHeading(g, part))})
 		}
-		lines = w.appendSection(lines, part)
+		lines = w.appendSection(lines, part, g.content.variants)
 	}
 	if g.IsHandEdit {
 		return asTheyAre(lines)
@@ -189,15 +188,15 @@ func (w Wording) sectionHeading(g *Group, part section) string {
 	return "On " + where + ":"
 }
 
-func (w Wording) appendSection(lines []fields.Line, part section) []fields.Line {
+func (w Wording) appendSection(lines []fields.Line, part section, variants []Variant) []fields.Line {
 	offset := len(lines)
 	lines = append(lines, part.lines...)
 	// Many lines have the same members, which take a while to word.
 	worded := map[string]string{}
 	for number, only := range part.restrictions {
-		key := strconv.FormatBool(only.isRest) + strings.Join(only.members, "\x00")
+		key := fmt.Sprint(only)
 		if worded[key] == "" {
-			worded[key] = printable.Line(w.restriction(only))
+			worded[key] = printable.Line(w.part(membersOf(pick(variants, only.numbers)), only.isRest))
 		}
 		line := &lines[offset+number]
 		line.Comment = printable.Join(", ", worded[key], line.Comment)

@@ -164,7 +164,9 @@ func (r *Roster) rulesFor(set nameSet) []rule {
 	rules := []rule{newRule("", 0, r.names, set)}
 	var widespread []Trait
 	for _, trait := range traits {
-		if len(set.names)-set.counts[trait] <= maxExceptions && len(r.holders[trait]) < len(r.names) {
+		isWidespread := len(set.names)-set.counts[trait] <= maxExceptions && len(r.holders[trait]) < len(r.names)
+		hasSameHolders := func(earlier Trait) bool { return slices.Equal(r.holders[earlier], r.holders[trait]) }
+		if isWidespread && !slices.ContainsFunc(widespread, hasSameHolders) {
 			widespread = append(widespread, trait)
 			rules = append(rules, newRule(trait.Text, 1, r.holders[trait], set))
 		}

@@ -24,9 +24,13 @@ func (d description) lines() []screen.Text {
 	return append(slices.Clip(d.preface), screen.DiffLines(d.diff)...)
 }
 
+// newWording returns one that words each set of members only once, since many groups have the same.
+func newWording(s *screen.State) review.Wording {
+	return review.Wording(new(screen.Wordings).Describer(s))
+}
+
 // describeGroup returns the heading, the variants, the members, the notes and the diff of a group.
-func describeGroup(s *screen.State, group *review.Group) description {
-	wording := review.Wording(s.Roster().Describe)
+func describeGroup(s *screen.State, wording review.Wording, group *review.Group) description {
 	preface := []screen.Text{screen.Accent.Text(group.Heading())}
 	if variants := wording.Variants(group); variants != "" {
 		preface = append(preface, screen.Warn.Text(variants))
@@ -48,7 +52,7 @@ func describeGroup(s *screen.State, group *review.Group) description {
 
 // describeBundle gives a line to each of a bundle's groups, the riskiest first.
 func describeBundle(s *screen.State, bundle entry, maxLines int) description {
-	wording := review.Wording(s.Roster().Describe)
+	wording := newWording(s)
 	pending := slices.DeleteFunc(slices.Clone(bundle.groups), func(group *review.Group) bool { return group.IsHandEdit })
 	heading := "Bundle " + bundle.bundle
 	if len(pending) > 0 {
@@ -68,7 +72,7 @@ func describeBundle(s *screen.State, bundle entry, maxLines int) description {
 
 // describeLabels shows each different diff among some groups once, above the objects that have it. The rarest is first.
 func describeLabels(s *screen.State, groups []*review.Group) description {
-	wording := review.Wording(s.Roster().Describe)
+	wording := newWording(s)
 	type sharedDiff struct {
 		lines, objects []fields.Line
 	}

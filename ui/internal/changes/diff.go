@@ -50,7 +50,7 @@ func (p *diffPane) show(s *screen.State, line entry, rowMarks *marks) {
 	case labelsEntry:
 		p.described = describeLabels(s, line.groups)
 	default:
-		p.described = describeGroup(s, rowMarks.asListed(line.groups[0]))
+		p.described = describeGroup(s, newWording(s), rowMarks.asListed(line.groups[0]))
 	}
 	p.page.Set(p.described.lines())
 }

@@ -92,7 +92,7 @@ func (m *memberList) Draw(s *screen.State, width, height int) []string {
 	}
 	if m.detailOf != m.ID() {
 		m.detailOf = m.ID()
-		m.detail = describeGroup(s, m.only(m.members[m.ID()])).lines()[1:] // the title has the heading
+		m.detail = describeGroup(s, newWording(s), m.only(m.members[m.ID()])).lines()[1:] // the title has the heading
 	}
 	detail := screen.Detail{Lines: m.detail[:min(len(m.detail), height)], Height: height / 2}
 	return s.Theme.WithDetail(width, height, detail, drawTable)

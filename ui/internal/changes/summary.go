@@ -56,13 +56,14 @@ func (a *approver) summaryLines(s *screen.State, proposal reconcile.Proposal, gr
 	if unseen := len(groups) - a.marks.countSeen(groups); unseen > 0 {
 		lines = append(lines, screen.Warn.Textf("Not seen in the list: %d of %s.", unseen, printable.Count(len(groups), "change")))
 	}
-	diffs := describeDiffs(s, groups)
+	wording := newWording(s)
+	diffs := describeDiffs(s, wording, groups)
 	if diffs == nil {
 		lines = append(lines, screen.Warn.Text("The diffs are too long to repeat here; the list has them."))
 	}
 	lines = append(lines, screen.Text{})
 	for _, group := range groups {
-		lines = append(lines, describeInSummary(s, group, a.marks.seen.hasAll(group.Changes))...)
+		lines = append(lines, describeInSummary(wording, group, a.marks.seen.hasAll(group.Changes))...)
 	}
 	return append(lines, diffs...)
 }
@@ -116,8 +117,7 @@ func describeProposal(s *screen.State, proposal reconcile.Proposal) []screen.Tex
 }
 
 // describeInSummary gives a group's line, and what has to be confirmed about it.
-func describeInSummary(s *screen.State, group *review.Group, isSeen bool) []screen.Text {
-	wording := review.Wording(s.Roster().Describe)
+func describeInSummary(wording review.Wording, group *review.Group, isSeen bool) []screen.Text {
 	heading := group.Mark() + " " + group.Heading()
 	if members := wording.Members(group); members != "" {
 		heading += " (" + members + ")"
@@ -136,10 +136,10 @@ func describeInSummary(s *screen.State, group *review.Group, isSeen bool) []scre
 }
 
 // describeDiffs returns nil if the diffs are too long to repeat.
-func describeDiffs(s *screen.State, groups []*review.Group) []screen.Text {
+func describeDiffs(s *screen.State, wording review.Wording, groups []*review.Group) []screen.Text {
 	var lines []screen.Text
 	for _, group := range groups {
-		described := describeGroup(s, group)
+		described := describeGroup(s, wording, group)
 		if len(lines)+len(described.preface)+len(described.diff) > maxDiffLines {
 			return nil
 		}
