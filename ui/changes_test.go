@@ -173,6 +173,31 @@ func TestTheKeyForTheNextChangePassesNoneBy(t *testing.T) {
 	Check(t, Equal(unseen, "[]"))
 }
 
+func TestTheKeyForTheNextChangePassesNoHeadingBy(t *testing.T) {
+	snapshot := labelledFleet(t, 4)
+	for length := range 30 {
+		plan := rolloutPlan(snapshot)
+		plan.Changes = plan.Changes[:4]
+		for _, change := range plan.Changes {
+			change.Fields = []reconcile.Field{
+				{Path: "data.text", From: json.RawMessage(`"a\nb\nc\nd"`), To: json.RawMessage(`"a\nb\nc\ne"`)},
+				{Path: "tail", To: json.RawMessage(`"` + strings.Repeat(`line\n`, 30) + `"`)},
+			}
+		}
+		longer := `"` + strings.Repeat(`line\n`, length+1) + `a\nb\nc"`
+		odd := reconcile.Field{Path: "odd", From: json.RawMessage(`"a\nb\nc"`), To: json.RawMessage(longer)}
+		plan.Changes[0].Fields = append(plan.Changes[0].Fields, odd)
+		m := staticModel(t, snapshot, plan, sampleTime)
+		m.Update(tea.WindowSizeMsg{Width: 80, Height: 24})
+		var frames string
+		for _, key := range []string{"3 f", "n", "n", "n"} {
+			press(m, key)
+			frames += plainText(m.View())
+		}
+		Check(t, Contains(frames, "On all 4 clusters:"))
+	}
+}
+
 // BenchmarkGroupedKeyToFrame moves on and off a row of 1,000 changes with a variable and two variants.
 func BenchmarkGroupedKeyToFrame(b *testing.B) {
 	m := rolloutModel(b, 1000)

@@ -66,9 +66,10 @@ func (p *diffPane) diffLine(line int) fields.Line {
 	return fields.Line{}
 }
 
+// isChanged is also true of a heading, which says on which members the lines below it change.
 func (p *diffPane) isChanged(line int) bool {
-	mark := p.diffLine(line).Mark
-	return mark != 0 && mark != ' '
+	shown := p.diffLine(line)
+	return shown.Mark != ' ' && shown.String() != ""
 }
 
 // changedLineFrom searches the page up or down from a line, and returns -1 if no changed line is there.
