@@ -43,8 +43,10 @@ func TestDifferencesAreNamedByPath(t *testing.T) {
 		{`{}`, `{"a: b\e": "\e[2J"}`, `+ "a: b\x1b": "\e[2J"`},
 		{
 			`{}`, `{a: {b: {c: {d: 1, e: {f: 2}}, g.h: {i: 3}}}}`,
-			`  a.b:|    c:|+     d: 1|      e:|+       f: 2|    g.h:|+     i: 3`,
+			`  a.b:|    c:|+     d: 1|      e:|+       f: 2|    "g.h":|+     i: 3`,
 		},
+		{`{a.b: {c: 1}}`, `{a: {b: {c: 1}}}`, `  a.b:|+   c: 1|  "a.b":|-   c: 1`},
+		{`{a.b: [{name: x y}]}`, `{}`, `- ["a.b"][name="x y"]:|-   name: x y`},
 	} {
 		var lines []string
 		for _, line := range diffOf(c.before, c.after) {

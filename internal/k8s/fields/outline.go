@@ -31,7 +31,7 @@ func (o *outline) nest(start, end, depth int, indent string) {
 		steps := o.steps[start]
 		if len(steps) == depth+1 {
 			o.places[start].indent = indent
-			o.places[start].key = keyOfSteps(steps[depth:])
+			o.places[start].key = keyOfSteps(steps[depth:], specialInValue)
 			start++
 			continue
 		}
@@ -40,7 +40,8 @@ func (o *outline) nest(start, end, depth int, indent string) {
 		for o.runEnd(start, siblingsEnd, chainEnd) == siblingsEnd {
 			chainEnd++
 		}
-		parent := Line{Mark: ' ', Text: indent + keyOfSteps(steps[depth:chainEnd]) + ":", Path: o.places[start].path}
+		key := keyOfSteps(steps[depth:chainEnd], specialInName) // a name with a dot must not read as a chain
+		parent := Line{Mark: ' ', Text: indent + key + ":", Path: o.places[start].path}
 		o.places[start].Parents = append(o.places[start].Parents, parent)
 		o.nest(start, siblingsEnd, chainEnd, indent+indentStep)
 		start = siblingsEnd
@@ -84,13 +85,15 @@ func splitPath(path string) []string {
 	return append(steps, path[start:])
 }
 
-// keyOfSteps joins steps. A name that stands alone needs no brackets.
-func keyOfSteps(steps []string) string {
+// keyOfSteps joins steps. A name that stands alone needs no brackets, and quotes only if it has a special character.
+func keyOfSteps(steps []string, special string) string {
 	key := strings.TrimPrefix(strings.Join(steps, ""), ".")
-	if len(steps) == 1 && strings.HasPrefix(key, `["`) && strings.HasSuffix(key, `"]`) {
-		key = key[1 : len(key)-1]
-		if name, err := strconv.Unquote(key); err == nil && isPlain(name, specialInValue) {
+	if strings.HasPrefix(key, `["`) {
+		quoted := strings.TrimSuffix(key[1:], "]")
+		if name, err := strconv.Unquote(quoted); err == nil && isPlain(name, special) {
 			key = name
+		} else if err == nil {
+			key = quoted
 		}
 	}
 	return printable.Line(key)
