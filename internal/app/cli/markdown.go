@@ -95,10 +95,12 @@ func (c *markdownComment) addDiff(plan shownPlan, group *review.Group) {
 	for _, line := range wording.Preface(group) {
 		lines = append(lines, "# "+line)
 	}
+	lines = c.shorten(lines)
 	for _, line := range wording.Diff(group) {
+		line.Text = c.shortenLine(line.Text) // the comment stays, since it says for which members the line holds
 		lines = append(lines, line.String())
 	}
-	block := fenced("diff", c.shorten(c.firstLines(lines, maxLinesPerChange)))
+	block := fenced("diff", c.firstLines(lines, maxLinesPerChange))
 	if len(block) > c.room() {
 		c.omittedDiffs++
 		return
@@ -126,18 +128,22 @@ func (c *markdownComment) firstLines(lines []string, count int) []string {
 	return slices.Concat(lines[:count], []string{fmt.Sprintf("… %d more lines", len(lines)-count)})
 }
 
-// shorten returns the lines made printable, and cut to the longest that a line may be.
 func (c *markdownComment) shorten(lines []string) []string {
 	var kept []string
 	for _, line := range lines {
-		runes := []rune(printable.Line(line))
-		if len(runes) > maxRunesPerLine {
-			c.shortened = true
-			runes = append(runes[:maxRunesPerLine], '…')
-		}
-		kept = append(kept, string(runes))
+		kept = append(kept, c.shortenLine(line))
 	}
 	return kept
+}
+
+// shortenLine returns a line made printable, and cut to the longest that a line may be.
+func (c *markdownComment) shortenLine(line string) string {
+	runes := []rune(printable.Line(line))
+	if len(runes) > maxRunesPerLine {
+		c.shortened = true
+		runes = append(runes[:maxRunesPerLine], '…')
+	}
+	return string(runes)
 }
 
 // cutNotice tells the reader that the comment is not the whole plan. It is empty if nothing was cut.
