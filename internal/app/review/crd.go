@@ -25,11 +25,12 @@ type definedVersion struct {
 }
 
 type schemaNode struct {
-	Type       string                 `json:"type"`
-	Required   []string               `json:"required"`
-	Enum       []json.RawMessage      `json:"enum"`
-	Properties map[string]*schemaNode `json:"properties"`
-	Items      *schemaNode            `json:"items"`
+	Type         string                 `json:"type"`
+	Required     []string               `json:"required"`
+	Enum         []json.RawMessage      `json:"enum"`
+	Properties   map[string]*schemaNode `json:"properties"`
+	Items        *schemaNode            `json:"items"`
+	KeepsUnknown bool                   `json:"x-kubernetes-preserve-unknown-fields"`
 	// Values is a schema or a boolean.
 	Values json.RawMessage `json:"additionalProperties"`
 }
@@ -163,12 +164,10 @@ func (c *schemaComparison) compareSchemas(path string, before, after *schemaNode
 	if after.Type != "" && before.Type != after.Type {
 		c.add(fieldNarrows, nameOf("")+" becomes "+after.Type+", from "+cmp.Or(before.Type, "any type"))
 	}
-	for _, value := range before.Enum {
-		isKept := slices.ContainsFunc(after.Enum, func(kept json.RawMessage) bool { return slices.Equal(kept, value) })
-		if len(after.Enum) > 0 && !isKept {
-			c.add(fieldNarrows, nameOf("")+" can no longer be "+string(value))
-		}
+	if before.KeepsUnknown && !after.KeepsUnknown {
+		c.add(fieldGoes, strings.TrimSpace(nameOf(""))+" keeps only the fields in its schema")
 	}
+	c.compareEnums(nameOf(""), before.Enum, after.Enum)
 	for _, name := range after.Required {
 		if !slices.Contains(before.Required, name) {
 			c.add(fieldNarrows, nameOf("."+name)+" becomes required")
@@ -185,6 +184,25 @@ func (c *schemaComparison) compareSchemas(path string, before, after *schemaNode
 	for _, step := range slices.Sorted(maps.Keys(current)) {
 		if old[step] == nil {
 			c.add(fieldComes, nameOf(step))
+		}
+	}
+}
+
+// compareEnums takes an empty list for one that allows any value.
+func (c *schemaComparison) compareEnums(name string, before, after []json.RawMessage) {
+	if len(after) == 0 {
+		return
+	}
+	var allowed []string
+	for _, value := range after {
+		allowed = append(allowed, string(value))
+	}
+	if len(before) == 0 {
+		c.add(fieldNarrows, name+" must now be one of "+strings.Join(allowed, ", "))
+	}
+	for _, value := range before {
+		if !slices.Contains(allowed, string(value)) {
+			c.add(fieldNarrows, name+" can no longer be "+string(value))
 		}
 	}
 }

@@ -138,6 +138,14 @@ func TestAReviewThatReusesAnEarlierOneHasTheNewChangesAndLabels(t *testing.T) {
 	Check(t, Contains(textOf(group), "+ host: us  # m3"))
 }
 
+func TestOneLineSaysWhatAnUpdateTakesAlong(t *testing.T) {
+	plan := planOf(func(int, string) string { return "spec.replicas 3 1" })
+	plan.Changes[0].Reason = "2 objects would go with it"
+	plan.Changes[0].Takes = []reconcile.Ref{{Kind: "PersistentVolumeClaim", Name: "data-1"}}
+	group := review.New(plan, sampleMembers(), nil).Groups[0]
+	Check(t, Contains(review.Wording(listed).OneLine(group), "2 objects would go with it"))
+}
+
 func TestAFilterNarrowsByFieldValueActionAndMember(t *testing.T) {
 	plan := planOf(func(i int, _ string) string { return `spec.image ` + onM3(i, `"web:hotfix"`, `"web:1"`) + ` "web:2"` })
 	old := reconcile.Ref{Kind: "Service", Name: "old"}

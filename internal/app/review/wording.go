@@ -253,7 +253,8 @@ func (w Wording) schemaOverview(g *Group) []fields.Line {
 // OneLine gives a group without its diff: its heading, its size, its variants and, unless it is plain, its reasons.
 func (w Wording) OneLine(g *Group) string {
 	parts := []string{g.Mark() + " " + g.Heading(), g.Size(), w.Variants(g)}
-	if g.Action != reconcile.Create && g.Action != reconcile.Update {
+	takesAlong := slices.ContainsFunc(g.Changes, func(change *reconcile.Change) bool { return len(change.Takes) > 0 })
+	if takesAlong || g.Action != reconcile.Create && g.Action != reconcile.Update {
 		parts = append(parts, printable.FirstFew(w.reasons(g), maxValuesNamed))
 	}
 	return printable.Line(printable.Join(" · ", parts...))
