@@ -3,6 +3,7 @@
 package matrix
 
 import (
+	"cmp"
 	"encoding/binary"
 	"maps"
 	"slices"
@@ -156,7 +157,7 @@ func (m *Matrix) SchemaHolders(row *Row) [][]string {
 // SchemaProblem says why a member's answer is SchemaUnknown.
 func (m *Matrix) SchemaProblem(row *Row, member *fleet.Member) string {
 	_, problem := m.readings[member.Name].Schema(row.GroupVersionKind)
-	return problem
+	return cmp.Or(problem, "an extension API server serves it there, and a CRD elsewhere")
 }
 
 // Cohorts divides the members into those that give the same answers for some rows, the largest first.

@@ -211,3 +211,29 @@ func TestADocumentThatChangedSinceItsHashWasListedIsNotGivenToOthers(t *testing.
 	_, fresh := group.read(&matrix.SchemaReader{}, members[:1])
 	Check(t, Equal(row.Schemas[0].Differences(fresh.Schemas[0]), "[]"))
 }
+
+func TestAKindThatOnlySomeMembersHaveFromACRDIsNotTakenAsTheSame(t *testing.T) {
+	eu := Get(t, "eu")
+	group := newWidgetGroup(t)
+	group.define(eu, "size")
+	// An extension server names a schema after its Go package.
+	answersByPath := map[string]string{
+		"/openapi/v3": fmt.Sprintf(`{"paths": {"apis/%s/v1": {}}}`, group.name),
+		group.documentPath(): fmt.Sprintf(`{"components": {"schemas": {"pkg.apis.v1.Widget": {
+			"x-kubernetes-group-version-kind": [{"group": %q, "version": "v1", "kind": "Widget"}]}}}}`, group.name),
+	}
+	extended := named("extended", eu.Through(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
+		if answer, isReplaced := answersByPath[r.URL.Path]; isReplaced {
+			_, _ = w.Write([]byte(answer))
+			return
+		}
+		server.ServeHTTP(w, r)
+	}))
+	members := group.members(eu.Context(), extended)
+	answers, row := group.read(&matrix.SchemaReader{}, members)
+	Check(t, Equal(namesByAnswer(answers, row), "map[schema-unknown:[extended] served:[eu]]"))
+	Check(t, Contains(answers.SchemaProblem(row, members[1]), "extension API server"))
+
+	answers, row = group.read(&matrix.SchemaReader{}, members[1:])
+	Check(t, Equal(namesByAnswer(answers, row), "map[served:[extended]]"))
+}

@@ -84,6 +84,11 @@ func (r *Row) compareSchemas(profiles []profile) {
 			r.answers[i] = SchemaAnswer(index)
 			r.Differs = true
 		}
+		// A member that has the kind from no CRD cannot be said to have the schema of those that do.
+		if found == nil && r.answers[i] == Served && len(r.Schemas) > 0 {
+			r.answers[i] = SchemaUnknown
+			r.hasUnknownSchema = true
+		}
 	}
 }
 
