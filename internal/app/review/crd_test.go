@@ -9,7 +9,8 @@ import (
 func TestTheOverviewOfACRDNamesWhatObjectsLose(t *testing.T) {
 	const keepsAll = `{"type":"object","x-kubernetes-preserve-unknown-fields":true}`
 	withSpec := func(schema string) json.RawMessage {
-		return json.RawMessage(`{"spec":{"versions":[{"name":"v1","schema":{"openAPIV3Schema":{"properties":{"spec":` + schema + `}}}}]}}`)
+		root := `{"properties":{"spec":` + schema + `}}`
+		return json.RawMessage(`{"spec":{"versions":[{"name":"v1","schema":{"openAPIV3Schema":` + root + `}}]}}`)
 	}
 	for _, c := range []struct{ before, after, want string }{
 		{keepsAll, `{"type":"object"}`, "[- v1 spec keeps only the fields in its schema]"},

@@ -153,19 +153,25 @@ func (g *generaliser) keys(holdings []holding) []map[string]string {
 	}
 	slots := make([]map[string]string, len(holdings))
 	for i := range holdings {
-		slots[i] = map[string]string{}
-		for key, templates := range guesses[i] {
-			if len(templates) == 0 {
-				continue
-			}
-			best := slices.MaxFunc(templates, func(a, b template) int { return fitCounts[a.String()] - fitCounts[b.String()] })
-			if fitCounts[best.String()] > holderCounts[key] {
-				slots[i][key] = best.String()
-				g.used.Insert(best.names()...)
-			}
-		}
+		slots[i] = g.chooseTemplates(guesses[i], fitCounts, holderCounts)
 	}
 	return slots
+}
+
+// chooseTemplates returns, by key, the guess that most members fit, if those are more than hold the key.
+func (g *generaliser) chooseTemplates(guesses map[string][]template, fitCounts, holderCounts map[string]int) map[string]string {
+	chosen := map[string]string{}
+	for key, templates := range guesses {
+		if len(templates) == 0 {
+			continue
+		}
+		best := slices.MaxFunc(templates, func(a, b template) int { return fitCounts[a.String()] - fitCounts[b.String()] })
+		if fitCounts[best.String()] > holderCounts[key] {
+			chosen[key] = best.String()
+			g.used.Insert(best.names()...)
+		}
+	}
+	return chosen
 }
 
 // lists compares items by their name where most lists have that name, and the others by their order.

@@ -194,8 +194,9 @@ func requireExact(t *testing.T, group *review.Group) {
 			values := group.Variables(member)
 			var expanded []fields.Shown
 			for _, field := range variant.Fields {
-				path := expandText(field.Path, values)
-				expanded = append(expanded, fields.Shown{Path: path, From: expand(field.From, values), To: expand(field.To, values)})
+				expanded = append(expanded, fields.Shown{
+					Path: expandText(field.Path, values), From: expand(field.From, values), To: expand(field.To, values),
+				})
 			}
 			Check(t, Equal(textsOf(expanded), fmt.Sprint(textsOf(fieldsOf(change)))))
 			Check(t, Equal(string(expand(variant.Manifest, values)), string(review.NewManifest(change))))

@@ -93,7 +93,8 @@ func Only(groups []*Group, isChosen func(member string) bool) []*Group {
 // ByRisk returns groups with the deletes first, then the blocked changes, the replaces and the workloads.
 // Those that change only labels and annotations are last.
 func ByRisk(groups []*Group) []*Group {
-	return slices.SortedStableFunc(slices.Values(groups), func(a, b *Group) int { return cmp.Compare(a.riskRank(), b.riskRank()) })
+	byRank := func(a, b *Group) int { return cmp.Compare(a.riskRank(), b.riskRank()) }
+	return slices.SortedStableFunc(slices.Values(groups), byRank)
 }
 
 type grouper struct {

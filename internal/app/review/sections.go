@@ -172,7 +172,7 @@ func membersOf(variants []Variant) []string {
 
 func newSection(changing []*changingField) section {
 	slices.SortStableFunc(changing, func(a, b *changingField) int { return cmp.Compare(a.rarity(), b.rarity()) })
-	made := section{rarity: changing[0].rarity(), restrictions: map[int]restriction{}}
+	made := section{kind: sameOnAll, rarity: changing[0].rarity(), restrictions: map[int]restriction{}}
 	if len(changing[0].alternatives) > 1 {
 		made.kind = withAlternatives
 	}

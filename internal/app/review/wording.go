@@ -87,7 +87,8 @@ func (w Wording) Legend(g *Group) []string {
 			}
 			texts = append(texts, value.text)
 		}
-		lines = append(lines, printable.Line(reference(name)+" is each cluster's own: "+printable.FirstFew(texts, maxValuesNamed)))
+		examples := printable.FirstFew(texts, maxValuesNamed)
+		lines = append(lines, printable.Line(reference(name)+" is each cluster's own: "+examples))
 	}
 	return lines
 }
@@ -224,7 +225,9 @@ func asTheyAre(removal []fields.Line) []fields.Line {
 
 // The marks and the headings of the overview of a CRD.
 var (
-	effectMarks    = map[schemaEffect]byte{versionGoes: '-', fieldGoes: '-', fieldNarrows: '!', versionComes: '+', fieldComes: '+'}
+	effectMarks = map[schemaEffect]byte{
+		versionGoes: '-', fieldGoes: '-', fieldNarrows: '!', versionComes: '+', fieldComes: '+',
+	}
 	effectHeadings = map[schemaEffect]string{
 		versionGoes:  "Warning: versions go. What still uses them will fail:",
 		fieldGoes:    "Warning: fields go. Objects lose what they hold in them:",

@@ -214,7 +214,8 @@ func (v *View) openObject(action keymap.Action) screen.Effect {
 	group := v.current().groups[0]
 	if action == keymap.CompareAll {
 		kind := schema.FromAPIVersionAndKind(group.APIVersion, group.Kind)
-		return screen.Effect{Open: browse.Comparison(inspect.Ref{GroupVersionKind: kind, Namespace: group.Namespace, Name: group.Name})}
+		object := inspect.Ref{GroupVersionKind: kind, Namespace: group.Namespace, Name: group.Name}
+		return screen.Effect{Open: browse.Comparison(object)}
 	}
 	member := group.Variants()[0].Members[0]
 	return screen.Effect{Open: newYAMLPage(group.ChangeOn(member), member)}

@@ -61,7 +61,7 @@ func describeBundle(s *screen.State, bundle entry, maxLines int) description {
 	preface := []screen.Text{screen.Accent.Text(heading), screen.Faint.Text(s.KeyHint(keymap.Fold, "fold or unfold it")), {}}
 	groups := review.ByRisk(bundle.groups)
 	for _, group := range groups[:min(len(groups), maxLines)] {
-		text := printable.Join("  ", group.Mark()+" "+group.Ref.String(), group.Size(), wording.Variants(group))
+		text := printable.Join("  ", group.Mark()+" "+group.String(), group.Size(), wording.Variants(group))
 		preface = append(preface, screen.ActionTone(group.Action).Text(text))
 	}
 	if len(groups) > maxLines {
@@ -93,7 +93,7 @@ func describeLabels(s *screen.State, groups []*review.Group) description {
 			diffs = append(diffs, byText[text.String()])
 		}
 		shared := byText[text.String()]
-		shared.objects = append(shared.objects, fields.Line{Mark: ' ', Text: printable.Line("in " + group.Ref.String())})
+		shared.objects = append(shared.objects, fields.Line{Mark: ' ', Text: printable.Line("in " + group.String())})
 	}
 	slices.SortStableFunc(diffs, func(a, b *sharedDiff) int { return len(a.objects) - len(b.objects) })
 	heading := fmt.Sprintf("%s change only labels or annotations, in %s",
@@ -110,7 +110,7 @@ func describeLabels(s *screen.State, groups []*review.Group) description {
 func namedSets(group *review.Group) []screen.NamedSet {
 	variants := group.Variants()
 	if len(variants) == 1 {
-		return []screen.NamedSet{{Title: group.Ref.String(), Names: group.Members}}
+		return []screen.NamedSet{{Title: group.String(), Names: group.Members}}
 	}
 	var sets []screen.NamedSet
 	for i, variant := range slices.Backward(variants) {

@@ -54,7 +54,8 @@ func (a *approver) summaryLines(s *screen.State, proposal reconcile.Proposal, gr
 	groups = review.ByRisk(groups)
 	lines := describeProposal(s, proposal)
 	if unseen := len(groups) - a.marks.countSeen(groups); unseen > 0 {
-		lines = append(lines, screen.Warn.Textf("Not seen in the list: %d of %s.", unseen, printable.Count(len(groups), "change")))
+		total := printable.Count(len(groups), "change")
+		lines = append(lines, screen.Warn.Textf("Not seen in the list: %d of %s.", unseen, total))
 	}
 	wording := newWording(s)
 	diffs := describeDiffs(s, wording, groups)
