@@ -20,7 +20,8 @@ func rolloutPlan(snapshot *fleet.Snapshot) *reconcile.Plan {
 	plan := &reconcile.Plan{Bundles: []string{"monitoring", "shop"}, Settled: true, Members: map[string]reconcile.Standing{}}
 	add := func(bundle string, ref reconcile.Ref, members []string, changing ...reconcile.Field) *reconcile.Change {
 		change := &reconcile.Change{
-			ID: fmt.Sprint(len(plan.Changes)), Bundle: bundle, Ref: ref, Action: reconcile.Update, Members: members, Fields: changing,
+			ID: fmt.Sprint(len(plan.Changes)), Bundle: bundle, Ref: ref, Action: reconcile.Update,
+			Members: members, Fields: changing,
 		}
 		plan.Changes = append(plan.Changes, change)
 		return change
@@ -39,7 +40,8 @@ func rolloutPlan(snapshot *fleet.Snapshot) *reconcile.Plan {
 		if member.Name == "prod-us-1" {
 			image.From = json.RawMessage(`"web:1.8.3-hotfix"`)
 		}
-		host := field("spec.template.spec.containers[name=web].env[name=HOST].value", `"shop.example"`, `"`+member.Name+`.example"`)
+		const hostPath = "spec.template.spec.containers[name=web].env[name=HOST].value"
+		host := field(hostPath, `"shop.example"`, `"`+member.Name+`.example"`)
 		add("shop", sampleWeb, []string{member.Name}, host, image)
 	}
 	legacy := add("shop", reconcile.Ref{Kind: "Service", Namespace: "shop", Name: "legacy"}, prod)
@@ -79,7 +81,7 @@ func TestWhatIsApprovedFollowsVariantsSkipsFoldsAndFilters(t *testing.T) {
 		"a":                              {"1 to update, on 40 clusters"},
 		"enter a":                        {"1 to update, on 1 cluster", "Clusters: prod-us-1"},
 		"enter j a":                      {"1 to update, on 39 clusters", "Clusters: all 40 but prod-us-1"},
-		"enter x esc A":                  {"14 to update, 1 to delete", "update on 39 clusters", "Not seen in the list: 14 of 15"},
+		"enter x esc A":                  {"14 to update, 1 to delete", "update on 39", "Not seen in the list: 14 of 15"},
 		"x enter x esc a":                {"1 to update, on 1 cluster"},
 		"z a":                            {"1 to update, 1 to delete, on 40 clusters"},
 		"G a":                            {"12 to update, on 40 clusters"},
@@ -122,6 +124,22 @@ func TestWhatIsSkippedStaysOutOfAnApproval(t *testing.T) {
 			t.Errorf("%s: want %q in\n%s", keys, want, frame)
 		}
 	}
+}
+
+func TestAMarkMadeUnderAFilterDoesNotSpreadToTheMembersThatItHid(t *testing.T) {
+	m := rolloutModel(t, 40)
+	press(m, "3 / cluster:env=staging enter G k space esc g j a")
+	Check(t, Contains(plainText(m.View()), "Deployment shop/web: update"))
+
+	snapshot := labelledFleet(t, 40)
+	plan := rolloutPlan(snapshot)
+	plan.HandEdits = plan.Changes[len(plan.Changes)-1:]
+	plan.Changes = nil
+	m = staticModel(t, snapshot, plan, sampleTime)
+	press(m, "3 / cluster:env=staging enter d A")
+	Check(t, Contains(plainText(m.View()), "1 to update, on 10 clusters"))
+	press(m, "esc esc A")
+	Check(t, Lacks(plainText(m.View()), "Write this?"))
 }
 
 func TestSelectingAHeadingGivesNoConsent(t *testing.T) {

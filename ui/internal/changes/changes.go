@@ -149,7 +149,7 @@ func (v *View) Perform(s *screen.State, action keymap.Action) screen.Effect {
 	case keymap.Skip:
 		groups := v.selectedOrCurrent()
 		v.marks.toggleSkipped(groups...)
-		v.marks.selected.set(review.Changes(groups), false)
+		v.marks.selected.set(groups, false)
 	case keymap.Drop:
 		return v.toggleRemoval()
 	case keymap.Approve:
@@ -251,7 +251,7 @@ func (v *View) toggleRemoval() screen.Effect {
 	if v.current().kind != groupEntry || !group.IsHandEdit {
 		return screen.Effect{Message: "That is for the rows marked " + report.HandMark + ", which list what was added by hand."}
 	}
-	v.marks.removals.set(group.Changes, v.marks.isKeptHandEdit(group))
+	v.marks.removals.set(v.current().groups, v.marks.isKeptHandEdit(group))
 	v.diff.reset()
 	return screen.Effect{}
 }

@@ -3,6 +3,8 @@ package changes
 import (
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"fleetdeck/internal/app/review"
 	"fleetdeck/reconcile"
 )
@@ -11,7 +13,7 @@ import (
 // Each set holds the IDs of changes, so a change loses its marks when its content is edited.
 type marks struct {
 	seen     changeSet
-	selected changeSet
+	selected memberSet
 	// selectedByHeading has those that were selected with all the others under a heading, which gives no consent.
 	selectedByHeading changeSet
 	// skipped has the changes of the rows that are skipped as a whole.
@@ -19,24 +21,24 @@ type marks struct {
 	// skippedOn says, by change and member, where a part of a row was skipped or taken in again. It wins over skipped.
 	skippedOn map[string]map[string]bool
 	// removals are the hand edits that the operator wants removed.
-	removals changeSet
+	removals memberSet
 }
 
 func newMarks() *marks {
 	return &marks{
 		seen:              changeSet{},
-		selected:          changeSet{},
+		selected:          memberSet{},
 		selectedByHeading: changeSet{},
 		skipped:           changeSet{},
 		skippedOn:         map[string]map[string]bool{},
-		removals:          changeSet{},
+		removals:          memberSet{},
 	}
 }
 
 // toggleSelected selects all that a line stands for, unless all is selected. A row that is selected by itself is taken in again.
 func (m *marks) toggleSelected(line entry) {
 	changes := review.Changes(line.groups)
-	m.selected.set(changes, !m.selected.hasAll(changes))
+	m.selected.set(line.groups, !m.selected.hasAll(changes))
 	m.selectedByHeading.set(changes, line.kind != groupEntry)
 	if line.kind == groupEntry && m.isSkipped(line.groups[0]) {
 		m.setSkipped(line.groups[0], false)
@@ -160,6 +162,32 @@ func (s changeSet) set(changes []*reconcile.Change, isIn bool) {
 			s[change.ID] = true
 		} else {
 			delete(s, change.ID)
+		}
+	}
+}
+
+// memberSet holds changes by their IDs, each with the members on which it was marked.
+// Those are nil for a change of a whole row, which keeps its mark when members join it.
+type memberSet map[string]sets.Set[string]
+
+func (s memberSet) hasAll(changes []*reconcile.Change) bool {
+	return !slices.ContainsFunc(changes, func(change *reconcile.Change) bool {
+		members, isIn := s[change.ID]
+		return !isIn || members != nil && !members.HasAll(change.Members...)
+	})
+}
+
+func (s memberSet) set(groups []*review.Group, isIn bool) {
+	for _, group := range groups {
+		for _, change := range group.Changes {
+			switch {
+			case !isIn:
+				delete(s, change.ID)
+			case group == group.Whole():
+				s[change.ID] = nil
+			default:
+				s[change.ID] = s[change.ID].Union(sets.New(change.Members...))
+			}
 		}
 	}
 }
