@@ -132,6 +132,9 @@ func (c *Change) Only(members ...string) *Change {
 		})
 		part.Takes = refsOf(part.cascade().Addresses())
 	}
+	if len(part.operations) > 0 && c.Reason == c.explain() { // a proposal may have given it another reason
+		part.Reason = part.explain()
+	}
 	return &part
 }
 
@@ -231,22 +234,28 @@ func (c *Change) holdsBackDeletes() bool {
 
 // summarise gathers what may differ between the members of the change.
 func (c *Change) summarise() {
-	var notes []string
 	for _, op := range c.operations {
 		c.Warnings = distinct.Append(c.Warnings, op.Warnings...)
-		notes = distinct.Append(notes, op.Notes...)
 		for i, field := range op.Fields {
 			c.Fields[i].Owner = joinManagers(c.Fields[i].Owner, field.Owner)
 		}
 	}
-	cascade := c.cascade()
-	c.Takes = refsOf(cascade.Addresses())
+	c.Takes = refsOf(c.cascade().Addresses())
+	c.Reason = c.explain()
+}
+
+// explain gives the reason of the change's operations, with what they take along and their notes.
+func (c *Change) explain() string {
+	var notes []string
+	for _, op := range c.operations {
+		notes = distinct.Append(notes, op.Notes...)
+	}
 	first := c.operations[0]
-	reason := first.Explain(cascade, object.Consent(c.Needs))
+	reason := first.Explain(c.cascade(), object.Consent(c.Needs))
 	if first.StaleBecause != "" {
 		reason = "stale: " + first.StaleBecause
 	}
-	c.Reason = printable.Join("; ", append([]string{reason}, notes...)...)
+	return printable.Join("; ", append([]string{reason}, notes...)...)
 }
 
 // joinManagers joins two values of Field.Owner.

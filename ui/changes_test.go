@@ -10,6 +10,7 @@ import (
 	tea "github.com/charmbracelet/bubbletea"
 
 	"fleetdeck/fleet"
+	"fleetdeck/internal/app/review"
 	. "fleetdeck/internal/dev/testbed"
 	"fleetdeck/reconcile"
 )
@@ -224,4 +225,17 @@ func BenchmarkGroupedKeyToFrame(b *testing.B) {
 	for i := 0; b.Loop(); i++ {
 		press(m, []string{"j", "k"}[i%2])
 	}
+}
+
+func TestASkipOutlastsAnEditOfTheChange(t *testing.T) {
+	m := rolloutModel(t, 40)
+	m.Update(tea.WindowSizeMsg{Width: 160, Height: 60})
+	press(m, "3 enter x esc")
+	edited := rolloutPlan(m.state.Fleet)
+	for _, change := range edited.Changes {
+		change.ID += " edited"
+	}
+	m.state.SetPlan(review.New(edited, m.state.Fleet, nil))
+	press(m, "a")
+	Check(t, Contains(plainText(m.View()), "Clusters: all 40 but prod-us-1", "Left out: what you skipped of 1 change"))
 }

@@ -79,7 +79,7 @@ func (c *markdownComment) room() int { return maxMarkdownBytes - c.text.Len() }
 func (c *markdownComment) addNames(plan shownPlan, groups []*review.Group) {
 	lines := make([]string, len(groups))
 	for i, group := range groups {
-		lines[i] = printable.Line(plan.summaryLine(group))
+		lines[i] = printable.Line(plan.summaryLine(group, plan.roster.Describe))
 	}
 	if len(fenced("text", lines)) > c.room() {
 		c.shortened = true

@@ -48,7 +48,7 @@ func (p shownPlan) printText(o *output) {
 	diffLines := 0
 	for _, group := range slices.Concat(p.HandEdits, p.Groups) {
 		if p.onlySummary {
-			o.line(p.summaryLine(group))
+			o.line(p.summaryLine(group, p.roster.DescribeExactly))
 		} else {
 			diffLines += p.printGroup(o, group)
 		}
@@ -76,10 +76,10 @@ func (p shownPlan) printGroup(o *output, group *review.Group) int {
 }
 
 // summaryLine also names the members of a group that is not on all of the plan's.
-func (p shownPlan) summaryLine(group *review.Group) string {
-	line := review.Wording(p.roster.Describe).OneLine(group)
+func (p shownPlan) summaryLine(group *review.Group, wording review.Wording) string {
+	line := wording.OneLine(group)
 	if len(group.Members) < len(p.Plan.Members) {
-		line += " · on " + p.roster.Describe(group.Members)
+		line += " · on " + wording(group.Members)
 	}
 	return line
 }

@@ -1,13 +1,13 @@
 package review
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"fleetdeck/internal/base/roster"
 	"fleetdeck/reconcile"
 )
 
@@ -19,6 +19,7 @@ type content struct {
 	values map[string]variableSet
 
 	sections      func() []section
+	mainVariants  func() [][]string
 	schemaChanges func() []schemaChange
 	size          func() lineCounts
 	// alone has, for each of several variants, its content without the others.
@@ -42,6 +43,7 @@ func contentFrom(variants []Variant, values map[string]variableSet) *content {
 		}
 	}
 	c.sections = sync.OnceValue(func() []section { return sectionsOf(variants) })
+	c.mainVariants = sync.OnceValue(func() [][]string { return mainVariantsOf(variants, c.sections()) })
 	c.schemaChanges = sync.OnceValue(func() []schemaChange { return schemaChangesOf(variants) })
 	c.size = sync.OnceValue(func() lineCounts { return countLines(c.sections()) })
 	return c
@@ -68,32 +70,48 @@ func (c *content) only(members []string) *content {
 	return contentFrom(sortVariants(variants), c.values)
 }
 
-// valueCount is a value of a variable, and how many members have it.
-type valueCount struct {
-	text  string
-	count int
+// variableValues is one variable of a group, with its values.
+type variableValues struct {
+	name string
+	// values are the most common first.
+	values []heldValue
 }
 
-// valuesOf returns the values of each variable on some members, the most common first.
-func (c *content) valuesOf(members []string) map[string][]valueCount {
+type heldValue struct {
+	text    string
+	members []string
+}
+
+// odd returns the values that a few members have where many have another.
+func (v variableValues) odd() []heldValue {
+	const minMajority = 3
+	return slices.DeleteFunc(slices.Clone(v.values), func(value heldValue) bool {
+		return len(value.members) > roster.MaxListed || len(value.members)*minMajority > len(v.values[0].members)
+	})
+}
+
+// variablesOn returns the variables that some members have, by name.
+func (c *content) variablesOn(members []string) []variableValues {
 	if len(c.values) == 0 {
 		return nil
 	}
-	counts := map[string]map[string]int{}
+	holders := map[string]map[string][]string{}
 	for _, member := range members {
 		for name, value := range c.values[member] {
-			if counts[name] == nil {
-				counts[name] = map[string]int{}
+			if holders[name] == nil {
+				holders[name] = map[string][]string{}
 			}
-			counts[name][value.Text]++
+			holders[name][value.Text] = append(holders[name][value.Text], member)
 		}
 	}
-	values := map[string][]valueCount{}
-	for name, byText := range counts {
-		for _, text := range slices.Sorted(maps.Keys(byText)) {
-			values[name] = append(values[name], valueCount{text: text, count: byText[text]})
+	var all []variableValues
+	for _, name := range slices.Sorted(maps.Keys(holders)) {
+		variable := variableValues{name: name}
+		for _, text := range slices.Sorted(maps.Keys(holders[name])) {
+			variable.values = append(variable.values, heldValue{text: text, members: holders[name][text]})
 		}
-		slices.SortStableFunc(values[name], func(a, b valueCount) int { return cmp.Compare(b.count, a.count) })
+		slices.SortStableFunc(variable.values, func(a, b heldValue) int { return len(b.members) - len(a.members) })
+		all = append(all, variable)
 	}
-	return values
+	return all
 }

@@ -13,6 +13,9 @@ import (
 // Filter narrows groups by words such as "field:image", "!action:create" and "cluster:prod-*". It ignores case.
 // Its zero value is ready for use, by one goroutine.
 type Filter struct {
+	// Mistake says why the last text lists nothing: it leaves out a cluster or an action that does not exist.
+	Mistake string
+
 	terms []term
 	// texts holds, by its ID, what has been searched of a change.
 	texts map[string]changeText
@@ -35,6 +38,10 @@ var termKeys = []string{"field", "value", "action", "kind", "bundle", "cluster",
 // Apply returns the groups with the changes and members that meet every word of a text.
 func (f *Filter) Apply(text string, groups []*Group, members *fleet.Snapshot) []*Group {
 	f.terms = parseTerms(text)
+	f.Mistake = f.findMistake(members)
+	if f.Mistake != "" {
+		return nil
+	}
 	if len(f.terms) == 0 {
 		f.texts = nil
 		return groups
@@ -54,6 +61,21 @@ func (f *Filter) Apply(text string, groups []*Group, members *fleet.Snapshot) []
 		return Only(matching, func(member string) bool { return chosen[member] })
 	}
 	return matching
+}
+
+// findMistake looks for a misspelt negation, which would list, for approval, just what it was meant to leave out.
+func (f *Filter) findMistake(members *fleet.Snapshot) string {
+	const actions = "create, update, replace, delete, blocked, hand-edit"
+	for _, next := range f.terms {
+		switch {
+		case !next.isNegated:
+		case next.isAboutMembers() && !slices.ContainsFunc(members.Members, next.isTrueOf):
+			return fmt.Sprintf("No cluster matches %q.", next.wanted)
+		case next.key == "action" && !strings.Contains(actions, next.wanted):
+			return fmt.Sprintf("%q is none of %s.", next.wanted, actions)
+		}
+	}
+	return ""
 }
 
 // parseTerms leaves out a word that is still being typed, such as "!" or "field:".

@@ -243,7 +243,6 @@ func (g *generaliser) parents(holdings []holding, children [][]child, build func
 }
 
 // scalars takes the largest set of members that one template or one plain value accounts for, and goes on with the rest.
-// A plain value wins a tie, so that a value is not taken for a variable that happens to equal it.
 func (g *generaliser) scalars(holdings []holding) []generalised {
 	results := make([]generalised, len(holdings))
 	open := make([]int, len(holdings))
@@ -257,7 +256,7 @@ func (g *generaliser) scalars(holdings []holding) []generalised {
 			break
 		}
 		settled := mostCommonValue(holdings, open)
-		if countMembers(holdings, fitting) > countMembers(holdings, settled) {
+		if explainsMore(holdings, fitting, settled) {
 			settled = fitting
 			g.used.Insert(best.names()...)
 			text := best.String()
@@ -276,6 +275,16 @@ func (g *generaliser) scalars(holdings []holding) []generalised {
 		results[i].class = classes[result.value]
 	}
 	return results
+}
+
+// explainsMore reports whether the members that fit a template outweigh those with one plain value. A variable may equal
+// a value by accident, so the template must give that value on most of its members, or fit far more.
+func explainsMore(holdings []holding, fitting, plain []int) bool {
+	const farMore = 3
+	fitCount := countMembers(holdings, fitting)
+	plainCount := countMembers(holdings, plain)
+	bothCount := countMembers(holdings, sets.New(fitting...).Intersection(sets.New(plain...)).UnsortedList())
+	return fitCount > plainCount && (bothCount*2 > plainCount || fitCount >= farMore*plainCount)
 }
 
 // bestTemplate returns the template that gives most of the open holdings, and those. It must give two different values.

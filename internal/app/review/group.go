@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"fleetdeck/fleet"
 	"fleetdeck/internal/app/report"
@@ -28,6 +29,8 @@ type Group struct {
 	Changes          []*reconcile.Change
 
 	content *content
+	// variables are those of the content, on Members.
+	variables func() []variableValues
 	// whole is nil unless the group is a part of another.
 	whole *Group
 }
@@ -41,6 +44,7 @@ func newGroup(id string, changes []*reconcile.Change, isHandEdit bool) *Group {
 	}
 	slices.Sort(g.Bundles)
 	g.Members = Members(changes)
+	g.variables = sync.OnceValue(func() []variableValues { return g.content.variablesOn(g.Members) })
 	return g
 }
 
@@ -61,8 +65,12 @@ func Members(changes []*reconcile.Change) []string {
 func (g *Group) With(changes []*reconcile.Change) *Group {
 	part := newGroup(g.ID, changes, g.IsHandEdit)
 	part.whole = g.Whole()
-	part.content = g.content
-	if len(part.Members) < len(g.Members) {
+	switch {
+	case len(part.Members) == len(g.Members):
+		part.content = g.content
+	case len(part.Members) == 1 && len(changes) == 1 && len(g.content.values) > 0: // its values say more than its variables
+		part.content = newContent(changes, nil)
+	default:
 		part.content = g.content.only(part.Members)
 	}
 	return part
@@ -101,6 +109,20 @@ func (g *Group) Variants() []Variant {
 	return variants
 }
 
+// MainVariants returns the members of each variant, the largest first. Variants that differ only in fields
+// in which nearly all members do, such as a checksum, are joined.
+func (g *Group) MainVariants() [][]string {
+	if g.VariantCount() == 1 {
+		return [][]string{g.Members}
+	}
+	return g.content.mainVariants()
+}
+
+// HasOddValues reports whether a few members have another value for a variable of the diff than most.
+func (g *Group) HasOddValues() bool {
+	return slices.ContainsFunc(g.variables(), func(variable variableValues) bool { return len(variable.odd()) > 0 })
+}
+
 // Variables returns a member's values for the variables that the variants refer to.
 func (g *Group) Variables(member string) map[string]fleet.Variable {
 	return maps.Clone(g.content.values[member])
@@ -128,7 +150,7 @@ func (g *Group) ShortKind() string {
 // annotations and nothing else. Those of a pod template do not count, since they restart the pods.
 func (g *Group) ChangesOnlyLabels() bool {
 	first := g.content.variants[0]
-	if g.Action != reconcile.Update || g.IsHandEdit || g.VariantCount() > 1 || len(first.Fields) == 0 {
+	if g.Action != reconcile.Update || g.IsHandEdit || g.VariantCount() > 1 || len(first.Fields) == 0 || g.HasOddValues() {
 		return false
 	}
 	for _, field := range first.Fields {
@@ -147,7 +169,7 @@ func (g *Group) riskRank() int {
 		g.Action == reconcile.Blocked,
 		g.Action == reconcile.Replace,
 		g.isWorkload() && !g.ChangesOnlyLabels(),
-		len(g.losingVersions()) > 0,
+		len(g.warnedVersions()) > 0,
 		!g.ChangesOnlyLabels(),
 		true,
 	}
@@ -193,7 +215,7 @@ func (g *Group) AsRemoval() *Group {
 }
 
 // Size gives the lines that the diff adds and removes, as in "+3 -1". For a CRD it counts the fields of the schema
-// instead, if any come or go, and names after a "!" the versions that lose something.
+// instead, if any come or go, and names after a "!" the versions that lose something or accept less.
 func (g *Group) Size() string {
 	size := g.content.size().String()
 	var fieldCounts lineCounts
@@ -208,8 +230,8 @@ func (g *Group) Size() string {
 	if fieldCounts != (lineCounts{}) {
 		size = fieldCounts.String() + " fields"
 	}
-	if losing := g.losingVersions(); len(losing) > 0 {
-		size += " ! " + strings.Join(losing, " ")
+	if warned := g.warnedVersions(); len(warned) > 0 {
+		size += " ! " + strings.Join(warned, " ")
 	}
 	return size
 }
@@ -221,11 +243,11 @@ func (g *Group) schemaChanges() []schemaChange {
 	return g.content.schemaChanges()
 }
 
-// losingVersions returns the versions of a CRD that go, or lose a field.
-func (g *Group) losingVersions() []string {
+// warnedVersions returns the versions of a CRD that go, lose a field or accept less.
+func (g *Group) warnedVersions() []string {
 	var versions []string
 	for _, change := range g.schemaChanges() {
-		if change.effect == versionGoes || change.effect == fieldGoes {
+		if change.effect <= fieldNarrows {
 			versions = distinct.Append(versions, change.version)
 		}
 	}

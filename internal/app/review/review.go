@@ -41,6 +41,8 @@ func (r *Review) All() []*Group { return slices.Concat(r.Groups, r.HandEdits) }
 func (r *Review) Prepare() *Review {
 	for _, group := range r.All() {
 		group.Size()
+		group.MainVariants()
+		group.HasOddValues()
 	}
 	return r
 }

@@ -98,6 +98,29 @@ ${region} is each cluster's own: eu (5), us (4)
 			func(i int, _ string) string { return fmt.Sprint("replicas 50 ", i) },
 			"${shard} is each cluster's own: 0, 1, 2, 3 and 6 more\n- replicas: 50\n+ replicas: ${shard}",
 		},
+		"a checksum on each member beside a hotfix": {
+			func(i int, _ string) string {
+				return fmt.Sprintf(`checksum  "%c"; image %s "web:2"; port 1 2`, 'a'+i, onM3(i, `"web:1-fix"`, `"web:1"`))
+			}, `10 variants; 2 apart from each cluster's own values: m3 | the other 9
+Differs between clusters:
+- image: web:1-fix  # m3
+- image: web:1  # the other 9
++ image: web:2
+On all 10 clusters:
+- port: 1
++ port: 2
+Each cluster's own values:
++ checksum: a  # m0
++ checksum: b  # m1
++ checksum: c  # m2
++ checksum: d  # m3
++ checksum: e  # m4
++ checksum: f  # m5
++ checksum: g  # m6
++ checksum: h  # m7
++ checksum: i  # m8
++ checksum: j  # m9`,
+		},
 		"a variable in a path": {
 			func(_ int, region string) string { return "rules[host=" + region + ".example].port 80 443" },
 			"${region} is each cluster's own: eu (5), us (5)\n  rules[host=${region}.example]:\n-   port: 80\n+   port: 443",
@@ -162,6 +185,8 @@ func TestAFilterNarrowsByFieldValueActionAndMember(t *testing.T) {
 		"!action:delete !cluster:m3":  "[web 9]",
 		"cluster:region=eu":           "[web 5]",
 		"member:m? !member:region=eu": "[web 5 old 1]",
+		"!cluster:m33":                "[]",
+		"!action:deletes":             "[]",
 		"kind:secret":                 "[]",
 	} {
 		var got []string
@@ -171,5 +196,25 @@ func TestAFilterNarrowsByFieldValueActionAndMember(t *testing.T) {
 		if err := Equal(got, want); err != nil {
 			t.Errorf("%s: %v", text, err)
 		}
+	}
+}
+
+func TestAnOddValueOfAVariableIsNamed(t *testing.T) {
+	members := sampleMembers()
+	for i, member := range members.Members {
+		member.Labels["tag"] = onM3(i, "debug", "stable")
+	}
+	plan := planOf(func(i int, _ string) string { return `image  "web:` + onM3(i, "debug", "stable") + `"` })
+	group := review.New(plan, members, nil).Groups[0]
+
+	Check(t, Contains(review.Wording(listed).OneLine(group), "${tag} is debug on <m3>"))
+	Check(t, Equal(textOf(group.Only(func(member string) bool { return member == "m3" })), "+ image: web:debug"))
+}
+
+func TestMembersWithOneDiffAreNotSplitByAVariableThatFitsByAccident(t *testing.T) {
+	for _, values := range [][]string{{"1", "1", "2", "3"}, {`"10"`, `"10"`, `"20"`, `"30"`}} {
+		plan := planOf(func(i int, _ string) string { return "pool " + values[min(i, 3)] + " 50" })
+		plan.Changes[2].Members = []string{"m3"}
+		Check(t, Contains(textOf(review.New(plan, sampleMembers(), nil).Groups[0]), "| m0, m1\n", "# m0, m1\n"))
 	}
 }

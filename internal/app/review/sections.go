@@ -22,6 +22,8 @@ const (
 	withAlternatives
 	// againstManifest turns the manifest of a later section into that of its own members.
 	againstManifest
+	// wholeManifest is the new object of the largest variant.
+	wholeManifest
 )
 
 // section is a part of a group's diff. A member's diff is that of the sections which have the member.
@@ -29,7 +31,11 @@ type section struct {
 	kind sectionKind
 	// members is nil for a section that is on all the members of the group.
 	members []string
-	lines   []fields.Line
+	// variants has the numbers of those that the members have.
+	variants []int
+	// isScattered marks fields in which nearly every member differs, as in a checksum. They set no member apart.
+	isScattered bool
+	lines       []fields.Line
 	// restrictions has, by their number, the lines that hold for only some of the members.
 	restrictions map[int]restriction
 	// rarity is the size of the smallest set of members that the section sets apart.
@@ -67,6 +73,14 @@ type changingField struct {
 	variants []int
 }
 
+func (f *changingField) isScattered() bool {
+	memberCount := 0
+	for _, next := range f.alternatives {
+		memberCount += next.memberCount
+	}
+	return areScattered(len(f.alternatives), memberCount)
+}
+
 func (f *changingField) add(field fields.Shown, having variantList) {
 	at := slices.IndexFunc(f.alternatives, func(known alternative) bool {
 		return bytes.Equal(known.field.From, field.From) && bytes.Equal(known.field.To, field.To)
@@ -85,21 +99,27 @@ func (f *changingField) rarity() int {
 	return slices.MinFunc(f.alternatives, func(a, b alternative) int { return a.memberCount - b.memberCount }).memberCount
 }
 
-// sectionsOf lays the diffs of variants out so that each field is shown once, and the rarest first.
+// areScattered reports whether there are nearly as many different values as members.
+func areScattered(valueCount, memberCount int) bool {
+	return valueCount >= 3 && valueCount*4 > memberCount*3
+}
+
+// sectionsOf lays the diffs of variants out so that each field is shown once, the rarest first and the scattered last.
 func sectionsOf(variants []Variant) []section {
 	sections := fieldSections(variants, func(variant Variant) []fields.Shown { return variant.Fields })
 	creating := slices.DeleteFunc(slices.Clone(variants), func(variant Variant) bool { return len(variant.Manifest) == 0 })
 	var manifest []section
 	if len(creating) > 0 {
 		largest, _ := fields.Decode(creating[0].Manifest).(map[string]any)
-		manifest = []section{{lines: fields.Marked('+', fields.Unfolded(largest))}}
+		manifest = []section{{kind: wholeManifest, lines: fields.Marked('+', fields.Unfolded(largest))}}
 		if len(creating) < len(variants) {
 			manifest[0].members = membersOf(creating)
 		}
 		sections = append(sections, sectionsAgainst(largest, variants)...)
 	}
 	slices.SortStableFunc(sections, func(a, b section) int { return cmp.Compare(a.rarity, b.rarity) })
-	return append(sections, manifest...)
+	scattered := slices.DeleteFunc(slices.Clone(sections), func(part section) bool { return !part.isScattered })
+	return slices.Concat(slices.DeleteFunc(sections, func(part section) bool { return part.isScattered }), manifest, scattered)
 }
 
 func sectionsAgainst(largest map[string]any, variants []Variant) []section {
@@ -142,6 +162,7 @@ func fieldSections(variants []Variant, fieldsOf func(Variant) []fields.Shown) []
 	for _, key := range keys {
 		field := byKey[key]
 		identity := strconv.AppendBool(nil, len(field.alternatives) > 1)
+		identity = strconv.AppendBool(identity, field.isScattered())
 		for _, number := range field.variants {
 			identity = strconv.AppendInt(append(identity, ' '), int64(number), 10)
 		}
@@ -173,6 +194,8 @@ func membersOf(variants []Variant) []string {
 func newSection(changing []*changingField) section {
 	slices.SortStableFunc(changing, func(a, b *changingField) int { return cmp.Compare(a.rarity(), b.rarity()) })
 	made := section{kind: sameOnAll, rarity: changing[0].rarity(), restrictions: map[int]restriction{}}
+	made.variants = changing[0].variants
+	made.isScattered = changing[0].isScattered()
 	if len(changing[0].alternatives) > 1 {
 		made.kind = withAlternatives
 	}

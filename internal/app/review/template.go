@@ -99,13 +99,16 @@ func templatesFor(scalar any, values variableSet) []template {
 }
 
 // cutOut replaces the values of the named variables in a text. Of two that start at one place, the earlier name wins.
+// A short value must be a whole word, since it is inside many by accident.
 func cutOut(text string, names []string, values variableSet, onlyWords bool) template {
+	const minLengthInWord = 2
 	var parts template
 	literalStart := 0
 	for at := 0; at < len(text); at++ {
 		for _, name := range names {
 			end := at + len(values[name].Text)
-			if !strings.HasPrefix(text[at:], values[name].Text) || onlyWords && (isInWord(text, at) || isInWord(text, end)) {
+			mustBeWord := onlyWords || len(values[name].Text) < minLengthInWord
+			if !strings.HasPrefix(text[at:], values[name].Text) || mustBeWord && (isInWord(text, at) || isInWord(text, end)) {
 				continue
 			}
 			parts = append(parts, text[literalStart:at], name)

@@ -2,7 +2,6 @@ package review
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -25,7 +24,7 @@ type Wording func(members []string) string
 
 // Preface gives what stands between a group's heading and its diff: its variants, members, variables and notes.
 func (w Wording) Preface(g *Group) []string {
-	lines := slices.Concat([]string{w.Variants(g), w.Members(g)}, w.Legend(g), w.Notes(g))
+	lines := slices.Concat([]string{w.Variants(g), w.OddValues(g), w.Members(g)}, w.Legend(g), w.Notes(g))
 	return slices.DeleteFunc(lines, func(line string) bool { return line == "" })
 }
 
@@ -47,20 +46,43 @@ func (w Wording) Variants(g *Group) string {
 	if slices.ContainsFunc(variants, func(other Variant) bool { return other.hiddenID != variants[0].hiddenID }) {
 		count += ", whose hidden values differ"
 	}
-	if len(variants[0].Members) == 1 && len(variants) > roster.MaxListed {
-		return count + ", one for each cluster"
+	main := g.MainVariants()
+	switch {
+	case len(main) == 1:
+		return count + ": nearly every cluster has values of its own, and all else is the same"
+	case len(main) < len(variants):
+		return fmt.Sprintf("%s; %d apart from each cluster's own values: %s", count, len(main), w.rarestFirst(main))
 	}
-	var parts []string
-	for _, variant := range slices.Backward(variants[1:]) {
-		if len(parts) < maxVariantsNamed-1 {
-			parts = append(parts, w(variant.Members))
+	return count + ": " + w.rarestFirst(main)
+}
+
+// rarestFirst words sets of members that together are a group's. It takes them largest first.
+func (w Wording) rarestFirst(parts [][]string) string {
+	var worded []string
+	for _, members := range slices.Backward(parts[1:]) {
+		if len(worded) < maxVariantsNamed-1 {
+			worded = append(worded, w(members))
 		}
 	}
-	namesAll := len(variants) <= maxVariantsNamed
+	namesAll := len(parts) <= maxVariantsNamed
 	if !namesAll {
-		parts = append(parts, fmt.Sprintf("%d more", len(variants)-maxVariantsNamed))
+		worded = append(worded, fmt.Sprintf("%d more", len(parts)-maxVariantsNamed))
 	}
-	return printable.Line(count + ": " + strings.Join(append(parts, w.part(variants[0].Members, namesAll)), " | "))
+	return printable.Line(strings.Join(append(worded, w.part(parts[0], namesAll)), " | "))
+}
+
+// OddValues names the few members on which a variable of a group's diff stands for another value than on most.
+func (w Wording) OddValues(g *Group) string {
+	var texts []string
+	for _, variable := range g.variables() {
+		for _, value := range slices.Backward(variable.odd()) {
+			texts = append(texts, reference(variable.name)+" is "+value.text+" on "+w(value.members))
+		}
+	}
+	if len(texts) > maxValuesNamed {
+		texts = append(texts[:maxValuesNamed], fmt.Sprintf("%d more", len(texts)-maxValuesNamed))
+	}
+	return printable.Line(strings.Join(texts, "; "))
 }
 
 // part words some of a group's members. isRest says that all the others have just been named.
@@ -74,16 +96,16 @@ func (w Wording) part(members []string, isRest bool) string {
 // Legend says what each variable in a group's diff stands for.
 func (w Wording) Legend(g *Group) []string {
 	var lines []string
-	values := g.content.valuesOf(g.Members)
-	for _, name := range slices.Sorted(maps.Keys(values)) {
-		if name == fleet.NameVariable && len(g.Members) > 1 {
+	for _, variable := range g.variables() {
+		name := variable.name
+		if name == fleet.NameVariable {
 			lines = append(lines, reference(name)+" is each cluster's own name")
 			continue
 		}
 		var texts []string
-		for _, value := range values[name] {
-			if value.count > 1 {
-				value.text += fmt.Sprintf(" (%d)", value.count)
+		for _, value := range variable.values {
+			if len(value.members) > 1 {
+				value.text += fmt.Sprintf(" (%d)", len(value.members))
 			}
 			texts = append(texts, value.text)
 		}
@@ -174,13 +196,19 @@ func (w Wording) Diff(g *Group) []fields.Line {
 }
 
 func (w Wording) sectionHeading(g *Group, part section) string {
+	isAgainstManifest := func(other section) bool { return other.kind == againstManifest }
 	where := "all " + printable.Count(len(g.Members), "cluster")
 	if part.members != nil {
 		where = w(part.members)
 	}
 	switch {
 	case part.kind == againstManifest:
-		return "Unlike the manifest below, on " + where + ":"
+		return "Unlike the manifest, on " + where + ":"
+	case part.kind == wholeManifest && slices.ContainsFunc(g.content.sections(), isAgainstManifest):
+		creating := slices.IndexFunc(g.content.variants, func(variant Variant) bool { return len(variant.Manifest) > 0 })
+		return "The manifest, as it is on " + w(g.content.variants[creating].Members) + ":"
+	case part.isScattered && part.members == nil:
+		return "Each cluster's own values:"
 	case part.kind == withAlternatives && part.members == nil:
 		return "Differs between clusters:"
 	case len(g.content.sections()) == 1 && part.members == nil:
@@ -255,7 +283,7 @@ func (w Wording) schemaOverview(g *Group) []fields.Line {
 
 // OneLine gives a group without its diff: its heading, its size, its variants and, unless it is plain, its reasons.
 func (w Wording) OneLine(g *Group) string {
-	parts := []string{g.Mark() + " " + g.Heading(), g.Size(), w.Variants(g)}
+	parts := []string{g.Mark() + " " + g.Heading(), g.Size(), w.Variants(g), w.OddValues(g)}
 	takesAlong := slices.ContainsFunc(g.Changes, func(change *reconcile.Change) bool { return len(change.Takes) > 0 })
 	if takesAlong || g.Action != reconcile.Create && g.Action != reconcile.Update {
 		parts = append(parts, printable.FirstFew(w.reasons(g), maxValuesNamed))

@@ -213,6 +213,7 @@ func (r *Roster) alternatives(traits []Trait, set nameSet) []rule {
 			isHolder[name] = true
 		}
 		texts = append(texts, best.Text)
+		slices.Sort(texts)
 		holders = slices.Concat(holders, bestGain)
 		rules = append(rules, newRule(strings.Join(texts, " or "), len(texts), holders, set))
 	}

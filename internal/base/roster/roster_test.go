@@ -43,7 +43,7 @@ func TestASetIsWordedByWhatItHasInCommon(t *testing.T) {
 		"env=prod, all 18 but prod-us-3; also dev-eu-20":                func(i int) bool { return i < 18 && i != 3 || i == 20 },
 		"v1.30 and env=prod, all 6":                                     func(i int) bool { return i < 18 && i%3 == 0 },
 		"v1.30 or v1.32, all 16":                                        func(i int) bool { return i%3 != 1 },
-		"v1.30 or env=dev, all 12":                                      func(i int) bool { return i%3 == 0 || i >= 18 },
+		"env=dev or v1.30, all 12":                                      func(i int) bool { return i%3 == 0 || i >= 18 },
 		"prod-eu-*, all 9":                                              func(i int) bool { return i < 18 && i%2 == 0 },
 		"prod-eu-0, prod-us-1, prod-eu-2 and 5 more, all with env=prod": func(i int) bool { return i < 8 },
 	} {

@@ -102,6 +102,6 @@ func TestEscapeCodesStayText(t *testing.T) {
 		Check(t, Lacks(o.run(0, "clusters", "-o", format).prints("]0;owned").stdout, "\x1b"))
 	}
 	deck := o.dashboard("-f", "a.yaml").WaitFor(`eu\x1b]0;owned\a`).Press("2").WaitFor("KIND")
-	deck.Press("3").WaitFor(`-   note: "\e]0;owned\a\x9B2J"`)
+	deck.Press("3").WaitFor(`-   note: "\x1b]0;owned\a\u009b2J"`)
 	Check(t, Lacks(deck.Raw(), title, csi))
 }

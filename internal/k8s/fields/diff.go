@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/aymanbagabas/go-udiff/lcs"
 	"go.yaml.in/yaml/v3"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
@@ -47,6 +48,8 @@ func (p Place) Lines(field Shown) []Line {
 	if isBlock(fromText) && isBlock(toText) {
 		lines = []Line{{Mark: ' ', Text: p.key + ": |"}}
 		lines = append(lines, indented(indentStep, TextDiff(fromText, toText, contextLines))...)
+	} else if isListOfMappings(from) && isListOfMappings(to) {
+		lines = append([]Line{{Mark: ' ', Text: p.key + ":"}}, compareItems(from, to)...)
 	} else {
 		lines = p.compareAsYAML(from, to)
 	}
@@ -69,6 +72,45 @@ func (p Place) compareAsYAML(from, to any) []Line {
 	return pickWords(slices.Concat(Marked('-', before), Marked('+', after)))
 }
 
+func isListOfMappings(value any) bool {
+	list, _ := value.([]any)
+	return len(list) > 0 && !slices.ContainsFunc(list, func(item any) bool {
+		_, isMapping := item.(map[string]any)
+		return !isMapping
+	})
+}
+
+// compareItems shows whole the items that come and go. A line diff would pair the lines of unrelated items, such as RBAC rules.
+func compareItems(from, to any) []Line {
+	before := itemTexts(from)
+	after := itemTexts(to)
+	var lines []Line
+	end := 0
+	addUnchanged := func(count int) {
+		if count > 0 {
+			lines = append(lines, Line{Mark: ' ', Text: elision + " " + printable.Count(count, "unchanged item")})
+		}
+	}
+	for _, edit := range lcs.DiffLines(before, after) {
+		addUnchanged(edit.Start - end)
+		lines = append(lines, Marked('-', strings.Join(before[edit.Start:edit.End], ""))...)
+		lines = append(lines, Marked('+', strings.Join(after[edit.ReplStart:edit.ReplEnd], ""))...)
+		end = edit.End
+	}
+	addUnchanged(len(before) - end)
+	return pickWords(lines)
+}
+
+// itemTexts writes each item of a list as YAML, with its dash.
+func itemTexts(list any) []string {
+	items, _ := list.([]any)
+	texts := make([]string, len(items))
+	for i, item := range items {
+		texts[i] = strings.TrimPrefix(entryText("", []any{item}), ":\n")
+	}
+	return texts
+}
+
 // withKeyLine puts the key back before a diff whose context does not reach up to it.
 func withKeyLine(key string, lines []Line) []Line {
 	if strings.HasPrefix(lines[0].Text, key+":") {
@@ -87,6 +129,9 @@ func Decode(value json.RawMessage) any {
 // isBlock reports whether a text has several lines, and not only blanks around one.
 func isBlock(text string) bool { return strings.Contains(strings.TrimSpace(text), "\n") }
 
+// isInvisible reports whether the eye could miss a character, such as a line break or a space without width.
+func isInvisible(character rune) bool { return !strconv.IsPrint(character) }
+
 // entryText writes a key with its value. It is empty for a missing value.
 func entryText(key string, value any) string {
 	text, isText := value.(string)
@@ -99,7 +144,7 @@ func entryText(key string, value any) string {
 			header = key + ": |\n"
 		}
 		return header + indentStep + strings.ReplaceAll(strings.TrimSuffix(text, "\n"), "\n", "\n"+indentStep) + "\n"
-	case isText && strings.Contains(text, "\n"): // the eye could miss the line break
+	case isText && strings.ContainsFunc(text, isInvisible):
 		return key + ": " + strconv.Quote(text) + "\n"
 	}
 	const standIn = "k"

@@ -40,7 +40,12 @@ func TestDifferencesAreNamedByPath(t *testing.T) {
 		{`{v: {}}`, `{v: {emptyDir: {}}}`, `  v:|+   emptyDir: {}`},
 		{`{a: "1\n2\n"}`, `{a: "1\n3\n"}`, `  a: ||    1|-   2|+   3`},
 		{`{a: "1\n2\n"}`, `{a: x}`, `- a: ||-   1|-   2|+ a: x`},
-		{`{}`, `{"a: b\e": "\e[2J"}`, `+ "a: b\x1b": "\e[2J"`},
+		{`{}`, `{"a: b\e": "\e[2J"}`, `+ "a: b\x1b": "\x1b[2J"`},
+		{`{a: x}`, `{a: "x\u200b"}`, `- a: x|+ a: "x\u200b"`},
+		{
+			`{rules: [{a: 1, b: 1}, {a: 2, b: 1}]}`, `{rules: [{a: 1, b: 1}, {a: 3, b: 1}, {a: 2, b: 1}]}`,
+			`  rules:|  ... 1 unchanged item|+ - a: 3|+   b: 1|  ... 1 unchanged item`,
+		},
 		{
 			`{}`, `{a: {b: {c: {d: 1, e: {f: 2}}, g.h: {i: 3}}}}`,
 			`  a.b:|    c:|+     d: 1|      e:|+       f: 2|    "g.h":|+     i: 3`,

@@ -408,6 +408,9 @@ func (v *View) drawEmpty(s *screen.State, width, height int) []string {
 	case len(plan.Bundles) == 0 && plan.Settled:
 		message = "No manifests."
 		hint = "Start again with -f FOLDER, or list bundles in fleetdeck.yaml, to see how each cluster differs from them."
+	case v.filter.Mistake != "":
+		message = v.filter.Mistake
+		hint = s.KeyHint(keymap.Back, "clear the filter")
 	case len(plan.Changes) > 0 && v.FilterText != "":
 		return s.NoMatch(width, height, v.FilterText)
 	case len(plan.Changes) > 0:

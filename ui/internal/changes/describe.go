@@ -35,6 +35,9 @@ func describeGroup(s *screen.State, wording review.Wording, group *review.Group)
 	if variants := wording.Variants(group); variants != "" {
 		preface = append(preface, screen.Warn.Text(variants))
 	}
+	if odd := wording.OddValues(group); odd != "" {
+		preface = append(preface, screen.Warn.Text(odd))
+	}
 	if members := wording.Members(group); members != "" {
 		preface = append(preface, screen.Plain.Text(members))
 	}
@@ -61,7 +64,8 @@ func describeBundle(s *screen.State, bundle entry, maxLines int) description {
 	preface := []screen.Text{screen.Accent.Text(heading), screen.Faint.Text(s.KeyHint(keymap.Fold, "fold or unfold it")), {}}
 	groups := review.ByRisk(bundle.groups)
 	for _, group := range groups[:min(len(groups), maxLines)] {
-		text := printable.Join("  ", group.Mark()+" "+group.String(), group.Size(), wording.Variants(group))
+		text := printable.Join("  ", group.Mark()+" "+group.String(), group.Size(),
+			wording.Variants(group), wording.OddValues(group))
 		preface = append(preface, screen.ActionTone(group.Action).Text(text))
 	}
 	if len(groups) > maxLines {
@@ -108,13 +112,13 @@ func describeLabels(s *screen.State, groups []*review.Group) description {
 
 // namedSets returns the members of each variant of a group, the rarest first.
 func namedSets(group *review.Group) []screen.NamedSet {
-	variants := group.Variants()
+	variants := group.MainVariants()
 	if len(variants) == 1 {
 		return []screen.NamedSet{{Title: group.String(), Names: group.Members}}
 	}
 	var sets []screen.NamedSet
 	for i, variant := range slices.Backward(variants) {
-		sets = append(sets, screen.NamedSet{Title: fmt.Sprintf("%s, variant %d", group.Ref, i+1), Names: variant.Members})
+		sets = append(sets, screen.NamedSet{Title: fmt.Sprintf("%s, variant %d", group.Ref, i+1), Names: variant})
 	}
 	return sets
 }

@@ -10,18 +10,30 @@ import (
 )
 
 // marks records what the operator has seen, selected, skipped and chosen to remove.
-// Each set holds the IDs of changes, so a change loses its marks when its content is edited.
+// A change loses its marks when its content is edited, except for a skip, which must not lapse unnoticed.
 type marks struct {
 	seen     changeSet
 	selected memberSet
 	// selectedByHeading has those that were selected with all the others under a heading, which gives no consent.
 	selectedByHeading changeSet
-	// skipped has the changes of the rows that are skipped as a whole.
-	skipped changeSet
-	// skippedOn says, by change and member, where a part of a row was skipped or taken in again. It wins over skipped.
-	skippedOn map[string]map[string]bool
+	// skips are by the ID of a group.
+	skips map[string]skip
 	// removals are the hand edits that the operator wants removed.
 	removals memberSet
+}
+
+// skip says on which members a row is left out of approvals.
+type skip struct {
+	isWhole bool
+	// byMember has those that were skipped or taken in again by themselves. It wins over isWhole.
+	byMember map[string]bool
+}
+
+func (s skip) has(member string) bool {
+	if isSkipped, isSet := s.byMember[member]; isSet {
+		return isSkipped
+	}
+	return s.isWhole
 }
 
 func newMarks() *marks {
@@ -29,8 +41,7 @@ func newMarks() *marks {
 		seen:              changeSet{},
 		selected:          memberSet{},
 		selectedByHeading: changeSet{},
-		skipped:           changeSet{},
-		skippedOn:         map[string]map[string]bool{},
+		skips:             map[string]skip{},
 		removals:          memberSet{},
 	}
 }
@@ -61,20 +72,17 @@ func (m *marks) toggleSkipped(groups ...*review.Group) {
 // setSkipped leaves alone the members that a group has been narrowed from.
 func (m *marks) setSkipped(group *review.Group, isSkipped bool) {
 	if group == group.Whole() {
-		m.skipped.set(group.Changes, isSkipped)
-		for _, change := range group.Changes {
-			delete(m.skippedOn, change.ID)
-		}
+		m.skips[group.ID] = skip{isWhole: isSkipped}
 		return
 	}
-	for _, change := range group.Changes {
-		if m.skippedOn[change.ID] == nil {
-			m.skippedOn[change.ID] = map[string]bool{}
-		}
-		for _, member := range change.Members {
-			m.skippedOn[change.ID][member] = isSkipped
-		}
+	row := m.skips[group.ID]
+	if row.byMember == nil {
+		row.byMember = map[string]bool{}
 	}
+	for _, member := range group.Members {
+		row.byMember[member] = isSkipped
+	}
+	m.skips[group.ID] = row
 }
 
 func (m *marks) areSkipped(groups []*review.Group) bool {
@@ -83,32 +91,34 @@ func (m *marks) areSkipped(groups []*review.Group) bool {
 
 // isSkipped reports whether a group is skipped on all its members.
 func (m *marks) isSkipped(group *review.Group) bool {
-	if !slices.ContainsFunc(group.Changes, func(change *reconcile.Change) bool { return m.skippedOn[change.ID] != nil }) {
-		return m.isRowSkipped(group)
-	}
-	return len(m.skippedMembers(group)) == len(group.Members)
-}
-
-// isRowSkipped is true if any change of the group's row is skipped as a whole, so that a variant which joins it is skipped too.
-func (m *marks) isRowSkipped(group *review.Group) bool {
-	return slices.ContainsFunc(group.Whole().Changes, func(change *reconcile.Change) bool { return m.skipped[change.ID] })
+	row := m.skips[group.ID]
+	return !slices.ContainsFunc(group.Members, func(member string) bool { return !row.has(member) })
 }
 
 // skippedMembers returns those on which a group is left out of approvals.
 func (m *marks) skippedMembers(group *review.Group) map[string]bool {
+	row, hasSkip := m.skips[group.ID]
+	if !hasSkip {
+		return nil
+	}
 	members := map[string]bool{}
-	isRowSkipped := m.isRowSkipped(group)
-	for _, change := range group.Changes {
-		if !isRowSkipped && m.skippedOn[change.ID] == nil {
-			continue
-		}
-		for _, member := range change.Members {
-			if isSkipped, isSet := m.skippedOn[change.ID][member]; isSkipped || !isSet && isRowSkipped {
-				members[member] = true
-			}
+	for _, member := range group.Members {
+		if row.has(member) {
+			members[member] = true
 		}
 	}
 	return members
+}
+
+// countSkipped counts the groups that are skipped on any member.
+func (m *marks) countSkipped(groups []*review.Group) int {
+	count := 0
+	for _, group := range groups {
+		if len(m.skippedMembers(group)) > 0 {
+			count++
+		}
+	}
+	return count
 }
 
 // withoutSkipped returns the groups on the members where they are not skipped.

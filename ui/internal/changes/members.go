@@ -58,9 +58,9 @@ func (m *memberList) buildRows(s *screen.State) {
 		return screen.Row{ID: id, Cells: screen.Plain.Texts([]string{flag, text, variant})}
 	}
 	var variantRows, memberRows []screen.Row
-	variants := m.group.Variants()
+	variants := m.group.MainVariants()
 	for i, variant := range slices.Backward(variants) {
-		members := slices.DeleteFunc(slices.Clone(variant.Members), func(name string) bool {
+		members := slices.DeleteFunc(slices.Clone(variant), func(name string) bool {
 			return !screen.Matches(m.FilterText, name)
 		})
 		number := ""

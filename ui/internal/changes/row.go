@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	seenMark    = "✓"
+	seenMark    = "•"
 	skippedMark = "x"
 )
 
@@ -25,7 +25,7 @@ type listRow struct {
 	// notice is what sets the row apart, such as its variants.
 	notice screen.Text
 	size   string
-	// count says on how many members the row is pending. It gives way to the name if that is all of them.
+	// count says on how many members the row is pending. It gives way to the name, at once if that is all of them.
 	count   string
 	isOnAll bool
 }
@@ -65,8 +65,13 @@ func newGroupRow(group *review.Group, memberCount int, rowMarks *marks) listRow 
 		plural, _, _ := strings.Cut(group.Name, ".")
 		row.names = append(row.names, kind+" "+plural)
 	}
-	if group.VariantCount() > 1 {
+	switch held := group.Changes[0].Held; {
+	case group.VariantCount() > 1:
 		row.notice = screen.Warn.Text(printable.Count(group.VariantCount(), "variant"))
+	case held != "":
+		row.notice = screen.Bad.Text(string(held))
+	case group.HasOddValues():
+		row.notice = screen.Warn.Text("odd value")
 	}
 	if skipped := len(rowMarks.skippedMembers(group)); skipped > 0 {
 		row.notice = screen.Warn.Textf("%d skipped", skipped)
@@ -116,7 +121,11 @@ func (r listRow) draw(theme *screen.Theme, width int, atCursor bool) string {
 func (r listRow) fit(width int) (name string, figures []screen.Text) {
 	figures = r.figures(true)
 	room := width - screen.Width(screen.Join(figures...).Text)
-	if r.isOnAll && screen.Width(printable.Line(r.names[0])) > room {
+	wanted := r.names[len(r.names)-1]
+	if r.isOnAll {
+		wanted = r.names[0]
+	}
+	if screen.Width(printable.Line(wanted)) > room {
 		figures = r.figures(false)
 		room = width - screen.Width(screen.Join(figures...).Text)
 	}

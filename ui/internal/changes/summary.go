@@ -32,6 +32,7 @@ func (a *approver) summarise(s *screen.State, grouped *review.Review, groups []*
 	if plan.Suspended != "" {
 		return screen.Effect{Message: "Approvals are suspended: " + plan.Suspended}
 	}
+	skipped := a.marks.countSkipped(groups)
 	groups = a.marks.withoutSkipped(groups)
 	if len(groups) == 0 {
 		return screen.Effect{Message: "That is skipped. " + s.KeyHint(keymap.Skip, "take it in again")}
@@ -42,17 +43,22 @@ func (a *approver) summarise(s *screen.State, grouped *review.Review, groups []*
 		return screen.Effect{Message: "Blocked: " + proposal.Blocked[0].Reason}
 	}
 	confirmed := asConfirmed(approval.Changes)
-	page := screen.NewPage("Write this? "+report.Total(confirmed), a.summaryLines(s, proposal, grouped.Of(confirmed)))
+	lines := describeProposal(s, proposal)
+	if skipped > 0 {
+		lines = append(lines, screen.Warn.Textf("Left out: what you skipped of %s.", printable.Count(skipped, "change")))
+	}
+	lines = append(lines, a.describeGroups(s, grouped.Of(confirmed))...)
+	page := screen.NewPage("Write this? "+report.Total(confirmed), lines)
 	return screen.Effect{Open: &summary{Page: page, approver: a, approval: approval}}
 }
 
-// summaryLines returns the text of a summary: where it writes, what is left out, a line for each group, and the diffs.
-func (a *approver) summaryLines(s *screen.State, proposal reconcile.Proposal, groups []*review.Group) []screen.Text {
+// describeGroups says how many groups were not seen, and gives a line for each, and then their diffs.
+func (a *approver) describeGroups(s *screen.State, groups []*review.Group) []screen.Text {
 	for i, group := range groups {
 		groups[i] = a.marks.asListed(group)
 	}
 	groups = review.ByRisk(groups)
-	lines := describeProposal(s, proposal)
+	var lines []screen.Text
 	if unseen := len(groups) - a.marks.countSeen(groups); unseen > 0 {
 		total := printable.Count(len(groups), "change")
 		lines = append(lines, screen.Warn.Textf("Not seen in the list: %d of %s.", unseen, total))
@@ -126,7 +132,8 @@ func describeInSummary(wording review.Wording, group *review.Group, isSeen bool)
 	if !isSeen {
 		heading += " · not seen"
 	}
-	lines := []screen.Text{screen.ActionTone(group.Action).Text(printable.Join(" · ", heading, wording.Variants(group)))}
+	heading = printable.Join(" · ", heading, wording.Variants(group), wording.OddValues(group))
+	lines := []screen.Text{screen.ActionTone(group.Action).Text(heading)}
 	var reasons []string
 	for _, change := range group.Changes {
 		if change.Needs != 0 {

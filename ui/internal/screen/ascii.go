@@ -9,7 +9,7 @@ import (
 
 var asciiSymbols = map[string]string{
 	"─": "-", "│": "|", CursorMark: ">", SelectedMark: "*", "✓": "+", "✗": "x", "…": ".",
-	UnfoldedMark: "v", FoldedMark: "+", "·": "-", "≠": "#", "→": ">", "←": "<",
+	UnfoldedMark: "v", FoldedMark: "+", "·": "-", "•": ".", "≠": "#", "→": ">", "←": "<",
 }
 
 // ASCII converts a frame for a terminal that cannot show Unicode. The dashboard's own symbols get ASCII equivalents.
