@@ -239,3 +239,26 @@ func TestASkipOutlastsAnEditOfTheChange(t *testing.T) {
 	press(m, "a")
 	Check(t, Contains(plainText(m.View()), "Clusters: all 40 but prod-us-1", "Left out: what you skipped of 1 change"))
 }
+
+// BenchmarkLongDiffKeyToFrame moves on and off a diff of 13,000 lines on 1,000 members, of which one differs.
+func BenchmarkLongDiffKeyToFrame(b *testing.B) {
+	snapshot := labelledFleet(b, 1000)
+	plan := rolloutPlan(snapshot)
+	members := plan.Changes[len(plan.Changes)-1].Members
+	usual := &reconcile.Change{ID: "usual", Ref: reconcile.Ref{Kind: "Long"}, Action: reconcile.Update, Members: members[1:]}
+	for i := range 4333 {
+		usual.Fields = append(usual.Fields, reconcile.Field{
+			Path: fmt.Sprintf("spec.properties.field%d.description", i),
+			From: json.RawMessage(`"` + strings.Repeat("What it was for. ", 10) + `Once."`),
+			To:   json.RawMessage(`"` + strings.Repeat("What it was for. ", 10) + `Now."`),
+		})
+	}
+	odd := &reconcile.Change{ID: "odd", Ref: usual.Ref, Action: usual.Action, Members: members[:1], Fields: usual.Fields[1:]}
+	plan.Changes = append([]*reconcile.Change{usual, odd}, plan.Changes...)
+	m := staticModel(b, snapshot, plan, sampleTime)
+	m.Update(tea.WindowSizeMsg{Width: 250, Height: 60})
+	press(m, "3")
+	for i := 0; b.Loop(); i++ {
+		press(m, []string{"j", "k"}[i%2])
+	}
+}
