@@ -28,8 +28,11 @@ func (w Wording) Preface(g *Group) []string {
 	return slices.DeleteFunc(lines, func(line string) bool { return line == "" })
 }
 
-// Members words a group's members. It is empty if that would only repeat their number, which the heading has.
+// Members words a group's members. It is empty if that would only repeat the heading or the variants.
 func (w Wording) Members(g *Group) string {
+	if len(g.Members) <= roster.MaxListed && len(g.MainVariants()) > 1 {
+		return ""
+	}
 	if members := w(g.Members); members != fmt.Sprintf("all %d", len(g.Members)) {
 		return printable.Line(members)
 	}

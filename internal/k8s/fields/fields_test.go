@@ -71,7 +71,7 @@ func diffOf(before, after string) []fields.Line {
 
 func TestTheChangedWordsArePickedOut(t *testing.T) {
 	for _, c := range []struct{ before, after, want string }{
-		{`{s: {image: "web:1.8.2"}}`, `{s: {image: "web:1.9.2"}}`, `[8 9]`},
+		{`{s: {image: "web:1.8.2"}}`, `{s: {image: "web:1.9.2"}}`, `[1.8.2 1.9.2]`},
 		{`{a: größe is one}`, `{a: größe was never one}`, `[is was never]`},
 		{`{a: "same\none two\n"}`, `{a: "same\nthree four\n"}`, `[]`},
 	} {

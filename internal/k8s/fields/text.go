@@ -30,6 +30,9 @@ type Line struct {
 	Path string
 }
 
+// CommentMark stands between the text of a line and its comment.
+const CommentMark = "  # "
+
 // MarkWidth is how many bytes String puts before the text of a line that has a mark.
 const MarkWidth = 2
 
@@ -38,7 +41,7 @@ func (l Line) String() string {
 	case l.Mark == 0:
 		return l.Text
 	case l.Comment != "":
-		return string(l.Mark) + " " + l.Text + "  # " + l.Comment
+		return string(l.Mark) + " " + l.Text + CommentMark + l.Comment
 	}
 	return string(l.Mark) + " " + l.Text
 }

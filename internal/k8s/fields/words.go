@@ -56,6 +56,7 @@ func pickDiffering(removed, added []Line) {
 }
 
 // words are the runs of letters and digits in some lines, and each other character but a blank.
+// A version such as 1.8.2 is one word.
 type words struct {
 	texts  []string
 	lines  []*Line
@@ -68,8 +69,9 @@ func wordsOf(lines []Line) *words {
 		line := &lines[i]
 		inWord := false
 		for start, character := range line.Text {
-			isLetter := unicode.IsLetter(character) || unicode.IsDigit(character)
 			end := start + len(string(character))
+			isInNumber := character == '.' && inWord && end < len(line.Text) && unicode.IsDigit(rune(line.Text[end]))
+			isLetter := unicode.IsLetter(character) || unicode.IsDigit(character) || isInNumber
 			switch {
 			case inWord && isLetter:
 				found.ranges[len(found.ranges)-1].End = end

@@ -7,6 +7,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"fleetdeck/internal/base/printable"
+	"fleetdeck/internal/k8s/fields"
 )
 
 // Text is a line or a cell with its tone. It may hold control characters, which the widgets escape as they draw it.
@@ -114,10 +115,13 @@ func WrapInMargins(lines []Text, width int) []Text {
 	return wrapped
 }
 
-// breakLine breaks prose between words. It breaks a line of a diff or of YAML anywhere, and keeps every space of it.
+// breakLine breaks prose between words, and likewise a comment after a line that fits.
+// It breaks any other line of a diff or of YAML anywhere, and keeps every space of it.
 func breakLine(text string, width int) []string {
 	isDiffOrYAML := strings.ContainsAny(text[:1], "+- ")
-	if isDiffOrYAML {
+	commentStart := strings.LastIndex(text, fields.CommentMark)
+	breaksInComment := commentStart >= 0 && Width(text[:commentStart]) <= width
+	if isDiffOrYAML && !breaksInComment {
 		return strings.Split(ansi.Hardwrap(text, width, true), "\n")
 	}
 	return strings.Split(ansi.Wrap(text, width, ""), "\n")

@@ -23,7 +23,7 @@ func main() {
 }
 
 func run(binary, path string) error {
-	const members, width, height = 200, 120, 18
+	const members, width, height = 200, 136, 21
 	demo, err := demofleet.StartLarge(context.Background(), binary, members, os.Stderr)
 	if err != nil {
 		return err
@@ -39,7 +39,7 @@ func run(binary, path string) error {
 	if err := terminal.WaitFor(ctx, "Clusters 197/200", "Changes 2 "); err != nil {
 		return err
 	}
-	matrix, err := capture(ctx, terminal, []string{"2", "s"}, "≠ schema")
+	matrix, err := capture(ctx, terminal, []string{"2", "s"}, "KIND (schemas)", "≠ schema")
 	if err != nil {
 		return err
 	}
