@@ -243,7 +243,13 @@ func newRule(text string, traitCount int, holders []string, set nameSet) rule {
 // exceptionCount counts the names that meet the rule and are not in the set, and the reverse.
 func (r rule) exceptionCount(set nameSet) int { return len(r.holders) + len(set.names) - 2*r.matched }
 
-func (r rule) fits(set nameSet) bool { return r.exceptionCount(set) <= maxExceptions }
+// fits allows the plainest rule, that of all names, as many exceptions as a list has names.
+func (r rule) fits(set nameSet) bool {
+	if r.text == "" {
+		return r.exceptionCount(set) <= MaxListed
+	}
+	return r.exceptionCount(set) <= maxExceptions
+}
 
 // cost is how much there is to read. An exception weighs more than a trait.
 func (r rule) cost(set nameSet) int { return 2*r.exceptionCount(set) + r.traitCount }

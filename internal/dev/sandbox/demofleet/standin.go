@@ -44,7 +44,7 @@ type standIn struct {
 
 // start sets it to work until ctx ends.
 func (s standIn) start(ctx context.Context) {
-	go repeat(ctx, deploymentInterval, s.advanceDeployments)
+	go repeat(ctx, deploymentInterval, func(ctx context.Context) { s.advanceDeployments(ctx) })
 	go repeat(ctx, shardInterval, s.markShardReady)
 }
 
@@ -54,15 +54,25 @@ func repeat(ctx context.Context, interval time.Duration, round func(context.Cont
 	}
 }
 
-func (s standIn) advanceDeployments(ctx context.Context) {
-	page, _ := kube.Into[kube.Page[appsv1.Deployment]](ctx, s.server.Client, kube.Request{Path: deploymentsPath})
-	for _, deployment := range page.Items {
-		s.advance(ctx, &deployment)
+// finishRollouts advances the Deployments without a pause, until none goes any further.
+func (s standIn) finishRollouts(ctx context.Context) {
+	for hasAdvanced := true; hasAdvanced; {
+		hasAdvanced = s.advanceDeployments(ctx)
 	}
 }
 
+func (s standIn) advanceDeployments(ctx context.Context) (hasAdvanced bool) {
+	page, _ := kube.Into[kube.Page[appsv1.Deployment]](ctx, s.server.Client, kube.Request{Path: deploymentsPath})
+	for _, deployment := range page.Items {
+		if s.advance(ctx, &deployment) {
+			hasAdvanced = true
+		}
+	}
+	return hasAdvanced
+}
+
 // advance gives a rollout one more ready replica. With "broken" in the image's name it stalls, with a warning event.
-func (s standIn) advance(ctx context.Context, d *appsv1.Deployment) {
+func (s standIn) advance(ctx context.Context, d *appsv1.Deployment) (hasAdvanced bool) {
 	image := d.Spec.Template.Spec.Containers[0].Image
 	broken := strings.Contains(image, "broken")
 	observed := d.Status.ObservedGeneration == d.Generation
@@ -71,13 +81,14 @@ func (s standIn) advance(ctx context.Context, d *appsv1.Deployment) {
 		updated = min(d.Status.UpdatedReplicas+1, *d.Spec.Replicas)
 	}
 	if observed && updated == d.Status.UpdatedReplicas {
-		return
+		return false
 	}
 	if broken {
 		_ = s.server.Apply(ctx, standInManager, fmt.Sprintf(pullFailure, d.Namespace, d.Name, d.Generation, image, d.UID))
 	}
 	path := "/apis/apps/v1/namespaces/" + d.Namespace + "/deployments/" + d.Name
 	s.patchStatus(ctx, path, fmt.Sprintf(rolloutStatus, d.Generation, *d.Spec.Replicas, updated))
+	return true
 }
 
 // markShardReady acts for the controller of the demo's custom kind.
