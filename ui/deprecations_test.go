@@ -46,7 +46,9 @@ func sampleEvidence(snapshot *fleet.Snapshot, cronJobs int) *upgrade.Survey {
 		case "prod-eu-1":
 			reading.Gaps = []upgrade.Gap{{Subject: "Helm's Secrets", Cause: "listing them across the cluster is forbidden"}}
 		}
-		readings = append(readings, upgrade.MemberReading{Member: member, Reading: reading})
+		read := *member
+		read.Catalog = nil // those of the sample have too few kinds to tell whether a replacement is served
+		readings = append(readings, upgrade.MemberReading{Member: &read, Reading: reading})
 	}
 	survey := upgrade.NewSurvey(readings)
 	survey.HasBundles = true
@@ -119,4 +121,15 @@ func BenchmarkDeprecationsKeyToFrame(b *testing.B) {
 			press(m, "j")
 		}
 	})
+}
+
+func TestANarrowListKeepsTheNamesAndStaysAtTheTopAsFindingsArrive(t *testing.T) {
+	m := deprecationsModel(t, 40, 0)
+	m.Update(tea.WindowSizeMsg{Width: 80, Height: 24})
+	Check(t, Contains(plainText(m.View()), "›✗ PodDisruptionBudget shop/cache "))
+	m.actions.deprecations.Show(sampleEvidence(m.state.Fleet, 30))
+	press(m, "t 1 . 3 enter")
+	Check(t, Contains(plainText(m.View()), "›✗ CronJob shop/report-1 ", "row 1 of 34", "if you mean 1.30"))
+	press(m, "G")
+	Check(t, Contains(plainText(m.View()), "row 34 of 34", "PodDisruptionBudget shop/cache ", "listing them"))
 }

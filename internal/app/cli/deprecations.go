@@ -63,7 +63,7 @@ func (c *deprecationsCommand) run(cmd *cobra.Command, _ []string) error {
 	if c.to == "" {
 		return errors.New("deprecations needs the version to upgrade to, as in --to 1.32")
 	}
-	target, err := upgrade.ParseVersion(c.to)
+	target, err := upgrade.ParseTarget(c.to)
 	if err != nil {
 		return fmt.Errorf("--to: %w", err)
 	}
@@ -98,7 +98,7 @@ func (c *deprecationsCommand) print(survey *upgrade.Survey, assessment *upgrade.
 			return err
 		}
 	} else {
-		c.printFindings(assessment, names)
+		c.printFindings(survey, assessment, names)
 		c.printVerdict(survey, assessment, names)
 	}
 	c.stderr.problems("warning", report.ProblemsToPrint(names, warnings))
@@ -112,17 +112,23 @@ func (c *deprecationsCommand) print(survey *upgrade.Survey, assessment *upgrade.
 	return nil
 }
 
-func (c *deprecationsCommand) printFindings(assessment *upgrade.Assessment, names *roster.Roster) {
+func (c *deprecationsCommand) printFindings(survey *upgrade.Survey, assessment *upgrade.Assessment, names *roster.Roster) {
 	if len(assessment.Findings) == 0 {
 		return
 	}
 	rows := [][]string{{"OBJECT", "API VERSION", "REMOVED IN", "USE INSTEAD", "USED BY", "ON", "CLUSTERS"}}
 	for _, finding := range assessment.Findings {
+		instead := cmp.Or(finding.Replacement(assessment.Target), "none")
+		if lacking := survey.LackingReplacement(finding, assessment.Target); len(lacking) == len(finding.Members) {
+			instead += " (not served yet)"
+		} else if len(lacking) > 0 {
+			instead += " (not served yet by " + names.DescribeExactly(lacking) + ")"
+		}
 		rows = append(rows, []string{
 			finding.Object(),
 			finding.APIVersion(),
 			finding.RemovedIn.String(),
-			cmp.Or(finding.Replacement(assessment.Target), "none"),
+			instead,
 			finding.User(),
 			fmt.Sprintf("%d/%d", len(finding.Members), assessment.MemberCount()),
 			names.DescribeExactly(finding.Members),

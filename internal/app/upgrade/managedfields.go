@@ -2,9 +2,11 @@ package upgrade
 
 import (
 	"context"
+	"encoding/json"
 	"net/url"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -15,7 +17,10 @@ import (
 	"fleetdeck/internal/k8s/lifecycle"
 )
 
-const metadataPageSize = "500"
+const (
+	metadataPageSize  = "500"
+	clientSideApplier = "kubectl-client-side-apply"
+)
 
 // controlPlaneManagers are upgraded with the API server, so what they write never blocks that.
 var controlPlaneManagers = []string{
@@ -88,7 +93,7 @@ func discoveryGaps(catalog *discovery.Catalog) []Gap {
 	return gaps
 }
 
-func readManagedFields(ctx context.Context, member *fleet.Member, listed listing) Reading {
+func readManagedFields(ctx context.Context, member *fleet.Member, listed listing, deployed deployedReleases) Reading {
 	var reading Reading
 	if !listed.Namespaced && !member.Manages("") { // scopeGaps tells of it
 		return reading
@@ -104,7 +109,11 @@ func readManagedFields(ctx context.Context, member *fleet.Member, listed listing
 	}
 	uses := sets.New[Use]() // all the events of one manager give the same
 	err := eachListed(ctx, member, request, func(object *metav1.PartialObjectMetadata) {
-		uses.Insert(usesInManagedFields(listed.GroupVersionKind, &object.ObjectMeta, isServed)...)
+		for _, use := range usesInManagedFields(listed.GroupVersionKind, &object.ObjectMeta, isServed) {
+			if !deployed.settles(use, object.Annotations) {
+				uses.Insert(use)
+			}
+		}
 	})
 	reading.Uses = uses.UnsortedList()
 	if err != nil {
@@ -130,7 +139,7 @@ func usesInManagedFields(
 	var uses []Use
 	for _, entry := range object.ManagedFields {
 		use := newUse(schema.FromAPIVersionAndKind(entry.APIVersion, listedAs.Kind), entry.Manager)
-		isCurrent := use.RemovedIn != never && isServed(use.API) && !isSuperseded(entry, object.ManagedFields)
+		isCurrent := use.RemovedIn != never && isServed(use.API) && !isSuperseded(entry, object)
 		if isCurrent && !slices.Contains(controlPlaneManagers, entry.Manager) {
 			uses = append(uses, use)
 		}
@@ -144,9 +153,27 @@ func usesInManagedFields(
 
 // isSuperseded reports whether the entry's manager has since written with another version.
 // The server keeps the old entry for as long as one of its fields stays unchanged.
-func isSuperseded(entry metav1.ManagedFieldsEntry, all []metav1.ManagedFieldsEntry) bool {
-	return slices.ContainsFunc(all, func(other metav1.ManagedFieldsEntry) bool {
+func isSuperseded(entry metav1.ManagedFieldsEntry, object *metav1.ObjectMeta) bool {
+	if entry.Manager == clientSideApplier {
+		if applied := lastAppliedVersion(object); applied != "" {
+			return applied != entry.APIVersion
+		}
+	}
+	return slices.ContainsFunc(object.ManagedFields, func(other metav1.ManagedFieldsEntry) bool {
 		isSameWriter := other.Manager == entry.Manager && other.Subresource == entry.Subresource
 		return isSameWriter && other.APIVersion != entry.APIVersion && entry.Time.Before(other.Time)
 	})
+}
+
+// lastAppliedVersion returns the apiVersion of kubectl's last client-side apply, which the times of entries do not always tell.
+// It is empty if kubectl has never written with the version in the annotation, which is then that of another client.
+func lastAppliedVersion(object *metav1.ObjectMeta) string {
+	var applied metav1.TypeMeta
+	_ = json.Unmarshal([]byte(object.Annotations[corev1.LastAppliedConfigAnnotation]), &applied) // it may be missing
+	for _, entry := range object.ManagedFields {
+		if entry.Manager == clientSideApplier && entry.APIVersion == applied.APIVersion {
+			return applied.APIVersion
+		}
+	}
+	return ""
 }

@@ -3,7 +3,6 @@ package upgrade
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -12,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 
 	"fleetdeck/discovery"
 	"fleetdeck/fleet"
@@ -52,15 +52,22 @@ func newGap(subject string, err error) Gap {
 	return Gap{Subject: subject, Cause: err.Error()}
 }
 
+func notReadyGap(member *fleet.Member) Gap {
+	return Gap{Subject: "the cluster", Cause: member.Problem()}
+}
+
 // Reading is the evidence of one member, or a part of it.
 type Reading struct {
 	Uses []Use
 	Gaps []Gap
+	// releases are the Helm releases whose deployed record was read in full.
+	releases []types.NamespacedName
 }
 
 func (r *Reading) add(other Reading) {
 	r.Uses = append(r.Uses, other.Uses...)
 	r.Gaps = append(r.Gaps, other.Gaps...)
+	r.releases = append(r.releases, other.releases...)
 }
 
 // readMember reads all the evidence of a member. Only the bundles are read if it is not ready.
@@ -68,21 +75,28 @@ func readMember(ctx context.Context, member *fleet.Member, metric sharedMetric, 
 	bundles := options.Bundles
 	if member.State != fleet.Ready {
 		// A chart cannot be rendered for such a member, which needs no second error.
-		return Reading{Uses: readBundles(member, bundles).Uses, Gaps: []Gap{{Subject: "the cluster", Cause: member.Problem()}}}
+		return Reading{Uses: readBundles(member, bundles).Uses, Gaps: []Gap{notReadyGap(member)}}
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, memberDeadline, errTooSlow)
 	defer cancel()
-	sources := []func() Reading{
+	all := Reading{Gaps: slices.Concat(scopeGaps(member), discoveryGaps(member.Catalog))}
+	all.add(readSources([]func() Reading{
 		func() Reading { return readBundles(member, bundles) },
 		func() Reading { return readRequested(ctx, member, metric) },
 		func() Reading { return readReleases(ctx, member, secretStorage) },
 		func() Reading { return readReleases(ctx, member, configMapStorage) },
-	}
+	}))
+	deployed := newDeployedReleases(all)
+	var lists []func() Reading
 	for _, listed := range planListings(member.Catalog, options.UpTo) {
-		sources = append(sources, func() Reading { return readManagedFields(ctx, member, listed) })
+		lists = append(lists, func() Reading { return readManagedFields(ctx, member, listed, deployed) })
 	}
+	all.add(readSources(lists))
+	return all
+}
 
-	all := Reading{Gaps: slices.Concat(scopeGaps(member), discoveryGaps(member.Catalog))}
+func readSources(sources []func() Reading) Reading {
+	var all Reading
 	var mu sync.Mutex
 	async.Each(sources, sourcesAtOnce, func(read func() Reading) {
 		part := read()
@@ -153,19 +167,8 @@ func eachListed[T any](ctx context.Context, member *fleet.Member, first kube.Req
 	for _, path := range client.CollectionPaths(first.Path) {
 		request := first
 		request.Path = path
-		request.Query = maps.Clone(first.Query)
-		for {
-			page, err := kube.Into[kube.Page[T]](ctx, client, request)
-			if err != nil {
-				return err
-			}
-			for i := range page.Items {
-				visit(&page.Items[i])
-			}
-			if page.Metadata.Continue == "" {
-				break
-			}
-			request.Query.Set("continue", page.Metadata.Continue)
+		if err := kube.EachListed(ctx, client, request, visit); err != nil {
+			return err
 		}
 	}
 	return nil

@@ -104,6 +104,8 @@ func readRecord(release types.NamespacedName, encoded string, storage helmStorag
 	}
 	if err != nil {
 		reading.Gaps = append(reading.Gaps, Gap{Subject: "release " + release.String(), Cause: err.Error()})
+	} else {
+		reading.releases = append(reading.releases, release)
 	}
 	for _, use := range usesInManifests(manifests, catalog, release.Namespace) {
 		use.Evidence = InRelease

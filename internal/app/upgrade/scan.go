@@ -50,6 +50,14 @@ type attempt struct {
 	reading *Reading
 }
 
+// readingFor keeps the findings on a member that has failed since it was read, but no longer vouches for it.
+func (a *attempt) readingFor(now *fleet.Member) *Reading {
+	if a.reading == nil || a.member.State != fleet.Ready || now.State == fleet.Ready {
+		return a.reading
+	}
+	return &Reading{Uses: a.reading.Uses, Gaps: append(slices.Clone(a.reading.Gaps), notReadyGap(now))}
+}
+
 // Start scans a fleet until ctx ends.
 func Start(ctx context.Context, members *fleet.Fleet, options Options) *Scan {
 	options.UpTo = cmp.Or(options.UpTo, never)
@@ -103,7 +111,7 @@ func (s *Scan) followFleet(ctx context.Context, members *fleet.Fleet) {
 func (s *Scan) startAttempts(ctx context.Context, snapshot *fleet.Snapshot) (changed bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	changed = snapshot.Complete != s.members.Complete || len(snapshot.Members) != len(s.members.Members) ||
+	changed = snapshot.Complete != s.members.Complete || !slices.EqualFunc(snapshot.Members, s.members.Members, haveSameState) ||
 		!slices.Equal(snapshot.Problems, s.members.Problems)
 	s.members = snapshot
 	for _, member := range snapshot.Members {
@@ -116,6 +124,8 @@ func (s *Scan) startAttempts(ctx context.Context, snapshot *fleet.Snapshot) (cha
 	}
 	return changed
 }
+
+func haveSameState(a, b *fleet.Member) bool { return a.Name == b.Name && a.State == b.State }
 
 // metricOf is called under the lock.
 func (s *Scan) metricOf(ctx context.Context, member *fleet.Member) sharedMetric {
@@ -164,7 +174,7 @@ func (s *Scan) buildSurvey(revision uint64) *Survey {
 		}
 		read := MemberReading{Member: member}
 		if last := s.attempts[member.Name]; last != nil {
-			read = MemberReading{Member: last.member, Reading: last.reading}
+			read = MemberReading{Member: last.member, Reading: last.readingFor(member)}
 		}
 		readings = append(readings, read)
 	}

@@ -6,6 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"fleetdeck/discovery"
 	"fleetdeck/fleet"
 	"fleetdeck/internal/k8s/lifecycle"
 )
@@ -45,6 +48,8 @@ type Survey struct {
 	findings  []Finding
 	gaps      []SharedGap
 	standings []standing
+	// catalogs are by the name of the member.
+	catalogs map[string]*discovery.Catalog
 }
 
 // standing sums up a member, so that judging it for a version takes no look at its uses.
@@ -59,11 +64,12 @@ type standing struct {
 
 // NewSurvey groups the uses and the gaps that members have in common. The readings are sorted by member.
 func NewSurvey(readings []MemberReading) *Survey {
-	survey := &Survey{Done: true}
+	survey := &Survey{Done: true, catalogs: map[string]*discovery.Catalog{}}
 	membersByUse := map[Use][]string{}
 	membersByGap := map[Gap][]string{}
 	for _, read := range readings {
 		survey.standings = append(survey.standings, newStanding(read))
+		survey.catalogs[read.Member.Name] = read.Member.Catalog
 		if read.Reading == nil {
 			survey.Done = false
 			continue
@@ -131,6 +137,22 @@ func (s *Survey) NextVersion() Version {
 	return newest + 1
 }
 
+// LackingReplacement names those of a finding's members that do not serve its replacement yet.
+func (s *Survey) LackingReplacement(finding Finding, target Version) []string {
+	replacement := finding.Replacement(target)
+	if replacement == "" {
+		return nil
+	}
+	api := schema.FromAPIVersionAndKind(replacement, finding.API.Kind)
+	var lacking []string
+	for _, name := range finding.Members {
+		if support := s.catalogs[name].Support(api); support == discovery.Absent || support == discovery.OtherVersion {
+			lacking = append(lacking, name)
+		}
+	}
+	return lacking
+}
+
 // Assessment says who can be upgraded to a version.
 type Assessment struct {
 	Target Version
@@ -177,7 +199,7 @@ func (s *Survey) notices(target Version) []string {
 		notices = append(notices, fmt.Sprintf("removals are known as of %s; %s may have more", knownUpTo, target))
 	}
 	isNotPast := func(member standing) bool { return member.version <= target }
-	if len(s.standings) > 0 && !slices.ContainsFunc(s.standings, isNotPast) { // as for 1.3 in place of 1.30
+	if len(s.standings) > 0 && !slices.ContainsFunc(s.standings, isNotPast) {
 		notices = append(notices, fmt.Sprintf("every cluster already runs a later version than %s", target))
 	}
 	return notices

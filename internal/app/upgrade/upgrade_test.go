@@ -86,6 +86,28 @@ func TestWhichEntriesOfManagedFieldsAreUses(t *testing.T) {
 	}
 }
 
+func TestTheLastAppliedAnnotationTellsWhichVersionKubectlUses(t *testing.T) {
+	const found = "batch/v1beta1 CronJob a by manager " + clientSideApplier
+	for name, test := range map[string]struct{ applied, written, want string }{
+		"it has moved on":                {"batch/v1", "batch/v1 batch/v1beta1", ""},
+		"it has gone back":               {"batch/v1beta1", "batch/v1 batch/v1beta1", found},
+		"another client wrote that note": {"batch/v1", "batch/v1beta1", found},
+	} {
+		t.Run(name, func(t *testing.T) {
+			object := &metav1.ObjectMeta{Name: "a", Annotations: map[string]string{
+				"kubectl.kubernetes.io/last-applied-configuration": fmt.Sprintf(`{"apiVersion": %q}`, test.applied),
+			}}
+			for apiVersion := range strings.FieldsSeq(test.written) {
+				entry := metav1.ManagedFieldsEntry{Manager: clientSideApplier, APIVersion: apiVersion}
+				object.ManagedFields = append(object.ManagedFields, entry)
+			}
+			isServed := func(schema.GroupVersionKind) bool { return true }
+			uses := usesInManagedFields(schema.FromAPIVersionAndKind("batch/v1", "CronJob"), object, isServed)
+			Check(t, Equal(describe(uses), test.want))
+		})
+	}
+}
+
 func TestReadingARecordNeverQuotesIt(t *testing.T) {
 	const ingress = "apiVersion: extensions/v1beta1\nkind: Ingress\nmetadata: {name: web}\n"
 	const found = "extensions/v1beta1 Ingress shop/web by release shop/site"

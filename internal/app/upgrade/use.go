@@ -98,8 +98,12 @@ func (u Use) Advice() string {
 			"This does not block the upgrade."
 	case u.By == "":
 		return "The object's kind goes away, and the object with it."
+	case slices.Contains(helmManagers, u.By):
+		return "Helm last wrote the object with this version, and no deployed release accounts for it. " +
+			"Delete the object if it was left behind, or else patch the version in its managedFields."
 	}
-	return "This field manager last wrote the object with this version. Update that client, or the manifests that it sends."
+	return "This field manager last wrote the object with this version. Update that client, or the manifests that it sends. " +
+		"If that changes no field, patch the version in managedFields."
 }
 
 // evidenceOrder puts first what the operator can change most directly.

@@ -10,6 +10,9 @@ import (
 // Version is a minor version of Kubernetes: 32 stands for 1.32.
 type Version int
 
+// FirstTarget is the first version that removed a beta API.
+const FirstTarget Version = 16
+
 // never is later than every version.
 const never Version = math.MaxInt
 
@@ -23,6 +26,19 @@ func ParseVersion(text string) (Version, error) {
 	}
 	minor, err := strconv.Atoi(match[1])
 	return Version(minor), err
+}
+
+// ParseTarget reads the version to upgrade to. It refuses one for which every cluster would be ready,
+// such as the 1.3 that YAML makes of 1.30.
+func ParseTarget(text string) (Version, error) {
+	target, err := ParseVersion(text)
+	if err != nil || target >= FirstTarget {
+		return target, err
+	}
+	if withZero := 10 * target; FirstTarget <= withZero && withZero < 100 {
+		return 0, fmt.Errorf("%s is too old to upgrade to; if you mean %s, write that, in quotes in a YAML file", target, withZero)
+	}
+	return 0, fmt.Errorf("%s is too old to upgrade to; give %s or later", target, FirstTarget)
 }
 
 // versionOr returns fallback for a text that is not a version.

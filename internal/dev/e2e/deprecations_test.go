@@ -116,11 +116,12 @@ func TestDeprecationsFindsEachKindOfEvidence(t *testing.T) {
 	o.run(0, "deprecations", "--to", "1.26").prints("HorizontalPodAutoscaler", "a client (hint)", "1 of 1 cluster ready")
 
 	old.apply("nightly", o.In(cronJob("batch/v1beta1", "by-hand")+cronJob("batch/v1", "modern"))+securityPolicy)
+	old.apply("helm", o.In(cronJob("batch/v1beta1", "stray")))
 	password := Secret("login", `password: "beta-{{ .Values.password }}"`)
 	old.installRelease("secret", "reports", cronJob("batch/v1beta1", "report")+password)
 	old.installRelease("configmap", "sweeps", Annotated(cronJob("batch/v1beta1", "sweep"), "helm.sh/hook", "pre-delete"))
 	old.installRelease("secret", "fixed", cronJob("batch/v1beta1", "fixed"))
-	old.installRelease("secret", "fixed", strings.Replace(cronJob("batch/v1", "fixed"), "@daily", "@hourly", 1))
+	old.installRelease("secret", "fixed", cronJob("batch/v1", "fixed"))
 	o.save("fleetdeck.yaml", "bundles:\n", o.bundleEntry("shop", "")).save("shop/a.yaml", cronJob("batch/v1beta1", "planned"))
 
 	o.run(0, "deprecations", "--to", "1.24").prints("1 of 1 cluster ready")
@@ -128,12 +129,16 @@ func TestDeprecationsFindsEachKindOfEvidence(t *testing.T) {
 	Check(t, Equal(findingsIn(found), `old|batch/v1beta1|CronJob|default|by-hand|1.25|batch/v1|managedFields|nightly
 old|batch/v1beta1|CronJob|default|planned|1.25|batch/v1|bundle|shop
 old|batch/v1beta1|CronJob|default|report|1.25|batch/v1|release|reports
-old|batch/v1beta1|CronJob|default|report|1.25|batch/v1|managedFields|helm
+old|batch/v1beta1|CronJob|default|stray|1.25|batch/v1|managedFields|helm
 old|batch/v1beta1|CronJob|default|sweep|1.25|batch/v1|release|sweeps
 old|policy/v1beta1|PodSecurityPolicy||open|1.25||managedFields|nightly
 old|batch/v1beta1|CronJob|||1.25|batch/v1|requested|`))
 	text := o.run(1, "deprecations", "--to", "1.25").prints("release default/reports", "1 blocked: old")
 	Check(t, Lacks(found.stdout+found.stderr+text.stdout+text.stderr, "hunter2"))
+
+	old.apply("nightly", "{apiVersion: flowcontrol.apiserver.k8s.io/v1beta1, kind: FlowSchema, metadata: {name: lane},"+
+		" spec: {priorityLevelConfiguration: {name: catch-all}}}")
+	o.run(1, "deprecations", "--to", "1.26").prints("flowcontrol.apiserver.k8s.io/v1beta3 (not served yet)", " batch/v1  ")
 
 	deck := o.dashboard().WaitFor("ready").Press("D")
 	deck.WaitFor("Upgrade to 1.25", "1 blocked", "bundle shop", "release default/sweeps", "manager nightly")
@@ -223,6 +228,8 @@ func TestDeprecationsReadsAMemberOnceItAnswers(t *testing.T) {
 	deck := o.dashboard().Press("D").WaitFor("Upgrade to 1.25", "not fully read: late", "✓ 1 ready")
 	late.Open()
 	deck.WaitFor("Upgrade to 1.25  ✓ 2 ready")
+	late.Shut()
+	deck.WaitFor("not fully read: late", "✓ 1 ready")
 }
 
 func TestDeprecationsCannotVouchForAClusterOfWhichItSeesSomeNamespaces(t *testing.T) {
@@ -251,6 +258,7 @@ func TestDeprecationsRendersForEachMemberAndOutlivesThoseThatFail(t *testing.T) 
 	Check(t, Equal(strings.Count(text.stdout, "/shared"), "1"))
 	Check(t, Equal(strings.Count(findingsIn(o.run(2, "deprecations", "--to", "1.25", "-o", "json")), "|shared|"), "3"))
 
+	o.run(2, "deprecations", "--to", "1.3").complains("if you mean 1.30")
 	o.run(2, "deprecations").complains("as in --to 1.32")
 	o.run(2, "deprecations", "--to", "32").complains(`--to: "32" is not a version`)
 	o.save("empty/notes.txt", "").run(2, "deprecations", "--to", "1.25", "-f", "empty").complains("no manifests here")

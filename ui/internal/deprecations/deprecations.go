@@ -36,8 +36,8 @@ type View struct {
 	survey *upgrade.Survey
 	// chosen is the version that the operator has asked for. It is zero until then, and outlasts the closing of the screen.
 	chosen upgrade.Version
-	// isNarrow is true if the screen was last drawn below narrowWidth.
-	isNarrow bool
+	// width is that at which the screen was last drawn.
+	width int
 
 	builtFrom  screen.RowMemo[question]
 	assessment *upgrade.Assessment
@@ -47,9 +47,9 @@ type View struct {
 
 // question is what the rows depend on, besides the filter.
 type question struct {
-	survey   *upgrade.Survey
-	target   upgrade.Version
-	isNarrow bool
+	survey *upgrade.Survey
+	target upgrade.Version
+	width  int
 }
 
 // New returns the screen. plan gives the bundles, and is nil if there is no live plan.
@@ -85,7 +85,7 @@ func (v *View) target() upgrade.Version { return cmp.Or(v.chosen, v.survey.NextV
 
 // buildRows needs a survey.
 func (v *View) buildRows(s *screen.State) {
-	asked := question{survey: v.survey, target: v.target(), isNarrow: v.isNarrow}
+	asked := question{survey: v.survey, target: v.target(), width: v.width}
 	inputs := screen.Inputs[question]{Data: asked, Filter: v.FilterText}
 	if v.builtFrom.Is(inputs) {
 		return
@@ -95,7 +95,7 @@ func (v *View) buildRows(s *screen.State) {
 	v.header = headerLines(s, v.survey, v.assessment)
 	v.rowsByID = map[string]*row{}
 	columns := len(headings)
-	if v.isNarrow {
+	if v.width < narrowWidth {
 		columns--
 	}
 	var lines []screen.Row
@@ -105,7 +105,12 @@ func (v *View) buildRows(s *screen.State) {
 			lines = append(lines, screen.Row{ID: listed.id, Cells: listed.cells[:columns]})
 		}
 	}
+	shortenUsers(lines, v.width)
+	wasAtTop := v.Index() == 0 // such a cursor does not follow the row of whichever member answered first
 	v.Set(headings[:columns], lines)
+	if wasAtTop {
+		v.Move(keymap.Top)
+	}
 }
 
 // Draw implements screen.Screen.
@@ -113,11 +118,16 @@ func (v *View) Draw(s *screen.State, width, height int) []string {
 	if v.survey == nil {
 		return s.Theme.Empty(width, height, "Reading the bundles and the clusters…", s.KeyHint(keymap.Back, "go back"))
 	}
-	v.isNarrow = width < narrowWidth
+	v.width = width
 	v.buildRows(s)
 	var lines []string
 	for _, line := range v.header[:min(len(v.header), height/2)] {
 		lines = append(lines, " "+s.Theme.Cell(line, width-1))
+	}
+	const ruleAndHeadings = 2
+	if room := height - len(lines) - detailHeight - ruleAndHeadings; v.Len() > room && len(lines) == len(v.header) {
+		position := screen.Faint.Textf("row %d of %d", v.Index()+1, v.Len())
+		lines[len(lines)-1] = " " + s.Theme.Cell(position, width-1) // the header ends with a blank line
 	}
 	return append(lines, v.drawRows(s, width, height-len(lines))...)
 }
@@ -153,7 +163,7 @@ func (v *View) Perform(s *screen.State, action keymap.Action) screen.Effect {
 	v.Move(action)
 	switch {
 	case action == keymap.EarlierVersion:
-		v.chosen = max(v.target()-1, 1)
+		v.chosen = max(v.target()-1, upgrade.FirstTarget)
 	case action == keymap.LaterVersion:
 		v.chosen = v.target() + 1
 	case action == keymap.Open && v.Len() > 0:
@@ -169,7 +179,7 @@ func (v *View) choose(_ *screen.State, text string) screen.Effect {
 	if text == "" {
 		return screen.Effect{}
 	}
-	version, err := upgrade.ParseVersion(text)
+	version, err := upgrade.ParseTarget(text)
 	if err != nil {
 		return screen.Effect{Message: err.Error() + "."}
 	}

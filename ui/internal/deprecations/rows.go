@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"fleetdeck/internal/app/upgrade"
+	"fleetdeck/internal/base/printable"
+	"fleetdeck/internal/base/roster"
 	"fleetdeck/ui/internal/screen"
 )
 
@@ -21,6 +23,8 @@ type row struct {
 	// title, facts and advice make the detail.
 	title         screen.Text
 	facts, advice string
+	// lacking are the members that do not serve the replacement yet.
+	lacking []string
 }
 
 // rowsOf lists what blocks the upgrade, then what is unknown, then the hints.
@@ -28,9 +32,9 @@ func rowsOf(survey *upgrade.Survey, assessment *upgrade.Assessment) []*row {
 	var blocking, unknown, hints []*row
 	for _, finding := range assessment.Findings {
 		if finding.IsHint() {
-			hints = append(hints, findingRow(finding, assessment))
+			hints = append(hints, findingRow(finding, survey, assessment))
 		} else {
-			blocking = append(blocking, findingRow(finding, assessment))
+			blocking = append(blocking, findingRow(finding, survey, assessment))
 		}
 	}
 	for _, problem := range survey.SourceProblems {
@@ -47,7 +51,7 @@ func rowsOf(survey *upgrade.Survey, assessment *upgrade.Assessment) []*row {
 	return slices.Concat(blocking, unknown, hints)
 }
 
-func findingRow(finding upgrade.Finding, assessment *upgrade.Assessment) *row {
+func findingRow(finding upgrade.Finding, survey *upgrade.Survey, assessment *upgrade.Assessment) *row {
 	mark := screen.Bad.Text(blockedMark + " ")
 	if finding.IsHint() {
 		mark = screen.Warn.Text(hintMark + " ")
@@ -73,6 +77,7 @@ func findingRow(finding upgrade.Finding, assessment *upgrade.Assessment) *row {
 		title:   screen.Strong.Text(object + ", by " + user),
 		facts:   apiVersion + " is removed in " + removedIn + ". " + instead,
 		advice:  finding.Advice(),
+		lacking: survey.LackingReplacement(finding, assessment.Target),
 	}
 }
 
@@ -83,13 +88,17 @@ func gapRow(gap upgrade.SharedGap, assessment *upgrade.Assessment) *row {
 		mark = screen.Warn.Text(hintMark + " ")
 		advice = "They would only have given hints, so the answer stands without them."
 	}
+	reason := gap.Cause
+	if 1 < len(gap.Members) && len(gap.Members) <= roster.MaxListed { // shareCell only counts them
+		reason = listAll(gap.Members) + ": " + reason
+	}
 	return &row{
 		id: fmt.Sprint(gap.MattersFrom, gap.Gap),
 		cells: []screen.Text{
 			screen.Join(mark, screen.Plain.Text(gap.Subject)),
 			screen.Warn.Text("not read"),
 			shareCell(gap.Members, assessment),
-			{},
+			screen.Faint.Text(reason),
 			{},
 		},
 		members: gap.Members,
@@ -110,6 +119,30 @@ func shareCell(members []string, assessment *upgrade.Assessment) screen.Text {
 	return screen.Plain.Textf("%d/%d", len(members), assessment.MemberCount())
 }
 
+// shortenUsers cuts the column USED BY to the room that the others leave, since a table would cut the objects' names first.
+func shortenUsers(rows []screen.Row, width int) {
+	const userColumn, minUserWidth, columnGap = 3, 14, 2
+	widths := make([]int, len(headings))
+	for _, listed := range rows {
+		for column, cell := range listed.Cells {
+			widths[column] = max(widths[column], len(headings[column]), screen.Width(cell.Text))
+		}
+	}
+	room := width - screen.Width(screen.CursorMark)
+	for column, taken := range widths {
+		if column != userColumn && taken > 0 {
+			room -= taken + columnGap
+		}
+	}
+	room = max(room, minUserWidth)
+	for _, listed := range rows {
+		user := &listed.Cells[userColumn]
+		if text := printable.Line(user.Text); screen.Width(text) > room {
+			user.Text = screen.Fit(text, room)
+		}
+	}
+}
+
 // matches also searches the names of the row's members.
 func (r *row) matches(filter string) bool {
 	return filter == "" || screen.Matches(filter, r.title.Text, r.facts, strings.Join(r.members, " "))
@@ -121,5 +154,9 @@ func (r *row) detail(describe func(names []string) string) []screen.Text {
 	if len(r.members) > 0 {
 		lines = append(lines, screen.Plain.Text("On "+describe(r.members)))
 	}
-	return slices.Concat(lines, screen.Plain.Lines(r.facts), screen.Faint.Lines(r.advice))
+	facts := r.facts
+	if len(r.lacking) > 0 {
+		facts += " That is not served yet by " + describe(r.lacking) + "."
+	}
+	return slices.Concat(lines, screen.Plain.Lines(facts), screen.Faint.Lines(r.advice))
 }
