@@ -210,7 +210,7 @@ func TestWhatWasNotReadIsNeverShownAsHealthy(t *testing.T) {
 	Check(t, Contains(f.after("G v"), "nodes forbidden, 31/31 workloads healthy; read 3m ago", "cannot read nodes"))
 	f.state.Fleet.Member("staging-eu-1").Epoch++
 	f.publish()
-	Check(t, Contains(f.after("esc esc /staging-eu-1 enter"), "env=staging  1  ?", "2 not fully read"))
+	Check(t, Contains(f.after("esc esc /staging-eu-1 enter"), "env=staging  1  ?", "1 not fully read · 1 being read"))
 }
 
 func TestFourClustersGetAColumnOnlyForTrouble(t *testing.T) {

@@ -79,6 +79,7 @@ func readHealth(ctx context.Context, member *fleet.Member, query Query) *MemberH
 	if err := countNodes(ctx, member, &health.Nodes); err != nil {
 		health.Nodes.addError("nodes", err)
 	}
+	history := newCronHistory()
 	for _, gvk := range query.Registry.Kinds() {
 		if member.Catalog.Support(gvk) == discovery.Unknown {
 			health.Workloads.addError(discovery.Name(gvk), errors.New("its API group is unknown"))
@@ -88,10 +89,11 @@ func readHealth(ctx context.Context, member *fleet.Member, query Query) *MemberH
 		if !isServed || isOutsideNamespace {
 			continue
 		}
-		if err := countWorkloads(ctx, member, kind, query, &health.Workloads); err != nil {
+		if err := countWorkloads(ctx, member, kind, query, history, &health.Workloads); err != nil {
 			health.Workloads.addError(discovery.Name(gvk), err)
 		}
 	}
+	history.addTroubles(&health.Workloads)
 	return health
 }
 
@@ -130,7 +132,10 @@ func countNodeRows(table metav1.Table, tally *Tally) error {
 }
 
 // countWorkloads takes every workload for troubled that is not healthy, apart from a Job that is still running.
-func countWorkloads(ctx context.Context, member *fleet.Member, kind discovery.Kind, query Query, tally *Tally) error {
+// It leaves the failed Jobs of CronJobs to the history.
+func countWorkloads(
+	ctx context.Context, member *fleet.Member, kind discovery.Kind, query Query, history *cronHistory, tally *Tally,
+) error {
 	accessor, err := query.Registry.Get(kind.GroupVersionKind, nil)
 	if err != nil {
 		return err
@@ -140,7 +145,8 @@ func countWorkloads(ctx context.Context, member *fleet.Member, kind discovery.Ki
 		ref, workload := reader.summarise(item)
 		tally.Total++
 		isRunningJob := kind.Kind == "Job" && workload.Health == discovery.Progressing
-		if workload.Health != discovery.Healthy && !isRunningJob {
+		isFailedRun := history.add(ref, workload, item)
+		if workload.Health != discovery.Healthy && !isRunningJob && !isFailedRun {
 			tally.addTrouble(ref.String(), workload.Reason)
 		}
 	}

@@ -10,6 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"fleetdeck/discovery"
 	"fleetdeck/fleet"
 	"fleetdeck/internal/app/inspect"
@@ -55,6 +57,28 @@ func TestHealthCountsNodesAndWorkloadsAndSaysWhatIsForbidden(t *testing.T) {
 			"Workloads:{Total:2 Troubled:1 Troubles:[Deployment default/web: ")
 		await("tenant", "cannot read nodes: ", "cannot read apps/v1/Deployment: ", "IsForbidden:true")
 	})
+}
+
+func TestHealthCountsTheFailedJobsOfACronJobOnceAndUntilItSucceeds(t *testing.T) {
+	t.Parallel()
+	NeedsOldest(t) // newer servers are strict about the status that a Job may be given
+	cluster := Get(t, "old").Partition("old")
+	const batch = "/apis/batch/v1/namespaces/default/"
+	setStatus := func(object, status string) {
+		Check(t, cluster.Patch(t.Context(), "test", batch+object+"/status", types.MergePatchType, `{"status":`+status+`}`))
+	}
+	cluster.Apply("test", Space("default").In(cronJob("batch/v1", "nightly")))
+	owner := fmt.Sprintf("ownerReferences: [{apiVersion: batch/v1, kind: CronJob, name: nightly, uid: %q, controller: true}]",
+		cluster.Field(batch+"cronjobs/nightly", "metadata.uid"))
+	for name, metadata := range map[string]string{"run-1": owner, "run-2": owner, "lone": "labels: {}"} {
+		cluster.Apply("test", Space("default").In(WithMetadata(Job(name, "job:1"), metadata)))
+		setStatus("jobs/"+name, `{"conditions":[{"type":"Failed","status":"True"}]}`)
+	}
+	reader, await := readHealthOf(t, cluster.Context())
+	await("old", "Workloads:{Total:4 Troubled:2 ", "Job default/run-")
+	setStatus("cronjobs/nightly", fmt.Sprintf(`{"lastSuccessfulTime":%q}`, time.Now().Add(time.Minute).Format(time.RFC3339)))
+	reader.ReadAgain(0)
+	await("old", "Workloads:{Total:4 Troubled:1 Troubles:[Job default/lone")
 }
 
 func TestHealthIsReadOnlyOnDemand(t *testing.T) {

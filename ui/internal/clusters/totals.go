@@ -15,7 +15,7 @@ type totals struct {
 	byState   map[fleet.State]int
 	byVersion map[string]int
 	// A member counts for each of these that is true of it.
-	pending, handEdited, unread int
+	pending, handEdited, unread, beingRead int
 	// A member counts for the more urgent of these.
 	unhealthy, warned int
 	// oldestReading is zero until the health of some member has been read.
@@ -44,7 +44,10 @@ func countTotals(entries []*entry) totals {
 		if e.condition == warned {
 			t.warned++
 		}
-		if e.health == nil || !e.health.IsComplete() {
+		if e.health == nil {
+			t.beingRead++
+		}
+		if e.hasFailedReading() {
 			t.unread++
 		}
 		if e.health != nil && (t.oldestReading.IsZero() || e.health.ReadAt.Before(t.oldestReading)) {
@@ -118,6 +121,9 @@ func (t totals) health(now time.Time) []screen.Text {
 	}
 	if t.unread > 0 {
 		parts = append(parts, screen.Faint.Textf("%d not fully read", t.unread))
+	}
+	if t.beingRead > 0 {
+		parts = append(parts, screen.Faint.Textf("%d being read", t.beingRead))
 	}
 	if !t.oldestReading.IsZero() {
 		parts = append(parts, screen.Faint.Text(describeAge(now, t.oldestReading)))
