@@ -119,12 +119,13 @@ func TestOneManifestIsOneVariantWhateverEachClusterFillsIn(t *testing.T) {
 	members := r.members()
 	for _, object := range []string{
 		"deploy/web", "sts/db", "job/once", "cj/nightly", "po/lone", "svc/web", "sa/web", "secret/token", "pvc/data", "hpa/web",
-		"cm/owned", "ns/SPACE", "pv/SPACE", "clusterrole/SPACE", "csidriver/SPACE",
+		"cm/owned", "ns/SPACE", "pv/SPACE", "csidriver/SPACE",
 	} {
 		if got := describe(r.compareOn(members, strings.Replace(object, "SPACE", string(r.Space), 1))); got != allAlike {
 			t.Errorf("%s: %s", object, got)
 		}
 	}
+	Check(t, Equal(describe(r.compareOn(members, "clusterrole/"+string(r.Space))), allAlike+"; "+allAlike+" without rules"))
 }
 
 func TestWhatPeopleAndAutoscalersChangeIsAVariant(t *testing.T) {
@@ -181,11 +182,16 @@ webhooks:
 `, r.Space))
 	const patch = `{"webhooks":[{"name":"a.b.example","clientConfig":{"caBundle":%q}}]}`
 	r.eu.Edit("cainjector", path, fmt.Sprintf(patch, "b25l"))
-	r.us.Edit("cainjector", path, fmt.Sprintf(patch, "dHdv"))
+	r.us.Edit("cainjector", path, fmt.Sprintf(patch, "b25l"))
 	object := "validatingwebhookconfiguration/" + string(r.Space)
+	const field = "webhooks[name=a.b.example].clientConfig.caBundle"
+	Check(t, Equal(r.compare(object), `[eu us]; [old] `+field+`: "(injected)" > `))
+	r.old.Edit("cainjector", path, fmt.Sprintf(patch, "b25l"))
 	Check(t, Equal(r.compare(object), allAlike))
+	r.us.Edit("cainjector", path, fmt.Sprintf(patch, "dHdv"))
+	Check(t, Equal(r.compare(object), allAlike+"; "+allAlike+" without caBundle"))
 	r.us.Edit("kubectl-edit", path, fmt.Sprintf(patch, "c2l4"))
-	Check(t, Equal(r.compare(object), `[eu old]; [us] webhooks[name=a.b.example].clientConfig.caBundle:  > "c2l4"`))
+	Check(t, Equal(r.compare(object), `[eu old]; [us] `+field+`: "(injected)" > "c2l4"`))
 }
 
 func TestRulesThatAnOldServerDropsAreNotedAndMakeNoVariant(t *testing.T) {
@@ -242,6 +248,9 @@ func TestSensitiveValuesAreComparedAndNeverShown(t *testing.T) {
 		Check(t, Contains(result.YAML, "(hidden)"))
 		Check(t, Lacks(fmt.Sprint(result.YAML, result.Variants), "marker-", "bWFya2Vy"))
 	}
+	page, err := inspect.YAML(t.Context(), members[0], r.start(members, "cm/record").Get().Ref)
+	Check(t, err)
+	Check(t, Contains(page, "release: (hidden)"))
 }
 
 func TestAMemberThatCannotBeReadIsNeverMissing(t *testing.T) {

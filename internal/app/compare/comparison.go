@@ -45,6 +45,8 @@ type answer struct {
 	// uid is the same on the aliases of one cluster.
 	uid            types.UID
 	maybeAllocated []fields.Path
+	// supplied is nil unless controllers fill in a part of the object.
+	supplied *suppliedPart
 }
 
 type sampleKey struct {
@@ -87,6 +89,7 @@ func (c *Comparison) Add(member string, live *unstructured.Unstructured, err err
 			apiVersion:     live.GetAPIVersion(),
 			uid:            live.GetUID(),
 			maybeAllocated: filledin.MaybeAllocated(live),
+			supplied:       suppliedPartOf(live),
 		}
 	}
 	defer c.Touch()
@@ -125,7 +128,7 @@ func (c *Comparison) result(revision uint64) *Result {
 		}
 	}
 	delete(byVersion, c.ref.GroupVersion().String())
-	cover := coverOf(samples)
+	cover := inspect.CoverOf(samples...)
 	allocated := c.omissions(leaveOutAllocated(holders, cover), whyAllocated)
 	dropped := c.omissions(markDropped(holders), whyDropped)
 	result := &Result{
@@ -137,7 +140,7 @@ func (c *Comparison) result(revision uint64) *Result {
 		Waiting:       c.set(waiting),
 		Unread:        c.notes(byProblem),
 		OtherVersions: c.notes(byVersion),
-		NotCompared:   append(allocated, dropped...),
+		NotCompared:   slices.Concat(allocated, dropped, c.omissions(differingSupplied(holders), whySupplied)),
 	}
 	if groups := groupByContent(holders); len(groups) > 0 {
 		result.YAML = fields.Unfolded(cover.Mask(groups[0].content.fields))
@@ -185,26 +188,4 @@ func (c *Comparison) omissions(namesByField map[string][]string, reason string) 
 		omissions = append(omissions, Omission{Set: note.Set, Field: note.Text, Reason: reason})
 	}
 	return omissions
-}
-
-// coverOf returns what must be hidden on all members, which is all that must be hidden on any.
-func coverOf(lives []map[string]any) secret.Cover {
-	cover := withoutRepeats(secret.CoverOf(lives...))
-	cover = cover.WithCopies(nil, lives...)
-	if slices.ContainsFunc(lives, isHelmRecord) {
-		cover.Marks = append(cover.Marks, []string{"data", "release"})
-	}
-	return withoutRepeats(cover)
-}
-
-// isHelmRecord reports whether Helm keeps a release, with its values and Secrets, in an object. That may be a ConfigMap.
-func isHelmRecord(live map[string]any) bool {
-	labels := (&unstructured.Unstructured{Object: live}).GetLabels()
-	return labels["owner"] == "helm" || labels["OWNER"] == "TILLER"
-}
-
-func withoutRepeats(cover secret.Cover) secret.Cover {
-	slices.SortFunc(cover.Marks, slices.Compare)
-	cover.Marks = slices.CompactFunc(cover.Marks, slices.Equal)
-	return cover
 }

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
 	"fleetdeck/fleet"
@@ -18,6 +19,7 @@ import (
 const (
 	whyDropped   = "that Kubernetes does not store it"
 	whyAllocated = "looks allocated"
+	whySupplied  = "differs, but a controller fills it in"
 )
 
 // holder is a member that has the object.
@@ -83,4 +85,34 @@ func looksAllocated(valueByCluster map[types.UID]string) bool {
 	const minClusters = 3
 	distinctValues := len(slices.Compact(slices.Sorted(maps.Values(valueByCluster))))
 	return distinctValues >= minClusters && 4*distinctValues > 3*len(valueByCluster)
+}
+
+// suppliedPart stands for a ClusterRole's aggregated rules, or for an object's injected CAs.
+type suppliedPart struct {
+	field  string
+	digest digest
+}
+
+func suppliedPartOf(live *unstructured.Unstructured) *suppliedPart {
+	field, value := filledin.Supplied(live)
+	if field == "" {
+		return nil
+	}
+	return &suppliedPart{field: field, digest: digestOf(map[string]any{field: value})}
+}
+
+// differingSupplied returns the names of the members by supplied field, unless that is the same on all that have it.
+func differingSupplied(holders []holder) map[string][]string {
+	namesByField := map[string][]string{}
+	digests := map[digest]bool{}
+	for _, h := range holders {
+		if h.supplied != nil {
+			namesByField[h.supplied.field] = append(namesByField[h.supplied.field], h.member.Name)
+			digests[h.supplied.digest] = true
+		}
+	}
+	if len(digests) <= 1 {
+		return nil
+	}
+	return namesByField
 }

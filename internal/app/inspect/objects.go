@@ -140,15 +140,14 @@ func get(ctx context.Context, member *fleet.Member, ref Ref) (*unstructured.Unst
 	return object, nil
 }
 
-// YAML returns an object, with the values of a Secret masked.
+// YAML returns an object, with its sensitive values masked.
 func YAML(ctx context.Context, member *fleet.Member, ref Ref) (string, error) {
 	object, err := get(ctx, member, ref)
 	if err != nil {
 		return "", err
 	}
 	object.SetManagedFields(nil)
-	cover := secret.CoverOf(object.Object).WithCopies(nil, object.Object)
-	return fields.YAML(cover.Mask(object.Object)), nil
+	return fields.YAML(CoverOf(object.Object).Mask(object.Object)), nil
 }
 
 // Events gives a line for each of an object's events, the newest first.

@@ -7,11 +7,11 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/kubernetes/scheme"
 
 	"fleetdeck/discovery"
 	"fleetdeck/fleet"
 	"fleetdeck/internal/base/printable"
+	"fleetdeck/internal/k8s/lifecycle"
 )
 
 // ResolvedKind is what a name such as "deploy" stands for. Its version is empty unless the name had one.
@@ -89,12 +89,7 @@ func unknownKindError(members []*fleet.Member, name string) error {
 
 func isCore(kind discovery.Kind) bool { return kind.Group == "" }
 
-// extensionGroups are the groups of Kubernetes itself that client-go's scheme lacks.
-var extensionGroups = []string{"apiextensions.k8s.io", "apiregistration.k8s.io"}
-
-func isBuiltIn(kind discovery.Kind) bool {
-	return scheme.Scheme.IsGroupRegistered(kind.Group) || slices.Contains(extensionGroups, kind.Group)
-}
+func isBuiltIn(kind discovery.Kind) bool { return lifecycle.IsBuiltIn(kind.Group) }
 
 // kindName is a name of a kind as it was typed, in lower case.
 type kindName struct {

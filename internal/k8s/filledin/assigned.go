@@ -63,11 +63,26 @@ func (o liveObject) assignedFields() []fields.Path {
 		if o.state["type"] == string(corev1.SecretTypeServiceAccountToken) {
 			return []fields.Path{fields.Named("data", "token"), fields.Named("data", "ca.crt"), fields.Named("data", "namespace")}
 		}
-	case "ClusterRole.rbac.authorization.k8s.io":
-		if o.state["aggregationRule"] != nil {
-			return []fields.Path{fields.Named("rules")}
-		}
 	}
+	if o.isAggregatedRole() {
+		return []fields.Path{fields.Named("rules")}
+	}
+	return o.unchosenAuthorities()
+}
+
+func (o liveObject) isAggregatedRole() bool {
+	return o.kind == "ClusterRole.rbac.authorization.k8s.io" && o.state["aggregationRule"] != nil
+}
+
+// injectedAuthorities returns where a CA has been injected, and is no longer blank or a placeholder.
+func (o liveObject) injectedAuthorities() []fields.Path {
+	return slices.DeleteFunc(o.unchosenAuthorities(), func(path fields.Path) bool {
+		value, _ := path.Get(o.state)
+		return value == nil || value == "" || value == placeholderAuthority
+	})
+}
+
+func (o liveObject) unchosenAuthorities() []fields.Path {
 	if pattern, hasAuthority := AuthorityPaths[o.kind]; hasAuthority {
 		return slices.DeleteFunc(pattern.Expand(o.state), o.isChosenAuthority)
 	}

@@ -1,6 +1,7 @@
 package filledin
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 
@@ -10,9 +11,10 @@ import (
 	"fleetdeck/internal/k8s/lifecycle"
 )
 
-// These texts stand for what a diff could not show otherwise: a time that differs on each cluster, and a null.
+// These texts stand for what a diff could not show otherwise: a time or a CA that differs on each cluster, and a null.
 const (
 	beingDeleted = "(being deleted)"
+	injectedText = "(injected)"
 	nullText     = "(null)"
 )
 
@@ -24,6 +26,9 @@ func Comparable(live *unstructured.Unstructured) map[string]any {
 	object := newLiveObject(live)
 	content := WithoutOwnerUIDs(WithoutGenerated(live.GroupVersionKind().GroupKind(), live.Object, object.chosenFields))
 	content = fields.WithoutAll(content, object.assignedFields())
+	for _, path := range object.injectedAuthorities() {
+		content = path.With(content, injectedText)
+	}
 	content = withDefaults(object.kind, content)
 	content = withoutBookkeeping(object.kind, content)
 	if live.GetDeletionTimestamp() != nil {
@@ -35,6 +40,25 @@ func Comparable(live *unstructured.Unstructured) map[string]any {
 	content, _ = without(content, isBlank).(map[string]any)
 	delete(content, "apiVersion")
 	return content
+}
+
+// Supplied returns what controllers have put into an object and Comparable does not keep: the aggregated rules of a
+// ClusterRole, or the distinct CAs that were injected. field is empty if there is no such thing.
+func Supplied(live *unstructured.Unstructured) (field string, value any) {
+	object := newLiveObject(live)
+	if object.isAggregatedRole() {
+		return "rules", live.Object["rules"]
+	}
+	var authorities []string
+	for _, path := range object.injectedAuthorities() {
+		authority, _ := path.Get(live.Object)
+		authorities = append(authorities, fmt.Sprint(authority))
+	}
+	if len(authorities) == 0 {
+		return "", nil
+	}
+	slices.Sort(authorities)
+	return "caBundle", slices.Compact(authorities)
 }
 
 var allocatedPaths = []fields.Path{clusterIPPath, healthCheckPortPath, fields.MustParse("spec.ports[*].nodePort")}
