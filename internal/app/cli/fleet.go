@@ -11,6 +11,7 @@ import (
 
 	"fleetdeck/fleet"
 	"fleetdeck/internal/app/report"
+	"fleetdeck/internal/base/printable"
 	"fleetdeck/reconcile"
 )
 
@@ -69,9 +70,11 @@ func fleetProblems(snapshot *fleet.Snapshot) []reconcile.Problem {
 
 // warnOfDiscoveryFailures prints a warning for each API group that a member could not describe.
 func warnOfDiscoveryFailures(stderr *output, snapshot *fleet.Snapshot) {
+	var problems []reconcile.Problem
 	for _, member := range snapshot.Members {
 		for _, failure := range member.Catalog.Failures() {
-			stderr.line("warning: " + member.Name + ": " + failure)
+			problems = append(problems, reconcile.Problem{Member: member.Name, Message: printable.Line(failure)})
 		}
 	}
+	stderr.problems("warning", report.ProblemsToPrint(report.Roster(snapshot.Members), problems))
 }

@@ -11,6 +11,7 @@ import (
 
 	"fleetdeck/discovery"
 	"fleetdeck/fleet"
+	"fleetdeck/internal/app/inspect"
 	"fleetdeck/internal/app/matrix"
 	"fleetdeck/internal/app/report"
 	"fleetdeck/internal/base/printable"
@@ -64,6 +65,9 @@ func (c *kindsCommand) run(cmd *cobra.Command, args []string) error {
 		c.filter.only = required
 	}
 	return c.withSettledFleet(cmd.Context(), func(snapshot *fleet.Snapshot) error {
+		if resolved, err := inspect.ResolveKind(snapshot.Members, c.filter.text); err == nil {
+			c.filter.named = resolved.GroupKind()
+		}
 		if c.used {
 			used, err := c.usedKinds(cmd.Context(), snapshot)
 			if err != nil {
@@ -120,6 +124,10 @@ func (c *kindsCommand) print(ctx context.Context, snapshot *fleet.Snapshot, requ
 	} else {
 		printKinds(c.stdout, answers, rows, c.wide)
 	}
+	isNamed := func(row *matrix.Row) bool { return c.filter.matchesKind(row.GroupVersionKind) }
+	if c.filter.text != "" && !slices.ContainsFunc(answers.Rows, isNamed) {
+		c.stderr.line(fmt.Sprintf("warning: no kind matches %q", c.filter.text))
+	}
 	c.stderr.problems("unmet", unmet)
 	c.stderr.problems("error", report.ProblemsToPrint(answers.Roster(), problems))
 	switch {
@@ -134,7 +142,9 @@ func (c *kindsCommand) print(ctx context.Context, snapshot *fleet.Snapshot, requ
 // kindFilter chooses the rows to print.
 type kindFilter struct {
 	// text is a part of the kind's name, in lower case.
-	text      string
+	text string
+	// named is the kind for which kubectl would take the text, as for "hpa". It is empty if there is none.
+	named     schema.GroupKind
 	differs   bool
 	watchable bool
 	// only lists the kinds to choose from. If it is nil, that is all of them.
@@ -154,7 +164,7 @@ func (f kindFilter) matches(row *matrix.Row) bool {
 // matchesKind is the part of the filter that does not depend on the members' answers.
 func (f kindFilter) matchesKind(gvk schema.GroupVersionKind) bool {
 	isListed := f.only == nil || slices.Contains(f.only, gvk)
-	return isListed && strings.Contains(strings.ToLower(discovery.Name(gvk)), f.text)
+	return isListed && (gvk.GroupKind() == f.named || strings.Contains(strings.ToLower(discovery.Name(gvk)), f.text))
 }
 
 // parseKind reads "apps/v1/StatefulSet" or "v1/Pod".

@@ -66,6 +66,7 @@ func New(kinds *Kinds, members []*fleet.Member, readings Readings) *Matrix {
 		for _, column := range columns {
 			row.answers = append(row.answers, column[i])
 		}
+		row.compareScopes(m.profiles)
 		if readings != nil {
 			row.compareSchemas(m.profiles)
 		}

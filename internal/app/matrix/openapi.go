@@ -23,6 +23,8 @@ const (
 	openAPIAttempts = 3
 )
 
+var errForbidden = errors.New("you may not get")
+
 // mayBeCustom reports whether a CRD may define a kind. Every custom resource has these verbs, unlike those of metrics servers.
 func mayBeCustom(kind discovery.Kind) bool {
 	return !lifecycle.IsBuiltIn(kind.Group) && kind.Can("watch") && kind.Can("deletecollection")
@@ -42,7 +44,7 @@ func getOpenAPI[T any](ctx context.Context, member http.RoundTripper, path strin
 	case response.Code == http.StatusNotFound:
 		return answer, "", errors.New("the server does not publish " + path)
 	case response.Code == http.StatusForbidden:
-		return answer, "", errors.New("you may not get " + path)
+		return answer, "", fmt.Errorf("%w %s", errForbidden, path)
 	case err != nil:
 		return answer, "", fmt.Errorf("%s: %w", path, err)
 	}
@@ -73,6 +75,7 @@ func fetchHashes(ctx context.Context, member http.RoundTripper) (map[schema.Grou
 // hasHash is false if the document has changed since its hash was listed.
 func fetchDocument(ctx context.Context, member http.RoundTripper, id documentID) (map[string]string, bool, error) {
 	type openAPI struct {
+		Paths      map[string]pathItem
 		Components struct{ Schemas map[string]node }
 	}
 	// With the hash in the query, a server whose document has changed would answer with a redirect.
@@ -84,6 +87,7 @@ func fetchDocument(ctx context.Context, member http.RoundTripper, id documentID)
 			schemas[kind] = ""
 			if name == customSchemaName(id.version.WithKind(kind)) {
 				normalise(top)
+				top["scope"] = scopeOf(kind, published.Paths)
 				encoded, _ := json.Marshal(top) // it was decoded from JSON
 				schemas[kind] = string(encoded)
 			}
@@ -91,6 +95,23 @@ func fetchDocument(ctx context.Context, member http.RoundTripper, id documentID)
 	}
 	hasHash := etag == "" || strings.Contains(etag, id.hash)
 	return schemas, hasHash, err
+}
+
+// pathItem tells which kind a path of a document gives.
+type pathItem struct {
+	Get struct {
+		API struct{ Kind string } `json:"x-kubernetes-group-version-kind"`
+	}
+}
+
+// scopeOf returns the scope of a kind, in the words of a CRD.
+func scopeOf(kind string, paths map[string]pathItem) string {
+	for path, item := range paths {
+		if item.Get.API.Kind == kind && strings.Contains(path, "/namespaces/{namespace}/") {
+			return "Namespaced"
+		}
+	}
+	return "Cluster"
 }
 
 // kindsOf returns the kinds of one group version that a schema is for.

@@ -88,7 +88,7 @@ func customKinds(
 
 func outcomeOf(gvk schema.GroupVersionKind, schemas document, err error) outcome {
 	if err != nil {
-		return outcome{problem: err.Error()}
+		return outcome{problem: err.Error(), isForbidden: errors.Is(err, errForbidden)}
 	}
 	found, isPublished := schemas[gvk.Kind]
 	if !isPublished {

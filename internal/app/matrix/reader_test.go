@@ -237,3 +237,24 @@ func TestAKindThatOnlySomeMembersHaveFromACRDIsNotTakenAsTheSame(t *testing.T) {
 	answers, row = group.read(&matrix.SchemaReader{}, members[1:])
 	Check(t, Equal(namesByAnswer(answers, row), "map[served:[extended]]"))
 }
+
+func TestASchemaThatWasNotPublishedYetIsReadAgain(t *testing.T) {
+	eu := Get(t, "eu")
+	group := newWidgetGroup(t)
+	group.define(eu, "size")
+	var requests atomic.Int32
+	members := group.members(eu.Through(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
+		if r.URL.Path == "/openapi/v3" && requests.Add(1) == 1 {
+			_, _ = w.Write([]byte(`{"paths": {}}`))
+			return
+		}
+		server.ServeHTTP(w, r)
+	}))
+	tracker := matrix.TrackSchemas(t.Context(), &matrix.SchemaReader{}, nil)
+	tracker.Follow(members)
+	Eventually(t, func() error {
+		snapshot, err := tracker.Next(t.Context(), 0)
+		Check(t, err)
+		return Equal(namesByAnswer(group.rowOf(members, snapshot.Readings)), "map[served:[eu]]")
+	})
+}

@@ -18,8 +18,9 @@ type Reading struct {
 
 // outcome has a schema or a problem. It has neither for a kind that turned out not to be a custom resource.
 type outcome struct {
-	schema  *Schema
-	problem string
+	schema      *Schema
+	problem     string
+	isForbidden bool
 }
 
 func (r *Reading) covers(gvk schema.GroupVersionKind) bool {
@@ -28,6 +29,16 @@ func (r *Reading) covers(gvk schema.GroupVersionKind) bool {
 	}
 	_, wasRead := r.kinds[gvk]
 	return wasRead
+}
+
+// mayImprove reports whether a schema is unknown for a reason that can pass, as on a server that has only just started.
+func (r *Reading) mayImprove() bool {
+	for _, each := range r.kinds {
+		if each.problem != "" && !each.isForbidden {
+			return true
+		}
+	}
+	return false
 }
 
 // Schema returns the schema of a kind, or why it could not be read. A kind that no CRD defines has neither.

@@ -8,7 +8,7 @@ import (
 	"fleetdeck/internal/k8s/lifecycle"
 )
 
-// Row is one kind across the members. Differs is also true if they have different schemas for it.
+// Row is one kind across the members. Differs is also true if they have different schemas or scopes for it.
 type Row struct {
 	discovery.Row
 	// Name is as in "apps/v1/Deployment".
@@ -17,6 +17,8 @@ type Row struct {
 	IsWanted bool
 	// Lifecycle is empty unless Kubernetes has deprecated the kind in this version.
 	Lifecycle lifecycle.Lifecycle
+	// HasBothScopes is true for a custom resource whose objects are in namespaces on only some members.
+	HasBothScopes bool
 
 	// Serving counts the members that serve the kind.
 	Serving int
@@ -41,15 +43,29 @@ func newRow(kind discovery.Row, isWanted bool) *Row {
 // MayDiffer reports whether the members differ, or the schema of one could not be read.
 func (r *Row) MayDiffer() bool { return r.Differs || r.hasUnknownSchema }
 
-// Note is "removed in 1.25" or "deprecated in 1.33". It is empty for a kind that is neither.
+// Note is "removed in 1.25", "deprecated in 1.33" or "scope differs". It is empty for most kinds.
 func (r *Row) Note() string {
 	switch {
 	case r.Lifecycle.RemovedIn != "":
 		return "removed in " + r.Lifecycle.RemovedIn
 	case r.Lifecycle.DeprecatedIn != "":
 		return "deprecated in " + r.Lifecycle.DeprecatedIn
+	case r.HasBothScopes:
+		return "scope differs"
 	}
 	return ""
+}
+
+func (r *Row) compareScopes(profiles []profile) {
+	if lifecycle.IsBuiltIn(r.Group) {
+		return
+	}
+	for _, each := range profiles {
+		if kind, isServed := each.catalog.Kind(r.GroupVersionKind); isServed && kind.Namespaced != r.Namespaced {
+			r.HasBothScopes = true
+			r.Differs = true
+		}
+	}
 }
 
 // compareSchemas refines the answers of the members that serve a custom resource.
@@ -112,7 +128,7 @@ func (r *Row) urgency() int {
 	switch {
 	case r.odd > 0 && r.IsWanted:
 		return 0
-	case len(r.Schemas) > 1:
+	case len(r.Schemas) > 1 || r.HasBothScopes:
 		return 1
 	case r.odd > 0 && r.odd <= r.Serving && !lifecycle.IsBuiltIn(r.Group):
 		return 2

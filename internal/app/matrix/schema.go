@@ -14,7 +14,7 @@ import (
 
 // Schema is what a CRD asks of its objects in one version. A SchemaReader gives equal schemas the same pointer.
 type Schema struct {
-	// encoded is the JSON of what normalise leaves.
+	// encoded is the JSON of what normalise leaves, with the scope as a further keyword at the top.
 	encoded string
 }
 

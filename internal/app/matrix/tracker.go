@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"sync"
+	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -14,6 +15,9 @@ import (
 
 // membersAtOnce is how many members a SchemaTracker reads at a time.
 const membersAtOnce = 64
+
+// retryPauses are those between the readings of a member with unknown schemas.
+var retryPauses = []time.Duration{2 * time.Second, 5 * time.Second, 20 * time.Second, time.Minute}
 
 // SchemaTracker reads the schemas of members in the background, and publishes each member's as they arrive.
 type SchemaTracker struct {
@@ -67,7 +71,7 @@ func (t *SchemaTracker) Follow(members []*fleet.Member) {
 		if member.Catalog != nil && t.asked[member.Name] != state {
 			t.asked[member.Name] = state
 			t.pending++
-			go async.Guard(func() { t.read(member, state) })
+			go async.Guard(func() { t.readWithRetries(member, state) })
 			t.latest.Touch()
 		}
 	}
@@ -78,22 +82,40 @@ func (t *SchemaTracker) Next(ctx context.Context, after uint64) (SchemaSnapshot,
 	return t.latest.Next(ctx, after)
 }
 
-func (t *SchemaTracker) read(member *fleet.Member, state memberState) {
+// readWithRetries counts as pending only until the first reading.
+func (t *SchemaTracker) readWithRetries(member *fleet.Member, state memberState) {
+	reading := t.read(member, state)
+	t.mu.Lock()
+	t.pending--
+	t.mu.Unlock()
+	t.latest.Touch()
+	for _, pause := range retryPauses {
+		if reading == nil || !reading.mayImprove() {
+			return
+		}
+		async.Sleep(t.ctx, pause)
+		reading = t.read(member, state)
+		t.latest.Touch()
+	}
+}
+
+// read stores a member's reading. It returns nil if the tracker has ended, or the member is no longer in that state.
+func (t *SchemaTracker) read(member *fleet.Member, state memberState) *Reading {
 	select {
 	case t.slots <- struct{}{}:
 	case <-t.ctx.Done():
-		return
+		return nil
 	}
 	reading := t.reader.read(t.ctx, member, func(schema.GroupVersionKind) bool { return true })
 	<-t.slots
 
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.asked[member.Name] == state {
-		t.readings[member.Name] = reading
+	if t.ctx.Err() != nil || t.asked[member.Name] != state {
+		return nil
 	}
-	t.pending--
-	t.latest.Touch()
+	t.readings[member.Name] = reading
+	return reading
 }
 
 func (t *SchemaTracker) snapshot(revision uint64) SchemaSnapshot {

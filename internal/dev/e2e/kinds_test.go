@@ -9,6 +9,7 @@ import (
 
 	"fleetdeck/internal/dev/sandbox"
 	. "fleetdeck/internal/dev/testbed"
+	"fleetdeck/internal/k8s/kube"
 )
 
 // numberedContexts returns several names for one context, such as eu-01 and eu-02.
@@ -123,4 +124,47 @@ func TestTheKindsViewReadsSchemasOnDemandAndOpensTheirDifference(t *testing.T) {
 	deck.Press("esc").WaitFor("≠ schema").Press("r").WaitFor("›✓ served")
 	DefineKind(o.first, group, "Gadget", "teeth") // a new kind is read without a key
 	deck.WaitFor("Gadget").Press("g", "h").WaitFor("Gadget on eu: served", "›✓ served")
+}
+
+func TestKindsTellsScopesApart(t *testing.T) {
+	o := newOperator(t, "eu", "us")
+	group := Unique() + ".example.com"
+	o.first.Apply("test", CRD(group))
+	Get(t, "us").Apply("test", strings.Replace(CRD(group), "Namespaced", "Cluster", 1))
+	for _, cluster := range []Cluster{o.first, Get(t, "us")} {
+		Eventually(t, func() error {
+			_, err := cluster.Client.Do(t.Context(), kube.Request{Path: "/openapi/v3/apis/" + group + "/v1"})
+			return err
+		})
+	}
+	singleSpaced(o.run(0, "kinds", group+"/v1", "--differs")).prints("Widget served served scope differs")
+	singleSpaced(o.run(0, "kinds", group+"/v1", "--schemas")).prints("other-schema", "- scope: Namespaced + scope: Cluster")
+}
+
+func TestKindsTakesShortNamesAndSaysWhenNothingMatches(t *testing.T) {
+	o := newOperator(t, "eu")
+	o.run(0, "kinds", "hpa").prints("HorizontalPodAutoscaler")
+	o.run(0, "kinds", "nosuch").complains(`no kind matches "nosuch"`)
+}
+
+func TestAnAPIGroupThatManyClustersCannotDescribeIsOneWarning(t *testing.T) {
+	o := newOperator(t, "eu")
+	o.setContexts(numberedContexts(o.first.Through(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
+		RefuseAggregatedDiscovery(r)
+		if r.URL.Path == "/apis/batch/v1" {
+			http.Error(w, "no", http.StatusForbidden)
+			return
+		}
+		server.ServeHTTP(w, r)
+	}), 8)...)
+	warned := o.run(0, "kinds", "deploy")
+	warned.complains("warning: all 8: ", "batch/v1")
+	Check(t, Equal(strings.Count(warned.stderr, "warning"), "1"))
+}
+
+func TestAListThatIsForbiddenIsNotCalledEmpty(t *testing.T) {
+	o := newOperator(t, "eu")
+	o.setContexts(sandbox.Context{Name: "eu", Address: o.first.Address, User: "tenant"})
+	deck := o.dashboard().WaitFor("ready").Press("2").Press("/", "v1/PersistentVolume", "enter").WaitFor("served")
+	deck.Press("enter").WaitFor(": not read", "forbidden")
 }

@@ -3,6 +3,7 @@ package browse
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 
 	tea "github.com/charmbracelet/bubbletea"
@@ -188,11 +189,17 @@ func (o *objectTable) title() string {
 	if o.query.Namespace != "" {
 		where += " in namespace " + o.query.Namespace
 	}
-	title := o.query.Kind + " on " + where + ": " + printable.Count(o.Len(), "object")
-	if o.isPartial {
-		title += " so far"
+	count := printable.Count(o.Len(), "object")
+	hasFailed := slices.ContainsFunc(o.listings, func(l *listing) bool { return l.err != nil })
+	switch {
+	case o.isPartial:
+		count += " so far"
+	case hasFailed && len(o.locationsByID) == 0:
+		count = "not read"
+	case hasFailed:
+		count += ", not all read"
 	}
-	return title
+	return o.query.Kind + " on " + where + ": " + count
 }
 
 // Perform implements screen.Screen.

@@ -99,7 +99,7 @@ func drawLabel(theme *screen.Theme, row *matrix.Row, width int) string {
 	}
 	note = " " + note + " "
 	if screen.Width(row.Kind)+1+minGroupWidth+len(row.Version)+len(note) > width {
-		note = " ! " + cmp.Or(row.Lifecycle.RemovedIn, row.Lifecycle.DeprecatedIn) + " "
+		note = " ! " + cmp.Or(row.Lifecycle.RemovedIn, row.Lifecycle.DeprecatedIn, "scope") + " "
 	}
 	noteWidth := min(len(note), width/2)
 	return drawKind(theme, row.GroupVersionKind, width-noteWidth) + theme.Cell(screen.Warn.Text(note), noteWidth)

@@ -48,7 +48,7 @@ func describeCell(s *screen.State, g *grid) []screen.Text {
 	if g.isSummary || len(g.columns.visible()) < len(g.columns.list) {
 		lines = append(lines, describeExceptions(g.matrix, row, c)...)
 	}
-	lines = append(lines, describeLifecycle(row)...)
+	lines = append(lines, describeNote(row)...)
 	if len(shares) == 1 {
 		lines = append(lines, describeCause(g.matrix, row, c)...)
 		lines = append(lines, describeServing(row, c.members)...)
@@ -72,7 +72,10 @@ func describeExceptions(answers *matrix.Matrix, row *matrix.Row, c *column) []sc
 	return lines
 }
 
-func describeLifecycle(row *matrix.Row) []screen.Text {
+func describeNote(row *matrix.Row) []screen.Text {
+	if row.HasBothScopes {
+		return []screen.Text{screen.Warn.Text("Its objects are in namespaces on only some clusters. Compare schemas to see which.")}
+	}
 	if row.Note() == "" {
 		return nil
 	}
