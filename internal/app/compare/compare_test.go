@@ -253,6 +253,21 @@ func TestSensitiveValuesAreComparedAndNeverShown(t *testing.T) {
 	Check(t, Contains(page, "release: (hidden)"))
 }
 
+func TestAnAnnotationThatQuotesASecretIsMasked(t *testing.T) {
+	r := newRig(t)
+	r.applyToAll(r.In(Secret("s", "password: marker-one")))
+	r.us.Edit("test", r.Core("secrets", "s"), `{"metadata":{"annotations":{
+		"kubernetes.io/change-cause":"kubectl patch marker-earlier","note":"it is marker-one here","team":"shop"}}}`)
+	members := r.members()
+	result := r.compareOn(members, "secret/s")
+	page, err := inspect.YAML(t.Context(), members[2], result.Ref)
+	Check(t, err)
+	for _, shown := range []string{describe(result), page} {
+		Check(t, Contains(shown, "change-cause", "note", "shop"))
+		Check(t, Lacks(shown, "marker-"))
+	}
+}
+
 func TestAMemberThatCannotBeReadIsNeverMissing(t *testing.T) {
 	r := newRig(t)
 	r.eu.Apply("test", r.In(Deployment("web", "web:1")))
