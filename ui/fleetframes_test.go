@@ -213,6 +213,13 @@ func TestWhatWasNotReadIsNeverShownAsHealthy(t *testing.T) {
 	Check(t, Contains(f.after("esc esc /staging-eu-1 enter"), "env=staging  1  ?", "1 not fully read · 1 being read"))
 }
 
+func TestSortingByChangesSaysIfThereAreNone(t *testing.T) {
+	m := staticModel(t, labelledFleet(t, 4), &reconcile.Plan{Settled: true}, sampleTime)
+	m.Update(tea.WindowSizeMsg{Width: 120, Height: 30})
+	press(m, "o o o o")
+	Check(t, Contains(plainText(m.View()), "Sorted by changes, which no cluster has."))
+}
+
 func TestFourClustersGetAColumnOnlyForTrouble(t *testing.T) {
 	f := newTroubledFleet(t, 4)
 	Check(t, Lacks(f.after("G"), "NODES", "WORKLOADS"))

@@ -102,8 +102,8 @@ func (u Use) Advice() string {
 		return "Helm last wrote the object with this version, and no deployed release accounts for it. " +
 			"Delete the object if it was left behind, or else patch the version in its managedFields."
 	}
-	return "This field manager last wrote the object with this version. Update that client, or the manifests that it sends. " +
-		"If that changes no field, patch the version in managedFields."
+	return "This field manager last wrote with this version. Update that client or its manifests. " +
+		"If the finding stays, patch the version in managedFields."
 }
 
 // evidenceOrder puts first what the operator can change most directly.

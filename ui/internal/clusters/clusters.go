@@ -335,7 +335,7 @@ func (v *View) Perform(s *screen.State, action keymap.Action) screen.Effect {
 	case keymap.Sort:
 		v.sortOrder = (v.sortOrder + 1) % len(sortOrders)
 		s.Version++
-		return screen.Effect{Message: "Sorted by " + sortOrders[v.sortOrder].name + "."}
+		return screen.Effect{Message: describeOrder(sortOrders[v.sortOrder].name, s.Plan)}
 	case keymap.Back:
 		s.SelectedMembers = nil
 		s.Version++

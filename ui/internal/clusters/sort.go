@@ -5,11 +5,14 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/util/version"
+
+	"fleetdeck/reconcile"
 )
 
 const (
 	attentionOrder = "attention"
 	latencyOrder   = "latency"
+	changesOrder   = "changes"
 )
 
 // sortOrders are the orders that the sort key steps through. Each but the last starts with the members that need attention.
@@ -21,8 +24,20 @@ var sortOrders = []struct {
 	{name: "state", compare: problemsFirst},
 	{name: "version", compare: oldestFirst},
 	{name: latencyOrder, compare: slowestFirst},
-	{name: "changes", compare: mostChangesFirst},
+	{name: changesOrder, compare: mostChangesFirst},
 	{name: "name", compare: keepOrder},
+}
+
+// describeOrder says why sorting by changes moves nothing, as the column may not even be there.
+func describeOrder(name string, plan *reconcile.Plan) string {
+	hasChanges := false
+	for _, standing := range plan.Members {
+		hasChanges = hasChanges || standing.Changes > 0
+	}
+	if name == changesOrder && !hasChanges {
+		return "Sorted by changes, which no cluster has."
+	}
+	return "Sorted by " + name + "."
 }
 
 // keepOrder leaves the members as a snapshot has them, which is by name.
