@@ -36,7 +36,7 @@ func ParseTarget(text string) (Version, error) {
 		return target, err
 	}
 	if withZero := 10 * target; FirstTarget <= withZero && withZero < 100 {
-		return 0, fmt.Errorf("%s is too old to upgrade to; if you mean %s, write that, in quotes in a YAML file", target, withZero)
+		return 0, fmt.Errorf("%s is too old to upgrade to; if you mean %s, write that (in YAML, in quotes)", target, withZero)
 	}
 	return 0, fmt.Errorf("%s is too old to upgrade to; give %s or later", target, FirstTarget)
 }

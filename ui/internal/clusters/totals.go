@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"fleetdeck/fleet"
+	"fleetdeck/internal/app/inspect"
 	"fleetdeck/internal/base/printable"
 	"fleetdeck/ui/internal/screen"
 )
@@ -44,17 +45,23 @@ func countTotals(entries []*entry) totals {
 		if e.condition == warned {
 			t.warned++
 		}
-		if e.health == nil {
-			t.beingRead++
-		}
-		if e.hasFailedReading() {
-			t.unread++
-		}
-		if e.health != nil && (t.oldestReading.IsZero() || e.health.ReadAt.Before(t.oldestReading)) {
-			t.oldestReading = e.health.ReadAt
-		}
+		t.countReading(e.health)
 	}
 	return t
+}
+
+// countReading takes nil for a member that has not been read yet.
+func (t *totals) countReading(health *inspect.MemberHealth) {
+	if health == nil {
+		t.beingRead++
+		return
+	}
+	if !health.IsComplete() {
+		t.unread++
+	}
+	if t.oldestReading.IsZero() || health.ReadAt.Before(t.oldestReading) {
+		t.oldestReading = health.ReadAt
+	}
 }
 
 // drawSections puts sections of the totals side by side, on as many lines as that takes.

@@ -74,7 +74,7 @@ func describeExceptions(answers *matrix.Matrix, row *matrix.Row, c *column) []sc
 
 func describeNote(row *matrix.Row) []screen.Text {
 	if row.HasBothScopes {
-		return []screen.Text{screen.Warn.Text("Its objects are in namespaces on only some clusters. Compare schemas to see which.")}
+		return []screen.Text{screen.Warn.Text("It is namespaced on only some clusters. Compare schemas to see which.")}
 	}
 	if row.Note() == "" {
 		return nil
