@@ -1,7 +1,6 @@
 package inspect
 
 import (
-	"net/url"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -9,14 +8,12 @@ import (
 	"fleetdeck/internal/k8s/secret"
 )
 
-const changeCause = "kubernetes.io/change-cause"
-
 // CoverOf returns what to hide when a live object is shown. Of several copies, that is all that must be hidden of any.
 func CoverOf(lives ...map[string]any) secret.Cover {
 	cover := withoutRepeats(secret.CoverOf(lives...))
 	if cover.IsSecret {
-		// The mark on the data has WithCopies look for those values. kubectl's --record may quote an earlier one.
-		cover.Marks = append(cover.Marks, []string{"data"}, []string{"metadata", "annotations", url.PathEscape(changeCause)})
+		// The mark on the data has WithCopies look for those values.
+		cover.Marks = append(cover.Marks, []string{"data"})
 	}
 	cover = cover.WithCopies(nil, lives...)
 	if slices.ContainsFunc(lives, isHelmRecord) {

@@ -65,6 +65,15 @@ func TestAWebhookThatQuotesTheOldObject(t *testing.T) {
 	}
 }
 
+func TestACommandThatKubectlRecordedOnASecret(t *testing.T) {
+	cluster := Get(t, "eu")
+	g := guarded{cluster: cluster, space: NewSpace(cluster), state: NewSpace(cluster)}
+	const cause = "kubernetes.io/change-cause"
+	cluster.Apply("kubectl-patch", g.space.In(Annotated(Secret("db", "user: web"), cause, "kubectl patch "+liveMarker)))
+	o := g.operatorWith(t, "path: m", files{"m/s.yaml": Annotated(Secret("db", "user: web"), cause, "rotated")})
+	Check(t, Contains(o.planAndApply(), "change-cause", "1 done"))
+}
+
 // A revision is a Secret too, and holds the earlier values of the bundle's Secrets.
 func TestAWebhookThatQuotesARevision(t *testing.T) {
 	g := newGuarded(t)

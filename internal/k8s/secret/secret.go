@@ -14,6 +14,9 @@ import (
 // Hidden is shown in place of a value.
 const Hidden = "(hidden)"
 
+// changeCause is the annotation in which kubectl's --record keeps a command line, with any value that the command set.
+const changeCause = "kubernetes.io/change-cause"
+
 // Is reports whether an object is a Secret, or was meant as one. A mistyped apiVersion or kind is no reason to show its values.
 func Is(object map[string]any) bool {
 	kind, _ := object["kind"].(string)
@@ -57,7 +60,7 @@ func Covers(path ...string) bool {
 func coversMetadata(field string, below []string) bool {
 	switch field {
 	case "annotations":
-		return len(below) > 1 || len(below) == 1 && copiesObject(below[0])
+		return len(below) > 1 || len(below) == 1 && (copiesObject(below[0]) || below[0] == changeCause)
 	case "labels":
 		return len(below) > 1
 	}
