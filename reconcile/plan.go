@@ -115,8 +115,10 @@ func (p *Plan) Order(changes []*Change) []OrderedBundle { return orderBundles(ch
 
 func membersOf(changes []*Change) sets.Set[string] {
 	members := sets.New[string]()
-	for _, change := range changes {
-		members.Insert(change.Members...)
+	for i, change := range changes {
+		if i == 0 || !slices.Equal(change.Members, changes[i-1].Members) { // most changes of a plan have the same
+			members.Insert(change.Members...)
+		}
 	}
 	return members
 }
@@ -127,7 +129,9 @@ func (p *Plan) ConsentFor(changes []*Change) Consent {
 	var consent Consent
 	for _, change := range changes {
 		consent |= change.Needs
-		if slices.ContainsFunc(change.Members, func(name string) bool { return p.Members[name].Protected }) {
+	}
+	for name := range membersOf(changes) {
+		if p.Members[name].Protected {
 			consent |= AllowProtected
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	tea "github.com/charmbracelet/bubbletea"
 
@@ -240,8 +241,8 @@ func TestASkipOutlastsAnEditOfTheChange(t *testing.T) {
 	Check(t, Contains(plainText(m.View()), "Clusters: all 40 but prod-us-1", "Left out: what you skipped of 1 change"))
 }
 
-// BenchmarkLongDiffKeyToFrame moves on and off a diff of 13,000 lines on 1,000 members, of which one differs.
-func BenchmarkLongDiffKeyToFrame(b *testing.B) {
+// longDiffModel starts on a diff of 13,000 lines on 1,000 members, of which one differs.
+func longDiffModel(b *testing.B) *model {
 	snapshot := labelledFleet(b, 1000)
 	plan := rolloutPlan(snapshot)
 	members := plan.Changes[len(plan.Changes)-1].Members
@@ -258,7 +259,60 @@ func BenchmarkLongDiffKeyToFrame(b *testing.B) {
 	m := staticModel(b, snapshot, plan, sampleTime)
 	m.Update(tea.WindowSizeMsg{Width: 250, Height: 60})
 	press(m, "3")
+	return m
+}
+
+// BenchmarkLongDiffKeyToFrame moves on and off the long diff.
+func BenchmarkLongDiffKeyToFrame(b *testing.B) {
+	m := longDiffModel(b)
 	for i := 0; b.Loop(); i++ {
 		press(m, []string{"j", "k"}[i%2])
+	}
+}
+
+// manyRowsModel has 300 more rows than the rollout, on 1,000 members. Half of them change only a label.
+func manyRowsModel(b *testing.B) *model {
+	snapshot := labelledFleet(b, 1000)
+	plan := rolloutPlan(snapshot)
+	labelChange := plan.Changes[len(plan.Changes)-1]
+	for i := range 300 {
+		change := *labelChange
+		change.ID = fmt.Sprint("more-", i)
+		change.Name = change.ID
+		change.Members = slices.Clone(change.Members)
+		if i%2 == 0 {
+			change.Fields = []reconcile.Field{{Path: "spec.interval", From: json.RawMessage("1"), To: json.RawMessage("2")}}
+		}
+		plan.Changes = append(plan.Changes, &change)
+	}
+	m := staticModel(b, snapshot, plan, sampleTime)
+	m.Update(tea.WindowSizeMsg{Width: 250, Height: 60})
+	press(m, "3")
+	return m
+}
+
+// BenchmarkOpeningKeyToFrame measures the first press of each key that works on a whole plan or a whole diff.
+func BenchmarkOpeningKeyToFrame(b *testing.B) {
+	for _, tested := range []struct {
+		name        string
+		newModel    func(*testing.B) *model
+		before, key string
+	}{
+		{"summary", manyRowsModel, "", "A"},
+		{"labels", manyRowsModel, "", "G"},
+		{"filter", manyRowsModel, "/ cluster:", "p"},
+		{"variant", longDiffModel, "", "enter"},
+	} {
+		b.Run(tested.name, func(b *testing.B) {
+			var total time.Duration
+			for b.Loop() { // with the timer stopped for each new model, a quick key would take minutes to measure
+				m := tested.newModel(b)
+				press(m, tested.before)
+				start := time.Now()
+				press(m, tested.key)
+				total += time.Since(start)
+			}
+			b.ReportMetric(float64(total.Nanoseconds())/float64(b.N), "ns/op")
+		})
 	}
 }

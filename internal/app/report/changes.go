@@ -3,6 +3,7 @@ package report
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -26,12 +27,8 @@ func Mark(action reconcile.Action) string { return marks[action] }
 // Total counts the objects of changes by action, as in "2 to create, 1 to update, on 3 clusters".
 func Total(changes []*reconcile.Change) string {
 	byAction := map[reconcile.Action][]*reconcile.Change{}
-	members := map[string]bool{}
 	for _, c := range changes {
 		byAction[c.Action] = append(byAction[c.Action], c)
-		for _, name := range c.Members {
-			members[name] = true
-		}
 	}
 	var parts []string
 	for _, action := range []reconcile.Action{reconcile.Create, reconcile.Update, reconcile.Replace, reconcile.Delete} {
@@ -42,7 +39,7 @@ func Total(changes []*reconcile.Change) string {
 	if count := CountObjects(byAction[reconcile.Blocked]); count > 0 {
 		parts = append(parts, fmt.Sprintf("%d blocked", count))
 	}
-	return strings.Join(parts, ", ") + ", on " + printable.Count(len(members), "cluster")
+	return strings.Join(parts, ", ") + ", on " + printable.Count(len(MembersOf(changes)), "cluster")
 }
 
 // HandMark is the symbol of a hand edit: fields that someone added to an object, and that the manifests do not have.
@@ -50,11 +47,7 @@ const HandMark = "h"
 
 // HandTotal counts the objects with hand edits, as in "2 hand edits on 3 clusters".
 func HandTotal(edits []*reconcile.Change) string {
-	members := sets.New[string]()
-	for _, edit := range edits {
-		members.Insert(edit.Members...)
-	}
-	return printable.Count(CountObjects(edits), "hand edit") + " on " + printable.Count(members.Len(), "cluster")
+	return printable.Count(CountObjects(edits), "hand edit") + " on " + printable.Count(len(MembersOf(edits)), "cluster")
 }
 
 // CountObjects counts the different objects that changes are about.
@@ -71,4 +64,19 @@ func ObjectOf(c *reconcile.Change) reconcile.Ref {
 	object := c.Ref
 	object.APIVersion = schema.FromAPIVersionAndKind(c.APIVersion, c.Kind).Group
 	return object
+}
+
+// MembersOf returns those of some changes, sorted. The list must not be changed.
+func MembersOf(changes []*reconcile.Change) []string {
+	if len(changes) == 1 {
+		return changes[0].Members
+	}
+	var members []string
+	for i, change := range changes {
+		if i == 0 || !slices.Equal(change.Members, changes[i-1].Members) { // most changes of a plan have the same
+			members = append(members, change.Members...)
+		}
+	}
+	slices.Sort(members)
+	return slices.Compact(members)
 }

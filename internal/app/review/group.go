@@ -43,22 +43,9 @@ func newGroup(id string, changes []*reconcile.Change, isHandEdit bool) *Group {
 		g.Bundles = distinct.Append(g.Bundles, change.Bundle)
 	}
 	slices.Sort(g.Bundles)
-	g.Members = Members(changes)
+	g.Members = report.MembersOf(changes)
 	g.variables = sync.OnceValue(func() []variableValues { return g.content.variablesOn(g.Members) })
 	return g
-}
-
-// Members returns those of some changes, sorted. The list must not be changed.
-func Members(changes []*reconcile.Change) []string {
-	if len(changes) == 1 {
-		return changes[0].Members
-	}
-	var members []string
-	for _, change := range changes {
-		members = append(members, change.Members...)
-	}
-	slices.Sort(members)
-	return slices.Compact(members)
 }
 
 // With returns the group for some of its changes, which may have been narrowed. There must be at least one.

@@ -48,7 +48,8 @@ func TestClustersAndKinds(t *testing.T) {
 		Check(t, Contains(clusters.stdout, `"state":"ready","version":"v1.34.3"`))
 		o.inSubtest(t).run(0, "kinds", "cronjob", "--differs", "-o", "json").compact().prints(
 			`{"kinds":[{"apiVersion":"batch/v1beta1","kind":"CronJob","namespaced":true,"everywhere":false,"watchable":false,` +
-				`"clusters":{"eu":"other-version","old":"served"},"deprecatedIn":"1.21","removedIn":"1.25","replacement":"batch/v1"}],` +
+				`"clusters":{"eu":"other-version","old":"served"},` +
+				`"deprecatedIn":"1.21","removedIn":"1.25","replacement":"batch/v1"}],` +
 				`"cohorts":[{"clusters":["eu"]},{"clusters":["old"]}],"errors":[]}`)
 	})
 

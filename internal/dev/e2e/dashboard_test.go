@@ -17,7 +17,8 @@ func TestApprovingByKeys(t *testing.T) {
 	us.Expect(o.Deployment("web"), Image, "web:1")
 
 	o.save("m/web.yaml", Deployment("web", "web:2"))
-	deck.WaitFor("containers[name=web]:", "-   image: web:1", "+   image: web:2", "2 of 2").Press("v").WaitFor("progressDeadlineSeconds").Press("esc")
+	deck.WaitFor("containers[name=web]:", "-   image: web:1", "+   image: web:2", "2 of 2")
+	deck.Press("v").WaitFor("progressDeadlineSeconds").Press("esc")
 	deck.WaitFor("a approve").Press("enter", "j", "space", "a").WaitFor("Clusters: us").Confirm().WaitFor("finished: 1 done")
 	o.first.Expect(o.Deployment("web"), Image, "web:1")
 	us.Expect(o.Deployment("web"), Image, "web:2")

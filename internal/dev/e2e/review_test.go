@@ -32,7 +32,8 @@ func TestAnImageChangeOnFortyMembersWithOneHotfixIsOneRowOfTwoVariants(t *testin
 	o.save("web.yaml", Deployment("web", "web:1.9.0", `env: [{name: HOST, value: "${cluster}.example"}]`))
 
 	o.run(1, append(source, "plan")...).prints(
-		"2 variants: m7 | the other 39", "web:1.8.3-hotfix  # m7, taken from kubectl-set", "value: ${cluster}.example", "1 to update")
+		"2 variants: m7 | the other 39", "web:1.8.3-hotfix  # m7, taken from kubectl-set",
+		"value: ${cluster}.example", "1 to update")
 	summary := o.run(1, append(source, "plan", "--summary")...).prints("update on 40 clusters · +4 -2 · 2 variants: m7 |")
 	Check(t, Equal(strings.Count(summary.stdout, "\n"), "2"))
 	exact := o.run(1, append(source, "plan", "-o", "json")...).compact().prints(`"m40.example"`, `,38,39],"variants":2}]`)
@@ -70,7 +71,8 @@ func TestACRDsDiffOpensWithWhatComesAndGoes(t *testing.T) {
 	o := newOperator(t, "eu")
 	group := Unique() + ".example"
 	withSpec := func(crd, spec string) string {
-		return strings.Replace(crd, "x-kubernetes-preserve-unknown-fields: true", "properties: {spec: {type: object, "+spec+"}}", 1)
+		properties := "properties: {spec: {type: object, " + spec + "}}"
+		return strings.Replace(crd, "x-kubernetes-preserve-unknown-fields: true", properties, 1)
 	}
 	const oldSpec = "properties: {size: {type: integer}, old: {type: object, properties: {a: {type: string}}}}"
 	o.save("crd.yaml", withSpec(CRD(group), oldSpec))

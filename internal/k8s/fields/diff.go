@@ -45,12 +45,13 @@ func (p Place) Lines(field Shown) []Line {
 	fromText, _ := from.(string)
 	toText, _ := to.(string)
 	var lines []Line
-	if isBlock(fromText) && isBlock(toText) {
+	switch {
+	case isBlock(fromText) && isBlock(toText):
 		lines = []Line{{Mark: ' ', Text: p.key + ": |"}}
 		lines = append(lines, indented(indentStep, TextDiff(fromText, toText, contextLines))...)
-	} else if isListOfMappings(from) && isListOfMappings(to) {
+	case isListOfMappings(from) && isListOfMappings(to):
 		lines = append([]Line{{Mark: ' ', Text: p.key + ":"}}, compareItems(from, to)...)
-	} else {
+	default:
 		lines = p.compareAsYAML(from, to)
 	}
 	lines = indented(p.indent, lines)

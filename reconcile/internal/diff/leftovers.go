@@ -205,7 +205,8 @@ func freshFamilyPolicy(kind string, content map[string]any, _ *unstructured.Unst
 		return nil
 	}
 	hasEveryFamily := filledin.IsHeadless(content) && !filledin.SetsValue(content, fields.Named("spec", "selector"))
-	choosesFamilies := filledin.SetsValue(content, fields.Named("spec", "ipFamilies")) || filledin.SetsValue(content, clusterIPsPath)
+	choosesFamilies := filledin.SetsValue(content, fields.Named("spec", "ipFamilies")) ||
+		filledin.SetsValue(content, clusterIPsPath)
 	if hasEveryFamily || choosesFamilies {
 		return nil
 	}
@@ -237,7 +238,8 @@ func freshNodePorts(kind string, content map[string]any, _ *unstructured.Unstruc
 // It also cannot stand beside rules of the manifest, which Kubernetes would overwrite.
 func freshAggregation(kind string, content map[string]any, live *unstructured.Unstructured) []leftover {
 	aggregation := fields.Named("aggregationRule")
-	if kind != object.ClusterRoleKind.String() || filledin.SetsValue(content, aggregation) || !filledin.SetsValue(live.Object, aggregation) {
+	stopsAggregating := filledin.SetsValue(live.Object, aggregation) && !filledin.SetsValue(content, aggregation)
+	if kind != object.ClusterRoleKind.String() || !stopsAggregating {
 		return nil
 	}
 	if isBlank(content["rules"]) && !object.OurFields(live).Holds(live.Object, aggregation) {

@@ -297,7 +297,7 @@ func (v *View) NamedSets(s *screen.State) []screen.NamedSet {
 	case v.current().kind == groupEntry:
 		return namedSets(v.current().groups[0])
 	}
-	return []screen.NamedSet{{Names: review.Members(review.Changes(v.current().groups))}}
+	return []screen.NamedSet{{Names: report.MembersOf(review.Changes(v.current().groups))}}
 }
 
 // Draw implements screen.Screen.

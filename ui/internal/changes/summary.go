@@ -108,7 +108,7 @@ func describeProposal(s *screen.State, proposal reconcile.Proposal) []screen.Tex
 	if protected := report.Protected(approval.Plan, approval.Changes); len(protected) > 0 {
 		lines = append(lines, screen.Bad.Text("Protected: "+s.Roster().DescribeExactly(protected)))
 	}
-	lines = append(lines, screen.Plain.Text("Clusters: "+describe(review.Members(approval.Changes))))
+	lines = append(lines, screen.Plain.Text("Clusters: "+describe(report.MembersOf(approval.Changes))))
 	lines = append(lines, screen.Plain.Texts(report.WaveMembers(approval.Plan.Waves(approval.Changes), describe))...)
 	lines = append(lines, screen.Plain.Texts(report.Order(approval.Plan.Order(approval.Changes)))...)
 	if len(proposal.Blocked) > 0 {
