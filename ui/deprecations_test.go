@@ -105,6 +105,7 @@ func BenchmarkDeprecationsKeyToFrame(b *testing.B) {
 	for _, keys := range []string{"j k", "[ ]"} {
 		b.Run(keys, func(b *testing.B) {
 			m := deprecationsModel(b, 1000, cronJobs)
+			m.Update(tea.WindowSizeMsg{Width: 250, Height: 60})
 			keys := strings.Fields(keys)
 			for i := 0; b.Loop(); i++ {
 				press(m, keys[i%2])

@@ -222,12 +222,12 @@ func TestSortingByChangesSaysIfThereAreNone(t *testing.T) {
 
 func TestFourClustersGetAColumnOnlyForTrouble(t *testing.T) {
 	f := newTroubledFleet(t, 4)
-	Check(t, Lacks(f.after("G"), "NODES", "WORKLOADS"))
+	Check(t, Lacks(f.after("G"), "NODES", "WORKLOADS", "health read"))
 	Check(t, Contains(f.after(""), "3 ready · 1 unreachable    v1.34 3 · v1.32 1"))
 	Check(t, Contains(f.after(""), "12/12 nodes ready, 31/31 workloads healthy; read 3m ago"))
 	f.health.Members["staging-eu-1"].Workloads.Troubled = 2
 	f.publish()
-	Check(t, Contains(f.after(""), "WORKLOADS", "! 2 unhealthy", "›staging-eu-1"))
+	Check(t, Contains(f.after(""), "WORKLOADS", "! 2 unhealthy", "›staging-eu-1", "health read 3m ago"))
 }
 
 func TestTheSameProblemOnManyMembersIsOneLine(t *testing.T) {

@@ -258,16 +258,20 @@ func (v *View) Draw(s *screen.State, width, height int) []string {
 	})
 }
 
-// drawTotals leaves out the health for a plain list, whose rows have it, and everything for one or two members.
+// drawTotals leaves out everything for one or two members. A plain list has the health in its rows,
+// and gets only the age of the reading, if that has found trouble which may since have passed.
 func (v *View) drawTotals(s *screen.State, width int) []string {
 	const minMembers = 3
 	switch {
 	case !v.isPlainList(s):
 		return drawSections(s.Theme, width, v.totals.states(), v.totals.versions(), v.totals.health(s.Now))
-	case len(s.Fleet.Members) >= minMembers:
-		return drawSections(s.Theme, width, v.totals.states(), v.totals.versions())
+	case len(s.Fleet.Members) < minMembers:
+		return nil
+	case v.totals.unhealthy > 0:
+		age := screen.Faint.Text("health " + describeAge(s.Now, v.totals.oldestReading))
+		return drawSections(s.Theme, width, v.totals.states(), v.totals.versions(), []screen.Text{age})
 	}
-	return nil
+	return drawSections(s.Theme, width, v.totals.states(), v.totals.versions())
 }
 
 // drawTable draws the lines of groups over their empty rows.

@@ -112,7 +112,18 @@ func (d *Demo) setUp(ctx context.Context) error {
 		return err
 	}
 	d.startStandIns(ctx)
-	return d.causeDrift(ctx)
+	if err := d.causeDrift(ctx); err != nil {
+		return err
+	}
+	d.finishRollouts(ctx)
+	return nil
+}
+
+// finishRollouts makes the workloads ready before the dashboard reads their health.
+func (d *Demo) finishRollouts(ctx context.Context) {
+	for _, server := range []*sandbox.Server{d.staging, d.eu, d.us} {
+		standIn{server: server}.finishRollouts(ctx)
+	}
 }
 
 func (d *Demo) startStandIns(ctx context.Context) {

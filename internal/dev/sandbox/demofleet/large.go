@@ -104,9 +104,7 @@ func (f *largeFleet) setUp(ctx context.Context) error {
 			return err
 		}
 	}
-	for _, server := range []*sandbox.Server{f.staging, f.eu, f.us} {
-		standIn{server: server}.finishRollouts(ctx)
-	}
+	f.finishRollouts(ctx)
 	return f.writeKubeconfig()
 }
 
