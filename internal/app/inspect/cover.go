@@ -1,8 +1,10 @@
 package inspect
 
 import (
+	"net/url"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"fleetdeck/internal/k8s/secret"
@@ -15,11 +17,12 @@ func CoverOf(lives ...map[string]any) secret.Cover {
 		// The mark on the data has WithCopies look for those values.
 		cover.Marks = append(cover.Marks, []string{"data"})
 	}
-	cover = cover.WithCopies(nil, lives...)
 	if slices.ContainsFunc(lives, isHelmRecord) {
-		cover.Marks = append(cover.Marks, []string{"data", "release"})
+		// A record that kubectl has restored has a copy in this annotation, which stays when Helm rewrites the record.
+		lastApplied := []string{"metadata", "annotations", url.PathEscape(corev1.LastAppliedConfigAnnotation)}
+		cover.Marks = append(cover.Marks, []string{"data", "release"}, lastApplied)
 	}
-	return withoutRepeats(cover)
+	return withoutRepeats(cover.WithCopies(nil, lives...))
 }
 
 // isHelmRecord reports whether Helm keeps a release, with its values and Secrets, in an object. That may be a ConfigMap.
