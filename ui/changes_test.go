@@ -241,6 +241,28 @@ func TestASkipOutlastsAnEditOfTheChange(t *testing.T) {
 	Check(t, Contains(plainText(m.View()), "Clusters: all 40 but prod-us-1", "Left out: what you skipped of 1 change"))
 }
 
+func TestASkipOutlastsAnotherActionOnTheObject(t *testing.T) {
+	for keys, want := range map[string]string{
+		"enter x esc":   "14 to update, 1 to delete, on 40 clusters",
+		"x":             "13 to update, 1 to delete, on 40 clusters",
+		"x x":           "1 to create, 14 to update, 1 to delete, on 40 clusters",
+		"x enter x esc": "1 to create, 13 to update, 1 to delete, on 40 clusters",
+	} {
+		m := rolloutModel(t, 40)
+		m.Update(tea.WindowSizeMsg{Width: 160, Height: 60})
+		press(m, "3 "+keys)
+		later := rolloutPlan(m.state.Fleet)
+		hotfix := slices.IndexFunc(later.Changes, func(c *reconcile.Change) bool { return c.Members[0] == "prod-us-1" })
+		later.Changes[hotfix].ID += " deleted by hand"
+		later.Changes[hotfix].Action = reconcile.Create
+		m.state.SetPlan(review.New(later, m.state.Fleet, nil))
+		press(m, "A")
+		if title := "Write this? " + want; !strings.Contains(plainText(m.View()), title) {
+			t.Errorf("after %q, the summary lacks %q", keys, title)
+		}
+	}
+}
+
 // longDiffModel starts on a diff of 13,000 lines on 1,000 members, of which one differs.
 func longDiffModel(b *testing.B) *model {
 	snapshot := labelledFleet(b, 1000)

@@ -20,6 +20,8 @@ import (
 type Group struct {
 	// ID is the same for that object and action in any plan.
 	ID string
+	// ObjectID is the same for that object whatever the action. Its hand edits have another.
+	ObjectID string
 	// Ref has the version of the change with the most members.
 	reconcile.Ref
 	Action     reconcile.Action
@@ -51,6 +53,7 @@ func newGroup(id string, changes []*reconcile.Change, isHandEdit bool) *Group {
 // With returns the group for some of its changes, which may have been narrowed. There must be at least one.
 func (g *Group) With(changes []*reconcile.Change) *Group {
 	part := newGroup(g.ID, changes, g.IsHandEdit)
+	part.ObjectID = g.ObjectID
 	part.whole = g.Whole()
 	switch {
 	case len(part.Members) == len(g.Members):

@@ -117,6 +117,7 @@ func (g grouper) group(changes []*reconcile.Change, areHandEdits bool) []*Group 
 	groups := make([]*Group, len(ids))
 	for i, id := range ids {
 		groups[i] = newGroup(id, byID[id], areHandEdits)
+		groups[i].ObjectID = objectID(byID[id][0], areHandEdits)
 		groups[i].content = g.contentOf(groups[i])
 	}
 	return groups
@@ -124,12 +125,20 @@ func (g grouper) group(changes []*reconcile.Change, areHandEdits bool) []*Group 
 
 // groupID names an object and an action.
 func groupID(change *reconcile.Change, isHandEdit bool) string {
-	action := string(change.Action)
 	if isHandEdit {
-		action = "hand edit"
+		return objectID(change, isHandEdit)
 	}
+	return objectID(change, isHandEdit) + "\x00" + string(change.Action)
+}
+
+// objectID names an object, or its hand edits.
+func objectID(change *reconcile.Change, isHandEdit bool) string {
 	object := report.ObjectOf(change)
-	return strings.Join([]string{object.APIVersion, object.Kind, object.Namespace, object.Name, action}, "\x00")
+	parts := []string{object.APIVersion, object.Kind, object.Namespace, object.Name}
+	if isHandEdit {
+		parts = append(parts, "hand edit")
+	}
+	return strings.Join(parts, "\x00")
 }
 
 func (g grouper) contentOf(group *Group) *content {

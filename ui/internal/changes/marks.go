@@ -16,24 +16,13 @@ type marks struct {
 	selected memberSet
 	// selectedByHeading has those that were selected with all the others under a heading, which gives no consent.
 	selectedByHeading changeSet
-	// skips are by the ID of a group.
-	skips map[string]skip
+	// skippedOn has the skipped members by the ID of an object, so that a skip holds when an update turns into a create.
+	skippedOn map[string]sets.Set[string]
+	// skippedRows has the IDs of the groups that are skipped as a whole, and so on members that join them later.
+	// With each are the members that have been taken in again.
+	skippedRows map[string]sets.Set[string]
 	// removals are the hand edits that the operator wants removed.
 	removals memberSet
-}
-
-// skip says on which members a row is left out of approvals.
-type skip struct {
-	isWhole bool
-	// byMember has those that were skipped or taken in again by themselves. It wins over isWhole.
-	byMember map[string]bool
-}
-
-func (s skip) has(member string) bool {
-	if isSkipped, isSet := s.byMember[member]; isSet {
-		return isSkipped
-	}
-	return s.isWhole
 }
 
 func newMarks() *marks {
@@ -41,7 +30,8 @@ func newMarks() *marks {
 		seen:              changeSet{},
 		selected:          memberSet{},
 		selectedByHeading: changeSet{},
-		skips:             map[string]skip{},
+		skippedOn:         map[string]sets.Set[string]{},
+		skippedRows:       map[string]sets.Set[string]{},
 		removals:          memberSet{},
 	}
 }
@@ -52,7 +42,7 @@ func (m *marks) toggleSelected(line entry) {
 	m.selected.set(line.groups, !m.selected.hasAll(changes))
 	m.selectedByHeading.set(changes, line.kind != groupEntry)
 	if line.kind == groupEntry && m.isSkipped(line.groups[0]) {
-		m.setSkipped(line.groups[0], false)
+		m.takeIn(line.groups[0])
 	}
 }
 
@@ -65,24 +55,34 @@ func (m *marks) arePicked(changes []*reconcile.Change) bool {
 func (m *marks) toggleSkipped(groups ...*review.Group) {
 	areSkipped := m.areSkipped(groups)
 	for _, group := range groups {
-		m.setSkipped(group, !areSkipped)
+		if areSkipped {
+			m.takeIn(group)
+		} else {
+			m.skip(group)
+		}
 	}
 }
 
-// setSkipped leaves alone the members that a group has been narrowed from.
-func (m *marks) setSkipped(group *review.Group, isSkipped bool) {
+// skip leaves alone the members that a group has been narrowed from.
+func (m *marks) skip(group *review.Group) {
+	if m.skippedOn[group.ObjectID] == nil {
+		m.skippedOn[group.ObjectID] = sets.New[string]()
+	}
+	m.skippedOn[group.ObjectID].Insert(group.Members...)
 	if group == group.Whole() {
-		m.skips[group.ID] = skip{isWhole: isSkipped}
-		return
+		m.skippedRows[group.ID] = sets.New[string]()
 	}
-	row := m.skips[group.ID]
-	if row.byMember == nil {
-		row.byMember = map[string]bool{}
+}
+
+// takeIn ends the skip of a group's members.
+func (m *marks) takeIn(group *review.Group) {
+	m.skippedOn[group.ObjectID].Delete(group.Members...)
+	if group == group.Whole() {
+		delete(m.skippedRows, group.ID)
 	}
-	for _, member := range group.Members {
-		row.byMember[member] = isSkipped
+	if takenIn, isRowSkipped := m.skippedRows[group.ID]; isRowSkipped {
+		takenIn.Insert(group.Members...)
 	}
-	m.skips[group.ID] = row
 }
 
 func (m *marks) areSkipped(groups []*review.Group) bool {
@@ -91,19 +91,25 @@ func (m *marks) areSkipped(groups []*review.Group) bool {
 
 // isSkipped reports whether a group is skipped on all its members.
 func (m *marks) isSkipped(group *review.Group) bool {
-	row := m.skips[group.ID]
-	return !slices.ContainsFunc(group.Members, func(member string) bool { return !row.has(member) })
+	return !slices.ContainsFunc(group.Members, func(member string) bool { return !m.isSkippedOn(group, member) })
+}
+
+func (m *marks) isSkippedOn(group *review.Group, member string) bool {
+	if m.skippedOn[group.ObjectID].Has(member) {
+		return true
+	}
+	takenIn, isRowSkipped := m.skippedRows[group.ID]
+	return isRowSkipped && !takenIn.Has(member)
 }
 
 // skippedMembers returns those on which a group is left out of approvals.
 func (m *marks) skippedMembers(group *review.Group) map[string]bool {
-	row, hasSkip := m.skips[group.ID]
-	if !hasSkip {
+	if m.skippedOn[group.ObjectID] == nil { // nothing of the object has ever been skipped
 		return nil
 	}
 	members := map[string]bool{}
 	for _, member := range group.Members {
-		if row.has(member) {
+		if m.isSkippedOn(group, member) {
 			members[member] = true
 		}
 	}
