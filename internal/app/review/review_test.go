@@ -121,6 +121,22 @@ Each cluster's own values:
 + checksum: i  # m8
 + checksum: j  # m9`,
 		},
+		"a few members that each have another value": {
+			func(i int, _ string) string {
+				if i < 7 {
+					return "port 1 2"
+				}
+				return fmt.Sprintf("port 1 2; replicas %d 5", 100-i)
+			}, `4 variants: m9 | m8 | m7 | the other 7
+On m7, m8, m9:
+- replicas: 93  # m7
+- replicas: 92  # m8
+- replicas: 91  # m9
++ replicas: 5
+On all 10 clusters:
+- port: 1
++ port: 2`,
+		},
 		"a variable in a path": {
 			func(_ int, region string) string { return "rules[host=" + region + ".example].port 80 443" },
 			"${region} is each cluster's own: eu (5), us (5)\n  rules[host=${region}.example]:\n-   port: 80\n+   port: 443",

@@ -71,14 +71,18 @@ type changingField struct {
 	alternatives []alternative
 	// variants lists the numbers of those that have the path.
 	variants []int
+	// groupSize counts all the members of the group, with those on which the field does not change.
+	groupSize int
 }
 
+// isScattered reports whether nearly all the members of the group have an alternative of their own.
+// One may lack the field, as does the member with whose manifest the others are compared.
 func (f *changingField) isScattered() bool {
 	memberCount := 0
 	for _, next := range f.alternatives {
 		memberCount += next.memberCount
 	}
-	return areScattered(len(f.alternatives), memberCount)
+	return areScattered(len(f.alternatives), max(memberCount, f.groupSize-1))
 }
 
 func (f *changingField) add(field fields.Shown, having variantList) {
@@ -147,11 +151,12 @@ func sectionsAgainst(largest map[string]any, variants []Variant) []section {
 func fieldSections(variants []Variant, fieldsOf func(Variant) []fields.Shown) []section {
 	var keys []string
 	byKey := map[string]*changingField{}
+	groupSize := len(membersOf(variants))
 	for number, variant := range variants {
 		shown := fieldsOf(variant)
 		for i, key := range fieldKeys(shown) {
 			if byKey[key] == nil {
-				byKey[key] = &changingField{}
+				byKey[key] = &changingField{groupSize: groupSize}
 				keys = append(keys, key)
 			}
 			byKey[key].add(shown[i], variantList{numbers: []int{number}, memberCount: len(variant.Members)})
