@@ -35,6 +35,8 @@ type changeText struct{ paths, values string }
 
 var termKeys = []string{"field", "value", "action", "kind", "bundle", "cluster", "member"}
 
+var actionNames = []string{"create", "update", "replace", "delete", "blocked", "hand-edit"}
+
 // Apply returns the groups with the changes and members that meet every word of a text.
 func (f *Filter) Apply(text string, groups []*Group, members *fleet.Snapshot) []*Group {
 	f.terms = parseTerms(text)
@@ -65,14 +67,14 @@ func (f *Filter) Apply(text string, groups []*Group, members *fleet.Snapshot) []
 
 // findMistake looks for a misspelt negation, which would list, for approval, just what it was meant to leave out.
 func (f *Filter) findMistake(members *fleet.Snapshot) string {
-	const actions = "create, update, replace, delete, blocked, hand-edit"
 	for _, next := range f.terms {
+		isWanted := func(action string) bool { return strings.Contains(action, next.wanted) }
 		switch {
 		case !next.isNegated:
 		case next.isAboutMembers() && !slices.ContainsFunc(members.Members, next.isTrueOf):
 			return fmt.Sprintf("No cluster matches %q.", next.wanted)
-		case next.key == "action" && !strings.Contains(actions, next.wanted):
-			return fmt.Sprintf("%q is none of %s.", next.wanted, actions)
+		case next.key == "action" && !slices.ContainsFunc(actionNames, isWanted):
+			return fmt.Sprintf("%q is none of %s.", next.wanted, strings.Join(actionNames, ", "))
 		}
 	}
 	return ""

@@ -203,6 +203,7 @@ func TestAFilterNarrowsByFieldValueActionAndMember(t *testing.T) {
 		"member:m? !member:region=eu": "[web 5 old 1]",
 		"!cluster:m33":                "[]",
 		"!action:deletes":             "[]",
+		"!action:delete,":             "[]",
 		"kind:secret":                 "[]",
 	} {
 		var got []string
