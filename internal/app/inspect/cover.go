@@ -13,10 +13,6 @@ import (
 // CoverOf returns what to hide when a live object is shown. Of several copies, that is all that must be hidden of any.
 func CoverOf(lives ...map[string]any) secret.Cover {
 	cover := withoutRepeats(secret.CoverOf(lives...))
-	if cover.IsSecret {
-		// The mark on the data has WithCopies look for those values.
-		cover.Marks = append(cover.Marks, []string{"data"})
-	}
 	if slices.ContainsFunc(lives, isHelmRecord) {
 		// A record that kubectl has restored has a copy in this annotation, which stays when Helm rewrites the record.
 		lastApplied := []string{"metadata", "annotations", url.PathEscape(corev1.LastAppliedConfigAnnotation)}

@@ -120,3 +120,11 @@ func TestCredentialsInAChartsAddress(t *testing.T) {
 		})
 	}
 }
+
+func TestAnAnnotationThatQuotesItsSecret(t *testing.T) {
+	cluster := Get(t, "eu")
+	g := guarded{cluster: cluster, space: NewSpace(cluster), state: NewSpace(cluster)}
+	cluster.Apply("kubectl-edit", g.space.In(Annotated(Secret("db", "password: "+liveMarker), "note", "it is "+liveMarker)))
+	o := g.operatorWith(t, "path: m", files{"m/s.yaml": Annotated(Secret("db", "password: "+marker), "note", "rotated")})
+	Check(t, Contains(o.planAndApply(), "note", "1 done"))
+}

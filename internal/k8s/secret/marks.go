@@ -172,15 +172,20 @@ func CoverOf(objects ...map[string]any) Cover {
 }
 
 // WithCopies also hides the fields of some states to which the server or a controller has copied a hidden value, as from
-// serviceAccountName to serviceAccount. What the manifest has in the open stays so. The manifest and each state may be nil.
+// serviceAccountName to serviceAccount, and the annotations of a Secret that quote its data. What the manifest has in the
+// open stays so. The manifest and each state may be nil.
 func (c Cover) WithCopies(manifest map[string]any, states ...map[string]any) Cover {
-	if len(c.Marks) == 0 {
+	originals := c.Marks
+	if c.IsSecret {
+		originals = append(slices.Clip(originals), []string{"data"})
+	}
+	if len(originals) == 0 {
 		return c
 	}
 	hidden := &Decrypted{}
 	hidden.AddPlain(c.Mask(manifest))
 	for _, state := range append(states, manifest) {
-		for _, scalar := range c.Marks.scalars(state) {
+		for _, scalar := range originals.scalars(state) {
 			if text, isText := scalar.(string); isText && len(text) >= minWord {
 				hidden.AddText(text)
 			}

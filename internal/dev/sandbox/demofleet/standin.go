@@ -87,8 +87,8 @@ func (s standIn) advance(ctx context.Context, d *appsv1.Deployment) (hasAdvanced
 		_ = s.server.Apply(ctx, standInManager, fmt.Sprintf(pullFailure, d.Namespace, d.Name, d.Generation, image, d.UID))
 	}
 	path := "/apis/apps/v1/namespaces/" + d.Namespace + "/deployments/" + d.Name
-	s.patchStatus(ctx, path, fmt.Sprintf(rolloutStatus, d.Generation, *d.Spec.Replicas, updated))
-	return true
+	err := s.patchStatus(ctx, path, fmt.Sprintf(rolloutStatus, d.Generation, *d.Spec.Replicas, updated))
+	return err == nil
 }
 
 // markShardReady acts for the controller of the demo's custom kind.
@@ -98,9 +98,9 @@ func (s standIn) markShardReady(ctx context.Context) {
 		return
 	}
 	size, _, _ := unstructured.NestedInt64(shard.Object, "spec", "size")
-	s.patchStatus(ctx, shardPath, fmt.Sprintf(`{"status":{"ready":%d}}`, size))
+	_ = s.patchStatus(ctx, shardPath, fmt.Sprintf(`{"status":{"ready":%d}}`, size)) // the next round tries again
 }
 
-func (s standIn) patchStatus(ctx context.Context, path, patch string) {
-	_ = s.server.Patch(ctx, standInManager, path+"/status", types.MergePatchType, patch)
+func (s standIn) patchStatus(ctx context.Context, path, patch string) error {
+	return s.server.Patch(ctx, standInManager, path+"/status", types.MergePatchType, patch)
 }
