@@ -121,10 +121,10 @@ func breakLine(text string, width int) []string {
 	isDiffOrYAML := strings.ContainsAny(text[:1], "+- ")
 	commentStart := strings.LastIndex(text, fields.CommentMark)
 	breaksInComment := commentStart >= 0 && Width(text[:commentStart]) <= width
-	if isDiffOrYAML && !breaksInComment {
-		return strings.Split(ansi.Hardwrap(text, width, true), "\n")
+	if !isDiffOrYAML || breaksInComment {
+		text = ansi.Wrap(text, width, "") // it lets a line that ends in a hyphen run over
 	}
-	return strings.Split(ansi.Wrap(text, width, ""), "\n")
+	return strings.Split(ansi.Hardwrap(text, width, true), "\n")
 }
 
 // Pad adds empty lines up to height.
