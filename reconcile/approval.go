@@ -59,6 +59,9 @@ type Proposal struct {
 	Blocked []*Change
 	// DeletesHeldBack names the members on which chosen deletes are left out, because one of Blocked is on them.
 	DeletesHeldBack []string
+	// StillUsed describes each chosen delete of what a workload still uses, because the change to that workload is left out.
+	// With includeHeld such a delete is in the approval, and otherwise among Blocked.
+	StillUsed []string
 }
 
 // selectChanges sorts chosen changes into a proposal. A run holds deletes back only for the blocked

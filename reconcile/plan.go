@@ -169,9 +169,11 @@ func (p *Plan) Sweeps(changes []*Change) []string {
 }
 
 // Propose puts together the approval of the changes that an operator has chosen, for them to confirm. It leaves out
-// blocked changes, and with them the deletes on their members. With includeHeld, a change that only needs consent stays in.
+// blocked changes, and with them the deletes on their members. With includeHeld, a change that only needs consent stays in,
+// and so does the delete of what a workload still uses.
 func (p *Plan) Propose(chosen []*Change, includeHeld bool) Proposal {
 	proposal := selectChanges(chosen, includeHeld)
+	proposal.noteStillUsed(p.Changes, !includeHeld)
 	proposal.Approval.Plan = p
 	proposal.Approval.Allow = p.ConsentFor(proposal.Approval.Changes)
 	return proposal

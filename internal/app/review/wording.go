@@ -107,7 +107,9 @@ func (w Wording) Legend(g *Group) []string {
 		}
 		var texts []string
 		for _, value := range variable.values {
-			if len(value.members) > 1 {
+			if len(g.Members) <= roster.MaxListed {
+				value.text += " (" + w(value.members) + ")"
+			} else if len(value.members) > 1 {
 				value.text += fmt.Sprintf(" (%d)", len(value.members))
 			}
 			texts = append(texts, value.text)

@@ -46,6 +46,35 @@ func TestAnImageChangeOnFortyMembersWithOneHotfixIsOneRowOfTwoVariants(t *testin
 	members[39].Expect(o.Deployment("web"), "spec.template.spec.containers[name=web].env[name=HOST].value", "m40.example")
 }
 
+func TestSkippingAWorkloadKeepsTheConfigMapThatItStillUses(t *testing.T) {
+	o := newOperator(t)
+	members := withPartitions(o, 2)
+	source := []string{"-f", "web.yaml", "--name", "shop", "--state-namespace", string(o.Space)}
+	saveWith := func(configMap string) {
+		o.save("web.yaml", ConfigMap(configMap, "1"), Deployment("web", "web:1", "envFrom: [{configMapRef: {name: "+configMap+"}}]"))
+	}
+	saveWith("conf-old")
+	o.run(0, append(source, "apply", "--all", "--yes")...)
+	saveWith("conf-new")
+
+	deck := o.dashboard(source...).Press("3").WaitFor("Changes 3]")
+	deck.Press("/", "kind:deploy cluster:m2", "enter").WaitFor("update on 1 cluster").Press("x", "esc").WaitFor("conf-new")
+	deck.Press("A").WaitFor("Left out: 1 blocked change", "conf-old is still used on m2 by Deployment")
+	deck.Confirm().WaitFor("finished: 4 done")
+	members[1].Expect(o.ConfigMap("conf-old"), "data.value", "1")
+	deck.Press("esc").WaitFor("Changes 2]").Press("/", "action:delete", "enter").WaitFor("delete on 1 cluster", "m2")
+	deck.Press("A").WaitFor("Blocked: ConfigMap", "is still used on m2")
+	deck.Press("a").WaitFor("Write this? 1 to delete", "is still used on m2")
+}
+
+func TestAFewMembersAreNamedBesideTheirValues(t *testing.T) {
+	o := newOperator(t)
+	withPartitions(o, 3)
+	o.save("fleetdeck.yaml", "vars: {size: small}\nclusters: [{match: m2, vars: {size: large}}]\n")
+	o.save("conf.yaml", ConfigMap("conf", "${size}"))
+	o.run(1, "plan", "-f", "conf.yaml", "--substitute").prints("${size} is each cluster's own: small (m1, m3), large (m2)")
+}
+
 func TestMembersWhoseSecretsDifferAreVariantsThoughAllIsMasked(t *testing.T) {
 	o := newOperator(t)
 	members := withPartitions(o, 3)

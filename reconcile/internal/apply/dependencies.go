@@ -56,7 +56,7 @@ func neededBy(task *Task, writes map[object.Key]*Task) sets.Set[object.Key] {
 			return sets.New(account)
 		}
 	case stageOf(task) == object.StageRest:
-		return usedByPods(task.Content, task.Namespace)
+		return UsedByPods(task.Content, task.Namespace)
 	case stageOf(task) == object.StageAdmission:
 		needed := servicesCalledBy(task.Content)
 		for _, service := range needed.UnsortedList() {

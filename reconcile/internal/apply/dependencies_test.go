@@ -44,7 +44,7 @@ spec:
           - {name: e, persistentVolumeClaim: {claimName: data}}
 `, newTask(object.Create, "CronJob.batch", "nightly"))
 	var got []string
-	for key := range usedByPods(cronJob.Content, "n") {
+	for key := range UsedByPods(cronJob.Content, "n") {
 		got = append(got, key.String())
 	}
 	slices.Sort(got)

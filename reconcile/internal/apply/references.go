@@ -37,8 +37,8 @@ var referenceFields = map[string]schema.GroupKind{
 	"imagePullSecrets":     object.SecretKind,
 }
 
-// usedByPods returns what the pod specs in an object name. It finds them by their containers, and so in custom kinds too.
-func usedByPods(content map[string]any, namespace string) sets.Set[object.Key] {
+// UsedByPods returns what the pod specs in an object name. It finds them by their containers, and so in custom kinds too.
+func UsedByPods(content map[string]any, namespace string) sets.Set[object.Key] {
 	used := sets.New[object.Key]()
 	add := func(kind schema.GroupKind, name any) {
 		text, _ := name.(string)
@@ -62,8 +62,8 @@ func usedByPods(content map[string]any, namespace string) sets.Set[object.Key] {
 	return used
 }
 
-// isUsableByPods reports whether a pod spec can name objects of a kind.
-func isUsableByPods(kind schema.GroupKind) bool {
+// IsUsableByPods reports whether a pod spec can name objects of a kind.
+func IsUsableByPods(kind schema.GroupKind) bool {
 	switch kind {
 	case configMapKind, object.SecretKind, object.ClaimKind, object.AccountKind, priorityClassKind, runtimeClassKind:
 		return true

@@ -25,7 +25,7 @@ var replicaSetKind = schema.GroupKind{Group: appsv1.GroupName, Kind: "ReplicaSet
 func UsersOfDeletes(ctx context.Context, members *fleet.Fleet, tasks []*Task) []Watched {
 	byNamespace := map[string][]*Task{}
 	for _, task := range tasks {
-		if task.isDelete() && task.isPending() && task.Namespace != "" && isUsableByPods(task.GroupKind()) {
+		if task.isDelete() && task.isPending() && task.Namespace != "" && IsUsableByPods(task.GroupKind()) {
 			byNamespace[task.Namespace] = append(byNamespace[task.Namespace], task)
 		}
 	}
@@ -81,7 +81,7 @@ func workloadsUsing(
 	for _, pod := range pods {
 		phase := corev1.PodPhase(object.StringAt(pod.Object, "status", "phase"))
 		isOver := phase == corev1.PodSucceeded || phase == corev1.PodFailed || pod.GetDeletionTimestamp() != nil
-		if !isOver && usedByPods(pod.Object, namespace).Intersection(used).Len() > 0 {
+		if !isOver && UsedByPods(pod.Object, namespace).Intersection(used).Len() > 0 {
 			controllers.Insert(controllerOf(pod)...)
 		}
 	}

@@ -115,6 +115,7 @@ func describeProposal(s *screen.State, proposal reconcile.Proposal) []screen.Tex
 		lines = append(lines, screen.Warn.Textf("Left out: %s. One that only needs confirming can be approved by itself.",
 			printable.Count(report.CountObjects(proposal.Blocked), "blocked change")))
 	}
+	lines = append(lines, screen.Bad.Texts(proposal.StillUsed)...)
 	if len(proposal.DeletesHeldBack) > 0 {
 		lines = append(lines, screen.Warn.Textf(
 			"Left out: the deletes on %s, since a change is blocked there. To delete all the same, approve them without it.",

@@ -1,0 +1,101 @@
+package reconcile
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"fleetdeck/internal/base/printable"
+	"fleetdeck/internal/k8s/fields"
+	"fleetdeck/reconcile/internal/apply"
+	"fleetdeck/reconcile/internal/object"
+)
+
+// This file finds the deletes that a partial approval would take from under a workload,
+// such as that of a generated ConfigMap on a member where the Deployment is skipped.
+
+// memberObject is one object on one member.
+type memberObject struct {
+	member string
+	key    object.Key
+}
+
+// noteStillUsed fills in StillUsed. With holdBack it also moves those deletes from the approval to Blocked.
+func (p *Proposal) noteStillUsed(planned []*Change, holdBack bool) {
+	leftOut := leftOutOf(planned, p.Approval.Changes)
+	var kept []*Change
+	for _, change := range p.Approval.Changes {
+		users, usedOn := usersOf(change, leftOut)
+		if usedOn.Len() == 0 {
+			kept = append(kept, change)
+			continue
+		}
+		reason := fmt.Sprintf("%s is still used on %s by %s, whose change is left out", change.Ref,
+			printable.FirstFew(sets.List(usedOn), maxMembersNamed), printable.FirstFew(sets.List(users), maxMembersNamed))
+		p.StillUsed = append(p.StillUsed, reason)
+		if !holdBack {
+			kept = append(kept, change)
+			continue
+		}
+		held := change.Only(usedOn.UnsortedList()...)
+		held.Action = Blocked
+		held.Reason = reason
+		p.Blocked = append(p.Blocked, held)
+		if freeOn := slices.DeleteFunc(slices.Clone(change.Members), usedOn.Has); len(freeOn) > 0 {
+			kept = append(kept, change.Only(freeOn...))
+		}
+	}
+	p.Approval.Changes = kept
+}
+
+// deletesWhatPodsUse reports whether a change deletes an object of a kind that a pod can name.
+func (c *Change) deletesWhatPodsUse() bool {
+	return c.unblockedAction() == Delete && len(c.operations) > 0 && apply.IsUsableByPods(c.operations[0].GroupKind())
+}
+
+// leftOutOf returns, by member, the planned operations that are not approved. It is empty unless a delete makes them matter.
+func leftOutOf(planned, approved []*Change) map[string][]plannedOperation {
+	if !slices.ContainsFunc(approved, (*Change).deletesWhatPodsUse) {
+		return nil
+	}
+	isApproved := map[memberObject]bool{}
+	for _, change := range approved {
+		for _, op := range change.operations {
+			isApproved[memberObject{member: op.member(), key: op.Key}] = true
+		}
+	}
+	leftOut := map[string][]plannedOperation{}
+	for _, change := range planned {
+		for _, op := range change.operations {
+			if !isApproved[memberObject{member: op.member(), key: op.Key}] {
+				leftOut[op.member()] = append(leftOut[op.member()], op)
+			}
+		}
+	}
+	return leftOut
+}
+
+// usersOf names the left-out objects whose pods, as they are now, use what a change deletes, and the members that have them.
+func usersOf(change *Change, leftOut map[string][]plannedOperation) (users, members sets.Set[string]) {
+	if !change.deletesWhatPodsUse() {
+		return nil, nil
+	}
+	users = sets.New[string]()
+	members = sets.New[string]()
+	for _, deleted := range change.operations {
+		name := []byte(deleted.Key.Name)
+		for _, op := range leftOut[deleted.member()] {
+			if !bytes.Contains(op.Before, name) { // this spares decoding nearly all of them
+				continue
+			}
+			live, _ := fields.Decode(op.Before).(map[string]any)
+			if apply.UsedByPods(live, op.Key.Namespace).Has(deleted.Key) {
+				users.Insert(printable.Object(op.Key.Kind, op.Key.Namespace, op.Key.Name))
+				members.Insert(op.member())
+			}
+		}
+	}
+	return users, members
+}
