@@ -43,6 +43,7 @@ func (d deployedReleases) settles(use Use, annotations map[string]string) bool {
 		Name:      annotations["meta.helm.sh/release-name"],
 	}
 	ending, _ := lifecycle.Of(use.API)
-	hasSuccessor := ending.Replacement != "" // without one, an object that its release has left behind is lost
-	return d.objects.Has(objectOf(use)) || hasSuccessor && d.names.Has(release)
+	hasSuccessor := ending.Replacement != ""    // without one, an object that its release has left behind is lost
+	isHook := annotations["helm.sh/hook"] != "" // it names no release, and only its copy in a record is ever sent again
+	return d.objects.Has(objectOf(use)) || hasSuccessor && (isHook || d.names.Has(release))
 }

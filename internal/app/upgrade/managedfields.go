@@ -154,7 +154,7 @@ func usesInManagedFields(
 // isSuperseded reports whether the entry's manager has since written with another version.
 // The server keeps the old entry for as long as one of its fields stays unchanged.
 func isSuperseded(entry metav1.ManagedFieldsEntry, object *metav1.ObjectMeta) bool {
-	if entry.Manager == clientSideApplier {
+	if entry.Manager == clientSideApplier || entry.Manager == "kubectl-create" {
 		if applied := lastAppliedVersion(object); applied != "" {
 			return applied != entry.APIVersion
 		}

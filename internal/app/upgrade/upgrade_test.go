@@ -108,6 +108,19 @@ func TestTheLastAppliedAnnotationTellsWhichVersionKubectlUses(t *testing.T) {
 	}
 }
 
+func TestALaterKubectlApplySupersedesKubectlCreate(t *testing.T) {
+	object := &metav1.ObjectMeta{
+		Name:        "a",
+		Annotations: map[string]string{"kubectl.kubernetes.io/last-applied-configuration": `{"apiVersion": "batch/v1"}`},
+		ManagedFields: []metav1.ManagedFieldsEntry{
+			{Manager: "kubectl-create", APIVersion: "batch/v1beta1"},
+			{Manager: clientSideApplier, APIVersion: "batch/v1"},
+		},
+	}
+	isServed := func(schema.GroupVersionKind) bool { return true }
+	Check(t, Equal(describe(usesInManagedFields(schema.FromAPIVersionAndKind("batch/v1", "CronJob"), object, isServed)), ""))
+}
+
 func TestReadingARecordNeverQuotesIt(t *testing.T) {
 	const ingress = "apiVersion: extensions/v1beta1\nkind: Ingress\nmetadata: {name: web}\n"
 	const found = "extensions/v1beta1 Ingress shop/web by release shop/site"

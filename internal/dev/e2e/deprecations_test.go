@@ -120,8 +120,10 @@ func TestDeprecationsFindsEachKindOfEvidence(t *testing.T) {
 	password := Secret("login", `password: "beta-{{ .Values.password }}"`)
 	old.installRelease("secret", "reports", cronJob("batch/v1beta1", "report")+password)
 	old.installRelease("configmap", "sweeps", Annotated(cronJob("batch/v1beta1", "sweep"), "helm.sh/hook", "pre-delete"))
-	old.installRelease("secret", "fixed", cronJob("batch/v1beta1", "fixed"))
-	old.installRelease("secret", "fixed", cronJob("batch/v1", "fixed"))
+	for _, apiVersion := range []string{"batch/v1beta1", "batch/v1"} {
+		hook := Annotated(cronJob(apiVersion, "first"), "helm.sh/hook", "pre-install")
+		old.installRelease("secret", "fixed", cronJob(apiVersion, "fixed")+hook)
+	}
 	o.save("fleetdeck.yaml", "bundles:\n", o.bundleEntry("shop", "")).save("shop/a.yaml", cronJob("batch/v1beta1", "planned"))
 
 	o.run(0, "deprecations", "--to", "1.24").prints("1 of 1 cluster ready")
