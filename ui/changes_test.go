@@ -116,7 +116,7 @@ func TestWhatIsSkippedStaysOutOfAnApproval(t *testing.T) {
 		role + "x x a":                  "1 to update, on 40 clusters",
 		staging + "x esc " + role + "a": "1 to update, on 30 clusters",
 		role + "x esc " + staging + "x esc " + role + "a":           "1 to update, on 10 clusters",
-		role + "x esc " + staging + "space esc " + role + "a":       "1 to update, on 10 clusters",
+		role + "x esc " + staging + "space esc " + role + "a a":     "1 to update, on 10 clusters",
 		role + "x esc " + staging + "enter x esc esc " + role + "a": "1 to update, on 1 cluster",
 	} {
 		m := rolloutModel(t, 40)
@@ -131,7 +131,7 @@ func TestWhatIsSkippedStaysOutOfAnApproval(t *testing.T) {
 func TestAMarkMadeUnderAFilterDoesNotSpreadToTheMembersThatItHid(t *testing.T) {
 	m := rolloutModel(t, 40)
 	press(m, "3 / cluster:env=staging enter G k space esc g j a")
-	Check(t, Contains(plainText(m.View()), "Deployment shop/web: update"))
+	Check(t, Contains(plainText(m.View()), "The selection has ended"))
 
 	snapshot := labelledFleet(t, 40)
 	plan := rolloutPlan(snapshot)
@@ -260,6 +260,23 @@ func TestASkipOutlastsAnotherActionOnTheObject(t *testing.T) {
 		if title := "Write this? " + want; !strings.Contains(plainText(m.View()), title) {
 			t.Errorf("after %q, the summary lacks %q", keys, title)
 		}
+	}
+}
+
+func TestApprovingWhatHasBeenEditedMeanwhileSaysSo(t *testing.T) {
+	for keys, want := range map[string]string{"space j": "The selection has ended", "enter": "has changed since you opened it"} {
+		m := rolloutModel(t, 40)
+		m.Update(tea.WindowSizeMsg{Width: 160, Height: 60})
+		press(m, "3 "+keys)
+		edited := rolloutPlan(m.state.Fleet)
+		for _, change := range edited.Changes {
+			change.ID += " edited"
+		}
+		m.state.SetPlan(review.New(edited, m.state.Fleet, nil))
+		press(m, "a")
+		Check(t, Contains(plainText(m.View()), want))
+		press(m, "a")
+		Check(t, Contains(plainText(m.View()), "Write this?"))
 	}
 }
 

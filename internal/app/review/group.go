@@ -123,6 +123,16 @@ func (g *Group) ChangeOn(member string) *reconcile.Change {
 	return g.Changes[slices.IndexFunc(g.Changes, func(c *reconcile.Change) bool { return slices.Contains(c.Members, member) })]
 }
 
+func (g *Group) changeIDsByMember() map[string]string {
+	ids := map[string]string{}
+	for _, change := range g.Changes {
+		for _, member := range change.Members {
+			ids[member] = change.ID
+		}
+	}
+	return ids
+}
+
 // isCRD reports whether the object is a CustomResourceDefinition.
 func (g *Group) isCRD() bool {
 	return g.Kind == "CustomResourceDefinition" && strings.HasPrefix(g.APIVersion, "apiextensions.k8s.io/")

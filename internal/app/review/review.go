@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"fleetdeck/fleet"
 	"fleetdeck/internal/app/report"
 	"fleetdeck/reconcile"
@@ -70,6 +72,21 @@ func (r *Review) Of(changes []*reconcile.Change) []*Group {
 		}
 	}
 	return groups
+}
+
+// Find returns a group of an earlier review as this one has it, on the same members.
+// It is nil if the change on any of them has been edited or has gone.
+func (r *Review) Find(earlier *Group) *Group {
+	all := r.All()
+	at := slices.IndexFunc(all, func(group *Group) bool { return group.ID == earlier.ID })
+	if at < 0 {
+		return nil
+	}
+	group := all[at].Only(sets.New(earlier.Members...).Has)
+	if group == nil || !maps.Equal(group.changeIDsByMember(), earlier.changeIDsByMember()) {
+		return nil
+	}
+	return group
 }
 
 // Changes returns the exact changes of some groups.

@@ -203,7 +203,7 @@ func (v *View) open(s *screen.State) screen.Effect {
 	case v.marks.isKeptHandEdit(line.groups[0]):
 		return screen.Effect{Message: removalHint(s)}
 	}
-	return screen.Effect{Open: newMemberList(v.approver, v.review(s), v.marks.asListed(line.groups[0]))}
+	return screen.Effect{Open: newMemberList(v.approver, v.review, v.marks.asListed(line.groups[0]))}
 }
 
 // openObject compares the object on all members, or shows it on a member of the largest variant.
@@ -260,6 +260,10 @@ func (v *View) toggleRemoval() screen.Effect {
 func (v *View) approveSelection(s *screen.State) screen.Effect {
 	if selected := v.selected(); len(selected) > 0 {
 		return v.approve(s, selected, v.marks.arePicked(review.Changes(selected)))
+	}
+	if len(v.marks.selected) > 0 { // the key was not meant for the row at the cursor
+		clear(v.marks.selected)
+		return screen.Effect{Message: "The selection has ended: its rows have changed, or are no longer listed."}
 	}
 	return v.approve(s, v.current().groups, v.current().kind == groupEntry)
 }

@@ -2,8 +2,8 @@ package changes
 
 import (
 	"cmp"
-	"math"
 	"slices"
+	"strings"
 
 	"fleetdeck/internal/app/review"
 	"fleetdeck/internal/k8s/fields"
@@ -110,9 +110,9 @@ func (p *diffPane) scrollToPreviousChange() (found bool) {
 
 // newYAMLPage returns a page with the whole object on one member, in which the lines that change are marked.
 func newYAMLPage(change *reconcile.Change, member string) screen.Screen {
-	const unlimitedContext = math.MaxInt32
 	before, after := change.YAML(member)
-	lines := screen.DiffLines(fields.TextDiff(before, after, unlimitedContext))
+	allLines := strings.Count(before, "\n") + 1 // the time of a diff grows with its context, however short the text
+	lines := screen.DiffLines(fields.TextDiff(before, after, allLines))
 	if len(lines) == 0 {
 		lines = screen.Warn.Lines(change.Reason)
 	}

@@ -18,7 +18,8 @@ type memberList struct {
 	screen.Filtered
 	screen.Table
 	approver *approver
-	review   *review.Review
+	// review gives the newest plan. group is from that of the time at which the screen was opened.
+	review   func(*screen.State) *review.Review
 	group    *review.Group
 	selected sets.Set[string]
 
@@ -31,8 +32,8 @@ type memberList struct {
 	detailOf string
 }
 
-func newMemberList(approver *approver, grouped *review.Review, group *review.Group) *memberList {
-	return &memberList{approver: approver, review: grouped, group: group, selected: sets.New[string]()}
+func newMemberList(approver *approver, newest func(*screen.State) *review.Review, group *review.Group) *memberList {
+	return &memberList{approver: approver, review: newest, group: group, selected: sets.New[string]()}
 }
 
 // Scope implements screen.Screen.
@@ -117,15 +118,25 @@ func (m *memberList) Perform(s *screen.State, action keymap.Action) screen.Effec
 		m.selected.Clear()
 		m.builtFor = screen.Memo[string]{}
 	case keymap.Approve:
-		effect := m.approver.summarise(s, m.review, []*review.Group{m.only(m.selectedOrCurrent())}, true)
-		effect.Close = effect.Open != nil // the summary takes the place of this screen
-		return effect
+		return m.approve(s, m.only(m.selectedOrCurrent()))
 	case keymap.Open, keymap.ShowYAML:
 		return screen.Effect{Open: newYAMLPage(m.group.ChangeOn(current[0]), current[0])}
 	default:
 		m.Move(action)
 	}
 	return screen.Effect{}
+}
+
+// approve opens the summary of a part of the group, as the newest plan has it.
+func (m *memberList) approve(s *screen.State, chosen *review.Group) screen.Effect {
+	newest := m.review(s)
+	current := newest.Find(chosen)
+	if current == nil {
+		return screen.Effect{Close: true, Message: "This row has changed since you opened it."}
+	}
+	effect := m.approver.summarise(s, newest, []*review.Group{current}, true)
+	effect.Close = effect.Open != nil // the summary takes the place of this screen
+	return effect
 }
 
 func (m *memberList) toggleSelected(members []string) {
