@@ -85,14 +85,14 @@ func usersOf(change *Change, leftOut map[string][]plannedOperation) (users, memb
 	users = sets.New[string]()
 	members = sets.New[string]()
 	for _, deleted := range change.operations {
-		name := []byte(deleted.Key.Name)
+		name := []byte(deleted.Name)
 		for _, op := range leftOut[deleted.member()] {
 			if !bytes.Contains(op.Before, name) { // this spares decoding nearly all of them
 				continue
 			}
 			live, _ := fields.Decode(op.Before).(map[string]any)
-			if apply.UsedByPods(live, op.Key.Namespace).Has(deleted.Key) {
-				users.Insert(printable.Object(op.Key.Kind, op.Key.Namespace, op.Key.Name))
+			if apply.UsedByPods(live, op.Namespace).Has(deleted.Key) {
+				users.Insert(printable.Object(op.Kind, op.Namespace, op.Name))
 				members.Insert(op.member())
 			}
 		}

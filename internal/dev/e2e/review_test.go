@@ -51,7 +51,8 @@ func TestSkippingAWorkloadKeepsTheConfigMapThatItStillUses(t *testing.T) {
 	members := withPartitions(o, 2)
 	source := []string{"-f", "web.yaml", "--name", "shop", "--state-namespace", string(o.Space)}
 	saveWith := func(configMap string) {
-		o.save("web.yaml", ConfigMap(configMap, "1"), Deployment("web", "web:1", "envFrom: [{configMapRef: {name: "+configMap+"}}]"))
+		user := Deployment("web", "web:1", "envFrom: [{configMapRef: {name: "+configMap+"}}]")
+		o.save("web.yaml", ConfigMap(configMap, "1"), user)
 	}
 	saveWith("conf-old")
 	o.run(0, append(source, "apply", "--all", "--yes")...)
