@@ -173,7 +173,7 @@ func (p *Plan) Sweeps(changes []*Change) []string {
 // and so does the delete of what a workload still uses.
 func (p *Plan) Propose(chosen []*Change, includeHeld bool) Proposal {
 	proposal := selectChanges(chosen, includeHeld)
-	proposal.noteStillUsed(p.Changes, !includeHeld)
+	noteStillUsed(&proposal, p.Changes, !includeHeld)
 	proposal.Approval.Plan = p
 	proposal.Approval.Allow = p.ConsentFor(proposal.Approval.Changes)
 	return proposal

@@ -23,10 +23,10 @@ type memberObject struct {
 }
 
 // noteStillUsed fills in StillUsed. With holdBack it also moves those deletes from the approval to Blocked.
-func (p *Proposal) noteStillUsed(planned []*Change, holdBack bool) {
-	leftOut := leftOutOf(planned, p.Approval.Changes)
+func noteStillUsed(proposal *Proposal, planned []*Change, holdBack bool) {
+	leftOut := leftOutOf(planned, proposal.Approval.Changes)
 	var kept []*Change
-	for _, change := range p.Approval.Changes {
+	for _, change := range proposal.Approval.Changes {
 		users, usedOn := usersOf(change, leftOut)
 		if usedOn.Len() == 0 {
 			kept = append(kept, change)
@@ -34,7 +34,7 @@ func (p *Proposal) noteStillUsed(planned []*Change, holdBack bool) {
 		}
 		reason := fmt.Sprintf("%s is still used on %s by %s, whose change is left out", change.Ref,
 			printable.FirstFew(sets.List(usedOn), maxMembersNamed), printable.FirstFew(sets.List(users), maxMembersNamed))
-		p.StillUsed = append(p.StillUsed, reason)
+		proposal.StillUsed = append(proposal.StillUsed, reason)
 		if !holdBack {
 			kept = append(kept, change)
 			continue
@@ -42,22 +42,22 @@ func (p *Proposal) noteStillUsed(planned []*Change, holdBack bool) {
 		held := change.Only(usedOn.UnsortedList()...)
 		held.Action = Blocked
 		held.Reason = reason
-		p.Blocked = append(p.Blocked, held)
+		proposal.Blocked = append(proposal.Blocked, held)
 		if freeOn := slices.DeleteFunc(slices.Clone(change.Members), usedOn.Has); len(freeOn) > 0 {
 			kept = append(kept, change.Only(freeOn...))
 		}
 	}
-	p.Approval.Changes = kept
+	proposal.Approval.Changes = kept
 }
 
 // deletesWhatPodsUse reports whether a change deletes an object of a kind that a pod can name.
-func (c *Change) deletesWhatPodsUse() bool {
+func deletesWhatPodsUse(c *Change) bool {
 	return c.unblockedAction() == Delete && len(c.operations) > 0 && apply.IsUsableByPods(c.operations[0].GroupKind())
 }
 
 // leftOutOf returns, by member, the planned operations that are not approved. It is empty unless a delete makes them matter.
 func leftOutOf(planned, approved []*Change) map[string][]plannedOperation {
-	if !slices.ContainsFunc(approved, (*Change).deletesWhatPodsUse) {
+	if !slices.ContainsFunc(approved, deletesWhatPodsUse) {
 		return nil
 	}
 	isApproved := map[memberObject]bool{}
@@ -79,7 +79,7 @@ func leftOutOf(planned, approved []*Change) map[string][]plannedOperation {
 
 // usersOf names the left-out objects whose pods, as they are now, use what a change deletes, and the members that have them.
 func usersOf(change *Change, leftOut map[string][]plannedOperation) (users, members sets.Set[string]) {
-	if !change.deletesWhatPodsUse() {
+	if !deletesWhatPodsUse(change) {
 		return nil, nil
 	}
 	users = sets.New[string]()
