@@ -3,7 +3,6 @@ package upgrade
 import (
 	"context"
 	"encoding/json"
-	"net/url"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -17,10 +16,7 @@ import (
 	"fleetdeck/internal/k8s/lifecycle"
 )
 
-const (
-	metadataPageSize  = "500"
-	clientSideApplier = "kubectl-client-side-apply"
-)
+const clientSideApplier = "kubectl-client-side-apply"
 
 // controlPlaneManagers are upgraded with the API server, so what they write never blocks that.
 var controlPlaneManagers = []string{
@@ -98,11 +94,7 @@ func readManagedFields(ctx context.Context, member *fleet.Member, listed listing
 	if !listed.Namespaced && !member.Manages("") { // scopeGaps tells of it
 		return reading
 	}
-	request := kube.Request{
-		Path:   kube.Path(listed.Resource, "", ""),
-		Query:  url.Values{"limit": {metadataPageSize}},
-		Accept: kube.MetadataList,
-	}
+	request := kube.Request{Path: kube.Path(listed.Resource, "", ""), Accept: kube.MetadataList}
 	isServed := func(api schema.GroupVersionKind) bool {
 		support := member.Catalog.Support(api)
 		return support == discovery.Served || support == discovery.Unknown

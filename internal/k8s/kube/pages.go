@@ -1,16 +1,10 @@
 package kube
 
-import (
-	"context"
-	"maps"
-	"net/url"
-)
+import "context"
 
-// EachListed visits a collection, and holds only one page at a time. The request's query gives the size of a page.
+// EachListed visits a collection, and holds only one page at a time. The request's query may set the size of a page.
 func EachListed[T any](ctx context.Context, client Client, request Request, visit func(*T)) error {
-	query := url.Values{}
-	maps.Copy(query, request.Query)
-	request.Query = query
+	request.Query = withDefault(request.Query, "limit", listPageSize)
 	for {
 		page, err := Into[Page[T]](ctx, client, request)
 		if err != nil {
@@ -22,6 +16,6 @@ func EachListed[T any](ctx context.Context, client Client, request Request, visi
 		if page.Metadata.Continue == "" {
 			return nil
 		}
-		query.Set("continue", page.Metadata.Continue)
+		request.Query.Set("continue", page.Metadata.Continue)
 	}
 }

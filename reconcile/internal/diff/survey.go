@@ -2,7 +2,6 @@ package diff
 
 import (
 	"context"
-	"net/url"
 	"slices"
 	"strings"
 	"sync"
@@ -22,7 +21,6 @@ import (
 const (
 	// surveyLifetime is how long a live plan goes by one survey. A run always makes its own.
 	surveyLifetime = 30 * time.Second
-	surveyPageSize = "500"
 	// extensionAttempts is how often a kind is listed that the server fails to list, if an
 	// aggregated API or a conversion webhook may serve it. Those may be down for long.
 	extensionAttempts = 3
@@ -127,7 +125,7 @@ func (s *Survey) fill(ctx context.Context, found *scope, namespace string) {
 		if strings.Contains(kind.Group, ".") {
 			client.ServerErrorAttempts = extensionAttempts
 		}
-		err := eachListed(ctx, client, request, func(item *metav1.PartialObjectMetadata) {
+		err := kube.EachListed(ctx, client, request, func(item *metav1.PartialObjectMetadata) {
 			listed := newSurveyed(kind, &item.ObjectMeta)
 			mu.Lock()
 			defer mu.Unlock()
@@ -167,7 +165,7 @@ func (s *Survey) volumeOf(ctx context.Context, claim types.UID) *surveyed {
 	kind := discovery.Kind{GroupVersionKind: object.VolumeKind.WithVersion("v1"), Resource: kube.Core("persistentvolumes")}
 	volumes := map[types.UID]*surveyed{}
 	request := kube.Request{Path: kube.Path(kind.Resource, "", "")}
-	err := eachListed(ctx, s.client, request, func(volume *corev1.PersistentVolume) {
+	err := kube.EachListed(ctx, s.client, request, func(volume *corev1.PersistentVolume) {
 		if volume.Spec.ClaimRef != nil && volume.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimDelete {
 			volumes[volume.Spec.ClaimRef.UID] = newSurveyed(kind, &volume.ObjectMeta)
 		}
@@ -181,24 +179,6 @@ func (s *Survey) volumeOf(ctx context.Context, claim types.UID) *surveyed {
 // isUsableFor reports whether a later plan may go by the survey, which may be nil.
 func (s *Survey) isUsableFor(catalog *discovery.Catalog) bool {
 	return s != nil && s.catalog == catalog && time.Since(s.started) < surveyLifetime
-}
-
-// eachListed reads a collection page by page.
-func eachListed[T any](ctx context.Context, client kube.Client, request kube.Request, visit func(*T)) error {
-	request.Query = url.Values{"limit": {surveyPageSize}}
-	for {
-		page, err := kube.Into[kube.Page[T]](ctx, client, request)
-		if err != nil {
-			return err
-		}
-		for i := range page.Items {
-			visit(&page.Items[i])
-		}
-		if page.Metadata.Continue == "" {
-			return nil
-		}
-		request.Query.Set("continue", page.Metadata.Continue)
-	}
 }
 
 func ignoreForbidden(err error) error {
