@@ -130,10 +130,11 @@ func (c *Change) Only(members ...string) *Change {
 		part.operations = slices.DeleteFunc(slices.Clone(c.operations), func(op plannedOperation) bool {
 			return !chosen.Has(op.member())
 		})
-		part.Takes = refsOf(part.cascade().Addresses())
-	}
-	if len(part.operations) > 0 && c.Reason == c.explain() { // a proposal may have given it another reason
-		part.Reason = part.explain()
+		cascade := part.cascade()
+		part.Takes = refsOf(cascade.Addresses())
+		if len(part.operations) > 0 && c.Reason == c.explain(c.cascade()) { // a proposal may have given it another reason
+			part.Reason = part.explain(cascade)
+		}
 	}
 	return &part
 }
@@ -240,18 +241,19 @@ func (c *Change) summarise() {
 			c.Fields[i].Owner = joinManagers(c.Fields[i].Owner, field.Owner)
 		}
 	}
-	c.Takes = refsOf(c.cascade().Addresses())
-	c.Reason = c.explain()
+	cascade := c.cascade()
+	c.Takes = refsOf(cascade.Addresses())
+	c.Reason = c.explain(cascade)
 }
 
 // explain gives the reason of the change's operations, with what they take along and their notes.
-func (c *Change) explain() string {
+func (c *Change) explain(cascade *diff.Cascade) string {
 	var notes []string
 	for _, op := range c.operations {
 		notes = distinct.Append(notes, op.Notes...)
 	}
 	first := c.operations[0]
-	reason := first.Explain(c.cascade(), object.Consent(c.Needs))
+	reason := first.Explain(cascade, object.Consent(c.Needs))
 	if first.StaleBecause != "" {
 		reason = "stale: " + first.StaleBecause
 	}
