@@ -11,27 +11,7 @@ import (
 // mainVariantsOf joins the variants that differ only where nearly all members do, and returns the members of each
 // that is left, the largest first. A hotfix then stands out although each member has a checksum of its own.
 func mainVariantsOf(variants []Variant, sections []section) [][]string {
-	signatures := make([]string, len(variants))
-	hiddenIDs := sets.New[string]()
-	for _, variant := range variants {
-		hiddenIDs.Insert(variant.hiddenID)
-	}
-	hiddenIsScattered := areScattered(hiddenIDs.Len(), len(membersOf(variants)))
-	isScattered := hiddenIsScattered || slices.ContainsFunc(sections, func(part section) bool { return part.isScattered })
-	for number, variant := range variants {
-		signatures[number] = variant.Reason + "\n"
-		if !hiddenIsScattered {
-			signatures[number] += variant.hiddenID
-		}
-		if !isScattered {
-			signatures[number] += fmt.Sprint(" ", number)
-		}
-	}
-	for i, numbers := range divisionsOf(sections) {
-		for _, number := range numbers {
-			signatures[number] += fmt.Sprint(" ", i)
-		}
-	}
+	signatures := signaturesOf(variants, sections)
 	bySignature := map[string][]Variant{}
 	for number, variant := range variants {
 		bySignature[signatures[number]] = append(bySignature[signatures[number]], variant)
@@ -42,6 +22,34 @@ func mainVariantsOf(variants []Variant, sections []section) [][]string {
 	}
 	slices.SortFunc(main, func(a, b []string) int { return cmp.Or(len(b)-len(a), slices.Compare(a, b)) })
 	return main
+}
+
+// signaturesOf returns a text for each variant, which is the same for those that differ only where nearly all members do.
+func signaturesOf(variants []Variant, sections []section) []string {
+	hiddenIDs := sets.New[string]()
+	for _, variant := range variants {
+		hiddenIDs.Insert(variant.hiddenID)
+	}
+	hiddenIsScattered := areScattered(hiddenIDs.Len(), len(membersOf(variants)))
+	signatures := make([]string, len(variants))
+	if !hiddenIsScattered && !slices.ContainsFunc(sections, func(part section) bool { return part.isScattered }) {
+		for number := range variants {
+			signatures[number] = fmt.Sprint(number)
+		}
+		return signatures
+	}
+	for number, variant := range variants {
+		signatures[number] = variant.Reason + "\n"
+		if !hiddenIsScattered {
+			signatures[number] += variant.hiddenID
+		}
+	}
+	for i, numbers := range divisionsOf(sections) {
+		for _, number := range numbers {
+			signatures[number] += fmt.Sprint(" ", i)
+		}
+	}
+	return signatures
 }
 
 // divisionsOf returns each different set of variants for which a section or a line holds, but for the scattered ones.
