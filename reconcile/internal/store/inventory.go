@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -17,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
+	"fleetdeck/internal/k8s/helm"
 	"fleetdeck/internal/k8s/kube"
 	"fleetdeck/reconcile/internal/object"
 )
@@ -85,6 +87,10 @@ type Inventory struct {
 	Member string
 	// Names are all those that the cluster had in runs, the newest first. Member is among them.
 	Names []object.ClusterName
+	// Release is the Helm release that the bundle keeps, or zero.
+	Release helm.ID
+	// Chart is how a chart without a release was rendered last, or zero.
+	Chart object.ChartState
 
 	location Location
 	// metadata has no resource version if nothing is stored yet.
@@ -134,8 +140,13 @@ func decodeInventory(location Location, head corev1.ConfigMap, get func(string) 
 		parts:    strings.Fields(head.Data["parts"]),
 	}
 	inventory.metadata.ManagedFields = nil
-	if text := head.Data["names"]; text != "" && json.Unmarshal([]byte(text), &inventory.Names) != nil {
-		return nil, errors.New(`is damaged in its key "names"`)
+	damage := cmp.Or(
+		decodeKey(head, "names", &inventory.Names),
+		decodeKey(head, "release", &inventory.Release),
+		decodeKey(head, "chart", &inventory.Chart),
+	)
+	if damage != nil {
+		return nil, damage
 	}
 	if inventory.Member != "" && !inventory.HasName(inventory.Member) {
 		inventory.Names = append(inventory.Names, object.ClusterName{Name: inventory.Member})
@@ -157,6 +168,14 @@ func decodeInventory(location Location, head corev1.ConfigMap, get func(string) 
 		return nil, fmt.Errorf("is damaged: it has %d entries, and should have %q", len(inventory.Entries), count)
 	}
 	return inventory, nil
+}
+
+// decodeKey reads the JSON under a key of an inventory, if it has that key.
+func decodeKey[T any](head corev1.ConfigMap, key string, value *T) error {
+	if text := head.Data[key]; text != "" && json.Unmarshal([]byte(text), value) != nil {
+		return fmt.Errorf("is damaged in its key %q", key)
+	}
+	return nil
 }
 
 // readLines returns the text of an inventory's entries.
@@ -199,6 +218,9 @@ func (inv *Inventory) HasName(name string) bool {
 	return inv != nil && slices.ContainsFunc(inv.Names, func(recorded object.ClusterName) bool { return recorded.Name == name })
 }
 
+// HasRelease reports whether the bundle keeps a Helm release. A nil inventory has none.
+func (inv *Inventory) HasRelease() bool { return inv != nil && inv.Release != helm.ID{} }
+
 // ResourceVersion is that of the stored ConfigMap, or "" if there is none.
 func (inv *Inventory) ResourceVersion() string { return inv.metadata.ResourceVersion }
 
@@ -229,7 +251,7 @@ func (inv *Inventory) Update(ctx context.Context, client kube.Client, run string
 func (inv *Inventory) write(ctx context.Context, client kube.Client, run string) error {
 	oldParts := inv.parts
 	var err error
-	if len(inv.Entries) == 0 {
+	if len(inv.Entries) == 0 && !inv.HasRelease() {
 		err = inv.deleteHead(ctx, client)
 	} else {
 		err = inv.writePartsAndHead(ctx, client, run)
@@ -271,6 +293,12 @@ func (inv *Inventory) writePartsAndHead(ctx context.Context, client kube.Client,
 	}
 	if len(inv.Names) > 0 {
 		head.Data["names"] = string(kube.JSON(inv.Names))
+	}
+	if inv.HasRelease() {
+		head.Data["release"] = string(kube.JSON(inv.Release))
+	}
+	if inv.Chart != (object.ChartState{}) {
+		head.Data["chart"] = string(kube.JSON(inv.Chart))
 	}
 	head.ResourceVersion = inv.metadata.ResourceVersion
 	head.UID = inv.metadata.UID

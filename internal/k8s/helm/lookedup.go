@@ -1,0 +1,78 @@
+package helm
+
+import (
+	"encoding/base64"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"fleetdeck/internal/base/distinct"
+	"fleetdeck/internal/base/yamldoc"
+	"fleetdeck/internal/k8s/fields"
+	"fleetdeck/internal/k8s/secret"
+)
+
+// This file follows the values of the Secrets that a chart has looked up into its objects.
+
+// sensitiveObjectsIn returns copies of the objects with hidden values in the answer to a lookup, which may be a list.
+func sensitiveObjectsIn(found map[string]any) []map[string]any {
+	items, isList := found["items"].([]any)
+	if !isList {
+		items = []any{found}
+	}
+	var objects []map[string]any
+	for _, item := range items {
+		if object, _ := item.(map[string]any); secret.HasValues(object) {
+			objects = append(objects, runtime.DeepCopyJSON(object))
+		}
+	}
+	return objects
+}
+
+// hiddenValuesOf returns the data of Secrets, decoded, and the marked texts of other objects.
+func hiddenValuesOf(objects []map[string]any) []string {
+	var values []string
+	for _, object := range objects {
+		if !secret.Is(object) {
+			for _, difference := range fields.Compare(object, secret.Mask(object)) {
+				if text, isText := difference.From.(string); isText {
+					values = distinct.Append(values, text)
+				}
+			}
+			continue
+		}
+		data, _, _ := unstructured.NestedStringMap(object, "data") // the server has checked it
+		for _, encoded := range data {
+			decoded, _ := base64.StdEncoding.DecodeString(encoded)
+			values = distinct.Append(values, string(decoded))
+		}
+	}
+	return values
+}
+
+// valuesInTheOpen picks the values that are in some object or hook of an output, other than in the data of a Secret.
+func valuesInTheOpen(output *Output, values []string) []string {
+	if len(values) == 0 {
+		return nil
+	}
+	documents := output.Documents()
+	for _, hook := range output.Hooks {
+		documents = append(documents, Document{Text: hook.Manifest})
+	}
+	var objects []map[string]any
+	for _, document := range documents {
+		for parsed := range yamldoc.ParseLastKeyWins("", []byte(document.Text)) {
+			if object, isMapping := parsed.Value.(map[string]any); isMapping {
+				objects = append(objects, secret.Mask(object))
+			}
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(values), func(value string) bool {
+		search := &secret.Decrypted{}
+		search.AddText(value)
+		return !slices.ContainsFunc(objects, func(object map[string]any) bool {
+			return len(secret.MarksOf(search.Mark(object))) > len(secret.MarksOf(object))
+		})
+	})
+}

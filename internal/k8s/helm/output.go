@@ -1,0 +1,72 @@
+package helm
+
+import (
+	"reflect"
+	"strings"
+
+	"helm.sh/helm/v4/pkg/chart/common"
+
+	"fleetdeck/internal/k8s/secret"
+)
+
+// Output is what a chart's templates have made, in the parts that a record holds. It is never changed.
+type Output struct {
+	// Chart is nil for a record that is read without its chart.
+	Chart *Chart
+	// Manifest has the ordinary objects, without the hooks and the crds folder.
+	Manifest string
+	Hooks    []*Hook
+	Notes    string
+	// Decrypted has the values that must be hidden wherever they land: those that were encrypted,
+	// and those of the Secrets that were looked up. It may be nil.
+	Decrypted *secret.Decrypted
+	// LookedUp are those Secrets.
+	LookedUp []map[string]any
+	// Again is a second render, if that has come out otherwise.
+	Again *Output
+}
+
+func (o *Output) equal(other *Output) bool {
+	return o.Manifest == other.Manifest && reflect.DeepEqual(o.Hooks, other.Hooks)
+}
+
+// Scrub takes the values of the chart, and of the Secrets that it has looked up, out of a message.
+func (o *Output) Scrub(message string) string {
+	message = secret.Scrub(message, o.LookedUp...)
+	if o.Chart == nil {
+		return message
+	}
+	return o.Chart.Scrub(message)
+}
+
+// Documents returns the parts of the manifest.
+func (o *Output) Documents() []Document {
+	parts := strings.Split("\n"+o.Manifest, "\n"+sourceHeading)
+	var documents []Document
+	if strings.TrimSpace(parts[0]) != "" { // a post-renderer may have dropped the headings
+		documents = append(documents, Document{Source: "the release's manifest", Text: parts[0] + "\n"})
+	}
+	for _, part := range parts[1:] {
+		source, text, _ := strings.Cut(part, "\n")
+		documents = append(documents, Document{Source: source, Text: text + "\n"})
+	}
+	return documents
+}
+
+const sourceHeading = "---\n# Source: "
+
+// Document is some YAML, with the chart's file that it comes from.
+type Document struct {
+	Source, Text string
+}
+
+// JoinDocuments returns the manifest of a record.
+func JoinDocuments(documents []Document) string {
+	var manifest strings.Builder
+	for _, document := range documents {
+		manifest.WriteString(sourceHeading + document.Source + "\n" + document.Text + "\n")
+	}
+	return manifest.String()
+}
+
+func isInCRDFolder(file *common.File) bool { return strings.HasPrefix(file.Name, "crds/") }

@@ -1,0 +1,225 @@
+package helm
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"runtime"
+	"slices"
+	"strings"
+	"text/template"
+	"time"
+
+	"helm.sh/helm/v4/pkg/chart/common"
+	commonutil "helm.sh/helm/v4/pkg/chart/common/util"
+	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
+	"helm.sh/helm/v4/pkg/engine"
+	releaseutil "helm.sh/helm/v4/pkg/release/v1/util"
+
+	"fleetdeck/internal/base/async"
+	"fleetdeck/internal/base/textfile"
+	"fleetdeck/internal/k8s/secret"
+)
+
+const (
+	renderTimeout = 2 * time.Minute
+	notesFile     = "NOTES.txt"
+	// clockShift changes every part of a date, so that a second render shows where the time has gone.
+	clockShift = 397*24*time.Hour + time.Hour + time.Minute + time.Second
+)
+
+// renderSlots bounds the memory of the renders under way. A render gives its slot up while it waits for a cluster.
+var renderSlots = make(chan struct{}, 2*runtime.GOMAXPROCS(0))
+
+// Lookup is the template function of that name. It returns an empty mapping for what does not exist.
+// The caller may change what it returns. A render returns its error as it is.
+type Lookup func(apiVersion, kind, namespace, name string) (map[string]any, error)
+
+// Situation is what a chart learns of the cluster, and of its release there.
+type Situation struct {
+	KubeVersion string
+	// APIVersions has group versions and their kinds. Without any, the chart gets those that Helm knows.
+	APIVersions []string
+	Revision    int
+	IsUpgrade   bool
+	// Lookup may be nil, and then finds nothing.
+	Lookup Lookup
+}
+
+// renderer makes one Output. It is for one goroutine.
+type renderer struct {
+	chart     *Chart
+	situation Situation
+	// secrets are those that lookup has found, and lookupErr is its first error.
+	secrets   []map[string]any
+	lookupErr error
+}
+
+// renderInBackground stops waiting when ctx ends, since a template cannot be interrupted.
+func (r *renderer) renderInBackground(ctx context.Context) (*Output, error) {
+	select {
+	case renderSlots <- struct{}{}:
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	var output *Output
+	ended := make(chan error, 1)
+	go async.Guard(func() {
+		var err error
+		output, err = r.render(ctx)
+		<-renderSlots
+		ended <- err
+	})
+	select {
+	case err := <-ended:
+		return output, err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+func (r *renderer) render(ctx context.Context) (*Output, error) {
+	keepValuesOutOfLog()
+	output, err := r.runTemplates(ctx, template.FuncMap{"lookup": r.lookup})
+	if err != nil {
+		return nil, r.explain(err)
+	}
+	later := func() time.Time { return time.Now().Add(clockShift) }
+	again, err := r.runTemplates(ctx, template.FuncMap{"lookup": r.lookup, "now": later})
+	if err != nil && r.lookupErr == nil { // the chart may check a date
+		again, err = r.runTemplates(ctx, template.FuncMap{"lookup": r.lookup})
+	}
+	if err != nil {
+		return nil, r.explain(err)
+	}
+	output.LookedUp = r.secrets
+	output.Decrypted = r.valuesToHide(ctx, output)
+	if !output.equal(again) {
+		again.LookedUp = output.LookedUp
+		again.Decrypted = output.Decrypted
+		output.Again = again
+	}
+	return output, nil
+}
+
+func (r *renderer) explain(err error) error {
+	if r.lookupErr != nil {
+		return fmt.Errorf("%s: %w", r.chart.Title, r.lookupErr)
+	}
+	return r.chart.explain(err, r.secrets)
+}
+
+// runTemplates does what `helm install` and `helm upgrade` do before they write.
+func (r *renderer) runTemplates(ctx context.Context, functions template.FuncMap) (*Output, error) {
+	chart, err := r.chart.enabled()
+	if err != nil {
+		return nil, err
+	}
+	capabilities, err := r.capabilities()
+	if err != nil {
+		return nil, err
+	}
+	required := chart.Metadata.KubeVersion
+	if required != "" && !chartutil.IsCompatibleRange(required, capabilities.KubeVersion.String()) {
+		return nil, fmt.Errorf("chart requires kubeVersion: %s, and the cluster has %s", required, r.situation.KubeVersion)
+	}
+	release := common.ReleaseOptions{
+		Name:      r.chart.Release.Name,
+		Namespace: r.chart.Release.Namespace,
+		Revision:  max(r.situation.Revision, 1),
+		IsInstall: !r.situation.IsUpgrade,
+		IsUpgrade: r.situation.IsUpgrade,
+	}
+	values, err := commonutil.ToRenderValues(chart, r.chart.Values, release, capabilities)
+	if err != nil {
+		return nil, err
+	}
+	files, err := engine.Engine{CustomTemplateFuncs: functions}.RenderWithContext(ctx, chart, values)
+	if err != nil {
+		return nil, err
+	}
+	return r.sortOut(files, path.Join(chart.Name(), "templates", notesFile))
+}
+
+func (r *renderer) capabilities() (*common.Capabilities, error) {
+	version, err := common.ParseKubeVersion(r.situation.KubeVersion)
+	if err != nil {
+		return nil, err
+	}
+	capabilities := common.DefaultCapabilities.Copy()
+	capabilities.KubeVersion = *version
+	if len(r.situation.APIVersions) > 0 {
+		capabilities.APIVersions = r.situation.APIVersions
+	}
+	return capabilities, nil
+}
+
+// sortOut parts the rendered files into notes, hooks and ordinary objects. The notes of subcharts are dropped.
+func (r *renderer) sortOut(files map[string]string, notesPath string) (*Output, error) {
+	output := &Output{Chart: r.chart, Notes: files[notesPath]}
+	size := 0
+	for name, text := range files {
+		size += len(text)
+		if strings.HasSuffix(name, notesFile) {
+			delete(files, name)
+		}
+	}
+	if size > textfile.MaxSize {
+		return nil, errors.New("its output is larger than the limit of 64 MiB")
+	}
+	hooks, manifests, err := releaseutil.SortManifests(files, nil, releaseutil.InstallOrder)
+	if err != nil {
+		return nil, err
+	}
+	var documents []Document
+	for _, manifest := range manifests {
+		documents = append(documents, Document{Source: manifest.Name, Text: manifest.Content})
+	}
+	output.Manifest = JoinDocuments(documents)
+	output.Hooks = hooks
+	return output, nil
+}
+
+func (r *renderer) lookup(apiVersion, kind, namespace, name string) (map[string]any, error) {
+	if r.situation.Lookup == nil {
+		return map[string]any{}, nil
+	}
+	<-renderSlots
+	found, err := r.situation.Lookup(apiVersion, kind, namespace, name)
+	renderSlots <- struct{}{}
+	if err != nil {
+		r.lookupErr = err
+		return nil, err
+	}
+	r.secrets = append(r.secrets, sensitiveObjectsIn(found)...)
+	return found, nil
+}
+
+// valuesToHide adds to the decrypted values those of looked-up Secrets that have landed in the open. A Secret may
+// also hold what the chart has by itself, such as a user's name. A render that finds no Secret tells those apart.
+func (r *renderer) valuesToHide(ctx context.Context, output *Output) *secret.Decrypted {
+	landed := valuesInTheOpen(output, hiddenValuesOf(r.secrets))
+	if len(landed) == 0 {
+		return r.chart.Decrypted
+	}
+	findNoSecret := func(apiVersion, kind, namespace, name string) (map[string]any, error) {
+		found, err := r.lookup(apiVersion, kind, namespace, name)
+		if len(sensitiveObjectsIn(found)) > 0 {
+			return map[string]any{}, nil
+		}
+		return found, err
+	}
+	var public []string
+	if blind, err := r.runTemplates(ctx, template.FuncMap{"lookup": findNoSecret}); err == nil {
+		public = valuesInTheOpen(blind, landed)
+	}
+	hidden := &secret.Decrypted{}
+	hidden.AddAll(r.chart.Decrypted)
+	for _, value := range landed {
+		if !slices.Contains(public, value) {
+			hidden.AddText(value)
+		}
+	}
+	return hidden
+}
