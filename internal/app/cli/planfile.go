@@ -1,10 +1,8 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 
 	"fleetdeck/internal/base/textfile"
 	"fleetdeck/reconcile"
@@ -26,7 +24,7 @@ func writePlanFile(path string, plan *reconcile.Plan) error {
 	if isDeviceOrPipe(path) { // a rename would replace it
 		return os.WriteFile(path, content, 0o600)
 	}
-	if err := replaceFile(path, content); err != nil {
+	if err := textfile.Replace(path, content); err != nil {
 		return fmt.Errorf("--out %s: %w", path, textfile.Cause(err))
 	}
 	return nil
@@ -35,21 +33,6 @@ func writePlanFile(path string, plan *reconcile.Plan) error {
 func isDeviceOrPipe(path string) bool {
 	info, err := os.Stat(path)
 	return err == nil && !info.Mode().IsRegular() && !info.IsDir()
-}
-
-// replaceFile writes a temporary file and renames it, so that a reader never sees half of the content.
-func replaceFile(path string, content []byte) error {
-	file, err := os.CreateTemp(filepath.Dir(path), ".plan-*.tmp")
-	if err != nil {
-		return err
-	}
-	defer func() { _ = os.Remove(file.Name()) }() // gone already if all went well
-	_, writeErr := file.Write(content)
-	closeErr := file.Close()
-	if err := errors.Join(writeErr, closeErr); err != nil {
-		return err
-	}
-	return os.Rename(file.Name(), path)
 }
 
 // readPlanFile reads a saved plan for --plan. With withStdin it also reads the manifests that were given by `-f -`.

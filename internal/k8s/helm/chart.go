@@ -13,7 +13,6 @@ import (
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
 	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
 
-	"fleetdeck/internal/base/faultlist"
 	"fleetdeck/internal/k8s/kube"
 	"fleetdeck/internal/k8s/secret"
 )
@@ -84,14 +83,8 @@ func (c *Chart) Description() Description { return describe(c.Files.loaded, c.Va
 
 // Render runs the templates twice, to find out whether they are repeatable. Its errors hold no value.
 func (c *Chart) Render(ctx context.Context, situation Situation) (*Output, error) {
-	ctx, cancel := context.WithTimeout(ctx, renderTimeout)
-	defer cancel()
 	r := &renderer{chart: c, situation: situation}
-	output, err := r.renderInBackground(ctx)
-	if ctx.Err() != nil {
-		return nil, faultlist.Transient(fmt.Errorf("%s: its templates did not end: %w", c.Title, ctx.Err()))
-	}
-	return output, err
+	return r.renderInBackground(ctx)
 }
 
 // Recorded returns what an earlier render of the chart has left in a record. It runs no template.

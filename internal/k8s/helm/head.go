@@ -73,6 +73,15 @@ func SortHeads(heads []Head) Heads {
 	return slices.SortedFunc(slices.Values(heads), func(a, b Head) int { return cmp.Compare(a.Revision, b.Revision) })
 }
 
+// HeadsOf takes the Secrets of one release.
+func HeadsOf(secrets []metav1.PartialObjectMetadata) Heads {
+	var heads []Head
+	for _, secret := range secrets {
+		heads = append(heads, HeadOf(secret.ObjectMeta))
+	}
+	return SortHeads(heads)
+}
+
 // Last returns the newest, or the zero Head.
 func (h Heads) Last() Head {
 	if len(h) == 0 {

@@ -1,11 +1,15 @@
 package helm
 
 import (
+	"fmt"
 	"reflect"
 	"strings"
 
 	"helm.sh/helm/v4/pkg/chart/common"
+	"sigs.k8s.io/yaml"
 
+	"fleetdeck/internal/base/printable"
+	"fleetdeck/internal/k8s/kube"
 	"fleetdeck/internal/k8s/secret"
 )
 
@@ -13,6 +17,8 @@ import (
 type Output struct {
 	// Chart is nil for a record that is read without its chart.
 	Chart *Chart
+	// Action is Install or Upgrade, as the templates were told. It is empty for a record.
+	Action Action
 	// Manifest has the ordinary objects, without the hooks and the crds folder.
 	Manifest string
 	Hooks    []*Hook
@@ -70,3 +76,33 @@ func JoinDocuments(documents []Document) string {
 }
 
 func isInCRDFolder(file *common.File) bool { return strings.HasPrefix(file.Name, "crds/") }
+
+// maxNamesShown is how many objects a notice names before it counts the rest.
+const maxNamesShown = 5
+
+// UnrepeatableNotice warns of objects that come out otherwise in each render.
+func UnrepeatableNotice(title string, objects []string) string {
+	const notice = "%s renders %s differently each time, so every new plan will show a change; " +
+		"set the value in a values file, list the field under ignore, or set mode: release"
+	return fmt.Sprintf(notice, title, printable.FirstFew(objects, maxNamesShown))
+}
+
+// YAML writes an object for a manifest. It is JSON, which is YAML too, if the encoder would get one of its texts wrong.
+func YAML(content map[string]any) string {
+	exact := kube.JSON(content)
+	text, err := yaml.JSONToYAML(exact)
+	if err != nil || !reflect.DeepEqual(ParseObject(string(text)), ParseObject(string(exact))) {
+		return string(exact)
+	}
+	return string(text)
+}
+
+// ParseObject reads one object as Helm does. It returns nil for a text that is none.
+func ParseObject(text string) map[string]any {
+	converted, _ := yaml.YAMLToJSON([]byte(text)) // without it, there is nothing to decode
+	object, err := kube.Decode(converted)
+	if err != nil {
+		return nil
+	}
+	return object.Object
+}

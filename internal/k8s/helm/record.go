@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	chartv2 "helm.sh/helm/v4/pkg/chart/v2"
@@ -80,9 +81,10 @@ type Note struct {
 	Version int `json:"version"`
 	// Run is the one that has written the record.
 	Run string `json:"run,omitempty"`
-	// Inputs is a digest of the chart, the values and the patches.
+	// Inputs is a digest of the chart and the values.
 	Inputs string `json:"inputs,omitempty"`
-	// Cluster is a digest of the version and the APIs. It is empty if the chart has looked up what it does not make itself.
+	// Cluster is a digest of the version and the APIs. It is empty if the manifest rests on more,
+	// such as a patch, or an object that the chart looks up and does not make itself.
 	Cluster string `json:"cluster,omitempty"`
 }
 
@@ -154,7 +156,9 @@ func (r *Record) SizeIfTooLarge() int {
 }
 
 // IsAppliedServerSide reports whether Helm 4 would go back to the revision with a server-side apply.
-func (r *Record) IsAppliedServerSide() bool { return r.ApplyMethod == release.ApplyMethodServerSideApply }
+func (r *Record) IsAppliedServerSide() bool {
+	return r.ApplyMethod == release.ApplyMethodServerSideApply
+}
 
 // Begun returns a copy of the record as Helm stores it before an action's first write. previous may be nil.
 func (r *Record) Begun(action Action, previous *Record, now time.Time) *Record {
@@ -173,6 +177,24 @@ func (r *Record) WithStatus(status Status, description string) *Record {
 	changed := *r
 	changed.Info.Status = status
 	changed.Info.Description = description
+	return &changed
+}
+
+// WithHookRun returns a copy of the record that says how one of its hooks has just ended.
+func (r *Record) WithHookRun(ran *Hook, started time.Time, succeeded bool) *Record {
+	changed := *r
+	changed.Hooks = slices.Clone(r.Hooks)
+	for i, hook := range r.Hooks {
+		if hook.Path != ran.Path || hook.Manifest != ran.Manifest {
+			continue
+		}
+		noted := *hook
+		noted.LastRun = release.HookExecution{StartedAt: started, CompletedAt: time.Now(), Phase: release.HookPhaseFailed}
+		if succeeded {
+			noted.LastRun.Phase = release.HookPhaseSucceeded
+		}
+		changed.Hooks[i] = &noted
+	}
 	return &changed
 }
 

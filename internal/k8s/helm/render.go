@@ -1,11 +1,11 @@
 package helm
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"path"
-	"runtime"
 	"slices"
 	"strings"
 	"text/template"
@@ -29,9 +29,6 @@ const (
 	clockShift = 397*24*time.Hour + time.Hour + time.Minute + time.Second
 )
 
-// renderSlots bounds the memory of the renders under way. A render gives its slot up while it waits for a cluster.
-var renderSlots = make(chan struct{}, 2*runtime.GOMAXPROCS(0))
-
 // Lookup is the template function of that name. It returns an empty mapping for what does not exist.
 // The caller may change what it returns. A render returns its error as it is.
 type Lookup func(apiVersion, kind, namespace, name string) (map[string]any, error)
@@ -51,44 +48,49 @@ type Situation struct {
 type renderer struct {
 	chart     *Chart
 	situation Situation
+	slot      slot
 	// secrets are those that lookup has found, and lookupErr is its first error.
 	secrets   []map[string]any
 	lookupErr error
 }
 
-// renderInBackground stops waiting when ctx ends, since a template cannot be interrupted.
+// renderInBackground stops waiting after a while, since a template cannot be interrupted.
 func (r *renderer) renderInBackground(ctx context.Context) (*Output, error) {
-	select {
-	case renderSlots <- struct{}{}:
-	case <-ctx.Done():
-		return nil, ctx.Err()
+	if err := r.slot.take(ctx); err != nil {
+		return nil, err
 	}
+	defer r.slot.release()
+	ctx, cancel := context.WithTimeout(ctx, renderTimeout)
+	defer cancel()
 	var output *Output
 	ended := make(chan error, 1)
 	go async.Guard(func() {
+		defer r.slot.release()
 		var err error
 		output, err = r.render(ctx)
-		<-renderSlots
 		ended <- err
 	})
 	select {
 	case err := <-ended:
 		return output, err
 	case <-ctx.Done():
-		return nil, ctx.Err()
+		return nil, fmt.Errorf("%s: its templates did not end: %w", r.chart.Title, ctx.Err())
 	}
 }
 
 func (r *renderer) render(ctx context.Context) (*Output, error) {
 	keepValuesOutOfLog()
-	output, err := r.runTemplates(ctx, template.FuncMap{"lookup": r.lookup})
+	lookup := func(apiVersion, kind, namespace, name string) (map[string]any, error) {
+		return r.lookup(ctx, apiVersion, kind, namespace, name)
+	}
+	output, err := r.runTemplates(ctx, template.FuncMap{"lookup": lookup})
 	if err != nil {
 		return nil, r.explain(err)
 	}
 	later := func() time.Time { return time.Now().Add(clockShift) }
-	again, err := r.runTemplates(ctx, template.FuncMap{"lookup": r.lookup, "now": later})
+	again, err := r.runTemplates(ctx, template.FuncMap{"lookup": lookup, "now": later})
 	if err != nil && r.lookupErr == nil { // the chart may check a date
-		again, err = r.runTemplates(ctx, template.FuncMap{"lookup": r.lookup})
+		again, err = r.runTemplates(ctx, template.FuncMap{"lookup": lookup})
 	}
 	if err != nil {
 		return nil, r.explain(err)
@@ -157,7 +159,10 @@ func (r *renderer) capabilities() (*common.Capabilities, error) {
 
 // sortOut parts the rendered files into notes, hooks and ordinary objects. The notes of subcharts are dropped.
 func (r *renderer) sortOut(files map[string]string, notesPath string) (*Output, error) {
-	output := &Output{Chart: r.chart, Notes: files[notesPath]}
+	output := &Output{Chart: r.chart, Action: Install, Notes: files[notesPath]}
+	if r.situation.IsUpgrade {
+		output.Action = Upgrade
+	}
 	size := 0
 	for name, text := range files {
 		size += len(text)
@@ -181,13 +186,14 @@ func (r *renderer) sortOut(files map[string]string, notesPath string) (*Output, 
 	return output, nil
 }
 
-func (r *renderer) lookup(apiVersion, kind, namespace, name string) (map[string]any, error) {
+// lookup gives its slot up while it waits for the cluster.
+func (r *renderer) lookup(ctx context.Context, apiVersion, kind, namespace, name string) (map[string]any, error) {
 	if r.situation.Lookup == nil {
 		return map[string]any{}, nil
 	}
-	<-renderSlots
+	r.slot.release()
 	found, err := r.situation.Lookup(apiVersion, kind, namespace, name)
-	renderSlots <- struct{}{}
+	err = cmp.Or(err, r.slot.take(ctx))
 	if err != nil {
 		r.lookupErr = err
 		return nil, err
@@ -204,7 +210,7 @@ func (r *renderer) valuesToHide(ctx context.Context, output *Output) *secret.Dec
 		return r.chart.Decrypted
 	}
 	findNoSecret := func(apiVersion, kind, namespace, name string) (map[string]any, error) {
-		found, err := r.lookup(apiVersion, kind, namespace, name)
+		found, err := r.lookup(ctx, apiVersion, kind, namespace, name)
 		if len(sensitiveObjectsIn(found)) > 0 {
 			return map[string]any{}, nil
 		}

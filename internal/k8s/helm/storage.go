@@ -31,17 +31,13 @@ type Storage struct {
 // Collection is the path of the Secrets.
 func (s Storage) Collection() string { return kube.Path(kube.Core("secrets"), s.Release.Namespace, "") }
 
-// Query selects the release's records there.
-func (s Storage) Query() url.Values { return kube.Labelled(Selector + ",name=" + s.Release.Name) }
+// Selector matches the release's records there.
+func (s Storage) Selector() string { return Selector + ",name=" + s.Release.Name }
 
 // Heads lists the records without reading them.
 func (s Storage) Heads(ctx context.Context) (Heads, error) {
-	page, err := s.Client.ListMetadata(ctx, s.Collection(), s.Query())
-	var heads []Head
-	for _, secret := range page.Items {
-		heads = append(heads, HeadOf(secret.ObjectMeta))
-	}
-	return SortHeads(heads), err
+	page, err := s.Client.ListMetadata(ctx, s.Collection(), kube.Labelled(s.Selector()))
+	return HeadsOf(page.Items), err
 }
 
 // Read returns the record of a head.
@@ -53,7 +49,9 @@ func (s Storage) Read(ctx context.Context, head Head) (*Record, error) {
 	return Decode(secret.Data[dataKey])
 }
 
-func (s Storage) pathOf(head Head) string { return s.Collection() + "/" + url.PathEscape(head.Metadata.Name) }
+func (s Storage) pathOf(head Head) string {
+	return s.Collection() + "/" + url.PathEscape(head.Metadata.Name)
+}
 
 // Create stores a new revision, and fails if that exists. It takes the user's own labels from last, which may be zero.
 func (s Storage) Create(ctx context.Context, record *Record, last Head) (Head, error) {
