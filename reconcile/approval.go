@@ -102,7 +102,22 @@ func splitOffDependents(writable, blocked []*Change) (free, dependents []*Change
 	if len(blocked) == 0 {
 		return writable, nil
 	}
-	reasons := whyHeldBack(writable, blocked)
+	return splitOff(writable, whyHeldBack(writable, blocked, apply.HeldBack))
+}
+
+// blockIncomplete takes out of a proposal's approval what must not go without a change that is left out.
+func blockIncomplete(proposal *Proposal) {
+	chosen := proposal.Approval.Changes
+	whole, incomplete := splitOff(chosen, whyHeldBack(chosen, proposal.Blocked, apply.Incomplete))
+	proposal.Approval.Changes = whole
+	proposal.Blocked = append(proposal.Blocked, incomplete...)
+}
+
+// splitOff takes out of writable each change on each member that has a reason, and returns those as blocked.
+func splitOff(writable []*Change, reasons map[*diff.Operation]string) (free, dependents []*Change) {
+	if len(reasons) == 0 {
+		return writable, nil
+	}
 	for _, change := range writable {
 		var freeOn, heldOn []string
 		reason := ""
@@ -118,7 +133,9 @@ func splitOffDependents(writable, blocked []*Change) (free, dependents []*Change
 			free = append(free, change)
 			continue
 		}
-		free = append(free, change.Only(freeOn...))
+		if len(freeOn) > 0 {
+			free = append(free, change.Only(freeOn...))
+		}
 		dependent := change.Only(heldOn...)
 		dependent.Action = Blocked
 		dependent.Reason = reason
@@ -127,8 +144,8 @@ func splitOffDependents(writable, blocked []*Change) (free, dependents []*Change
 	return free, dependents
 }
 
-// whyHeldBack gives the reason for each operation of writable that a run would skip for one of blocked.
-func whyHeldBack(writable, blocked []*Change) map[*diff.Operation]string {
+// whyHeldBack gives the reason for each operation of writable that a run would skip. rule judges the tasks of one member.
+func whyHeldBack(writable, blocked []*Change, rule func([]*apply.Task) map[*apply.Task]string) map[*diff.Operation]string {
 	byMember := map[string][]*apply.Task{}
 	add := func(changes []*Change, refused bool) {
 		for _, change := range changes {
@@ -142,7 +159,7 @@ func whyHeldBack(writable, blocked []*Change) map[*diff.Operation]string {
 	add(blocked, true)
 	reasons := map[*diff.Operation]string{}
 	for _, tasks := range byMember {
-		for task, reason := range apply.HeldBack(tasks) {
+		for task, reason := range rule(tasks) {
 			reasons[task.Operation] = reason
 		}
 	}

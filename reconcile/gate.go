@@ -46,7 +46,7 @@ func newGatedMember(env *environment, plan *Plan, member *batchMember) *gatedMem
 // watchDone adds those of tasks that are done to the check. What an uninstall leaves in place need not be healthy.
 func (m *gatedMember) watchDone(tasks []*apply.Task) {
 	for _, task := range tasks {
-		if task.Outcome() == object.Done && task.Removal != desired.Released {
+		if task.Outcome() == object.Done && task.Removal != desired.Released && task.Release == nil {
 			m.check.Add(task.Watched())
 		}
 	}

@@ -67,6 +67,7 @@ func (e *environment) diffOptions() diff.Options {
 		Transition: diff.Transition(e.options.Transition),
 		MaxDeletes: e.options.MaxDeletes,
 
+		RetiresReleases: e.options.Allow&AllowAdopt != 0,
 		CheckDependency: e.dependencyCheck(nil),
 	}
 }

@@ -18,6 +18,7 @@ import (
 func skipOutOfOrder(plan *Plan, tasks []*apply.Task) {
 	skipAfterUnplanned(plan, tasks)
 	skipAcrossAliases(tasks)
+	apply.SkipIncomplete(tasks)
 }
 
 // skipAfterUnplanned skips each task that comes after a bundle whose changes on the cluster are not known.

@@ -113,6 +113,9 @@ func (p *Plan) Waves(changes []*Change) []Stop {
 // gets them. It is empty if DependsOn puts none of them after another.
 func (p *Plan) Order(changes []*Change) []OrderedBundle { return orderBundles(changes) }
 
+// Hooks returns those that the Helm releases among changes run, in the order in which they do.
+func (p *Plan) Hooks(changes []*Change) []Hook { return listHooks(changes) }
+
 func membersOf(changes []*Change) sets.Set[string] {
 	members := sets.New[string]()
 	for i, change := range changes {
@@ -170,10 +173,11 @@ func (p *Plan) Sweeps(changes []*Change) []string {
 
 // Propose puts together the approval of the changes that an operator has chosen, for them to confirm. It leaves out
 // blocked changes, and with them the deletes on their members. With includeHeld, a change that only needs consent stays in,
-// and so does the delete of what a workload still uses.
+// and so does the delete of what a workload still uses. A part of a Helm release is left out unless all of it is chosen.
 func (p *Plan) Propose(chosen []*Change, includeHeld bool) Proposal {
 	proposal := selectChanges(chosen, includeHeld)
 	noteStillUsed(&proposal, p.Changes, !includeHeld)
+	blockIncomplete(&proposal)
 	proposal.Approval.Plan = p
 	proposal.Approval.Allow = p.ConsentFor(proposal.Approval.Changes)
 	return proposal

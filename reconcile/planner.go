@@ -12,6 +12,7 @@ import (
 	"fleetdeck/reconcile/internal/desired"
 	"fleetdeck/reconcile/internal/diff"
 	"fleetdeck/reconcile/internal/object"
+	"fleetdeck/reconcile/internal/observe"
 	"fleetdeck/reconcile/internal/store"
 	"fleetdeck/reconcile/internal/watch"
 )
@@ -38,6 +39,7 @@ type memberPlanner struct {
 	wake  async.Signal
 	// differ belongs to the goroutine.
 	differ *diff.Planner
+	charts *desired.Charts
 
 	mu sync.Mutex
 	// inputs are made of snapshot, and of the names that the inventories of the last results have recorded.
@@ -58,9 +60,12 @@ func startMemberPlanner(ctx context.Context, env *environment, member *fleet.Mem
 	p := &memberPlanner{plannerOptions: options, env: env, name: member.Name, epoch: member.Epoch, wake: async.NewSignal()}
 	ctx, p.stop = context.WithCancel(ctx)
 	var watcher *watch.Watcher
+	var watching *observe.Watching
 	if options.watching {
 		watcher = watch.New(ctx, kube.Client{Transport: member}, p.wake, options.running)
+		watching = &observe.Watching{Changed: p.wake, Running: options.running}
 	}
+	p.charts = desired.NewCharts(ctx, member, watching)
 	p.differ = diff.NewPlanner(env.diffOptions(), watcher)
 	options.running.Go(func() { p.run(ctx) })
 	return p
@@ -78,7 +83,8 @@ func (p *memberPlanner) setInputs(bundles *desired.BundleSet, snapshot *fleet.Sn
 
 // renewInputs has the member planned again if its inputs have changed. Call it under the lock.
 func (p *memberPlanner) renewInputs(bundles *desired.BundleSet) {
-	inputs := &desired.Inputs{Bundles: bundles, Cluster: desired.NewCluster(p.snapshot, p.snapshot.Member(p.name), p.recorded)}
+	cluster := desired.NewCluster(p.snapshot, p.snapshot.Member(p.name), p.recorded)
+	inputs := &desired.Inputs{Bundles: bundles, Cluster: cluster, Charts: p.charts}
 	if !inputs.Equal(p.inputs) {
 		p.inputs = inputs
 		p.wake.Raise()
@@ -153,6 +159,9 @@ func (p *memberPlanner) planIfNeeded(ctx context.Context, retrying bool) (transi
 		p.differ.ForgetAll()
 	}
 	objectsChanged := p.differ.ForgetChanged()
+	if readingsChanged := p.charts.Refresh(refreshing); readingsChanged {
+		sameInputs = false
+	}
 	if sameInputs && !objectsChanged && !refreshing && !retrying {
 		return false, false
 	}
@@ -168,6 +177,7 @@ func (p *memberPlanner) planIfNeeded(ctx context.Context, retrying bool) (transi
 	}
 	started := p.renewInventoryWatch(ctx, refreshing)
 	results := p.differ.Plan(ctx, targets, sameInputs)
+	p.charts.Sweep()
 	if started != nil && !p.watching {
 		started.awaitLists(ctx)
 	}
@@ -179,7 +189,8 @@ func (p *memberPlanner) planIfNeeded(ctx context.Context, retrying bool) (transi
 		return false, true
 	}
 	p.onPlanned()
-	return slices.ContainsFunc(results, func(result *diff.Result) bool { return result.Transient }), false
+	isTransient := func(result *diff.Result) bool { return result.Transient }
+	return p.charts.HasTransientFault() || slices.ContainsFunc(results, isTransient), false
 }
 
 // setResults drops results whose inventories tell of names that their inputs did not take into account.

@@ -12,7 +12,6 @@ import (
 	"fleetdeck/fleet"
 	"fleetdeck/internal/base/async"
 	"fleetdeck/internal/base/distinct"
-	"fleetdeck/internal/k8s/secret"
 	"fleetdeck/reconcile/internal/desired"
 	"fleetdeck/reconcile/internal/diff"
 	"fleetdeck/reconcile/internal/object"
@@ -112,7 +111,7 @@ func (r *planReader) planMember(ctx context.Context, snapshot *fleet.Snapshot, n
 	var units []*restoredUnit
 	for _, saved := range r.file.Units {
 		if saved.Member == name {
-			unit := r.restoreUnit(ctx, r.emptyTarget(snapshot, saved), saved)
+			unit := r.restoreUnit(ctx, r.emptyTarget(ctx, snapshot, saved), saved)
 			units = append(units, unit)
 		}
 	}
@@ -127,13 +126,16 @@ func (r *planReader) planMember(ctx context.Context, snapshot *fleet.Snapshot, n
 		if results[i].Err == nil {
 			results[i].Err = unit.findLaterRuns(ctx, r.file.Created)
 		}
+		if results[i].Err == nil {
+			results[i].Err = unit.checkBasis(ctx)
+		}
 		results[i] = unit.compareWith(results[i])
 	}
 	return results
 }
 
 // emptyTarget returns the target of a unit without its objects. It has an error unless the member is the one that was planned.
-func (r *planReader) emptyTarget(snapshot *fleet.Snapshot, saved planfile.Unit) *desired.Target {
+func (r *planReader) emptyTarget(ctx context.Context, snapshot *fleet.Snapshot, saved planfile.Unit) *desired.Target {
 	// The file tells of other bundles only that they have given up the objects that were handed over.
 	neighbours := &desired.Neighbours{Wanted: map[string]map[object.Key]bool{}}
 	for _, op := range saved.Operations {
@@ -148,6 +150,8 @@ func (r *planReader) emptyTarget(snapshot *fleet.Snapshot, saved planfile.Unit) 
 		MemberLeft:   saved.Left,
 		WasProtected: saved.Protected,
 		Names:        saved.Names,
+		Basis:        saved.Basis,
+		ChartState:   saved.Chart,
 	}
 	switch {
 	case member == nil:
@@ -162,6 +166,7 @@ func (r *planReader) emptyTarget(snapshot *fleet.Snapshot, saved planfile.Unit) 
 			"plan and apply as the same user, or let both get namespace kube-system")
 	default:
 		target.Aliases = snapshot.Aliases(member)
+		target.Charts = desired.NewCharts(ctx, member, nil)
 	}
 	return target
 }
@@ -172,6 +177,7 @@ func (r *planReader) restoreUnit(ctx context.Context, target *desired.Target, sa
 	for _, op := range saved.Operations {
 		wanted := &desired.Object{Address: op.Parsed(), Removal: desired.Removal(op.Removal), Ignore: op.Ignore}
 		wanted.Unowned = op.Unowned
+		wanted.Hook = op.Hook
 		wanted.AwaitsCRD = op.AwaitsCRD && target.Member.Catalog.Support(wanted.GroupVersionKind()) != discovery.Served
 		if content := r.file.Manifest(op); content != nil {
 			wanted.Manifest = desired.NewManifest(content)
@@ -184,12 +190,19 @@ func (r *planReader) restoreUnit(ctx context.Context, target *desired.Target, sa
 	unit.secretsErr = r.refillSecrets(ctx, unit)
 	kinds := desired.NewKinds(target.Member.Catalog)
 	for i, wanted := range unit.objects {
+		if op := saved.Operations[i]; op.Release != nil {
+			target.Bundle.Ignore = op.Release.Ignore
+			if op.Action != object.Blocked && !restsOnRender(op.Release.Intent) {
+				target.Err = restoreRecordedRelease(target, op.Release)
+			}
+			continue
+		}
 		// This follows the refill, since the seal is that of the objects in the scope that they were saved with.
 		if saved.Operations[i].Action == object.Create {
 			wanted = kinds.ResolveAgain(wanted)
 			unit.objects[i] = wanted
 		}
-		if saved.Operations[i].Action != object.Blocked && !unit.lacksValues(wanted) {
+		if saved.Operations[i].Action != object.Blocked && !unit.lacksValues(saved.Operations[i], wanted) {
 			target.Objects = append(target.Objects, wanted)
 		}
 	}
@@ -197,6 +210,7 @@ func (r *planReader) restoreUnit(ctx context.Context, target *desired.Target, sa
 }
 
 // refillSecrets reads a unit's Secrets from their source, and puts them in place of the masked ones if they match the seal.
+// It does the same for a chart's release, and for its objects with generated values.
 func (r *planReader) refillSecrets(ctx context.Context, unit *restoredUnit) error {
 	if unit.saved.Source == nil {
 		return errors.New("the plan does not say where its Secrets come from")
@@ -206,31 +220,47 @@ func (r *planReader) refillSecrets(ctx context.Context, unit *restoredUnit) erro
 		return err
 	}
 	target := unit.target
-	render := renderer.ForMember(target.Member, target.Aliases)
+	render := renderer.ForMember(target.Charts, target.Member, target.Aliases)
 	if render.Err != nil {
 		return r.explainUnreadable(unit.saved, render.Err)
 	}
 	rendered := render.Unmasked(target.Aliases)
 	refilled := make([]*desired.Object, len(unit.objects))
+	var release *desired.Release
 	var digests []object.Digest
 	for i, wanted := range unit.objects {
 		wanted.Sensitive = render.Sensitive
 		refilled[i] = wanted
-		if !secret.HasValues(wanted.Content) {
-			continue
+		switch saved := unit.saved.Operations[i]; {
+		case !needsRender(saved, wanted):
+		case saved.Release == nil:
+			refilled[i] = refill(wanted, rendered[wanted.Key])
+			digests = append(digests, refilled[i].StableDigest())
+		case render.Release != nil:
+			release = render.ReleaseOn(target.Member.Catalog, target.Aliases)
+			digests = append(digests, release.Digest)
 		}
-		unmasked := rendered[wanted.Key]
-		if owners, owned := object.OwnerReferencesPath.Get(wanted.Content); owned && unmasked.Content != nil {
-			unmasked = desired.NewManifest(object.OwnerReferencesPath.With(unmasked.Content, owners))
-		}
-		refilled[i] = wanted.WithManifest(unmasked)
-		digests = append(digests, unmasked.Digest)
 	}
-	if r.sealer.Seal(target.Member.Identity, digests) != unit.saved.Seal {
-		return errors.New("the Secrets in the manifests are not those that were planned")
+	if r.sealer.Seal(target.Member.Identity, digests) == unit.saved.Seal {
+		unit.objects = refilled
+		target.Release = release
+		return nil
 	}
-	unit.objects = refilled
-	return nil
+	if render.Release != nil {
+		return errors.New("the chart or its values are not those that were planned")
+	}
+	return errors.New("the Secrets in the manifests are not those that were planned")
+}
+
+// refill returns a saved object with the content that a new render has for it.
+func refill(saved *desired.Object, rendered desired.Unmasked) *desired.Object {
+	content := rendered.Manifest
+	if owners, owned := object.OwnerReferencesPath.Get(saved.Content); owned && content.Content != nil {
+		content = desired.NewManifest(object.OwnerReferencesPath.With(content.Content, owners))
+	}
+	refilled := saved.WithManifest(content)
+	refilled.Generated = rendered.Generated
+	return refilled
 }
 
 // explainUnreadable gives a reason of one line.
@@ -247,12 +277,13 @@ func (r *planReader) explainUnreadable(saved planfile.Unit, err error) error {
 func (r *planReader) rendererFor(ctx context.Context, saved planfile.Unit) (*desired.Renderer, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	id := object.DigestOf(saved.Bundle, saved.Source)
+	id := object.DigestOf(saved.Bundle, saved.StateNamespace, saved.Source)
 	if r.renderers[id] == nil {
 		bundle, err := savedSource{Source: saved.Source, folder: r.file.Folder}.bundle(saved.Bundle, r.Stdin, r.Bundles)
 		if err != nil {
 			return nil, err
 		}
+		bundle.StateNamespace = saved.StateNamespace
 		r.renderers[id] = desired.NewRenderer(ctx, bundle, &r.cache, func() {})
 	}
 	return r.renderers[id], nil

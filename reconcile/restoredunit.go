@@ -10,10 +10,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"fleetdeck/internal/k8s/kube"
-	"fleetdeck/internal/k8s/secret"
 	"fleetdeck/reconcile/internal/desired"
 	"fleetdeck/reconcile/internal/diff"
 	"fleetdeck/reconcile/internal/object"
+	"fleetdeck/reconcile/internal/observe"
 	"fleetdeck/reconcile/internal/planfile"
 	"fleetdeck/reconcile/internal/store"
 )
@@ -26,6 +26,8 @@ type restoredUnit struct {
 	objects []*desired.Object
 	// secretsErr says why the Secrets among them are still masked.
 	secretsErr error
+	// outdated says what has changed of that which its chart has read.
+	outdated string
 	// writtenBy names, for each object that has been written since the plan was made, a run that has.
 	writtenBy map[object.Key]string
 	// hasTooManyRuns is true if so many runs have followed that their revisions no longer tell of all.
@@ -57,8 +59,14 @@ func (u *restoredUnit) findLaterRuns(ctx context.Context, planned time.Time) err
 	return nil
 }
 
-func (u *restoredUnit) lacksValues(wanted *desired.Object) bool {
-	return u.secretsErr != nil && secret.HasValues(wanted.Content)
+// checkBasis reads again what the unit's chart has read of the member.
+func (u *restoredUnit) checkBasis(ctx context.Context) (err error) {
+	u.outdated, err = observe.WhyOutdated(ctx, kube.Client{Transport: u.target.Member}, u.saved.Basis)
+	return err
+}
+
+func (u *restoredUnit) lacksValues(saved planfile.Operation, wanted *desired.Object) bool {
+	return u.secretsErr != nil && needsRender(saved, wanted)
 }
 
 // compareWith returns a result with exactly the saved operations. Those that planned does not confirm are stale.
@@ -77,7 +85,11 @@ func (u *restoredUnit) compareWith(planned *diff.Result) *diff.Result {
 	}
 	for i, wanted := range u.objects {
 		if wanted.Unowned && current[wanted] == nil && u.saved.Operations[i].Action == object.Create {
-			continue // the Namespace exists by now, which is all that was asked
+			continue // it exists by now, which is all that was asked
+		}
+		if u.saved.Operations[i].Release != nil {
+			result.Operations = append(result.Operations, u.confirm(u.saved.Operations[i], wanted, planned.ReleaseOperation()))
+			continue
 		}
 		result.Objects = append(result.Objects, wanted)
 		result.Operations = append(result.Operations, u.confirm(u.saved.Operations[i], wanted, current[wanted]))
@@ -90,7 +102,7 @@ func (u *restoredUnit) compareWith(planned *diff.Result) *diff.Result {
 
 // confirm returns now, which may be nil, if it is what was saved. Otherwise it returns the saved operation, for showing only.
 func (u *restoredUnit) confirm(saved planfile.Operation, wanted *desired.Object, now *diff.Operation) *diff.Operation {
-	looksAsSaved := now != nil && isAsSaved(now, saved)
+	looksAsSaved := now != nil && isAsSaved(now, saved) && u.outdated == ""
 	if looksAsSaved && !takesMore(now, saved) && u.writtenBy[wanted.Key] == "" && !u.hasTooManyRuns {
 		confirmed := *now
 		confirmed.Needs |= saved.Needs
@@ -107,9 +119,14 @@ func (u *restoredUnit) confirm(saved planfile.Operation, wanted *desired.Object,
 	if wanted.Content != nil {
 		op.After = diff.Masked(wanted.Content)
 	}
+	if saved.Release != nil { // its objects must not go without it
+		op.Release = &desired.Release{ID: saved.Release.ID, Intent: saved.Release.Intent}
+	}
 	switch {
 	case saved.Action == object.Blocked:
-	case u.lacksValues(wanted):
+	case u.outdated != "":
+		op.StaleBecause = u.outdated
+	case u.lacksValues(saved, wanted):
 		op.StaleBecause = u.secretsErr.Error()
 	case now != nil && now.Action == object.Blocked:
 		op.StaleBecause = now.Reason
@@ -129,12 +146,15 @@ func (u *restoredUnit) confirm(saved planfile.Operation, wanted *desired.Object,
 func isAsSaved(now *diff.Operation, saved planfile.Operation) bool {
 	digestOfValues := func(changed []object.Field) object.Digest {
 		var values []json.RawMessage
-		for _, field := range changed {
+		for _, field := range withoutGeneratedFields(changed, now.Generated) {
 			values = append(values, kube.JSON(field.Path), field.From, field.To)
 		}
 		return object.DigestOf(values)
 	}
 	sameObject := now.Guard.UID == saved.UID && liveStateOf(now) == saved.Live
+	if saved.Release != nil && now.Release.Intent != saved.Release.Intent {
+		return false
+	}
 	return now.Action == saved.Action && sameObject && digestOfValues(now.Fields) == digestOfValues(saved.Fields)
 }
 

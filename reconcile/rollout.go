@@ -97,7 +97,9 @@ func (r *rollout) runBatch(current batch, later []batch) {
 		if trouble == "" || r.run.isAborted() {
 			return
 		}
-		if retry := r.run.halt(trouble, r.approval.Attended); !retry {
+		retry := r.run.halt(trouble, r.approval.Attended)
+		r.run.failedHooks.Forget()
+		if !retry {
 			r.recordJobs(current) // some may have ended while the operator was deciding
 			return
 		}
@@ -226,6 +228,8 @@ func (r *rollout) writeMember(member *batchMember, current batch) {
 		options := applyOptions(run, member.Member)
 		options.GoneTimeout = goneTimeout
 		options.HealthTimeout = cmp.Or(current.Timeout, defaultHealthTimeout)
+		options.AwaitsHealthBeforeHooks = r.approval.Wait
+		options.FailedHooks = &run.failedHooks
 		options.Registry = run.env.options.Registry
 		options.PlannedRules = r.approval.Plan.healthRules
 		member.runner = apply.NewRunner(member.tasks, options)

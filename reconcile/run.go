@@ -25,6 +25,8 @@ type Run struct {
 	journal   *journal
 	published *async.Latest[*Progress]
 	ended     chan struct{}
+	// failedHooks keeps a bundle from further members, also outside waves.
+	failedHooks apply.FailedHooks
 
 	// reporting keeps the journal's results in order, and calls of onResult apart.
 	reporting sync.Mutex

@@ -86,10 +86,16 @@ func (w *planWriter) unitOf(result *diff.Result) planfile.Unit {
 	}
 	var secrets []object.Digest
 	for _, op := range result.Operations {
-		unit.Operations = append(unit.Operations, w.operationOf(op))
-		if op.Action != object.Blocked && secret.HasValues(op.Content) {
-			secrets = append(secrets, op.Digest)
+		saved := w.operationOf(op)
+		saved.Release = releaseToSave(op, target.Bundle)
+		unit.Operations = append(unit.Operations, saved)
+		if isRenderedAgain(op) {
+			secrets = append(secrets, sealedDigestOf(op))
 		}
+	}
+	if len(unit.Operations) > 0 {
+		unit.Basis = result.Basis()
+		unit.Chart = target.ChartState
 	}
 	for _, wanted := range result.InSync(w.gated) {
 		unit.Holds = append(unit.Holds, planfile.AddressOf(wanted.Address))
@@ -116,6 +122,8 @@ func (w *planWriter) operationOf(op *diff.Operation) planfile.Operation {
 		AwaitsCRD:      op.AwaitsCRD,
 		HandedOverFrom: op.HandedOverFrom,
 		Unowned:        op.Unowned,
+		Generated:      len(op.Generated) > 0,
+		Hook:           op.Hook,
 		Takes:          op.Cascade.Notable(),
 		UID:            op.Guard.UID,
 		Live:           liveStateOf(op),

@@ -40,6 +40,7 @@ func savedSourceOf(target *desired.Target) *planfile.Source {
 			Version:    chart.Version,
 			Release:    chart.Release,
 			Values:     chart.Values,
+			AsRelease:  chart.AsRelease,
 		}
 	}
 	return source
@@ -113,6 +114,7 @@ func (s savedSource) manifests() manifest.Source {
 			Version:    chart.Version,
 			Release:    chart.Release,
 			Values:     s.locateAll(chart.Values),
+			AsRelease:  chart.AsRelease,
 		}
 	}
 	return source

@@ -10,6 +10,7 @@ import (
 	"fleetdeck/fleet"
 	"fleetdeck/internal/base/distinct"
 	"fleetdeck/reconcile/internal/desired"
+	"fleetdeck/reconcile/internal/object"
 	"fleetdeck/reconcile/manifest"
 )
 
@@ -78,7 +79,7 @@ func (b *Bundle) internal() *desired.Bundle {
 		Places:          b.Places,
 	}
 	for _, rule := range b.Ignore {
-		bundle.Ignore = append(bundle.Ignore, desired.Ignore(rule))
+		bundle.Ignore = append(bundle.Ignore, object.Ignore(rule))
 	}
 	for _, override := range b.Overrides {
 		bundle.Overrides = append(bundle.Overrides, desired.Override(override))
@@ -135,7 +136,7 @@ type Wave struct {
 	Soak time.Duration
 }
 
-// Render returns what each member would get, in the order of members, without asking any.
+// Render returns what each member would get, in the order of members. Only for a chart does it read from them.
 // Secrets are not masked. The objects are shared, and must not be changed.
 //
 // A member has to be ready only for a chart. A nil member stands for any, which is

@@ -113,10 +113,11 @@ func (u *undoPlanner) readJournal(folder history.Journal) error {
 }
 
 // surelyChanged is false for a delete that a finalizer holds up, since an earlier run may have sent that too.
-// It is false for a new Namespace as well, since no revision has that of createNamespace.
+// It is false for a new Namespace or CRD as well, since no revision has that of createNamespace or of a chart's crds folder.
 func surelyChanged(result history.Result) bool {
 	isHeldUp := result.Action == string(Delete) && result.Message != ""
-	mayBeUnowned := result.Action == string(Create) && result.Kind == object.NamespaceKind.Kind
+	isDefinition := result.Kind == object.NamespaceKind.Kind || result.Kind == object.CRDKind.Kind
+	mayBeUnowned := result.Action == string(Create) && isDefinition
 	return result.Outcome == string(Done) && result.Message != apply.AlreadyAsPlanned && !isHeldUp && !mayBeUnowned
 }
 
@@ -166,7 +167,7 @@ func (u *undoPlanner) dropUntrusted() error {
 
 func (u *undoPlanner) planMember(ctx context.Context, found *memberRevisions, options diff.Options) {
 	name := found.member.Name
-	results := diff.Plan(ctx, undoTargets(found.member, found.aliases, found.revisions), options)
+	results := diff.Plan(ctx, undoTargets(ctx, found.member, found.aliases, found.revisions), options)
 	later, laterErr := laterRuns(ctx, kube.Client{Transport: found.member}, found.revisions)
 	for i, result := range results {
 		results[i] = explainUndo(result, later)
@@ -239,11 +240,12 @@ func explainUndo(planned *diff.Result, later map[object.Key][]string) *diff.Resu
 func withUndoNotes(planned *diff.Operation, later map[object.Key][]string) *diff.Operation {
 	op := *planned
 	op.Notes = slices.Clone(op.Notes)
-	if op.IsReleased() && op.Action == object.Create && op.Undo.Action != object.Delete && !op.RestoresWhole() {
+	isPartial := op.Undo != nil && !op.RestoresWhole() && !op.Undo.IsRollback
+	if isPartial && op.IsReleased() && op.Action == object.Create && op.Undo.Action != object.Delete {
 		const why = "was adopted by the run and has been deleted since; only the fields that the run changed were kept"
 		op = *diff.Blocked(op.Object, why)
 	}
-	if op.IsReleased() && op.Action == object.Update {
+	if op.IsReleased() && op.Action == object.Update && op.Release == nil {
 		op.Notes = append(op.Notes, "was adopted by the run, and is released, not deleted")
 	}
 	if runs := later[op.Key]; len(runs) > 0 {

@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"context"
 	"slices"
 
 	"fleetdeck/fleet"
@@ -22,7 +23,10 @@ type formerState struct {
 }
 
 // undoTargets returns a target for each revision, with the objects as they were before its run.
-func undoTargets(member *fleet.Member, aliases []*fleet.Member, revisions []*store.Revision) []*desired.Target {
+func undoTargets(
+	ctx context.Context, member *fleet.Member, aliases []*fleet.Member, revisions []*store.Revision,
+) []*desired.Target {
+	charts := desired.NewCharts(ctx, member, nil)
 	kinds := desired.NewKinds(member.Catalog)
 	states := make([][]formerState, len(revisions))
 	for i, revision := range revisions {
@@ -41,8 +45,12 @@ func undoTargets(member *fleet.Member, aliases []*fleet.Member, revisions []*sto
 			Aliases:      aliases,
 			Bundle:       &desired.Bundle{Name: revision.Location.Bundle, StateNamespace: revision.Location.Namespace},
 			Objects:      formerObjects(member, states[i], kinds),
+			Charts:       charts,
 			Order:        revision.Order,
 			WasProtected: revision.Protected,
+		}
+		if change := revision.ReleaseChange(); change != nil {
+			targets[i].Err = undoRelease(targets[i], revision, change)
 		}
 	}
 	desired.SharePrerequisites(targets)
@@ -61,7 +69,7 @@ func writtenChanges(revision *store.Revision) [][]store.Change {
 		}
 	}
 	written = slices.Concat(written, slices.DeleteFunc(slices.Clone(revision.Changes), func(change store.Change) bool {
-		return !change.Outcome.MayHaveWritten() && !isTaken[change.Key]
+		return change.Release != nil || !change.Outcome.MayHaveWritten() && !isTaken[change.Key]
 	}))
 	var grouped [][]store.Change
 	indexOf := map[object.Key]int{}

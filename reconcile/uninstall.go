@@ -185,7 +185,7 @@ func (u *uninstallPlanner) planCluster(
 	ctx context.Context, cluster clusterInventories, others *desired.BundleSet,
 ) []*diff.Result {
 	failed := func(err error) []*diff.Result {
-		return []*diff.Result{{Target: u.target(cluster, others, &store.Inventory{}), Err: err}}
+		return []*diff.Result{{Target: u.target(ctx, cluster, others, &store.Inventory{}), Err: err}}
 	}
 	if cluster.err != nil {
 		return failed(cluster.err)
@@ -200,7 +200,7 @@ func (u *uninstallPlanner) planCluster(
 	if err != nil {
 		return failed(err)
 	}
-	target := u.target(cluster, others, inventory)
+	target := u.target(ctx, cluster, others, inventory)
 	if u.settings == nil { // then the settings that protect the cluster may be missing too
 		target.WasProtected, err = store.WasProtected(ctx, client, u.location)
 		if err != nil {
@@ -212,7 +212,7 @@ func (u *uninstallPlanner) planCluster(
 
 // target takes the cluster's other names from the inventory, since one that is not selected may be protected.
 func (u *uninstallPlanner) target(
-	cluster clusterInventories, others *desired.BundleSet, inventory *store.Inventory,
+	ctx context.Context, cluster clusterInventories, others *desired.BundleSet, inventory *store.Inventory,
 ) *desired.Target {
 	bundle := &desired.Bundle{Name: u.location.Bundle, StateNamespace: u.location.Namespace}
 	if u.settings != nil {
@@ -227,6 +227,7 @@ func (u *uninstallPlanner) target(
 		why = desired.Released
 	}
 	inputs := &desired.Inputs{Bundles: others, Cluster: desired.NewCluster(u.snapshot, cluster.member, inventory.Names)}
+	inputs.Charts = desired.NewCharts(ctx, cluster.member, nil)
 	return desired.UninstallTarget(inputs, bundle, why)
 }
 

@@ -95,22 +95,28 @@ func (b *Bundle) CheckPatches(files []string, options Options) error {
 	return p.faults.Join()
 }
 
+// identity tells the objects of a bundle apart.
+type identity struct {
+	schema.GroupKind
+	namespace, name, placement string
+}
+
+func identityOf(object Object, defaultNamespace string) identity {
+	return identity{
+		GroupKind: object.GroupVersionKind().GroupKind(),
+		namespace: cmp.Or(object.GetNamespace(), defaultNamespace),
+		name:      object.GetName(),
+		// Objects with different placements may share a name; a member that gets both is caught later.
+		placement: object.GetAnnotations()["fleetdeck/clusters"],
+	}
+}
+
 // findDuplicates returns an error for each object that an earlier one already defines.
 func findDuplicates(objects []Object, defaultNamespace string) []error {
-	type identity struct {
-		schema.GroupKind
-		namespace, name, placement string
-	}
 	var faults []error
 	first := make(map[identity]Object, len(objects))
 	for _, object := range objects {
-		id := identity{
-			GroupKind: object.GroupVersionKind().GroupKind(),
-			namespace: cmp.Or(object.GetNamespace(), defaultNamespace),
-			name:      object.GetName(),
-			// Objects with different placements may share a name; a member that gets both is caught later.
-			placement: object.GetAnnotations()["fleetdeck/clusters"],
-		}
+		id := identityOf(object, defaultNamespace)
 		other, twice := first[id]
 		if !twice {
 			first[id] = object

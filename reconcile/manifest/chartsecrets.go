@@ -21,8 +21,8 @@ func sensitiveValuesOf(chart *Chart, values []map[string]any) *secret.Values {
 		sensitive.AddTree(tree)
 	}
 	if chart.Path != "" {
-		// A chart that cannot be listed has been refused before helm ran.
-		_ = reportChartFiles(chart.Path, func(path string) { addChartFile(sensitive, path) })
+		// A chart that cannot be listed has been refused before it was loaded.
+		_, _ = reportChartFiles(chart.Path, func(path string) { addChartFile(sensitive, path) })
 	}
 	return sensitive
 }

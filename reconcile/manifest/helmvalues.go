@@ -9,7 +9,7 @@ import (
 	"slices"
 	"unicode/utf8"
 
-	"fleetdeck/internal/base/realpath"
+	"fleetdeck/internal/base/textfile"
 	"fleetdeck/internal/base/yamldoc"
 	"fleetdeck/internal/k8s/fields"
 	"fleetdeck/internal/k8s/kube"
@@ -21,8 +21,8 @@ type chartValues struct {
 	// paths are those of the files that exist, and trees their documents, followed by the chart's Set.
 	paths []string
 	trees []map[string]any
-	// inMemory is true if helm cannot read the files as they are. It then gets them all, merged, on its standard input.
-	inMemory  bool
+	// isChanged is true if the values are not those of the files as they are.
+	isChanged bool
 	decrypted *secret.Decrypted
 }
 
@@ -41,7 +41,7 @@ func readChartValues(chart *Chart, files *sideFiles, options Options) chartValue
 	}
 	if len(chart.Set) > 0 {
 		values.trees = append(values.trees, chart.Set)
-		values.inMemory = true
+		values.isChanged = true
 	}
 	return values
 }
@@ -56,33 +56,28 @@ func (v *chartValues) add(document yamldoc.Document, from origin, given map[stri
 	}
 	if from.decrypted != nil {
 		v.decrypted.AddAll(from.decrypted)
-		v.inMemory = true
+		v.isChanged = true
 	}
 	if from.substitutes {
 		template := from.template(content, nil)
 		document, faults = from.fill(document, template, valuesOf(given))
-		v.inMemory = v.inMemory || !template.IsPlain()
+		v.isChanged = v.isChanged || !template.IsPlain()
 	}
 	v.trees = append(v.trees, document.Value.(map[string]any))
 	return faults
 }
 
-func (v *chartValues) asArguments() []string {
-	if v.inMemory {
-		return []string{"--values=-"}
+// asTexts returns what Helm is to parse. It gets the files themselves where it can, since it reads them as YAML 1.1.
+func (v *chartValues) asTexts() [][]byte {
+	if v.isChanged {
+		return [][]byte{valuesText(fields.MergeValues(v.trees...))}
 	}
-	var args []string
+	var texts [][]byte
 	for _, path := range v.paths {
-		args = append(args, "--values="+asCSV(realpath.Of(path)))
+		text, _ := textfile.Read(path) // it has just been read; if it has gone since, the render is made again
+		texts = append(texts, text)
 	}
-	return args
-}
-
-func (v *chartValues) asStdin() []byte {
-	if !v.inMemory {
-		return nil
-	}
-	return valuesText(fields.MergeValues(v.trees...))
+	return texts
 }
 
 // notInYAML matches the characters that JSON leaves as they are, and that YAML refuses or takes for the end of a line.

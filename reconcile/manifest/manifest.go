@@ -4,6 +4,8 @@ package manifest
 import (
 	"cmp"
 	"context"
+
+	"fleetdeck/internal/k8s/helm"
 )
 
 // Source says where a bundle's objects come from.
@@ -40,6 +42,8 @@ type Options struct {
 	// KubeVersion and APIVersions describe the member to a chart. Without a version, a chart is checked but not rendered.
 	KubeVersion string
 	APIVersions []string
+	// Rendered is for the engine. If it is set, it stands for the chart, which is then not read. See LoadChart.
+	Rendered *helm.Output
 	// OnRead is called before each file or folder is read, or found missing.
 	OnRead func(path string)
 	// Variables are for the patches and values files of a Source with Substitute. Object.Substitute takes those of a manifest.
@@ -58,21 +62,15 @@ func (o Options) withDefaults() Options {
 
 // Read returns all of a source's objects, or else all of its errors, joined.
 func Read(ctx context.Context, source Source, options Options) (*Bundle, error) {
-	if options.Cache == nil {
-		options.Cache = &Cache{}
-		defer options.Cache.Close()
-	}
-	r := &reader{options: options.withDefaults(), source: source, files: fileSettings{substitutes: source.Substitute}}
-	if source.SOPS {
-		r.files.decrypter = decrypter{ctx: ctx, files: &options.Cache.decrypted}
-	}
+	r, release := newReader(ctx, source, options)
+	defer release()
 	r.readPaths(ctx, source.Paths)
 	for _, folder := range source.Kustomizations {
 		r.options.OnRead(folder)
 		r.readKustomization(ctx, folder)
 	}
 	if source.Chart != nil {
-		r.readChart(ctx, source.Chart)
+		r.readChart(ctx)
 	}
 	if source.Text != nil {
 		r.readEncoded("stdin", source.Text)

@@ -16,6 +16,8 @@ type origin struct {
 	file string
 	// hasLines is false for the output of a tool, whose line numbers would mean nothing to the user.
 	hasLines bool
+	// isChart is true for the output of a chart, which may be meant to hold what looks like a template.
+	isChart bool
 	// substitutes is true if ${name} stands for a variable.
 	substitutes bool
 	// decrypted has the values that may have landed in the objects. It may be nil.

@@ -6,9 +6,16 @@ import (
 	"errors"
 	"os/exec"
 	"strings"
+	"time"
 
 	"fleetdeck/internal/base/child"
 	"fleetdeck/internal/base/textfile"
+)
+
+const (
+	helmTimeout = 2 * time.Minute
+	// maxHelmMessage is how many bytes of helm's message are kept.
+	maxHelmMessage = 64 << 10
 )
 
 // runHelm returns what helm prints, held to the limits of a file. If helm fails, the error is its own message.

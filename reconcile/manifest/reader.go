@@ -15,6 +15,7 @@ import (
 	"fleetdeck/internal/base/sops"
 	"fleetdeck/internal/base/textfile"
 	"fleetdeck/internal/base/yamldoc"
+	"fleetdeck/internal/k8s/helm"
 )
 
 // maxObjects is the most that one bundle may hold.
@@ -22,7 +23,7 @@ const maxObjects = 50_000
 
 var errTooMany = errors.New("the bundle has more than the limit of 50,000 objects; split it")
 
-// reader collects the objects and errors of one bundle. Whatever its source, each object comes in through readText.
+// reader collects the objects and errors of one bundle. Whatever its source, each object comes in through readDocument.
 type reader struct {
 	source  Source
 	options Options
@@ -32,6 +33,20 @@ type reader struct {
 	faults  faultlist.List
 	// budget holds all the manifests to one set of limits, and toolInputs all the files that kustomize and helm read.
 	budget, toolInputs yamldoc.Budget
+}
+
+// newReader fills in the defaults of the options. Call release when the reading has ended.
+func newReader(ctx context.Context, source Source, options Options) (r *reader, release func()) {
+	release = func() {}
+	if options.Cache == nil {
+		options.Cache = &Cache{}
+		release = options.Cache.Close
+	}
+	r = &reader{options: options.withDefaults(), source: source, files: fileSettings{substitutes: source.Substitute}}
+	if source.SOPS {
+		r.files.decrypter = decrypter{ctx: ctx, files: &options.Cache.decrypted}
+	}
+	return r, release
 }
 
 // readPaths finds all files before it parses any, so that too many objects are refused without the cost of parsing them.
@@ -114,17 +129,55 @@ func (r *reader) noticeHooks(folder string, objects []Object) {
 		return
 	}
 	for _, object := range objects {
-		if events, isHook := object.GetAnnotations()["helm.sh/hook"]; isHook {
+		if events, isHook := object.GetAnnotations()[helm.HookAnnotation]; isHook {
 			const notice = "%s: %s %s is a %s hook, and is applied as an ordinary object; skipHooks: true leaves hooks out"
 			r.notices = append(r.notices, fmt.Sprintf(notice, folder, object.GetKind(), object.GetName(), events))
 		}
 	}
 }
 
-func (r *reader) readChart(ctx context.Context, chart *Chart) {
-	renderer := chartRenderer{chart: chart, options: r.options, files: r.files, faults: &r.faults}
-	r.objects = append(r.objects, renderer.render(ctx)...)
-	r.notices = append(r.notices, renderer.notices...)
+func (r *reader) chartLoader() *chartLoader {
+	return &chartLoader{chart: r.source.Chart, options: r.options, files: r.files, faults: &r.faults}
+}
+
+// readChart only checks the chart's files if it is given neither an output nor a KubeVersion.
+func (r *reader) readChart(ctx context.Context) {
+	switch {
+	case r.options.Rendered != nil:
+		r.addOutput(r.options.Rendered)
+	case r.options.KubeVersion == "":
+		r.chartLoader().check()
+	default:
+		r.renderChart(ctx)
+	}
+}
+
+// renderChart renders a first install, in which lookup finds nothing.
+func (r *reader) renderChart(ctx context.Context) {
+	chart := r.chartLoader().load(ctx)
+	if chart == nil {
+		return
+	}
+	output, err := chart.Render(ctx, helm.Situation{KubeVersion: r.options.KubeVersion, APIVersions: r.options.APIVersions})
+	if err != nil {
+		r.faults.Add(err)
+		return
+	}
+	objects := r.addOutput(output)
+	if output.Again == nil {
+		return
+	}
+	again, _ := readOutput(r.source.Chart, output.Again, r.options, &faultlist.List{})
+	if differing := differingObjects(objects, again); len(differing) > 0 {
+		r.notices = append(r.notices, helm.UnrepeatableNotice(chart.Title, differing))
+	}
+}
+
+func (r *reader) addOutput(output *helm.Output) []Object {
+	objects, notices := readOutput(r.source.Chart, output, r.options, &r.faults)
+	r.objects = append(r.objects, objects...)
+	r.notices = append(r.notices, notices...)
+	return objects
 }
 
 // readEncoded reads the bytes of a file in any encoding that textfile knows.
@@ -249,7 +302,7 @@ func (r *reader) addObject(from origin, document yamldoc.Document, content *unst
 // addCheckedObject takes a document that is a mapping.
 func (r *reader) addCheckedObject(from origin, document yamldoc.Document) {
 	content := &unstructured.Unstructured{Object: document.Value.(map[string]any)}
-	if err := refuseUnrendered(document, content); err != nil {
+	if err := refuseUnrendered(document, content); err != nil && (!from.isChart || isEncrypted(content.Object)) {
 		r.faults.Add(err)
 		return
 	}

@@ -18,6 +18,7 @@ type planJSON struct {
 	// Order is empty unless dependsOn puts some of the changes after others.
 	Order  []reconcile.OrderedBundle `json:"order"`
 	Groups []groupJSON               `json:"groups"`
+	Hooks  []reconcile.Hook          `json:"hooks"`
 }
 
 type changeJSON struct {
@@ -110,6 +111,7 @@ func (c *planCommand) print(shown shownPlan) error {
 			Warnings:  nonNil(plan.Notices),
 			HandEdits: changesAsJSON(plan.HandEdits),
 			Order:     nonNil(plan.Order(writableChanges(plan))),
+			Hooks:     nonNil(plan.Hooks(plan.Changes)),
 		})
 	case formatMarkdown:
 		c.stdout.raw(planMarkdown(shown))

@@ -84,14 +84,14 @@ func (p shownPlan) summaryLine(group *review.Group, wording review.Wording) stri
 	return line
 }
 
-// rolloutLines gives the order of bundles and the waves of a run of the whole plan, and its protected members.
+// rolloutLines gives the order of bundles and the waves of a run of the whole plan, its protected members, and its hooks.
 func (p shownPlan) rolloutLines(describe func(members []string) string) []string {
 	writable := writableChanges(p.Plan)
 	lines := append(report.Order(p.Plan.Order(writable)), report.WaveMembers(p.Plan.Waves(writable), describe)...)
 	if protected := report.Protected(p.Plan, writable); len(protected) > 0 {
 		lines = append(lines, "protected: "+describe(protected))
 	}
-	return lines
+	return append(lines, report.Hooks(p.Plan.Hooks(p.Plan.Changes), describe)...)
 }
 
 // conclusion sums the plan up in one line.

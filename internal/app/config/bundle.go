@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"fleetdeck/internal/base/variables"
@@ -91,6 +92,10 @@ func (l *bundleLoader) chart(section helmSection, bundleName string) *manifest.C
 		Version:    l.text(section.At.Child("version"), section.Version),
 		Release:    l.text(section.At.Child("release"), cmp.Or(section.Release, bundleName)),
 		Set:        l.tree(section.At.Child("set"), section.Set),
+	}
+	chart.AsRelease = section.Mode == "release"
+	if !slices.Contains([]string{"", "template", "release"}, section.Mode) {
+		l.failf(section.At.Child("mode"), "mode is %q; it must be template or release", section.Mode)
 	}
 	chart.Values, chart.OptionalValues = l.values(section.Values)
 	path := l.path(section.At.Child("chart"), section.Chart)

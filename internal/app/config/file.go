@@ -164,8 +164,10 @@ type helmSection struct {
 	Repo string `key:"repo"`
 	// The version of a chart from a repository. The default is the newest.
 	Version string `key:"version"`
-	// The release name that templates see. The default is the bundle's name.
+	// The name of the release, which templates see in either mode. The default is the bundle's name.
 	Release string `key:"release"`
+	// release makes a real Helm release, with its hooks. The default, template, applies the render and records none.
+	Mode string `key:"mode"`
 	// Values files. Later ones win.
 	Values valuesList `key:"values"`
 	// Values that win over those of the files.

@@ -56,7 +56,7 @@ func InstallAll(ctx context.Context, progress io.Writer) error {
 			return err
 		}
 	}
-	for _, find := range []func(context.Context, io.Writer) (string, error){Kwok, Kubectl, Helm, SOPS, AgeKeygen} {
+	for _, find := range []func(context.Context, io.Writer) (string, error){Kwok, Kubectl, Helm, Helm3, SOPS, AgeKeygen} {
 		if _, err := find(ctx, progress); err != nil {
 			return err
 		}
@@ -127,13 +127,18 @@ func Kwok(ctx context.Context, progress io.Writer) (string, error) {
 	return goInstall(ctx, progress, "compiled-kwok-"+kwokVersion, kwok, "sigs.k8s.io/kwok/cmd/kwok@"+kwokVersion)
 }
 
-// Helm finds helm for the tests.
+// Helm finds Helm 4 for the tests.
 func Helm(ctx context.Context, progress io.Writer) (string, error) {
 	if hasMicromamba() {
 		return fromConda(ctx, progress, "helm", "kubernetes-helm=4.2.0")
 	}
-	if path, err := exec.LookPath("helm"); err == nil {
-		return path, nil
+	return goInstall(ctx, progress, "compiled-helm-4", "helm", "helm.sh/helm/v4/cmd/helm@v4.2.0")
+}
+
+// Helm3 finds Helm 3 for the tests.
+func Helm3(ctx context.Context, progress io.Writer) (string, error) {
+	if hasMicromamba() {
+		return fromConda(ctx, progress, "helm", "kubernetes-helm=3.19.0")
 	}
 	return goInstall(ctx, progress, "compiled-helm", "helm", "helm.sh/helm/v3/cmd/helm@v3.19.0")
 }

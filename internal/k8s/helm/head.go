@@ -107,6 +107,12 @@ func (h Heads) Current() Head {
 	return superseded
 }
 
+// With returns the heads with a newer state of one revision, or with a new revision.
+func (h Heads) With(head Head) Heads {
+	others := slices.DeleteFunc(slices.Clone(h), func(other Head) bool { return other.Revision == head.Revision })
+	return SortHeads(append(others, head))
+}
+
 // Of returns the head of a revision.
 func (h Heads) Of(revision int) (head Head, found bool) {
 	i := slices.IndexFunc(h, func(head Head) bool { return head.Revision == revision })

@@ -45,6 +45,8 @@ type attempt struct {
 	readiness map[string]*readiness
 	// providedBy has, for each bundle that waits for what its dependencies provide, the time when it gives up.
 	providedBy map[string]time.Time
+	// releases are those that have begun.
+	releases []*releaseRun
 	// retryShown is true while OnWait has been told of a request that is tried again.
 	retryShown atomic.Bool
 }
@@ -84,6 +86,7 @@ func (a *attempt) whyStopped() string {
 
 // perform writes a pending task and ends it. The task of a CRD includes the wait until its kind is served.
 // That is no step of its own, so that its outcome does not depend on the slowest write beside it.
+// Likewise, the task of a hook that others come after includes the wait for its end.
 func (a *attempt) perform(task *Task) {
 	if a.ctx.Err() != nil || !task.isPending() {
 		return
@@ -100,8 +103,13 @@ func (a *attempt) perform(task *Task) {
 		result.Message = printable.Join("; ", "its kind is cluster-scoped, so it has no namespace", result.Message)
 	}
 	if result.live != nil && writesCRD(task) {
-		if err := a.awaitEstablished(task, result.live); err != nil {
+		if err := a.awaitEstablished(task.Address, result.live); err != nil {
 			result.Ending = Ending{Outcome: object.Failed, Message: err.Error()}
+		}
+	}
+	if result.live != nil && isAwaitedHook(task, a.tasks) {
+		if err := a.awaitHookOf(task, result.live); err != nil {
+			result.Ending = Ending{Outcome: object.Failed, Message: "written, but the hook " + err.Error()}
 		}
 	}
 	task.End(result.Outcome, result.Message)
@@ -249,7 +257,21 @@ func writesCRD(task *Task) bool {
 	return task.GroupKind() == object.CRDKind && task.Action != object.Delete
 }
 
-func (a *attempt) awaitEstablished(task *Task, crd *unstructured.Unstructured) error {
+// awaitHookOf waits for a hook of a chart without a release.
+func (a *attempt) awaitHookOf(task *Task, live *unstructured.Unstructured) error {
+	title := "hook " + task.String()
+	end, err := awaitHook(a, task, task.Object, title, live)
+	task.noteJobEnd(end)
+	switch {
+	case a.ctx.Err() != nil && err != nil:
+		return errors.New("was not seen to end before the run was stopped")
+	case err != nil:
+		a.options.FailedHooks.add(task, "its "+title)
+	}
+	return err
+}
+
+func (a *attempt) awaitEstablished(address object.Address, crd *unstructured.Unstructured) error {
 	ctx, cancel := context.WithTimeout(a.ctx, establishTimeout)
 	defer cancel()
 	for polls := 1; crd != nil; polls++ {
@@ -261,7 +283,7 @@ func (a *attempt) awaitEstablished(task *Task, crd *unstructured.Unstructured) e
 		}
 		async.Sleep(ctx, kube.Backoff(polls, 20*time.Millisecond, time.Second))
 		var err error
-		crd, err = a.client.Get(ctx, task.Path())
+		crd, err = a.client.Get(ctx, address.Path())
 		if a.runCtx.Err() != nil {
 			return nil // the write itself is done, and nothing follows it
 		}

@@ -12,6 +12,8 @@ import (
 
 // This file orders the deletes of one member. It sends no request.
 
+const deleteHeldBack = "not deleted, since another change on this cluster did not go through"
+
 // deleteRound is an object's place in the order of deletes.
 type deleteRound int
 
@@ -71,7 +73,7 @@ type deleteOrder struct {
 
 func newDeleteOrder(tasks []*Task) *deleteOrder {
 	o := &deleteOrder{
-		removals:   slices.Concat(filter(tasks, isBlockedDelete), filter(tasks, (*Task).isDelete)),
+		removals:   filter(slices.Concat(filter(tasks, isBlockedDelete), filter(tasks, (*Task).isDelete)), isObject),
 		successors: filter(tasks, isWrite),
 		bySlot:     map[deleteSlot][]*Task{},
 		slotOf:     map[*Task]deleteSlot{},
@@ -137,7 +139,7 @@ func deleteSteps(tasks []*Task) []Step {
 				SharesSurvey: followsDeletes && !slices.ContainsFunc(pending, holdsData),
 				Tasks:        pending,
 				RestsOn:      order.successors,
-				WhySkipped:   "not deleted, since another change on this cluster did not go through",
+				WhySkipped:   deleteHeldBack,
 			})
 		}
 		steps = append(steps, order.waitForFinalizers(slot)...)

@@ -41,6 +41,7 @@ func dependenciesAmong(tasks []*Task) dependencies {
 		}
 		slices.SortFunc(found[task], func(a, b *Task) int { return object.CompareKeys(a.Key, b.Key) })
 	}
+	addHookNeeds(found, writes)
 	return found
 }
 

@@ -150,6 +150,7 @@ func revisionChanges(tasks []*Task) []store.Change {
 			Action:   task.Action,
 			Previous: task.Previous,
 			Ignore:   task.Ignore,
+			Release:  releaseChangeOf(task),
 		})
 	}
 	return changes
@@ -297,6 +298,7 @@ func (l *ledger) enterPending(inventory *store.Inventory, obsolete []object.Key)
 		entry.Pending = true
 		inventory.Entries[task.Key] = entry
 	}
+	enterPendingChart(inventory, l.planned, l.tasks)
 }
 
 // enterOutcomes confirms what was written, and takes back the pending entries of what surely was not.
@@ -320,6 +322,7 @@ func (l *ledger) enterOutcomes(inventory *store.Inventory) {
 			inventory.Entries[task.Key] = before
 		}
 	}
+	enterChartOutcome(inventory, l.planned, l.tasks)
 	forgetUninstalled(inventory, l.planned, l.tasks)
 }
 

@@ -38,7 +38,9 @@ func newReadiness(
 			return r
 		}
 		written[task.Shown().Key] = true
-		r.check.Add(task.Watched())
+		if isObject(task) {
+			r.check.Add(task.Watched())
+		}
 	}
 	if dependency != nil {
 		r.watchUnwritten(ctx, dependency, written)

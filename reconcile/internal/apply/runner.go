@@ -26,9 +26,14 @@ type Options struct {
 	// GoneTimeout is how long the deletes of an operator wait for its custom resources to go.
 	GoneTimeout time.Duration
 	// HealthTimeout is how long a bundle waits for the health of its dependencies, and then for what they provide.
+	// Each hook may take as long.
 	HealthTimeout time.Duration
 	// Registry and PlannedRules judge that health, as in a HealthCheck.
 	Registry, PlannedRules *discovery.Registry
+	// AwaitsHealthBeforeHooks has the hooks after a release's writes wait for that health too, as with Helm's --wait.
+	AwaitsHealthBeforeHooks bool
+	// FailedHooks is shared by the members of the run.
+	FailedHooks *FailedHooks
 	// OnWait is told what the member waits for, and "" when the wait is over.
 	OnWait func(text string)
 	// OnError is told of a fault that is no single task's.
@@ -41,11 +46,13 @@ type Runner struct {
 	tasks   []*Task
 	// ledgers outlast an attempt, so that a retry completes the same revisions.
 	ledgers map[store.Location]*ledger
+	// checked has the results that have passed their Check step. After that, the run's own writes change what they have read.
+	checked map[*diff.Result]bool
 }
 
 // NewRunner takes all the tasks of one member, which has at least one. Some may have ended already.
 func NewRunner(tasks []*Task, options Options) *Runner {
-	return &Runner{options: options, tasks: tasks, ledgers: map[store.Location]*ledger{}}
+	return &Runner{options: options, tasks: tasks, ledgers: map[store.Location]*ledger{}, checked: map[*diff.Result]bool{}}
 }
 
 // Part says which of a member's pending tasks an attempt is for.
@@ -78,6 +85,7 @@ func (r *Runner) Run(ctx context.Context, part Part) {
 			r.runStep(current, step, part)
 		}
 	}
+	abandonReleases(current)
 	if part != BeforeGate || current.ctx.Err() != nil {
 		SkipPending(r.tasks, current.whyStopped())
 	}
@@ -96,7 +104,7 @@ func (r *Runner) runStep(current *attempt, step Step, part Part) {
 		reader := newClient(r.options.Fleet, step.Tasks[0].Member())
 		awaited := awaitedBundles(r.tasks)
 		async.Each(step.Tasks, object.AtOnce, func(task *Task) {
-			task.isGated = part == BeforeGate || awaited[bundleOf(task)]
+			task.isGated = part == BeforeGate || awaited[bundleOf(task)] || isAwaitedHook(task, r.tasks) || r.awaitsHealthOf(task)
 			current.perform(task)
 			task.watchIfJob(current.runCtx, reader)
 		})
@@ -109,7 +117,21 @@ func (r *Runner) runStep(current *attempt, step Step, part Part) {
 		awaitDependencies(current, step)
 	case AwaitKinds:
 		awaitKinds(current, step)
+	case Check:
+		if planned := step.Tasks[0].Planned; !r.checked[planned] {
+			r.checked[planned] = checkChart(current, step.Tasks)
+		}
+	case BeginRelease:
+		beginReleases(current, step)
+	case FinishRelease:
+		finishReleases(current, step)
 	}
+}
+
+// awaitsHealthOf reports whether the hooks after a release's writes wait for the object of a task.
+func (r *Runner) awaitsHealthOf(task *Task) bool {
+	release := task.Planned.Release
+	return r.options.AwaitsHealthBeforeHooks && release != nil && len(release.Post) > 0
 }
 
 // endDisplacedBy ends the deletes that a replace has carried out ahead of their step.

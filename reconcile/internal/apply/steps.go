@@ -28,6 +28,12 @@ const (
 	AwaitDependencies StepKind = "await dependencies"
 	// AwaitKinds waits until the kinds of its tasks are served. It comes before their record, which needs their scope.
 	AwaitKinds StepKind = "await kinds"
+	// Check makes the tasks of a chart stale if the member no longer has what their render has read.
+	Check StepKind = "check"
+	// BeginRelease stores that a Helm release is under way, and runs its first hooks. If that fails, its objects are skipped.
+	BeginRelease StepKind = "begin release"
+	// FinishRelease runs its last hooks, and stores how it has ended.
+	FinishRelease StepKind = "finish release"
 )
 
 // Step is one part of a member's run. Its tasks go at once, and it ends before the next step begins.
@@ -56,7 +62,8 @@ func stageOf(task *Task) object.Stage {
 }
 
 // Steps orders the pending tasks of one member. Each tier of bundles has its waits, its records,
-// and its writes by stage. The deletes of all follow. Without dependsOn there is one tier, which waits for nothing.
+// and its writes by stage, between any hooks. The deletes of all follow.
+// Without dependsOn there is one tier, which waits for nothing.
 func Steps(tasks []*Task) []Step {
 	pending := filter(tasks, (*Task).isPending)
 	recordsByTier := map[int][]*Task{}
@@ -74,10 +81,11 @@ func Steps(tasks []*Task) []Step {
 	needs := dependenciesAmong(tasks)
 	var steps []Step
 	for tier := range lastTier + 1 {
-		records, unwritten := recordSteps(recordsByTier[tier], writesByTier[tier])
-		steps = slices.Concat(steps, waitSteps(recordsByTier[tier], pending), records, writeSteps(unwritten, needs))
+		inTier := recordsByTier[tier]
+		records, unwritten := recordSteps(inTier, writesByTier[tier])
+		steps = slices.Concat(steps, waitSteps(inTier, pending), records, checkSteps(inTier), writeStepsWithHooks(unwritten, needs))
 	}
-	return append(steps, deleteSteps(tasks)...)
+	return append(steps, withUninstalls(deleteSteps(tasks), tasks)...)
 }
 
 // waitSteps has what the bundles of one tier wait for before anything of theirs is recorded or written.

@@ -147,6 +147,14 @@ func (t *Task) noteWritten(entry store.Entry, live *unstructured.Unstructured) {
 	t.written = left
 }
 
+// noteJobEnd takes how the Job that the task has written was seen to end.
+func (t *Task) noteJobEnd(end kube.JobEnd) {
+	t.written.jobEnd = end
+	if t.written.entry.Job != "" {
+		t.written.entry.JobState = t.jobState(end)
+	}
+}
+
 func (t *Task) jobState(end kube.JobEnd) store.JobState {
 	switch {
 	case end.Completed:

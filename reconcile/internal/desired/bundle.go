@@ -1,4 +1,4 @@
-// Package desired works out what one bundle asks of one member, without asking the member anything.
+// Package desired works out what one bundle asks of one member. Only for a chart does it ask the member anything.
 //
 // A Renderer takes a Bundle through the render pipeline. Inputs.Targets places the renders
 // on a member, and gives a Target for each bundle: the objects that the member should have.
@@ -38,7 +38,7 @@ type Bundle struct {
 	// MaxDeletes is how many objects a plan may delete on one member, or nil for any number.
 	MaxDeletes *int
 	Owner      *Owner
-	Ignore     []Ignore
+	Ignore     []object.Ignore
 	Overrides  []Override
 
 	// CreateNamespace creates the namespace of the objects where it is missing.
@@ -57,12 +57,6 @@ type Owner struct {
 	Kind       string
 	Namespace  string
 	Selector   string
-}
-
-// Ignore leaves some fields as they are once an object exists. An empty Kind, Namespace or Name matches any.
-type Ignore struct {
-	Kind, Namespace, Name string
-	Paths                 []string
 }
 
 // Override changes a bundle on the members that it selects. reconcile.Override describes its fields.
@@ -134,6 +128,12 @@ func (b *Bundle) validateSource() []error {
 	}
 	refuseIf(chart != nil && len(b.Manifests.Paths) == 0 && len(b.Manifests.Exclude) > 0,
 		"exclude is for the files under path; a chart has its .helmignore")
+	if chart != nil && chart.AsRelease {
+		hasOtherSource := len(b.Manifests.Paths)+len(b.Manifests.Kustomizations) > 0 || b.Manifests.Text != nil
+		refuseIf(b.Name == "", "mode: release needs a bundle with a name")
+		refuseIf(hasOtherSource, "a bundle with mode: release can have nothing but its chart")
+		refuseIf(b.Owner != nil, "owner cannot be used with mode: release, since Helm's record could not hold the reference")
+	}
 	for _, glob := range b.Manifests.Exclude {
 		refuseIf(glob == "" || !doublestar.ValidatePattern(glob), fmt.Sprintf("exclude: %q is no glob", glob))
 	}

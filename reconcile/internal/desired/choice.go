@@ -152,6 +152,7 @@ func (c *chooser) chooseChart(paths []string) {
 	if len(paths) > 0 {
 		chart = &manifest.Chart{Path: paths[0], Release: chart.Release}
 	}
+	chart.AsRelease = written.AsRelease
 	version := written.Version
 	chart.Values = c.valuesFiles(written.Values, written.OptionalValues)
 	c.addSet(written.Set)

@@ -24,7 +24,7 @@ type Dependency struct {
 func linkDependencies(targets []*Target, in *Inputs, kinds *Kinds, orders *Orders) {
 	byName := map[string]*Dependency{}
 	for _, target := range targets {
-		if len(target.Objects) == 0 {
+		if len(target.Objects) == 0 && target.Release == nil {
 			continue // it has nothing to write, and so waits for nothing
 		}
 		for _, name := range target.Order.After {
@@ -111,6 +111,7 @@ func whyCRDIsTooLate(user, definer *Target) string {
 
 // SharePrerequisites gives each of a member's targets the prerequisites that are written in time for it.
 // Those are all of its own tier and of earlier ones, and each Namespace, since a run brings that forward.
+// The hooks of its own release count too.
 func SharePrerequisites(targets []*Target) {
 	byTier := map[int][]*Object{}
 	for _, target := range targets {
@@ -119,6 +120,9 @@ func SharePrerequisites(targets []*Target) {
 			byTier[tier] = prerequisitesUpTo(tier, targets)
 		}
 		target.Prerequisites = byTier[tier]
+		for _, hook := range target.Release.Hooks() {
+			target.Prerequisites = append(slices.Clip(target.Prerequisites), Prerequisites([]*Object{hook.Object})...)
+		}
 	}
 }
 

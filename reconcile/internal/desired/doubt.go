@@ -44,7 +44,7 @@ func alternativesTo(planned *Target, in *Inputs, kinds *Kinds) []alternative {
 	if len(unknown) > 0 && planned.Bundle.Manifests.Chart != nil && !planned.MemberLeft && planned.Err == nil {
 		served := *planned
 		served.Objects = nil
-		served.Render = planned.renderer.asIfServed(in.Member, in.Aliases, unknown)
+		served.Render = planned.renderer.asIfServed(in.Charts, in.Member, in.Aliases, unknown)
 		served.Err = served.Render.Err
 		found = append(found, alternative{doubt: doubtAboutGroups(unknown), target: &served})
 	}
@@ -103,10 +103,10 @@ func differingObjects(planned, other []*Object) map[object.Key]bool {
 	digests := make(map[object.Key]object.Digest, len(planned))
 	for _, wanted := range planned {
 		differing[wanted.Key] = true
-		digests[wanted.Key] = wanted.Digest
+		digests[wanted.Key] = wanted.StableDigest()
 	}
 	for _, wanted := range other {
-		if digests[wanted.Key] == wanted.Digest {
+		if digests[wanted.Key] == wanted.StableDigest() {
 			delete(differing, wanted.Key)
 		} else {
 			differing[wanted.Key] = true

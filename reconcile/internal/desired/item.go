@@ -1,6 +1,7 @@
 package desired
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -11,6 +12,7 @@ import (
 
 	"fleetdeck/fleet"
 	"fleetdeck/internal/k8s/fields"
+	"fleetdeck/internal/k8s/helm"
 	"fleetdeck/internal/k8s/secret"
 	"fleetdeck/reconcile/internal/object"
 	"fleetdeck/reconcile/manifest"
@@ -27,6 +29,8 @@ type Item struct {
 	placement *fleet.Selector
 	absent    bool
 	notices   []string
+	// generated are the fields that a chart makes anew in each render.
+	generated []fields.Path
 	// sensitive is that of the item's render.
 	sensitive *secret.Values
 }
@@ -60,6 +64,33 @@ func newItem(source manifest.Object, bundleName, namespace string) *Item {
 		return NewManifest(object.NamespacePath.With(content, namespace))
 	})
 	return item
+}
+
+// withReleaseMarks returns a manifest as Helm writes it for a release, which may be zero.
+func withReleaseMarks(source manifest.Object, release helm.ID) manifest.Object {
+	if release == (helm.ID{}) {
+		return source
+	}
+	content := fields.Named("metadata", "labels", object.ManagedByLabel).With(source.Object, "Helm")
+	content = fields.Named("metadata", "annotations", object.ReleaseNameAnnotation).With(content, release.Name)
+	content = fields.Named("metadata", "annotations", object.ReleaseNamespaceAnnotation).With(content, release.Namespace)
+	source.Unstructured = &unstructured.Unstructured{Object: content}
+	return source
+}
+
+func sourcesOf(items []*Item) []manifest.Object {
+	sources := make([]manifest.Object, len(items))
+	for i, item := range items {
+		sources[i] = item.source
+	}
+	return sources
+}
+
+// mayHaveKey returns a test for the item's key in either scope.
+func (i *Item) mayHaveKey(defaultNamespace string) func(object.Key) bool {
+	return func(key object.Key) bool {
+		return key == i.keyIn("") || key == i.keyIn(cmp.Or(i.source.GetNamespace(), defaultNamespace))
+	}
 }
 
 func (i *Item) placedOn(aliases []*fleet.Member) bool { return isPlacedOn(i.placement, aliases) }

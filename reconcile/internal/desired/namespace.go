@@ -14,7 +14,7 @@ import (
 // addNamespaces gives each Namespace that is asked for, and that no manifest defines, to the first bundle in order that asks.
 func addNamespaces(targets []*Target) {
 	asking := slices.DeleteFunc(slices.Clone(targets), func(target *Target) bool { return !asksForNamespace(target) })
-	slices.SortStableFunc(asking, func(a, b *Target) int { return cmp.Compare(a.Order.Tier, b.Order.Tier) })
+	slices.SortStableFunc(asking, compareTiers)
 	for _, target := range asking {
 		namespace := newUnownedNamespace(target.Render.Namespace)
 		if !slices.ContainsFunc(targets, func(other *Target) bool { return hasObject(other, namespace.Key) }) {
@@ -26,7 +26,7 @@ func addNamespaces(targets []*Target) {
 // asksForNamespace is false where the bundle has nothing to put on the member.
 func asksForNamespace(target *Target) bool {
 	shouldExist := func(wanted *Object) bool { return wanted.Removal == "" }
-	return target.Bundle.CreateNamespace && slices.ContainsFunc(target.Objects, shouldExist)
+	return target.Bundle.CreateNamespace && (target.Release != nil || slices.ContainsFunc(target.Objects, shouldExist))
 }
 
 // namespacesOf returns what a bundle's namespace comes to under each name of a cluster. It reads no file.

@@ -38,8 +38,13 @@ type Object struct {
 	// KindMissing is true if the only Obstacle is a custom kind that the member lacks, and that a controller might add.
 	// The object's scope may then be a guess.
 	KindMissing bool
-	// Unowned marks the Namespace of createNamespace. It is created where it is missing, and no record has it.
+	// Unowned marks the Namespace of createNamespace, and what is in the crds folder of a release's chart.
+	// It is created where it is missing, and no record has it.
 	Unowned bool
+	// Generated are the fields that a chart makes anew in each render.
+	Generated []fields.Path
+	// Hook is set on a chart's hook that is applied as an ordinary object, if its event is the present one.
+	Hook *object.HookPlace
 	// Ignore has the paths of the fields to leave as they are, as the settings write them.
 	Ignore []string
 	// Undo is set if the manifest comes from a revision.
@@ -50,6 +55,14 @@ type Object struct {
 
 // IsServed reports whether the object can be read and watched on the member now.
 func (o *Object) IsServed() bool { return o.Obstacle == "" && !o.AwaitsCRD }
+
+// StableDigest is Digest without the generated fields.
+func (o *Object) StableDigest() object.Digest {
+	if len(o.Generated) == 0 {
+		return o.Digest
+	}
+	return object.DigestOf(fields.WithoutAll(o.Content, o.Generated))
+}
 
 // IsReleased reports whether the object stays and leaves its bundle: in an uninstall, or in the undo of its adoption.
 func (o *Object) IsReleased() bool { return o.Removal == Released || o.Undo != nil && o.Undo.Adopted }

@@ -9,12 +9,12 @@ import (
 	"fleetdeck/internal/base/distinct"
 	"fleetdeck/internal/base/variables"
 	"fleetdeck/internal/k8s/fields"
-	"fleetdeck/reconcile/internal/object"
+	"fleetdeck/internal/k8s/helm"
 	"fleetdeck/reconcile/manifest"
 )
 
 // A member's render is made in two parts, each of which is shared by all members with equal inputs to it.
-// A reading takes the files, or runs helm. A variant puts variables and patches into the objects of a reading.
+// A reading takes the files, or renders a chart. A variant puts variables and patches into the objects of a reading.
 
 // A stage does one part of a render. It reads what earlier stages left in the draft, and adds to it.
 type stage func(ctx context.Context, d *draft) error
@@ -23,7 +23,10 @@ var (
 	// baseStages find what is wrong for every member. They check the files of
 	// every override too, so that a broken one stops the bundle on all members alike.
 	baseStages    = []stage{validateSettings, readAndCheckCommonFiles, makeItems, refuseEmpty}
-	readingStages = []stage{readSource, checkChartShape, makeItems, noticeEmpty}
+	readingStages = []stage{readFiles, makeItems, noticeEmpty}
+	chartStages   = []stage{refuseTemplates, renderChart, readOutput, checkChartShape, findGenerated, makeItems}
+	// recordStages take what a chart has made earlier.
+	recordStages  = []stage{readOutput, makeItems}
 	variantStages = []stage{substituteVariables, applyPatches, makeItems}
 )
 
@@ -34,15 +37,12 @@ type inputs struct {
 	Values variables.Set
 
 	// These are for a reading.
-	Paths       []string
-	Chart       *manifest.Chart
-	Sets        []map[string]any
-	Untrusted   []string
-	KubeVersion string
-	APIVersions []string
+	Paths     []string
+	Chart     *manifest.Chart
+	Sets      []map[string]any
+	Untrusted []string
 
-	// These are for a variant.
-	Reading object.Digest
+	// Patches are for a variant.
 	Patches []string
 }
 
@@ -54,7 +54,14 @@ type draft struct {
 	files  *fileLog
 	// reading is what a variant starts from, and otherwise nil.
 	reading *Render
+	// chart and situation are what renderChart starts from.
+	chart     *helm.Chart
+	situation helm.Situation
+	// isShared is true if a chart's render is to be for all members with its inputs.
+	isShared bool
 
+	// output is that of a chart. recordStages are given it.
+	output *helm.Output
 	// read lists the files and folders that the stages have read.
 	read []string
 	// The stages that read, substitute and patch set this.
@@ -65,7 +72,13 @@ type draft struct {
 
 // run stops at the first stage that fails, and puts its error into the render.
 func (d *draft) run(ctx context.Context, stages []stage) *Render {
-	d.render = &Render{Namespace: cmp.Or(d.inputs.Namespace, "default")}
+	d.render = &Render{Namespace: d.namespace()}
+	if chart := d.inputs.Chart; chart != nil && chart.AsRelease {
+		d.render.marks = helm.ID{Namespace: d.namespace(), Name: chart.Release}
+	}
+	if d.reading != nil {
+		d.render.chartRender = d.reading.chartRender
+	}
 	for _, next := range stages {
 		if err := next(ctx, d); err != nil {
 			d.render.Err = err
@@ -75,13 +88,13 @@ func (d *draft) run(ctx context.Context, stages []stage) *Render {
 	return d.render
 }
 
+func (d *draft) namespace() string { return cmp.Or(d.inputs.Namespace, "default") }
+
 func (d *draft) options(values variables.Set) manifest.Options {
 	return manifest.Options{
-		Namespace:   d.render.Namespace,
-		KubeVersion: d.inputs.KubeVersion,
-		APIVersions: d.inputs.APIVersions,
-		Variables:   asManifestVariables(values),
-		Cache:       d.cache,
+		Namespace: d.namespace(),
+		Variables: asManifestVariables(values),
+		Cache:     d.cache,
 		OnRead: func(path string) {
 			d.files.add(path)
 			d.read = append(d.read, path)
@@ -89,19 +102,31 @@ func (d *draft) options(values variables.Set) manifest.Options {
 	}
 }
 
-// readWith reads the source of the inputs, with these values for a chart's variables.
-func (d *draft) readWith(ctx context.Context, values variables.Set) (*manifest.Bundle, error) {
+// source is the bundle's, with the paths and the chart of the inputs.
+func (d *draft) source() manifest.Source {
 	source := d.bundle.Manifests
 	source.Paths = d.inputs.Paths
-	if d.inputs.Chart != nil {
-		set, err := d.fillSets(values)
-		if err != nil {
-			return nil, err
-		}
-		source.Chart = new(*d.inputs.Chart)
-		source.Chart.Set = set
+	source.Chart = d.inputs.Chart
+	return source
+}
+
+// loadChart reads the chart of the inputs, with these values for its variables.
+func (d *draft) loadChart(ctx context.Context, values variables.Set) (*helm.Chart, error) {
+	set, err := d.fillSets(values)
+	if err != nil {
+		return nil, err
 	}
-	return manifest.Read(ctx, source, d.options(values))
+	source := d.source()
+	source.Chart = new(*source.Chart)
+	source.Chart.Set = set
+	return manifest.LoadChart(ctx, source, d.options(values))
+}
+
+// manifestsOf reads the output of a chart.
+func (d *draft) manifestsOf(ctx context.Context, output *helm.Output) (*manifest.Bundle, error) {
+	options := d.options(d.inputs.Values)
+	options.Rendered = output
+	return manifest.Read(ctx, d.source(), options)
 }
 
 func (d *draft) fillSets(values variables.Set) (map[string]any, error) {
@@ -171,13 +196,47 @@ func commonSideFiles(bundle *Bundle, files *fileLog) (values, patches []string) 
 	return slices.DeleteFunc(values, files.hasVariable), slices.DeleteFunc(patches, files.hasVariable)
 }
 
-func readSource(ctx context.Context, d *draft) error {
-	if d.inputs.Chart != nil && d.inputs.KubeVersion == "" {
-		return errors.New("a chart needs the cluster's version, and /version may not be read there")
+func readFiles(ctx context.Context, d *draft) error {
+	var err error
+	d.manifests, err = manifest.Read(ctx, d.source(), d.options(nil))
+	return err
+}
+
+// errNeedsMember ends the render of a chart that members cannot share.
+var errNeedsMember = errors.New("each cluster needs a render of its own")
+
+// renderChart asks no member on behalf of others, so that a slow one delays none of them.
+func renderChart(ctx context.Context, d *draft) error {
+	if d.isShared {
+		d.situation.Lookup = func(_, _, _, _ string) (map[string]any, error) { return nil, errNeedsMember }
 	}
 	var err error
-	d.manifests, err = d.readWith(ctx, d.inputs.Values)
+	d.output, err = d.chart.Render(ctx, d.situation)
+	if err == nil && d.isShared && d.output.Again != nil {
+		return errNeedsMember
+	}
 	return err
+}
+
+func readOutput(ctx context.Context, d *draft) error {
+	var err error
+	d.render.output = d.output
+	d.manifests, err = d.manifestsOf(ctx, d.output)
+	return err
+}
+
+// findGenerated notes the fields that have come out otherwise in a second render.
+func findGenerated(ctx context.Context, d *draft) error {
+	if d.output.Again == nil {
+		return nil
+	}
+	again, err := d.manifestsOf(ctx, d.output.Again)
+	if err != nil {
+		return err
+	}
+	first := snapshotOf(d.manifests.Objects, d.output.Hooks, d.namespace())
+	d.render.generated = first.differencesFrom(snapshotOf(again.Objects, d.output.Again.Hooks, d.namespace()))
+	return nil
 }
 
 // substituteVariables sets aside each object that fails, since that is no error on a member that does not get it.
@@ -220,7 +279,7 @@ func refuseEmpty(_ context.Context, d *draft) error {
 
 // noticeEmpty points out a member's own folder that has no manifests. Pruning needs consent then.
 func noticeEmpty(_ context.Context, d *draft) error {
-	if d.inputs.Chart == nil && len(d.manifests.Objects) == 0 {
+	if len(d.manifests.Objects) == 0 {
 		d.render.Notices = append(d.render.Notices, noManifestsIn(d.inputs.Paths))
 	}
 	return nil

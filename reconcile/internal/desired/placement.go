@@ -1,6 +1,7 @@
 package desired
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"sync"
@@ -45,6 +46,8 @@ func (s *BundleSet) prunesLeftMembers(bundle *Bundle) bool {
 type Inputs struct {
 	Bundles *BundleSet
 	Cluster
+	// Charts are the member's. They tell by themselves when what they have read has changed.
+	Charts *Charts
 }
 
 // Equal reports whether other gives the same targets.
@@ -68,7 +71,7 @@ func (in *Inputs) Targets() []*Target {
 		target.Order = order
 		targets = append(targets, target)
 		if !target.MemberLeft {
-			kinds.Define(target.Render.presentOn(in.Aliases)...)
+			target.Render.defineKinds(kinds, in.Aliases)
 		}
 	}
 	// One bundle's CRDs may define the kinds of another, so objects are resolved only now.
@@ -80,6 +83,7 @@ func (in *Inputs) Targets() []*Target {
 		}
 	}
 	blockKindsOfLaterTiers(targets)
+	dropSharedUnowned(targets)
 	blockSharedObjects(targets)
 	addNamespaces(targets)
 	SharePrerequisites(targets)
@@ -110,7 +114,7 @@ func (in *Inputs) wholeTarget(renderer *Renderer, aliases []*fleet.Member) *Targ
 		target.Err = nil // it wants nothing here, whatever its files are like
 		return target
 	}
-	target.Render = renderer.ForMember(in.Member, aliases)
+	target.Render = renderer.ForMember(in.Charts, in.Member, aliases)
 	target.Err = target.Render.Err
 	return target
 }
@@ -122,6 +126,7 @@ func (in *Inputs) unrenderedTarget(renderer *Renderer, aliases []*fleet.Member) 
 		Aliases:    aliases,
 		Absent:     in.Absent,
 		Bundle:     renderer.Bundle,
+		Charts:     in.Charts,
 		Whole:      true,
 		MemberLeft: !slices.ContainsFunc(aliases, renderer.Bundle.Members.Matches),
 		Err:        renderer.Base().Err,
@@ -150,12 +155,57 @@ func resolveObjects(target *Target, kinds *Kinds) {
 		if item.absent {
 			wanted = NewRemoval(wanted.Key, target.Member.Catalog, MarkedAbsent)
 		}
-		if wanted != nil {
-			wanted.Ignore = append(target.Bundle.ignoredPaths(wanted.Key), alwaysIgnored(wanted)...)
+		if wanted == nil {
+			continue
+		}
+		wanted.Ignore = append(target.Bundle.ignoredPaths(wanted.Key), alwaysIgnored(wanted)...)
+		if isWanted := placeHook(wanted, target.Render.ChartState); isWanted {
 			target.Objects = append(target.Objects, wanted)
+		} else {
+			target.Spared = append(target.Spared, wanted.Key)
+		}
+	}
+	resolveChart(target, kinds)
+}
+
+// resolveChart gives a target what its render has beside the objects.
+func resolveChart(target *Target, kinds *Kinds) {
+	render := target.Render
+	target.Basis = render.Basis
+	target.ChartState = render.ChartState
+	if render.Release == nil {
+		return
+	}
+	target.Release = render.Release.resolved(kinds)
+	for _, item := range render.crds {
+		crd := kinds.Resolve(item)
+		crd.Unowned = true
+		if !hasObject(target, crd.Key) {
+			target.Objects = append(target.Objects, crd)
 		}
 	}
 }
+
+// dropSharedUnowned leaves an object of a crds folder to the bundle that defines it, or else to the first in order that has it.
+func dropSharedUnowned(targets []*Target) {
+	if !slices.ContainsFunc(targets, func(target *Target) bool { return target.Release != nil }) {
+		return
+	}
+	isTaken := map[object.Key]bool{}
+	for _, target := range targets {
+		for _, wanted := range target.Objects {
+			isTaken[wanted.Key] = isTaken[wanted.Key] || !wanted.Unowned
+		}
+	}
+	for _, target := range slices.SortedStableFunc(slices.Values(targets), compareTiers) {
+		target.Objects = slices.DeleteFunc(target.Objects, func(wanted *Object) bool { return wanted.Unowned && isTaken[wanted.Key] })
+		for _, wanted := range target.Objects {
+			isTaken[wanted.Key] = true
+		}
+	}
+}
+
+func compareTiers(a, b *Target) int { return cmp.Compare(a.Order.Tier, b.Order.Tier) }
 
 // alwaysIgnored lists the paths that are ignored without being asked for. Kubernetes fills in the rules
 // of an aggregated role, and its manifest's usual `rules: []` would take them all away with each apply.

@@ -3,6 +3,7 @@ package desired
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -25,13 +26,13 @@ func Preview(renderer *Renderer, member *fleet.Member) ([]*unstructured.Unstruct
 			return nil, render.Notices, render.Err
 		}
 		aliases = []*fleet.Member{member}
-		render = renderer.ForMember(member, aliases)
+		render = renderer.ForMember(NewCharts(renderer.ctx, member, nil), member, aliases)
 		if render.Err != nil {
 			return nil, nil, fmt.Errorf("%s: %w", member.Name, render.Err)
 		}
 		kinds = NewKinds(member.Catalog)
 	}
-	items := render.presentOn(aliases)
+	items := slices.Concat(render.crds, render.presentOn(aliases))
 	kinds.Define(items...)
 	objects := make([]*unstructured.Unstructured, len(items))
 	for i, item := range items {

@@ -10,12 +10,16 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"fleetdeck/discovery"
 	"fleetdeck/fleet"
 	"fleetdeck/internal/base/distinct"
 	"fleetdeck/internal/base/faultlist"
 	"fleetdeck/internal/base/variables"
+	"fleetdeck/internal/k8s/fields"
+	"fleetdeck/internal/k8s/helm"
 	"fleetdeck/internal/k8s/secret"
 	"fleetdeck/reconcile/internal/object"
+	"fleetdeck/reconcile/internal/observe"
 	"fleetdeck/reconcile/manifest"
 )
 
@@ -34,6 +38,23 @@ type Render struct {
 	Absent bool
 	Err    error
 
+	// The following are set only for a chart, and only in a render for one member.
+
+	// Basis is what the render has read of the member. A run writes only while that holds.
+	Basis []observe.Reading
+	// Release is set if the chart is to be one.
+	Release *Release
+	// ChartState is set if it is not, and Rival then names a release that the member has under the chart's name.
+	ChartState object.ChartState
+	Rival      helm.ID
+	// crds are the objects in the crds folders of a release's chart.
+	crds []*Item
+	// lookedUp has the objects that the chart has asked for. That of a list has no name.
+	lookedUp []object.Key
+
+	chartRender
+	// shownDigest tells renders apart by all but their hidden and their generated values.
+	shownDigest func() object.Digest
 	// defaulted has the items for which neither they nor the bundle name a namespace, by the key of their namespaced form.
 	// It is nil if the bundle names one.
 	defaulted func() map[object.Key]bool
@@ -46,6 +67,15 @@ type Render struct {
 	// variables names those that the manifests refer to. A manifest that has any has no item.
 	variables []string
 	itemOf    map[*unstructured.Unstructured]*Item
+}
+
+// chartRender is what a variant keeps of a chart's reading.
+type chartRender struct {
+	output *helm.Output
+	// marks is the release whose marks the objects get, or zero.
+	marks helm.ID
+	// generated has the fields that come out otherwise in each render.
+	generated pathsByName
 }
 
 // unfilled is a manifest that cannot be rendered for some members.
@@ -68,10 +98,15 @@ func newUnfilled(template manifest.Object, err error) unfilled {
 func (r *Render) fill(bundle *Bundle, manifests *manifest.Bundle, reading *Render) error {
 	r.Notices = slices.Clip(manifests.Notices)
 	r.Placements = map[string]*fleet.Selector{}
-	r.Sensitive = sensitiveValuesOf(manifests.Objects, reading)
+	r.Sensitive = sensitiveValuesOf(manifests.Objects, r.output, reading)
 	r.Items = make([]*Item, 0, len(manifests.Objects))
 	if bundle.Namespace == "" {
 		r.defaulted = sync.OnceValue(r.findDefaulted)
+	}
+	if r.output != nil {
+		r.shownDigest = sync.OnceValue(func() object.Digest {
+			return snapshotOf(sourcesOf(r.Items), nil, r.Namespace).digestWithout(r.generated, secret.Mask)
+		})
 	}
 	itemOf := map[*unstructured.Unstructured]*Item{}
 	var faults faultlist.List
@@ -82,7 +117,8 @@ func (r *Render) fill(bundle *Bundle, manifests *manifest.Bundle, reading *Rende
 		}
 		item := r.sharedItem(source, reading)
 		if item == nil {
-			item = newItem(source, bundle.Name, r.Namespace)
+			item = newItem(withReleaseMarks(source, r.marks), bundle.Name, r.Namespace)
+			item.generated = r.generated[snapshotName(source, r.Namespace)]
 			item.sensitive = r.Sensitive
 			itemOf[source.Unstructured] = item
 			if err := r.readAnnotations(item); err != nil {
@@ -102,8 +138,8 @@ func (r *Render) fill(bundle *Bundle, manifests *manifest.Bundle, reading *Rende
 	return faults.Join()
 }
 
-// sensitiveValuesOf returns those of the reading, which may be nil, unless a changed manifest has some.
-func sensitiveValuesOf(manifests []manifest.Object, reading *Render) *secret.Values {
+// sensitiveValuesOf returns those of the reading, unless a changed manifest has some. output and reading may be nil.
+func sensitiveValuesOf(manifests []manifest.Object, output *helm.Output, reading *Render) *secret.Values {
 	hasNewValues := func(source manifest.Object) bool {
 		return reading.itemOf[source.Unstructured] == nil && secret.HasValues(source.Object)
 	}
@@ -113,6 +149,11 @@ func sensitiveValuesOf(manifests []manifest.Object, reading *Render) *secret.Val
 	values := &secret.Values{}
 	for _, source := range manifests {
 		values.AddObject(source.Object)
+	}
+	if output != nil {
+		for _, lookedUp := range output.LookedUp {
+			values.AddObject(lookedUp)
+		}
 	}
 	return values
 }
@@ -208,15 +249,43 @@ func (r *Render) presentOn(aliases []*fleet.Member) []*Item {
 	return slices.DeleteFunc(slices.Clone(r.Items), func(item *Item) bool { return item.absent || !item.placedOn(aliases) })
 }
 
-// Unmasked returns the manifests that a saved plan has only masked, each under the keys of both its forms.
-func (r *Render) Unmasked(aliases []*fleet.Member) map[object.Key]Manifest {
-	manifests := map[object.Key]Manifest{}
+// snapshotOn has the objects that should exist on a cluster with these names, and some hooks.
+func (r *Render) snapshotOn(aliases []*fleet.Member, hooks []*helm.Hook) snapshot {
+	return snapshotOf(sourcesOf(r.presentOn(aliases)), hooks, r.Namespace)
+}
+
+// defineKinds adds those that the render brings to a cluster with these names.
+func (r *Render) defineKinds(kinds *Kinds, aliases []*fleet.Member) {
+	kinds.Define(r.crds...)
+	kinds.Define(r.presentOn(aliases)...)
+	if r.Release != nil {
+		r.Release.defineKinds(kinds)
+	}
+}
+
+// ReleaseOn returns the render's release, with the addresses that it has on a member.
+func (r *Render) ReleaseOn(catalog *discovery.Catalog, aliases []*fleet.Member) *Release {
+	kinds := NewKinds(catalog)
+	r.defineKinds(kinds, aliases)
+	return r.Release.resolved(kinds)
+}
+
+// Unmasked is a manifest that a saved plan does not have in full.
+type Unmasked struct {
+	Manifest  Manifest
+	Generated []fields.Path
+}
+
+// Unmasked returns those with hidden or generated values, each under the keys of both its forms.
+func (r *Render) Unmasked(aliases []*fleet.Member) map[object.Key]Unmasked {
+	manifests := map[object.Key]Unmasked{}
 	for _, item := range r.Items {
-		if !secret.HasValues(item.source.Object) || !item.placedOn(aliases) {
+		isWhole := !secret.HasValues(item.source.Object) && len(item.generated) == 0
+		if isWhole || !item.placedOn(aliases) {
 			continue
 		}
-		manifests[item.keyIn(item.namespaced().namespace())] = item.namespaced()
-		manifests[item.keyIn("")] = item.clusterScoped()
+		manifests[item.keyIn(item.namespaced().namespace())] = Unmasked{Manifest: item.namespaced(), Generated: item.generated}
+		manifests[item.keyIn("")] = Unmasked{Manifest: item.clusterScoped(), Generated: item.generated}
 	}
 	return manifests
 }

@@ -11,7 +11,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"fleetdeck/discovery"
 	"fleetdeck/fleet"
 	"fleetdeck/internal/base/filewatch"
 	"fleetdeck/internal/base/variables"
@@ -31,8 +30,8 @@ type Renderer struct {
 	base *memo[*Render]
 	// renders has the readings and the variants, by the digest of their inputs.
 	renders *memos[*Render]
-	// namedKinds searches each chart once, when an API group is first unknown.
-	namedKinds *memos[map[string]bool]
+	// charts are by the digest of their inputs too.
+	charts *memos[*loadedChart]
 
 	commits *commitLog
 	// mixed is true once a member's render may have read other content than an earlier render did.
@@ -42,12 +41,12 @@ type Renderer struct {
 // NewRenderer reads no file yet. It calls onRendered whenever Files may have grown. Renderers may share a cache.
 func NewRenderer(ctx context.Context, bundle *Bundle, cache *manifest.Cache, onRendered func()) *Renderer {
 	r := &Renderer{
-		Bundle:     bundle,
-		ctx:        ctx,
-		cache:      cache,
-		files:      newFileLog(onRendered),
-		renders:    newMemos[*Render](onRendered),
-		namedKinds: newMemos[map[string]bool](onRendered),
+		Bundle:  bundle,
+		ctx:     ctx,
+		cache:   cache,
+		files:   newFileLog(onRendered),
+		renders: newMemos[*Render](onRendered),
+		charts:  newMemos[*loadedChart](onRendered),
 	}
 	r.commits = &commitLog{source: bundle.Manifests, files: r.files}
 	r.base = newMemo(r.renderBase, onRendered)
@@ -70,89 +69,77 @@ func (r *Renderer) newDraft(given inputs, reading *Render) *draft {
 // FinishedBase is Base without waiting. It returns nil until that render has finished.
 func (r *Renderer) FinishedBase() *Render { return r.base.latest().value }
 
-// NeedsRetry reports whether a render, or the search of a chart, has failed for a cause that may pass.
+// NeedsRetry reports whether a render, or the loading of a chart, has failed for a cause that may pass.
 func (r *Renderer) NeedsRetry() bool {
-	return r.base.needsRetry() || r.namedKinds.needsRetry() || r.renders.needsRetry()
+	return r.base.needsRetry() || r.charts.needsRetry() || r.renders.needsRetry()
 }
 
 // Retry does again, one at a time, what NeedsRetry has found. The renders that have succeeded stay as they are.
 // It reports whether anything has ended otherwise than before, so that the targets have to be made anew.
 func (r *Renderer) Retry() (changed bool) {
-	kindsChanged := r.namedKinds.retry()
+	chartsChanged := r.charts.retry()
 	rendersChanged := r.renders.retry()
 	baseChanged := r.base.retry()
-	return kindsChanged || rendersChanged || baseChanged
+	return chartsChanged || rendersChanged || baseChanged
 }
 
-// ForMember renders the bundle for a member and the other names of its cluster.
-// Members whose inputs are equal share one render.
-func (r *Renderer) ForMember(member *fleet.Member, aliases []*fleet.Member) *Render {
+// ForMember renders the bundle for a member and the other names of its cluster. charts are the member's.
+// Members whose inputs are equal share one render, unless a chart looks something up or is not repeatable.
+func (r *Renderer) ForMember(charts *Charts, member *fleet.Member, aliases []*fleet.Member) *Render {
+	return r.asIfServed(charts, member, aliases, nil)
+}
+
+// asIfServed renders a chart as if a member served some API groups that are unknown, with every kind that the chart names.
+func (r *Renderer) asIfServed(charts *Charts, member *fleet.Member, aliases []*fleet.Member, groups []schema.GroupVersion) *Render {
 	if base := r.Base(); base.Err != nil {
 		return base
 	}
 	chosen, err := choose(r.Bundle, aliases, r.files)
-	if err != nil {
+	switch {
+	case err != nil:
 		return &Render{Err: err}
-	}
-	return r.renderChoice(chosen, member, nil).on(aliases)
-}
-
-// asIfServed renders a chart as if a member served some API groups that are unknown, with every kind that the chart names.
-// Call it only if ForMember has succeeded.
-func (r *Renderer) asIfServed(member *fleet.Member, aliases []*fleet.Member, groups []schema.GroupVersion) *Render {
-	chosen, _ := choose(r.Bundle, aliases, r.files)
-	if chosen.absent {
-		return r.renderChoice(chosen, member, nil)
-	}
-	if slices.ContainsFunc(groups, func(group schema.GroupVersion) bool { return group.Group == "*" }) {
-		return &Render{Err: errors.New("the list of API groups cannot be read")}
-	}
-	kinds := r.namedKinds.get(object.DigestOf(chosen.chart), func() (map[string]bool, error) {
-		return kindsNamedIn(r.ctx, chosen.chart)
-	})
-	if kinds.err != nil {
-		return &Render{Err: kinds.err}
-	}
-	var assumed []string
-	for _, group := range groups {
-		assumed = append(assumed, group.String())
-		for _, kind := range slices.Sorted(maps.Keys(kinds.value)) {
-			assumed = append(assumed, discovery.Name(group.WithKind(kind)))
-		}
-	}
-	return r.renderChoice(chosen, member, assumed).on(aliases)
-}
-
-// renderChoice takes the APIs that a chart is to assume beside the member's.
-func (r *Renderer) renderChoice(chosen *choice, member *fleet.Member, assumed []string) *Render {
-	if chosen.absent {
+	case chosen.absent:
 		return &Render{Absent: true, Namespace: cmp.Or(chosen.namespace, "default")}
+	case chosen.chart == nil:
+		return r.renderFiles(chosen).on(aliases)
 	}
-	reading := r.Base()
-	var readingID object.Digest
-	isBase := chosen.chart == nil && !r.Bundle.choosesPaths(r.files) && slices.Equal(chosen.paths, r.Bundle.Manifests.Paths)
-	if !isBase {
-		given := r.readingInputs(chosen, member)
-		given.APIVersions = append(given.APIVersions, assumed...)
-		readingID = object.DigestOf(given)
-		reading = r.renderOnce(readingID, readingStages, given, nil)
+	chart := &memberChart{renderer: r, charts: charts, chosen: chosen, member: member, aliases: aliases, unknownGroups: groups}
+	return chart.render().on(aliases)
+}
+
+func (r *Renderer) renderFiles(chosen *choice) *Render {
+	if !r.Bundle.choosesPaths(r.files) && slices.Equal(chosen.paths, r.Bundle.Manifests.Paths) {
+		return r.sharedVariant(r.Base(), object.Digest{}, chosen)
 	}
-	hasNamespace := chosen.namespace == "" || chosen.namespace == reading.Namespace
-	if reading.Err != nil || hasNamespace && len(reading.variables) == 0 && len(chosen.patches) == 0 {
+	given := inputs{Paths: chosen.paths, Namespace: r.Bundle.Namespace}
+	id := object.DigestOf(given)
+	return r.sharedVariant(r.renderOnce(id, readingStages, r.newDraft(given, nil)), id, chosen)
+}
+
+// sharedVariant takes a reading that is shared under an id.
+func (r *Renderer) sharedVariant(reading *Render, readingID object.Digest, chosen *choice) *Render {
+	if !needsVariant(reading, chosen) {
 		return reading
 	}
-	used := reading.variables
+	given := r.variantInputs(reading.variables, chosen)
+	return r.renderOnce(object.DigestOf(readingID, given), variantStages, r.newDraft(given, reading))
+}
+
+func needsVariant(reading *Render, chosen *choice) bool {
+	hasNamespace := chosen.namespace == "" || chosen.namespace == reading.Namespace
+	return reading.Err == nil && (!hasNamespace || len(reading.variables) > 0 || len(chosen.patches) > 0)
+}
+
+// variantInputs takes the variables that a reading uses.
+func (r *Renderer) variantInputs(used []string, chosen *choice) inputs {
 	if r.Bundle.Manifests.Substitute {
 		used = slices.Concat(used, r.files.variablesIn(chosen.patches))
 	}
-	given := inputs{Reading: readingID, Patches: chosen.patches, Namespace: chosen.namespace, Values: chosen.values.Only(used)}
-	return r.renderOnce(object.DigestOf(given), variantStages, given, reading)
+	return inputs{Patches: chosen.patches, Namespace: chosen.namespace, Values: chosen.values.Only(used)}
 }
 
-func (r *Renderer) readingInputs(chosen *choice, member *fleet.Member) inputs {
-	if chosen.chart == nil {
-		return inputs{Paths: chosen.paths, Namespace: r.Bundle.Namespace} // only a chart reads the namespace
-	}
+// chartInputs are all that it takes to load a chart with its values.
+func (r *Renderer) chartInputs(chosen *choice) inputs {
 	var used []string
 	for _, set := range chosen.sets {
 		used = append(used, variables.NewTemplate(set, variables.Rules{}).Names()...)
@@ -162,36 +149,43 @@ func (r *Renderer) readingInputs(chosen *choice, member *fleet.Member) inputs {
 	}
 	values := chosen.values.Only(used)
 	return inputs{
-		Paths:       r.Bundle.Manifests.Paths,
-		Chart:       chosen.chart,
-		Sets:        chosen.sets,
-		Namespace:   chosen.namespace,
-		Values:      values,
-		Untrusted:   slices.Sorted(maps.Keys(values.Only(chosen.untrusted))),
-		KubeVersion: member.Version,
-		APIVersions: apiVersions(member.Catalog),
+		Paths:     r.Bundle.Manifests.Paths,
+		Chart:     chosen.chart,
+		Sets:      chosen.sets,
+		Namespace: chosen.namespace,
+		Values:    values,
+		Untrusted: slices.Sorted(maps.Keys(values.Only(chosen.untrusted))),
 	}
 }
 
-// apiVersions lists what a member serves, as a chart's Capabilities has it.
-func apiVersions(catalog *discovery.Catalog) []string {
-	var names []string
-	for _, kind := range catalog.Kinds() {
-		names = append(names, kind.GroupVersion().String(), discovery.Name(kind.GroupVersionKind))
-	}
-	slices.Sort(names)
-	return slices.Compact(names)
+// loadChart reads a chart and its values once for all members with these inputs.
+func (r *Renderer) loadChart(given inputs) (*loadedChart, error) {
+	loaded := r.charts.get(object.DigestOf(given), func() (*loadedChart, error) {
+		d := r.newDraft(given, nil)
+		defer r.noteIfMixed(d)
+		return newLoadedChart(r.ctx, d)
+	})
+	return loaded.value, loaded.err
 }
 
-func (r *Renderer) renderOnce(id object.Digest, stages []stage, given inputs, reading *Render) *Render {
+func (r *Renderer) renderOnce(id object.Digest, stages []stage, d *draft) *Render {
 	return r.renders.get(id, func() (*Render, error) {
-		d := r.newDraft(given, reading)
-		render := d.run(r.ctx, stages)
-		if r.files.anyChanged(d.read) {
-			r.mixed.Store(true)
-		}
+		render := r.run(stages, d)
 		return render, render.Err
 	}).value
+}
+
+// run leaves the draft as it is, so that it can be run again.
+func (r *Renderer) run(stages []stage, template *draft) *Render {
+	d := new(*template)
+	defer r.noteIfMixed(d)
+	return d.run(r.ctx, stages)
+}
+
+func (r *Renderer) noteIfMixed(d *draft) {
+	if r.files.anyChanged(d.read) {
+		r.mixed.Store(true)
+	}
 }
 
 // Files returns the files and folders that the renders so far have read or looked for, as they were then.

@@ -6,6 +6,7 @@ import (
 
 	"fleetdeck/fleet"
 	"fleetdeck/reconcile/internal/object"
+	"fleetdeck/reconcile/internal/observe"
 )
 
 // Target is what one bundle asks of one member. The manifests, a saved plan and an undo each
@@ -29,6 +30,15 @@ type Target struct {
 	// Neighbours tells what the other bundles ask of the member. It is nil where that does not matter.
 	Neighbours func() *Neighbours
 
+	// Charts reads the member's Helm releases.
+	Charts *Charts
+	// Release is set if the bundle asks anything of a Helm release. The inventory may name one that has to go.
+	Release *Release
+	// Basis is what the target has read of the member. A run writes only while that holds.
+	Basis []observe.Reading
+	// ChartState is what a run records of a chart that is no release.
+	ChartState object.ChartState
+
 	// Whole is true if Objects are all that the bundle asks for, so that any other object of the bundle
 	// has to go. A saved plan and an undo name some objects only, and leave the rest alone.
 	Whole bool
@@ -50,6 +60,8 @@ type Target struct {
 	Render *Render
 	// Elsewhere are the bundle's objects that are placed on other members only.
 	Elsewhere map[object.Key]bool
+	// Spared are those that are neither written nor pruned: the Jobs of a chart's install, once that is over.
+	Spared []object.Key
 	// Doubts hold back the changes that rest on an absent alias, or on an API group that is unknown.
 	Doubts []Doubt
 

@@ -9,6 +9,8 @@ type Undo struct {
 	Adopted bool
 	// Foreign is true if fleetdeck had never applied the object before that run.
 	Foreign bool
+	// IsRollback is true if the manifest comes from the record of a Helm release.
+	IsRollback bool
 	// Object is the whole object before that run, with its managedFields, and Patches are the merge patches of what
 	// the run changed. A revision of version 1 has neither, but only a manifest to apply.
 	Object  map[string]any

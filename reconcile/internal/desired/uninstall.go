@@ -18,6 +18,7 @@ func UninstallTarget(in *Inputs, bundle *Bundle, why Removal) *Target {
 		Names:      in.names(nil),
 		Bundle:     bundle,
 		Neighbours: neighbours,
+		Charts:     in.Charts,
 		Whole:      true,
 		Uninstall:  why,
 		Source:     in.Bundles,

@@ -8,14 +8,15 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"fleetdeck/internal/k8s/fields"
+	"fleetdeck/internal/k8s/helm"
 	"fleetdeck/reconcile/internal/desired"
 	"fleetdeck/reconcile/internal/object"
-	"fleetdeck/reconcile/internal/store"
 )
 
 // checkAdoption requires consent for an operation on an object that belongs to another bundle or tool.
 // namesake is what namesakes.holderOf has said of the object.
-func checkAdoption(op *Operation, target *desired.Target, entry store.Entry, live *unstructured.Unstructured, namesake string) {
+func checkAdoption(op *Operation, owners ownerRules, live *unstructured.Unstructured, namesake string) {
+	target := owners.target
 	if namesake != "" {
 		op.uncacheable = true // the answer depends on the other inventory
 		op.require(object.AllowAdopt, namesake)
@@ -33,10 +34,28 @@ func checkAdoption(op *Operation, target *desired.Target, entry store.Entry, liv
 	}
 	// Adopting leaves the other tool's marks in place, so they count only if they are new since the last write.
 	tool := otherTool(live)
+	if strings.HasPrefix(tool, helmTool) && owners.isInOwnRelease(live) {
+		return
+	}
+	entry := owners.inventory.Entry(op.Key)
 	marksAreNew := entry.UID == live.GetUID() && entry.Shared != tool
 	if tool != "" && (!object.WasWrittenByUs(live) || marksAreNew) {
 		op.require(object.AllowAdopt, "belongs to "+tool)
 	}
+}
+
+// isPartOf reports whether an object has the marks of a Helm release.
+func isPartOf(live *unstructured.Unstructured, release helm.ID) bool {
+	annotations := live.GetAnnotations()
+	return release == helm.ID{Namespace: annotations[object.ReleaseNamespaceAnnotation], Name: annotations[object.ReleaseNameAnnotation]}
+}
+
+// helmControllerOf names the controller that keeps an object's Helm release, if the object shows one.
+func helmControllerOf(live *unstructured.Unstructured) string {
+	if name := live.GetLabels()[fluxReleaseLabel]; name != "" {
+		return "Flux's HelmRelease " + name
+	}
+	return ""
 }
 
 // isHandedOver reports whether the bundle that has an object is known to have given it up to a named one.
@@ -69,24 +88,26 @@ func labelPath(name string) fields.Path { return fields.Named("metadata", "label
 func annotationPath(name string) fields.Path { return fields.Named("metadata", "annotations", name) }
 
 const (
-	argoTool       = "Argo CD application"
-	argoTrackingID = "argocd.argoproj.io/tracking-id"
+	helmTool         = "Helm release"
+	fluxReleaseLabel = "helm.toolkit.fluxcd.io/name"
+	argoTool         = "Argo CD application"
+	argoTrackingID   = "argocd.argoproj.io/tracking-id"
 )
 
 var toolMarks = []toolMark{
 	{"Flux Kustomization", labelPath("kustomize.toolkit.fluxcd.io/name")},
-	{"Flux HelmRelease", labelPath("helm.toolkit.fluxcd.io/name")},
+	{"Flux HelmRelease", labelPath(fluxReleaseLabel)},
 	{argoTool, annotationPath(argoTrackingID)},
 	{argoTool, labelPath("argocd.argoproj.io/instance")},
-	{"Helm release", annotationPath("meta.helm.sh/release-name")},
+	{helmTool, annotationPath(object.ReleaseNameAnnotation)},
 }
 
 // companionMarks mean something only beside one of toolMarks.
 var companionMarks = []fields.Path{
 	labelPath("kustomize.toolkit.fluxcd.io/namespace"),
 	labelPath("helm.toolkit.fluxcd.io/namespace"),
-	labelPath("app.kubernetes.io/managed-by"),
-	annotationPath("meta.helm.sh/release-namespace"),
+	labelPath(object.ManagedByLabel),
+	annotationPath(object.ReleaseNamespaceAnnotation),
 }
 
 // toolMarksOn returns the marks that an object carries, less Argo CD's if they were copied from another object.

@@ -3,6 +3,7 @@ package diff
 import (
 	"slices"
 
+	"fleetdeck/internal/k8s/helm"
 	"fleetdeck/reconcile/internal/desired"
 	"fleetdeck/reconcile/internal/object"
 	"fleetdeck/reconcile/internal/store"
@@ -13,7 +14,9 @@ import (
 type cache struct {
 	inventory    *store.Inventory
 	inventoryKey object.Key
-	comparisons  map[object.Key]*comparison
+	// release is the one that the inventory named.
+	release     helm.ID
+	comparisons map[object.Key]*comparison
 }
 
 // forget drops what changes have outdated, and reports whether there was any.
@@ -45,6 +48,8 @@ type comparison struct {
 	notices   []string
 	// keptBecause says why an object that should not exist stays.
 	keptBecause string
+	// unfinishedHook is set for a hook that has to succeed before the bundle's other writes, and has not.
+	unfinishedHook string
 	// gone is true if the object neither exists nor has to.
 	gone bool
 }
@@ -53,7 +58,7 @@ type comparison struct {
 // That of a removal also rests on the other bundles, and so expires with the inputs.
 func (c *comparison) isValid(wanted *desired.Object, entry store.Entry, sameInputs bool) bool {
 	switch {
-	case c == nil, wanted.Obstacle != "":
+	case c == nil, wanted.Obstacle != "", wanted.Hook != nil: // no watch tells how a hook has ended
 		return false
 	case c.operation != nil && c.operation.uncacheable:
 		return false

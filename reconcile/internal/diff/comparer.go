@@ -388,7 +388,7 @@ func (c *Comparer) planDelete(ctx context.Context, wanted *desired.Object, live 
 }
 
 func (c *Comparer) pruneCandidate(wanted *desired.Object, live *unstructured.Unstructured) pruneCandidate {
-	return pruneCandidate{Object: wanted, live: live, target: c.target, inventory: c.inventory}
+	return pruneCandidate{Object: wanted, live: live, target: c.target, inventory: c.inventory, release: c.takes.result.Release}
 }
 
 // planHandEdits plans the removal of the fields that a person added and the manifest does not mention.

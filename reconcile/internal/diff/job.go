@@ -74,6 +74,9 @@ func (j *targetJob) findObjects(ctx context.Context) error {
 	if named {
 		j.blockInventoryName()
 	}
+	if err := j.findReleaseToGiveUp(); err != nil {
+		return err
+	}
 	if j.target.Bundle.Owner != nil && len(j.result.Objects) > 0 {
 		found, err := findOwner(ctx, j.client, j.target)
 		if err != nil {
@@ -99,6 +102,43 @@ func (j *targetJob) readInventory(ctx context.Context) error {
 		j.cache.inventory, err = store.ReadInventory(ctx, j.client, location)
 	}
 	j.result.Inventory = j.cache.inventory
+	if err != nil {
+		return err
+	}
+	j.cache.release = j.cache.inventory.Release
+	if j.cache.release != j.earlier.release { // whose each object is rests on it
+		j.earlier = &cache{}
+	}
+	return nil
+}
+
+// findReleaseToGiveUp fills in the result's release, if the inventory names one that the target does not ask for.
+func (j *targetJob) findReleaseToGiveUp() error {
+	if j.target.Release != nil || !j.result.Inventory.HasRelease() {
+		return nil
+	}
+	intent := object.Retire
+	if j.target.Uninstall == desired.Released {
+		intent = object.LetGo
+	} else if asksForNothing(j.target) {
+		intent = object.Uninstall
+	}
+	var err error
+	j.result.Release, err = desired.RecordedRelease(j.target, j.result.Inventory.Release, intent)
+	return err
+}
+
+// planChart adds what concerns a chart as a whole, once its objects have their operations.
+func (j *targetJob) planChart(ctx context.Context) error {
+	holdBackForHooks(j.result, j.cache.comparisons)
+	err := meetRival(j.result, j.options)
+	if err == nil && j.result.Release != nil {
+		err = planHelmRelease(ctx, j.client, j.result)
+	}
+	if err != nil {
+		j.result.Operations = nil
+		j.result.Transient = true
+	}
 	return err
 }
 
@@ -112,7 +152,7 @@ func (j *targetJob) blockInventoryName() {
 }
 
 func (j *targetJob) addRemovals(ctx context.Context) error {
-	j.result.Objects = append(slices.Clip(j.result.Objects), removalsFromInventory(j.target, j.result.Inventory)...)
+	j.result.Objects = append(slices.Clip(j.result.Objects), removalsFromRecords(j.result)...)
 	selected, err := removalsFromSelector(ctx, j.client, j.target, j.result.Objects)
 	j.result.Objects = append(j.result.Objects, selected...)
 	return err
@@ -189,7 +229,11 @@ func (j *targetJob) compareOne(ctx context.Context, comparer *Comparer, wanted *
 		compared.version = watch.VersionOf(live)
 	}
 	if wanted.Unowned {
+		compared.notices = outdatedCRDNotices(wanted, live)
 		return nil
+	}
+	if op == nil {
+		compared.unfinishedHook = whyUnfinished(wanted, live)
 	}
 	compared.notices = authorityNotices(wanted, live)
 	if wanted.Removal != "" {
@@ -209,7 +253,7 @@ func (j *targetJob) planFromListOrRead(
 	ctx context.Context, comparer *Comparer, wanted *desired.Object,
 ) (*Operation, *unstructured.Unstructured, error) {
 	if wanted.Unowned {
-		return planUnownedNamespace(ctx, comparer, wanted)
+		return planUnowned(ctx, comparer, wanted)
 	}
 	live, covered := j.listing.objects[wanted.Key]
 	missingButRecorded := live == nil && !j.result.Inventory.Entry(wanted.Key).IsZero()

@@ -72,4 +72,6 @@ func (m deletionMarks) confirmedBy(emptied bool) string {
 }
 
 // asksForNothing reports whether a member is to lose all that it has of a bundle.
-func asksForNothing(target *desired.Target) bool { return target.Whole && len(target.Objects) == 0 }
+func asksForNothing(target *desired.Target) bool {
+	return target.Whole && len(target.Objects) == 0 && len(target.Spared) == 0 && target.Release == nil
+}

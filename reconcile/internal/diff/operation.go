@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 
 	"fleetdeck/internal/base/printable"
 	"fleetdeck/internal/k8s/fields"
@@ -65,6 +66,10 @@ type Operation struct {
 	RemovesHandEdits bool
 	// HandedOverFrom names the bundle that gives the object up.
 	HandedOverFrom string
+	// Release is set on the operation that stands for a Helm release. That has no Write.
+	Release *desired.Release
+	// HookUIDs has the objects that were there under the names of its hooks.
+	HookUIDs map[object.Key]types.UID
 	// Previous is what the revision will hold.
 	Previous store.Previous
 
@@ -82,6 +87,8 @@ type Operation struct {
 	liveSecret *unstructured.Unstructured
 	// uncacheable marks an operation that rests on more than its own object, and so is planned anew each time.
 	uncacheable bool
+	// controller names one that keeps a Helm release with the object.
+	controller string
 	// missing is set on a create that is blocked for lack of something that a controller could provide.
 	missing string
 	// transient marks one that is blocked by a fault that may end by itself.
@@ -163,7 +170,7 @@ func maskedBy(cover secret.Cover, content map[string]any) []byte {
 
 // ClaimsObject reports whether the object belongs to the bundle once the operation is done.
 func (op *Operation) ClaimsObject() bool {
-	return op.Action != object.Delete && !op.RemovesHandEdits && !op.IsReleased() && !op.Unowned
+	return op.Action != object.Delete && !op.RemovesHandEdits && !op.IsReleased() && !op.Unowned && op.Release == nil
 }
 
 // IsWrite reports whether the operation, blocked or not, is about an object that should exist.

@@ -18,13 +18,19 @@ type ownerRules struct {
 
 // check notes whose an object was: to ask before it is adopted, and to give it back in an undo.
 func (r ownerRules) check(ctx context.Context, op *Operation, live *unstructured.Unstructured, after map[string]any) {
-	checkAdoption(op, r.target, r.inventory.Entry(op.Key), live, r.namesakes.holderOf(ctx, op.Key, live))
+	checkAdoption(op, r, live, r.namesakes.holderOf(ctx, op.Key, live))
+	op.controller = helmControllerOf(live)
 	r.notePrevious(op, live, after)
 }
 
 // notePrevious keeps what it takes to undo an operation of a named bundle. after is nil for a delete.
 func (r ownerRules) notePrevious(op *Operation, live *unstructured.Unstructured, after map[string]any) {
 	if bundle := r.target.Bundle.Name; bundle != "" {
-		op.Previous = previousOf(live, after, !r.inventory.Entry(op.Key).Owns(live, bundle))
+		op.Previous = previousOf(live, after, !r.inventory.Entry(op.Key).Owns(live, bundle) && !r.isInOwnRelease(live))
 	}
+}
+
+// isInOwnRelease also holds for an object that Helm has created for the bundle's release.
+func (r ownerRules) isInOwnRelease(live *unstructured.Unstructured) bool {
+	return r.inventory.HasRelease() && isPartOf(live, r.inventory.Release)
 }

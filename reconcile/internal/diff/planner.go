@@ -10,9 +10,11 @@ import (
 	"slices"
 
 	"fleetdeck/internal/base/async"
+	"fleetdeck/internal/base/distinct"
 	"fleetdeck/internal/k8s/kube"
 	"fleetdeck/reconcile/internal/desired"
 	"fleetdeck/reconcile/internal/object"
+	"fleetdeck/reconcile/internal/observe"
 	"fleetdeck/reconcile/internal/store"
 	"fleetdeck/reconcile/internal/watch"
 )
@@ -25,6 +27,8 @@ type Options struct {
 	Transition Transition
 	// MaxDeletes, if set, takes the place of each bundle's own limit.
 	MaxDeletes *int
+	// RetiresReleases offers to delete the records of a release that a chart without one has met, also after its adoption.
+	RetiresReleases bool
 	// CheckDependency is needed only for targets that have dependencies.
 	CheckDependency DependencyCheck
 
@@ -38,7 +42,9 @@ type Result struct {
 	// Objects are the target's with their owner references, followed by those to prune.
 	Objects []*desired.Object
 	// Inventory is the one that was planned against. It is nil for a bundle without a name.
-	Inventory  *store.Inventory
+	Inventory *store.Inventory
+	// Release is the target's, or else one that the bundle has to give up. It may be nil.
+	Release    *desired.Release
 	Operations []*Operation
 	// HandEdits would each remove fields that a person added. They are offered, and are not pending.
 	HandEdits []*Operation
@@ -76,6 +82,24 @@ func (r *Result) InSync(among map[object.Key]bool) []*desired.Object {
 		}
 	}
 	return inSync
+}
+
+// Basis returns what has been read of the member, and must still hold when the operations are written.
+func (r *Result) Basis() []observe.Reading {
+	if r.Release == nil {
+		return r.Target.Basis
+	}
+	return distinct.Append(slices.Clip(r.Target.Basis), r.Release.History.Reading)
+}
+
+// ReleaseOperation returns the operation that stands for the Helm release, or nil.
+func (r *Result) ReleaseOperation() *Operation {
+	for _, op := range r.Operations {
+		if op.Release != nil {
+			return op
+		}
+	}
+	return nil
 }
 
 // HasWrites reports whether any operation is other than a removal.
@@ -138,7 +162,7 @@ func (p *Planner) Plan(ctx context.Context, targets []*desired.Target, sameInput
 	results := make([]*Result, len(targets))
 	var jobs []*targetJob
 	for i, target := range targets {
-		results[i] = &Result{Target: target, Objects: target.Objects, Err: target.Err}
+		results[i] = &Result{Target: target, Objects: target.Objects, Release: target.Release, Err: target.Err}
 		if target.Err == nil && target.Through == "" {
 			job := newTargetJob(results[i], p.optionsFor(target), p.caches[target.Bundle.Name])
 			job.watched = p.watcher != nil
@@ -175,6 +199,7 @@ func (p *Planner) Plan(ctx context.Context, targets []*desired.Target, sameInput
 	}
 	completeDependents(ctx, results, p.options.CheckDependency)
 	blockTakersOfBlocked(results)
+	runPhase(ctx, jobs, (*targetJob).planChart)
 	for _, result := range results {
 		result.Sweep = findSweep(result)
 		warnOfDependents(result)

@@ -13,15 +13,26 @@ import (
 	"fleetdeck/internal/k8s/kube"
 	"fleetdeck/reconcile/internal/desired"
 	"fleetdeck/reconcile/internal/object"
-	"fleetdeck/reconcile/internal/store"
 	"fleetdeck/reconcile/internal/watch"
 )
 
 // This file finds the objects that should not exist. prunerules.go decides which of them are deleted.
 
-// removalsFromInventory returns the objects of the inventory that a target does not have.
-func removalsFromInventory(target *desired.Target, inventory *store.Inventory) []*desired.Object {
+// removalsFromRecords returns the objects of the inventory, and of a release's former revisions, that a target does not have.
+func removalsFromRecords(result *Result) []*desired.Object {
+	target := result.Target
+	recorded := slices.Collect(maps.Keys(result.Inventory.Entries))
+	spared := target.Spared
+	if release := result.Release; release != nil && release.Intent != object.Retire {
+		recorded = append(recorded, release.Former...)
+		spared = release.HookKeys
+	}
+	slices.SortFunc(recorded, object.CompareKeys)
+	recorded = slices.Compact(recorded)
 	inTarget := make(map[object.Key]bool, len(target.Objects))
+	for _, key := range spared {
+		inTarget[key] = true
+	}
 	for _, wanted := range target.Objects {
 		inTarget[wanted.Key] = true
 		if wanted.Obstacle != "" { // its kind may not be served, and then its scope is a guess
@@ -29,7 +40,7 @@ func removalsFromInventory(target *desired.Target, inventory *store.Inventory) [
 		}
 	}
 	var removals []*desired.Object
-	for _, key := range slices.SortedFunc(maps.Keys(inventory.Entries), object.CompareKeys) {
+	for _, key := range recorded {
 		if inTarget[key] {
 			continue
 		}

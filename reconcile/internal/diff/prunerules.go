@@ -19,6 +19,8 @@ type pruneCandidate struct {
 	target *desired.Target
 	// inventory is nil for a bundle without a name.
 	inventory *store.Inventory
+	// release is the bundle's Helm release, or nil.
+	release *desired.Release
 }
 
 // A pruneRule stops the deletion of an object, with a reason that the operator can read. It sends no request.
@@ -49,15 +51,17 @@ func firstRule(rules []pruneRule, candidate pruneCandidate) (reason string, appl
 
 // keepIfRecreated spares an object that someone else created under a name that the bundle once used.
 func keepIfRecreated(c pruneCandidate) (string, bool) {
-	owned := c.inventory.Entry(c.Key).Owns(c.live, c.target.Bundle.Name)
+	owned := c.inventory.Entry(c.Key).Owns(c.live, c.target.Bundle.Name) || c.release != nil && isPartOf(c.live, c.release.ID)
 	return "was created again by someone else", c.Removal.RestsOnInventory() && !owned
 }
 
 // keepIfHandedOver spares an object that another bundle has taken.
 func keepIfHandedOver(c pruneCandidate) (string, bool) {
 	other := otherBundle(c.live, c.target.Bundle)
-	return "now belongs to bundle " + other, c.Removal != desired.MarkedAbsent && other != ""
+	return handedOver + other, c.Removal != desired.MarkedAbsent && other != ""
 }
+
+const handedOver = "now belongs to bundle "
 
 // keepIfMarked spares an object that asks for it. An uninstall has releaseIfMarked in its place.
 func keepIfMarked(c pruneCandidate) (string, bool) {

@@ -12,8 +12,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
+	"fleetdeck/internal/k8s/helm"
 	"fleetdeck/internal/k8s/kube"
 	"fleetdeck/reconcile/internal/object"
+	"fleetdeck/reconcile/internal/observe"
 	"fleetdeck/reconcile/internal/store"
 )
 
@@ -153,7 +155,10 @@ type Unit struct {
 	Names object.ClusterNames `json:"names,omitzero"`
 	// Holds are the objects that change elsewhere and are as they should be here, for the health gates.
 	Holds []Address `json:"holds,omitempty"`
-	// Source and Seal are there if any operation writes a Secret or a decrypted value.
+	// Basis is what a chart's render has read of the cluster. Chart is how one without a release was rendered.
+	Basis []observe.Reading `json:"basis,omitempty"`
+	Chart object.ChartState `json:"chart,omitzero"`
+	// Source and Seal are there if any operation writes a Secret, a decrypted or generated value, or a release's record.
 	Source *Source `json:"source,omitempty"`
 	Seal   string  `json:"seal,omitempty"`
 }
@@ -206,13 +211,26 @@ type Operation struct {
 	Ignore         []string `json:"ignore,omitempty"`
 	AwaitsCRD      bool     `json:"awaitsCRD,omitempty"`
 	HandedOverFrom string   `json:"handedOverFrom,omitempty"`
-	// Unowned marks the Namespace of createNamespace.
+	// Unowned marks the Namespace of createNamespace, and what is in the crds folder of a release's chart.
 	Unowned bool `json:"unowned,omitempty"`
+	// Generated is true if a chart makes some of the object's values anew in each render.
+	Generated bool              `json:"generated,omitempty"`
+	Hook      *object.HookPlace `json:"hook,omitempty"`
+	// Release is set on the operation that stands for a Helm release.
+	Release *Release `json:"release,omitempty"`
 	// Takes is what was shown to go along, less what Kubernetes makes by itself. A plan of the first release lacks it.
 	Takes []object.Key `json:"takes,omitzero"`
 	// UID and Live tell whether the object has been edited since. Live is a digest or, for a Secret, its resource version.
 	UID  types.UID `json:"uid,omitempty"`
 	Live string    `json:"live,omitempty"`
+}
+
+// Release is what is to become of a Helm release.
+type Release struct {
+	helm.ID
+	Intent object.Intent `json:"intent"`
+	// Ignore has the bundle's rules, which an undo keeps to.
+	Ignore []object.Ignore `json:"ignore,omitempty"`
 }
 
 // Source says where to read a unit's Secrets again.
@@ -247,4 +265,5 @@ type Chart struct {
 	Version    string   `json:"version,omitempty"`
 	Release    string   `json:"release"`
 	Values     []string `json:"values,omitempty"`
+	AsRelease  bool     `json:"asRelease,omitempty"`
 }

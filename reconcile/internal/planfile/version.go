@@ -6,11 +6,14 @@ import (
 )
 
 // newestVersion is the last that this release reads. It reads all earlier ones.
-const newestVersion = 2
+const newestVersion = 3
 
 // versionFor returns the oldest version whose readers apply a file correctly. A reader passes over the keys
 // that it does not know, so a file must be too new for it wherever that would change what is written, or when.
 func versionFor(file *File) int {
+	if slices.ContainsFunc(file.Units, restsOnChart) {
+		return 3
+	}
 	for _, unit := range file.Units {
 		if slices.ContainsFunc(version2Features, func(isUsedBy func(Unit) bool) bool { return isUsedBy(unit) }) {
 			return 2
@@ -41,4 +44,12 @@ func createsUnownedObject(unit Unit) bool {
 // hasReading: a reader of version 1 would write the masks of decrypted values, or could not read the Secrets again.
 func hasReading(unit Unit) bool {
 	return unit.Source != nil && !reflect.ValueOf(unit.Source.Reading).IsZero()
+}
+
+// restsOnChart: a reader of version 2 would write a release's objects without its record, run hooks
+// out of order, or not notice that what a chart has read has changed.
+func restsOnChart(unit Unit) bool {
+	return len(unit.Basis) > 0 || slices.ContainsFunc(unit.Operations, func(operation Operation) bool {
+		return operation.Release != nil || operation.Hook != nil || operation.Generated
+	})
 }

@@ -51,6 +51,14 @@ func (l Location) LastWrite(ctx context.Context, client kube.Client) (run, resou
 	return head.Data["run"], head.ResourceVersion, nil
 }
 
+// ChartSummaryOf takes the answer to a request for the inventory, which has no body if there is none.
+func (l Location) ChartSummaryOf(body []byte, err error) (ChartSummary, error) {
+	if err != nil {
+		return ChartSummary{}, l.explain("read its inventory", err)
+	}
+	return chartSummaryOf(body), nil
+}
+
 // explain wraps the error of a request, and says what to do about the usual causes.
 func (l Location) explain(doing string, err error) error {
 	advice := ""

@@ -46,7 +46,7 @@ func WriteRevision(ctx context.Context, client kube.Client, revision *Revision) 
 		}
 		part.Labels[runLabel] = run.ID
 		part.Annotations = map[string]string{
-			versionAnnotation: strconv.Itoa(revisionVersion),
+			versionAnnotation: strconv.Itoa(revision.formatVersion()),
 			partAnnotation:    strconv.Itoa(i),
 			partsAnnotation:   strconv.Itoa(len(chunks)),
 			startedAnnotation: run.Started.Format(time.RFC3339Nano),

@@ -20,7 +20,11 @@ import (
 	"fleetdeck/reconcile/internal/object"
 )
 
-const revisionVersion = 2
+// The versions of a revision. Only one with a ReleaseChange needs the last.
+const (
+	revisionVersion        = 2
+	releaseRevisionVersion = 3
+)
 
 // The metadata and the keys of a revision's Secrets.
 const (
@@ -98,6 +102,24 @@ type Revision struct {
 	Taken []Change `json:"taken,omitempty"`
 }
 
+// ReleaseChange returns the entry of the Helm release, if the run may have changed one.
+func (r *Revision) ReleaseChange() *ReleaseChange {
+	for _, change := range r.Changes {
+		if change.Release != nil && change.Outcome.MayHaveWritten() {
+			return change.Release
+		}
+	}
+	return nil
+}
+
+// formatVersion keeps a reader that knows no releases from undoing the objects of one, and leaving its records untrue.
+func (r *Revision) formatVersion() int {
+	if slices.ContainsFunc(r.Changes, func(change Change) bool { return change.Release != nil }) {
+		return releaseRevisionVersion
+	}
+	return revisionVersion
+}
+
 // Change is one object's entry in a revision.
 type Change struct {
 	object.Key
@@ -105,6 +127,8 @@ type Change struct {
 	Action  object.Action `json:"action"`
 	Previous
 	Ignore []string `json:"ignore,omitempty"`
+	// Release is set on the entry that stands for a Helm release.
+	Release *ReleaseChange `json:"release,omitempty"`
 	// Outcome is stored apart from the rest, after the run.
 	Outcome object.Outcome `json:"-"`
 }
@@ -258,7 +282,7 @@ var outcomeByLetter = map[byte]object.Outcome{'d': object.Done, 's': object.Skip
 // decodeRevision joins the Secrets of one revision, which are in order.
 func decodeRevision(parts []corev1.Secret) (*Revision, error) {
 	head := parts[0]
-	if err := CheckVersion(head.Annotations[versionAnnotation], revisionVersion); err != nil {
+	if err := CheckVersion(head.Annotations[versionAnnotation], releaseRevisionVersion); err != nil {
 		return nil, err
 	}
 	var packed []byte

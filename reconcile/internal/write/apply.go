@@ -78,3 +78,19 @@ func (a Apply) Send(ctx context.Context, sender *Sender, guard Guard) (*unstruct
 	}
 	return a.Owners.move(ctx, sender, a.Object, live)
 }
+
+// Overwrite applies a manifest whatever is there. It is for an object that a hook of the same name has just replaced.
+type Overwrite struct {
+	Object  *desired.Object
+	Content map[string]any
+}
+
+// DryRun implements Strategy.
+func (o Overwrite) DryRun() kube.Request {
+	return applyRequest(o.Object.Address, o.Content, Guard{}, true)
+}
+
+// Send implements Strategy.
+func (o Overwrite) Send(ctx context.Context, sender *Sender, _ Guard) (*unstructured.Unstructured, error) {
+	return sender.store(ctx, applyRequest(o.Object.Address, o.Content, Guard{}, false))
+}

@@ -21,6 +21,7 @@ type approver struct {
 
 // summarise opens the summary of some changes without those that are skipped, or says why they cannot be approved.
 // It includes a change that needs consent only if that was picked separately, not with all the rest.
+// A part of a Helm release brings the rest of that along.
 func (a *approver) summarise(s *screen.State, grouped *review.Review, groups []*review.Group, separately bool) screen.Effect {
 	plan := grouped.Plan
 	if s.Running() {
@@ -32,11 +33,12 @@ func (a *approver) summarise(s *screen.State, grouped *review.Review, groups []*
 	if plan.Suspended != "" {
 		return screen.Effect{Message: "Approvals are suspended: " + plan.Suspended}
 	}
-	skipped := a.marks.countSkipped(groups)
-	groups = a.marks.withoutSkipped(groups)
-	if len(groups) == 0 {
+	if len(a.marks.withoutSkipped(groups)) == 0 {
 		return screen.Effect{Message: "That is skipped. " + s.KeyHint(keymap.Skip, "take it in again")}
 	}
+	groups = review.WithWholeReleases(grouped, groups)
+	skipped := a.marks.countSkipped(groups)
+	groups = a.marks.withoutSkipped(groups)
 	proposal := plan.Propose(review.Changes(groups), separately)
 	approval := proposal.Approval
 	if len(approval.Changes) == 0 {
@@ -111,6 +113,7 @@ func describeProposal(s *screen.State, proposal reconcile.Proposal) []screen.Tex
 	lines = append(lines, screen.Plain.Text("Clusters: "+describe(report.MembersOf(approval.Changes))))
 	lines = append(lines, screen.Plain.Texts(report.WaveMembers(approval.Plan.Waves(approval.Changes), describe))...)
 	lines = append(lines, screen.Plain.Texts(report.Order(approval.Plan.Order(approval.Changes)))...)
+	lines = append(lines, screen.Warn.Texts(report.Hooks(approval.Plan.Hooks(approval.Changes), describe))...)
 	if len(proposal.Blocked) > 0 {
 		lines = append(lines, screen.Warn.Textf("Left out: %s. One that only needs confirming can be approved by itself.",
 			printable.Count(report.CountObjects(proposal.Blocked), "blocked change")))

@@ -1,0 +1,136 @@
+package apply
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"fleetdeck/reconcile/internal/diff"
+	"fleetdeck/reconcile/internal/object"
+)
+
+// This file puts what a chart adds to a run among the other steps: its checks, its hooks and its release. It sends no request.
+
+func isRelease(task *Task) bool { return task.Release != nil }
+
+func isObject(task *Task) bool { return task.Release == nil }
+
+// isPreHook and isPostHook are for the hooks of a chart without a release, which are tasks of their own.
+func isPreHook(task *Task) bool { return task.Hook != nil && task.Hook.IsPre && !task.RemovesHandEdits }
+
+func isPostHook(task *Task) bool {
+	return task.Hook != nil && !task.Hook.IsPre && !task.RemovesHandEdits
+}
+
+func isHook(task *Task) bool { return isPreHook(task) || isPostHook(task) }
+
+// runsHooks reports whether a task is a hook, or a release that has some to run.
+func runsHooks(task *Task) bool { return isHook(task) || len(task.Release.Hooks()) > 0 }
+
+// precedesHooks is true for what a hook may need to exist. Under a release, a CRD outside the crds folder waits, as under Helm.
+func precedesHooks(task *Task) bool {
+	createsCRD := task.GroupKind() == object.CRDKind && task.Action == object.Create
+	return !isHook(task) && (task.Unowned || createsNamespace(task) || createsCRD && task.Planned.Release == nil)
+}
+
+func compareHooks(a, b *Task) int {
+	return cmp.Or(cmp.Compare(a.Hook.Weight, b.Hook.Weight), strings.Compare(a.Name, b.Name), object.CompareKeys(a.Key, b.Key))
+}
+
+// plannedWith returns those of tasks that are part of one result.
+func plannedWith(result *diff.Result, tasks []*Task) []*Task {
+	return filter(tasks, func(task *Task) bool { return task.Planned == result })
+}
+
+// checkSteps has a Check step for each bundle whose chart has read the member, or has hooks.
+func checkSteps(pending []*Task) []Step {
+	var steps []Step
+	for _, tasks := range groupByBundle(pending) {
+		if len(tasks[0].Planned.Basis()) > 0 || slices.ContainsFunc(tasks, isHook) {
+			steps = append(steps, Step{Kind: Check, Tasks: tasks})
+		}
+	}
+	return steps
+}
+
+// writeStepsWithHooks is writeSteps with the hooks and the releases of one tier around them.
+func writeStepsWithHooks(writes []*Task, needs dependencies) []Step {
+	releases := filter(writes, isRelease)
+	if len(releases) == 0 && !slices.ContainsFunc(writes, isHook) {
+		return writeSteps(writes, needs)
+	}
+	ordinary := filter(writes, func(task *Task) bool { return isObject(task) && !isHook(task) && !precedesHooks(task) })
+	return slices.Concat(
+		writeSteps(filter(writes, precedesHooks), needs),
+		releaseStep(BeginRelease, releases),
+		hookSteps(filter(writes, isPreHook), needs),
+		writeSteps(ordinary, needs),
+		hookSteps(filter(writes, isPostHook), needs),
+		releaseStep(FinishRelease, releases),
+	)
+}
+
+func releaseStep(kind StepKind, releases []*Task) []Step {
+	if len(releases) == 0 {
+		return nil
+	}
+	return []Step{{Kind: kind, Tasks: releases}}
+}
+
+func hookSteps(hooks []*Task, needs dependencies) []Step {
+	var steps []Step
+	for _, hook := range slices.SortedFunc(slices.Values(hooks), compareHooks) {
+		steps = append(steps, Step{Kind: Write, Tasks: []*Task{hook}, Needs: needs})
+	}
+	return steps
+}
+
+// withUninstalls adds, to the steps of a member's deletes, those of each release whose records are deleted.
+// Such a release begins before the first delete of its bundle, and is finished after the last.
+func withUninstalls(steps []Step, tasks []*Task) []Step {
+	for _, release := range filter(tasks, func(task *Task) bool { return isRelease(task) && task.isDelete() && task.isPending() }) {
+		first := len(steps)
+		afterLast := len(steps)
+		for i, step := range steps {
+			if step.Kind == Delete && len(plannedWith(release.Planned, step.Tasks)) > 0 {
+				first = min(first, i)
+				afterLast = i + 1
+			}
+		}
+		begin := Step{Kind: BeginRelease, Tasks: []*Task{release}, RestsOn: filter(tasks, isWrite), WhySkipped: deleteHeldBack}
+		steps = slices.Insert(steps, afterLast, Step{Kind: FinishRelease, Tasks: []*Task{release}})
+		steps = slices.Insert(steps, first, begin)
+	}
+	return steps
+}
+
+// addHookNeeds has the writes of each chart without a release need its hooks before them, and its later hooks need them.
+func addHookNeeds(needs dependencies, writes []*Task) {
+	for _, tasks := range groupByBundle(writes) {
+		if !slices.ContainsFunc(tasks, isHook) {
+			continue
+		}
+		before := slices.SortedFunc(slices.Values(filter(tasks, isPreHook)), compareHooks)
+		for i, hook := range before {
+			needs[hook] = before[:i]
+		}
+		ordinary := filter(tasks, func(task *Task) bool { return isObject(task) && !isHook(task) && !precedesHooks(task) })
+		for _, task := range ordinary {
+			needs[task] = slices.Concat(before, slices.DeleteFunc(needs[task], isHook))
+		}
+		after := slices.SortedFunc(slices.Values(filter(tasks, isPostHook)), compareHooks)
+		for i, hook := range after {
+			needs[hook] = slices.Concat(before, ordinary, after[:i])
+		}
+	}
+}
+
+// isAwaitedHook reports whether a task is a hook that has to end before another of tasks is sent.
+func isAwaitedHook(hook *Task, tasks []*Task) bool {
+	if !isHook(hook) || !object.RunsToAnEnd(hook.GroupKind()) {
+		return false
+	}
+	return slices.ContainsFunc(plannedWith(hook.Planned, tasks), func(other *Task) bool {
+		return other != hook && other.isPending() && (other.IsWrite() || isPreHook(hook))
+	})
+}

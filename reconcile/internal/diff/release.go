@@ -1,0 +1,275 @@
+package diff
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"fleetdeck/internal/base/printable"
+	"fleetdeck/internal/k8s/fields"
+	"fleetdeck/internal/k8s/helm"
+	"fleetdeck/internal/k8s/kube"
+	"fleetdeck/internal/k8s/secret"
+	"fleetdeck/reconcile/internal/desired"
+	"fleetdeck/reconcile/internal/object"
+	"fleetdeck/reconcile/internal/observe"
+)
+
+// releasePlanner makes the operation that stands for a Helm release. It shows only the chart's name and versions of a record.
+type releasePlanner struct {
+	client  kube.Client
+	result  *Result
+	release *desired.Release
+	// isOurs is true if the inventory names the release.
+	isOurs bool
+}
+
+// planHelmRelease adds that operation to a result that has all its others, unless the release stays as it is.
+func planHelmRelease(ctx context.Context, client kube.Client, result *Result) error {
+	p := &releasePlanner{client: client, result: result, release: result.Release}
+	p.isOurs = result.Inventory.Release == p.release.ID
+	p.settleIntent()
+	obstacle := p.whyNotOurs()
+	if p.release.Intent == object.Keep && obstacle == "" {
+		return nil
+	}
+	op := p.describe()
+	p.requireConsent(op)
+	if obstacle == "" {
+		var err error
+		obstacle, err = p.check(ctx, op)
+		if err != nil {
+			return err
+		}
+	}
+	if obstacle != "" {
+		op = Blocked(op.Object, obstacle)
+		op.Release = p.release.With(p.release.Intent)
+	}
+	result.Operations = append(result.Operations, op)
+	return nil
+}
+
+// settleIntent goes by whose the release is. One whose objects another bundle has taken is that bundle's by now.
+func (p *releasePlanner) settleIntent() {
+	isTaken := slices.ContainsFunc(p.result.Kept, func(kept Kept) bool { return strings.HasPrefix(kept.Reason, handedOver) })
+	switch intent := p.release.Intent; {
+	case intent == object.Keep && p.isOurs && p.release.LetsGo, intent == object.Uninstall && isTaken:
+		p.release = p.release.With(object.LetGo)
+	case intent == object.Keep && !p.isOurs && !p.release.LetsGo && p.release.History.Newest != nil:
+		p.release = p.release.With(object.Adopt)
+	case intent == object.LetGo && !p.isOurs:
+		p.release = p.release.With(object.Keep)
+	}
+}
+
+// whyNotOurs says why the bundle cannot have the release at all.
+func (p *releasePlanner) whyNotOurs() string {
+	inventory := p.result.Inventory
+	if p.release.Intent == object.LetGo || p.release.Intent == object.Keep && !p.isOurs {
+		return ""
+	}
+	if inventory.HasRelease() && !p.isOurs {
+		return fmt.Sprintf("the bundle keeps release %s there, and a release cannot be renamed or moved; "+
+			"run `fleetdeck uninstall %s` first, or give the new release a bundle of its own",
+			inventory.Release, p.result.Target.Bundle.Name)
+	}
+	if controller := controllerOf(p.release.History.Heads, p.result); controller != "" {
+		return fmt.Sprintf("is kept by %s, which would write over any revision that it has not made; "+
+			"to take it over, stop that and upgrade the release once with helm", controller)
+	}
+	return ""
+}
+
+func (p *releasePlanner) describe() *Operation {
+	release := p.release
+	history := release.History
+	op := &Operation{Object: &desired.Object{Address: object.ReleaseAddress(release.ID)}, Action: object.Update, Release: release}
+	op.Reason = p.reason()
+	var before map[string]any
+	if history.Newest != nil && history.Last().Status != helm.Uninstalled {
+		running := cmp.Or(history.Running, history.Newest)
+		before = summaryOf(release.ID, running.Description.ChartName, history.Last().Status)
+		op.Before = kube.JSON(before)
+	}
+	after := summaryOf(release.ID, release.Chart, helm.Deployed)
+	switch {
+	case release.Intent.DeletesRecords():
+		op.Action = object.Delete
+		op.Removal = desired.Uninstalled
+		after = nil
+	case release.Intent == object.LetGo:
+		op.Removal = desired.Released
+		op.After = op.Before
+		after = nil
+	case before == nil:
+		op.Action = object.Create
+	default:
+		for _, difference := range fields.Compare(before, after) {
+			op.Fields = append(op.Fields, object.Field(difference.Show(secret.Cover{})))
+		}
+	}
+	if after != nil {
+		op.Manifest = desired.NewManifest(withShownHooks(after, release))
+		op.After = kube.JSON(op.Content)
+	}
+	op.ShownDigest = object.DigestOf(op.Fields, release.Digest, namesOfHooks(release))
+	return op
+}
+
+func summaryOf(id helm.ID, chart helm.ChartName, status helm.Status) map[string]any {
+	address := object.ReleaseAddress(id)
+	summary := map[string]any{
+		"apiVersion": address.Resource.GroupVersion().String(),
+		"kind":       address.Kind,
+		"metadata":   map[string]any{"name": id.Name, "namespace": id.Namespace},
+		"chart":      chart.String(),
+		"state":      string(status),
+	}
+	if chart.AppVersion != "" {
+		summary["appVersion"] = chart.AppVersion
+	}
+	return summary
+}
+
+// withShownHooks adds the masked manifests of hooks that have been rendered. Those of a record are only named.
+func withShownHooks(summary map[string]any, release *desired.Release) map[string]any {
+	if release.Output == nil || len(release.Hooks()) == 0 {
+		return summary
+	}
+	var hooks []any
+	var shown []*helm.Hook
+	for _, hook := range release.Hooks() {
+		if !slices.Contains(shown, hook.Stored) {
+			shown = append(shown, hook.Stored)
+			hooks = append(hooks, fields.Decode(Masked(hook.Content)))
+		}
+	}
+	return fields.Named("hooks").With(summary, hooks)
+}
+
+func namesOfHooks(release *desired.Release) []string {
+	var names []string
+	for _, hook := range release.Hooks() {
+		names = append(names, hook.String())
+	}
+	return names
+}
+
+func (p *releasePlanner) reason() string {
+	release := p.release
+	switch release.Intent {
+	case object.Adopt:
+		return "becomes the bundle's as it is; it gets no new revision, and no hook runs"
+	case object.LetGo:
+		return "is no longer the bundle's; any records of it stay for Helm"
+	case object.Install:
+		return "is installed as a Helm release"
+	case object.Upgrade:
+		return "is upgraded, since " + release.Why
+	case object.Rollback:
+		return "is rolled back to what it was before the run"
+	case object.Restore:
+		return "gets its last record back"
+	case object.Uninstall:
+		return "is uninstalled, with its history"
+	case object.Retire:
+		return "is retired: its records are deleted and its objects stay, so that `helm uninstall` cannot delete them; " +
+			"an undo brings back only the last record"
+	}
+	return ""
+}
+
+func (p *releasePlanner) requireConsent(op *Operation) {
+	history := p.release.History
+	last := history.Last()
+	exists := history.Newest != nil && last.Status != helm.Uninstalled
+	switch {
+	case p.release.Intent == object.LetGo:
+		return
+	case p.release.Intent == object.Retire && p.result.Target.Whole:
+		op.require(object.AllowAdopt, "mode: release would go on with it instead")
+	case exists && !p.isOurs:
+		op.require(object.AllowAdopt, "is not the bundle's yet")
+	}
+	if last.IsUnderWay() {
+		explainPending(op, history)
+	}
+}
+
+// explainPending needs no consent for a revision of fleetdeck's, since a run that is still going holds the bundle's lock.
+func explainPending(op *Operation, history *observe.History) {
+	last := history.Last()
+	repair := "this marks that revision as failed, and goes on from it"
+	if op.Action == object.Delete {
+		repair = "this goes on from there"
+	}
+	if run := history.Newest.Note.Run; run != "" {
+		op.addReason(fmt.Sprintf("run %s has left it %s; if that run has died, %s", run, last.Status, repair))
+		return
+	}
+	op.require(object.AllowAdopt, fmt.Sprintf("a helm process has left it %s; make sure that it has died, since %s", last.Status, repair))
+	op.Notes = append(op.Notes, fmt.Sprintf("revision %d was last written at %s", last.Revision, last.Written.UTC().Format(time.RFC3339)))
+}
+
+// check returns why the release cannot go through. It adds the consent that its objects and hooks need.
+func (p *releasePlanner) check(ctx context.Context, op *Operation) (obstacle string, err error) {
+	if p.release.TooLarge > 0 {
+		const tooLarge = "its record would take %d kB, and a Secret holds %d; make the chart smaller " +
+			"with a .helmignore or by moving its CRDs to a bundle of their own, or set mode: template"
+		return fmt.Sprintf(tooLarge, p.release.TooLarge/1000, helm.MaxRecordSize/1000), nil
+	}
+	if obstacle := p.joinOtherOperations(op); obstacle != "" {
+		return obstacle, nil
+	}
+	if obstacle, err := p.tryRecord(ctx); obstacle != "" || err != nil {
+		return obstacle, err
+	}
+	return planHooks(ctx, p.client, p.result, op)
+}
+
+// joinOtherOperations shows that a release is written whole or not at all.
+func (p *releasePlanner) joinOtherOperations(op *Operation) (obstacle string) {
+	var blocked []object.Key
+	var needs object.Consent
+	for _, other := range p.result.Operations {
+		needs |= other.Needs
+		if other.Action == object.Blocked {
+			blocked = append(blocked, other.Key)
+		}
+	}
+	if len(blocked) > 0 {
+		return "is written only together with all its objects, and these are blocked: " +
+			printable.FirstFew(namesOf(blocked), maxObjectsNamed)
+	}
+	if needs&^op.Needs != 0 {
+		op.require(needs, "is written only together with all its objects, and some of those need consent")
+	}
+	return ""
+}
+
+func (p *releasePlanner) tryRecord(ctx context.Context) (obstacle string, err error) {
+	if !p.release.Intent.AddsRevision() {
+		return "", nil
+	}
+	storage := helm.Storage{Client: p.client, Release: p.release.ID}
+	err = storage.TryCreate(ctx, p.release.Record.Revision, p.release.History.Last())
+	switch {
+	case err == nil, isLiftedByPlan(p.result.Target, err):
+		return "", nil
+	case !isRefusal(err):
+		return "", err
+	}
+	p.result.Transient = p.result.Transient || kube.IsTransient(err)
+	return "its record cannot be stored: " + err.Error(), nil
+}
+
+// isLiftedByPlan reports whether the server has refused a create for lack of something that the same plan writes.
+func isLiftedByPlan(target *desired.Target, refusal error) bool {
+	return slices.ContainsFunc(target.Prerequisites, func(prerequisite *desired.Object) bool {
+		return kube.IsMissingDependency(refusal, prerequisite.Kind, prerequisite.Name)
+	})
+}

@@ -1,0 +1,51 @@
+package diff
+
+import (
+	"fmt"
+	"slices"
+
+	"fleetdeck/internal/k8s/helm"
+	"fleetdeck/reconcile/internal/desired"
+	"fleetdeck/reconcile/internal/object"
+)
+
+// meetRival deals with a Helm release that has the name of a chart which is applied without one. Its records would
+// let `helm uninstall` delete the bundle's objects. They are retired along with an adoption, and else only pointed out.
+func meetRival(result *Result, options Options) error {
+	target := result.Target
+	if !target.Whole || result.Release != nil || target.Bundle.Name == "" || target.Render.Rival == (helm.ID{}) {
+		return nil
+	}
+	id := target.Render.Rival
+	heads, err := target.Charts.Heads(id)
+	if err != nil {
+		return err
+	}
+	controller := controllerOf(heads, result)
+	isAdopting := slices.ContainsFunc(result.Operations, func(op *Operation) bool { return op.Needs&object.AllowAdopt != 0 })
+	switch {
+	case controller != "":
+		const kept = "bundle %s: Helm release %s has the chart's name, and is kept by %s, which may write over the bundle's objects"
+		result.Notices = append(result.Notices, fmt.Sprintf(kept, target.Bundle.Name, id, controller))
+		return nil
+	case isAdopting || options.RetiresReleases:
+		result.Release, err = desired.RecordedRelease(target, id, object.Retire)
+	}
+	const advice = "bundle %s: Helm release %s has the chart's name, so `helm uninstall` would delete the bundle's objects; " +
+		"set mode: release under helm to go on with that release, or apply with --adopt to retire its records"
+	result.Notices = append(result.Notices, fmt.Sprintf(advice, target.Bundle.Name, id))
+	return err
+}
+
+// controllerOf names the controller that keeps a release, as its newest record or one of its objects shows.
+func controllerOf(heads helm.Heads, result *Result) string {
+	if len(heads) == 0 {
+		return ""
+	}
+	for _, op := range result.Operations {
+		if op.controller != "" {
+			return op.controller
+		}
+	}
+	return heads.Last().Controller
+}

@@ -1,0 +1,102 @@
+package observe
+
+import (
+	"context"
+	"fmt"
+	"net/url"
+	"path"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"fleetdeck/internal/k8s/fields"
+	"fleetdeck/internal/k8s/kube"
+	"fleetdeck/internal/k8s/secret"
+	"fleetdeck/reconcile/internal/object"
+)
+
+// Request reads one object, or a collection. Saved plans store it.
+type Request struct {
+	Collection string `json:"collection"`
+	// Name is empty for all that match Selector.
+	Name     string `json:"name,omitempty"`
+	Selector string `json:"selector,omitempty"`
+	// MetadataOnly leaves out the bodies of a collection's objects.
+	MetadataOnly bool `json:"metadataOnly,omitempty"`
+}
+
+func (r Request) query() url.Values {
+	if r.Selector == "" {
+		return nil
+	}
+	return kube.Labelled(r.Selector)
+}
+
+// send returns no body for what does not exist.
+func (r Request) send(ctx context.Context, client kube.Client) (body []byte, state string, err error) {
+	request := kube.Request{Path: r.Collection, Query: r.query()}
+	if r.Name != "" {
+		request.Path += "/" + url.PathEscape(r.Name)
+	}
+	if r.MetadataOnly {
+		request.Accept = kube.MetadataList
+	}
+	response, err := client.Do(ctx, request)
+	if apierrors.IsNotFound(err) {
+		return nil, object.DigestOf([]any{}).Hex(), nil
+	}
+	if err != nil {
+		return nil, "", err
+	}
+	answer, err := kube.Decode(response.Body)
+	if err != nil {
+		return nil, "", err
+	}
+	return response.Body, r.stateOf(answer), nil
+}
+
+// restlessPaths change without meaning anything to a chart.
+var restlessPaths = []fields.Path{
+	fields.Named("metadata", "resourceVersion"), fields.Named("metadata", "managedFields"), fields.Named("status", "conditions"),
+}
+
+// stateOf tells answers apart, by nothing from which a hidden value could be guessed.
+func (r Request) stateOf(answer *unstructured.Unstructured) string {
+	items := []any{answer.Object}
+	if r.Name == "" {
+		items, _ = answer.Object["items"].([]any)
+	}
+	states := []any{}
+	for _, item := range items {
+		content, _ := item.(map[string]any)
+		if r.MetadataOnly || path.Base(r.Collection) == "secrets" || secret.HasValues(content) {
+			live := unstructured.Unstructured{Object: content}
+			states = append(states, string(live.GetUID())+" "+live.GetResourceVersion())
+		} else {
+			states = append(states, fields.WithoutAll(content, restlessPaths))
+		}
+	}
+	return object.DigestOf(states).Hex()
+}
+
+// Reading is the answer to one request, as far as it takes to notice another. Saved plans store it.
+type Reading struct {
+	Request
+	// Subject says what was read, for the operator.
+	Subject string `json:"subject"`
+	State   string `json:"state"`
+}
+
+// WhyOutdated asks the member again, and says which of some readings no longer holds. It returns "" if all do.
+func WhyOutdated(ctx context.Context, client kube.Client, readings []Reading) (string, error) {
+	for _, reading := range readings {
+		_, state, err := reading.send(ctx, client)
+		if err != nil {
+			return "", fmt.Errorf("%s cannot be read again: %w", reading.Subject, err)
+		}
+		if state != reading.State {
+			return reading.Subject + " has changed since the plan was made; plan again", nil
+		}
+	}
+	return "", nil
+}

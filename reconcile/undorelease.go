@@ -1,0 +1,119 @@
+package reconcile
+
+import (
+	"fmt"
+	"slices"
+
+	"fleetdeck/internal/k8s/helm"
+	"fleetdeck/reconcile/internal/desired"
+	"fleetdeck/reconcile/internal/object"
+	"fleetdeck/reconcile/internal/store"
+)
+
+// This file has what an undo asks of a Helm release that its run has changed.
+
+// undoRelease completes a target that has the objects as they were before the run.
+func undoRelease(target *desired.Target, revision *store.Revision, change *store.ReleaseChange) error {
+	target.Bundle.Ignore = change.Ignore
+	var release *desired.Release
+	var err error
+	switch intent := change.Intent; {
+	case intent == object.Adopt:
+		release, err = desired.RecordedRelease(target, change.ID, object.LetGo)
+	case intent == object.LetGo:
+		release, err = desired.RecordedRelease(target, change.ID, object.Keep)
+	case intent.DeletesRecords():
+		release, err = restoreRecord(target, change)
+	case change.From > 0:
+		release, err = rollBack(target, revision, change)
+	case intent.HelmAction() == helm.Install && !change.Adopted, intent == object.Rollback:
+		release, err = desired.RecordedRelease(target, change.ID, object.Uninstall)
+	default: // the objects were there before the release
+		release, err = desired.RecordedRelease(target, change.ID, object.Retire)
+	}
+	if err != nil {
+		return err
+	}
+	release.LetsGo = change.Adopted
+	target.Release = release
+	if release.Intent == object.Rollback || release.Intent == object.Uninstall {
+		removeFormerObjects(target)
+	}
+	return nil
+}
+
+// restoreRecord brings back the record that the run has deleted.
+func restoreRecord(target *desired.Target, change *store.ReleaseChange) (*desired.Release, error) {
+	record, err := helm.Decode(change.Record)
+	if err != nil {
+		return nil, fmt.Errorf("release %s, as the revision has it: %w", change.ID, err)
+	}
+	intent := object.Rollback
+	if change.Intent == object.Retire {
+		intent = object.Restore
+	}
+	release, recorded, err := desired.RollbackRelease(target, change.ID, record, intent)
+	if err != nil {
+		return nil, err
+	}
+	release.Former = slices.DeleteFunc(release.Former, func(key object.Key) bool { return hasKey(recorded, key) })
+	return release, nil
+}
+
+// rollBack asks for the objects of Helm's record, in place of those of the revision.
+func rollBack(target *desired.Target, revision *store.Revision, change *store.ReleaseChange) (*desired.Release, error) {
+	heads, err := target.Charts.Heads(change.ID)
+	if err != nil {
+		return nil, err
+	}
+	head, isKept := heads.Of(change.From)
+	if !isKept {
+		const gone = "release %s no longer has revision %d, which the undo would go back to; `helm history` lists those it has"
+		return nil, fmt.Errorf(gone, change.ID, change.From)
+	}
+	record, err := target.Charts.Record(head)
+	if err != nil {
+		return nil, err
+	}
+	release, recorded, err := desired.RollbackRelease(target, change.ID, record, object.Rollback)
+	if err != nil {
+		return nil, err
+	}
+	adopted := map[object.Key]store.Change{}
+	for _, written := range revision.Changes {
+		if written.Adopted {
+			adopted[written.Key] = written
+		}
+	}
+	for i, wanted := range recorded {
+		if written, wasAdopted := adopted[wanted.Key]; wasAdopted || change.Adopted {
+			recorded[i] = withoutBundle(wanted, written)
+		}
+	}
+	others := slices.DeleteFunc(target.Objects, func(other *desired.Object) bool { return hasKey(recorded, other.Key) })
+	target.Objects = append(recorded, others...)
+	return release, nil
+}
+
+// withoutBundle returns an object of a record as it was before the run adopted it.
+func withoutBundle(recorded *desired.Object, written store.Change) *desired.Object {
+	released := recorded.WithManifest(desired.NewManifest(object.BundleLabelPath.Without(recorded.Content)))
+	released.Undo = &desired.Undo{Action: written.Action, Adopted: true, Foreign: written.Foreign, IsRollback: true}
+	return released
+}
+
+// removeFormerObjects adds the removal of what the release has gained since the run.
+func removeFormerObjects(target *desired.Target) {
+	for _, key := range target.Release.Former {
+		if hasKey(target.Objects, key) || slices.Contains(target.Release.HookKeys, key) {
+			continue
+		}
+		if removal := desired.NewRemoval(key, target.Member.Catalog, desired.NotInRevision); removal != nil {
+			target.Objects = append(target.Objects, removal)
+		}
+	}
+}
+
+func hasKey(objects []*desired.Object, key object.Key) bool {
+	return slices.ContainsFunc(objects, func(wanted *desired.Object) bool { return wanted.Key == key })
+}
