@@ -1,0 +1,146 @@
+package reconcile_test
+
+import (
+	"fmt"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	. "fleetdeck/internal/dev/testbed"
+	"fleetdeck/reconcile"
+)
+
+func inBothModes(t *testing.T, names []string, templates string, test func(t *testing.T, r *rig)) {
+	t.Parallel()
+	for mode, asRelease := range map[string]bool{"template": false, "release": true} {
+		t.Run(mode, func(t *testing.T) {
+			r := newRig(t, names...).withChart(templates)
+			r.chart().AsRelease = asRelease
+			test(t, r)
+		})
+	}
+}
+
+func TestEachMemberGetsItsOwnPasswordOnce(t *testing.T) {
+	inBothModes(t, []string{"eu"}, KeptPassword, func(t *testing.T, r *rig) {
+		twin := r.first.Partition(Unique()) // it has the same version and kinds
+		twin.Apply("test", Namespace(string(r.Space)))
+		r.contexts = append(r.contexts, twin.Context())
+
+		r.loadPlan(r.plan().saved()).apply()
+
+		Check(t, Lacks(twin.Field(r.Core("secrets", "db"), "data.password"), r.password(), Missing))
+		Check(t, Equal(r.plan().is().Notices, "[]"))
+	})
+}
+
+func TestAdoptionKeepsAPasswordAndRendersAnUpgrade(t *testing.T) {
+	mode := ConfigMap("conf", "{{ if .Release.IsInstall }}bootstrap{{ else }}join{{ end }}")
+	inBothModes(t, []string{"eu"}, KeptPassword+mode, func(t *testing.T, r *rig) {
+		helm := r.helm(4)
+		helm.Run("install", "shop", r.chart().Path)
+		helm.Run("upgrade", "shop", r.chart().Path)
+		password := r.password()
+
+		r.adopting().plan().apply()
+
+		r.plan().is()
+		Check(t, Equal(r.password(), password))
+		r.first.Expect(r.ConfigMap("conf"), "data.value", "join")
+	})
+}
+
+func TestAChartKnowsWhetherItIsInstalledAndItsRevision(t *testing.T) {
+	facts := ConfigMap("conf", "{{ .Values.tag }} {{ .Release.IsInstall }} {{ .Release.IsUpgrade }} {{ .Release.Revision }}")
+	inBothModes(t, []string{"eu"}, facts, func(t *testing.T, r *rig) {
+		for i, want := range []string{"1 true false 1", "2 false true 2", "3 false true 3"} {
+			r.set("tag", fmt.Sprint(i+1)).plan().apply()
+			r.first.Expect(r.ConfigMap("conf"), "data.value", want)
+			r.plan().is()
+		}
+	})
+}
+
+func TestWhatAChartLooksUpIsWatchedAndMakesAnApprovalStale(t *testing.T) {
+	copied := "---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: copy}, data: " +
+		`{{ (lookup "v1" "ConfigMap" .Release.Namespace "source").data | toJson }}}` + "\n"
+	inBothModes(t, []string{"eu"}, copied, func(t *testing.T, r *rig) {
+		r.first.Apply("other", r.In(ConfigMap("source", "1")))
+		plan := r.plan()
+		saved := plan.saved()
+		r.first.Apply("other", r.In(ConfigMap("source", "2")))
+		for _, outdated := range []shownPlan{plan, r.loadPlan(saved)} {
+			result := outdated.run(approveAll).Results[0]
+			Check(t, Equal(result.Outcome, "stale"))
+			Check(t, Contains(result.Message, "source, which the chart looks up, has changed"))
+		}
+
+		r.plan().apply()
+		live := r.watch()
+		awaitPlan(t, live)
+		r.first.Apply("other", r.In(ConfigMap("source", "3")))
+		Eventually(t, func() error { return Contains(details(live.Plan()), `"from":"2","to":"3"`) })
+	})
+}
+
+func TestAChartWithoutAReleaseRetiresTheOneThatItMeets(t *testing.T) {
+	r := newRig(t, "eu").withChart(shopObjects)
+	helm := r.helm(4)
+	helm.Run("install", "shop", r.chart().Path)
+	r.plan().says("`helm uninstall` would delete the bundle's objects", "mode: release", "--adopt")
+
+	run := r.adopting().plan().says("delete Release shop", "is retired").apply()
+	Check(t, Equal(r.plan().is().Notices, "[]"))
+	Check(t, Equal(helm.Run("list", "--short"), ""))
+	r.first.Expect(r.Deployment("web"), Image, "web:1")
+
+	r.undo(run).apply()
+	expectNoInventory(r)
+	helm.Run("upgrade", "shop", r.chart().Path, "--set-string", "tag=2")
+	Check(t, Equal(helm.History("shop"), "2 superseded, 3 deployed"))
+}
+
+func TestWhatHelmInstallsWeInstall(t *testing.T) {
+	const account = "---\napiVersion: v1\nkind: ServiceAccount\nmetadata: {name: s}\n"
+	unnamed := strings.Replace(AsHook(ConfigMap("x", "1"), "pre-delete"), "name: x", "generateName: x-", 1)
+	for name, templates := range map[string]string{
+		"a label twice":    "apiVersion: v1\nkind: ServiceAccount\nmetadata:\n  name: s\n  labels:\n    a: x\n    a: z\n",
+		"a null value":     "apiVersion: v1\nkind: ServiceAccount\nmetadata:\n  name: s\n  annotations:\n    a: {{ .Values.a }}\n",
+		"a hook's twin":    account + AsHook(account, "pre-install,pre-upgrade", "hook-delete-policy: hook-succeeded"),
+		"an unnamed hook":  account + unnamed,
+		"a list":           "apiVersion: v1\nkind: List\nitems: [{apiVersion: v1, kind: ServiceAccount, metadata: {name: s}}]\n",
+		"Windows newlines": strings.ReplaceAll(account, "\n", "\r\n"),
+	} {
+		t.Run(name, func(t *testing.T) {
+			inBothModes(t, []string{"eu"}, templates, func(t *testing.T, r *rig) {
+				for _, tag := range []string{"1", "2"} {
+					r.set("tag", tag).plan().apply()
+					r.plan().is()
+					r.first.Expect(r.Core("serviceaccounts", "s"), "metadata.annotations[\"helm.sh/hook\"]", Missing)
+					r.first.Expect(r.Core("serviceaccounts", "s"), "kind", "ServiceAccount")
+				}
+			})
+		})
+	}
+}
+
+func TestTheNoticeOfAnUnrepeatableRenderGoesWithIgnore(t *testing.T) {
+	r := newRig(t, "eu", "us").withChart(Secret("db", "password: {{ randAlpha 16 }}"))
+	Check(t, Equal(strings.Count(fmt.Sprint(r.plan().Notices), "renders differently"), "1"))
+	r.bundle.Ignore = []reconcile.Ignore{{Kind: "Secret", Paths: []string{"data.password"}}}
+	Check(t, Equal(r.plan().Notices, "[]"))
+}
+
+func TestAChangeOfASubchartOrOfADefaultIsAnUpgrade(t *testing.T) {
+	r := newRig(t, "eu").withRelease(ConfigMap("conf", "{{ .Values.tag }}")).adopting()
+	inner := filepath.Join(r.chart().Path, "charts", "inner")
+	Write(t, filepath.Join(inner, "Chart.yaml"), "apiVersion: v2\nname: inner\nversion: 1.0.0\n")
+	Write(t, filepath.Join(inner, "templates", "a.yaml"), ConfigMap("inner", "1"))
+	r.helm(4).Run("install", "shop", r.chart().Path)
+
+	Write(t, filepath.Join(inner, "templates", "a.yaml"), ConfigMap("inner", "2"))
+	r.plan().says("is upgraded").apply()
+	r.first.Expect(r.ConfigMap("inner"), "data.value", "2")
+	Write(t, filepath.Join(r.chart().Path, "values.yaml"), "tag: other\n")
+	r.plan().is("update ConfigMap conf [eu]", "update Release shop [eu]")
+}

@@ -1,0 +1,408 @@
+package reconcile_test
+
+import (
+	"crypto/rand"
+	"encoding/base64"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	. "fleetdeck/internal/dev/testbed"
+	"fleetdeck/internal/k8s/fields"
+	"fleetdeck/internal/k8s/helm"
+	"fleetdeck/internal/k8s/kube"
+	"fleetdeck/reconcile"
+)
+
+var upgradeToTag2 = []string{
+	"delete ConfigMap conf-1 [eu]", "create ConfigMap conf-2 [eu]", "update Deployment web [eu]", "update Release shop [eu]",
+}
+
+func TestHelmTakesOurReleaseForItsOwn(t *testing.T) {
+	withEachHelm(t, func(t *testing.T, major int) {
+		r := newRigWithControllers(t, "eu").withRelease(shopObjects + shopHooks)
+		helm := r.helm(major)
+		r.plan().apply()
+		password := r.password()
+		r.set("tag", "2").plan().is(upgradeToTag2...).apply()
+		r.plan().is()
+
+		Check(t, Contains(helm.Run("list"), "shop", "deployed", "shop-1.0.0"))
+		Check(t, Equal(helm.History("shop"), "1 superseded, 2 deployed"))
+		Check(t, Contains(helm.Run("get", "all", "shop"), `tag: "2"`, "name: conf-2", "name: migrate"))
+
+		helm.Run("upgrade", "shop", r.chart().Path, "--set-string", "tag=3")
+		r.first.Expect(r.Deployment("web"), Image, "web:3")
+		r.plan().is("create ConfigMap conf-2 [eu]", "delete ConfigMap conf-3 [eu]", "update Deployment web [eu]", upgradeToTag2[3])
+
+		helm.Run("rollback", "shop", "2")
+		r.first.Expect(r.Deployment("web"), Image, "web:2")
+		r.plan().is("update ConfigMap conf-2 [eu]").says("fleetdeck/bundle").apply() // Helm has created it anew
+		r.plan().is()
+		Check(t, Equal(r.password(), password))
+
+		r.set("tag", "4").plan().apply()
+		Check(t, Equal(helm.History("shop"), "1 superseded, 2 superseded, 3 superseded, 4 superseded, 5 deployed"))
+
+		helm.Run("uninstall", "shop")
+		r.first.Await(r.Deployment("web"), "kind", Missing)
+		r.plan().is("create ConfigMap conf-4 [eu]", "create Deployment web [eu]", "create Release shop [eu]", "create Secret db [eu]")
+	})
+}
+
+// contentsOn gives what a chart has left in the rig's namespace, without what tells two clusters apart, and without our label.
+func contentsOn(r *rig, cluster Cluster) string {
+	var text strings.Builder
+	for _, collection := range []string{r.ConfigMap(""), r.Deployment(""), r.Job(""), r.Core("secrets", "")} {
+		collection = strings.TrimSuffix(collection, "/")
+		for _, name := range cluster.Names(collection) {
+			if strings.HasPrefix(name, "fleetdeck-") || name == "kube-root-ca.crt" {
+				continue
+			}
+			live := cluster.Object(collection + "/" + name)
+			fmt.Fprintln(&text, live.GetKind(), name, live.GetLabels()["status"])
+			if live.GetKind() == "ConfigMap" || live.GetKind() == "Deployment" {
+				content := fields.Named("metadata", "labels", "fleetdeck/bundle").Without(fields.Content(live.Object))
+				text.WriteString(fields.YAML(fields.Named("spec", "template", "metadata", "creationTimestamp").Without(content)))
+			}
+		}
+	}
+	return text.String()
+}
+
+func TestAReleaseLeavesWhatHelmLeavesAndRunsTheSameHooks(t *testing.T) {
+	withEachHelm(t, func(t *testing.T, major int) {
+		facts := ConfigMap("conf-facts", "{{ .Release.IsInstall }} {{ .Release.IsUpgrade }} {{ .Release.Revision }}")
+		r := newRigWithControllers(t, "eu", "us").withRelease(shopObjects + facts + shopHooks)
+		r.contexts = r.contexts[:1]
+		ours := r.logWrites()
+		helms := &writeLog{}
+		helm := NewHelm(t, major, r.clusters["us"].Through(helms.intercept), r.Space)
+		requireSame := func(writes string) {
+			t.Helper()
+			Check(t, Equal(helms.take(), writes))
+			Check(t, Equal(ours.take(), writes))
+			Eventually(t, func() error { return Equal(contentsOn(r, r.first), contentsOn(r, r.clusters["us"])) })
+		}
+
+		helm.Run("install", "shop", r.chart().Path)
+		r.plan().apply()
+		requireSame("+script +migrate -migrate -script +web +notify +seed -seed")
+
+		helm.Run("upgrade", "shop", r.chart().Path, "--set-string", "tag=2")
+		upgrade := r.set("tag", "2").plan()
+		const hooks = "pre-upgrade script [eu], pre-upgrade backup [eu], pre-upgrade migrate [eu], post-upgrade notify [eu]"
+		Check(t, Equal(hooksOf(upgrade), hooks))
+		run := upgrade.apply()
+		requireSame("+script +backup +migrate -migrate -script +web -notify +notify")
+
+		helm.Run("rollback", "shop")
+		r.undo(run).apply()
+		requireSame("+before-rollback +web +after-rollback")
+
+		helm.Run("uninstall", "shop")
+		planUninstall(r).apply()
+		requireSame("+drain -drain -web +farewell")
+		expectNoInventory(r)
+	})
+}
+
+func TestAReleaseIsAdoptedUpgradedAndGivenBack(t *testing.T) {
+	withEachHelm(t, func(t *testing.T, major int) {
+		r := newRigWithControllers(t, "eu").withRelease(shopObjects + shopHooks)
+		helm := r.helm(major)
+		helm.Run("install", "shop", r.chart().Path)
+		password := r.password()
+		writes := r.logWrites()
+		r.plan().is("blocked ConfigMap conf-1 [eu]", "blocked Deployment web [eu]", "blocked Release shop [eu]", "blocked Secret db [eu]")
+
+		adoption := r.adopting().plan()
+		for _, change := range adoption.Changes {
+			if change.Kind != "Release" {
+				Check(t, Equal(diffOf(change), fmt.Sprintf(`metadata.labels["fleetdeck/bundle"]: null -> %q`, r.bundle.Name)))
+			}
+		}
+		adopted := adoption.apply()
+		Check(t, Equal(writes.take(), "+web"))
+		Check(t, Equal(helm.History("shop"), "1 deployed"))
+		r.options.Allow = 0
+		r.plan().is()
+
+		upgraded := r.set("tag", "2").plan().is(upgradeToTag2...).apply()
+		r.undo(upgraded).apply()
+		r.set().plan().is()
+		Check(t, Equal(helm.History("shop"), "1 superseded, 2 superseded, 3 deployed"))
+
+		r.set("tag", "2").plan().apply()
+		helm.Run("rollback", "shop", "1") // to a revision that Helm has applied in its own way
+		r.first.Expect(r.Deployment("web"), Image, "web:1")
+
+		r.adopting().undo(adopted).apply()
+		r.first.Expect(r.Deployment("web"), `metadata.labels["fleetdeck/bundle"]`, Missing)
+		helm.Run("upgrade", "shop", r.chart().Path, "--set-string", "tag=3")
+		Check(t, Equal(r.password(), password))
+	})
+}
+
+func TestTheUndoOfAnAdoptionWithAnUpgradeGivesTheReleaseBackAsItWas(t *testing.T) {
+	r := newRig(t, "eu").withRelease(shopObjects)
+	helm := r.helm(4)
+	helm.Run("install", "shop", r.chart().Path)
+	before := contentsOn(r, r.first)
+
+	run := r.set("tag", "2").adopting().plan().apply()
+	r.options.Allow = 0
+	r.undo(run).apply()
+
+	records := "Secret sh.helm.release.v1.shop.v1 superseded\nSecret sh.helm.release.v1.shop.v2 superseded\n"
+	want := strings.Replace(before, "Secret sh.helm.release.v1.shop.v1", records+"Secret sh.helm.release.v1.shop.v3", 1)
+	Check(t, Equal(contentsOn(r, r.first), want))
+	expectNoInventory(r)
+	helm.Run("upgrade", "shop", r.chart().Path, "--set-string", "tag=3")
+}
+
+func TestAnInstallAndAnUninstallAreUndone(t *testing.T) {
+	r := newRig(t, "eu").withRelease(shopObjects)
+	installed := r.plan().apply()
+	password := r.password()
+
+	uninstalled := planUninstall(r).apply()
+	r.first.Expect(r.recordPath(1), "kind", Missing)
+	r.undo(uninstalled).apply()
+	r.plan().is()
+	Check(t, Equal(r.password(), password))
+	Check(t, Equal(r.helm(4).History("shop"), "2 deployed"))
+
+	r.set("tag", "2").plan().apply()
+	r.undo(installed).
+		is("delete ConfigMap conf-2 [eu]", "delete Deployment web [eu]", "delete Release shop [eu]", "delete Secret db [eu]").
+		apply()
+	Check(t, Equal(contentsOn(r, r.first), ""))
+	expectNoInventory(r)
+}
+
+func TestAnUninstallThatKeepsTheObjectsLeavesTheReleaseToHelm(t *testing.T) {
+	r := newRig(t, "eu").withRelease(shopObjects)
+	r.plan().apply()
+	run := planUninstallAs(r, reconcile.Uninstall{Bundle: r.bundle.Name, KeepObjects: true}).apply()
+	expectNoInventory(r)
+	Check(t, Equal(r.helm(4).History("shop"), "1 deployed"))
+
+	r.adopting().undo(run).apply()
+	r.options.Allow = 0
+	r.plan().is()
+}
+
+func TestCorrectingDriftRunsNoHookAndAddsNoRevision(t *testing.T) {
+	random := ConfigMap("conf-random", "{{ randAlpha 8 }} {{ .Release.Revision }} {{ .Release.IsInstall }}")
+	r := newRig(t, "eu").withRelease(shopObjects + random + AsHook(ConfigMap("notify", "1"), "post-install,post-upgrade"))
+	r.plan().apply()
+	r.plan().is()
+	password := r.password()
+	writes := r.logWrites()
+	r.first.Edit("person", r.Deployment("web"), `{"spec":{"replicas":9}}`)
+	r.first.Delete(r.Core("secrets", "db"))
+
+	drift := r.plan().is("update Deployment web [eu]", "create Secret db [eu]")
+	Check(t, Equal(hooksOf(drift), ""))
+	drift.apply()
+
+	Check(t, Equal(writes.take(), "+web"))
+	Check(t, Equal(r.password(), password))
+	Check(t, Equal(r.helm(4).History("shop"), "1 deployed"))
+}
+
+func TestAReleaseIsWrittenWholeOrNotAtAll(t *testing.T) {
+	r := newRig(t, "eu").withRelease(shopObjects + AsHook(ConfigMap("script", "1"), "pre-upgrade"))
+	r.plan().apply()
+	writes := r.logWrites()
+	plan := r.set("tag", "2").plan().is(upgradeToTag2...)
+
+	Check(t, Equal(outcomes(plan.runOnly(plan.Changes[2])), "eu web skipped"))
+	Check(t, Equal(outcomes(plan.runOnly(plan.Changes[3])), "eu shop skipped"))
+	proposal := plan.Propose(plan.Changes[1:], false)
+	Check(t, Equal(len(proposal.Approval.Changes), "0"))
+	Check(t, Contains(proposal.Blocked[0].Reason, "is written whole", "conf-1, which is not in the approval"))
+
+	r.first.Edit("person", r.Deployment("web"), `{"spec":{"replicas":9}}`)
+	Check(t, Equal(outcomes(plan.run(approveAll)), "eu conf-1 skipped, eu conf-2 skipped, eu web stale, eu shop skipped"))
+	Check(t, Equal(writes.take(), ""))
+	Check(t, Equal(r.helm(4).History("shop"), "1 deployed"))
+}
+
+func TestAReleaseThatSomeoneElseHasUpgradedIsStale(t *testing.T) {
+	r := newRig(t, "eu").withRelease(shopObjects)
+	r.plan().apply()
+	plan := r.set("tag", "2").plan()
+	saved := plan.saved()
+	r.helm(4).Run("upgrade", "shop", r.chart().Path, "--set", "unused=1")
+
+	const allStale = "eu conf-1 stale, eu conf-2 stale, eu web stale, eu shop stale"
+	progress := plan.run(approveAll)
+	Check(t, Equal(outcomes(progress), allStale))
+	Check(t, Contains(progress.Results[0].Message, "Helm release "+string(r.Space)+"/shop has changed since the plan was made"))
+	Check(t, Equal(outcomes(r.loadPlan(saved).run(approveAll)), allStale))
+}
+
+func TestALivePlanFollowsHelmsWrites(t *testing.T) {
+	r := newRig(t, "eu").withRelease(shopObjects)
+	live := r.watch()
+	applyLive(t, live, awaitPlan(t, live,
+		"create ConfigMap conf-1 [eu]", "create Deployment web [eu]", "create Release shop [eu]", "create Secret db [eu]"))
+	awaitPlan(t, live)
+	r.helm(3).Run("upgrade", "shop", r.chart().Path, "--set", "unused=1")
+	applyLive(t, live, awaitPlan(t, live, "update Release shop [eu]"))
+	awaitPlan(t, live)
+}
+
+func TestASavedPlanOfAReleaseHoldsNoValueAndIsAppliedOnce(t *testing.T) {
+	random := ConfigMap("conf-random", "{{ randAlpha 8 }}")
+	token := AsHook(Secret("token", "token: {{ .Values.token }}"), "pre-install,pre-upgrade")
+	r := newRig(t, "eu", "us").withRelease(shopObjects + random + token)
+	values := filepath.Join(t.TempDir(), "values.yaml")
+	r.chart().Values = []string{Write(t, values, "token: first-token-value\nunused: unused-secret-value\n")}
+	plan := r.plan()
+	saved := plan.saved()
+	for _, value := range []string{"first-token-value", "unused-secret-value"} {
+		Check(t, Lacks(string(saved)+details(plan.Plan), value, base64.StdEncoding.EncodeToString([]byte(value))))
+	}
+
+	r.loadPlan(saved).apply()
+	r.plan().is()
+	Check(t, Lacks(r.clusters["us"].Field(r.Core("secrets", "db"), "data.password"), r.password()))
+	Check(t, Lacks(outcomes(r.loadPlan(saved).run(approveAll)), "done"))
+
+	Write(t, values, "token: second-token-value\n")
+	saved = r.plan().saved()
+	Write(t, values, "token: third-token-value\n")
+	r.loadPlan(saved).says("the chart or its values are not those that were planned")
+	Write(t, values, "token: second-token-value\n")
+	r.loadPlan(saved).apply()
+	r.plan().is()
+	Check(t, Equal(r.helm(4).History("shop"), "1 superseded, 2 deployed"))
+}
+
+func TestASavedPlanAdoptsAndUninstallsARelease(t *testing.T) {
+	r := newRig(t, "eu").withRelease(shopObjects).adopting()
+	r.helm(4).Run("install", "shop", r.chart().Path)
+	r.loadPlan(r.plan().saved()).apply()
+	r.plan().is()
+	r.loadPlan(planUninstall(r).saved()).apply()
+	Check(t, Equal(contentsOn(r, r.first), ""))
+}
+
+// leavePending adds a revision as a helm process leaves it that is killed.
+func leavePending(r *rig) {
+	r.t.Helper()
+	storage := helm.Storage{Client: r.first.Client, Release: helm.ID{Namespace: string(r.Space), Name: "shop"}}
+	heads, err := storage.Heads(r.t.Context())
+	Check(r.t, err)
+	record, err := storage.Read(r.t.Context(), heads.Last())
+	Check(r.t, err)
+	record.Revision++
+	record.Note = helm.Note{}
+	_, err = storage.Create(r.t.Context(), record.WithStatus("pending-upgrade", ""), heads.Last())
+	Check(r.t, err)
+}
+
+func TestAReleaseThatHelmHasLeftPendingIsExplainedAndRepaired(t *testing.T) {
+	r := newRig(t, "eu").withRelease(shopObjects)
+	r.plan().apply()
+	leavePending(r)
+	r.plan().is("blocked Release shop [eu]").says("a helm process has left it pending-upgrade", "--adopt")
+	r.adopting().plan().apply()
+	Check(t, Equal(r.helm(4).History("shop"), "1 superseded, 2 failed, 3 deployed"))
+}
+
+func TestAReleaseOfAControllerIsBlocked(t *testing.T) {
+	r := newRig(t, "eu").withRelease(shopObjects).adopting()
+	r.helm(4).Run("install", "shop", r.chart().Path)
+	Check(t, r.first.Patch(t.Context(), "helm-controller", r.recordPath(1), types.MergePatchType, `{"metadata":{"labels":{"a":"b"}}}`))
+
+	plan := r.plan().says("blocked Release shop", "is kept by Flux")
+	Check(t, Equal(outcomes(plan.run(approveAll)), "eu conf-1 skipped, eu web skipped, eu shop skipped, eu db skipped"))
+}
+
+func TestARecordThatNoSecretCanHoldIsFoundWhenPlanning(t *testing.T) {
+	r := newRig(t, "eu").withRelease(ConfigMap("conf", "1"))
+	noise := make([]byte, 1<<20)
+	_, _ = rand.Read(noise)
+	Write(t, filepath.Join(r.chart().Path, "noise.bin"), string(noise))
+	r.plan().is("create ConfigMap conf [eu]", "blocked Release shop [eu]").says("its record would take", ".helmignore")
+}
+
+func TestAReleaseKeepsTenRecords(t *testing.T) {
+	r := newRig(t, "eu").withRelease(ConfigMap("conf", "{{ .Values.tag }}"))
+	first := r.plan().apply()
+	second := r.set("tag", "2").plan().apply()
+	helm := r.helm(3)
+	for range 9 {
+		helm.Run("rollback", "shop", "2", "--history-max", "0")
+	}
+	r.set("tag", "3").plan().apply()
+
+	Check(t, Equal(strings.Count(helm.History("shop"), "superseded"), "9"))
+	r.undo(second).says("no longer has revision 1")
+	r.undo(first).is("delete ConfigMap conf [eu]", "delete Release shop [eu]")
+}
+
+func TestTheCRDsFolderIsCreatedFirstAndNeverRemoved(t *testing.T) {
+	r := newRig(t, "eu")
+	r.withRelease(Widget(r.group()+"/v1", "w", 1) + AsHook(Widget(r.group()+"/v1", "early", 1), "pre-install"))
+	Write(t, filepath.Join(r.chart().Path, "crds", "widget.yaml"), CRD(r.group()))
+	run := r.plan().apply()
+	r.plan().is()
+	Check(t, Lacks(r.helm(4).Run("get", "manifest", "shop"), "CustomResourceDefinition"))
+
+	r.undo(run).is("delete Release shop [eu]", "delete Widget w [eu]").apply()
+	r.first.Expect(CRDPath(r.group()), "kind", "CustomResourceDefinition")
+}
+
+func TestALostReplyToTheWriteOfARecordAddsNoRevision(t *testing.T) {
+	r := newRig(t, "eu").withRelease(shopObjects)
+	var writes atomic.Int32
+	r.intercept(func(answer http.ResponseWriter, request *http.Request, server http.Handler) {
+		body, _ := kube.Decode(peekBody(request))
+		isRecord := IsWrite(request) && body != nil && body.Object["type"] == "helm.sh/release.v1"
+		if isRecord && writes.Add(1)%2 == 1 {
+			server.ServeHTTP(httptest.NewRecorder(), request)
+			panic(http.ErrAbortHandler)
+		}
+		server.ServeHTTP(answer, request)
+	})
+	r.plan().apply()
+	r.set("tag", "2").plan().apply()
+	Check(t, Equal(r.helm(4).History("shop"), "1 superseded, 2 deployed"))
+	Check(t, Equal(writes.Load(), "10"))
+}
+
+func TestAChartWithoutAReleaseBecomesOneAndGoesBack(t *testing.T) {
+	r := newRig(t, "eu").withChart(shopObjects + ConfigMap("conf-mode", "{{ .Release.IsInstall }}"))
+	r.plan().apply()
+	password := r.password()
+
+	r.chart().AsRelease = true
+	converted := r.plan().says("has applied its objects without a release").apply()
+	r.plan().is()
+	r.first.Expect(r.ConfigMap("conf-mode"), "data.value", "false")
+	Check(t, Equal(r.helm(4).History("shop"), "1 deployed"))
+
+	r.undo(converted).apply()
+	r.first.Expect(r.recordPath(1), "kind", Missing)
+	r.plan().apply()
+
+	r.chart().AsRelease = false
+	retirement := r.plan().says("delete Release shop", "is retired")
+	Check(t, Equal(slices.ContainsFunc(retirement.Changes, func(c *reconcile.Change) bool { return c.Action == "blocked" }), "false"))
+	retirement.apply()
+	r.plan().is()
+	r.first.Expect(r.recordPath(1), "kind", Missing)
+	Check(t, Equal(r.password(), password))
+}
