@@ -126,7 +126,7 @@ func TestWhatHelmInstallsWeInstall(t *testing.T) {
 
 func TestTheNoticeOfAnUnrepeatableRenderGoesWithIgnore(t *testing.T) {
 	r := newRig(t, "eu", "us").withChart(Secret("db", "password: {{ randAlpha 16 }}"))
-	Check(t, Equal(strings.Count(fmt.Sprint(r.plan().Notices), "renders differently"), "1"))
+	Check(t, Equal(strings.Count(fmt.Sprint(r.plan().Notices), "differently each time"), "1"))
 	r.bundle.Ignore = []reconcile.Ignore{{Kind: "Secret", Paths: []string{"data.password"}}}
 	Check(t, Equal(r.plan().Notices, "[]"))
 }

@@ -53,21 +53,13 @@ func TestALivePlanRunsHelmAgainAfterItHasFailed(t *testing.T) {
 	const script = "#!/bin/sh\nif [ -e %q/$1 ]; then echo the repository is down >&2; exit 1; fi\nexec %q \"$@\"\n"
 	Check(t, os.Chmod(Write(t, filepath.Join(programs, "helm"), fmt.Sprintf(script, programs, helm)), 0o700))
 	t.Setenv("PATH", programs+string(os.PathListSeparator)+os.Getenv("PATH"))
-	templateFails := Write(t, filepath.Join(programs, "template"), "")
 	pullFails := Write(t, filepath.Join(programs, "pull"), "")
 
 	// A rig is parallel, which a test that sets the environment cannot be.
 	eu := Get(t, "eu")
 	r := &rig{t: t, first: eu, Space: NewSpace(eu)}
 	r.bundle = r.addBundle()
-	r.contexts = append(r.contexts, eu.Through(func(w http.ResponseWriter, request *http.Request, server http.Handler) {
-		RefuseAggregatedDiscovery(request)
-		if request.URL.Path == "/apis/batch/v1" { // an unknown group has the chart pulled
-			w.WriteHeader(http.StatusForbidden)
-			return
-		}
-		server.ServeHTTP(w, request)
-	}))
+	r.contexts = append(r.contexts, eu.Context())
 	folder := t.TempDir()
 	Write(t, filepath.Join(folder, "Chart.yaml"), "{apiVersion: v2, name: asking, version: 1.0.0}")
 	Write(t, filepath.Join(folder, "templates", "all.yaml"), ConfigMap("a", "1"))
@@ -77,8 +69,6 @@ func TestALivePlanRunsHelmAgainAfterItHasFailed(t *testing.T) {
 
 	live := r.watch()
 	awaitText(t, live, "helm: the repository is down")
-	Check(t, os.Remove(templateFails))
-	awaitText(t, live, "cannot be told: helm pull")
 	Check(t, os.Remove(pullFails))
 	awaitPlan(t, live, "create ConfigMap a [eu]")
 }

@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -126,7 +125,7 @@ func TestAReleaseIsAdoptedUpgradedAndGivenBack(t *testing.T) {
 		adoption := r.adopting().plan()
 		for _, change := range adoption.Changes {
 			if change.Kind != "Release" {
-				Check(t, Equal(diffOf(change), fmt.Sprintf(`metadata.labels["fleetdeck/bundle"]: null -> %q`, r.bundle.Name)))
+				Check(t, Equal(diffOf(change), fmt.Sprintf(`metadata.labels.fleetdeck/bundle: null -> %q`, r.bundle.Name)))
 			}
 		}
 		adopted := adoption.apply()
@@ -399,9 +398,8 @@ func TestAChartWithoutAReleaseBecomesOneAndGoesBack(t *testing.T) {
 	r.plan().apply()
 
 	r.chart().AsRelease = false
-	retirement := r.plan().says("delete Release shop", "is retired")
-	Check(t, Equal(slices.ContainsFunc(retirement.Changes, func(c *reconcile.Change) bool { return c.Action == "blocked" }), "false"))
-	retirement.apply()
+	r.plan().says("blocked Release shop", "is retired", "mode: release would go on with it")
+	r.adopting().plan().apply()
 	r.plan().is()
 	r.first.Expect(r.recordPath(1), "kind", Missing)
 	Check(t, Equal(r.password(), password))

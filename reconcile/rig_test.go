@@ -235,3 +235,49 @@ metadata: {name: %[1]s}
 spec: {policyName: %[1]s, validationActions: [Deny]}
 `, r.Space, operation, resource, validation))
 }
+
+// withChart has the first bundle apply a chart, under the name shop, without a release.
+func (r *rig) withChart(templates string) *rig {
+	r.named().bundle.Manifests = manifest.Source{Chart: &manifest.Chart{Path: SaveChart(r.t, shopValues, templates), Release: "shop"}}
+	return r
+}
+
+// withRelease has it keep that chart as a release.
+func (r *rig) withRelease(templates string) *rig {
+	r.withChart(templates).chart().AsRelease = true
+	return r
+}
+
+func (r *rig) chart() *manifest.Chart { return r.bundle.Manifests.Chart }
+
+// set takes keys and values, which are all that the chart then gets.
+func (r *rig) set(pairs ...string) *rig {
+	values := map[string]any{}
+	for i := 0; i < len(pairs); i += 2 {
+		values[pairs[i]] = pairs[i+1]
+	}
+	r.chart().Set = values
+	return r
+}
+
+// adopting gives that consent to the rig's later plans.
+func (r *rig) adopting() *rig {
+	r.options.Allow |= reconcile.AllowAdopt
+	return r
+}
+
+// helm acts on the first cluster.
+func (r *rig) helm(major int) Helm { return NewHelm(r.t, major, r.first.Context(), r.Space) }
+
+func (r *rig) password() string { return r.first.Field(r.Core("secrets", "db"), "data.password") }
+
+func (r *rig) recordPath(revision int) string {
+	return r.Core("secrets", fmt.Sprint("sh.helm.release.v1.shop.v", revision))
+}
+
+// logWrites follows those of fleetdeck on the first cluster.
+func (r *rig) logWrites() *writeLog {
+	log := &writeLog{}
+	r.intercept(log.intercept)
+	return log
+}

@@ -39,7 +39,7 @@ func TestASavedPlanRefusesAnotherClusterAndANewerFormat(t *testing.T) {
 	r.contexts[0].Address = Get(t, "us").Address
 	r.loadPlan(content).is("error eu: is refused: this name leads to another cluster than the one that was planned")
 	for text, complaint := range map[string]string{
-		strings.Replace(string(content), `"version": 1`, `"version": 3`, 1): "newer fleetdeck",
+		strings.Replace(string(content), `"version": 1`, `"version": 4`, 1): "newer fleetdeck",
 		string(content[:len(content)/2]):                                    "not a whole plan",
 		keep:                                                                "not a whole plan",
 	} {

@@ -43,6 +43,7 @@ func runHelm(t *testing.T, args ...string) {
 
 // inRepository packs a chart, and serves it on loopback.
 func inRepository(t *testing.T, folder string) manifest.Chart {
+	t.Setenv("XDG_CACHE_HOME", t.TempDir())
 	packed := t.TempDir()
 	runHelm(t, "package", folder, "--destination", packed)
 	runHelm(t, "repo", "index", packed)

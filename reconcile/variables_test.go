@@ -200,7 +200,6 @@ func TestSettingsWithoutEffectAreRefused(t *testing.T) {
 }
 
 func TestAChartGetsItsValuesInOrder(t *testing.T) {
-	t.Setenv("PATH", HelmPath(t))
 	r := newRepository(t, `bundles:
 - name: a
   substitute: true
@@ -226,7 +225,6 @@ func TestAChartGetsItsValuesInOrder(t *testing.T) {
 }
 
 func TestANameAddsNoStructureThroughAChart(t *testing.T) {
-	t.Setenv("PATH", HelmPath(t))
 	chartWith := func(value string) repository {
 		return newRepository(t, "bundles: [{name: a, helm: {chart: ./c, set: {host: '${cluster}'}}}]", map[string]string{
 			"c/Chart.yaml":       "{apiVersion: v2, name: c, version: 1.0.0}",

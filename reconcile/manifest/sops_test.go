@@ -113,12 +113,14 @@ data:
 	d.save("values.yaml", d.Encrypt("yaml", "password: swordfish"))
 	temporary := t.TempDir()
 	t.Setenv("TMPDIR", temporary)
-	d.spyOn("helm", `{ echo "$@"; env; grep -r . "$TMPDIR"; } >> seen`)
+	d.spyOn("helm", "touch ran")
 	chart := &manifest.Chart{Path: "c", Release: "a", Values: []string{"open.yaml", "values.yaml"}}
 	d.requireHidden(manifest.Source{Chart: chart}, nil, []string{"app:swordfish@db", "c3dvcmRmaXNo"}, "shop.example")
-	seen, err := os.ReadFile("seen")
+	_, err := os.Stat("ran")
+	Check(t, Contains(err, "no such file"))
+	left, err := os.ReadDir(temporary)
 	Check(t, err)
-	Check(t, Lacks(string(seen), "swordfish"))
+	Check(t, Equal(left, "[]"))
 
 	d.save("c/templates/b.yaml", `{{ fail .Values.password }}`)
 	_, err = d.read(manifest.Source{Chart: chart})

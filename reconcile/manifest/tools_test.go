@@ -155,6 +155,7 @@ func registry(t *testing.T, archive string) string {
 func TestCharts(t *testing.T) {
 	t.Setenv("PATH", HelmPath(t))
 	t.Setenv("HELM_CACHE_HOME", t.TempDir())
+	t.Setenv("XDG_CACHE_HOME", t.TempDir())
 	hook := func(name, events string) string { return Annotated(ConfigMap(name, "1"), "helm.sh/hook", events) }
 	const facts = "{{ .Values.word }} {{ .Release.Namespace }} {{ .Capabilities.KubeVersion.Minor }} " +
 		"{{ .Capabilities.APIVersions.Has `x.example/v1/X` }}"
@@ -195,7 +196,15 @@ func TestCharts(t *testing.T) {
 			"migrate is a pre-upgrade hook; it is applied",
 			"wipe is a pre-delete hook, and is left out"))
 	}
+
+	// A local chart needs no helm, and neither does an exact version that has been pulled before.
 	t.Setenv("PATH", t.TempDir())
+	repository.Close()
+	for _, chart := range charts {
+		chart.Release = "r"
+		_, err := manifest.Read(t.Context(), manifest.Source{Chart: &chart}, options)
+		Check(t, err)
+	}
 	_, err := manifest.Read(t.Context(), manifest.Source{Chart: &manifest.Chart{Name: "a/b"}}, options)
 	Check(t, Contains(err, "chart a/b needs helm, which is not on PATH"))
 }

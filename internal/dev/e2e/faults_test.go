@@ -15,7 +15,10 @@ import (
 	"syscall"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	. "fleetdeck/internal/dev/testbed"
+	"fleetdeck/internal/k8s/kube"
 )
 
 // faultKind is a way to interrupt a command.
@@ -167,4 +170,14 @@ func (f fault) relent(o *operator, cmd *exec.Cmd, port *Port, meanwhile func()) 
 func (f fault) String() string {
 	moment := map[bool]string{false: "before", true: "after"}[f.after]
 	return fmt.Sprintf("%s %s write %d", f.kind, moment, f.write)
+}
+
+// expireLease spares the test the wait for the lease of a process that has died.
+func expireLease(o *operator) {
+	o.t.Helper()
+	path := "/apis/coordination.k8s.io/v1/namespaces/" + string(o.Space) + "/leases/fleetdeck-shop"
+	_, err := o.first.Client.Do(o.t.Context(), kube.Request{Method: http.MethodDelete, Path: path})
+	if !apierrors.IsNotFound(err) {
+		Check(o.t, err)
+	}
 }

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
-	"net/http"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -12,8 +11,6 @@ import (
 	"strings"
 	"testing"
 	"time"
-
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	. "fleetdeck/internal/dev/testbed"
 	"fleetdeck/internal/k8s/kube"
@@ -158,7 +155,7 @@ func (o *ordeal) interrupt(kind faultKind, finish bool, args []string) []history
 		Check(o.t, Contains("0 2", fmt.Sprint(ending.status)))
 		o.requireNoReplaceHalfDone(run, stories)
 	case kind == killed:
-		o.expireLease()
+		expireLease(o.operator)
 	case kind == suspended:
 		Check(o.t, Contains("0 2", fmt.Sprint(ending.status)))
 		Check(o.t, Equal(o.witness.contents(), contentsAfterRival))
@@ -315,14 +312,4 @@ func (o *ordeal) runsWithRevisions() []string {
 func (o *ordeal) records() string {
 	o.t.Helper()
 	return o.first.Field(o.ConfigMap("fleetdeck-shop"), "data.objects")
-}
-
-// expireLease spares the test the wait for the lease of a process that has died.
-func (o *ordeal) expireLease() {
-	o.t.Helper()
-	path := "/apis/coordination.k8s.io/v1/namespaces/" + string(o.Space) + "/leases/fleetdeck-shop"
-	_, err := o.first.Client.Do(o.t.Context(), kube.Request{Method: http.MethodDelete, Path: path})
-	if !apierrors.IsNotFound(err) {
-		Check(o.t, err)
-	}
 }

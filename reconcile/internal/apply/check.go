@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"errors"
 	"slices"
 	"sync"
 
@@ -67,12 +68,11 @@ func endIfEdited(current *attempt, task *Task) {
 		return
 	}
 	live, err := current.client.Get(current.ctx, task.Path())
-	if err != nil || task.isDelete() && isDeleted(task, live) {
+	isUntouched := live == nil && task.Guard.UID == "" || live != nil && live.GetResourceVersion() == task.Guard.ResourceVersion
+	if err != nil || isUntouched {
 		return
 	}
-	isAsPlanned := live == nil && task.Guard.UID == "" ||
-		live != nil && write.GuardOf(task.Object, live).ContentDigest == task.Guard.ContentDigest
-	if !isAsPlanned {
+	if _, _, err := current.afterConflict(current.ctx, task, task.Operation, 0); errors.Is(err, write.ErrStale) {
 		task.End(object.Stale, write.ErrStale.Error())
 	}
 }

@@ -31,7 +31,11 @@ type ownKey struct {
 
 // NewCharts reads nothing yet. watching is nil for a plan that is made once.
 func NewCharts(ctx context.Context, member *fleet.Member, watching *observe.Watching) *Charts {
-	return &Charts{Member: observe.New(ctx, kube.Client{Transport: member}, watching), ctx: ctx, renders: map[ownKey]*Render{}}
+	return newCharts(ctx, observe.New(ctx, kube.Client{Transport: member}, watching))
+}
+
+func newCharts(ctx context.Context, member *observe.Member) *Charts {
+	return &Charts{Member: member, ctx: ctx, renders: map[ownKey]*Render{}}
 }
 
 // Sweep forgets what has not been asked for since the last call.

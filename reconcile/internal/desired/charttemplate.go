@@ -48,25 +48,30 @@ func renderTemplate(c *memberChart) *Render {
 }
 
 // readTemplateState takes it that there is no release where Secrets may not be listed.
+// The same goes for the inventory, which a preview can do without, and which a plan reads again.
 func readTemplateState(c *memberChart) (applied store.ChartSummary, heads helm.Heads, err error) {
 	bundle := c.renderer.Bundle
 	readInventory := func() (err error) {
 		if bundle.Name != "" {
 			applied, err = c.charts.Inventory(store.Location{Bundle: bundle.Name, Namespace: bundle.RecordNamespace()})
 		}
-		return err
+		return unlessForbidden(err)
 	}
 	readHeads := func() (err error) {
 		if c.chart.Release.Validate() == nil {
 			heads, err = c.charts.Heads(c.chart.Release)
 		}
-		if apierrors.IsForbidden(err) {
-			return nil
-		}
-		return err
+		return unlessForbidden(err)
 	}
 	err = async.Both(readInventory, readHeads)
 	return applied, heads, err
+}
+
+func unlessForbidden(err error) error {
+	if apierrors.IsForbidden(err) {
+		return nil
+	}
+	return err
 }
 
 func nextState(applied store.ChartSummary, heads helm.Heads) object.ChartState {

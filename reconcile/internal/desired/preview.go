@@ -1,6 +1,7 @@
 package desired
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"fleetdeck/fleet"
 	"fleetdeck/internal/base/variables"
 	"fleetdeck/internal/k8s/kustomize"
+	"fleetdeck/reconcile/internal/observe"
 )
 
 // Preview returns the objects that a member would get, and the notices of their render. A nil member stands for any.
@@ -26,7 +28,7 @@ func Preview(renderer *Renderer, member *fleet.Member) ([]*unstructured.Unstruct
 			return nil, render.Notices, render.Err
 		}
 		aliases = []*fleet.Member{member}
-		render = renderer.ForMember(NewCharts(renderer.ctx, member, nil), member, aliases)
+		render = renderer.ForMember(previewCharts(renderer.ctx, member), member, aliases)
 		if render.Err != nil {
 			return nil, nil, fmt.Errorf("%s: %w", member.Name, render.Err)
 		}
@@ -44,6 +46,14 @@ func Preview(renderer *Renderer, member *fleet.Member) ([]*unstructured.Unstruct
 		objects[i] = &unstructured.Unstructured{Object: form().Content}
 	}
 	return objects, render.Notices, render.Err
+}
+
+// previewCharts takes a member that a program has made up, and that has never been connected, for an empty cluster.
+func previewCharts(ctx context.Context, member *fleet.Member) *Charts {
+	if member.Epoch == 0 {
+		return newCharts(ctx, observe.Empty())
+	}
+	return NewCharts(ctx, member, nil)
 }
 
 func checkPreviewable(renderer *Renderer, member *fleet.Member) error {

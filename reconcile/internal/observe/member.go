@@ -77,6 +77,9 @@ func New(ctx context.Context, client kube.Client, watching *Watching) *Member {
 	return &Member{ctx: ctx, client: client, watching: watching, entries: map[Request]*entry{}}
 }
 
+// Empty returns a Member that sends no request, and finds nothing.
+func Empty() *Member { return New(context.Background(), kube.Client{}, nil) }
+
 func (m *Member) entryFor(request Request) *entry {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -125,6 +128,9 @@ func (m *Member) read(request Request) *answer {
 }
 
 func (m *Member) ask(request Request) *answer {
+	if m.client.Transport == nil {
+		return &answer{}
+	}
 	body, state, err := request.send(m.ctx, m.client)
 	return &answer{body: body, state: state, err: markIfTransient(err)}
 }
