@@ -1,13 +1,9 @@
 package upgrade
 
 import (
-	"bytes"
-	"compress/gzip"
 	"context"
 	"encoding/base64"
-	"encoding/json"
 	"errors"
-	"io"
 	"net/url"
 	"regexp"
 	"strconv"
@@ -20,37 +16,28 @@ import (
 	"fleetdeck/discovery"
 	"fleetdeck/fleet"
 	"fleetdeck/internal/base/yamldoc"
+	"fleetdeck/internal/k8s/helm"
 	"fleetdeck/internal/k8s/kube"
 )
 
-const (
-	// recordPageSize is small, since a record may have a megabyte.
-	recordPageSize = "20"
-	// maxRecordSize bounds a record once it is unpacked.
-	maxRecordSize = 64 << 20
-)
+// recordPageSize is small, since a record may have a megabyte.
+const recordPageSize = "20"
 
-// A record holds the release's values and Secrets, so no error says more about it than these do.
-var (
-	errNotARecord  = errors.New("its record is not in the format of Helm 3 or 4, or is too large")
-	errBadManifest = errors.New("a manifest in its record is not valid YAML")
-)
+// errBadManifest does not quote the manifest, since a record holds the release's values and Secrets.
+var errBadManifest = errors.New("a manifest in its record is not valid YAML")
 
-var (
-	gzipMagic         = []byte{0x1f, 0x8b}
-	documentSeparator = regexp.MustCompile(`(?m)^---`)
-)
+var documentSeparator = regexp.MustCompile(`(?m)^---`)
 
 // helmStorage is a kind of object in which Helm keeps its release records.
 type helmStorage struct {
 	title, resource string
-	// base64Layers counts Helm's own encoding, and that of a Secret's data.
-	base64Layers int
+	// isBase64 is true if the server encodes the data, on top of Helm's own encoding.
+	isBase64 bool
 }
 
 var (
-	secretStorage    = helmStorage{title: "Helm's Secrets", resource: "secrets", base64Layers: 2}
-	configMapStorage = helmStorage{title: "Helm's ConfigMaps", resource: "configmaps", base64Layers: 1}
+	secretStorage    = helmStorage{title: "Helm's Secrets", resource: "secrets", isBase64: true}
+	configMapStorage = helmStorage{title: "Helm's ConfigMaps", resource: "configmaps"}
 )
 
 // storedRecord is a Secret or a ConfigMap of Helm.
@@ -61,19 +48,11 @@ type storedRecord struct {
 	} `json:"data"`
 }
 
-// releaseRecord leaves out the chart and the values.
-type releaseRecord struct {
-	Manifest string `json:"manifest"`
-	Hooks    []struct {
-		Manifest string `json:"manifest"`
-	} `json:"hooks"`
-}
-
 // readReleases reads the deployed record of each release. An upgrade that was cut off can leave two, and the later counts.
 func readReleases(ctx context.Context, member *fleet.Member, storage helmStorage) Reading {
 	request := kube.Request{
 		Path:  kube.Path(kube.Core(storage.resource), "", ""),
-		Query: url.Values{"labelSelector": {"owner=helm,status=deployed"}, "limit": {recordPageSize}},
+		Query: url.Values{"labelSelector": {helm.Selector + ",status=deployed"}, "limit": {recordPageSize}},
 	}
 	revisions := map[types.NamespacedName]int{}
 	readings := map[types.NamespacedName]Reading{}
@@ -98,7 +77,7 @@ func readReleases(ctx context.Context, member *fleet.Member, storage helmStorage
 func readRecord(release types.NamespacedName, encoded string, storage helmStorage, catalog *discovery.Catalog) Reading {
 	var reading Reading
 	var manifests []*unstructured.Unstructured
-	record, err := decodeRecord(encoded, storage.base64Layers)
+	record, err := storage.decode(encoded)
 	if err == nil {
 		manifests, err = prereleaseManifests(record)
 	}
@@ -116,33 +95,21 @@ func readRecord(release types.NamespacedName, encoded string, storage helmStorag
 	return reading
 }
 
-// decodeRecord reads base64 of JSON, which is usually gzipped.
-func decodeRecord(encoded string, base64Layers int) (releaseRecord, error) {
-	var record releaseRecord
-	content := []byte(encoded)
-	var err error
-	for range base64Layers {
-		content, err = base64.StdEncoding.AppendDecode(nil, content)
-		if err != nil {
-			return record, errNotARecord
-		}
+// decode takes the text under the key "release" as the server sends it.
+func (s helmStorage) decode(text string) (*helm.Record, error) {
+	if !s.isBase64 {
+		return helm.Decode([]byte(text))
 	}
-	var reader io.Reader = bytes.NewReader(content)
-	if bytes.HasPrefix(content, gzipMagic) {
-		reader, err = gzip.NewReader(reader)
-		if err != nil {
-			return record, errNotARecord
-		}
+	data, err := base64.StdEncoding.DecodeString(text)
+	if err != nil {
+		return nil, helm.ErrNotARecord
 	}
-	if err := json.NewDecoder(io.LimitReader(reader, maxRecordSize)).Decode(&record); err != nil {
-		return record, errNotARecord
-	}
-	return record, nil
+	return helm.Decode(data)
 }
 
 // prereleaseManifests parses only the manifests and hooks that may have an alpha or beta version, as only those are removed.
 // With an error it still returns those that it could parse.
-func prereleaseManifests(record releaseRecord) (manifests []*unstructured.Unstructured, err error) {
+func prereleaseManifests(record *helm.Record) (manifests []*unstructured.Unstructured, err error) {
 	texts := documentSeparator.Split(record.Manifest, -1)
 	for _, hook := range record.Hooks {
 		texts = append(texts, hook.Manifest)

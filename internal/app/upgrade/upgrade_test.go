@@ -14,6 +14,7 @@ import (
 
 	"fleetdeck/fleet"
 	. "fleetdeck/internal/dev/testbed"
+	"fleetdeck/internal/k8s/helm"
 	"fleetdeck/internal/k8s/kube"
 )
 
@@ -140,6 +141,10 @@ func TestReadingARecordNeverQuotesIt(t *testing.T) {
 	}{
 		"gzipped":     {zipped(record("---\n# Source: a\n" + Secret("s", "a: beta") + "---\n" + ingress)), found, nil},
 		"not gzipped": {plain(record(ingress)), found, nil},
+		"with the empty times of Helm 3": {
+			zipped(`{"info":{"deleted":""},"hooks":[{"last_run":{"started_at":"","completed_at":"","phase":""},"manifest":` +
+				string(kube.JSON(ingress)) + `}]}`), found, nil,
+		},
 		"a list": {
 			zipped(record("kind: List\nitems:\n- " + strings.ReplaceAll(ingress, "\n", "\n  "))), found, nil,
 		},
@@ -151,10 +156,10 @@ func TestReadingARecordNeverQuotesIt(t *testing.T) {
 			zipped(record("kind: ConfigMap\ndata:\n  a: |\n    ---\n    apiVersion: batch/v1beta1\n")), "", nil,
 		},
 		"one broken manifest": {zipped(record("a: [beta hunter2\n---\n" + ingress)), found, errBadManifest},
-		"not base64":          {"hunter2!", "", errNotARecord},
-		"not JSON":            {zipped("hunter2"), "", errNotARecord},
-		"cut short":           {zipped(record(ingress))[:24], "", errNotARecord},
-		"empty":               {"", "", errNotARecord},
+		"not base64":          {"hunter2!", "", helm.ErrNotARecord},
+		"not JSON":            {zipped("hunter2"), "", helm.ErrNotARecord},
+		"cut short":           {zipped(record(ingress))[:24], "", helm.ErrNotARecord},
+		"empty":               {"", "", helm.ErrNotARecord},
 	} {
 		t.Run(name, func(t *testing.T) {
 			reading := readRecord(types.NamespacedName{Namespace: "shop", Name: "site"}, test.encoded, configMapStorage, nil)
