@@ -3,16 +3,27 @@ package reconcile
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"fleetdeck/fleet"
+	"fleetdeck/internal/base/async"
 	"fleetdeck/internal/base/printable"
+	"fleetdeck/internal/k8s/helm"
 	"fleetdeck/internal/k8s/kube"
 	"fleetdeck/reconcile/internal/store"
+)
+
+const (
+	// installedInterval is the least time between two searches of a member whose inventories are followed.
+	installedInterval = time.Second
+	// maxInstalledPause is the longest time after which a search that has failed is tried again.
+	maxInstalledPause = 5 * time.Minute
 )
 
 // Installed is the bundles that the members hold, as their inventories tell, by member, name and state namespace.
@@ -35,6 +46,9 @@ type InstalledBundle struct {
 	Release bool `json:"release"`
 	// InSettings is true if the spec has a bundle of this name and state namespace.
 	InSettings bool `json:"inSettings"`
+	// ReleaseNamespace and ReleaseName name the Helm release, if Release is true.
+	ReleaseNamespace string `json:"-"`
+	ReleaseName      string `json:"-"`
 }
 
 // clusterInventories is what the search for inventories has found in one cluster.
@@ -60,14 +74,21 @@ func recordLocation(bundle Bundle) store.Location {
 	return store.Location{Bundle: bundle.Name, Namespace: bundle.internal().RecordNamespace()}
 }
 
+// stateNamespaceLocations returns a location without a bundle for each state namespace of the options.
+func stateNamespaceLocations(env *environment) []store.Location {
+	var locations []store.Location
+	for _, namespace := range slices.Sorted(maps.Values(env.options.StateNamespaces)) {
+		locations = append(locations, store.Location{Namespace: namespace})
+	}
+	return locations
+}
+
 // findInventories searches each ready cluster, and returns them by name. Of a cluster's names it takes
 // the first that preferred selects, or else the first of all. See store.ListInventories for expected.
 func findInventories(
 	ctx context.Context, env *environment, expected []store.Location, preferred fleet.Selector,
 ) ([]clusterInventories, *fleet.Snapshot, error) {
-	for _, namespace := range slices.Sorted(maps.Values(env.options.StateNamespaces)) {
-		expected = append(slices.Clip(expected), store.Location{Namespace: namespace})
-	}
+	expected = slices.Concat(expected, stateNamespaceLocations(env))
 	var clusters []clusterInventories
 	var mu sync.Mutex
 	snapshot, err := env.eachCluster(ctx, func(_ *fleet.Member, aliases []*fleet.Member) {
@@ -117,14 +138,7 @@ func listInstalled(ctx context.Context, env *environment, spec Spec) (*Installed
 		for _, head := range cluster.Heads {
 			installed.Errors = append(installed.Errors, problemsOf(cluster.member.Name, head.Err)...)
 			for _, alias := range cluster.aliases {
-				installed.Bundles = append(installed.Bundles, InstalledBundle{
-					Member:         alias.Name,
-					Name:           head.Location.Bundle,
-					StateNamespace: head.Location.Namespace,
-					Objects:        head.Objects,
-					Run:            head.Run,
-					InSettings:     slices.Contains(inSettings, head.Location),
-				})
+				installed.Bundles = append(installed.Bundles, newInstalledBundle(alias.Name, head, inSettings))
 			}
 		}
 	}
@@ -137,4 +151,62 @@ func listInstalled(ctx context.Context, env *environment, spec Spec) (*Installed
 	})
 	installed.Errors = sortProblems(installed.Errors)
 	return installed, nil
+}
+
+func newInstalledBundle(member string, head store.InventoryHead, inSettings []store.Location) InstalledBundle {
+	return InstalledBundle{
+		Member:           member,
+		Name:             head.Location.Bundle,
+		StateNamespace:   head.Location.Namespace,
+		Objects:          head.Objects,
+		Run:              head.Run,
+		Release:          head.Release != helm.ID{},
+		InSettings:       slices.Contains(inSettings, head.Location),
+		ReleaseNamespace: head.Release.Namespace,
+		ReleaseName:      head.Release.Name,
+	}
+}
+
+// FollowInstalled reports the bundles that one member holds, and again after an inventory has changed there, until ctx ends.
+// The bundles of Options.StateNamespaces count as those of the settings.
+func FollowInstalled(ctx context.Context, engine *Engine, member *fleet.Member, report func([]InstalledBundle, error)) {
+	var inSettings []store.Location
+	for bundle, namespace := range engine.env.options.StateNamespaces {
+		inSettings = append(inSettings, store.Location{Bundle: bundle, Namespace: namespace})
+	}
+	client := kube.Client{Transport: member}
+	changed := async.NewSignal()
+	var watching async.Group
+	defer watching.Wait()
+	watching.Go(func() { client.Follow(ctx, inventoryChanges(changed)) })
+	changed.Wait(ctx)
+	for failures := 0; ctx.Err() == nil; {
+		list, err := store.ListInventories(ctx, client, inSettings)
+		if ctx.Err() != nil {
+			return
+		}
+		var bundles []InstalledBundle
+		for _, head := range list.Heads {
+			bundles = append(bundles, newInstalledBundle(member.Name, head, inSettings))
+		}
+		report(bundles, err)
+		async.Sleep(ctx, installedInterval)
+		if err == nil {
+			failures = 0
+			changed.Wait(ctx)
+			continue
+		}
+		failures++
+		changed.WaitAtMost(ctx, kube.Backoff(failures, installedInterval, maxInstalledPause))
+	}
+}
+
+// inventoryChanges raises a signal whenever an inventory may have changed. Where it is refused, it does so at each attempt.
+func inventoryChanges(changed async.Signal) kube.Watch {
+	watch := store.InventoryWatch("")
+	watch.ChangesOnly = true
+	watch.Listed = func([]json.RawMessage) { changed.Raise() }
+	watch.Changed = func(json.RawMessage, bool) { changed.Raise() }
+	watch.Failed = func(error) { changed.Raise() }
+	return watch
 }

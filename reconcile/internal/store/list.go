@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"fleetdeck/internal/base/distinct"
+	"fleetdeck/internal/k8s/helm"
 	"fleetdeck/internal/k8s/kube"
 	"fleetdeck/reconcile/internal/object"
 )
@@ -28,7 +30,9 @@ type InventoryHead struct {
 	Objects int
 	// Run is the one that wrote the inventory last.
 	Run string
-	// Err says why Objects is not known.
+	// Release is the Helm release that the bundle keeps, or zero.
+	Release helm.ID
+	// Err says why Objects or Release is not known.
 	Err error
 }
 
@@ -117,12 +121,14 @@ func inventoryHeads(stored []corev1.ConfigMap) []InventoryHead {
 			continue
 		}
 		head := InventoryHead{Location: location, Run: configMap.Data["run"]}
-		count, err := entryCount(configMap)
-		if err != nil {
+		count, countErr := entryCount(configMap)
+		release, releaseErr := keptRelease(configMap)
+		if err := cmp.Or(countErr, releaseErr); err != nil {
 			const unreadable = "bundle %s: its inventory, ConfigMap %s/%s, %w"
 			head.Err = fmt.Errorf(unreadable, location.Bundle, configMap.Namespace, configMap.Name, err)
 		}
 		head.Objects = count
+		head.Release = release
 		heads = append(heads, head)
 	}
 	return heads
@@ -137,6 +143,14 @@ func entryCount(head corev1.ConfigMap) (int, error) {
 		return 0, errors.New(`is damaged in its key "count"`)
 	}
 	return count, nil
+}
+
+func keptRelease(head corev1.ConfigMap) (helm.ID, error) {
+	var release helm.ID
+	if err := decodeKey(head, "release", &release); err != nil {
+		return helm.ID{}, err
+	}
+	return release, nil
 }
 
 // InventoryLocation tells which bundle a ConfigMap is the inventory of. A copy under another name is that of none.
