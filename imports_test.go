@@ -15,7 +15,7 @@ var layers = [][]string{
 	{"internal/app/cli"},
 	{"ui", "internal/app/config"},
 	{"ui/internal/"},
-	{"internal/app/review", "internal/app/upgrade", "internal/app/compare", "internal/app/matrix"},
+	{"internal/app/review", "internal/app/upgrade", "internal/app/compare", "internal/app/matrix", "internal/app/releases"},
 	{"internal/app/report", "examples/"},
 	{"reconcile", "internal/app/inspect"},
 	{"reconcile/internal/apply"},

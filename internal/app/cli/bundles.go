@@ -9,14 +9,17 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"fleetdeck/internal/app/releases"
 	"fleetdeck/internal/app/report"
 	"fleetdeck/internal/base/distinct"
 	"fleetdeck/reconcile"
 )
 
 type bundlesJSON struct {
-	Bundles []reconcile.InstalledBundle `json:"bundles"`
-	Errors  []reconcile.Problem         `json:"errors"`
+	Bundles  []reconcile.InstalledBundle `json:"bundles"`
+	Errors   []reconcile.Problem         `json:"errors"`
+	Releases []releaseJSON               `json:"releases"`
+	Warnings []reconcile.Problem         `json:"warnings"`
 }
 
 type bundlesCommand struct{ *app }
@@ -25,7 +28,7 @@ func newBundlesCommand(a *app) *cobra.Command {
 	c := &bundlesCommand{app: a}
 	return &cobra.Command{
 		Use:               "bundles [BUNDLE]",
-		Short:             "List the bundles that the clusters hold, or the clusters that hold one",
+		Short:             "List the bundles and Helm releases that the clusters hold, or the clusters that hold one bundle",
 		Example:           "  fleetdeck bundles\n  fleetdeck bundles shop -l env=prod",
 		Args:              argumentCount(0, 1),
 		ValidArgsFunction: completeBundleArgument(a),
@@ -39,32 +42,66 @@ func (c *bundlesCommand) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	defer members.Close()
-	installed, err := c.newEngine(members).Installed(cmd.Context(), c.specs.buildFromSettings(c.settings))
+	spec := c.specs.buildFromSettings(c.settings)
+	installed, err := c.newEngine(members).Installed(cmd.Context(), spec)
 	if err != nil {
 		return err
 	}
 	names := slices.Concat(args, c.flags.bundles)
+	all := members.Snapshot().Members
+	survey := releases.Read(cmd.Context(), all, releases.Query{
+		Namespace: c.flags.namespace,
+		Fallbacks: namespacesOf(spec),
+		Bundles:   installed.Bundles,
+		KeptBy:    names,
+		AtOnce:    c.flags.concurrency,
+	})
+	if err := cmd.Context().Err(); err != nil {
+		return err
+	}
 	bundles := slices.DeleteFunc(installed.Bundles, func(bundle reconcile.InstalledBundle) bool {
 		return len(names) > 0 && !slices.Contains(names, bundle.Name)
 	})
-	all := members.Snapshot().Members
+	notices := sortedByMember(installed.Notices, survey.Notices)
+	errors := sortedByMember(installed.Errors, survey.Errors)
 	everyone := report.Roster(all)
 	switch {
 	case c.flags.wantsJSON():
-		if err := printJSON(c.stdout, bundlesJSON{Bundles: nonNil(bundles), Errors: nonNil(installed.Errors)}); err != nil {
+		result := bundlesJSON{Bundles: nonNil(bundles), Errors: errors, Releases: releasesJSON(survey), Warnings: notices}
+		if err := printJSON(c.stdout, result); err != nil {
 			return err
 		}
 	case len(args) > 0:
 		c.stdout.table(tableByCluster(bundles))
+		printReleases(c.stdout, survey, everyone)
 	default:
 		c.stdout.table(tableByBundle(bundles, len(all), everyone.Describe))
+		printReleases(c.stdout, survey, everyone)
 	}
-	c.stderr.problems("warning", report.ProblemsToPrint(everyone, installed.Notices))
-	c.stderr.problems("error", report.ProblemsToPrint(everyone, installed.Errors))
-	if len(installed.Errors) > 0 {
+	c.stderr.problems("warning", report.ProblemsToPrint(everyone, notices))
+	c.stderr.problems("error", report.ProblemsToPrint(everyone, errors))
+	if len(errors) > 0 {
 		return exitIncomplete
 	}
 	return nil
+}
+
+// namespacesOf returns the namespaces of the bundles of a spec, except those that have variables.
+func namespacesOf(spec reconcile.Spec) []string {
+	var namespaces []string
+	for _, bundle := range slices.Concat(spec.Bundles, spec.Others) {
+		if bundle.Namespace != "" && !strings.Contains(bundle.Namespace, "${") {
+			namespaces = distinct.Append(namespaces, bundle.Namespace)
+		}
+	}
+	return namespaces
+}
+
+// sortedByMember joins two lists of problems into one that is never nil.
+func sortedByMember(first, second []reconcile.Problem) []reconcile.Problem {
+	problems := slices.Concat(first, second)
+	slices.SortStableFunc(problems, func(a, b reconcile.Problem) int { return strings.Compare(a.Member, b.Member) })
+	return nonNil(problems)
 }
 
 func tableByCluster(bundles []reconcile.InstalledBundle) [][]string {

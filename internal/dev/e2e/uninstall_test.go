@@ -64,7 +64,7 @@ func TestBundlesListsWhatTheClustersHold(t *testing.T) {
 	Check(t, Lacks(listed.stdout, "\x1b"))
 	o.run(0, "bundles", kept, "--as", "tenant").prints("\neu       "+kept, "\nus       "+kept)
 	const entry = `{"bundles":[{"cluster":"eu","name":%q,"stateNamespace":%q,"objects":2,"run":"3000\u001b[2J",` +
-		`"release":false,"inSettings":false}],"errors":[]}`
+		`"release":false,"inSettings":false}],"errors":[],"releases":[],`
 	o.run(0, "bundles", dropped, "--as", "tenant", "--context", "eu", "-o", "json").compact().
 		prints(fmt.Sprintf(entry, dropped, o.Space))
 
