@@ -173,7 +173,7 @@ func (d *Demo) apply(ctx context.Context, flags ...string) error {
 	return nil
 }
 
-// causeDrift gives each cluster an older image than the examples have.
+// causeDrift gives each cluster an older image than the examples have, and Helm releases of which one is behind on prod-us.
 func (d *Demo) causeDrift(ctx context.Context) error {
 	return errors.Join(
 		// staging already has its own replicas, so that its image change is the same row as prod-eu's.
@@ -181,6 +181,9 @@ func (d *Demo) causeDrift(ctx context.Context) error {
 		setImage(ctx, d.staging, "1.8.2"),
 		setImage(ctx, d.eu, "1.8.2"),
 		setImage(ctx, d.us, "1.8.3-hotfix"),
+		storeReleases(ctx, d.staging, ingressRelease, certificatesRelease),
+		storeReleases(ctx, d.eu, ingressRelease, certificatesRelease),
+		storeReleases(ctx, d.us, olderIngressRelease, certificatesRelease),
 	)
 }
 

@@ -156,12 +156,25 @@ func (f *largeFleet) addMembers(ctx context.Context) error {
 			if err != nil {
 				return err
 			}
-			return partitions[i].Apply(ctx, "demo", nodesOf(name))
+			return errors.Join(
+				partitions[i].Apply(ctx, "demo", nodesOf(name)),
+				storeReleases(ctx, partitions[i].Server, releasesOf(name)...),
+			)
 		})
 	}
 	err := adding.Wait()
 	f.partitions = slices.DeleteFunc(partitions, func(p *sandbox.Partition) bool { return p == nil })
 	return err
+}
+
+func releasesOf(member string) []release {
+	switch member {
+	case hotfixMember:
+		return []release{olderIngressRelease, certificatesRelease}
+	case brokenWorkloadMember:
+		return []release{ingressRelease, failedCertificatesRelease}
+	}
+	return []release{ingressRelease, certificatesRelease}
 }
 
 func nodesOf(member string) string {
