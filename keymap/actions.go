@@ -49,6 +49,7 @@ const (
 	Compare     Action = "compare"
 	OnlyUsed    Action = "only-used"
 	GoHistory   Action = "view-history"
+	GoReleases  Action = "view-releases"
 	Pause       Action = "pause"
 	GoOn        Action = "go-on"
 	Retry       Action = "retry"

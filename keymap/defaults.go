@@ -3,14 +3,19 @@ package keymap
 import "slices"
 
 // defaults has a binding for every action, in the order of the footer and the help.
-var defaults = slices.Concat(viewBindings, yielding, commonBindings)
+var defaults = slices.Concat(viewBindings, addedBindings, commonBindings)
 
 // yielding are the bindings that give a default key up to any action that the personal settings put on it.
-// Every new action belongs here, so that settings which worked with an earlier release still do.
-var yielding = slices.Concat(groupBindings, matrixBindings, deprecationBindings, compareBindings, reviewBindings, []Binding{
+var yielding = append(slices.Clone(addedBindings), goReleasesBinding)
+
+// addedBindings all yield. Every new action belongs here, so that settings which worked with an earlier release still do.
+var addedBindings = slices.Concat(groupBindings, matrixBindings, deprecationBindings, compareBindings, reviewBindings, []Binding{
 	{Action: Fold, Keys: []string{"z"}, Scope: Clusters | Changes, Help: "fold or unfold the group"},
 	{Action: Names, Keys: []string{"w"}, Scope: everywhere, Help: "list by name the clusters that the row counts"},
 })
+
+// goReleasesBinding yields too, but is listed with the keys of the other views.
+var goReleasesBinding = Binding{Action: GoReleases, Keys: []string{"6"}, Scope: exceptSummary, Help: "go to Releases"}
 
 // viewBindings are the main ones of each view.
 var viewBindings = []Binding{
@@ -55,7 +60,7 @@ var viewBindings = []Binding{
 		Short: "undo", Help: "plan the reverse of the run, and abort it if it is under way",
 	},
 	{
-		Action: OnlyDiffers, Keys: []string{"d"}, Scope: Kinds,
+		Action: OnlyDiffers, Keys: []string{"d"}, Scope: Kinds | Releases,
 		Short: "only differing", Help: "show only the rows that differ, or all",
 	},
 	{
@@ -131,6 +136,7 @@ var commonBindings = []Binding{
 	{Action: GoChanges, Keys: []string{"3"}, Scope: exceptSummary, Help: "go to Changes"},
 	{Action: GoWorkloads, Keys: []string{"4"}, Scope: exceptSummary, Help: "go to Workloads"},
 	{Action: GoHistory, Keys: []string{"5"}, Scope: exceptSummary, Help: "go to History"},
+	goReleasesBinding,
 	{Action: NextView, Keys: []string{"tab"}, Scope: exceptSummary, Help: "go to the next view"},
 	{Action: LastView, Keys: []string{"shift+tab"}, Scope: exceptSummary, Help: "go to the previous view"},
 	{Action: GoRun, Keys: []string{"R"}, Scope: exceptSummary, Help: "show the latest run"},

@@ -22,6 +22,7 @@ const (
 	Deprecations
 	Comparison
 	Diff
+	Releases
 )
 
 // The sets of screens that many bindings share.
@@ -49,6 +50,7 @@ var screenNames = []string{
 	"deprecations",
 	"a comparison",
 	"a diff",
+	"Releases",
 }
 
 // String names the screens.

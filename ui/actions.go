@@ -9,6 +9,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"fleetdeck/discovery"
+	"fleetdeck/internal/app/report"
 	"fleetdeck/internal/base/printable"
 	"fleetdeck/keymap"
 	"fleetdeck/ui/internal/browse"
@@ -60,8 +61,7 @@ func (d *dispatcher) perform(action keymap.Action) screen.Effect {
 	case keymap.Help:
 		return d.openHelp()
 	case keymap.Problems:
-		found := d.status.problems()
-		return screen.Effect{Open: found.page(d.state)}
+		return d.openProblems()
 	case keymap.GoRun:
 		return d.openRun()
 	case keymap.GoDeprecations:
@@ -146,6 +146,16 @@ func (d *dispatcher) openHelp() screen.Effect {
 		lines = append(lines, screen.Plain.Text(keys+binding.Help))
 	}
 	return screen.Effect{Open: screen.NewPage("Keys in "+scope.String(), lines)}
+}
+
+func (d *dispatcher) openProblems() screen.Effect {
+	found := d.status.problems()
+	if reporter, ok := d.navigation.tabs[d.navigation.active].view.(screen.Reporter); ok {
+		errors, notices := reporter.Problems()
+		found.errors = slices.Concat(report.ShareProblems(errors), found.errors)
+		found.notices = slices.Concat(report.ShareProblems(notices), found.notices)
+	}
+	return screen.Effect{Open: found.page(d.state)}
 }
 
 func (d *dispatcher) openRun() screen.Effect {

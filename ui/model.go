@@ -17,6 +17,7 @@ import (
 	"fleetdeck/ui/internal/changes"
 	"fleetdeck/ui/internal/clusters"
 	"fleetdeck/ui/internal/deprecations"
+	"fleetdeck/ui/internal/helmreleases"
 	"fleetdeck/ui/internal/kinds"
 	"fleetdeck/ui/internal/runs"
 	"fleetdeck/ui/internal/screen"
@@ -77,6 +78,7 @@ func newTabs(options Options, clustersView *clusters.View, b *backend) []tab {
 		{action: keymap.GoChanges, view: changes.New(b.startRun)},
 		{action: keymap.GoWorkloads, view: workloads.New(options.Fleet, options.Registry, options.Namespace)},
 		{action: keymap.GoHistory, view: runs.New(options.Engine, options.StateNamespaces, b.openUndo)},
+		{action: keymap.GoReleases, view: helmreleases.New(options.Fleet, options.Engine, options.Namespace)},
 	}
 }
 

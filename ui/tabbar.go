@@ -1,7 +1,10 @@
 package ui
 
 import (
+	"slices"
 	"strings"
+
+	"github.com/charmbracelet/x/ansi"
 
 	"fleetdeck/ui/internal/screen"
 )
@@ -10,6 +13,8 @@ const (
 	programName = " fleetdeck "
 	// tabPadding is the width of the spaces or brackets around a title.
 	tabPadding = 2
+	// cutNameWidth is what is left of a name that is cut, with its ellipsis.
+	cutNameWidth = 5
 )
 
 // tabBar is the top line of the dashboard, laid out for one width.
@@ -21,29 +26,45 @@ type tabBar struct {
 	active int
 }
 
-// newTabBar lays out the tabs. To fit, it first drops the program's name, and then the counts of the inactive tabs.
+// newTabBar lays out the tabs. To fit, it first drops the program's name. Then it cuts the names of the inactive tabs
+// that have no count, from the right. If that is not enough, it drops the counts of the inactive tabs instead.
 func newTabBar(s *screen.State, n *navigation, width int) tabBar {
-	bar := tabBar{active: n.active}
-	for _, t := range n.tabs {
-		bar.titles = append(bar.titles, s.Keys.Key(t.action)+" "+t.view.Title(s))
+	full := tabBar{active: n.active}
+	var withoutCounts, cutNames []string
+	for i, t := range n.tabs {
+		key := s.Keys.Key(t.action) + " "
+		title := t.view.Title(s)
+		name, _, hasCount := strings.Cut(title, " ")
+		if i == n.active {
+			name = title
+		}
+		cutName := title
+		if i != n.active && !hasCount {
+			cutName = ansi.Truncate(title, cutNameWidth, "…")
+		}
+		full.titles = append(full.titles, key+title)
+		withoutCounts = append(withoutCounts, key+name)
+		cutNames = append(cutNames, key+cutName)
 	}
-	needed := 0
-	for _, title := range bar.titles {
-		needed += screen.Width(title) + tabPadding
+	if full.width()+len(programName) <= width {
+		full.name = programName
+		return full
 	}
-	if needed+len(programName) <= width {
-		bar.name = programName
-	}
-	if needed <= width {
-		return bar
-	}
-	for i, title := range bar.titles {
-		if i != bar.active {
-			keyAndName := strings.Fields(title)[:2]
-			bar.titles[i] = strings.Join(keyAndName, " ")
+	for uncut := len(n.tabs); uncut >= 0; uncut-- {
+		bar := tabBar{active: n.active, titles: slices.Concat(full.titles[:uncut], cutNames[uncut:])}
+		if bar.width() <= width {
+			return bar
 		}
 	}
-	return bar
+	return tabBar{active: n.active, titles: withoutCounts}
+}
+
+func (b tabBar) width() int {
+	width := len(b.name)
+	for _, title := range b.titles {
+		width += screen.Width(title) + tabPadding
+	}
+	return width
 }
 
 func (b tabBar) draw(theme *screen.Theme) string {

@@ -36,7 +36,7 @@ type Options struct {
 	StateNamespaces []string
 	// Registry has the kinds of the Workloads view. The default has the built-in ones.
 	Registry *discovery.Registry
-	// Namespace limits the Workloads view to one namespace.
+	// Namespace limits the Workloads and Releases views to one namespace.
 	Namespace string
 	// Keys are the key bindings. The zero value has the default keys.
 	Keys keymap.Map

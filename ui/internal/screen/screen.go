@@ -8,6 +8,7 @@ import (
 	tea "github.com/charmbracelet/bubbletea"
 
 	"fleetdeck/keymap"
+	"fleetdeck/reconcile"
 )
 
 // Screen is the content between the tab bar and the status line. It responds to actions, never to keys.
@@ -45,6 +46,11 @@ type Clicker interface {
 type Copier interface {
 	// Copy returns the text, which is empty if there is nothing to copy.
 	Copy() string
+}
+
+// Reporter is a view with problems of its own, which the list of all errors and notices includes while it is the active one.
+type Reporter interface {
+	Problems() (errors, notices []reconcile.Problem)
 }
 
 // Effect is what a screen asks the root to do. The zero value asks for nothing.
