@@ -88,7 +88,8 @@ func TestReleasesAreNarrowedToThoseThatStandOutAndNameTheirMembers(t *testing.T)
 	Check(t, Contains(shown("d"), "tools/agent-1"))
 	Check(t, Contains(shown("/ 4 . 1 3 enter"), "›ingress/nginx"))
 	Check(t, Contains(shown("w"), "nginx 4.13.0 (app v4.13.0), deployed, kept by bundle ingress: 10 clusters", "staging-us-3"))
-	Check(t, Contains(shown("esc esc / p r o d - e u - 1 enter enter enter"), "shop/redis on prod-eu-1", "Unreadable:  its record"))
+	press(m, "esc esc / p r o d - e u - 1 enter")
+	Check(t, Contains(shown("enter enter"), "shop/redis on prod-eu-1", "Unreadable:  its record"))
 	Check(t, Contains(shown("!"), "notice: prod-eu-1: release shop/redis: its record is not in the format"))
 }
 

@@ -61,7 +61,8 @@ type rig struct {
 func newRig(t *testing.T) *rig {
 	t.Parallel()
 	r := &rig{Cluster: Get(t, "eu").Partition("m")}
-	members, err := fleet.Open(t.Context(), fleet.Options{Kubeconfigs: []string{Kubeconfig(t, r.Through(r.intercept))}, Live: true})
+	kubeconfig := Kubeconfig(t, r.Through(r.intercept))
+	members, err := fleet.Open(t.Context(), fleet.Options{Kubeconfigs: []string{kubeconfig}, Live: true})
 	Check(t, err)
 	t.Cleanup(members.Close)
 	_, err = members.Settled(t.Context())
@@ -83,7 +84,8 @@ func (r *rig) intercept(w http.ResponseWriter, request *http.Request, server htt
 		_, _ = fmt.Fprint(w, `{"kind": "Status", "message": "the server's words"}`)
 		return
 	}
-	if strings.Contains(request.URL.Path, "/secrets") && !strings.Contains(request.Header.Get("Accept"), "PartialObjectMetadata") {
+	isForMetadata := strings.Contains(request.Header.Get("Accept"), "PartialObjectMetadata")
+	if strings.Contains(request.URL.Path, "/secrets") && !isForMetadata {
 		r.mu.Lock()
 		r.reads = append(r.reads, strings.TrimPrefix(path.Base(request.URL.Path), "sh.helm.release.v1."))
 		r.mu.Unlock()

@@ -68,7 +68,8 @@ func TestBundlesListsReleasesAndPicksOutTheMemberThatIsBehind(t *testing.T) {
 		fmt.Sprintf(entry, "us", o.Space, "1.9.0", 1, "", true)
 	o.run(0, "bundles", bundle, "-o", "json").compact().
 		prints(`"release":true,"inSettings":true},{"cluster":"us"`, `"release":false`, `"releases":[`+entries+`]`)
-	o.run(0, "bundles", "-n", string(o.Space)).prints("/site   web           1.10.0", "bundle "+bundle, "1/2  ! differs: us", "/other")
+	o.run(0, "bundles", "-n", string(o.Space)).
+		prints("/site   web           1.10.0", "bundle "+bundle, "1/2  ! differs: us", "/other")
 
 	// A user with rights in one namespace gets the releases there, and a warning.
 	GrantAll("tenant", o.Space, o.first, Get(t, "us"))
@@ -93,7 +94,8 @@ func TestReleasesAreLiveAndShowNothingElseOfARecord(t *testing.T) {
 	helmInstallsSite(o, "eu", "1.9.0")
 	helmInstallsSite(o, "us", "1.9.0")
 	const escape = "\x1b]0;title\a"
-	chart := kube.JSON(map[string]helm.ChartName{"metadata": {Name: "a" + escape, Version: "1" + escape, AppVersion: "2" + escape}})
+	name := helm.ChartName{Name: "a" + escape, Version: "1" + escape, AppVersion: "2" + escape}
+	chart := kube.JSON(map[string]helm.ChartName{"metadata": name})
 	o.first.Apply("test", o.In(fmt.Sprintf(recordByHand, "escapes", (&helm.Record{Chart: chart}).Encode())))
 	o.first.Apply("test", o.In(fmt.Sprintf(recordByHand, "damaged", recordMarker+"!")))
 	namespace := "--namespace=" + string(o.Space)
@@ -107,7 +109,7 @@ func TestReleasesAreLiveAndShowNothingElseOfARecord(t *testing.T) {
 	deck.Press("6", "j", "enter", "enter").WaitFor(`App version: 2\x1b]0;title\a`)
 	deck.Press("6", "G")
 	helmInstallsSite(o, "eu", "1.10.0")
-	deck.WaitFor("≠ 1.10.0", "≠ web 1.9.0 (app 7), deployed, kept by helm: us")
+	deck.WaitFor("≠ 1.10.0", "✓ web 1.10.0 (app 7), deployed", "≠ web 1.9.0 (app 7), deployed, kept by helm: us")
 	deck.Press("enter").WaitFor("REVISION", "≠ 1.9.0").Press("enter").WaitFor("/site on us", "Revision:    1").Quit()
 
 	text := o.run(0, "bundles", namespace).prints(`1\x1b]0;title\a`, "(unreadable)")

@@ -81,7 +81,8 @@ func (v *View) Show(survey *releases.Survey) { v.survey = survey }
 func (v *View) current() *releases.Row { return v.releasesByID[v.ID()] }
 
 func (v *View) buildRows() {
-	inputs := screen.Inputs[selection]{Data: selection{survey: v.survey, onlyStandingOut: v.onlyStandingOut}, Filter: v.FilterText}
+	selected := selection{survey: v.survey, onlyStandingOut: v.onlyStandingOut}
+	inputs := screen.Inputs[selection]{Data: selected, Filter: v.FilterText}
 	if v.builtFrom.Is(inputs) {
 		return
 	}
@@ -133,7 +134,8 @@ func (v *View) banner(s *screen.State) screen.Text {
 	case len(v.problems) > 0:
 		return screen.Warn.Text(v.describeProblems(s))
 	case v.onlyStandingOut:
-		return screen.Faint.Textf("%d of %d stand out. %s", v.Len(), len(v.survey.Rows), s.KeyHint(keymap.OnlyDiffers, "list all"))
+		hint := s.KeyHint(keymap.OnlyDiffers, "list all")
+		return screen.Faint.Textf("%d of %d stand out. %s", v.Len(), len(v.survey.Rows), hint)
 	}
 	return screen.Text{}
 }
@@ -172,7 +174,7 @@ func (v *View) drawEmpty(s *screen.State, width, height int) []string {
 	case len(v.problems) > 0:
 		return s.Theme.Empty(width, height, "No Helm releases could be found.", v.describeProblems(s))
 	}
-	return s.Theme.Empty(width, height, "No Helm releases.", "Those of bundles, of helm and of controllers such as Flux appear here.")
+	return s.Theme.Empty(width, height, "No Helm releases.", "Those of bundles, helm and controllers such as Flux appear here.")
 }
 
 func (v *View) detailLines(s *screen.State, release *releases.Row) []screen.Text {
