@@ -28,8 +28,6 @@ const (
 	keepAlive        = 30 * time.Second
 )
 
-var errClosed = errors.New("the connection was closed")
-
 // connection is the one HTTP/2 connection to a member, with its limits.
 type connection struct {
 	shared  *sharedState
@@ -91,7 +89,7 @@ func (c *connection) expect(first identity) {
 }
 
 func (c *connection) close() {
-	c.cancel(errClosed)
+	c.cancel(kube.ErrClosed)
 	c.dialer.CloseAll()
 }
 

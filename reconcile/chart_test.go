@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"fleetdeck/fleet"
 	. "fleetdeck/internal/dev/testbed"
 	"fleetdeck/reconcile"
 )
@@ -143,4 +144,19 @@ func TestAChangeOfASubchartOrOfADefaultIsAnUpgrade(t *testing.T) {
 	r.first.Expect(r.ConfigMap("inner"), "data.value", "2")
 	Write(t, filepath.Join(r.chart().Path, "values.yaml"), "tag: other\n")
 	r.plan().is("update ConfigMap conf [eu]", "update Release shop [eu]")
+}
+
+func TestRenderReadsAMemberOnlyWhileItsFleetIsOpen(t *testing.T) {
+	r := newRig(t, "eu").withChart(ConfigMap("conf", "{{ .Release.IsInstall }}"))
+	r.helm(4).Run("install", "shop", r.chart().Path)
+	members, err := fleet.Open(t.Context(), fleet.Options{Kubeconfigs: []string{Kubeconfig(t, r.contexts...)}})
+	Check(t, err)
+	snapshot, err := members.Settled(t.Context())
+	Check(t, err)
+	for _, isInstall := range []string{"false", "true"} {
+		objects, _, err := reconcile.Render(t.Context(), r.spec.Bundles, snapshot.Members)
+		Check(t, err)
+		Check(t, Equal(objects[0][0].Object["data"], "map[value:"+isInstall+"]"))
+		members.Close()
+	}
 }

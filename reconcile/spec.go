@@ -136,7 +136,8 @@ type Wave struct {
 	Soak time.Duration
 }
 
-// Render returns what each member would get, in the order of members. Only for a chart does it read from them.
+// Render returns what each member would get, in the order of members. Only for a chart does it
+// read from them, and only while their fleet is open: otherwise that is a first install into an empty cluster.
 // Secrets are not masked. The objects are shared, and must not be changed.
 //
 // A member has to be ready only for a chart. A nil member stands for any, which is

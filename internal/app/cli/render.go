@@ -46,9 +46,17 @@ func (c *renderCommand) run(cmd *cobra.Command, _ []string) error {
 		return err
 	}
 	hasChart := slices.ContainsFunc(spec.Bundles, func(bundle reconcile.Bundle) bool { return bundle.Manifests.Chart != nil })
-	members, err := c.members(cmd.Context(), hasChart)
+	opened, err := c.open(cmd.Context(), hasChart)
 	if err != nil {
 		return err
+	}
+	members := []*fleet.Member{nil} // it stands for any
+	if opened != nil {
+		defer opened.Close()
+		members, err = membersToRender(cmd.Context(), opened, hasChart)
+		if err != nil {
+			return err
+		}
 	}
 	objectsByMember, notices, err := reconcile.Render(cmd.Context(), spec.Bundles, members)
 	if err != nil {
@@ -66,9 +74,9 @@ func (c *renderCommand) run(cmd *cobra.Command, _ []string) error {
 	return c.print(objectsByMember[0])
 }
 
-// members returns the members to render for. It contacts them only for a chart, which needs their version and APIs.
-// Where no member is needed and there is no kubeconfig, it returns one nil member, which stands for any.
-func (c *renderCommand) members(ctx context.Context, hasChart bool) ([]*fleet.Member, error) {
+// open returns the fleet to render for, which contacts its members only for a chart.
+// It returns nil where no member is needed and there is no kubeconfig.
+func (c *renderCommand) open(ctx context.Context, hasChart bool) (*fleet.Fleet, error) {
 	options, err := c.fleetOptions()
 	if err != nil {
 		return nil, err
@@ -79,15 +87,16 @@ func (c *renderCommand) members(ctx context.Context, hasChart bool) ([]*fleet.Me
 		options.Hubs = nil
 	}
 	members, err := openFleet(ctx, options)
-	if err != nil {
-		if needsMembers || len(c.flags.kubeconfigs) > 0 {
-			return nil, err
-		}
-		return []*fleet.Member{nil}, nil
+	if err != nil && !needsMembers && len(c.flags.kubeconfigs) == 0 {
+		return nil, nil
 	}
-	defer members.Close()
+	return members, err
+}
+
+func membersToRender(ctx context.Context, members *fleet.Fleet, hasChart bool) ([]*fleet.Member, error) {
 	snapshot := members.Snapshot()
 	for !isReadyToRender(snapshot, hasChart) {
+		var err error
 		snapshot, err = members.Next(ctx, snapshot.Revision)
 		if err != nil {
 			return nil, err

@@ -2,6 +2,7 @@ package report
 
 import (
 	"slices"
+	"strings"
 
 	"fleetdeck/internal/base/roster"
 	"fleetdeck/reconcile"
@@ -13,6 +14,10 @@ type Describer func(names []string) string
 // MergeAlike returns the items in sets. Where more members than a list would name have items with one key, those items
 // are one set, in the place of the first. Every other item is a set of its own.
 func MergeAlike[T any, K comparable](items []T, keyOf func(T) K) [][]T {
+	return mergeAlike(items, keyOf, func(K) bool { return false })
+}
+
+func mergeAlike[T any, K comparable](items []T, keyOf func(T) K, isAlwaysMerged func(K) bool) [][]T {
 	keys := make([]K, len(items))
 	byKey := map[K][]T{}
 	for i, item := range items {
@@ -22,7 +27,7 @@ func MergeAlike[T any, K comparable](items []T, keyOf func(T) K) [][]T {
 	var sets [][]T
 	for i, key := range keys {
 		switch alike := byKey[key]; {
-		case len(alike) > roster.MaxListed:
+		case len(alike) > roster.MaxListed, alike != nil && isAlwaysMerged(key):
 			sets = append(sets, alike)
 			delete(byKey, key)
 		case alike != nil:
@@ -47,7 +52,7 @@ func (p SharedProblem) Worded(describe Describer) reconcile.Problem {
 	return reconcile.Problem{Member: describe(p.Members), Message: p.Message}
 }
 
-// ShareProblems makes one problem of those that many members have alike.
+// ShareProblems makes one problem of those that many members have alike. A fault of a chart is one however few have it.
 func ShareProblems(problems []reconcile.Problem) []SharedProblem {
 	type key struct {
 		message   string
@@ -56,8 +61,9 @@ func ShareProblems(problems []reconcile.Problem) []SharedProblem {
 	keyOf := func(problem reconcile.Problem) key {
 		return key{message: problem.Message, hasMember: problem.Member != ""}
 	}
+	isOfChart := func(alike key) bool { return strings.HasPrefix(alike.message, "chart ") }
 	var shared []SharedProblem
-	for _, alike := range MergeAlike(problems, keyOf) {
+	for _, alike := range mergeAlike(problems, keyOf, isOfChart) {
 		var names []string
 		for _, problem := range alike {
 			if problem.Member != "" {

@@ -18,7 +18,7 @@ var shopChart = KeptPassword + ConfigMap("conf-{{ .Values.tag }}", "x") + Deploy
 
 // saveRelease writes settings in which bundle shop keeps a chart as a release.
 func saveRelease(o *operator, chart string, tag int) {
-	const settings = "bundles:\n- {name: shop, namespace: %[1]s, stateNamespace: %[1]s, " +
+	const settings = "bundles:\n- {name: shop, match: '*', namespace: %[1]s, stateNamespace: %[1]s, " +
 		"helm: {chart: %[2]s, mode: release, values: [values.yaml]}}\n"
 	o.saveAsItIs("fleetdeck.yaml", fmt.Sprintf(settings, o.Space, chart))
 	o.saveAsItIs("values.yaml", fmt.Sprintf("tag: %d\ntoken: hidden-token-%[1]d\nunused: hidden-unused\n", tag))
@@ -30,7 +30,7 @@ func TestAReleaseFromTheCommandLineListsItsHooksAndShowsNoValue(t *testing.T) {
 	saveRelease(o, SaveChart(t, "", shopChart), 1)
 	var printed strings.Builder
 	run := func(status int, args ...string) result {
-		ran := o.run(status, append(args, "--all")...)
+		ran := o.run(status, args...)
 		printed.WriteString(ran.stdout + ran.stderr)
 		return ran
 	}
@@ -46,7 +46,7 @@ func TestAReleaseFromTheCommandLineListsItsHooksAndShowsNoValue(t *testing.T) {
 	run(0, "plan", "-o", "json").compact().prints(`"hooks":[]`)
 	saveRelease(o, SaveChart(t, "", shopChart), 2)
 	run(0, "apply", "--yes")
-	run(0, "render")
+	run(0, "render", "--context", "eu").prints("web:2")
 	run(0, "uninstall", "shop", "--yes").prints("shop: pre-delete ConfigMap")
 
 	Check(t, filepath.WalkDir(o.home, func(path string, entry fs.DirEntry, err error) error {
@@ -63,7 +63,7 @@ func TestAReleaseFromTheCommandLineListsItsHooksAndShowsNoValue(t *testing.T) {
 func TestAChartsFaultIsPrintedOnce(t *testing.T) {
 	o := newOperator(t, "eu", "us", "old")
 	saveRelease(o, SaveChart(t, "", KeptPassword+`{{ required "a domain is needed" .Values.domain }}`), 1)
-	Check(t, Equal(strings.Count(o.run(2, "plan", "--all").stderr, "a domain is needed"), "1"))
+	Check(t, Equal(strings.Count(o.run(2, "plan").stderr, "a domain is needed"), "1"))
 }
 
 func TestAnUnknownModeIsRefusedWithItsPlace(t *testing.T) {
@@ -81,8 +81,9 @@ func TestApprovingOneRowOfAReleaseApprovesItWhole(t *testing.T) {
 	saveRelease(o, chart, 2)
 
 	deck := o.dashboard("--context", "eu")
-	deck.Press("4").WaitFor("Release "+string(o.Space)+"/shop", "blocked")
-	deck.Press("a").WaitFor("Write this?", "no dry-run shows what they do", "pre-upgrade ConfigMap").Confirm().WaitFor("5 done")
+	deck.Press("3").WaitFor("Release "+string(o.Space)+"/shop", "blocked")
+	deck.Press("a").WaitFor("Write this?", "no dry-run shows what they do", "pre-upgrade ConfigMap", "Type adopt")
+	deck.Press("adopt", "\r").WaitFor("5 done")
 	deck.Quit()
 	Check(t, Equal(helm.History("shop"), "1 superseded, 2 deployed"))
 }
@@ -119,13 +120,14 @@ func TestAReleaseThatIsKilledAfterAnyWriteCanBeGoneOnFrom(t *testing.T) {
 			requireRelease(o, helm, 1)
 			struck = killAt(o, write, "uninstall", "shop", "--yes") || struck
 			o.run(0, "uninstall", "shop", "--yes")
-			Check(t, Lacks(o.first.Names(o.Path()+"/secrets"), "sh.helm", "db"))
+			Check(t, Lacks(o.first.Names(o.Path()+"/secrets"), "sh.helm"))
+			o.first.Expect(o.Core("secrets", "db"), "kind", Missing)
 			Check(t, Lacks(o.first.Names(o.Path()+"/configmaps"), "conf-", "fleetdeck-shop"))
 		}
 	})
 	t.Run("upgrade, and then fleetdeck or Helm", func(t *testing.T) {
 		o := newOperator(t, "eu")
-		helm := NewHelm(t, 3, o.first.Context(), o.Space)
+		helm := NewHelm(t, 4, o.first.Context(), o.Space)
 		tag := 1
 		saveRelease(o, chart, tag)
 		o.run(0, "apply", "--yes")

@@ -17,6 +17,9 @@ type Final struct{ Err error }
 func (f Final) Error() string { return f.Err.Error() }
 func (f Final) Unwrap() error { return f.Err }
 
+// ErrClosed is the cause of each request that fails because its connection has been closed from this side.
+var ErrClosed = errors.New("the connection was closed")
+
 // Slow is the error of a request that got no answer in time from a server that answers others.
 // It costs only what the request was for. It is neither an answer nor a sign that the server is down.
 type Slow struct{ Timeout time.Duration }

@@ -1,7 +1,6 @@
 package desired
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -10,6 +9,7 @@ import (
 
 	"fleetdeck/fleet"
 	"fleetdeck/internal/base/variables"
+	"fleetdeck/internal/k8s/kube"
 	"fleetdeck/internal/k8s/kustomize"
 	"fleetdeck/reconcile/internal/observe"
 )
@@ -28,7 +28,7 @@ func Preview(renderer *Renderer, member *fleet.Member) ([]*unstructured.Unstruct
 			return nil, render.Notices, render.Err
 		}
 		aliases = []*fleet.Member{member}
-		render = renderer.ForMember(previewCharts(renderer.ctx, member), member, aliases)
+		render = previewFor(renderer, member)
 		if render.Err != nil {
 			return nil, nil, fmt.Errorf("%s: %w", member.Name, render.Err)
 		}
@@ -48,12 +48,16 @@ func Preview(renderer *Renderer, member *fleet.Member) ([]*unstructured.Unstruct
 	return objects, render.Notices, render.Err
 }
 
-// previewCharts takes a member that a program has made up, and that has never been connected, for an empty cluster.
-func previewCharts(ctx context.Context, member *fleet.Member) *Charts {
-	if member.Epoch == 0 {
-		return newCharts(ctx, observe.Empty())
+// previewFor takes a member for an empty cluster if a program has made it up, or has closed its fleet.
+func previewFor(renderer *Renderer, member *fleet.Member) *Render {
+	aliases := []*fleet.Member{member}
+	if wasConnected := member.Epoch > 0; wasConnected {
+		render := renderer.ForMember(NewCharts(renderer.ctx, member, nil), member, aliases)
+		if !errors.Is(render.Err, kube.ErrClosed) {
+			return render
+		}
 	}
-	return NewCharts(ctx, member, nil)
+	return renderer.ForMember(newCharts(renderer.ctx, observe.Empty()), member, aliases)
 }
 
 func checkPreviewable(renderer *Renderer, member *fleet.Member) error {

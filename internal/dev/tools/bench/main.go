@@ -1,6 +1,6 @@
 // Command bench measures fleetdeck and the best that kubectl can do, on the same work, 50 ms from real API servers.
 //
-//	bench FLEETDECK [PART...]    the parts are plan, apply, kinds, scale, variables and dashboard; the default is all
+//	bench FLEETDECK [PART...]    the parts are plan, apply, release, kinds, scale, variables and dashboard; the default is all
 package main
 
 import (
@@ -20,6 +20,7 @@ var parts = []struct {
 }{
 	{name: "plan", measure: measurePlan},
 	{name: "apply", measure: measureFirstApply},
+	{name: "release", measure: measureRelease},
 	{name: "kinds", measure: measureKinds},
 	{name: "scale", measure: measureScaling},
 	{name: "variables", measure: measureVariables},
