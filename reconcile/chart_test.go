@@ -160,3 +160,28 @@ func TestRenderReadsAMemberOnlyWhileItsFleetIsOpen(t *testing.T) {
 		members.Close()
 	}
 }
+
+func TestEachWayToKeepAPasswordPlansEmptyAfterTheInstall(t *testing.T) {
+	onlyIfMissing := "{{ if not (lookup `v1` `Secret` .Release.Namespace `db`) }}\n" + Secret("db", "password: x") + "{{ end }}\n"
+	for name, templates := range map[string]string{
+		"looked up":       KeptPassword + ConfigMap("of-{{ .Release.Revision }}", "1"),
+		"by IsInstall":    passwordOfInstall,
+		"only if missing": onlyIfMissing + ConfigMap("conf", "1"),
+	} {
+		t.Run(name, func(t *testing.T) {
+			inBothModes(t, []string{"eu"}, templates, func(t *testing.T, r *rig) {
+				r.plan().apply()
+				r.plan().is()
+			})
+		})
+	}
+}
+
+func TestAListThatAChartLooksUpLacksOurOwnRecords(t *testing.T) {
+	count := ConfigMap("conf", "{{ len (lookup `v1` `Secret` .Release.Namespace ``).items }}")
+	inBothModes(t, []string{"eu"}, count, func(t *testing.T, r *rig) {
+		r.first.Apply("other", r.In(Secret("one", "a: b")))
+		r.plan().apply()
+		r.first.Expect(r.ConfigMap("conf"), "data.value", "1")
+	})
+}

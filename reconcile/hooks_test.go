@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -144,4 +145,43 @@ func TestWithoutAReleaseAHookThatIsBlockedOrFailsHoldsBackTheRest(t *testing.T) 
 	r.loadPlan(r.set("tag", "2", "migration", "web:2").plan().saved()).apply()
 	Check(t, Equal(writes.take(), "-migrate +migrate +web"))
 	r.plan().is()
+}
+
+// refuseHookOnce has the first cluster refuse the first create of a hook.
+func refuseHookOnce(r *rig, name string) {
+	var refused atomic.Bool
+	r.intercept(func(answer http.ResponseWriter, request *http.Request, server http.Handler) {
+		isHook := IsWrite(request) && strings.Contains(string(peekBody(request)), `"name":"`+name+`"`)
+		if isHook && request.Method == http.MethodPost && !refused.Swap(true) {
+			http.Error(answer, "not now", http.StatusForbidden)
+			return
+		}
+		server.ServeHTTP(answer, request)
+	})
+}
+
+func TestARetryDoesNotRepeatTheHooksThatCameBeforeTheWrites(t *testing.T) {
+	hooks := AsHook(ConfigMap("conf", "hook"), "pre-install", cleansUp) + AsHook(ConfigMap("notify", "1"), "post-install")
+	r := newRig(t, "eu").withRelease(ConfigMap("conf", "real") + hooks).inWaves(reconcile.Wave{})
+	refuseHookOnce(r, "notify")
+	run := r.plan().start(reconcile.Approval{Attended: true})
+	Eventually(t, func() error { return Contains(run.Progress().Halted, "did not go through") })
+	run.Retry()
+	Check(t, Equal(outcomes(run.Wait()), "eu conf done, eu shop done"))
+	r.first.Expect(r.ConfigMap("conf"), "data.value", "real")
+}
+
+func TestAReleaseIsUninstalledThoughItsLastHookFails(t *testing.T) {
+	r := newRig(t, "eu").withRelease(ConfigMap("conf", "1") + AsHook(ConfigMap("farewell", "1"), "post-delete"))
+	r.plan().apply()
+	refuseHookOnce(r, "farewell")
+	Check(t, Contains(planUninstall(r).run(approveAll).Results[1].Message, "not now", "uninstalled all the same"))
+	r.first.Expect(r.recordPath(1), "kind", Missing)
+	planUninstall(r).apply()
+	expectNoInventory(r)
+}
+
+func TestTheHookOfAReleaseCannotBePlaced(t *testing.T) {
+	placed := strings.Replace(AsHook(ConfigMap("seed", "1"), "post-install"), "{helm.sh", "{fleetdeck/clusters: us, helm.sh", 1)
+	newRig(t, "eu").withRelease(placed).plan().says("error", "shop/templates/all.yaml", "cannot have fleetdeck/clusters")
 }

@@ -404,3 +404,91 @@ func TestAChartWithoutAReleaseBecomesOneAndGoesBack(t *testing.T) {
 	r.first.Expect(r.recordPath(1), "kind", Missing)
 	Check(t, Equal(r.password(), password))
 }
+
+func TestAPasswordThatWasRotatedIsKeptAsUnderHelm(t *testing.T) {
+	r := newRig(t, "eu").withRelease(shopObjects).adopting()
+	r.helm(4).Run("install", "shop", r.chart().Path)
+	rotate := func(password string) {
+		r.first.Edit("person", r.Core("secrets", "db"), `{"data":{"password":"`+password+`"}}`)
+	}
+	rotate("Zmlyc3Q=")
+	r.plan().apply()
+	Check(t, Equal(r.password(), "Zmlyc3Q="))
+
+	r.set("tag", "2").plan().apply()
+	live := r.watch()
+	awaitPlan(t, live)
+	rotate("c2Vjb25k")
+	r.plan().is()
+	r.first.Edit("person", r.Deployment("web"), `{"spec":{"replicas":9}}`)
+	awaitPlan(t, live, "update Deployment web [eu]")
+	r.set("tag", "3").plan().apply()
+	Check(t, Equal(r.password(), "c2Vjb25k"))
+}
+
+func TestALookedUpValueInHelmsRecordIsNotShown(t *testing.T) {
+	address := ConfigMap("conf", "pg://u:{{ (lookup `v1` `Secret` .Release.Namespace `db`).data.password | b64dec }}@db")
+	r := newRig(t, "eu").withRelease(address + ConfigMap("tag", "{{ .Values.tag }}")).adopting()
+	r.first.Apply("other", r.In(Secret("db", "password: swordfish")))
+	r.helm(4).Run("install", "shop", r.chart().Path)
+	adoption := r.plan().says("gets no new revision")
+	Check(t, Lacks(details(adoption.Plan)+string(adoption.saved()), "swordfish"))
+	adoption.apply()
+
+	r.first.Delete(r.ConfigMap("conf"))
+	Check(t, Lacks(details(r.plan().is("create ConfigMap conf [eu]").Plan), "swordfish"))
+}
+
+func TestAnInstallThatHasFailedUnderHelmIsUpgraded(t *testing.T) {
+	r := newRig(t, "eu").withRelease(passwordOfInstall + AsHook(ConfigMap("seed", "1"), "post-install")).adopting()
+	helm := r.helm(4)
+	helm.Run("install", "shop", r.chart().Path)
+	r.first.Edit("helm", r.recordPath(1), `{"metadata":{"labels":{"status":"failed"}}}`)
+	password := r.password()
+
+	plan := r.plan().says("its last revision has not gone through")
+	Check(t, Equal(hooksOf(plan), ""))
+	r.undo(plan.apply()).apply()
+
+	Check(t, Equal(r.password(), password))
+	Check(t, Contains(helm.History("shop"), "3 deployed"))
+}
+
+func TestAnInstallOverObjectsSaysSoAndItsUndoRunsNoHook(t *testing.T) {
+	r := newRig(t, "eu").withRelease(ConfigMap("conf", "1") + AsHook(ConfigMap("drop", "1"), "pre-delete")).adopting()
+	r.kubectl(ConfigMap("conf", "1"), "apply", "-f", "-")
+	run := r.plan().says("some of its objects exist").apply()
+	Check(t, Equal(hooksOf(r.undo(run).is("update ConfigMap conf [eu]", "delete Release shop [eu]")), ""))
+}
+
+func TestTheSecondOfTwoEqualInstallsIsStaleAndChangesNothing(t *testing.T) {
+	r := newRig(t, "eu").withRelease(ConfigMap("conf", "1"))
+	first := r.plan()
+	second := r.plan()
+	first.apply()
+	Check(t, Equal(outcomes(second.run(approveAll)), "eu conf stale, eu shop stale"))
+	r.plan().is()
+}
+
+func TestNamesAndValuesThatVaryMakeNoUpgradeButAPatchDoes(t *testing.T) {
+	varying := ConfigMap("of-{{ .Release.Revision }}", "1") + ConfigMap("a-{{ randAlpha 8 | lower }}", "1")
+	r := newRig(t, "eu").withRelease(ConfigMap("conf", "{{ .Values.tag }}") + ConfigMap("random", "{{ randAlpha 8 }}") + varying)
+	patch := Write(t, filepath.Join(t.TempDir(), "patch.yaml"), ConfigMap("conf", "patched"))
+	r.bundle.Overrides = []reconcile.Override{{Target: match(t, "eu"), Patches: []string{patch}}}
+	r.plan().apply()
+	r.set("tag", "2").plan().apply()
+	r.plan().is()
+
+	Write(t, patch, ConfigMap("conf", "patched")+ConfigMap("random", "pinned"))
+	r.plan().apply()
+	r.first.Expect(r.ConfigMap("random"), "data.value", "pinned")
+	r.plan().is()
+}
+
+func TestAReleaseIsUninstalledThoughAnotherBundleHasTakenOneObject(t *testing.T) {
+	r := newRig(t, "eu").withRelease(ConfigMap("own", "1") + ConfigMap("shared", "1"))
+	r.plan().apply()
+	r.first.Edit("fleetdeck", r.ConfigMap("shared"), `{"metadata":{"labels":{"fleetdeck/bundle":"other"}}}`)
+	planUninstall(r).is("delete ConfigMap own [eu]", "delete Release shop [eu]").apply()
+	r.first.Expect(r.ConfigMap("shared"), "kind", "ConfigMap")
+}

@@ -26,7 +26,7 @@ func undoRelease(target *desired.Target, revision *store.Revision, change *store
 		release, err = restoreRecord(target, change)
 	case change.From > 0:
 		release, err = rollBack(target, revision, change)
-	case intent.HelmAction() == helm.Install && !change.Adopted, intent == object.Rollback:
+	case intent == object.Install && !hasAdopted(revision), intent == object.Rollback:
 		release, err = desired.RecordedRelease(target, change.ID, object.Uninstall)
 	default: // the objects were there before the release
 		release, err = desired.RecordedRelease(target, change.ID, object.Retire)
@@ -40,6 +40,10 @@ func undoRelease(target *desired.Target, revision *store.Revision, change *store
 		removeFormerObjects(target)
 	}
 	return nil
+}
+
+func hasAdopted(revision *store.Revision) bool {
+	return slices.ContainsFunc(revision.Changes, func(change store.Change) bool { return change.Adopted })
 }
 
 // restoreRecord brings back the record that the run has deleted.

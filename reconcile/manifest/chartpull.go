@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"strings"
 
 	"fleetdeck/internal/base/faultlist"
 	"fleetdeck/internal/base/textfile"
@@ -25,24 +26,26 @@ var exactVersion = regexp.MustCompile(`^v?\d+\.\d+\.\d+([-+][0-9A-Za-z.+-]+)?$`)
 // archiveKey tells apart the downloads of chart archives.
 type archiveKey struct{ repository, name, version string }
 
-// keptPath is where a chart's archive stays between processes. It is empty for a chart that is not kept.
-func keptPath(chart *Chart) string {
+// cachedPath is where a chart's archive stays between processes. It is empty for a chart that is not cached:
+// one without an exact version, and one of a repository that only helm's own settings name, since those may change.
+func cachedPath(chart *Chart) string {
 	folder, err := os.UserCacheDir()
-	if err != nil || !exactVersion.MatchString(chart.Version) {
+	hasAddress := chart.Repository != "" || strings.Contains(chart.Name, "://")
+	if err != nil || !hasAddress || !exactVersion.MatchString(chart.Version) {
 		return ""
 	}
 	address := fmt.Appendf(nil, "%q %q", secret.WithoutCredentials(chart.Repository), secret.WithoutCredentials(chart.Name))
 	return filepath.Join(folder, "fleetdeck", "charts", fmt.Sprintf("%x-%s.tgz", sha256.Sum256(address), chart.Version))
 }
 
-func isKept(chart *Chart) bool {
-	_, err := os.Stat(keptPath(chart))
+func isCached(chart *Chart) bool {
+	_, err := os.Stat(cachedPath(chart))
 	return err == nil
 }
 
-// checkPullable lets a version with a variable pass, since that may turn out to be kept.
+// checkPullable lets a version with a variable pass, since that may turn out to be cached.
 func checkPullable(chart *Chart) error {
-	if _, err := exec.LookPath("helm"); err == nil || isKept(chart) || variables.MayBeIn(chart.Version) {
+	if _, err := exec.LookPath("helm"); err == nil || isCached(chart) || variables.MayBeIn(chart.Version) {
 		return nil
 	}
 	return faultlist.Transient(fmt.Errorf("%s needs helm, which is not on PATH; install Helm 3 or later", chart))
@@ -50,8 +53,8 @@ func checkPullable(chart *Chart) error {
 
 // pullChart pulls a chart once for a cache and, if its version is exact, once for this user.
 func pullChart(ctx context.Context, chart *Chart, cache *Cache) (*helm.Files, error) {
-	if isKept(chart) {
-		if files, err := cache.charts.load(keptPath(chart), nil); err == nil { // a damaged one is pulled again
+	if isCached(chart) {
+		if files, err := cache.charts.load(cachedPath(chart), nil); err == nil { // a damaged one is pulled again
 			return files, nil
 		}
 	}
@@ -74,8 +77,8 @@ func pullInto(ctx context.Context, chart *Chart, folder string) error {
 	if archive == "" {
 		return errors.New("what it has pulled is not one chart")
 	}
-	if kept := keptPath(chart); kept != "" {
-		_ = keepArchive(archive, kept) // without a cache folder, the next process pulls it again
+	if cached := cachedPath(chart); cached != "" {
+		_ = cacheArchive(archive, cached) // without a cache folder, the next process pulls it again
 	}
 	return nil
 }
@@ -89,8 +92,8 @@ func archiveIn(folder string) string {
 	return filepath.Join(folder, entries[0].Name())
 }
 
-// keepArchive copies an archive so that no other process sees a part of it.
-func keepArchive(from, to string) error {
+// cacheArchive copies an archive so that no other process sees a part of it.
+func cacheArchive(from, to string) error {
 	content, err := os.ReadFile(from)
 	if err != nil {
 		return err

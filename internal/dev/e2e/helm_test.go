@@ -82,8 +82,8 @@ func TestApprovingOneRowOfAReleaseApprovesItWhole(t *testing.T) {
 
 	deck := o.dashboard("--context", "eu")
 	deck.Press("3").WaitFor("Release "+string(o.Space)+"/shop", "blocked")
-	deck.Press("a").WaitFor("Write this?", "no dry-run shows what they do", "pre-upgrade ConfigMap", "Type adopt")
-	deck.Press("adopt", "\r").WaitFor("5 done")
+	deck.Press("a").WaitFor("Write this?", "no dry-run shows what they do", "pre-upgrade ConfigMap")
+	deck.Confirm().WaitFor("Type adopt").Press("adopt", "enter").WaitFor("5 done")
 	deck.Quit()
 	Check(t, Equal(helm.History("shop"), "1 superseded, 2 deployed"))
 }

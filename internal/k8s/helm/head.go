@@ -68,8 +68,8 @@ func (h Head) IsUnderWay() bool { return h.Status.IsPending() || h.Status == Uni
 // Heads are those of one release, the oldest first.
 type Heads []Head
 
-// SortHeads takes those of one release.
-func SortHeads(heads []Head) Heads {
+// sortHeads takes those of one release.
+func sortHeads(heads []Head) Heads {
 	return slices.SortedFunc(slices.Values(heads), func(a, b Head) int { return cmp.Compare(a.Revision, b.Revision) })
 }
 
@@ -79,7 +79,7 @@ func HeadsOf(secrets []metav1.PartialObjectMetadata) Heads {
 	for _, secret := range secrets {
 		heads = append(heads, HeadOf(secret.ObjectMeta))
 	}
-	return SortHeads(heads)
+	return sortHeads(heads)
 }
 
 // Last returns the newest, or the zero Head.
@@ -89,6 +89,9 @@ func (h Heads) Last() Head {
 	}
 	return h[len(h)-1]
 }
+
+// IsInstalled reports whether there is a record, and the release has not been uninstalled.
+func (h Heads) IsInstalled() bool { return len(h) > 0 && h.Last().Status != Uninstalled }
 
 // Current returns the newest revision that has gone through, unless the release has been uninstalled since.
 // It returns the zero Head if there is none.
@@ -110,7 +113,7 @@ func (h Heads) Current() Head {
 // With returns the heads with a newer state of one revision, or with a new revision.
 func (h Heads) With(head Head) Heads {
 	others := slices.DeleteFunc(slices.Clone(h), func(other Head) bool { return other.Revision == head.Revision })
-	return SortHeads(append(others, head))
+	return sortHeads(append(others, head))
 }
 
 // Of returns the head of a revision.

@@ -36,6 +36,9 @@ func (o *Output) equal(other *Output) bool {
 	return o.Manifest == other.Manifest && reflect.DeepEqual(o.Hooks, other.Hooks)
 }
 
+// HidesLookedUpValues reports whether a value of a looked-up Secret has landed outside the data of a Secret.
+func (o *Output) HidesLookedUpValues() bool { return o.Decrypted != o.Chart.Decrypted }
+
 // Scrub takes the values of the chart, and of the Secrets that it has looked up, out of a message.
 func (o *Output) Scrub(message string) string {
 	message = secret.Scrub(message, o.LookedUp...)

@@ -73,7 +73,7 @@ type Record struct {
 	// ApplyMethod decides how Helm 4 writes the next revision, and how it goes back to this one.
 	ApplyMethod release.ApplyMethod `json:"apply_method,omitempty"`
 	// Note is fleetdeck's. Helm passes over it, and drops it when it writes the record again.
-	Note Note `json:"fleetdeck,omitzero"`
+	Note Note `json:"fleetdeck"`
 }
 
 // Note says what a record's manifest was made of. It only saves work, so one of another version is passed over.
@@ -86,6 +86,8 @@ type Note struct {
 	// Cluster is a digest of the version and the APIs. It is empty if the manifest rests on more,
 	// such as a patch, or an object that the chart looks up and does not make itself.
 	Cluster string `json:"cluster,omitempty"`
+	// LookedUp names the objects that the chart looks up and makes itself.
+	LookedUp []string `json:"lookedUp,omitempty"`
 }
 
 // NewRecord returns a revision that has yet to be given its status and its times. manifest is the output's, with any patches.
@@ -134,12 +136,10 @@ func Decode(data []byte) (*Record, error) {
 func (r *Record) Encode() []byte {
 	stored := *r
 	stored.ApplyMethod = release.ApplyMethodClientSideApply
-	if stored.Note != (Note{}) {
-		stored.Note.Version = noteVersion
-	}
+	stored.Note.Version = noteVersion
 	var packed bytes.Buffer
-	writer := gzip.NewWriter(&packed)
-	_, _ = writer.Write(kube.JSON(stored)) // a buffer cannot fail
+	writer, _ := gzip.NewWriterLevel(&packed, gzip.BestCompression) // as Helm, so that what it has stored fits again
+	_, _ = writer.Write(kube.JSON(stored))                          // a buffer cannot fail
 	_ = writer.Close()
 	return base64.StdEncoding.AppendEncode(nil, packed.Bytes())
 }

@@ -141,7 +141,7 @@ func (r *renderer) runTemplates(ctx context.Context, functions template.FuncMap)
 	if err != nil {
 		return nil, err
 	}
-	return r.sortOut(files, path.Join(chart.Name(), "templates", notesFile))
+	return r.splitOutput(files, path.Join(chart.Name(), "templates", notesFile))
 }
 
 func (r *renderer) capabilities() (*common.Capabilities, error) {
@@ -157,8 +157,8 @@ func (r *renderer) capabilities() (*common.Capabilities, error) {
 	return capabilities, nil
 }
 
-// sortOut parts the rendered files into notes, hooks and ordinary objects. The notes of subcharts are dropped.
-func (r *renderer) sortOut(files map[string]string, notesPath string) (*Output, error) {
+// splitOutput parts the rendered files into notes, hooks and ordinary objects. The notes of subcharts are dropped.
+func (r *renderer) splitOutput(files map[string]string, notesPath string) (*Output, error) {
 	output := &Output{Chart: r.chart, Action: Install, Notes: files[notesPath]}
 	if r.situation.IsUpgrade {
 		output.Action = Upgrade
@@ -220,12 +220,14 @@ func (r *renderer) valuesToHide(ctx context.Context, output *Output) *secret.Dec
 	if blind, err := r.runTemplates(ctx, template.FuncMap{"lookup": findNoSecret}); err == nil {
 		public = valuesInTheOpen(blind, landed)
 	}
+	landed = slices.DeleteFunc(landed, func(value string) bool { return slices.Contains(public, value) })
+	if len(landed) == 0 {
+		return r.chart.Decrypted
+	}
 	hidden := &secret.Decrypted{}
 	hidden.AddAll(r.chart.Decrypted)
 	for _, value := range landed {
-		if !slices.Contains(public, value) {
-			hidden.AddText(value)
-		}
+		hidden.AddText(value)
 	}
 	return hidden
 }

@@ -22,6 +22,9 @@ const (
 	jsonType   = "application/json"
 )
 
+// RevisionsKept is how many records a release keeps, as by Helm's default.
+const RevisionsKept = 10
+
 // Storage reads and writes the records of one release, in the Secrets where Helm keeps them by default.
 type Storage struct {
 	Client  kube.Client

@@ -18,7 +18,7 @@ func enterPendingChart(inventory *store.Inventory, planned *diff.Result, tasks [
 		inventory.Chart = object.ChartState{Revision: 1}
 	}
 	task := releaseAmong(tasks)
-	if task == nil || !task.isPending() || !task.Release.IsBundlesAfterwards() {
+	if task == nil || !task.isPending() || !task.Release.StaysInInventory() {
 		return
 	}
 	inventory.Release = task.Release.ID
@@ -33,19 +33,20 @@ func enterPendingChart(inventory *store.Inventory, planned *diff.Result, tasks [
 	}
 }
 
-// enterChartOutcome comes after the writes.
-func enterChartOutcome(inventory *store.Inventory, planned *diff.Result, tasks []*Task) {
+// enterChartOutcome comes after the writes. before is the inventory that enterPendingChart has found.
+func enterChartOutcome(inventory, before *store.Inventory, planned *diff.Result, tasks []*Task) {
 	if state := planned.Target.ChartState; state.Digest != "" && hasRunItsHooks(planned, tasks) {
 		inventory.Chart = state
 	}
 	task := releaseAmong(tasks)
 	switch {
-	case task == nil || task.recorded || inventory.Release != task.Release.ID:
+	case task == nil || task.recorded || before == nil || inventory.Release != task.Release.ID:
 	case task.isNotDone() && !task.mayHaveWritten():
-		inventory.Release = planned.Inventory.Release
-		forgetUnclaimed(inventory, planned, tasks)
+		inventory.Release = before.Release
+		inventory.Chart = before.Chart
+		forgetUnclaimed(inventory, before, tasks)
 	case task.isNotDone():
-	case task.Release.IsBundlesAfterwards():
+	case task.Release.StaysInInventory():
 		inventory.Chart = object.ChartState{}
 	default:
 		inventory.Release = helm.ID{}
@@ -53,9 +54,9 @@ func enterChartOutcome(inventory *store.Inventory, planned *diff.Result, tasks [
 }
 
 // forgetUnclaimed takes back what enterPendingChart has entered for a release that has not begun.
-func forgetUnclaimed(inventory *store.Inventory, planned *diff.Result, tasks []*Task) {
+func forgetUnclaimed(inventory, before *store.Inventory, tasks []*Task) {
 	for _, task := range tasks {
-		if task.isDelete() && planned.Inventory.Entry(task.Key).IsZero() && inventory.Entries[task.Key].UID == task.Guard.UID {
+		if task.isDelete() && before.Entry(task.Key).IsZero() && inventory.Entries[task.Key].UID == task.Guard.UID {
 			delete(inventory.Entries, task.Key)
 		}
 	}
@@ -87,13 +88,15 @@ func releaseChangeOf(task *Task) *store.ReleaseChange {
 		return nil
 	}
 	history := release.History
-	exists := history.Newest != nil && history.Last().Status != helm.Uninstalled
 	change := &store.ReleaseChange{
 		ID:      release.ID,
 		Intent:  release.Intent,
 		From:    history.Current().Revision,
-		Adopted: exists && task.Planned.Inventory.Release != release.ID,
+		Adopted: history.IsInstalled() && task.Planned.Inventory.Release != release.ID,
 		Ignore:  task.Planned.Target.Bundle.Ignore,
+	}
+	if change.From == 0 && change.Adopted && release.Intent == object.Upgrade { // Helm's only revisions have failed
+		change.From = history.Last().Revision
 	}
 	if release.Intent.DeletesRecords() {
 		change.Record = release.Record.Encode()

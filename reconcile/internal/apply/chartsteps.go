@@ -33,6 +33,8 @@ func precedesHooks(task *Task) bool {
 	return !isHook(task) && (task.Unowned || createsNamespace(task) || createsCRD && task.Planned.Release == nil)
 }
 
+func isBetweenHooks(task *Task) bool { return isObject(task) && !isHook(task) && !precedesHooks(task) }
+
 func compareHooks(a, b *Task) int {
 	return cmp.Or(cmp.Compare(a.Hook.Weight, b.Hook.Weight), strings.Compare(a.Name, b.Name), object.CompareKeys(a.Key, b.Key))
 }
@@ -59,12 +61,11 @@ func writeStepsWithHooks(writes []*Task, needs dependencies) []Step {
 	if len(releases) == 0 && !slices.ContainsFunc(writes, isHook) {
 		return writeSteps(writes, needs)
 	}
-	ordinary := filter(writes, func(task *Task) bool { return isObject(task) && !isHook(task) && !precedesHooks(task) })
 	return slices.Concat(
 		writeSteps(filter(writes, precedesHooks), needs),
 		releaseStep(BeginRelease, releases),
 		hookSteps(filter(writes, isPreHook), needs),
-		writeSteps(ordinary, needs),
+		writeSteps(filter(writes, isBetweenHooks), needs),
 		hookSteps(filter(writes, isPostHook), needs),
 		releaseStep(FinishRelease, releases),
 	)
@@ -114,7 +115,7 @@ func addHookNeeds(needs dependencies, writes []*Task) {
 		for i, hook := range before {
 			needs[hook] = before[:i]
 		}
-		ordinary := filter(tasks, func(task *Task) bool { return isObject(task) && !isHook(task) && !precedesHooks(task) })
+		ordinary := filter(tasks, isBetweenHooks)
 		for _, task := range ordinary {
 			needs[task] = slices.Concat(before, slices.DeleteFunc(needs[task], isHook))
 		}

@@ -3,6 +3,7 @@ package apply
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"sync"
 
@@ -30,7 +31,9 @@ type ledger struct {
 	client kube.Client
 	// inventory is the newest that is known.
 	inventory *store.Inventory
-	revision  *store.OpenRevision
+	// found is the inventory as open has found it under the lock.
+	found    *store.Inventory
+	revision *store.OpenRevision
 	// revisionIsWhole is false for a revision that could not be stored.
 	revisionIsWhole bool
 	// displaced has, for each entry that open made pending, the entry that was there before. That may be zero.
@@ -279,6 +282,8 @@ func (l *ledger) updateInventory(ctx context.Context, change func(*store.Invento
 
 // enterPending enters each object that is about to become the bundle's, and drops the entries that are obsolete.
 func (l *ledger) enterPending(inventory *store.Inventory, obsolete []object.Key) {
+	l.found = new(*inventory)
+	l.found.Entries = maps.Clone(inventory.Entries)
 	// If another run has written the inventory since the plan, those entries may matter again.
 	if inventory.ResourceVersion() == l.planned.Inventory.ResourceVersion() {
 		for _, key := range obsolete {
@@ -322,7 +327,7 @@ func (l *ledger) enterOutcomes(inventory *store.Inventory) {
 			inventory.Entries[task.Key] = before
 		}
 	}
-	enterChartOutcome(inventory, l.planned, l.tasks)
+	enterChartOutcome(inventory, l.found, l.planned, l.tasks)
 	forgetUninstalled(inventory, l.planned, l.tasks)
 }
 

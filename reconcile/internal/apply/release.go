@@ -28,10 +28,11 @@ type releaseRun struct {
 
 func newReleaseRun(current *attempt, task *Task) *releaseRun {
 	client := current.ledgers[locationOf(task)].client
+	isPart := func(other *Task) bool { return isObject(other) && !other.RemovesHandEdits }
 	return &releaseRun{
 		current: current,
 		task:    task,
-		objects: filter(plannedWith(task.Planned, current.tasks), func(other *Task) bool { return isObject(other) && !other.RemovesHandEdits }),
+		objects: filter(plannedWith(task.Planned, current.tasks), isPart),
 		records: &releaseRecords{storage: helm.Storage{Client: client, Release: task.Release.ID}, run: current.options.Run.ID},
 	}
 }
@@ -40,8 +41,9 @@ func newReleaseRun(current *attempt, task *Task) *releaseRun {
 func (r *releaseRun) begin() {
 	release := r.task.Release
 	err := r.open(r.current.ctx)
-	if err == nil {
+	if err == nil && !r.task.ranFirstHooks { // on a retry they might undo the writes that have followed them
 		err = r.runHooks(release.Pre)
+		r.task.ranFirstHooks = err == nil
 	}
 	if err == nil && release.Intent == object.Uninstall {
 		r.task.begun = true
@@ -58,11 +60,12 @@ func (r *releaseRun) open(ctx context.Context) error {
 		r.task.begun = true
 		return nil
 	}
-	if err := r.records.list(ctx, release.History); err != nil {
-		return err
+	err := r.records.list(ctx, release.History)
+	if release.Intent.DeletesRecords() && errors.Is(err, errOvertaken) && r.task.begun && len(r.records.heads) == 0 {
+		return nil // an earlier attempt has deleted them
 	}
-	if release.Intent.DeletesRecords() {
-		return nil
+	if err != nil || release.Intent.DeletesRecords() {
+		return err
 	}
 	isFromHelm := release.History.Newest != nil && release.History.Newest.Note.Run == ""
 	if isFromHelm && !r.task.begun {
@@ -74,7 +77,7 @@ func (r *releaseRun) open(ctx context.Context) error {
 		r.task.begun = true
 		return nil
 	}
-	err := r.records.begin(ctx, release)
+	err = r.records.begin(ctx, release)
 	r.task.begun = r.task.begun || err == nil || kube.Uncertain(err)
 	r.task.changed = r.task.begun
 	return err
@@ -88,7 +91,7 @@ func (r *releaseRun) finish() {
 		err = r.awaitObjects()
 	}
 	if err == nil {
-		err = r.runHooks(release.Post)
+		err = r.runLastHooks()
 	}
 	if err == nil {
 		err = r.close()
@@ -103,6 +106,15 @@ func (r *releaseRun) finish() {
 		message = fmt.Sprintf("is at revision %d", release.Record.Revision)
 	}
 	r.task.End(object.Done, message)
+}
+
+// runLastHooks deletes the records of an uninstall even if a hook fails, as Helm does. Nobody could mend a hook in a record.
+func (r *releaseRun) runLastHooks() error {
+	err := r.runHooks(r.task.Release.Post)
+	if err != nil && r.task.isDelete() && r.current.ctx.Err() == nil && r.close() == nil {
+		return fmt.Errorf("%w; it is uninstalled all the same", err)
+	}
+	return err
 }
 
 // checkObjects passes over the deletes of a release that stays, since pruning comes after it.
@@ -172,7 +184,7 @@ func (r *releaseRun) close() error {
 	if err := r.records.end(ctx, helm.Deployed, r.describeSuccess()); err != nil {
 		return err
 	}
-	if err := r.records.tidy(ctx); err != nil {
+	if err := r.records.supersedeAndTrim(ctx); err != nil {
 		const untidy = "release %s is deployed, but its older records are not in order, which its next revision mends: %v"
 		r.current.options.OnError(fmt.Sprintf(untidy, release.ID, err))
 	}

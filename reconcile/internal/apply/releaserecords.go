@@ -13,9 +13,6 @@ import (
 	"fleetdeck/reconcile/internal/observe"
 )
 
-// revisionsKept is how many records a release keeps, as by Helm's default.
-const revisionsKept = 10
-
 var errOvertaken = errors.New("someone else has written the release since the plan was made; plan again")
 
 // releaseRecords writes Helm's records of one release. Wherever it is cut off, they are in a state that Helm leaves too.
@@ -118,10 +115,10 @@ func (r *releaseRecords) end(ctx context.Context, status helm.Status, descriptio
 	return err
 }
 
-// tidy follows a revision that has been deployed. It supersedes the others, and deletes the oldest.
-func (r *releaseRecords) tidy(ctx context.Context) error {
+// supersedeAndTrim follows a revision that has been deployed. It supersedes the others, and deletes the oldest.
+func (r *releaseRecords) supersedeAndTrim(ctx context.Context) error {
 	newest := r.heads.Last().Revision
-	surplus := len(r.heads) - revisionsKept
+	surplus := len(r.heads) - helm.RevisionsKept
 	var faults []error
 	for _, head := range r.heads {
 		switch {
@@ -147,8 +144,8 @@ func (r *releaseRecords) storeNote(ctx context.Context, note helm.Note) error {
 }
 
 func (r *releaseRecords) markUninstalling(ctx context.Context) error {
-	if last := r.heads.Last(); last.Status != helm.Uninstalled {
-		return r.setStatus(ctx, last, helm.Uninstalling, "Deletion in progress")
+	if r.heads.IsInstalled() {
+		return r.setStatus(ctx, r.heads.Last(), helm.Uninstalling, "Deletion in progress")
 	}
 	return nil
 }

@@ -49,6 +49,8 @@ type Task struct {
 	written *written
 	// isGated is true if a health gate, or a bundle that depends on the task's, waits for the object.
 	isGated bool
+	// ranFirstHooks is true once the hooks before a release's writes have all succeeded.
+	ranFirstHooks bool
 	// job is set once a Job has been written that a gate will wait for.
 	job *jobWatch
 }

@@ -2,8 +2,11 @@ package desired
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"fleetdeck/internal/base/distinct"
 	"fleetdeck/internal/base/faultlist"
@@ -32,7 +35,7 @@ func renderRelease(c *memberChart) *Render {
 	if err != nil {
 		return &Render{Err: err}
 	}
-	r := &releaseRenderer{memberChart: c, history: history, isUpgrade: history.Running != nil}
+	r := &releaseRenderer{memberChart: c, history: history, isUpgrade: history.Running != nil || isLeftByHelm(history)}
 	r.basis = []observe.Reading{history.Reading}
 	if !r.isUpgrade {
 		bundle := c.renderer.Bundle
@@ -49,7 +52,7 @@ func renderRelease(c *memberChart) *Render {
 	for _, alias := range c.aliases { // they decide which objects are placed on the cluster
 		key.Names = append(key.Names, alias.Name)
 	}
-	return c.keep(key, func() *Render {
+	return c.cached(key, func() *Render {
 		own := *r.renderOrKeep()
 		own.Basis = r.basis
 		own.crds = c.chart.crds
@@ -57,15 +60,26 @@ func renderRelease(c *memberChart) *Render {
 	})
 }
 
+// isLeftByHelm reports whether Helm has written a revision, if only one that has failed. Its objects may well be running.
+func isLeftByHelm(history *observe.History) bool {
+	return history.IsInstalled() && history.Last().Status != helm.Uninstalling && history.Newest.Note.Run == ""
+}
+
 // renderOrKeep returns the recorded manifest for as long as nothing has changed that it was made of.
 func (r *releaseRenderer) renderOrKeep() *Render {
 	why := r.whyOutdated()
 	if why == "" && r.hasSameNote() {
-		return r.kept(r.history.Newest.Note)
+		note := r.history.Newest.Note
+		recorded := r.recorded(r.history.Newest)
+		if edits, err := r.editsOf(recorded, note.LookedUp); err == nil && len(edits) == 0 {
+			return r.unchanged(recorded, note)
+		}
 	}
 	next := r.runNoted(chartRun{Revision: r.history.Last().Revision + 1, IsUpgrade: r.isUpgrade})
-	if why == "" && !faultlist.HasTransient(next.Err) && r.rendersAsRecorded(next) {
-		return r.kept(r.noteOf(next))
+	if why == "" && !faultlist.HasTransient(next.Err) {
+		if alike := r.renderLikeRecord(next); alike != nil {
+			return r.unchangedBy(alike, r.noteOf(next))
+		}
 	}
 	if next.Err != nil {
 		return next
@@ -79,12 +93,22 @@ func (r *releaseRenderer) runNoted(run chartRun) *Render {
 	return render
 }
 
+func (r *releaseRenderer) editsOf(recorded *Render, names []string) (map[string][]fields.Difference, error) {
+	log := &lookupLog{member: r.charts.Member, catalog: r.member.Catalog}
+	edits, err := editsOf(log, recorded, names)
+	readings, _ := log.entries()
+	r.basis = distinct.Append(r.basis, readings...)
+	return edits, err
+}
+
 // whyOutdated compares the newest record with the chart and its values. It returns "" if it finds no difference.
 func (r *releaseRenderer) whyOutdated() string {
 	newest := r.history.Newest
 	switch {
 	case !r.isUpgrade:
 		return "it is not installed"
+	case r.history.Running == nil && r.history.IsInstalled():
+		return "its last revision has not gone through"
 	case r.history.Running == nil:
 		return "the bundle has applied its objects without a release so far"
 	}
@@ -118,18 +142,20 @@ func (r *releaseRenderer) noteOf(render *Render) helm.Note {
 		return !slices.ContainsFunc(render.Items, func(item *Item) bool { return item.mayHaveKey(render.Namespace)(key) })
 	}
 	restsOnMore := len(r.chosen.patches) > 0 || len(render.Placements) > 0 || slices.ContainsFunc(render.lookedUp, isForeign)
-	if render.Err == nil && !restsOnMore {
+	if render.Err == nil && !restsOnMore && !render.output.HidesLookedUpValues() {
 		note.Cluster = r.cluster.Hex()
+		note.LookedUp = ownLookups(render)
 	}
 	return note
 }
 
-// rendersAsRecorded finds what no record tells: a change of a subchart, a patch, the member's APIs, or what is looked up.
+// renderLikeRecord finds what no record tells: a change of a subchart, a patch, the member's APIs, or what is looked up.
 // It also renders a first install, in which the release's objects do not exist yet, to see which fields vary anyway.
-func (r *releaseRenderer) rendersAsRecorded(upgrade *Render) bool {
+// It returns nil if it finds a change, and otherwise the render that it has compared the record with.
+func (r *releaseRenderer) renderLikeRecord(upgrade *Render) *Render {
 	recorded := r.recorded(r.history.Newest)
 	if recorded.Err != nil {
-		return false
+		return nil
 	}
 	first := chartRun{Revision: 1}
 	for _, item := range recorded.Items {
@@ -138,20 +164,42 @@ func (r *releaseRenderer) rendersAsRecorded(upgrade *Render) bool {
 	install := r.runNoted(first)
 	switch {
 	case install.Err != nil && upgrade.Err != nil:
-		return false
+		return nil
 	case install.Err != nil:
 		install = upgrade
 	case upgrade.Err != nil: // a chart may refuse an upgrade that is not needed
 		upgrade = install
 	}
-	inRecord := recorded.snapshotOn(r.aliases, r.history.Newest.Hooks)
-	asInstall := install.snapshotOn(r.aliases, install.output.Hooks)
-	return inRecord.isExplainedBy(asInstall, upgrade.snapshotOn(r.aliases, upgrade.output.Hooks), upgrade.generated)
+	stableNames := sets.KeySet(install.snapshotOn(r.aliases, nil)).Intersection(sets.KeySet(upgrade.snapshotOn(r.aliases, nil)))
+	take := func(render *Render, hooks []*helm.Hook) snapshot {
+		return snapshotByPlace(sourcesOf(render.presentOn(r.aliases)), hooks, render.Namespace, stableNames.Has)
+	}
+	inRecord := take(recorded, r.history.Newest.Hooks)
+	if !inRecord.isExplainedBy(take(install, install.output.Hooks), take(upgrade, upgrade.output.Hooks), upgrade.generated) {
+		return nil
+	}
+	return upgrade
 }
 
-// kept asks for the objects of the newest record.
-func (r *releaseRenderer) kept(note helm.Note) *Render {
-	own := *r.recorded(r.history.Newest)
+// unchangedBy asks for the objects of the newest record, with what only a render of the chart tells:
+// which values in them are those of a Secret, and which it carries over from the live objects.
+func (r *releaseRenderer) unchangedBy(render *Render, note helm.Note) *Render {
+	recorded := r.recorded(r.history.Newest)
+	if render.output.HidesLookedUpValues() {
+		recorded = r.recordedHiding(r.history.Newest, render.output)
+	}
+	edits, err := r.editsOf(recorded, ownLookups(render))
+	if err != nil {
+		return &Render{Err: err}
+	}
+	own := r.unchanged(recorded, note)
+	own.carriedOver = carriedOver(edits, render.snapshotOn(r.aliases, nil))
+	return own
+}
+
+// unchanged asks for the objects of the newest record.
+func (r *releaseRenderer) unchanged(recorded *Render, note helm.Note) *Render {
+	own := *recorded
 	own.Release = &Release{
 		ID:      r.chart.Release,
 		Intent:  object.Keep,
@@ -165,6 +213,9 @@ func (r *releaseRenderer) kept(note helm.Note) *Render {
 
 // revised asks for a new revision with the objects of a render.
 func (r *releaseRenderer) revised(render *Render, why string) *Render {
+	if err := refusePlacedHooks(render.output); err != nil {
+		return &Render{Err: err}
+	}
 	record := helm.NewRecord(render.output, r.manifestOf(render), r.history.Last().Revision+1, r.noteOf(render))
 	release := &Release{
 		ID:       r.chart.Release,
@@ -181,7 +232,8 @@ func (r *releaseRenderer) revised(render *Render, why string) *Render {
 		release.Intent = object.Upgrade
 	}
 	asItIs := func(content map[string]any) map[string]any { return content }
-	release.Digest = object.DigestOf(r.chart.Digest(), render.snapshotOn(r.aliases, record.Hooks).digestWithout(render.generated, asItIs))
+	rendered := render.snapshotOn(r.aliases, record.Hooks)
+	release.Digest = object.DigestOf(r.chart.Digest(), rendered.digestWithout(render.generated, asItIs))
 	for _, revision := range r.history.Revisions() {
 		former := r.recorded(revision)
 		if former.Err != nil {
@@ -192,6 +244,17 @@ func (r *releaseRenderer) revised(render *Render, why string) *Render {
 	own := *render
 	own.Release = release
 	return &own
+}
+
+// refusePlacedHooks keeps a hook from running on a member that it is not meant for.
+func refusePlacedHooks(output *helm.Output) error {
+	for _, hook := range output.Hooks {
+		if manifestOfHook(hook).GetAnnotations()[object.ClustersAnnotation] != "" {
+			const placed = "%s: %s: the hook of a release cannot have %s; switch it on with a value that an override sets"
+			return fmt.Errorf(placed, output.Chart.Title, hook.Path, object.ClustersAnnotation)
+		}
+	}
+	return nil
 }
 
 // manifestOf gives the text for a record. That is Helm's own, unless fleetdeck has changed an object or left one out.

@@ -47,8 +47,8 @@ func (c *Charts) Sweep() {
 	c.renders = map[ownKey]*Render{}
 }
 
-// keep calls render unless it has done so for this key, and nothing has changed that the result has read.
-func (c *Charts) keep(key ownKey, render func() *Render) *Render {
+// cached calls render unless it has done so for this key, and nothing has changed that the result has read.
+func (c *Charts) cached(key ownKey, render func() *Render) *Render {
 	c.mu.Lock()
 	known := cmp.Or(c.renders[key], c.earlier[key])
 	c.mu.Unlock()

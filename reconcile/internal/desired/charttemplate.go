@@ -28,7 +28,7 @@ func renderTemplate(c *memberChart) *Render {
 	if state.Digest != "" {
 		render = c.run(chartRun{Revision: state.Revision, IsUpgrade: state.IsUpgrade})
 	}
-	if render == nil || render.Err != nil || render.shownDigest().Base64() != state.Digest {
+	if render == nil || !isAsApplied(c.renderer.Bundle, render, state) {
 		state = nextState(applied, heads)
 		render = c.run(chartRun{Revision: state.Revision, IsUpgrade: state.IsUpgrade})
 	}
@@ -41,10 +41,18 @@ func renderTemplate(c *memberChart) *Render {
 	if changing := changingObjects(c.renderer.Bundle, render); len(changing) > 0 {
 		own.Notices = append(slices.Clip(own.Notices), helm.UnrepeatableNotice(c.chart.Title, changing))
 	}
-	if len(heads) > 0 && heads.Last().Status != helm.Uninstalled {
-		own.Rival = c.chart.Release
+	if heads.IsInstalled() {
+		own.SameNameRelease = c.chart.Release
 	}
 	return &own
+}
+
+// isAsApplied is false for an install that generates a value again, since the chart may keep that in an upgrade.
+func isAsApplied(bundle *Bundle, render *Render, state object.ChartState) bool {
+	if render.Err != nil || render.shownDigest().Base64() != state.Digest {
+		return false
+	}
+	return state.IsUpgrade || len(changingObjects(bundle, render)) == 0
 }
 
 // readTemplateState takes it that there is no release where Secrets may not be listed.
@@ -98,24 +106,31 @@ func changingObjects(bundle *Bundle, render *Render) []string {
 	return names
 }
 
-// placeHook says where an object stands among the writes, if it is a hook of the present event. It reports
-// false for a Job or a Pod that is only for an install, and so must not run again on an upgrade.
-func placeHook(wanted *Object, state object.ChartState) (isWanted bool) {
-	annotation := object.StringAt(wanted.Content, "metadata", "annotations", helm.HookAnnotation)
-	if annotation == "" || state.Revision == 0 {
-		return true
+// hookPlaceOf says where an object stands among the writes, if it is a hook of the present event, and is otherwise nil.
+func hookPlaceOf(wanted *Object, state object.ChartState) *object.HookPlace {
+	if !isHookIn(wanted, state) {
+		return nil
 	}
 	action := helm.Install
 	if state.IsUpgrade {
 		action = helm.Upgrade
 	}
-	events := helm.EventsIn(annotation)
+	events := helm.EventsIn(object.StringAt(wanted.Content, "metadata", "annotations", helm.HookAnnotation))
 	isPre := slices.Contains(events, action.Pre())
-	if isPre || slices.Contains(events, action.Post()) {
-		// Helm too takes 0 for a weight that is no number.
-		weight, _ := strconv.Atoi(object.StringAt(wanted.Content, "metadata", "annotations", helm.WeightAnnotation))
-		wanted.Hook = &object.HookPlace{IsPre: isPre, Weight: weight}
-		return true
+	if !isPre && !slices.Contains(events, action.Post()) {
+		return nil
 	}
-	return !state.IsUpgrade || !object.RunsToAnEnd(wanted.GroupKind())
+	// Helm too takes 0 for a weight that is no number.
+	weight, _ := strconv.Atoi(object.StringAt(wanted.Content, "metadata", "annotations", helm.WeightAnnotation))
+	return &object.HookPlace{IsPre: isPre, Weight: weight}
+}
+
+// isOnlyForInstall reports whether an object is a hook that must not run again on an upgrade.
+func isOnlyForInstall(wanted *Object, state object.ChartState) bool {
+	return state.IsUpgrade && isHookIn(wanted, state) && wanted.Hook == nil && object.RunsToAnEnd(wanted.GroupKind())
+}
+
+// isHookIn is false outside a chart without a release, whose state is then zero.
+func isHookIn(wanted *Object, state object.ChartState) bool {
+	return state.Revision > 0 && object.StringAt(wanted.Content, "metadata", "annotations", helm.HookAnnotation) != ""
 }

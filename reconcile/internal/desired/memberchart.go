@@ -121,13 +121,13 @@ func (c *memberChart) run(run chartRun) *Render {
 	if reading := c.renderer.renderOnce(id, chartStages, shared); !errors.Is(reading.Err, errNeedsMember) {
 		return c.renderer.sharedVariant(reading, id, c.chosen)
 	}
-	return c.keep(run, func() *Render { return c.runForMember(run) })
+	return c.cached(run, func() *Render { return c.runForMember(run) })
 }
 
-// keep has the member keep a render. key is all that it rests on beside the chart, the patches and the cluster.
-func (c *memberChart) keep(key any, render func() *Render) *Render {
+// cached has the member cache a render. key is all that it rests on beside the chart, the patches and the cluster.
+func (c *memberChart) cached(key any, render func() *Render) *Render {
 	inputs := object.DigestOf(c.id, c.renderer.variantInputs(nil, c.chosen), key)
-	return c.charts.keep(ownKey{renderer: c.renderer, inputs: inputs}, render)
+	return c.charts.cached(ownKey{renderer: c.renderer, inputs: inputs}, render)
 }
 
 func (c *memberChart) draft(run chartRun) *draft {
@@ -159,6 +159,15 @@ func (c *memberChart) recorded(revision *observe.Revision) *Render {
 	d := c.renderer.newDraft(c.given, nil)
 	d.output = c.chart.Recorded(revision.Record)
 	return c.renderer.renderOnce(object.DigestOf(c.given, revision.ManifestDigest), recordStages, d)
+}
+
+// recordedHiding is recorded for one member. It also hides what another output has looked up.
+func (c *memberChart) recordedHiding(revision *observe.Revision, other *helm.Output) *Render {
+	d := c.renderer.newDraft(c.given, nil)
+	d.output = c.chart.Recorded(revision.Record)
+	d.output.Decrypted = other.Decrypted
+	d.output.LookedUp = other.LookedUp
+	return c.renderer.run(recordStages, d)
 }
 
 // lookupLog answers the lookups of one render, and notes them. A render that has timed out may still call it.

@@ -27,7 +27,7 @@ var (
 	chartStages   = []stage{refuseTemplates, renderChart, readOutput, checkChartShape, findGenerated, makeItems}
 	// recordStages take what a chart has made earlier.
 	recordStages  = []stage{readOutput, makeItems}
-	variantStages = []stage{substituteVariables, applyPatches, makeItems}
+	variantStages = []stage{substituteVariables, applyPatches, forgetPatchedGenerated, makeItems}
 )
 
 // inputs are all that a stage may learn of a member. Members with equal inputs share a render.
@@ -262,6 +262,22 @@ func applyPatches(_ context.Context, d *draft) error {
 	var err error
 	d.manifests, err = d.manifests.Patch(d.inputs.Patches, d.options(d.inputs.Values))
 	return err
+}
+
+// forgetPatchedGenerated leaves the fields that a patch has pinned out of those that a chart makes anew.
+func forgetPatchedGenerated(_ context.Context, d *draft) error {
+	if len(d.render.generated) == 0 || len(d.inputs.Patches) == 0 {
+		return nil
+	}
+	before := snapshotOf(d.reading.manifests.Objects, nil, d.namespace())
+	patched := before.differencesFrom(snapshotOf(d.manifests.Objects, nil, d.namespace()))
+	generated := pathsByName{}
+	for name, paths := range d.render.generated {
+		isPatched := func(path fields.Path) bool { return slices.ContainsFunc(patched[name], path.Overlaps) }
+		generated[name] = slices.DeleteFunc(slices.Clone(paths), isPatched)
+	}
+	d.render.generated = generated
+	return nil
 }
 
 // makeItems labels the manifests as the bundle's, and reads their fleetdeck/ annotations.

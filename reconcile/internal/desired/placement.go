@@ -159,10 +159,12 @@ func resolveObjects(target *Target, kinds *Kinds) {
 			continue
 		}
 		wanted.Ignore = append(target.Bundle.ignoredPaths(wanted.Key), alwaysIgnored(wanted)...)
-		if isWanted := placeHook(wanted, target.Render.ChartState); isWanted {
-			target.Objects = append(target.Objects, wanted)
-		} else {
+		wanted.Ignore = append(wanted.Ignore, target.Render.carriedOverIn(item)...)
+		wanted.Hook = hookPlaceOf(wanted, target.Render.ChartState)
+		if isOnlyForInstall(wanted, target.Render.ChartState) {
 			target.Spared = append(target.Spared, wanted.Key)
+		} else {
+			target.Objects = append(target.Objects, wanted)
 		}
 	}
 	resolveChart(target, kinds)
@@ -174,6 +176,7 @@ func resolveChart(target *Target, kinds *Kinds) {
 	target.Basis = render.Basis
 	target.ChartState = render.ChartState
 	if render.Release == nil {
+		target.Spared = append(target.Spared, render.lookedUp...)
 		return
 	}
 	target.Release = render.Release.resolved(kinds)
@@ -198,7 +201,8 @@ func dropSharedUnowned(targets []*Target) {
 		}
 	}
 	for _, target := range slices.SortedStableFunc(slices.Values(targets), compareTiers) {
-		target.Objects = slices.DeleteFunc(target.Objects, func(wanted *Object) bool { return wanted.Unowned && isTaken[wanted.Key] })
+		isShared := func(wanted *Object) bool { return wanted.Unowned && isTaken[wanted.Key] }
+		target.Objects = slices.DeleteFunc(target.Objects, isShared)
 		for _, wanted := range target.Objects {
 			isTaken[wanted.Key] = true
 		}

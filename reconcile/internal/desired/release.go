@@ -82,8 +82,8 @@ func (r *Release) Hooks() []*Hook {
 	return slices.Concat(r.Pre, r.Post)
 }
 
-// With returns a copy of the release that is to do something else, and to run no hook.
-func (r *Release) With(intent object.Intent) *Release {
+// WithoutHooksAs returns a copy of the release that is to do something else, and to run no hook.
+func (r *Release) WithoutHooksAs(intent object.Intent) *Release {
 	changed := *r
 	changed.Intent = intent
 	changed.Pre = nil
@@ -91,8 +91,8 @@ func (r *Release) With(intent object.Intent) *Release {
 	return &changed
 }
 
-// IsBundlesAfterwards reports whether the inventory is to name the release.
-func (r *Release) IsBundlesAfterwards() bool {
+// StaysInInventory reports whether the inventory is to name the release.
+func (r *Release) StaysInInventory() bool {
 	return !r.LetsGo && r.Intent != object.LetGo && !r.Intent.DeletesRecords()
 }
 

@@ -44,13 +44,15 @@ type Render struct {
 	Basis []observe.Reading
 	// Release is set if the chart is to be one.
 	Release *Release
-	// ChartState is set if it is not, and Rival then names a release that the member has under the chart's name.
-	ChartState object.ChartState
-	Rival      helm.ID
+	// ChartState is set if it is not, and SameNameRelease then is one that the member has under the chart's name.
+	ChartState      object.ChartState
+	SameNameRelease helm.ID
 	// crds are the objects in the crds folders of a release's chart.
 	crds []*Item
 	// lookedUp has the objects that the chart has asked for. That of a list has no name.
 	lookedUp []object.Key
+	// carriedOver has the fields in which a release's record is behind the live objects, whose values its chart keeps.
+	carriedOver pathsByName
 
 	chartRender
 	// shownDigest tells renders apart by all but their hidden and their generated values.
@@ -105,7 +107,7 @@ func (r *Render) fill(bundle *Bundle, manifests *manifest.Bundle, reading *Rende
 	}
 	if r.output != nil {
 		r.shownDigest = sync.OnceValue(func() object.Digest {
-			return snapshotOf(sourcesOf(r.Items), nil, r.Namespace).digestWithout(r.generated, secret.Mask)
+			return snapshotOf(sourcesOf(r.Items), nil, r.Namespace).digestWithout(r.generated, withoutHiddenValues)
 		})
 	}
 	itemOf := map[*unstructured.Unstructured]*Item{}
@@ -252,6 +254,18 @@ func (r *Render) presentOn(aliases []*fleet.Member) []*Item {
 // snapshotOn has the objects that should exist on a cluster with these names, and some hooks.
 func (r *Render) snapshotOn(aliases []*fleet.Member, hooks []*helm.Hook) snapshot {
 	return snapshotOf(sourcesOf(r.presentOn(aliases)), hooks, r.Namespace)
+}
+
+// carriedOverIn returns those of an item's fields, as the settings write the paths to ignore.
+func (r *Render) carriedOverIn(item *Item) []string {
+	if len(r.carriedOver) == 0 {
+		return nil
+	}
+	var paths []string
+	for _, path := range r.carriedOver[snapshotName(item.source, r.Namespace)] {
+		paths = append(paths, path.String())
+	}
+	return paths
 }
 
 // defineKinds adds those that the render brings to a cluster with these names.

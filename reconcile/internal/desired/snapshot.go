@@ -25,15 +25,26 @@ func snapshotName(source manifest.Object, defaultNamespace string) string {
 
 // snapshotOf knows a hook by its file and its place there, since its name is often random.
 func snapshotOf(objects []manifest.Object, hooks []*helm.Hook, defaultNamespace string) snapshot {
+	return snapshotByPlace(objects, hooks, defaultNamespace, func(string) bool { return true })
+}
+
+// snapshotByPlace does the same for each object whose name is not stable, as one that has the revision in it.
+func snapshotByPlace(objects []manifest.Object, hooks []*helm.Hook, defaultNamespace string, isStable func(string) bool) snapshot {
 	taken := snapshot{}
-	for _, source := range objects {
-		taken[snapshotName(source, defaultNamespace)] = source.Object
-	}
 	seen := map[string]int{}
-	for _, hook := range hooks {
-		place := hook.Kind + " in " + hook.Path
+	nextIn := func(place string) string {
 		seen[place]++
-		taken[fmt.Sprintf("hook %d, %s", seen[place], place)] = manifestOfHook(hook).Object
+		return fmt.Sprintf("%s, number %d", place, seen[place])
+	}
+	for _, source := range objects {
+		name := snapshotName(source, defaultNamespace)
+		if !isStable(name) {
+			name = nextIn(source.GetKind() + " in " + source.File)
+		}
+		taken[name] = source.Object
+	}
+	for _, hook := range hooks {
+		taken[nextIn("hook "+hook.Kind+" in "+hook.Path)] = manifestOfHook(hook).Object
 	}
 	return taken
 }
@@ -75,6 +86,14 @@ func (s snapshot) isExplainedBy(install, upgrade snapshot, generated pathsByName
 		}
 	}
 	return true
+}
+
+// withoutHiddenValues leaves a Secret's data out whole, so that it counts the same whether it is generated or looked up.
+func withoutHiddenValues(content map[string]any) map[string]any {
+	if secret.Is(content) {
+		content = fields.WithoutAll(content, []fields.Path{fields.Named("data"), fields.Named("stringData")})
+	}
+	return secret.Mask(content)
 }
 
 func withoutMarks(content map[string]any) map[string]any {

@@ -60,7 +60,8 @@ type Target struct {
 	Render *Render
 	// Elsewhere are the bundle's objects that are placed on other members only.
 	Elsewhere map[object.Key]bool
-	// Spared are those that are neither written nor pruned: the Jobs of a chart's install, once that is over.
+	// Spared are those that are neither written nor pruned, of a chart without a release: the Jobs of its install, once
+	// that is over, and what it looks up, since it may make that only where it is missing.
 	Spared []object.Key
 	// Doubts hold back the changes that rest on an absent alias, or on an API group that is unknown.
 	Doubts []Doubt

@@ -48,6 +48,8 @@ type comparison struct {
 	notices   []string
 	// keptBecause says why an object that should not exist stays.
 	keptBecause string
+	// isHandedOver is true if that is since another bundle has taken it.
+	isHandedOver bool
 	// unfinishedHook is set for a hook that has to succeed before the bundle's other writes, and has not.
 	unfinishedHook string
 	// gone is true if the object neither exists nor has to.

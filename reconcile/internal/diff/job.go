@@ -131,7 +131,7 @@ func (j *targetJob) findReleaseToGiveUp() error {
 // planChart adds what concerns a chart as a whole, once its objects have their operations.
 func (j *targetJob) planChart(ctx context.Context) error {
 	holdBackForHooks(j.result, j.cache.comparisons)
-	err := meetRival(j.result, j.options)
+	err := planSameNameRelease(j.result, j.options)
 	if err == nil && j.result.Release != nil {
 		err = planHelmRelease(ctx, j.client, j.result)
 	}
@@ -237,7 +237,9 @@ func (j *targetJob) compareOne(ctx context.Context, comparer *Comparer, wanted *
 	}
 	compared.notices = authorityNotices(wanted, live)
 	if wanted.Removal != "" {
-		compared.keptBecause, _ = whyKept(comparer.pruneCandidate(wanted, live))
+		candidate := comparer.pruneCandidate(wanted, live)
+		compared.keptBecause, _ = whyKept(candidate)
+		_, compared.isHandedOver = keepIfHandedOver(candidate)
 	}
 	// Only an object that is ours has additions; on any other, every field is somebody's work.
 	isOrdinary := op == nil || op.Action == object.Update && op.Needs == 0
@@ -280,7 +282,7 @@ func (j *targetJob) addToResult(wanted *desired.Object, compared *comparison) {
 	result.Notices = append(result.Notices, compared.notices...)
 	kept := compared.keptBecause != ""
 	if kept {
-		result.Kept = append(result.Kept, Kept{Key: wanted.Key, Reason: compared.keptBecause})
+		result.Kept = append(result.Kept, Kept{Key: wanted.Key, Reason: compared.keptBecause, isHandedOver: compared.isHandedOver})
 	}
 	isLetGo := wanted.Unowned || wanted.Removal != "" && (compared.gone || kept)
 	if isLetGo && !compared.entry.IsZero() {

@@ -110,6 +110,8 @@ type Kept struct {
 	object.Key
 	// Reason goes on from "it".
 	Reason string
+	// isHandedOver is true if another bundle has taken it.
+	isHandedOver bool
 }
 
 // LocationOf returns where a named bundle keeps its records.

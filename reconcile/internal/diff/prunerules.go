@@ -58,10 +58,8 @@ func keepIfRecreated(c pruneCandidate) (string, bool) {
 // keepIfHandedOver spares an object that another bundle has taken.
 func keepIfHandedOver(c pruneCandidate) (string, bool) {
 	other := otherBundle(c.live, c.target.Bundle)
-	return handedOver + other, c.Removal != desired.MarkedAbsent && other != ""
+	return "now belongs to bundle " + other, c.Removal != desired.MarkedAbsent && other != ""
 }
-
-const handedOver = "now belongs to bundle "
 
 // keepIfMarked spares an object that asks for it. An uninstall has releaseIfMarked in its place.
 func keepIfMarked(c pruneCandidate) (string, bool) {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"fleetdeck/internal/base/printable"
@@ -47,7 +46,7 @@ func planHelmRelease(ctx context.Context, client kube.Client, result *Result) er
 	}
 	if obstacle != "" {
 		op = Blocked(op.Object, obstacle)
-		op.Release = p.release.With(p.release.Intent)
+		op.Release = p.release.WithoutHooksAs(p.release.Intent)
 	}
 	result.Operations = append(result.Operations, op)
 	return nil
@@ -55,14 +54,15 @@ func planHelmRelease(ctx context.Context, client kube.Client, result *Result) er
 
 // settleIntent goes by whose the release is. One whose objects another bundle has taken is that bundle's by now.
 func (p *releasePlanner) settleIntent() {
-	isTaken := slices.ContainsFunc(p.result.Kept, func(kept Kept) bool { return strings.HasPrefix(kept.Reason, handedOver) })
+	isTaken := !slices.ContainsFunc(p.result.Operations, func(op *Operation) bool { return op.Action == object.Delete }) &&
+		slices.ContainsFunc(p.result.Kept, func(kept Kept) bool { return kept.isHandedOver })
 	switch intent := p.release.Intent; {
 	case intent == object.Keep && p.isOurs && p.release.LetsGo, intent == object.Uninstall && isTaken:
-		p.release = p.release.With(object.LetGo)
+		p.release = p.release.WithoutHooksAs(object.LetGo)
 	case intent == object.Keep && !p.isOurs && !p.release.LetsGo && p.release.History.Newest != nil:
-		p.release = p.release.With(object.Adopt)
+		p.release = p.release.WithoutHooksAs(object.Adopt)
 	case intent == object.LetGo && !p.isOurs:
-		p.release = p.release.With(object.Keep)
+		p.release = p.release.WithoutHooksAs(object.Keep)
 	}
 }
 
@@ -89,8 +89,9 @@ func (p *releasePlanner) describe() *Operation {
 	history := release.History
 	op := &Operation{Object: &desired.Object{Address: object.ReleaseAddress(release.ID)}, Action: object.Update, Release: release}
 	op.Reason = p.reason()
+	op.Notes = p.notes()
 	var before map[string]any
-	if history.Newest != nil && history.Last().Status != helm.Uninstalled {
+	if history.IsInstalled() {
 		running := cmp.Or(history.Running, history.Newest)
 		before = summaryOf(release.ID, running.Description.ChartName, history.Last().Status)
 		op.Before = kube.JSON(before)
@@ -183,16 +184,34 @@ func (p *releasePlanner) reason() string {
 	return ""
 }
 
+// notes say what else happens to the records, and what an operator may not expect of an install.
+func (p *releasePlanner) notes() []string {
+	var notes []string
+	release := p.release
+	isWritten := release.Intent.AddsRevision() || release.Intent == object.Adopt
+	if newest := release.History.Newest; isWritten && newest != nil && newest.IsAppliedServerSide() {
+		notes = append(notes, "its records are marked as applied client-side, so that helm can still upgrade and roll back")
+	}
+	if release.Intent.AddsRevision() && len(release.History.Heads) >= helm.RevisionsKept {
+		notes = append(notes, fmt.Sprintf("all but its last %d records are deleted", helm.RevisionsKept))
+	}
+	isAdopting := slices.ContainsFunc(p.result.Operations, func(op *Operation) bool { return op.Previous.Adopted })
+	if release.Intent == object.Install && isAdopting {
+		notes = append(notes, "some of its objects exist, but without a release the chart is rendered, and its hooks run, "+
+			"as for a first install")
+	}
+	return notes
+}
+
 func (p *releasePlanner) requireConsent(op *Operation) {
 	history := p.release.History
 	last := history.Last()
-	exists := history.Newest != nil && last.Status != helm.Uninstalled
 	switch {
 	case p.release.Intent == object.LetGo:
 		return
 	case p.release.Intent == object.Retire && p.result.Target.Whole:
 		op.require(object.AllowAdopt, "mode: release would go on with it instead")
-	case exists && !p.isOurs:
+	case history.IsInstalled() && !p.isOurs:
 		op.require(object.AllowAdopt, "is not the bundle's yet")
 	}
 	if last.IsUnderWay() {
@@ -211,8 +230,10 @@ func explainPending(op *Operation, history *observe.History) {
 		op.addReason(fmt.Sprintf("run %s has left it %s; if that run has died, %s", run, last.Status, repair))
 		return
 	}
-	op.require(object.AllowAdopt, fmt.Sprintf("a helm process has left it %s; make sure that it has died, since %s", last.Status, repair))
-	op.Notes = append(op.Notes, fmt.Sprintf("revision %d was last written at %s", last.Revision, last.Written.UTC().Format(time.RFC3339)))
+	const leftByHelm = "a helm process has left it %s; make sure that it has died, since %s"
+	op.require(object.AllowAdopt, fmt.Sprintf(leftByHelm, last.Status, repair))
+	written := last.Written.UTC().Format(time.RFC3339)
+	op.Notes = append(op.Notes, fmt.Sprintf("revision %d was last written at %s", last.Revision, written))
 }
 
 // check returns why the release cannot go through. It adds the consent that its objects and hooks need.

@@ -208,6 +208,9 @@ func (m *Member) Lookup(kind discovery.Kind, namespace, name string) (map[string
 		return nil, Reading{}, fmt.Errorf("it looks up a %s under a name that none can have", kind.Kind)
 	}
 	request := Request{Collection: kube.Path(kind.Resource, namespace, ""), Name: name}
+	if name == "" { // a run writes its own records before it looks at the list again
+		request.Selector = "!" + object.StateLabel
+	}
 	found := m.read(request)
 	reading := Reading{Request: request, Subject: subject + ", which the chart looks up,", State: found.state}
 	if found.err != nil {

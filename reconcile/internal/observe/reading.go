@@ -55,8 +55,8 @@ func (r Request) send(ctx context.Context, client kube.Client) (body []byte, sta
 	return response.Body, r.stateOf(answer), nil
 }
 
-// restlessPaths change without meaning anything to a chart.
-var restlessPaths = []fields.Path{
+// volatilePaths change without meaning anything to a chart.
+var volatilePaths = []fields.Path{
 	fields.Named("metadata", "resourceVersion"), fields.Named("metadata", "managedFields"), fields.Named("status", "conditions"),
 }
 
@@ -73,7 +73,7 @@ func (r Request) stateOf(answer *unstructured.Unstructured) string {
 			live := unstructured.Unstructured{Object: content}
 			states = append(states, string(live.GetUID())+" "+live.GetResourceVersion())
 		} else {
-			states = append(states, fields.WithoutAll(content, restlessPaths))
+			states = append(states, fields.WithoutAll(content, volatilePaths))
 		}
 	}
 	return object.DigestOf(states).Hex()

@@ -9,14 +9,14 @@ import (
 	"fleetdeck/reconcile/internal/object"
 )
 
-// meetRival deals with a Helm release that has the name of a chart which is applied without one. Its records would
+// planSameNameRelease deals with a Helm release that has the name of a chart which is applied without one. Its records would
 // let `helm uninstall` delete the bundle's objects. They are retired along with an adoption, and else only pointed out.
-func meetRival(result *Result, options Options) error {
+func planSameNameRelease(result *Result, options Options) error {
 	target := result.Target
-	if !target.Whole || result.Release != nil || target.Bundle.Name == "" || target.Render.Rival == (helm.ID{}) {
+	if !target.Whole || result.Release != nil || target.Bundle.Name == "" || target.Render.SameNameRelease == (helm.ID{}) {
 		return nil
 	}
-	id := target.Render.Rival
+	id := target.Render.SameNameRelease
 	heads, err := target.Charts.Heads(id)
 	if err != nil {
 		return err
