@@ -175,7 +175,7 @@ func TestAReleaseIsUninstalledThoughItsLastHookFails(t *testing.T) {
 	r := newRig(t, "eu").withRelease(ConfigMap("conf", "1") + AsHook(ConfigMap("farewell", "1"), "post-delete"))
 	r.plan().apply()
 	refuseHookOnce(r, "farewell")
-	Check(t, Contains(planUninstall(r).run(approveAll).Results[1].Message, "not now", "uninstalled all the same"))
+	Check(t, Contains(planUninstall(r).run(approveAll).Results[1].Message, "403", "uninstalled all the same"))
 	r.first.Expect(r.recordPath(1), "kind", Missing)
 	planUninstall(r).apply()
 	expectNoInventory(r)
