@@ -27,6 +27,7 @@ var layers = [][]string{
 	{"reconcile/internal/object"},
 	{"fleet"},
 	{"discovery", "reconcile/manifest", "reconcile/history", "keymap"},
+	{"reconcile/internal/chartbridge"},
 	{"internal/k8s/"},
 	{"internal/base/"},
 }

@@ -11,33 +11,33 @@ import (
 	"fleetdeck/reconcile"
 )
 
-func inBothModes(t *testing.T, names []string, templates string, test func(t *testing.T, r *rig)) {
+func inBothModes(t *testing.T, names []string, templates string, test func(r *rig)) {
 	t.Parallel()
 	for mode, asRelease := range map[string]bool{"template": false, "release": true} {
 		t.Run(mode, func(t *testing.T) {
 			r := newRig(t, names...).withChart(templates)
 			r.chart().AsRelease = asRelease
-			test(t, r)
+			test(r)
 		})
 	}
 }
 
 func TestEachMemberGetsItsOwnPasswordOnce(t *testing.T) {
-	inBothModes(t, []string{"eu"}, KeptPassword, func(t *testing.T, r *rig) {
+	inBothModes(t, []string{"eu"}, KeptPassword, func(r *rig) {
 		twin := r.first.Partition(Unique()) // it has the same version and kinds
 		twin.Apply("test", Namespace(string(r.Space)))
 		r.contexts = append(r.contexts, twin.Context())
 
 		r.loadPlan(r.plan().saved()).apply()
 
-		Check(t, Lacks(twin.Field(r.Core("secrets", "db"), "data.password"), r.password(), Missing))
-		Check(t, Equal(r.plan().is().Notices, "[]"))
+		Check(r.t, Lacks(twin.Field(r.Core("secrets", "db"), "data.password"), r.password(), Missing))
+		Check(r.t, Equal(r.plan().is().Notices, "[]"))
 	})
 }
 
 func TestAdoptionKeepsAPasswordAndRendersAnUpgrade(t *testing.T) {
 	mode := ConfigMap("conf", "{{ if .Release.IsInstall }}bootstrap{{ else }}join{{ end }}")
-	inBothModes(t, []string{"eu"}, KeptPassword+mode, func(t *testing.T, r *rig) {
+	inBothModes(t, []string{"eu"}, KeptPassword+mode, func(r *rig) {
 		helm := r.helm(4)
 		helm.Run("install", "shop", r.chart().Path)
 		helm.Run("upgrade", "shop", r.chart().Path)
@@ -46,14 +46,14 @@ func TestAdoptionKeepsAPasswordAndRendersAnUpgrade(t *testing.T) {
 		r.adopting().plan().apply()
 
 		r.plan().is()
-		Check(t, Equal(r.password(), password))
+		Check(r.t, Equal(r.password(), password))
 		r.first.Expect(r.ConfigMap("conf"), "data.value", "join")
 	})
 }
 
 func TestAChartKnowsWhetherItIsInstalledAndItsRevision(t *testing.T) {
 	facts := ConfigMap("conf", "{{ .Values.tag }} {{ .Release.IsInstall }} {{ .Release.IsUpgrade }} {{ .Release.Revision }}")
-	inBothModes(t, []string{"eu"}, facts, func(t *testing.T, r *rig) {
+	inBothModes(t, []string{"eu"}, facts, func(r *rig) {
 		for i, want := range []string{"1 true false 1", "2 false true 2", "3 false true 3"} {
 			r.set("tag", fmt.Sprint(i+1)).plan().apply()
 			r.first.Expect(r.ConfigMap("conf"), "data.value", want)
@@ -65,22 +65,22 @@ func TestAChartKnowsWhetherItIsInstalledAndItsRevision(t *testing.T) {
 func TestWhatAChartLooksUpIsWatchedAndMakesAnApprovalStale(t *testing.T) {
 	copied := "---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: copy}, data: " +
 		`{{ (lookup "v1" "ConfigMap" .Release.Namespace "source").data | toJson }}}` + "\n"
-	inBothModes(t, []string{"eu"}, copied, func(t *testing.T, r *rig) {
+	inBothModes(t, []string{"eu"}, copied, func(r *rig) {
 		r.first.Apply("other", r.In(ConfigMap("source", "1")))
 		plan := r.plan()
 		saved := plan.saved()
 		r.first.Apply("other", r.In(ConfigMap("source", "2")))
 		for _, outdated := range []shownPlan{plan, r.loadPlan(saved)} {
 			result := outdated.run(approveAll).Results[0]
-			Check(t, Equal(result.Outcome, "stale"))
-			Check(t, Contains(result.Message, "source, which the chart looks up, has changed"))
+			Check(r.t, Equal(result.Outcome, "stale"))
+			Check(r.t, Contains(result.Message, "source, which the chart looks up, has changed"))
 		}
 
 		r.plan().apply()
 		live := r.watch()
-		awaitPlan(t, live)
+		awaitPlan(r.t, live)
 		r.first.Apply("other", r.In(ConfigMap("source", "3")))
-		Eventually(t, func() error { return Contains(details(live.Plan()), `"from":"2","to":"3"`) })
+		Eventually(r.t, func() error { return Contains(details(live.Plan()), `"from":"2","to":"3"`) })
 	})
 }
 
@@ -103,17 +103,18 @@ func TestAChartWithoutAReleaseRetiresTheOneThatItMeets(t *testing.T) {
 
 func TestWhatHelmInstallsWeInstall(t *testing.T) {
 	const account = "---\napiVersion: v1\nkind: ServiceAccount\nmetadata: {name: s}\n"
+	const inBlocks = "apiVersion: v1\nkind: ServiceAccount\nmetadata:\n  name: s\n  "
 	unnamed := strings.Replace(AsHook(ConfigMap("x", "1"), "pre-delete"), "name: x", "generateName: x-", 1)
 	for name, templates := range map[string]string{
-		"a label twice":    "apiVersion: v1\nkind: ServiceAccount\nmetadata:\n  name: s\n  labels:\n    a: x\n    a: z\n",
-		"a null value":     "apiVersion: v1\nkind: ServiceAccount\nmetadata:\n  name: s\n  annotations:\n    a: {{ .Values.a }}\n",
-		"a hook's twin":    account + AsHook(account, "pre-install,pre-upgrade", "hook-delete-policy: hook-succeeded"),
+		"a label twice":    inBlocks + "labels:\n    a: x\n    a: z\n",
+		"a null value":     inBlocks + "annotations:\n    a: {{ .Values.a }}\n",
+		"a hook's twin":    account + AsHook(account, "pre-install,pre-upgrade", cleansUp),
 		"an unnamed hook":  account + unnamed,
 		"a list":           "apiVersion: v1\nkind: List\nitems: [{apiVersion: v1, kind: ServiceAccount, metadata: {name: s}}]\n",
 		"Windows newlines": strings.ReplaceAll(account, "\n", "\r\n"),
 	} {
 		t.Run(name, func(t *testing.T) {
-			inBothModes(t, []string{"eu"}, templates, func(t *testing.T, r *rig) {
+			inBothModes(t, []string{"eu"}, templates, func(r *rig) {
 				for _, tag := range []string{"1", "2"} {
 					r.set("tag", tag).plan().apply()
 					r.plan().is()
@@ -169,7 +170,7 @@ func TestEachWayToKeepAPasswordPlansEmptyAfterTheInstall(t *testing.T) {
 		"only if missing": onlyIfMissing + ConfigMap("conf", "1"),
 	} {
 		t.Run(name, func(t *testing.T) {
-			inBothModes(t, []string{"eu"}, templates, func(t *testing.T, r *rig) {
+			inBothModes(t, []string{"eu"}, templates, func(r *rig) {
 				r.plan().apply()
 				r.plan().is()
 			})
@@ -179,7 +180,7 @@ func TestEachWayToKeepAPasswordPlansEmptyAfterTheInstall(t *testing.T) {
 
 func TestAListThatAChartLooksUpLacksOurOwnRecords(t *testing.T) {
 	count := ConfigMap("conf", "{{ len (lookup `v1` `Secret` .Release.Namespace ``).items }}")
-	inBothModes(t, []string{"eu"}, count, func(t *testing.T, r *rig) {
+	inBothModes(t, []string{"eu"}, count, func(r *rig) {
 		r.first.Apply("other", r.In(Secret("one", "a: b")))
 		r.plan().apply()
 		r.first.Expect(r.ConfigMap("conf"), "data.value", "1")

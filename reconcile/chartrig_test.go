@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	. "fleetdeck/internal/dev/testbed"
+	"fleetdeck/internal/k8s/helm"
 )
 
 const shopValues = "tag: \"1\"\nmigration: web:1\n"
@@ -121,4 +122,18 @@ func (l *writeLog) take() string {
 	writes := strings.Join(l.writes, " ")
 	l.writes = nil
 	return writes
+}
+
+// leavePending adds a revision as a helm process leaves it that is killed.
+func leavePending(r *rig) {
+	r.t.Helper()
+	storage := helm.Storage{Client: r.first.Client, Release: helm.ID{Namespace: string(r.Space), Name: "shop"}}
+	heads, err := storage.Heads(r.t.Context())
+	Check(r.t, err)
+	record, err := storage.Read(r.t.Context(), heads.Last())
+	Check(r.t, err)
+	record.Revision++
+	record.Note = helm.Note{}
+	_, err = storage.Create(r.t.Context(), record.WithStatus("pending-upgrade", ""), heads.Last())
+	Check(r.t, err)
 }

@@ -41,7 +41,7 @@ func TestTheLogOfAHookShowsNoValueAndStaysText(t *testing.T) {
 	r.first.Apply("other", r.In(Secret("theirs", "key: value-of-the-secret")))
 	r.intercept(func(answer http.ResponseWriter, request *http.Request, server http.Handler) {
 		if strings.HasSuffix(request.URL.Path, "/log") {
-			fmt.Fprint(answer, "\x1b[2Jcannot log in with value-of-the-record\nor with value-of-the-secret\n")
+			_, _ = fmt.Fprint(answer, "\x1b[2Jcannot log in with value-of-the-record\nor with value-of-the-secret\n")
 			return
 		}
 		server.ServeHTTP(answer, request)
@@ -125,7 +125,8 @@ func TestWithWaitTheLastHooksFollowTheHealthOfTheObjects(t *testing.T) {
 }
 
 func TestWithoutAReleaseAHookThatIsBlockedOrFailsHoldsBackTheRest(t *testing.T) {
-	hooks := AsHook(Job("migrate", "{{ .Values.migration }}"), "pre-install,pre-upgrade") + AsHook(Job("seed", "web:1"), "post-install")
+	hooks := AsHook(Job("migrate", "{{ .Values.migration }}"), "pre-install,pre-upgrade") +
+		AsHook(Job("seed", "web:1"), "post-install")
 	r := newRigWithControllers(t, "eu").withChart(Deployment("web", "web:{{ .Values.tag }}") + hooks)
 	writes := r.logWrites()
 	r.plan().apply()
@@ -176,7 +177,7 @@ func TestAReleaseIsUninstalledThoughItsLastHookFails(t *testing.T) {
 	r.plan().apply()
 	refuseHookOnce(r, "farewell")
 	Check(t, Contains(planUninstall(r).run(approveAll).Results[1].Message, "403", "uninstalled all the same"))
-	r.first.Expect(r.recordPath(1), "kind", Missing)
+	r.first.Expect(r.firstRecordPath(), "kind", Missing)
 	planUninstall(r).apply()
 	expectNoInventory(r)
 }

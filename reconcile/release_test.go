@@ -11,11 +11,8 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"k8s.io/apimachinery/pkg/types"
-
 	. "fleetdeck/internal/dev/testbed"
 	"fleetdeck/internal/k8s/fields"
-	"fleetdeck/internal/k8s/helm"
 	"fleetdeck/internal/k8s/kube"
 	"fleetdeck/reconcile"
 )
@@ -39,7 +36,8 @@ func TestHelmTakesOurReleaseForItsOwn(t *testing.T) {
 
 		helm.Run("upgrade", "shop", r.chart().Path, "--set-string", "tag=3")
 		r.first.Expect(r.Deployment("web"), Image, "web:3")
-		r.plan().is("create ConfigMap conf-2 [eu]", "delete ConfigMap conf-3 [eu]", "update Deployment web [eu]", upgradeToTag2[3])
+		r.plan().is("create ConfigMap conf-2 [eu]", "delete ConfigMap conf-3 [eu]", "update Deployment web [eu]",
+			"update Release shop [eu]")
 
 		helm.Run("rollback", "shop", "2")
 		r.first.Expect(r.Deployment("web"), Image, "web:2")
@@ -52,7 +50,8 @@ func TestHelmTakesOurReleaseForItsOwn(t *testing.T) {
 
 		helm.Run("uninstall", "shop")
 		r.first.Await(r.Deployment("web"), "kind", Missing)
-		r.plan().is("create ConfigMap conf-4 [eu]", "create Deployment web [eu]", "create Release shop [eu]", "create Secret db [eu]")
+		r.plan().is("create ConfigMap conf-4 [eu]", "create Deployment web [eu]", "create Release shop [eu]",
+			"create Secret db [eu]")
 	})
 }
 
@@ -120,7 +119,8 @@ func TestAReleaseIsAdoptedUpgradedAndGivenBack(t *testing.T) {
 		helm.Run("install", "shop", r.chart().Path)
 		password := r.password()
 		writes := r.logWrites()
-		r.plan().is("blocked ConfigMap conf-1 [eu]", "blocked Deployment web [eu]", "blocked Release shop [eu]", "blocked Secret db [eu]")
+		r.plan().is("blocked ConfigMap conf-1 [eu]", "blocked Deployment web [eu]", "blocked Release shop [eu]",
+			"blocked Secret db [eu]")
 
 		adoption := r.adopting().plan()
 		for _, change := range adoption.Changes {
@@ -173,7 +173,7 @@ func TestAnInstallAndAnUninstallAreUndone(t *testing.T) {
 	password := r.password()
 
 	uninstalled := planUninstall(r).apply()
-	r.first.Expect(r.recordPath(1), "kind", Missing)
+	r.first.Expect(r.firstRecordPath(), "kind", Missing)
 	r.undo(uninstalled).apply()
 	r.plan().is()
 	Check(t, Equal(r.password(), password))
@@ -297,20 +297,6 @@ func TestASavedPlanAdoptsAndUninstallsARelease(t *testing.T) {
 	Check(t, Equal(contentsOn(r, r.first), ""))
 }
 
-// leavePending adds a revision as a helm process leaves it that is killed.
-func leavePending(r *rig) {
-	r.t.Helper()
-	storage := helm.Storage{Client: r.first.Client, Release: helm.ID{Namespace: string(r.Space), Name: "shop"}}
-	heads, err := storage.Heads(r.t.Context())
-	Check(r.t, err)
-	record, err := storage.Read(r.t.Context(), heads.Last())
-	Check(r.t, err)
-	record.Revision++
-	record.Note = helm.Note{}
-	_, err = storage.Create(r.t.Context(), record.WithStatus("pending-upgrade", ""), heads.Last())
-	Check(r.t, err)
-}
-
 func TestAReleaseThatHelmHasLeftPendingIsExplainedAndRepaired(t *testing.T) {
 	r := newRig(t, "eu").withRelease(shopObjects)
 	r.plan().apply()
@@ -323,7 +309,7 @@ func TestAReleaseThatHelmHasLeftPendingIsExplainedAndRepaired(t *testing.T) {
 func TestAReleaseOfAControllerIsBlocked(t *testing.T) {
 	r := newRig(t, "eu").withRelease(shopObjects).adopting()
 	r.helm(4).Run("install", "shop", r.chart().Path)
-	Check(t, r.first.Patch(t.Context(), "helm-controller", r.recordPath(1), types.MergePatchType, `{"metadata":{"labels":{"a":"b"}}}`))
+	r.first.Edit("helm-controller", r.firstRecordPath(), `{"metadata":{"labels":{"a":"b"}}}`)
 
 	plan := r.plan().says("blocked Release shop", "is kept by Flux")
 	Check(t, Equal(outcomes(plan.run(approveAll)), "eu conf-1 skipped, eu web skipped, eu shop skipped, eu db skipped"))
@@ -394,14 +380,14 @@ func TestAChartWithoutAReleaseBecomesOneAndGoesBack(t *testing.T) {
 	Check(t, Equal(r.helm(4).History("shop"), "1 deployed"))
 
 	r.undo(converted).apply()
-	r.first.Expect(r.recordPath(1), "kind", Missing)
+	r.first.Expect(r.firstRecordPath(), "kind", Missing)
 	r.plan().apply()
 
 	r.chart().AsRelease = false
 	r.plan().says("blocked Release shop", "is retired", "mode: release would go on with it")
 	r.adopting().plan().apply()
 	r.plan().is()
-	r.first.Expect(r.recordPath(1), "kind", Missing)
+	r.first.Expect(r.firstRecordPath(), "kind", Missing)
 	Check(t, Equal(r.password(), password))
 }
 
@@ -443,7 +429,7 @@ func TestAnInstallThatHasFailedUnderHelmIsUpgraded(t *testing.T) {
 	r := newRig(t, "eu").withRelease(passwordOfInstall + AsHook(ConfigMap("seed", "1"), "post-install")).adopting()
 	helm := r.helm(4)
 	helm.Run("install", "shop", r.chart().Path)
-	r.first.Edit("helm", r.recordPath(1), `{"metadata":{"labels":{"status":"failed"}}}`)
+	r.first.Edit("helm", r.firstRecordPath(), `{"metadata":{"labels":{"status":"failed"}}}`)
 	password := r.password()
 
 	plan := r.plan().says("its last revision has not gone through")

@@ -238,7 +238,8 @@ spec: {policyName: %[1]s, validationActions: [Deny]}
 
 // withChart has the first bundle apply a chart, under the name shop, without a release.
 func (r *rig) withChart(templates string) *rig {
-	r.named().bundle.Manifests = manifest.Source{Chart: &manifest.Chart{Path: SaveChart(r.t, shopValues, templates), Release: "shop"}}
+	chart := &manifest.Chart{Path: SaveChart(r.t, shopValues, templates), Release: "shop"}
+	r.named().bundle.Manifests = manifest.Source{Chart: chart}
 	return r
 }
 
@@ -271,9 +272,7 @@ func (r *rig) helm(major int) Helm { return NewHelm(r.t, major, r.first.Context(
 
 func (r *rig) password() string { return r.first.Field(r.Core("secrets", "db"), "data.password") }
 
-func (r *rig) recordPath(revision int) string {
-	return r.Core("secrets", fmt.Sprint("sh.helm.release.v1.shop.v", revision))
-}
+func (r *rig) firstRecordPath() string { return r.Core("secrets", "sh.helm.release.v1.shop.v1") }
 
 // logWrites follows those of fleetdeck on the first cluster.
 func (r *rig) logWrites() *writeLog {

@@ -95,7 +95,7 @@ func rollBack(target *desired.Target, revision *store.Revision, change *store.Re
 		}
 	}
 	others := slices.DeleteFunc(target.Objects, func(other *desired.Object) bool { return hasKey(recorded, other.Key) })
-	target.Objects = append(recorded, others...)
+	target.Objects = slices.Concat(recorded, others)
 	return release, nil
 }
 

@@ -89,7 +89,9 @@ func (o *outputReader) parse(from origin, text []byte) []yamldoc.Document {
 	return documents
 }
 
-func collectDocuments(parsed iter.Seq2[yamldoc.Document, *yamldoc.Error]) (documents []yamldoc.Document, faults []*yamldoc.Error) {
+func collectDocuments(
+	parsed iter.Seq2[yamldoc.Document, *yamldoc.Error],
+) (documents []yamldoc.Document, faults []*yamldoc.Error) {
 	for document, fault := range parsed {
 		if fault != nil {
 			faults = append(faults, fault)
@@ -118,7 +120,8 @@ func (o *outputReader) mend(document yamldoc.Document) {
 	for _, part := range texts {
 		o.fillNulls(part)
 	}
-	if _, isHook := object.GetAnnotations()[helm.HookAnnotation]; isHook && object.GetName() == "" && object.GetGenerateName() != "" {
+	_, isHook := object.GetAnnotations()[helm.HookAnnotation]
+	if isHook && object.GetName() == "" && object.GetGenerateName() != "" {
 		nameByContent(object, o.output.Decrypted)
 		o.notice("%s: a hook has only generateName; it is named after its content, and so is created once for each change",
 			document.Place())
@@ -153,7 +156,8 @@ func (o *outputReader) dropEarlierTwins() {
 	o.reader.objects = slices.DeleteFunc(o.reader.objects, func(object Object) bool {
 		kept := last[identityOf(object, o.reader.options.Namespace)]
 		if kept.Unstructured != object.Unstructured {
-			o.notice("%s: %s %s is defined again at %s, which counts", object.Place(), object.GetKind(), object.GetName(), kept.Place())
+			o.notice("%s: %s %s is defined again at %s, which counts",
+				object.Place(), object.GetKind(), object.GetName(), kept.Place())
 		}
 		return kept.Unstructured != object.Unstructured
 	})

@@ -8,6 +8,7 @@ import (
 	"fleetdeck/internal/base/faultlist"
 	"fleetdeck/internal/k8s/helm"
 	"fleetdeck/internal/k8s/secret"
+	"fleetdeck/reconcile/internal/chartbridge"
 )
 
 // Chart names a Helm chart and its values. Helm's own engine renders it, in this process.
@@ -30,9 +31,11 @@ type Chart struct {
 // String names the chart for messages, without any credentials in its address.
 func (c *Chart) String() string { return "chart " + c.Path + secret.WithoutCredentials(c.Name) }
 
-// LoadChart reads the chart of a source with its values. It is for the engine, which renders
-// the result for each member, and passes each output to Read as Options.Rendered.
-func LoadChart(ctx context.Context, source Source, options Options) (*helm.Chart, error) {
+func init() {
+	chartbridge.Manifest = chartbridge.Functions[Source, Options, Bundle]{Load: loadChart, ReadOutput: readWithOutput}
+}
+
+func loadChart(ctx context.Context, source Source, options Options) (*helm.Chart, error) {
 	r, release := newReader(ctx, source, options)
 	defer release()
 	loader := r.chartLoader()

@@ -42,8 +42,6 @@ type Options struct {
 	// KubeVersion and APIVersions describe the member to a chart. Without a version, a chart is checked but not rendered.
 	KubeVersion string
 	APIVersions []string
-	// Rendered is for the engine. If it is set, it stands for the chart, which is then not read. See LoadChart.
-	Rendered *helm.Output
 	// OnRead is called before each file or folder is read, or found missing.
 	OnRead func(path string)
 	// Variables are for the patches and values files of a Source with Substitute. Object.Substitute takes those of a manifest.
@@ -62,6 +60,11 @@ func (o Options) withDefaults() Options {
 
 // Read returns all of a source's objects, or else all of its errors, joined.
 func Read(ctx context.Context, source Source, options Options) (*Bundle, error) {
+	return readWithOutput(ctx, source, options, nil)
+}
+
+// readWithOutput takes output for the source's chart, unless it is nil.
+func readWithOutput(ctx context.Context, source Source, options Options, output *helm.Output) (*Bundle, error) {
 	r, release := newReader(ctx, source, options)
 	defer release()
 	r.readPaths(ctx, source.Paths)
@@ -70,7 +73,7 @@ func Read(ctx context.Context, source Source, options Options) (*Bundle, error) 
 		r.readKustomization(ctx, folder)
 	}
 	if source.Chart != nil {
-		r.readChart(ctx)
+		r.readChart(ctx, output)
 	}
 	if source.Text != nil {
 		r.readEncoded("stdin", source.Text)

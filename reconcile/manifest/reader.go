@@ -141,10 +141,10 @@ func (r *reader) chartLoader() *chartLoader {
 }
 
 // readChart only checks the chart's files if it is given neither an output nor a KubeVersion.
-func (r *reader) readChart(ctx context.Context) {
+func (r *reader) readChart(ctx context.Context, output *helm.Output) {
 	switch {
-	case r.options.Rendered != nil:
-		r.addOutput(r.options.Rendered)
+	case output != nil:
+		r.addOutput(output)
 	case r.options.KubeVersion == "":
 		r.chartLoader().check()
 	default:

@@ -7,7 +7,8 @@ import (
 	"fleetdeck/reconcile"
 )
 
-// Hooks gives a heading and a line for each hook, as in "  shop: pre-upgrade Job shop/migrate on eu". Without hooks it gives none.
+// Hooks gives a heading and a line for each hook, as in "  shop: pre-upgrade Job shop/migrate on eu".
+// Without hooks it gives none.
 func Hooks(hooks []reconcile.Hook, describe func(members []string) string) []string {
 	if len(hooks) == 0 {
 		return nil

@@ -114,7 +114,8 @@ func TestAReleaseThatIsKilledAfterAnyWriteCanBeGoneOnFrom(t *testing.T) {
 		o := newOperator(t, "eu")
 		helm := NewHelm(t, 4, o.first.Context(), o.Space)
 		saveRelease(o, chart, 1)
-		for write, struck := 1, true; struck; write++ {
+		struck := true
+		for write := 1; struck; write++ {
 			struck = killAt(o, write, "apply", "--yes")
 			o.run(0, "apply", "--yes")
 			requireRelease(o, helm, 1)
@@ -132,7 +133,8 @@ func TestAReleaseThatIsKilledAfterAnyWriteCanBeGoneOnFrom(t *testing.T) {
 		saveRelease(o, chart, tag)
 		o.run(0, "apply", "--yes")
 		password := o.first.Field(o.Core("secrets", "db"), "data.password")
-		for write, struck := 1, true; struck; write++ {
+		struck := true
+		for write := 1; struck; write++ {
 			for _, helmGoesOn := range []bool{false, true} {
 				tag++
 				saveRelease(o, chart, tag)

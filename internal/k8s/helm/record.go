@@ -43,7 +43,7 @@ func (id ID) String() string { return id.Namespace + "/" + id.Name }
 // Validate refuses a name that Helm would.
 func (id ID) Validate() error {
 	if chartutil.ValidateReleaseName(id.Name) != nil {
-		return fmt.Errorf("release %q must be at most 53 lower-case letters, digits, - and .", id.Name)
+		return fmt.Errorf("release %q must be at most 53 lower-case letters, digits, dots and hyphens", id.Name)
 	}
 	return nil
 }

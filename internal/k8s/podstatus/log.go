@@ -58,7 +58,8 @@ func newestPodOf(ctx context.Context, client kube.Client, object *unstructured.U
 		_ = runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, pod) // anything else has no containers
 		return pod
 	}
-	request := kube.Request{Path: kube.Path(kube.Core("pods"), object.GetNamespace(), ""), Query: kube.Labelled(selector.String())}
+	collection := kube.Path(kube.Core("pods"), object.GetNamespace(), "")
+	request := kube.Request{Path: collection, Query: kube.Labelled(selector.String())}
 	pods, _ := kube.Into[corev1.PodList](ctx, client, request)
 	own := slices.DeleteFunc(pods.Items, func(pod corev1.Pod) bool { return !metav1.IsControlledBy(&pod, object) })
 	if len(own) == 0 {

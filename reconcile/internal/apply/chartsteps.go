@@ -89,7 +89,8 @@ func hookSteps(hooks []*Task, needs dependencies) []Step {
 // withUninstalls adds, to the steps of a member's deletes, those of each release whose records are deleted.
 // Such a release begins before the first delete of its bundle, and is finished after the last.
 func withUninstalls(steps []Step, tasks []*Task) []Step {
-	for _, release := range filter(tasks, func(task *Task) bool { return isRelease(task) && task.isDelete() && task.isPending() }) {
+	isUninstall := func(task *Task) bool { return isRelease(task) && task.isDelete() && task.isPending() }
+	for _, release := range filter(tasks, isUninstall) {
 		first := len(steps)
 		afterLast := len(steps)
 		for i, step := range steps {

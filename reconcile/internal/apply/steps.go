@@ -83,7 +83,8 @@ func Steps(tasks []*Task) []Step {
 	for tier := range lastTier + 1 {
 		inTier := recordsByTier[tier]
 		records, unwritten := recordSteps(inTier, writesByTier[tier])
-		steps = slices.Concat(steps, waitSteps(inTier, pending), records, checkSteps(inTier), writeStepsWithHooks(unwritten, needs))
+		writes := writeStepsWithHooks(unwritten, needs)
+		steps = slices.Concat(steps, waitSteps(inTier, pending), records, checkSteps(inTier), writes)
 	}
 	return append(steps, withUninstalls(deleteSteps(tasks), tasks)...)
 }

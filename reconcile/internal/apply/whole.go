@@ -83,7 +83,8 @@ func whyIncomplete(task *Task, missing []missingOperation) string {
 		case isWhole && op.Release != nil:
 			return fmt.Sprintf("it is written only together with release %s, which %s", op.Release.ID, op.why)
 		case isWhole:
-			return fmt.Sprintf("release %s is written whole, and has the change of %s, which %s", release.Release.ID, op.Key, op.why)
+			const whole = "release %s is written whole, and has the change of %s, which %s"
+			return fmt.Sprintf(whole, release.Release.ID, op.Key, op.why)
 		case op.Hook != nil && op.Hook.IsPre && task.IsWrite() && !isPreHook(task) && !precedesHooks(task):
 			return fmt.Sprintf("it comes after hook %s, which %s", op.Key, op.why)
 		}

@@ -10,6 +10,7 @@ import (
 	"fleetdeck/internal/base/variables"
 	"fleetdeck/internal/k8s/fields"
 	"fleetdeck/internal/k8s/helm"
+	"fleetdeck/reconcile/internal/chartbridge"
 	"fleetdeck/reconcile/manifest"
 )
 
@@ -29,6 +30,8 @@ var (
 	recordStages  = []stage{readOutput, makeItems}
 	variantStages = []stage{substituteVariables, applyPatches, forgetPatchedGenerated, makeItems}
 )
+
+var chartReader = chartbridge.Manifest.(chartbridge.Functions[manifest.Source, manifest.Options, manifest.Bundle])
 
 // inputs are all that a stage may learn of a member. Members with equal inputs share a render.
 type inputs struct {
@@ -119,14 +122,12 @@ func (d *draft) loadChart(ctx context.Context, values variables.Set) (*helm.Char
 	source := d.source()
 	source.Chart = new(*source.Chart)
 	source.Chart.Set = set
-	return manifest.LoadChart(ctx, source, d.options(values))
+	return chartReader.Load(ctx, source, d.options(values))
 }
 
 // manifestsOf reads the output of a chart.
 func (d *draft) manifestsOf(ctx context.Context, output *helm.Output) (*manifest.Bundle, error) {
-	options := d.options(d.inputs.Values)
-	options.Rendered = output
-	return manifest.Read(ctx, d.source(), options)
+	return chartReader.ReadOutput(ctx, d.source(), d.options(d.inputs.Values), output)
 }
 
 func (d *draft) fillSets(values variables.Set) (map[string]any, error) {

@@ -90,7 +90,9 @@ func (r *Renderer) ForMember(charts *Charts, member *fleet.Member, aliases []*fl
 }
 
 // asIfServed renders a chart as if a member served some API groups that are unknown, with every kind that the chart names.
-func (r *Renderer) asIfServed(charts *Charts, member *fleet.Member, aliases []*fleet.Member, groups []schema.GroupVersion) *Render {
+func (r *Renderer) asIfServed(
+	charts *Charts, member *fleet.Member, aliases []*fleet.Member, groups []schema.GroupVersion,
+) *Render {
 	if base := r.Base(); base.Err != nil {
 		return base
 	}

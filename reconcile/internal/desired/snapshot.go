@@ -29,7 +29,9 @@ func snapshotOf(objects []manifest.Object, hooks []*helm.Hook, defaultNamespace 
 }
 
 // snapshotByPlace does the same for each object whose name is not stable, as one that has the revision in it.
-func snapshotByPlace(objects []manifest.Object, hooks []*helm.Hook, defaultNamespace string, isStable func(string) bool) snapshot {
+func snapshotByPlace(
+	objects []manifest.Object, hooks []*helm.Hook, defaultNamespace string, isStable func(string) bool,
+) snapshot {
 	taken := snapshot{}
 	seen := map[string]int{}
 	nextIn := func(place string) string {

@@ -47,7 +47,8 @@ func checkAdoption(op *Operation, owners ownerRules, live *unstructured.Unstruct
 // isPartOf reports whether an object has the marks of a Helm release.
 func isPartOf(live *unstructured.Unstructured, release helm.ID) bool {
 	annotations := live.GetAnnotations()
-	return release == helm.ID{Namespace: annotations[object.ReleaseNamespaceAnnotation], Name: annotations[object.ReleaseNameAnnotation]}
+	return annotations[object.ReleaseNameAnnotation] == release.Name &&
+		annotations[object.ReleaseNamespaceAnnotation] == release.Namespace
 }
 
 // helmControllerOf names the controller that keeps an object's Helm release, if the object shows one.

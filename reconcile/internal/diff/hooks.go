@@ -97,7 +97,8 @@ func IsHook(live *unstructured.Unstructured) bool {
 
 // writeTwinAgain has the ordinary object that a hook takes the place of written after that hook, whatever it leaves.
 func writeTwinAgain(result *Result, hook *triedHook) {
-	i := slices.IndexFunc(result.Objects, func(wanted *desired.Object) bool { return wanted.Key == hook.Key && wanted.Removal == "" })
+	isTwin := func(wanted *desired.Object) bool { return wanted.Key == hook.Key && wanted.Removal == "" }
+	i := slices.IndexFunc(result.Objects, isTwin)
 	if i < 0 {
 		return
 	}

@@ -282,7 +282,8 @@ func (j *targetJob) addToResult(wanted *desired.Object, compared *comparison) {
 	result.Notices = append(result.Notices, compared.notices...)
 	kept := compared.keptBecause != ""
 	if kept {
-		result.Kept = append(result.Kept, Kept{Key: wanted.Key, Reason: compared.keptBecause, isHandedOver: compared.isHandedOver})
+		spared := Kept{Key: wanted.Key, Reason: compared.keptBecause, isHandedOver: compared.isHandedOver}
+		result.Kept = append(result.Kept, spared)
 	}
 	isLetGo := wanted.Unowned || wanted.Removal != "" && (compared.gone || kept)
 	if isLetGo && !compared.entry.IsZero() {

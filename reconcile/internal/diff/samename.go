@@ -25,7 +25,8 @@ func planSameNameRelease(result *Result, options Options) error {
 	isAdopting := slices.ContainsFunc(result.Operations, func(op *Operation) bool { return op.Needs&object.AllowAdopt != 0 })
 	switch {
 	case controller != "":
-		const kept = "bundle %s: Helm release %s has the chart's name, and is kept by %s, which may write over the bundle's objects"
+		const kept = "bundle %s: Helm release %s has the chart's name, and is kept by %s, " +
+			"which may write over the bundle's objects"
 		result.Notices = append(result.Notices, fmt.Sprintf(kept, target.Bundle.Name, id, controller))
 		return nil
 	case isAdopting || options.RetiresReleases:

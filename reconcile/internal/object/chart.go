@@ -51,7 +51,9 @@ func (i Intent) DeletesRecords() bool { return i == Uninstall || i == Retire }
 
 // HelmAction returns what Helm calls it, or "" if it runs no hook.
 func (i Intent) HelmAction() helm.Action {
-	actions := map[Intent]helm.Action{Install: helm.Install, Upgrade: helm.Upgrade, Rollback: helm.Rollback, Uninstall: helm.Delete}
+	actions := map[Intent]helm.Action{
+		Install: helm.Install, Upgrade: helm.Upgrade, Rollback: helm.Rollback, Uninstall: helm.Delete,
+	}
 	return actions[i]
 }
 
