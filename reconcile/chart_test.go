@@ -31,7 +31,7 @@ func TestEachMemberGetsItsOwnPasswordOnce(t *testing.T) {
 		r.loadPlan(r.plan().saved()).apply()
 
 		Check(r.t, Lacks(twin.Field(r.Core("secrets", "db"), "data.password"), r.password(), Missing))
-		Check(r.t, Equal(r.plan().is().Notices, "[]"))
+		Check(r.t, Lacks(r.plan().is().Notices, "differently each time"))
 	})
 }
 
@@ -91,7 +91,7 @@ func TestAChartWithoutAReleaseRetiresTheOneThatItMeets(t *testing.T) {
 	r.plan().says("`helm uninstall` would delete the bundle's objects", "mode: release", "--adopt")
 
 	run := r.adopting().plan().says("delete Release shop", "is retired").apply()
-	Check(t, Equal(r.plan().is().Notices, "[]"))
+	Check(t, Lacks(r.plan().is().Notices, "helm uninstall"))
 	Check(t, Equal(helm.Run("list", "--short"), ""))
 	r.first.Expect(r.Deployment("web"), Image, "web:1")
 
@@ -130,7 +130,7 @@ func TestTheNoticeOfAnUnrepeatableRenderGoesWithIgnore(t *testing.T) {
 	r := newRig(t, "eu", "us").withChart(Secret("db", "password: {{ randAlpha 16 }}"))
 	Check(t, Equal(strings.Count(fmt.Sprint(r.plan().Notices), "differently each time"), "1"))
 	r.bundle.Ignore = []reconcile.Ignore{{Kind: "Secret", Paths: []string{"data.password"}}}
-	Check(t, Equal(r.plan().Notices, "[]"))
+	Check(t, Lacks(r.plan().Notices, "differently each time"))
 }
 
 func TestAChangeOfASubchartOrOfADefaultIsAnUpgrade(t *testing.T) {

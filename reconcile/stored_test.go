@@ -82,6 +82,37 @@ func TestVersion2OfTheRevisionOpens(t *testing.T) {
 	Check(t, Equal(fmt.Sprint(restored, plan.Errors), want))
 }
 
+// The files under testdata/v3 are of the install and the uninstall of a Helm release. They never change either.
+func TestVersion3OfTheRevisionAndOfASavedPlanOpen(t *testing.T) {
+	t.Parallel()
+	eu := Get(t, "eu")
+	eu.Apply("test", Namespace("stored-v3"))
+	for _, name := range []string{"inventory.yaml", "revision.yaml"} {
+		eu.Apply("test", string(stored(t, "../v3/"+name)))
+	}
+	inventory, err := store.ReadInventory(t.Context(), eu.Client, store.Location{Bundle: "shop", Namespace: "stored-v3"})
+	Check(t, err)
+	Check(t, Equal(inventory.Release, "stored-v3/shop"))
+
+	members, err := fleet.Open(t.Context(), fleet.Options{Kubeconfigs: []string{Kubeconfig(t, eu.Context())}})
+	Check(t, err)
+	defer members.Close()
+	plan, err := New(members, Options{}).Undo(t.Context(), "20270101-231329-qejd", nil)
+	Check(t, err)
+	var restored []string
+	for _, c := range plan.Changes {
+		restored = append(restored, fmt.Sprint(c.Action, " ", c.Kind, " ", c.Name))
+	}
+	Check(t, Equal(fmt.Sprint(restored, plan.Errors), "[create ConfigMap conf create Release shop] []"))
+
+	content := stored(t, "../v3/plan.json")
+	saved, err := ReadPlan(content)
+	Check(t, err)
+	again, err := saved.file.Encode()
+	Check(t, err)
+	Check(t, Equal(string(again), string(content)))
+}
+
 func TestVersion1OfTheJournalOpens(t *testing.T) {
 	run, err := history.Journal(storedFolder).Read(storedRun)
 	Check(t, err)

@@ -83,7 +83,7 @@ func TestApprovingOneRowOfAReleaseApprovesItWhole(t *testing.T) {
 	deck := o.dashboard("--context", "eu")
 	deck.Press("3").WaitFor("Release "+string(o.Space)+"/shop", "blocked")
 	deck.Press("a").WaitFor("Write this?", "no dry-run shows what they do", "pre-upgrade ConfigMap")
-	deck.Confirm().WaitFor("Type adopt").Press("adopt", "enter").WaitFor("5 done")
+	deck.Confirm().WaitFor("Type adopt").Press("adopt", "enter").WaitFor("finished: 5 done")
 	deck.Quit()
 	Check(t, Equal(helm.History("shop"), "1 superseded, 2 deployed"))
 }
@@ -107,7 +107,9 @@ func TestAReleaseThatIsKilledAfterAnyWriteCanBeGoneOnFrom(t *testing.T) {
 		o.run(0, "plan")
 		o.first.Expect(o.Deployment("web"), Image, fmt.Sprint("web:", tag))
 		o.first.Expect(o.ConfigMap(fmt.Sprint("conf-", tag-1)), "kind", Missing)
-		Check(o.t, Lacks(helm.History("shop"), "pending"))
+		history := strings.Split(helm.History("shop"), ", ")
+		Check(o.t, Contains(history[len(history)-1], "deployed"))
+		Check(o.t, Lacks(history[max(0, len(history)-2):], "pending")) // Helm's own rollback leaves one behind it
 		Check(o.t, Contains(helm.Run("get", "manifest", "shop"), fmt.Sprint("conf-", tag)))
 	}
 	t.Run("install and uninstall", func(t *testing.T) {

@@ -1,0 +1,22 @@
+apiVersion: v1
+data:
+  outcomes: ZGQ=
+  revision.gz: H4sIAAAAAAAA/4yUSZebOtrHv4vWroTB1BtzzruoihlMGXwRkjDqk4WQ5AIjhmA8UcffvQ8pJ+m+yb23FyykZ9Bfv+cv3gBXx8Mg+wOw/wXkEXyZAV6w5lVOG2+gKhsBbPC5bXbla8g6MAMNq+WhY1wCGxyGtpfi4WTe94ENeNvswAycZH8o2wbY4KSDGWB8eF8JqeQgwQy0+V7yAdhvgHUl+e9swQY2RU5MHaeehZC+kL4Et9nvFNVyYN9LWNO0A5sOO0zLKfShkKr+cCg+9lJJdpAPd6WHov1e/duUXy95mwHey2/dUVnLw8DqDtjA0Iz/e9D0B01Hhmnrpm0sKJgBxXKpDu837D5Ux1z2jRzk4UPZfqxZw16leMivwAa+VDWYgZ2SchCSVx/zYyPUD4m3Gbinu6VU4n0wv0LbfQuiazcVvmeSn/tEn4Ts7O+cdvYd7tvtNgM7+z8Z7uw/UXwP/wXHtx/1f0fxfsxPJjv776m8t/2VydvtdvtBpAf2T2yTqTrZs7vTnrpOXcEMDOW3af92SLcvf/btX7m7l4f22HP5E7quf3qc+B7LyY8819lcMPGQi0X+MN8trIeFbvCHT4LnOzmXWs4NMCl/A699e5xsc6cFfngavmP75zd2d+4/vrH7HCbc/1vHshlkMwAbHJuyOQxMqclAfVsDW5/a8bafhCZLOCbYfY7fv+V6JAlx+VXUQRzXbZ9ch3KTBnpISJ+T5xWsLTNdUgs2cJ3h+Tke3SOrSYIr2tProCEnOCC/a6jxegrHKIj27kuinedZ5Xqb1HUonpuhtlBUc4dcEZRo1lc4qs9xtXjZbKNH7A0rpEEvqYguvWIZVvoxbmCfYjjHGj+LtHuJcXyJR7cJdRrjLS2TUawJdpdUjxKsVCKMIo61YR4ruMqdBZT1xYdVRHLdDWON+NLLTG7SM9KpE+6Fxh19I33HiNICxQRW1F8ZWIdugtuLrKoz0YYX6aivEhcm8/iIRm5Rp5sLPXiU6qlf69mYu9FzaCg/rUUb62oV7kWca9iMPGsgCKINdqwsLUisYT1s6DapFluOYU2WAcz3RSDM5w31ySPx6UD9Jw2aQhG/M0JUXaKm1fLaLdO92iC3NcRetMwNaKjRc1QLhY32TIy5hcyg3PikgvWrTkaY8T0ZE381D5dVH46ECj/SUi9wJVL7rM7ONFW6wJnBtt2eKxIxRIvICC8Zikqa0i3zrDJPrRr5Uck8d5vvRYWqi0o9mIZLdeKqNRB5sqATvYRucOXL5+1aW7Siska0LRAzlE+Q+xijgmSa+iNSnc/L4RLqMOLG6ppVryP3u31UF8t0S3DkRTBXsUEV0YjpbiLPOUEnqmVNcKKezlw7m2HTrahLtQTRU1wFHknd41oLzah29xRHKK5bI/dDbW2Sg6gXWqKCKzeide7RLUPuKdOEFy7dKkvplpSLC16SFVnCP+IKnqiGR5F2F3IdWmKsLqgaGuaQMsHCgg1lcWqtyPa5iqqhj83MYtehok41yqWrsC4UMS5rbCjFRj5PvNcRVzrFTXbmmGyhRgLpXL7meJHgfWFJFGpor1bY7660UUPoqT1png9Ib63Uc1Hk0Jfc07cJJgibz0GuFz5JBywqbcSp5UBH7yB25pzANU2VI2t65n4Xskqk3Cs6iMmVGcE1wguHOu01R4UJffWSGdGJGOICx6JjHnxkJHjGumCpU+yFEayiZTaf/gXw86dT1KhHaooaVa4ZY+f/we325fbvAAAA//890WB5ZwgAAA==
+kind: Secret
+metadata:
+  annotations:
+    fleetdeck/commit: ""
+    fleetdeck/outcome: done
+    fleetdeck/part: "0"
+    fleetdeck/parts: "1"
+    fleetdeck/started: "2027-01-01T23:13:29.330714174Z"
+    fleetdeck/undoes: ""
+    fleetdeck/user: ci@runner
+    fleetdeck/version: "3"
+  labels:
+    fleetdeck/of: shop
+    fleetdeck/run: 20270101-231329-qejd
+    fleetdeck/state: revision
+  name: fleetdeck-shop.20270101-231329-qejd.0
+  namespace: stored-v3
+type: fleetdeck/revision
