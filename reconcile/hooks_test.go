@@ -38,17 +38,18 @@ func TestAFailedHookStopsTheReleaseAndTheRolloutAndShowsItsLog(t *testing.T) {
 func TestTheLogOfAHookShowsNoValueAndStaysText(t *testing.T) {
 	uses := strings.Replace(Job("migrate", CrashingImage), "image:", "envFrom: [{secretRef: {name: theirs}}], image:", 1)
 	r := newRigWithControllers(t, "eu").withRelease(AsHook(uses, "pre-install")).set("token", "value-of-the-record")
+	r.chart().Set["pin"] = int64(98765432)
 	r.first.Apply("other", r.In(Secret("theirs", "key: value-of-the-secret")))
 	r.intercept(func(answer http.ResponseWriter, request *http.Request, server http.Handler) {
 		if strings.HasSuffix(request.URL.Path, "/log") {
-			_, _ = fmt.Fprint(answer, "\x1b[2Jcannot log in with value-of-the-record\nor with value-of-the-secret\n")
+			_, _ = fmt.Fprint(answer, "\x1b[2Jcannot log in with value-of-the-record\nor with value-of-the-secret or 98765432\n")
 			return
 		}
 		server.ServeHTTP(answer, request)
 	})
 	progress := r.plan().run(approveAll)
 	Check(t, Contains(progress.Errors, `\x1b[2Jcannot log in with`, "or with"))
-	Check(t, Lacks(progress, "value-of-the", "\x1b"))
+	Check(t, Lacks(progress, "value-of-the", "98765432", "\x1b"))
 }
 
 func TestARetryAfterAFailedHookCompletesTheSameRevision(t *testing.T) {

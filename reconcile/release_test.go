@@ -384,7 +384,8 @@ func TestAChartWithoutAReleaseBecomesOneAndGoesBack(t *testing.T) {
 	r.plan().apply()
 
 	r.chart().AsRelease = false
-	r.plan().says("blocked Release shop", "is retired", "mode: release would go on with it")
+	retirement := r.plan().says("blocked Release shop", "is retired", "mode: release would go on with it")
+	Check(t, Lacks(outcomes(retirement.run(approveAll)), "done"))
 	r.adopting().plan().apply()
 	r.plan().is()
 	r.first.Expect(r.firstRecordPath(), "kind", Missing)
@@ -477,4 +478,79 @@ func TestAReleaseIsUninstalledThoughAnotherBundleHasTakenOneObject(t *testing.T)
 	r.first.Edit("fleetdeck", r.ConfigMap("shared"), `{"metadata":{"labels":{"fleetdeck/bundle":"other"}}}`)
 	planUninstall(r).is("delete ConfigMap own [eu]", "delete Release shop [eu]").apply()
 	r.first.Expect(r.ConfigMap("shared"), "kind", "ConfigMap")
+}
+
+func TestTheUndoOfAnUpgradeLeavesLaterEditsUnlessThereAreLaterRevisions(t *testing.T) {
+	r := newRig(t, "eu").withRelease(shopObjects)
+	r.plan().apply()
+	run := r.set("tag", "2").plan().apply()
+	r.first.Edit("person", r.Core("secrets", "db"), `{"data":{"password":"cm90YXRlZA=="}}`)
+	r.first.Edit("person", r.Deployment("web"), `{"spec":{"replicas":9}}`)
+	r.undo(run).apply()
+	Check(t, Equal(r.password(), "cm90YXRlZA=="))
+	r.first.Expect(r.Deployment("web"), "spec.replicas", "9")
+	r.set().plan().is("update Deployment web [eu]")
+
+	run = r.set("tag", "3").plan().apply()
+	r.helm(4).Run("upgrade", "shop", r.chart().Path, "--set-string", "tag=4")
+	r.undo(run).says("that is revision 3", "later edits are lost too").apply()
+	r.set().plan().is()
+}
+
+func TestAnUpgradeShowsWhatIsNewInItsHooksAndNothingOfTheRecord(t *testing.T) {
+	hooks := AsHook(ConfigMap("drop", "{{ .Values.table }}"), "pre-delete") +
+		AsHook(Secret("key", "a: {{ .Values.table }}x"), "post-upgrade")
+	added := "{{ if .Release.IsUpgrade }}\n" + AsHook(ConfigMap("new", "1"), "pre-upgrade") + "{{ end }}"
+	r := newRig(t, "eu").withRelease(hooks + added)
+	r.set("table", "old-table").plan().apply()
+	plan := r.set("table", "new-table").plan().is("update Release shop [eu]")
+	Check(t, Contains(diffOf(plan.Changes[0]), `"(as in the release's record)" -> "new-table"`, `"name":"new"`, `-> "(hidden)"`))
+	Check(t, Lacks(details(plan.Plan), "old-table", "new-tablex"))
+}
+
+func TestMarksOutlastHelmsUpgradeAndStayWithTheRecord(t *testing.T) {
+	value := "{{ (lookup `v1` `Secret` .Release.Namespace `db`).data.password | b64dec }}"
+	r := newRig(t, "eu").withRelease(Deployment("web-{{ .Values.tag }}", "web:1", "env: [{name: A, value: '"+value+"'}]"))
+	r.first.Apply("other", r.In(Secret("db", "password: swordfish")))
+	r.plan().apply()
+	r.helm(3).Run("upgrade", "shop", r.chart().Path)
+	r.first.Expect(r.Deployment("web-1"), "metadata.generation", "1")
+	Check(t, Lacks(details(planUninstall(r).Plan), "swordfish"))
+
+	r.set("tag", "2").plan().apply()
+	run := r.set("tag", "3").plan().apply()
+	r.set("tag", "4").plan().apply()
+	Check(t, Lacks(details(r.undo(run).says("create Deployment web-2").Plan), "swordfish"))
+}
+
+func TestARenamedBundleLeavesItsReleaseToTheNewName(t *testing.T) {
+	r := newRig(t, "eu").withRelease(shopObjects + AsHook(ConfigMap("drop", "1"), "pre-delete"))
+	r.plan().apply()
+	former := r.bundle.Name
+	r.set("tag", "2").bundle.Name = Unique()
+	leaving := planUninstallAs(r, reconcile.Uninstall{Bundle: former, StateNamespace: string(r.Space)})
+	Check(t, Equal(hooksOf(leaving), ""))
+	leaving.apply()
+	r.adopting().plan().apply()
+	Check(t, Equal(r.helm(4).History("shop"), "1 superseded, 2 deployed"))
+}
+
+func TestWhatAnUninstallHasKeptIsTakenOnAgainWithoutConsent(t *testing.T) {
+	r := newRig(t, "eu").withRelease(ConfigMap("conf", "1") + Annotated(ConfigMap("data", "1"), "helm.sh/resource-policy", "keep"))
+	r.plan().apply()
+	r.undo(planUninstall(r).apply()).apply()
+	planUninstall(r).apply()
+	r.undo(r.plan().apply()).apply()
+	r.first.Expect(r.ConfigMap("data"), "kind", "ConfigMap")
+}
+
+func TestTheLastHookOfAnUninstallRunsBeforeItsNamespaceGoes(t *testing.T) {
+	r := newRig(t, "eu")
+	own := Space(Unique())
+	r.withRelease(Namespace(string(own)) + own.In(ConfigMap("conf", "1")+AsHook(ConfigMap("farewell", "1"), "post-delete")))
+	r.options.Allow = reconcile.AllowCascade
+	r.plan().apply()
+	planUninstall(r).apply()
+	r.first.Expect(own.ConfigMap("farewell"), "kind", "ConfigMap")
+	r.first.Expect(own.Path(), "status.phase", "Terminating")
 }

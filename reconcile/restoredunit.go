@@ -152,8 +152,8 @@ func isAsSaved(now *diff.Operation, saved planfile.Operation) bool {
 		return object.DigestOf(values)
 	}
 	sameObject := now.Guard.UID == saved.UID && liveStateOf(now) == saved.Live
-	if saved.Release != nil && now.Release.Intent != saved.Release.Intent {
-		return false
+	if saved.Release != nil { // the unit's seal and its basis cover the rest
+		return now.Action == saved.Action && now.Release.Intent == saved.Release.Intent
 	}
 	return now.Action == saved.Action && sameObject && digestOfValues(now.Fields) == digestOfValues(saved.Fields)
 }

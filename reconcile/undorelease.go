@@ -56,15 +56,12 @@ func restoreRecord(target *desired.Target, change *store.ReleaseChange) (*desire
 	if change.Intent == object.Retire {
 		intent = object.Restore
 	}
-	release, recorded, err := desired.RollbackRelease(target, change.ID, record, intent)
-	if err != nil {
-		return nil, err
-	}
-	release.Former = slices.DeleteFunc(release.Former, func(key object.Key) bool { return hasKey(recorded, key) })
-	return release, nil
+	release, _, err := desired.RollbackRelease(target, change.ID, record, intent)
+	return release, err
 }
 
-// rollBack asks for the objects of Helm's record, in place of those of the revision.
+// rollBack takes back only what the run has changed, as any undo does. If the release has had other revisions
+// since the one to go back to, that would leave the record untrue, and it asks for the objects of the record instead.
 func rollBack(target *desired.Target, revision *store.Revision, change *store.ReleaseChange) (*desired.Release, error) {
 	heads, err := target.Charts.Heads(change.ID)
 	if err != nil {
@@ -83,6 +80,12 @@ func rollBack(target *desired.Target, revision *store.Revision, change *store.Re
 	if err != nil {
 		return nil, err
 	}
+	if heads.Last().Revision <= change.From+1 {
+		return release, nil
+	}
+	const whole = "that is revision %d, and it has had others than the run's since; " +
+		"as with helm rollback, those and later edits are lost too"
+	release.Why = fmt.Sprintf(whole, change.From)
 	adopted := map[object.Key]store.Change{}
 	for _, written := range revision.Changes {
 		if written.Adopted {

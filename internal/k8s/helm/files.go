@@ -33,7 +33,7 @@ func LoadFiles(path string) (*Files, error) {
 		return nil, err
 	}
 	if loaded.Metadata.Type == "library" {
-		return nil, errors.New("it is a library chart, which cannot be installed")
+		return nil, errors.New("library charts cannot be installed")
 	}
 	if missing := missingDependencies(loaded); len(missing) > 0 {
 		return nil, fmt.Errorf("its charts folder lacks %s; run `helm dependency build`", strings.Join(missing, ", "))

@@ -64,6 +64,32 @@ func (s *markSearch) widen() {
 	}
 }
 
+// WithMarks returns a copy of an object that also has the marks in a value of MarksAnnotation.
+func WithMarks(object map[string]any, annotation string) map[string]any {
+	carrier := map[string]any{"metadata": map[string]any{"annotations": map[string]any{MarksAnnotation: annotation}}}
+	return withMarks(object, MarksOf(object, carrier))
+}
+
+// WithoutMarks returns a copy of an object, or of a template, that has none.
+func WithoutMarks(object map[string]any) map[string]any {
+	if annotations := annotationsOf(object); annotations[MarksAnnotation] != nil {
+		others := maps.Clone(annotations)
+		delete(others, MarksAnnotation)
+		metadata := withEntry(object["metadata"].(map[string]any), "annotations", others)
+		if len(others) == 0 {
+			delete(metadata, "annotations")
+		}
+		object = withEntry(object, "metadata", metadata)
+	}
+	for _, key := range []string{"template", "jobTemplate"} {
+		spec, _ := object["spec"].(map[string]any)
+		if template, isThere := spec[key].(map[string]any); isThere {
+			object = withEntry(object, "spec", withEntry(spec, key, WithoutMarks(template)))
+		}
+	}
+	return object
+}
+
 // withMarks returns a copy of an object that has these marks. One of Kubernetes' workloads
 // has them in its template too, from where its controller passes them on with the values.
 func withMarks(object map[string]any, marks Marks) map[string]any {

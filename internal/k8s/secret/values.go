@@ -3,6 +3,7 @@ package secret
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"sync"
 
 	"fleetdeck/internal/k8s/kube"
@@ -49,6 +50,7 @@ func (v *Values) AddTree(tree any) {
 		v.Add(fmt.Sprint(float64(tree))) // Helm reads every number as a float
 	case float64:
 		v.Add(fmt.Sprint(tree))
+		v.Add(strconv.FormatFloat(tree, 'f', -1, 64))
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -34,7 +35,8 @@ type hookWait struct {
 	// job is nil for a Pod.
 	job *jobWatch
 	// log is read while there is trouble, since a Job that gives up may delete its pods.
-	log []string
+	log     []string
+	secrets func() *secret.Values
 }
 
 // awaitHook returns how a hook has ended, if it has. Unless it has completed, it also shows
@@ -47,6 +49,7 @@ func awaitHook(
 	defer current.options.OnWait("")
 	w := &hookWait{current: current, task: task, wanted: wanted, title: title, live: live, address: wanted.Address}
 	w.address.Name = live.GetName()
+	w.secrets = sync.OnceValue(func() *secret.Values { return w.readSecrets(ctx) })
 	if wanted.GroupKind() == object.JobKind {
 		w.job = watchJob(ctx, current.client, w.address, live.GetUID(), live.GetResourceVersion())
 	}
@@ -55,11 +58,10 @@ func awaitHook(
 		return end, err
 	}
 	w.readLog(ctx)
-	secrets := w.secrets(ctx)
 	for _, line := range w.log {
-		current.options.OnError("log of " + title + ": " + printable.Line(secrets.Scrub(line)))
+		current.options.OnError("log of " + title + ": " + printable.Line(w.secrets().Scrub(line)))
 	}
-	return end, errors.New(printable.Line(w.wanted.Scrub(secrets.Scrub(err.Error(), wanted.Content), nil)))
+	return end, err
 }
 
 func (w *hookWait) poll(ctx context.Context) (kube.JobEnd, error) {
@@ -71,16 +73,16 @@ func (w *hookWait) poll(ctx context.Context) (kube.JobEnd, error) {
 		case end.Completed:
 			return end, nil
 		case end.IsKnown():
-			return end, errors.New(printable.Join("; ", "has failed: "+end.Failure, w.trouble(ctx).String()))
+			return end, errors.New(printable.Join("; ", "has failed: "+w.scrub(end.Failure), w.describe(w.trouble(ctx))))
 		case err != nil && !kube.IsTransient(err) && !kube.IsSlow(err):
 			return end, err
 		}
 		trouble := w.trouble(ctx)
 		switch {
 		case trouble.Severity == podstatus.Permanent:
-			return end, errors.New("cannot start: " + trouble.String())
+			return end, errors.New("cannot start: " + w.describe(trouble))
 		case time.Now().After(deadline):
-			return end, errors.New(printable.Join(": ", fmt.Sprintf("has not ended within %s", timeout), trouble.String()))
+			return end, errors.New(printable.Join(": ", fmt.Sprintf("has not ended within %s", timeout), w.describe(trouble)))
 		case trouble.Summary != "":
 			w.readLog(ctx)
 		}
@@ -89,6 +91,15 @@ func (w *hookWait) poll(ctx context.Context) (kube.JobEnd, error) {
 			return end, ctx.Err()
 		}
 	}
+}
+
+func (w *hookWait) describe(trouble podstatus.Trouble) string {
+	return printable.Join(": ", trouble.Summary, w.scrub(trouble.Detail))
+}
+
+// scrub is for what the cluster has said.
+func (w *hookWait) scrub(text string) string {
+	return printable.Line(w.wanted.Scrub(w.secrets().Scrub(text, w.wanted.Content), nil))
 }
 
 func (w *hookWait) look(ctx context.Context) (kube.JobEnd, error) {
@@ -127,8 +138,8 @@ func (w *hookWait) readLog(ctx context.Context) {
 	}
 }
 
-// secrets returns what a hook could print, and must not be shown. That includes the Secrets that its pod uses.
-func (w *hookWait) secrets(ctx context.Context) *secret.Values {
+// readSecrets returns what a hook could print, and must not be shown. That includes the Secrets that its pod uses.
+func (w *hookWait) readSecrets(ctx context.Context) *secret.Values {
 	values := diff.HookSecrets(w.task.Planned)
 	for key := range UsedByPods(w.live.Object, w.address.Namespace) {
 		if key.GroupKind() != object.SecretKind {

@@ -35,6 +35,10 @@ func precedesHooks(task *Task) bool {
 
 func isBetweenHooks(task *Task) bool { return isObject(task) && !isHook(task) && !precedesHooks(task) }
 
+func deletesNamespace(task *Task) bool {
+	return task.GroupKind() == object.NamespaceKind && task.isDelete()
+}
+
 func compareHooks(a, b *Task) int {
 	return cmp.Or(cmp.Compare(a.Hook.Weight, b.Hook.Weight), strings.Compare(a.Name, b.Name), object.CompareKeys(a.Key, b.Key))
 }
@@ -87,18 +91,24 @@ func hookSteps(hooks []*Task, needs dependencies) []Step {
 }
 
 // withUninstalls adds, to the steps of a member's deletes, those of each release whose records are deleted.
-// Such a release begins before the first delete of its bundle, and is finished after the last.
+// Such a release begins before the first delete of its bundle, and is finished after the last,
+// but before that of a Namespace, which its last hooks may need.
 func withUninstalls(steps []Step, tasks []*Task) []Step {
 	isUninstall := func(task *Task) bool { return isRelease(task) && task.isDelete() && task.isPending() }
 	for _, release := range filter(tasks, isUninstall) {
 		first := len(steps)
-		afterLast := len(steps)
+		afterLast := 0
 		for i, step := range steps {
-			if step.Kind == Delete && len(plannedWith(release.Planned, step.Tasks)) > 0 {
-				first = min(first, i)
+			own := plannedWith(release.Planned, step.Tasks)
+			if step.Kind != Delete || len(own) == 0 {
+				continue
+			}
+			first = min(first, i)
+			if !slices.ContainsFunc(own, deletesNamespace) {
 				afterLast = i + 1
 			}
 		}
+		afterLast = max(afterLast, first)
 		begin := Step{Kind: BeginRelease, Tasks: []*Task{release}, RestsOn: filter(tasks, isWrite), WhySkipped: deleteHeldBack}
 		steps = slices.Insert(steps, afterLast, Step{Kind: FinishRelease, Tasks: []*Task{release}})
 		steps = slices.Insert(steps, first, begin)

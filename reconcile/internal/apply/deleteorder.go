@@ -169,8 +169,8 @@ func (o *deleteOrder) waitsForDependents(tier int) []Step {
 func (o *deleteOrder) withNamespaces(deletes []*Task) []*Task {
 	namespaces := filter(o.removals, func(task *Task) bool {
 		isInside := func(other *Task) bool { return other.Namespace == task.Name }
-		deletesNamespace := task.GroupKind() == object.NamespaceKind && task.isDelete() && task.isPending()
-		return deletesNamespace && !slices.Contains(deletes, task) && slices.ContainsFunc(deletes, isInside)
+		isPutOff := deletesNamespace(task) && task.isPending()
+		return isPutOff && !slices.Contains(deletes, task) && slices.ContainsFunc(deletes, isInside)
 	})
 	return slices.Concat(deletes, namespaces)
 }

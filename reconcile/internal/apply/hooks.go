@@ -12,6 +12,7 @@ import (
 	"fleetdeck/reconcile/internal/desired"
 	"fleetdeck/reconcile/internal/diff"
 	"fleetdeck/reconcile/internal/object"
+	"fleetdeck/reconcile/internal/store"
 	"fleetdeck/reconcile/internal/write"
 )
 
@@ -68,8 +69,10 @@ func (h *hookRun) run() error {
 		return errors.New("cannot take the place of the object that has its name: " + h.scrub(err))
 	}
 	h.task.begun = true
-	var err error
-	h.live, err = write.Hook{Object: h.Object}.Send(h.current.ctx, h.sender, write.Guard{})
+	err := store.UntilQuotaAllows(h.current.ctx, func() (err error) { // a quota may still count what makeRoom has deleted
+		h.live, err = write.Hook{Object: h.Object}.Send(h.current.ctx, h.sender, write.Guard{})
+		return err
+	})
 	switch {
 	case err != nil:
 		return errors.New("cannot be created: " + h.scrub(err))

@@ -117,9 +117,12 @@ func (r *releaseRun) runLastHooks() error {
 	return err
 }
 
-// checkObjects passes over the deletes of a release that stays, since pruning comes after it.
+// checkObjects passes over the deletes that come after the release: that of a Namespace, and the pruning of one that stays.
 func (r *releaseRun) checkObjects() error {
-	unfinished := filter(r.objects, func(task *Task) bool { return task.isNotDone() && (r.task.isDelete() || !task.isDelete()) })
+	unfinished := filter(r.objects, func(task *Task) bool {
+		comesLater := task.isDelete() && !r.task.isDelete() || deletesNamespace(task)
+		return task.isNotDone() && !comesLater
+	})
 	if len(unfinished) == 0 {
 		return nil
 	}

@@ -77,7 +77,9 @@ func whyIncomplete(task *Task, missing []missingOperation) string {
 		return ""
 	}
 	release := task.Planned.ReleaseOperation()
-	isWhole := release != nil && (release.Release.Intent != object.Retire || isRelease(task))
+	// The objects of a chart without a release may go without the retirement of one that is not the bundle's.
+	isWhole := release != nil &&
+		(release.Release.Intent != object.Retire || isRelease(task) || task.Planned.Inventory.HasRelease())
 	for _, op := range missing {
 		switch {
 		case isWhole && op.Release != nil:

@@ -12,7 +12,6 @@ import (
 	"fleetdeck/internal/base/faultlist"
 	"fleetdeck/internal/k8s/fields"
 	"fleetdeck/internal/k8s/helm"
-	"fleetdeck/internal/k8s/secret"
 	"fleetdeck/reconcile/internal/object"
 	"fleetdeck/reconcile/internal/observe"
 	"fleetdeck/reconcile/internal/store"
@@ -116,6 +115,8 @@ func (r *releaseRenderer) whyOutdated() string {
 	wanted := r.chart.description()
 	isOtherChart := recorded.ChartName != wanted.ChartName || recorded.Files != wanted.Files
 	switch {
+	case r.history.Last().Status != helm.Deployed && newest.Description == wanted:
+		return "its last revision has not gone through"
 	case isOtherChart && recorded.Values != wanted.Values:
 		return "its chart and its values change"
 	case isOtherChart:
@@ -260,14 +261,14 @@ func refusePlacedHooks(output *helm.Output) error {
 // manifestOf gives the text for a record. That is Helm's own, unless fleetdeck has changed an object or left one out.
 func (r *releaseRenderer) manifestOf(render *Render) string {
 	present := render.presentOn(r.aliases)
-	isMarked := func(item *Item) bool { return secret.MarksOf(item.source.Object) != nil }
-	if len(r.chosen.patches) == 0 && len(present) == len(render.Items) && !slices.ContainsFunc(present, isMarked) {
-		return render.output.Manifest
+	marks := marksComment(present, render.Namespace)
+	if len(r.chosen.patches) == 0 && len(present) == len(render.Items) {
+		return render.output.Manifest + marks
 	}
 	documents := make([]helm.Document, len(present))
 	for i, item := range present {
-		content := fields.Content(object.BundleLabelPath.Without(item.source.Object))
+		content := withoutMarks(object.BundleLabelPath.Without(item.source.Object))
 		documents[i] = helm.Document{Source: strings.TrimSuffix(item.source.File, " (rendered)"), Text: helm.YAML(content)}
 	}
-	return helm.JoinDocuments(documents)
+	return helm.JoinDocuments(documents) + marks
 }

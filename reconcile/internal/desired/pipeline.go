@@ -27,7 +27,7 @@ var (
 	readingStages = []stage{readFiles, makeItems, noticeEmpty}
 	chartStages   = []stage{refuseTemplates, renderChart, readOutput, checkChartShape, findGenerated, makeItems}
 	// recordStages take what a chart has made earlier.
-	recordStages  = []stage{readOutput, makeItems}
+	recordStages  = []stage{readOutput, restoreMarks, makeItems}
 	variantStages = []stage{substituteVariables, applyPatches, forgetPatchedGenerated, makeItems}
 )
 

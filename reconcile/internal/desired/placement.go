@@ -250,6 +250,9 @@ func (in *Inputs) neighbours(kinds *Kinds) *Neighbours {
 			continue
 		}
 		neighbours.Wanted[renderer.Bundle.Name] = keysToExist(target.Objects)
+		if target.Release != nil {
+			neighbours.Wanted[renderer.Bundle.Name][object.ReleaseAddress(target.Release.ID).Key] = true
+		}
 		if asksForNamespace(target) {
 			neighbours.CreatedNamespaces[target.Render.Namespace] = true
 		}

@@ -3,6 +3,7 @@ package desired
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"fleetdeck/internal/k8s/helm"
 	"fleetdeck/reconcile/internal/object"
@@ -73,7 +74,11 @@ func RollbackRelease(target *Target, id helm.ID, record *helm.Record, intent obj
 		objects[i] = kinds.Resolve(item)
 		objects[i].Ignore = append(target.Bundle.ignoredPaths(objects[i].Key), alwaysIgnored(objects[i])...)
 	}
-	return release.resolved(kinds), objects, nil
+	release = release.resolved(kinds)
+	release.Former = slices.DeleteFunc(release.Former, func(key object.Key) bool {
+		return slices.ContainsFunc(objects, func(wanted *Object) bool { return wanted.Key == key })
+	})
+	return release, objects, nil
 }
 
 func formerItems(target *Target, id helm.ID, history *observe.History) ([]*Item, error) {

@@ -19,7 +19,7 @@ import (
 type Release struct {
 	ID     helm.ID
 	Intent object.Intent
-	// Why says what calls for a new revision.
+	// Why says what calls for an upgrade, or what a rollback loses beside the changes of its run.
 	Why string
 	// History is what the member has.
 	History *observe.History
@@ -42,7 +42,7 @@ type Release struct {
 
 	// Pre and Post are the hooks that run before and after the writes, in order.
 	Pre, Post []*Hook
-	// Former are the objects of the revisions that the release leaves behind.
+	// Former are the objects of the revisions that the release leaves behind. A rollback has only those that its record lacks.
 	Former []object.Key
 	// HookKeys are the objects that the hooks make, and that pruning leaves to them.
 	HookKeys []object.Key

@@ -18,7 +18,7 @@ const (
 	MemberLeft      Removal = "the cluster has left the bundle's target"
 	PlacedElsewhere Removal = "is now placed on other clusters"
 	MatchesSelector Removal = "matches pruneSelector and is not in the manifests"
-	NotInRevision   Removal = "is not in the revision that the release goes back to"
+	NotInRevision   Removal = "is part of a revision of the release that the undo takes back"
 	CreatedByRun    Removal = "was created by the run"
 	Uninstalled     Removal = "is part of the bundle that is uninstalled"
 	// Released is the one removal that deletes nothing: the object only leaves its bundle.

@@ -62,8 +62,6 @@ func (s snapshot) differencesFrom(other snapshot) pathsByName {
 	return differing
 }
 
-var marksPath = fields.Named("metadata", "annotations", secret.MarksAnnotation)
-
 // isExplainedBy reports whether a recorded snapshot could have come from the same chart as two renders, one as an
 // install and one as an upgrade. It passes over all in which those two differ, and over the generated fields.
 func (s snapshot) isExplainedBy(install, upgrade snapshot, generated pathsByName) bool {
@@ -99,7 +97,7 @@ func withoutHiddenValues(content map[string]any) map[string]any {
 }
 
 func withoutMarks(content map[string]any) map[string]any {
-	return fields.Content(marksPath.Without(content))
+	return fields.Content(secret.WithoutMarks(content))
 }
 
 // digestWithout is a digest of all but some fields. show may hide more of each object.

@@ -34,7 +34,7 @@ func checkAdoption(op *Operation, owners ownerRules, live *unstructured.Unstruct
 	}
 	// Adopting leaves the other tool's marks in place, so they count only if they are new since the last write.
 	tool := otherTool(live)
-	if strings.HasPrefix(tool, helmTool) && owners.isInOwnRelease(live) {
+	if strings.HasPrefix(tool, helmTool) && (owners.isInOwnRelease(live) || owners.isLeftOfRelease(live)) {
 		return
 	}
 	entry := owners.inventory.Entry(op.Key)

@@ -34,3 +34,9 @@ func (r ownerRules) notePrevious(op *Operation, live *unstructured.Unstructured,
 func (r ownerRules) isInOwnRelease(live *unstructured.Unstructured) bool {
 	return r.inventory.HasRelease() && isPartOf(live, r.inventory.Release)
 }
+
+// isLeftOfRelease holds for what an uninstall has kept of the release that the target asks for. Helm takes that on too.
+func (r ownerRules) isLeftOfRelease(live *unstructured.Unstructured) bool {
+	release := r.target.Release
+	return release != nil && !release.History.IsInstalled() && isPartOf(live, release.ID)
+}

@@ -52,18 +52,31 @@ func planHelmRelease(ctx context.Context, client kube.Client, result *Result) er
 	return nil
 }
 
-// settleIntent goes by whose the release is. One whose objects another bundle has taken is that bundle's by now.
+// settleIntent goes by whose the release is.
 func (p *releasePlanner) settleIntent() {
-	isTaken := !slices.ContainsFunc(p.result.Operations, func(op *Operation) bool { return op.Action == object.Delete }) &&
-		slices.ContainsFunc(p.result.Kept, func(kept Kept) bool { return kept.isHandedOver })
 	switch intent := p.release.Intent; {
-	case intent == object.Keep && p.isOurs && p.release.LetsGo, intent == object.Uninstall && isTaken:
+	case intent == object.Keep && p.isOurs && p.release.LetsGo, intent == object.Uninstall && p.goesToOtherBundle():
 		p.release = p.release.WithoutHooksAs(object.LetGo)
 	case intent == object.Keep && !p.isOurs && !p.release.LetsGo && p.release.History.Newest != nil:
 		p.release = p.release.WithoutHooksAs(object.Adopt)
 	case intent == object.LetGo && !p.isOurs:
 		p.release = p.release.WithoutHooksAs(object.Keep)
 	}
+}
+
+// goesToOtherBundle reports whether another bundle wants the release, or has or wants all that is left of its objects.
+func (p *releasePlanner) goesToOtherBundle() bool {
+	neighbours := &desired.Neighbours{}
+	if p.result.Target.Neighbours != nil {
+		neighbours = p.result.Target.Neighbours()
+	}
+	if neighbours.SurelyWants(object.ReleaseAddress(p.release.ID).Key) {
+		return true
+	}
+	isTaken := slices.ContainsFunc(p.result.Kept, func(kept Kept) bool { return kept.isHandedOver })
+	isWanted := slices.ContainsFunc(p.release.Former, neighbours.SurelyWants)
+	deletes := slices.ContainsFunc(p.result.Operations, func(op *Operation) bool { return op.Action == object.Delete })
+	return (isTaken || isWanted) && !deletes
 }
 
 // whyNotOurs says why the bundle cannot have the release at all.
@@ -90,6 +103,7 @@ func (p *releasePlanner) describe() *Operation {
 	op := &Operation{Object: &desired.Object{Address: object.ReleaseAddress(release.ID)}, Action: object.Update, Release: release}
 	op.Reason = p.reason()
 	op.Notes = p.notes()
+	hooks := shownHooks(release)
 	var before map[string]any
 	if history.IsInstalled() {
 		running := cmp.Or(history.Running, history.Newest)
@@ -112,9 +126,10 @@ func (p *releasePlanner) describe() *Operation {
 		for _, difference := range fields.Compare(before, after) {
 			op.Fields = append(op.Fields, object.Field(difference.Show(secret.Cover{})))
 		}
+		op.Fields = append(op.Fields, hookChanges(hooks, cmp.Or(history.Running, history.Newest).Hooks)...)
 	}
 	if after != nil {
-		op.Manifest = desired.NewManifest(withShownHooks(after, release))
+		op.Manifest = desired.NewManifest(withHooks(after, hooks))
 		op.After = kube.JSON(op.Content)
 	}
 	op.ShownDigest = object.DigestOf(op.Fields, release.Digest, namesOfHooks(release))
@@ -134,22 +149,6 @@ func summaryOf(id helm.ID, chart helm.ChartName, status helm.Status) map[string]
 		summary["appVersion"] = chart.AppVersion
 	}
 	return summary
-}
-
-// withShownHooks adds the masked manifests of hooks that have been rendered. Those of a record are only named.
-func withShownHooks(summary map[string]any, release *desired.Release) map[string]any {
-	if release.Output == nil || len(release.Hooks()) == 0 {
-		return summary
-	}
-	var hooks []any
-	var shown []*helm.Hook
-	for _, hook := range release.Hooks() {
-		if !slices.Contains(shown, hook.Stored) {
-			shown = append(shown, hook.Stored)
-			hooks = append(hooks, fields.Decode(Masked(hook.Content)))
-		}
-	}
-	return fields.Named("hooks").With(summary, hooks)
 }
 
 func namesOfHooks(release *desired.Release) []string {
@@ -172,7 +171,7 @@ func (p *releasePlanner) reason() string {
 	case object.Upgrade:
 		return "is upgraded, since " + release.Why
 	case object.Rollback:
-		return "is rolled back to what it was before the run"
+		return printable.Join("; ", "is rolled back to the revision that was deployed before the run", release.Why)
 	case object.Restore:
 		return "gets its last record back"
 	case object.Uninstall:
@@ -267,7 +266,7 @@ func (p *releasePlanner) joinOtherOperations(op *Operation) (obstacle string) {
 			printable.FirstFew(namesOf(blocked), maxObjectsNamed)
 	}
 	if needs&^op.Needs != 0 {
-		op.require(needs, "is written only together with all its objects, and some of those need consent")
+		op.require(needs, "is written only together with all its objects, and so under the same flags")
 	}
 	return ""
 }
