@@ -547,10 +547,12 @@ func TestWhatAnUninstallHasKeptIsTakenOnAgainWithoutConsent(t *testing.T) {
 func TestTheLastHookOfAnUninstallRunsBeforeItsNamespaceGoes(t *testing.T) {
 	r := newRig(t, "eu")
 	own := Space(Unique())
-	r.withRelease(Namespace(string(own)) + own.In(ConfigMap("conf", "1")+AsHook(ConfigMap("farewell", "1"), "post-delete")))
+	farewell := AsHook(ConfigMap("farewell", "1"), "post-delete", cleansUp)
+	r.withRelease(Namespace(string(own)) + own.In(ConfigMap("own", "1")+farewell))
 	r.options.Allow = reconcile.AllowCascade
 	r.plan().apply()
+	writes := r.logWrites()
 	planUninstall(r).apply()
-	r.first.Expect(own.ConfigMap("farewell"), "kind", "ConfigMap")
+	Check(t, Equal(writes.take(), "-own +farewell -farewell"))
 	r.first.Expect(own.Path(), "status.phase", "Terminating")
 }
