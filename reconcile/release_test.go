@@ -536,7 +536,8 @@ func TestARenamedBundleLeavesItsReleaseToTheNewName(t *testing.T) {
 }
 
 func TestWhatAnUninstallHasKeptIsTakenOnAgainWithoutConsent(t *testing.T) {
-	r := newRig(t, "eu").withRelease(ConfigMap("conf", "1") + Annotated(ConfigMap("data", "1"), "helm.sh/resource-policy", "keep"))
+	kept := Annotated(ConfigMap("data", "1"), "helm.sh/resource-policy", "keep")
+	r := newRig(t, "eu").withRelease(ConfigMap("conf", "1") + kept)
 	r.plan().apply()
 	r.undo(planUninstall(r).apply()).apply()
 	planUninstall(r).apply()
