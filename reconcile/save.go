@@ -89,7 +89,7 @@ func (w *planWriter) unitOf(result *diff.Result) planfile.Unit {
 		saved := w.operationOf(op)
 		saved.Release = releaseToSave(op, target.Bundle)
 		unit.Operations = append(unit.Operations, saved)
-		if isRenderedAgain(op) {
+		if needsRender(saved, op.Object) {
 			secrets = append(secrets, sealedDigestOf(op))
 		}
 	}

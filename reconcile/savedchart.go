@@ -16,15 +16,7 @@ import (
 // This file has what a saved plan keeps of a chart. It holds neither a release's record nor what the chart
 // makes anew in each render. Those come from a new render, whose other parts have to match the unit's seal.
 
-// isRenderedAgain reports whether a saved plan lacks a part of what an operation writes.
-func isRenderedAgain(op *diff.Operation) bool {
-	if op.Release != nil {
-		return op.Action != object.Blocked && restsOnRender(op.Release.Intent)
-	}
-	return op.Action != object.Blocked && (secret.HasValues(op.Content) || len(op.Generated) > 0)
-}
-
-// needsRender is isRenderedAgain for an operation that has been saved.
+// needsRender reports whether a saved plan lacks a part of what an operation writes.
 func needsRender(saved planfile.Operation, wanted *desired.Object) bool {
 	if saved.Release != nil {
 		return saved.Action != object.Blocked && restsOnRender(saved.Release.Intent)

@@ -80,16 +80,10 @@ func Track(ctx context.Context, members *fleet.Fleet, query Query) *Tracker {
 }
 
 func (t *Tracker) followFleet(ctx context.Context, members *fleet.Fleet) {
-	var revision uint64
-	for {
-		snapshot, err := members.Next(ctx, revision)
-		if err != nil {
-			return
-		}
-		revision = snapshot.Revision
+	FollowFleet(ctx, members, func(snapshot *fleet.Snapshot) {
 		t.syncCaches(ctx, snapshot)
 		async.Sleep(ctx, fleetInterval)
-	}
+	})
 }
 
 // syncCaches starts a cache for each registered kind that a member serves, and stops all others.

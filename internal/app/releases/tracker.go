@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"fleetdeck/fleet"
+	"fleetdeck/internal/app/inspect"
 	"fleetdeck/internal/base/async"
 	"fleetdeck/reconcile"
 )
@@ -54,18 +55,12 @@ func Track(ctx context.Context, members *fleet.Fleet, options Options) *Tracker 
 }
 
 func (t *Tracker) followFleet(ctx context.Context, members *fleet.Fleet) {
-	var revision uint64
-	for {
-		snapshot, err := members.Next(ctx, revision)
-		if err != nil {
-			return
-		}
-		revision = snapshot.Revision
+	inspect.FollowFleet(ctx, members, func(snapshot *fleet.Snapshot) {
 		if changed := t.syncFollowers(ctx, snapshot); changed {
 			t.Touch()
 		}
 		async.Sleep(ctx, fleetInterval)
-	}
+	})
 }
 
 // syncFollowers starts a follower for each ready member, and stops all others.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"fleetdeck/fleet"
+	"fleetdeck/internal/app/inspect"
 	"fleetdeck/internal/base/async"
 	"fleetdeck/reconcile"
 )
@@ -94,17 +95,11 @@ func (s *Scan) Wait(ctx context.Context) (*Survey, error) {
 }
 
 func (s *Scan) followFleet(ctx context.Context, members *fleet.Fleet) {
-	var revision uint64
-	for {
-		snapshot, err := members.Next(ctx, revision)
-		if err != nil {
-			return
-		}
-		revision = snapshot.Revision
+	inspect.FollowFleet(ctx, members, func(snapshot *fleet.Snapshot) {
 		if changed := s.startAttempts(ctx, snapshot); changed {
 			s.published.Touch()
 		}
-	}
+	})
 }
 
 // startAttempts reports whether the survey has changed. Most snapshots of an idle fleet bring only new latencies.
