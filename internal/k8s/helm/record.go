@@ -22,7 +22,7 @@ import (
 
 const (
 	// maxUnpackedSize bounds the memory that a damaged record can take.
-	maxUnpackedSize = 128 << 20
+	maxUnpackedSize = 64 << 20
 	// MaxRecordSize is what a Secret can hold, less room for a longer status and description.
 	MaxRecordSize = corev1.MaxSecretSize - 2<<10
 	noteVersion   = 1
