@@ -1,6 +1,7 @@
 package leaks_test
 
 import (
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -127,4 +128,16 @@ func TestAnAnnotationThatQuotesItsSecret(t *testing.T) {
 	cluster.Apply("kubectl-edit", g.space.In(Annotated(Secret("db", "password: "+liveMarker), "note", "it is "+liveMarker)))
 	o := g.operatorWith(t, "path: m", files{"m/s.yaml": Annotated(Secret("db", "password: "+marker), "note", "rotated")})
 	Check(t, Contains(o.planAndApply(), "note", "1 done"))
+}
+
+// Helm's record is base64 of gzipped data, and holds all of the release's values.
+func TestAWebhookThatQuotesTheRecordOfARelease(t *testing.T) {
+	cluster := Get(t, "eu")
+	g := guarded{cluster: cluster, space: NewSpace(cluster), state: NewSpace(cluster)}
+	installQuotingWebhook(t, cluster, g.space)
+	o := g.operatorWith(t, "helm: {chart: "+SaveChart(t, "", ConfigMap("conf", "1"))+", mode: release}", files{})
+	printed := o.run("apply", "--all", "--yes")
+	Check(t, Contains(printed, "its record of revision 1 cannot be stored", "release is weak"))
+	const start = "H4sI"
+	Check(t, Lacks(printed, start, asBase64(start)[:5], fmt.Sprintf("%x", start), "[72 52 115 73"))
 }

@@ -87,8 +87,9 @@ func ReplaceQuotedData(message, replacement string) string {
 }
 
 // quotedArchive matches gzipped data: in base64 once or twice, in hex, as a list of bytes, or as a Go string.
-var quotedArchive = regexp.MustCompile(`(?:H4sI|SDRzS)[\w+/-]{16,}=*|(?i:1f8b08)[[:xdigit:]]{64,}|\[31 139 8 [\d ]*\]?|` +
-	`"\\x1f\\x8b(?:[^"\\]|\\.)*"?`)
+// Helm stores it in base64, so that too may be in hex or a list of bytes.
+var quotedArchive = regexp.MustCompile(`(?:H4sI|SDRzS)[\w+/-]{16,}=*|(?i:1f8b08|48347349)[[:xdigit:]]{64,}|` +
+	`\[(?:31 139 8|72 52 115 73) [\d ]*\]?|"\\x1f\\x8b(?:[^"\\]|\\.)*"?`)
 
 // withoutArchives takes out of a refusal the content of a revision or a Helm release that a webhook has quoted.
 // Both hold the values of Secrets, and are compressed, so no search for a value would find it there.
