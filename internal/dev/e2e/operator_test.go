@@ -57,11 +57,12 @@ func buildAndTest(m *testing.M) (status int, err error) {
 // operator has a home folder, a kubeconfig, and a namespace on each cluster.
 type operator struct {
 	Space
-	t     *testing.T
-	home  string
-	first Cluster  // the cluster that was named first
-	env   []string // beyond the usual variables
-	stdin string
+	t        *testing.T
+	home     string
+	first    Cluster // the cluster that was named first
+	clusters []Cluster
+	env      []string // beyond the usual variables
+	stdin    string
 }
 
 // newOperator makes the test parallel, and gives it API servers on which nothing acts.
@@ -76,6 +77,14 @@ func newOperatorWithControllers(t *testing.T, names ...string) *operator {
 	return newOperatorOn(t, WithControllers, names)
 }
 
+// newOperatorOfPartitions is like newOperator, but its clusters hold nothing of other tests. A command that looks in
+// all namespaces needs that, since other tests leave damaged records there.
+func newOperatorOfPartitions(t *testing.T, names ...string) *operator {
+	t.Helper()
+	partition := func(t testing.TB, name string) Cluster { return Get(t, name).Partition(name) }
+	return newOperatorOn(t, partition, names)
+}
+
 func newOperatorOn(t *testing.T, get func(testing.TB, string) Cluster, names []string) *operator {
 	t.Helper()
 	t.Parallel()
@@ -86,7 +95,7 @@ func newOperatorOn(t *testing.T, get func(testing.TB, string) Cluster, names []s
 		clusters = append(clusters, cluster)
 		contexts = append(contexts, cluster.Context())
 	}
-	o := &operator{Space: NewSpace(clusters...), t: t, home: t.TempDir()}
+	o := &operator{Space: NewSpace(clusters...), t: t, home: t.TempDir(), clusters: clusters}
 	if len(clusters) > 0 {
 		o.first = clusters[0]
 		o.setContexts(contexts...)

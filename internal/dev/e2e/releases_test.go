@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"fleetdeck/internal/dev/sandbox"
@@ -55,7 +56,7 @@ func keepSiteInABundle(o *operator) (bundle string) {
 }
 
 func TestBundlesListsReleasesAndPicksOutTheMemberThatIsBehind(t *testing.T) {
-	o := newOperator(t, "eu", "us")
+	o := newOperatorOfPartitions(t, "eu", "us")
 	helmInstallsSite(o, "us", "1.9.0")
 	helmInstallsSite(o, "eu", "1.9.0")
 	helmInstallsSite(o, "eu", "1.10.0")
@@ -72,7 +73,7 @@ func TestBundlesListsReleasesAndPicksOutTheMemberThatIsBehind(t *testing.T) {
 		prints("/site   web           1.10.0", "bundle "+bundle, "1/2  ! differs: us", "/other")
 
 	// A user with rights in one namespace gets the releases there, and a warning.
-	GrantAll("tenant", o.Space, o.first, Get(t, "us"))
+	GrantAll("tenant", o.Space, o.clusters...)
 	o.run(0, "bundles", "--as", "tenant").prints("! differs: us").complains("Secrets may not be listed in all namespaces")
 
 	o.setContexts(o.first.Through(func(w http.ResponseWriter, request *http.Request, server http.Handler) {
@@ -90,7 +91,7 @@ func TestBundlesListsReleasesAndPicksOutTheMemberThatIsBehind(t *testing.T) {
 }
 
 func TestReleasesAreLiveAndShowNothingElseOfARecord(t *testing.T) {
-	o := newOperator(t, "eu", "us")
+	o := newOperatorOfPartitions(t, "eu", "us")
 	helmInstallsSite(o, "eu", "1.9.0")
 	helmInstallsSite(o, "us", "1.9.0")
 	const escape = "\x1b]0;title\a"
@@ -100,10 +101,18 @@ func TestReleasesAreLiveAndShowNothingElseOfARecord(t *testing.T) {
 	o.first.Apply("test", o.In(fmt.Sprintf(recordByHand, "damaged", recordMarker+"!")))
 	namespace := "--namespace=" + string(o.Space)
 
-	requests := o.first.Requests(string(o.Space) + "/secrets")
+	var secretRequests atomic.Int32
+	counted := o.first.Through(func(w http.ResponseWriter, request *http.Request, server http.Handler) {
+		if strings.Contains(request.URL.Path, "/secrets") {
+			secretRequests.Add(1)
+		}
+		server.ServeHTTP(w, request)
+	})
+	o.setContexts(counted, o.clusters[1].Context())
 	deck := o.dashboard(namespace).WaitFor("Clusters 2/2")
-	Check(t, Equal(requests(func(sandbox.Event) bool { return true }), "[]"))
+	Check(t, Equal(secretRequests.Load(), "0"))
 	deck.Press("6").WaitFor("/site", "2/2", "✓ deployed", "? unreadable", `1\x1b]0;`)
+	Check(t, Equal(secretRequests.Load() > 0, "true"))
 	deck.Press("!").WaitFor("notice: eu: release " + string(o.Space) + "/damaged")
 	deck.Press("esc").WaitFor("STANDS OUT ON").Press("enter", "enter").WaitFor("Unreadable:  its record")
 	deck.Press("6", "j", "enter", "enter").WaitFor(`App version: 2\x1b]0;title\a`)

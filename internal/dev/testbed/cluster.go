@@ -116,7 +116,8 @@ func (c Cluster) ReleasePods(space Space) {
 }
 
 // Requests returns a function that lists the requests that fleetdeck has sent since, each as its verb and path.
-// It lists those whose URI holds part, and that keep accepts.
+// It lists those whose URI holds part, and that keep accepts. Of the requests that only read, it knows just those
+// of the user "operator".
 func (c Cluster) Requests(part string) func(keep func(sandbox.Event) bool) []string {
 	c.t.Helper()
 	_, from, err := c.Audit(-1)
