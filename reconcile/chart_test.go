@@ -130,7 +130,7 @@ func TestTheNoticeOfAnUnrepeatableRenderGoesWithIgnore(t *testing.T) {
 	r := newRig(t, "eu", "us").withChart(Secret("db", "password: {{ randAlpha 16 }}"))
 	Check(t, Equal(strings.Count(fmt.Sprint(r.plan().Notices), "differently each time"), "1"))
 	r.bundle.Ignore = []reconcile.Ignore{{Kind: "Secret", Paths: []string{"data.password"}}}
-	Check(t, Lacks(r.plan().Notices, "differently each time"))
+	Check(t, Lacks(r.plan().is("create Secret db [eu]", "create Secret db [us]").Notices, "differently each time"))
 }
 
 func TestAChangeOfASubchartOrOfADefaultIsAnUpgrade(t *testing.T) {

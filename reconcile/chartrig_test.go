@@ -32,6 +32,9 @@ data:
     {{- else }}{{ (lookup "v1" "Secret" .Release.Namespace "db").data.password }}{{ end }}
 `
 
+// lookedUpPassword is the template of the password in a Secret "db" that is not the chart's.
+const lookedUpPassword = "{{ (lookup `v1` `Secret` .Release.Namespace `db`).data.password | b64dec }}"
+
 const cleansUp = "hook-delete-policy: before-hook-creation,hook-succeeded"
 
 // shopHooks need a cluster with controllers.
@@ -122,6 +125,17 @@ func (l *writeLog) take() string {
 	writes := strings.Join(l.writes, " ")
 	l.writes = nil
 	return writes
+}
+
+// answerLogsWith gives each pod of the first cluster this log.
+func answerLogsWith(r *rig, log string) {
+	r.intercept(func(answer http.ResponseWriter, request *http.Request, server http.Handler) {
+		if strings.HasSuffix(request.URL.Path, "/log") {
+			_, _ = fmt.Fprint(answer, log)
+			return
+		}
+		server.ServeHTTP(answer, request)
+	})
 }
 
 // leavePending adds a revision as a helm process leaves it that is killed.

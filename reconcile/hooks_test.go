@@ -1,7 +1,6 @@
 package reconcile_test
 
 import (
-	"fmt"
 	"net/http"
 	"strings"
 	"sync/atomic"
@@ -40,35 +39,53 @@ func TestTheLogOfAHookShowsNoValueAndStaysText(t *testing.T) {
 	r := newRigWithControllers(t, "eu").withRelease(AsHook(uses, "pre-install")).set("token", "value-of-the-record")
 	r.chart().Set["pin"] = int64(98765432)
 	r.first.Apply("other", r.In(Secret("theirs", "key: value-of-the-secret")))
-	r.intercept(func(answer http.ResponseWriter, request *http.Request, server http.Handler) {
-		if strings.HasSuffix(request.URL.Path, "/log") {
-			_, _ = fmt.Fprint(answer, "\x1b[2Jcannot log in with value-of-the-record\nor with value-of-the-secret or 98765432\n")
-			return
-		}
-		server.ServeHTTP(answer, request)
-	})
+	answerLogsWith(r, "\x1b[2Jcannot log in with value-of-the-record\nor with value-of-the-secret or 98765432\n")
 	progress := r.plan().run(approveAll)
 	Check(t, Contains(progress.Errors, `\x1b[2Jcannot log in with`, "or with"))
 	Check(t, Lacks(progress, "value-of-the", "98765432", "\x1b"))
 }
 
 func TestARetryAfterAFailedHookCompletesTheSameRevision(t *testing.T) {
-	held := func(r *rig) string { return AsHook(r.Holdable(Job("migrate", "web:1")), "pre-install") }
-	r := newRigWithControllers(t, "eu")
-	r.withRelease(ConfigMap("conf", "1") + held(r)).inWaves(reconcile.Wave{Timeout: 3 * time.Second})
-	r.first.HoldPods(r.Space)
-	run := r.plan().start(reconcile.Approval{Attended: true})
+	r := newRigWithControllers(t, "eu").withRelease(ConfigMap("conf", "1") + AsHook(Job("migrate", "web:1"), "pre-install"))
+	refuseOnce(r, "migrate")
+	run := r.inWaves(reconcile.Wave{}).plan().start(reconcile.Approval{Attended: true})
 	Eventually(t, func() error { return Contains(run.Progress().Halted, "did not go through") })
-	Check(t, Contains(run.Progress().Results[1].Message, "has not ended within 3s"))
 	Check(t, Equal(r.helm(4).History("shop"), "1 failed"))
 
-	r.first.ReleasePods(r.Space)
-	Eventually(t, func() error { // on a busy machine, the hook may time out again
-		run.Retry()
-		return Equal(run.Progress().Finished, "true")
-	})
+	run.Retry()
 	Check(t, Equal(outcomes(run.Wait()), "eu conf done, eu shop done"))
 	Check(t, Equal(r.helm(4).History("shop"), "1 deployed"))
+}
+
+func TestAHookThatDoesNotEndInTimeFailsItsRelease(t *testing.T) {
+	r := newRig(t, "eu").withRelease(ConfigMap("conf", "1") + AsHook(Job("migrate", "web:1"), "pre-install"))
+	progress := r.inWaves(reconcile.Wave{Timeout: time.Second}).plan().run(approveAll)
+	Check(t, Equal(outcomes(progress), "eu conf skipped, eu shop failed"))
+	Check(t, Contains(progress.Results[1].Message, "has not ended within 1s"))
+	Check(t, Equal(r.helm(4).History("shop"), "1 failed"))
+}
+
+func TestAJobThatNoPolicyClearsAwayIsNotTakenForANewRunOfItsHook(t *testing.T) {
+	migrate := AsHook(Job("migrate", "web:1"), "pre-install,pre-upgrade", "hook-delete-policy: hook-failed")
+	r := newRigWithControllers(t, "eu").withRelease(ConfigMap("conf", "{{ .Values.tag }}") + migrate)
+	r.plan().apply()
+	r.set("tag", "2").plan().is("update ConfigMap conf [eu]", "blocked Release shop [eu]").
+		says("migrate cannot be created", "before-hook-creation")
+
+	r.kubectl("", "delete", "job", "migrate", "--namespace", string(r.Space))
+	writes := r.logWrites()
+	r.plan().apply()
+	Check(t, Equal(writes.take(), "+migrate +conf"))
+}
+
+func TestAnUndoWritesAgainTheObjectThatItsHookTakesThePlaceOf(t *testing.T) {
+	twins := ConfigMap("twin", "real") + AsHook(ConfigMap("twin", "hook"), "pre-rollback", cleansUp)
+	r := newRig(t, "eu").withRelease(ConfigMap("conf", "{{ .Values.tag }}") + twins)
+	r.plan().apply()
+	r.undo(r.set("tag", "2").plan().apply()).
+		is("update ConfigMap conf [eu]", "update ConfigMap twin [eu]", "update Release shop [eu]").apply()
+	r.first.Expect(r.ConfigMap("twin"), "data.value", "real")
+	r.set().plan().is()
 }
 
 func TestAnAbortDuringAHookLeavesNoPendingRevision(t *testing.T) {
@@ -149,12 +166,12 @@ func TestWithoutAReleaseAHookThatIsBlockedOrFailsHoldsBackTheRest(t *testing.T) 
 	r.plan().is()
 }
 
-// refuseHookOnce has the first cluster refuse the first create of a hook.
-func refuseHookOnce(r *rig, name string) {
+// refuseOnce has the first cluster refuse the first create of the object with a name.
+func refuseOnce(r *rig, name string) {
 	var refused atomic.Bool
 	r.intercept(func(answer http.ResponseWriter, request *http.Request, server http.Handler) {
-		isHook := IsWrite(request) && strings.Contains(string(peekBody(request)), `"name":"`+name+`"`)
-		if isHook && request.Method == http.MethodPost && !refused.Swap(true) {
+		isNamed := IsWrite(request) && strings.Contains(string(peekBody(request)), `"name":"`+name+`"`)
+		if isNamed && request.Method == http.MethodPost && !refused.Swap(true) {
 			http.Error(answer, "not now", http.StatusForbidden)
 			return
 		}
@@ -165,7 +182,7 @@ func refuseHookOnce(r *rig, name string) {
 func TestARetryDoesNotRepeatTheHooksThatCameBeforeTheWrites(t *testing.T) {
 	hooks := AsHook(ConfigMap("conf", "hook"), "pre-install", cleansUp) + AsHook(ConfigMap("notify", "1"), "post-install")
 	r := newRig(t, "eu").withRelease(ConfigMap("conf", "real") + hooks).inWaves(reconcile.Wave{})
-	refuseHookOnce(r, "notify")
+	refuseOnce(r, "notify")
 	run := r.plan().start(reconcile.Approval{Attended: true})
 	Eventually(t, func() error { return Contains(run.Progress().Halted, "did not go through") })
 	run.Retry()
@@ -176,7 +193,7 @@ func TestARetryDoesNotRepeatTheHooksThatCameBeforeTheWrites(t *testing.T) {
 func TestAReleaseIsUninstalledThoughItsLastHookFails(t *testing.T) {
 	r := newRig(t, "eu").withRelease(ConfigMap("conf", "1") + AsHook(ConfigMap("farewell", "1"), "post-delete"))
 	r.plan().apply()
-	refuseHookOnce(r, "farewell")
+	refuseOnce(r, "farewell")
 	Check(t, Contains(planUninstall(r).run(approveAll).Results[1].Message, "403", "uninstalled all the same"))
 	r.first.Expect(r.firstRecordPath(), "kind", Missing)
 	planUninstall(r).apply()

@@ -65,6 +65,9 @@ func contentsOn(r *rig, cluster Cluster) string {
 				continue
 			}
 			live := cluster.Object(collection + "/" + name)
+			if live == nil { // it has gone since the list
+				continue
+			}
 			fmt.Fprintln(&text, live.GetKind(), name, live.GetLabels()["status"])
 			if live.GetKind() == "ConfigMap" || live.GetKind() == "Deployment" {
 				content := fields.Named("metadata", "labels", "fleetdeck/bundle").Without(fields.Content(live.Object))
@@ -413,24 +416,18 @@ func TestAPasswordThatWasRotatedIsKeptAsUnderHelm(t *testing.T) {
 	Check(t, Equal(r.password(), "c2Vjb25k"))
 }
 
-func TestALookedUpValueInHelmsRecordIsNotShown(t *testing.T) {
-	address := ConfigMap("conf", "pg://u:{{ (lookup `v1` `Secret` .Release.Namespace `db`).data.password | b64dec }}@db")
-	r := newRig(t, "eu").withRelease(address + ConfigMap("tag", "{{ .Values.tag }}")).adopting()
-	r.first.Apply("other", r.In(Secret("db", "password: swordfish")))
-	r.helm(4).Run("install", "shop", r.chart().Path)
-	adoption := r.plan().says("gets no new revision")
-	Check(t, Lacks(details(adoption.Plan)+string(adoption.saved()), "swordfish"))
-	adoption.apply()
-
-	r.first.Delete(r.ConfigMap("conf"))
-	Check(t, Lacks(details(r.plan().is("create ConfigMap conf [eu]").Plan), "swordfish"))
+// failUnderHelm has Helm 4 install a chart, and give up on a Deployment that nothing rolls out.
+func failUnderHelm(r *rig) Helm {
+	r.withRelease(passwordOfInstall + Deployment("web", "web:1") + AsHook(ConfigMap("seed", "1"), "post-install")).adopting()
+	helm := r.helm(4)
+	helm.Fail("install", "shop", r.chart().Path, "--wait", "--timeout", "1s")
+	Check(r.t, Equal(helm.History("shop"), "1 failed"))
+	return helm
 }
 
 func TestAnInstallThatHasFailedUnderHelmIsUpgraded(t *testing.T) {
-	r := newRig(t, "eu").withRelease(passwordOfInstall + AsHook(ConfigMap("seed", "1"), "post-install")).adopting()
-	helm := r.helm(4)
-	helm.Run("install", "shop", r.chart().Path)
-	r.first.Edit("helm", r.firstRecordPath(), `{"metadata":{"labels":{"status":"failed"}}}`)
+	r := newRig(t, "eu")
+	helm := failUnderHelm(r)
 	password := r.password()
 
 	plan := r.plan().says("its last revision has not gone through")
@@ -438,7 +435,20 @@ func TestAnInstallThatHasFailedUnderHelmIsUpgraded(t *testing.T) {
 	r.undo(plan.apply()).apply()
 
 	Check(t, Equal(r.password(), password))
-	Check(t, Contains(helm.History("shop"), "3 deployed"))
+	Check(t, Equal(helm.History("shop"), "1 failed, 2 superseded, 3 deployed"))
+}
+
+func TestAnInstallThatHasFailedUnderHelmStaysAnUpgradeAfterARefusedRecord(t *testing.T) {
+	r := newRig(t, "eu")
+	failUnderHelm(r)
+	password := r.password()
+	refuseOnce(r, "sh.helm.release.v1.shop.v2")
+	Check(t, Contains(outcomes(r.plan().run(approveAll)), "shop failed"))
+
+	plan := r.plan().says("is upgraded")
+	Check(t, Equal(hooksOf(plan), ""))
+	plan.apply()
+	Check(t, Equal(r.password(), password))
 }
 
 func TestAnInstallOverObjectsSaysSoAndItsUndoRunsNoHook(t *testing.T) {
@@ -490,6 +500,7 @@ func TestTheUndoOfAnUpgradeLeavesLaterEditsUnlessThereAreLaterRevisions(t *testi
 	Check(t, Equal(r.password(), "cm90YXRlZA=="))
 	r.first.Expect(r.Deployment("web"), "spec.replicas", "9")
 	r.set().plan().is("update Deployment web [eu]")
+	r.undo(run).is()
 
 	run = r.set("tag", "3").plan().apply()
 	r.helm(4).Run("upgrade", "shop", r.chart().Path, "--set-string", "tag=4")
@@ -506,21 +517,6 @@ func TestAnUpgradeShowsWhatIsNewInItsHooksAndNothingOfTheRecord(t *testing.T) {
 	plan := r.set("table", "new-table").plan().is("update Release shop [eu]")
 	Check(t, Contains(diffOf(plan.Changes[0]), `"(as in the release's record)" -> "new-table"`, `"name":"new"`, `-> "(hidden)"`))
 	Check(t, Lacks(details(plan.Plan), "old-table", "new-tablex"))
-}
-
-func TestMarksOutlastHelmsUpgradeAndStayWithTheRecord(t *testing.T) {
-	value := "{{ (lookup `v1` `Secret` .Release.Namespace `db`).data.password | b64dec }}"
-	r := newRig(t, "eu").withRelease(Deployment("web-{{ .Values.tag }}", "web:1", "env: [{name: A, value: '"+value+"'}]"))
-	r.first.Apply("other", r.In(Secret("db", "password: swordfish")))
-	r.plan().apply()
-	r.helm(3).Run("upgrade", "shop", r.chart().Path)
-	r.first.Expect(r.Deployment("web-1"), "metadata.generation", "1")
-	Check(t, Lacks(details(planUninstall(r).Plan), "swordfish"))
-
-	r.set("tag", "2").plan().apply()
-	run := r.set("tag", "3").plan().apply()
-	r.set("tag", "4").plan().apply()
-	Check(t, Lacks(details(r.undo(run).says("create Deployment web-2").Plan), "swordfish"))
 }
 
 func TestARenamedBundleLeavesItsReleaseToTheNewName(t *testing.T) {

@@ -80,12 +80,13 @@ func rollBack(target *desired.Target, revision *store.Revision, change *store.Re
 	if err != nil {
 		return nil, err
 	}
-	if heads.Last().Revision <= change.From+1 {
-		return release, nil
+	if heads.Last().Revision <= change.From+1 || release.Intent == object.Keep {
+		recorded = displacedByHooks(release, recorded, target.Objects)
+	} else {
+		const whole = "that is revision %d, and it has had others than the run's since; " +
+			"as with helm rollback, those and later edits are lost too"
+		release.Why = fmt.Sprintf(whole, change.From)
 	}
-	const whole = "that is revision %d, and it has had others than the run's since; " +
-		"as with helm rollback, those and later edits are lost too"
-	release.Why = fmt.Sprintf(whole, change.From)
 	adopted := map[object.Key]store.Change{}
 	for _, written := range revision.Changes {
 		if written.Adopted {
@@ -100,6 +101,18 @@ func rollBack(target *desired.Target, revision *store.Revision, change *store.Re
 	others := slices.DeleteFunc(target.Objects, func(other *desired.Object) bool { return hasKey(recorded, other.Key) })
 	target.Objects = slices.Concat(recorded, others)
 	return release, nil
+}
+
+// displacedByHooks picks the objects of a record that the run has not changed, and that a hook takes the place of.
+func displacedByHooks(release *desired.Release, recorded, changed []*desired.Object) []*desired.Object {
+	var displaced []*desired.Object
+	for _, wanted := range recorded {
+		isTwin := slices.ContainsFunc(release.Pre, func(hook *desired.Hook) bool { return hook.Key == wanted.Key })
+		if isTwin && !hasKey(changed, wanted.Key) {
+			displaced = append(displaced, wanted)
+		}
+	}
+	return displaced
 }
 
 // withoutBundle returns an object of a record as it was before the run adopted it.

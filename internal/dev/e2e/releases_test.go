@@ -5,13 +5,11 @@ import (
 	"io/fs"
 	"net/http"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
 
-	"fleetdeck/internal/dev/sandbox"
 	. "fleetdeck/internal/dev/testbed"
 	"fleetdeck/internal/k8s/helm"
 	"fleetdeck/internal/k8s/kube"
@@ -29,20 +27,14 @@ stringData: {release: %[2]q}
 `
 
 // helmInstallsSite has the real Helm install or upgrade the release "site" on one cluster.
-func helmInstallsSite(o *operator, cluster, version string) {
+func helmInstallsSite(o *operator, cluster Cluster, version string) {
 	o.t.Helper()
 	const chart = "{apiVersion: v2, name: web, version: %s, appVersion: '7', description: %s}"
 	o.saveAsItIs("chart/Chart.yaml", fmt.Sprintf(chart, version, recordMarker))
 	o.saveAsItIs("chart/templates/login.yaml", Secret("login", `password: "{{ .Values.password }}"`))
 	o.saveAsItIs("chart/templates/NOTES.txt", "The password is {{ .Values.password }}.")
-	program, err := sandbox.Helm(o.t.Context(), o.t.Output())
-	Check(o.t, err)
-	cmd := exec.Command(program, "upgrade", "--install", "site", filepath.Join(o.home, "chart"), "--kube-context", cluster,
-		"--namespace", string(o.Space), "--set", "password="+recordMarker, "--description", recordMarker)
-	cmd.Env = []string{"HOME=" + o.home}
-	if output, err := cmd.CombinedOutput(); err != nil {
-		o.t.Fatalf("helm: %v\n%s", err, output)
-	}
+	NewHelm(o.t, 4, cluster.Context(), o.Space).Run("upgrade", "--install", "site", filepath.Join(o.home, "chart"),
+		"--set", "password="+recordMarker, "--description", recordMarker)
 }
 
 // keepSiteInABundle applies a bundle to all clusters, and has its inventory on the first name the release "site".
@@ -57,9 +49,9 @@ func keepSiteInABundle(o *operator) (bundle string) {
 
 func TestBundlesListsReleasesAndPicksOutTheMemberThatIsBehind(t *testing.T) {
 	o := newOperatorOfPartitions(t, "eu", "us")
-	helmInstallsSite(o, "us", "1.9.0")
-	helmInstallsSite(o, "eu", "1.9.0")
-	helmInstallsSite(o, "eu", "1.10.0")
+	helmInstallsSite(o, o.clusters[1], "1.9.0")
+	helmInstallsSite(o, o.first, "1.9.0")
+	helmInstallsSite(o, o.first, "1.10.0")
 	bundle := keepSiteInABundle(o)
 	o.first.Apply("test", o.In(fmt.Sprintf(recordByHand, "other", "damaged")))
 
@@ -87,13 +79,14 @@ func TestBundlesListsReleasesAndPicksOutTheMemberThatIsBehind(t *testing.T) {
 		prints(`"release":true`, `"errors":[],"releases":[],"warnings":[{"cluster":"eu","message":"Secrets may not be listed`)
 
 	o.first.Edit("test", o.ConfigMap("fleetdeck-"+bundle), `{"data":{"release":"{"}}`)
+	defer o.first.Delete(o.ConfigMap("fleetdeck-" + bundle)) // the whole server shows what its partitions hold
 	o.run(2, "bundles", "--as", "tenant").complains(`is damaged in its key "release"`)
 }
 
 func TestReleasesAreLiveAndShowNothingElseOfARecord(t *testing.T) {
 	o := newOperatorOfPartitions(t, "eu", "us")
-	helmInstallsSite(o, "eu", "1.9.0")
-	helmInstallsSite(o, "us", "1.9.0")
+	helmInstallsSite(o, o.first, "1.9.0")
+	helmInstallsSite(o, o.clusters[1], "1.9.0")
 	const escape = "\x1b]0;title\a"
 	name := helm.ChartName{Name: "a" + escape, Version: "1" + escape, AppVersion: "2" + escape}
 	chart := kube.JSON(map[string]helm.ChartName{"metadata": name})
@@ -117,7 +110,7 @@ func TestReleasesAreLiveAndShowNothingElseOfARecord(t *testing.T) {
 	deck.Press("esc").WaitFor("STANDS OUT ON").Press("enter", "enter").WaitFor("Unreadable:  its record")
 	deck.Press("6", "j", "enter", "enter").WaitFor(`App version: 2\x1b]0;title\a`)
 	deck.Press("6", "G")
-	helmInstallsSite(o, "eu", "1.10.0")
+	helmInstallsSite(o, o.first, "1.10.0")
 	deck.WaitFor("≠ 1.10.0", "✓ web 1.10.0 (app 7), deployed", "≠ web 1.9.0 (app 7), deployed, kept by helm: us")
 	deck.Press("enter").WaitFor("REVISION", "≠ 1.9.0").Press("enter").WaitFor("/site on us", "Revision:    1").Quit()
 

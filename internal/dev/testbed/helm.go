@@ -30,12 +30,25 @@ func NewHelm(t testing.TB, major int, cluster sandbox.Context, space Space) Helm
 	return Helm{t: t, binary: binary, kubeconfig: Kubeconfig(t, cluster), home: t.TempDir(), space: space}
 }
 
+func (h Helm) command(args []string) *exec.Cmd {
+	cmd := exec.Command(h.binary, append(args, "--kubeconfig", h.kubeconfig, "--namespace", string(h.space))...)
+	cmd.Env = []string{"HOME=" + h.home}
+	return cmd
+}
+
+// Fail ends the test if the command succeeds.
+func (h Helm) Fail(args ...string) {
+	h.t.Helper()
+	if output, err := h.command(args).CombinedOutput(); err == nil {
+		h.t.Fatalf("helm %v has succeeded, want it to fail\n%s", args, output)
+	}
+}
+
 // Run ends the test if the command fails, and returns its standard output.
 func (h Helm) Run(args ...string) string {
 	h.t.Helper()
 	var stderr strings.Builder
-	cmd := exec.Command(h.binary, append(args, "--kubeconfig", h.kubeconfig, "--namespace", string(h.space))...)
-	cmd.Env = []string{"HOME=" + h.home}
+	cmd := h.command(args)
 	cmd.Stderr = &stderr
 	output, err := cmd.Output()
 	if err != nil {

@@ -76,7 +76,8 @@ type Record struct {
 	Note Note `json:"fleetdeck"`
 }
 
-// Note says what a record's manifest was made of. It only saves work, so one of another version is passed over.
+// Note says who has written a record, and what its manifest was made of. One of another version is passed over,
+// and the record then counts as Helm's.
 type Note struct {
 	Version int `json:"version"`
 	// Run is the one that has written the record.

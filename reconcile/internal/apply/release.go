@@ -67,9 +67,11 @@ func (r *releaseRun) open(ctx context.Context) error {
 	if err != nil || release.Intent.DeletesRecords() {
 		return err
 	}
-	isFromHelm := release.History.Newest != nil && release.History.Newest.Note.Run == ""
-	if isFromHelm && !r.task.begun {
-		if err := r.records.markClientSide(ctx); err != nil {
+	if release.History.IsLastWrittenByHelm() {
+		// Once the record is a run's, only the inventory tells that Helm has installed the release. It stays if the task has begun.
+		mayHaveWritten, err := r.records.takeOverFromHelm(ctx, release.MarksToAdd)
+		r.task.begun = r.task.begun || mayHaveWritten
+		if err != nil {
 			return err
 		}
 	}

@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"fleetdeck/internal/k8s/helm"
+	"fleetdeck/internal/k8s/kube"
 	"fleetdeck/reconcile/internal/desired"
 	"fleetdeck/reconcile/internal/observe"
 )
@@ -48,22 +50,30 @@ func (r *releaseRecords) list(ctx context.Context, planned *observe.History) err
 	return err
 }
 
-// markClientSide rewrites the revisions that Helm 4 has applied on the server's side.
-// It would go back to those in the same way, and conflict with the fields that fleetdeck owns by then.
-func (r *releaseRecords) markClientSide(ctx context.Context) error {
+// takeOverFromHelm adds comments to the manifests of some revisions, and rewrites those that Helm 4 has applied on the
+// server's side. It would go back to those in the same way, and conflict with the fields that fleetdeck owns by then.
+func (r *releaseRecords) takeOverFromHelm(ctx context.Context, comments map[int]string) (mayHaveWritten bool, err error) {
 	for _, head := range r.heads {
 		record, err := r.storage.Read(ctx, head)
 		if errors.Is(err, helm.ErrNotARecord) { // Helm cannot go back to it either
 			continue
 		}
-		if err == nil && record.IsAppliedServerSide() {
-			err = r.replace(ctx, record)
-		}
 		if err != nil {
-			return err
+			return mayHaveWritten, err
 		}
+		lacksComment := !strings.HasSuffix(record.Manifest, comments[head.Revision])
+		if !lacksComment && !record.IsAppliedServerSide() {
+			continue
+		}
+		if lacksComment {
+			record.Manifest += comments[head.Revision]
+		}
+		if err := r.replace(ctx, record); err != nil {
+			return mayHaveWritten || kube.Uncertain(err), err
+		}
+		mayHaveWritten = true
 	}
-	return nil
+	return mayHaveWritten, nil
 }
 
 // begin stores a release's new revision as pending. One that another process has left under way has failed.

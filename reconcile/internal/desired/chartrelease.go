@@ -61,7 +61,7 @@ func renderRelease(c *memberChart) *Render {
 
 // isLeftByHelm reports whether Helm has written a revision, if only one that has failed. Its objects may well be running.
 func isLeftByHelm(history *observe.History) bool {
-	return history.IsInstalled() && history.Last().Status != helm.Uninstalling && history.Newest.Note.Run == ""
+	return history.IsInstalled() && history.Last().Status != helm.Uninstalling && history.IsLastWrittenByHelm()
 }
 
 // renderOrKeep returns the recorded manifest for as long as nothing has changed that it was made of.
@@ -195,7 +195,25 @@ func (r *releaseRenderer) unchangedBy(render *Render, note helm.Note) *Render {
 	}
 	own := r.unchanged(recorded, note)
 	own.carriedOver = carriedOver(edits, render.snapshotOn(r.aliases, nil))
+	own.Release.MarksToAdd = r.marksToAdd(render.output)
 	return own
+}
+
+// marksToAdd finds the hidden values of a render in the records that Helm has written.
+// An undo and an uninstall work from those without the chart, and could not tell what to hide.
+func (r *releaseRenderer) marksToAdd(output *helm.Output) map[int]string {
+	if output.Decrypted.IsEmpty() || !r.history.IsLastWrittenByHelm() {
+		return nil
+	}
+	comments := map[int]string{}
+	for _, revision := range r.history.Revisions() {
+		recorded := r.recordedHiding(revision, output)
+		comment := marksOf(recorded.Items, recorded.output, recorded.Namespace).comment()
+		if comment != "" && len(marksIn(revision.Manifest)) == 0 {
+			comments[revision.Revision] = comment
+		}
+	}
+	return comments
 }
 
 // unchanged asks for the objects of the newest record.
@@ -229,6 +247,7 @@ func (r *releaseRenderer) revised(render *Render, why string) *Render {
 		Output:   render.output,
 		hooks:    record.Hooks,
 	}
+	release.MarksToAdd = r.marksToAdd(render.output)
 	if r.isUpgrade {
 		release.Intent = object.Upgrade
 	}
@@ -261,7 +280,7 @@ func refusePlacedHooks(output *helm.Output) error {
 // manifestOf gives the text for a record. That is Helm's own, unless fleetdeck has changed an object or left one out.
 func (r *releaseRenderer) manifestOf(render *Render) string {
 	present := render.presentOn(r.aliases)
-	marks := marksComment(present, render.Namespace)
+	marks := marksOf(present, render.output, render.Namespace).comment()
 	if len(r.chosen.patches) == 0 && len(present) == len(render.Items) {
 		return render.output.Manifest + marks
 	}

@@ -37,6 +37,7 @@ func RecordedRelease(target *Target, id helm.ID, intent object.Intent) (*Release
 		return nil, err
 	}
 	release.hooks = history.Newest.Hooks
+	release.hookMarks = marksIn(history.Newest.Manifest)
 	release.former, err = formerItems(target, id, history)
 	return release.resolved(NewKinds(target.Member.Catalog)), err
 }
@@ -54,6 +55,7 @@ func RollbackRelease(target *Target, id helm.ID, record *helm.Record, intent obj
 		return nil, nil, err
 	}
 	release := &Release{ID: id, Intent: intent, History: history, Chart: earlier.Description.ChartName, hooks: record.Hooks}
+	release.hookMarks = marksIn(record.Manifest)
 	release.Record = new(*record)
 	release.Record.Info.RollbackRevision = record.Revision
 	release.Record.Revision = max(history.Last().Revision, record.Revision) + 1

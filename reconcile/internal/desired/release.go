@@ -35,6 +35,8 @@ type Release struct {
 	Output *helm.Output
 	// Note is for the newest record, if the release is adopted as it is.
 	Note helm.Note
+	// MarksToAdd has, by revision, the comment with its marks that the manifest of a record from Helm lacks.
+	MarksToAdd map[int]string
 	// LetsGo is true if the release is not to be the bundle's afterwards, as in the undo of its adoption.
 	LetsGo bool
 
@@ -47,8 +49,10 @@ type Release struct {
 	// HookKeys are the objects that the hooks make, and that pruning leaves to them.
 	HookKeys []object.Key
 
-	hooks  []*helm.Hook
-	former []*Item
+	hooks []*helm.Hook
+	// hookMarks is for hooks that come from a record.
+	hookMarks recordMarks
+	former    []*Item
 }
 
 // Hook is one hook on one member. Its object has no name if the server is to make one up.
@@ -132,6 +136,7 @@ func (r *Release) resolveHooks(kinds *Kinds, hooks []*helm.Hook, event helm.Even
 // itemOf gives a hook no mark of the bundle or the release, as Helm does not.
 func (r *Release) itemOf(hook *helm.Hook) *Item {
 	source := manifestOfHook(hook)
+	source.Object = r.hookMarks.putOn(hookPrefix+snapshotName(source, r.ID.Namespace), source.Object)
 	if r.Output != nil {
 		source.Object = r.Output.Decrypted.Mark(source.Object)
 	}

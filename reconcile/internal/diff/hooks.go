@@ -63,6 +63,10 @@ func (h *triedHook) try(ctx context.Context, client kube.Client, result *Result)
 	if h.Name != "" {
 		h.live, err = client.Get(ctx, h.Path())
 	}
+	if h.live != nil && object.RunsToAnEnd(h.GroupKind()) && !h.ReplacesObject() { // a write over it would start nothing
+		h.obstacle = "one of that name exists, and its delete policy leaves that; delete it, or add before-hook-creation"
+		return
+	}
 	if err == nil {
 		_, err = client.Do(ctx, write.Hook{Object: h.Object}.DryRun())
 	}
@@ -140,12 +144,12 @@ func HookSecrets(result *Result) *secret.Values {
 	values.AddPublic(release.ID.Namespace)
 	if release.Record != nil {
 		values.AddTree(release.Record.Values)
-		for _, document := range (&helm.Output{Manifest: release.Record.Manifest}).Documents() {
-			values.AddObject(helm.ParseObject(document.Text))
+		for _, content := range desired.MarkedContents(release.Record) {
+			values.AddObject(content)
 		}
-		for _, hook := range release.Record.Hooks {
-			values.AddObject(helm.ParseObject(hook.Manifest))
-		}
+	}
+	for _, hook := range release.Hooks() { // those of an uninstall may come from a later record
+		values.AddObject(hook.Content)
 	}
 	if release.Output != nil {
 		release.Output.Decrypted.AddTo(values)

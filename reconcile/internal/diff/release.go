@@ -17,7 +17,8 @@ import (
 	"fleetdeck/reconcile/internal/observe"
 )
 
-// releasePlanner makes the operation that stands for a Helm release. It shows only the chart's name and versions of a record.
+// releasePlanner makes the operation that stands for a Helm release. Of a record's values it shows only the chart's
+// name and versions.
 type releasePlanner struct {
 	client  kube.Client
 	result  *Result
@@ -190,6 +191,9 @@ func (p *releasePlanner) notes() []string {
 	isWritten := release.Intent.AddsRevision() || release.Intent == object.Adopt
 	if newest := release.History.Newest; isWritten && newest != nil && newest.IsAppliedServerSide() {
 		notes = append(notes, "its records are marked as applied client-side, so that helm can still upgrade and roll back")
+	}
+	if isWritten && len(release.MarksToAdd) > 0 {
+		notes = append(notes, "the manifest that helm has recorded gains a comment, which lists the fields to hide")
 	}
 	if release.Intent.AddsRevision() && len(release.History.Heads) >= helm.RevisionsKept {
 		notes = append(notes, fmt.Sprintf("all but its last %d records are deleted", helm.RevisionsKept))

@@ -33,6 +33,9 @@ func (h *History) Revisions() []*Revision {
 	return []*Revision{h.Running, h.Newest}
 }
 
+// IsLastWrittenByHelm reports whether there is a newest record, and no run has written it since Helm did.
+func (h *History) IsLastWrittenByHelm() bool { return h.Newest != nil && h.Newest.Note.Run == "" }
+
 // Revision is a record without its chart and its values, which are large.
 type Revision struct {
 	*helm.Record
