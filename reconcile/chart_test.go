@@ -51,6 +51,25 @@ func TestAdoptionKeepsAPasswordAndRendersAnUpgrade(t *testing.T) {
 	})
 }
 
+func TestWithoutAReleaseAPasswordOfAnInstallHookIsMadeOnce(t *testing.T) {
+	password := AsHook(Secret("db", "password: {{ randAlpha 16 }}"), "pre-install")
+	t.Run("by an apply", func(t *testing.T) {
+		r := newRig(t, "eu").withChart(password + ConfigMap("conf", "{{ .Values.tag }}"))
+		r.plan().apply()
+		Check(t, Lacks(r.plan().is().Notices, "differently each time"))
+		r.set("tag", "2").plan().is("update ConfigMap conf [eu]")
+	})
+	t.Run("by Helm", func(t *testing.T) {
+		r := newRig(t, "eu").withChart(password + AsHook(ConfigMap("script", "1"), "pre-install,pre-upgrade"))
+		r.helm(4).Run("install", "shop", r.chart().Path)
+		generated := r.password()
+		r.plan().is("blocked ConfigMap script [eu]", "blocked Release shop [eu]").says("is a hook of Helm release shop")
+		r.adopting().plan().apply()
+		r.plan().is()
+		Check(t, Equal(r.password(), generated))
+	})
+}
+
 func TestAChartKnowsWhetherItIsInstalledAndItsRevision(t *testing.T) {
 	facts := ConfigMap("conf", "{{ .Values.tag }} {{ .Release.IsInstall }} {{ .Release.IsUpgrade }} {{ .Release.Revision }}")
 	inBothModes(t, []string{"eu"}, facts, func(r *rig) {

@@ -451,6 +451,19 @@ func TestAnInstallThatHasFailedUnderHelmStaysAnUpgradeAfterARefusedRecord(t *tes
 	Check(t, Equal(r.password(), password))
 }
 
+func TestAJobThatHelmHasRunAndThatHasGoneIsNotRunAgain(t *testing.T) {
+	job := Job("seed", "{{ .Values.migration }}")
+	job = strings.Replace(job, "backoffLimit", "ttlSecondsAfterFinished: 0\n  backoffLimit", 1)
+	r := newRigWithControllers(t, "eu").withRelease(job + ConfigMap("conf", "{{ .Values.tag }}")).adopting()
+	r.helm(4).Run("install", "shop", r.chart().Path)
+	r.first.Await(r.Job("seed"), "kind", Missing)
+
+	r.plan().is("update ConfigMap conf [eu]", "update Release shop [eu]").apply()
+	r.plan().is()
+	r.set("tag", "2").plan().is("update ConfigMap conf [eu]", "update Release shop [eu]")
+	r.set("migration", "web:2").plan().is("create Job seed [eu]", "update Release shop [eu]")
+}
+
 func TestAnInstallOverObjectsSaysSoAndItsUndoRunsNoHook(t *testing.T) {
 	r := newRig(t, "eu").withRelease(ConfigMap("conf", "1") + AsHook(ConfigMap("drop", "1"), "pre-delete")).adopting()
 	r.kubectl(ConfigMap("conf", "1"), "apply", "-f", "-")

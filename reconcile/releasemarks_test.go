@@ -8,7 +8,7 @@ import (
 	"fleetdeck/internal/k8s/secret"
 )
 
-// These tests follow a looked-up value through Helm's records, from which an undo and an uninstall work without the chart.
+// These tests follow a password through Helm's records, from which an undo and an uninstall work without the chart.
 
 const passwordInEnv = "env: [{name: A, value: '" + lookedUpPassword + "'}]"
 
@@ -94,4 +94,22 @@ func TestTheLogOfARecordedHookShowsNoLookedUpValue(t *testing.T) {
 			r.helm(4).Run("uninstall", "shop", "--no-hooks")
 		})
 	}
+}
+
+func TestAGeneratedPasswordIsHiddenOutsideItsSecretToo(t *testing.T) {
+	const generate = "{{ $p := randAlpha 20 | printf `generated%s` }}"
+	const keep = "{{ with lookup `v1` `Secret` .Release.Namespace `db` }}{{ $p = .data.password | b64dec }}{{ end }}"
+	uses := Secret("db", "password: {{ $p }}") + AsHook(ConfigMap("seed", "--password={{ $p }}"), "post-install") +
+		Deployment("web", "web:1", "env: [{name: URL, value: 'redis://:{{ $p }}@db'}, {name: B, value: in-the-open}]")
+	check := func(r *rig) {
+		plan := r.plan().says("in-the-open")
+		saved := plan.saved()
+		Check(r.t, Lacks(details(plan.Plan)+string(saved), ":generated", "=generated"))
+		r.loadPlan(saved).apply()
+		Check(r.t, Contains(r.first.Object(r.Deployment("web")).Object, ":generated", secret.MarksAnnotation))
+		r.plan().is()
+		Check(r.t, Lacks(details(r.undo(planUninstall(r).apply()).Plan), ":generated", "=generated"))
+	}
+	t.Run("kept by a lookup", func(t *testing.T) { inBothModes(t, []string{"eu"}, generate+keep+"\n"+uses, check) })
+	t.Run("kept by the record", func(t *testing.T) { check(newRig(t, "eu").withRelease(generate + "\n" + uses)) })
 }

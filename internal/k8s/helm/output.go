@@ -24,7 +24,7 @@ type Output struct {
 	Hooks    []*Hook
 	Notes    string
 	// Decrypted has the values that must be hidden wherever they land: those that were encrypted,
-	// and those of the Secrets that were looked up. It may be nil.
+	// and those of Secrets that were looked up or generated. It may be nil.
 	Decrypted *secret.Decrypted
 	// LookedUp are those Secrets.
 	LookedUp []map[string]any
@@ -36,8 +36,8 @@ func (o *Output) equal(other *Output) bool {
 	return o.Manifest == other.Manifest && reflect.DeepEqual(o.Hooks, other.Hooks)
 }
 
-// HidesLookedUpValues reports whether a value of a looked-up Secret has landed outside the data of a Secret.
-func (o *Output) HidesLookedUpValues() bool { return o.Decrypted != o.Chart.Decrypted }
+// HidesSecretValues reports whether a looked-up or generated value of a Secret has landed outside the data of a Secret.
+func (o *Output) HidesSecretValues() bool { return o.Decrypted != o.Chart.Decrypted }
 
 // Scrub takes the values of the chart, and of the Secrets that it has looked up, out of a message.
 func (o *Output) Scrub(message string) string {

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"path"
-	"slices"
 	"strings"
 	"text/template"
 	"time"
@@ -19,7 +18,6 @@ import (
 
 	"fleetdeck/internal/base/async"
 	"fleetdeck/internal/base/textfile"
-	"fleetdeck/internal/k8s/secret"
 )
 
 const (
@@ -96,12 +94,17 @@ func (r *renderer) render(ctx context.Context) (*Output, error) {
 		return nil, r.explain(err)
 	}
 	output.LookedUp = r.secrets
-	output.Decrypted = r.valuesToHide(ctx, output)
-	if !output.equal(again) {
-		again.LookedUp = output.LookedUp
-		again.Decrypted = output.Decrypted
-		output.Again = again
+	hidden := withValues(r.chart.Decrypted, r.lookedUpInTheOpen(ctx, output))
+	output.Decrypted = hidden
+	if output.equal(again) {
+		return output, nil
 	}
+	first := objectsOf(output)
+	second := objectsOf(again)
+	output.Decrypted = withValues(hidden, generatedInTheOpen(first, second))
+	again.Decrypted = withValues(hidden, generatedInTheOpen(second, first))
+	again.LookedUp = output.LookedUp
+	output.Again = again
 	return output, nil
 }
 
@@ -202,12 +205,15 @@ func (r *renderer) lookup(ctx context.Context, apiVersion, kind, namespace, name
 	return found, nil
 }
 
-// valuesToHide adds to the decrypted values those of looked-up Secrets that have landed in the open. A Secret may
+// lookedUpInTheOpen returns the values of looked-up Secrets that have landed in the open. A Secret may
 // also hold what the chart has by itself, such as a user's name. A render that finds no Secret tells those apart.
-func (r *renderer) valuesToHide(ctx context.Context, output *Output) *secret.Decrypted {
-	landed := valuesInTheOpen(output, hiddenValuesOf(r.secrets))
+func (r *renderer) lookedUpInTheOpen(ctx context.Context, output *Output) []string {
+	if len(r.secrets) == 0 {
+		return nil
+	}
+	landed := valuesInTheOpen(objectsOf(output), hiddenValuesOf(r.secrets))
 	if len(landed) == 0 {
-		return r.chart.Decrypted
+		return nil
 	}
 	findNoSecret := func(apiVersion, kind, namespace, name string) (map[string]any, error) {
 		found, err := r.lookup(ctx, apiVersion, kind, namespace, name)
@@ -216,18 +222,9 @@ func (r *renderer) valuesToHide(ctx context.Context, output *Output) *secret.Dec
 		}
 		return found, err
 	}
-	var public []string
-	if blind, err := r.runTemplates(ctx, template.FuncMap{"lookup": findNoSecret}); err == nil {
-		public = valuesInTheOpen(blind, landed)
+	blind, err := r.runTemplates(ctx, template.FuncMap{"lookup": findNoSecret})
+	if err != nil {
+		return landed
 	}
-	landed = slices.DeleteFunc(landed, func(value string) bool { return slices.Contains(public, value) })
-	if len(landed) == 0 {
-		return r.chart.Decrypted
-	}
-	hidden := &secret.Decrypted{}
-	hidden.AddAll(r.chart.Decrypted)
-	for _, value := range landed {
-		hidden.AddText(value)
-	}
-	return hidden
+	return without(landed, valuesInTheOpen(objectsOf(blind), landed))
 }

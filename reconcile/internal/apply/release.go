@@ -68,7 +68,8 @@ func (r *releaseRun) open(ctx context.Context) error {
 		return err
 	}
 	if release.History.IsLastWrittenByHelm() {
-		// Once the record is a run's, only the inventory tells that Helm has installed the release. It stays if the task has begun.
+		// Once the record is a run's, only the inventory tells that Helm has installed the release.
+		// That is taken back unless the task has begun.
 		mayHaveWritten, err := r.records.takeOverFromHelm(ctx, release.MarksToAdd)
 		r.task.begun = r.task.begun || mayHaveWritten
 		if err != nil {

@@ -143,7 +143,7 @@ func (r *releaseRenderer) noteOf(render *Render) helm.Note {
 		return !slices.ContainsFunc(render.Items, func(item *Item) bool { return item.mayHaveKey(render.Namespace)(key) })
 	}
 	restsOnMore := len(r.chosen.patches) > 0 || len(render.Placements) > 0 || slices.ContainsFunc(render.lookedUp, isForeign)
-	if render.Err == nil && !restsOnMore && !render.output.HidesLookedUpValues() {
+	if render.Err == nil && !restsOnMore && !render.output.HidesSecretValues() {
 		note.Cluster = r.cluster.Hex()
 		note.LookedUp = ownLookups(render)
 	}
@@ -186,7 +186,7 @@ func (r *releaseRenderer) renderLikeRecord(upgrade *Render) *Render {
 // which values in them are those of a Secret, and which it carries over from the live objects.
 func (r *releaseRenderer) unchangedBy(render *Render, note helm.Note) *Render {
 	recorded := r.recorded(r.history.Newest)
-	if render.output.HidesLookedUpValues() {
+	if render.output.HidesSecretValues() {
 		recorded = r.recordedHiding(r.history.Newest, render.output)
 	}
 	edits, err := r.editsOf(recorded, ownLookups(render))
@@ -220,12 +220,13 @@ func (r *releaseRenderer) marksToAdd(output *helm.Output) map[int]string {
 func (r *releaseRenderer) unchanged(recorded *Render, note helm.Note) *Render {
 	own := *recorded
 	own.Release = &Release{
-		ID:      r.chart.Release,
-		Intent:  object.Keep,
-		History: r.history,
-		Chart:   r.history.Newest.Description.ChartName,
-		Note:    note,
-		hooks:   r.history.Newest.Hooks,
+		ID:       r.chart.Release,
+		Intent:   object.Keep,
+		History:  r.history,
+		Chart:    r.history.Newest.Description.ChartName,
+		Note:     note,
+		hooks:    r.history.Newest.Hooks,
+		deployed: recorded.Items,
 	}
 	return &own
 }
@@ -260,6 +261,9 @@ func (r *releaseRenderer) revised(render *Render, why string) *Render {
 			return &Render{Err: unreadableRecord(r.chart.Release, revision)}
 		}
 		release.former = append(release.former, former.Items...)
+		if revision == r.history.Running {
+			release.deployed = former.Items
+		}
 	}
 	own := *render
 	own.Release = release

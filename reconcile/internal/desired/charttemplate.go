@@ -38,7 +38,13 @@ func renderTemplate(c *memberChart) *Render {
 	own := *render
 	state.Digest = render.shownDigest().Base64()
 	own.ChartState = state
-	if changing := changingObjects(c.renderer.Bundle, render); len(changing) > 0 {
+	var changing []string
+	for _, item := range changingItems(c.renderer.Bundle, render) {
+		if !isInstallHook(item.source.Object) {
+			changing = append(changing, fmt.Sprintf("%s %s", item.kind.Kind, item.source.GetName()))
+		}
+	}
+	if len(changing) > 0 {
 		own.Notices = append(slices.Clip(own.Notices), helm.UnrepeatableNotice(c.chart.Title, changing))
 	}
 	if heads.IsInstalled() {
@@ -52,7 +58,7 @@ func isAsApplied(bundle *Bundle, render *Render, state object.ChartState) bool {
 	if render.Err != nil || render.shownDigest().Base64() != state.Digest {
 		return false
 	}
-	return state.IsUpgrade || len(changingObjects(bundle, render)) == 0
+	return state.IsUpgrade || len(changingItems(bundle, render)) == 0
 }
 
 // readTemplateState takes it that there is no release where Secrets may not be listed.
@@ -89,9 +95,9 @@ func nextState(applied store.ChartSummary, heads helm.Heads) object.ChartState {
 	return object.ChartState{Revision: max(applied.State.Revision, heads.Last().Revision, 1) + 1, IsUpgrade: true}
 }
 
-// changingObjects names those with a generated field that is not ignored, unless the chart looks them up to keep it.
-func changingObjects(bundle *Bundle, render *Render) []string {
-	var names []string
+// changingItems returns those with a generated field that is not ignored, unless the chart looks them up to keep it.
+func changingItems(bundle *Bundle, render *Render) []*Item {
+	var items []*Item
 	for _, item := range render.Items {
 		if len(item.generated) == 0 || slices.ContainsFunc(render.lookedUp, item.mayHaveKey(render.Namespace)) {
 			continue
@@ -100,10 +106,10 @@ func changingObjects(bundle *Bundle, render *Render) []string {
 		ignored := wanted.IgnoredIn(item.source.Object)
 		isShown := func(path fields.Path) bool { return !slices.ContainsFunc(ignored, path.Overlaps) }
 		if slices.ContainsFunc(item.generated, isShown) {
-			names = append(names, fmt.Sprintf("%s %s", item.kind.Kind, item.source.GetName()))
+			items = append(items, item)
 		}
 	}
-	return names
+	return items
 }
 
 // hookPlaceOf says where an object stands among the writes, if it is a hook of the present event, and is otherwise nil.
@@ -125,9 +131,17 @@ func hookPlaceOf(wanted *Object, state object.ChartState) *object.HookPlace {
 	return &object.HookPlace{IsPre: isPre, Weight: weight}
 }
 
-// isOnlyForInstall reports whether an object is a hook that must not run again on an upgrade.
+// isOnlyForInstall reports whether an object is a hook that an upgrade must not run again, nor generate again.
 func isOnlyForInstall(wanted *Object, state object.ChartState) bool {
-	return state.IsUpgrade && isHookIn(wanted, state) && wanted.Hook == nil && object.RunsToAnEnd(wanted.GroupKind())
+	isOnce := object.RunsToAnEnd(wanted.GroupKind()) || len(wanted.Generated) > 0
+	return state.IsUpgrade && isOnce && isInstallHook(wanted.Content)
+}
+
+// isInstallHook holds for a hook that is for no upgrade. Without a release, a chart's other hooks are left out.
+func isInstallHook(content map[string]any) bool {
+	annotation := object.StringAt(content, "metadata", "annotations", helm.HookAnnotation)
+	events := helm.EventsIn(annotation)
+	return annotation != "" && !slices.Contains(events, helm.Upgrade.Pre()) && !slices.Contains(events, helm.Upgrade.Post())
 }
 
 // isHookIn is false outside a chart without a release, whose state is then zero.

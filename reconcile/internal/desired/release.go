@@ -53,6 +53,8 @@ type Release struct {
 	// hookMarks is for hooks that come from a record.
 	hookMarks recordMarks
 	former    []*Item
+	// deployed are the objects of the running revision. Only a release that comes of a chart has them.
+	deployed []*Item
 }
 
 // Hook is one hook on one member. Its object has no name if the server is to make one up.
@@ -84,6 +86,11 @@ func (r *Release) Hooks() []*Hook {
 		return nil
 	}
 	return slices.Concat(r.Pre, r.Post)
+}
+
+// HasDeployed reports whether the running revision has this very manifest of a namespaced object. A nil release has none.
+func (r *Release) HasDeployed(wanted *Object) bool {
+	return r != nil && slices.ContainsFunc(r.deployed, func(item *Item) bool { return item.namespaced().Digest == wanted.Digest })
 }
 
 // WithoutHooksAs returns a copy of the release that is to do something else, and to run no hook.

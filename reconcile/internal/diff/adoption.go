@@ -37,6 +37,11 @@ func checkAdoption(op *Operation, owners ownerRules, live *unstructured.Unstruct
 	if strings.HasPrefix(tool, helmTool) && (owners.isInOwnRelease(live) || owners.isLeftOfRelease(live)) {
 		return
 	}
+	if tool == "" && isHookOfSameNameRelease(target, live) {
+		op.uncacheable = true // the answer depends on the release's records
+		op.require(object.AllowAdopt, "is a hook of Helm release "+target.Render.SameNameRelease.Name)
+		return
+	}
 	entry := owners.inventory.Entry(op.Key)
 	marksAreNew := entry.UID == live.GetUID() && entry.Shared != tool
 	if tool != "" && (!object.WasWrittenByUs(live) || marksAreNew) {

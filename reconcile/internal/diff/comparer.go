@@ -105,6 +105,8 @@ func (c *Comparer) plan(ctx context.Context, wanted *desired.Object, live *unstr
 		return nil, nil
 	case live == nil && hasRunAndGone(ctx, c.client, wanted, c.inventory.Entry(wanted.Key)):
 		return nil, nil
+	case live == nil && wasRunByHelm(c.target.Release, wanted, c.inventory.Entry(wanted.Key)):
+		return nil, nil
 	case live == nil:
 		return c.planCreate(ctx, wanted)
 	case live.GetDeletionTimestamp() != nil:

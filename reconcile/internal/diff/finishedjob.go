@@ -37,6 +37,12 @@ func hasRunAndGone(ctx context.Context, client kube.Client, wanted *desired.Obje
 	return hasRun && !hasLostNamespace(ctx, client, wanted, entry)
 }
 
+// wasRunByHelm is hasRunAndGone for a Job of a release's running revision that no run has created.
+func wasRunByHelm(release *desired.Release, wanted *desired.Object, entry store.Entry) bool {
+	isOurs := entry.Pending || wasRunFrom(wanted, entry)
+	return !isOurs && object.IsSelfCleaningJob(wanted.Content) && release.HasDeployed(wanted)
+}
+
 // clockSkew is how far a server's clock may be ahead.
 const clockSkew = time.Minute
 

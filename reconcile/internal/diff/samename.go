@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"fleetdeck/internal/k8s/helm"
 	"fleetdeck/reconcile/internal/desired"
 	"fleetdeck/reconcile/internal/object"
@@ -36,6 +38,11 @@ func planSameNameRelease(result *Result, options Options) error {
 		"set mode: release under helm to go on with that release, or apply with --adopt to retire its records"
 	result.Notices = append(result.Notices, fmt.Sprintf(advice, target.Bundle.Name, id))
 	return err
+}
+
+// isHookOfSameNameRelease recognises what Helm has made of a hook, to which it gives no marks.
+func isHookOfSameNameRelease(target *desired.Target, live *unstructured.Unstructured) bool {
+	return target.Whole && target.Render.SameNameRelease != (helm.ID{}) && IsHook(live) && !object.WasWrittenByUs(live)
 }
 
 // controllerOf names the controller that keeps a release, as its newest record or one of its objects shows.

@@ -2,6 +2,7 @@ package helm
 
 import (
 	"encoding/base64"
+	"maps"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -13,7 +14,7 @@ import (
 	"fleetdeck/internal/k8s/secret"
 )
 
-// This file follows the values of the Secrets that a chart has looked up into its objects.
+// This file follows the values of the Secrets that a chart has looked up or generated into its other objects.
 
 // sensitiveObjectsIn returns copies of the objects with hidden values in the answer to a lookup, which may be a list.
 func sensitiveObjectsIn(found map[string]any) []map[string]any {
@@ -42,20 +43,19 @@ func hiddenValuesOf(objects []map[string]any) []string {
 			}
 			continue
 		}
-		data, _, _ := unstructured.NestedStringMap(object, "data") // the server has checked it
+		data, _, _ := unstructured.NestedStringMap(object, "data") // a server takes no other
 		for _, encoded := range data {
 			decoded, _ := base64.StdEncoding.DecodeString(encoded)
 			values = distinct.Append(values, string(decoded))
 		}
+		texts, _, _ := unstructured.NestedStringMap(object, "stringData")
+		values = distinct.Append(values, slices.Collect(maps.Values(texts))...)
 	}
 	return values
 }
 
-// valuesInTheOpen picks the values that are in some object or hook of an output, other than in the data of a Secret.
-func valuesInTheOpen(output *Output, values []string) []string {
-	if len(values) == 0 {
-		return nil
-	}
+// objectsOf returns the objects and the hooks of an output.
+func objectsOf(output *Output) []map[string]any {
 	documents := output.Documents()
 	for _, hook := range output.Hooks {
 		documents = append(documents, Document{Text: hook.Manifest})
@@ -64,15 +64,48 @@ func valuesInTheOpen(output *Output, values []string) []string {
 	for _, document := range documents {
 		for parsed := range yamldoc.ParseLastKeyWins("", []byte(document.Text)) {
 			if object, isMapping := parsed.Value.(map[string]any); isMapping {
-				objects = append(objects, secret.Mask(object))
+				objects = append(objects, object)
 			}
 		}
+	}
+	return objects
+}
+
+// valuesInTheOpen picks the values that are in some of the objects, other than in the data of a Secret.
+func valuesInTheOpen(objects []map[string]any, values []string) []string {
+	masked := make([]map[string]any, len(objects))
+	for i, object := range objects {
+		masked[i] = secret.Mask(object)
 	}
 	return slices.DeleteFunc(slices.Clone(values), func(value string) bool {
 		search := &secret.Decrypted{}
 		search.AddText(value)
-		return !slices.ContainsFunc(objects, func(object map[string]any) bool {
+		return !slices.ContainsFunc(masked, func(object map[string]any) bool {
 			return len(secret.MarksOf(search.Mark(object))) > len(secret.MarksOf(object))
 		})
 	})
+}
+
+// generatedInTheOpen picks the values of a render's Secrets that are in the open there, and not in another render.
+func generatedInTheOpen(objects, others []map[string]any) []string {
+	generated := without(hiddenValuesOf(objects), hiddenValuesOf(others))
+	landed := valuesInTheOpen(objects, generated)
+	return without(landed, valuesInTheOpen(others, landed))
+}
+
+func without(values, unwanted []string) []string {
+	return slices.DeleteFunc(values, func(value string) bool { return slices.Contains(unwanted, value) })
+}
+
+// withValues returns hidden itself if there are no further values.
+func withValues(hidden *secret.Decrypted, values []string) *secret.Decrypted {
+	if len(values) == 0 {
+		return hidden
+	}
+	joined := &secret.Decrypted{}
+	joined.AddAll(hidden)
+	for _, value := range values {
+		joined.AddText(value)
+	}
+	return joined
 }
