@@ -438,17 +438,28 @@ func TestAnInstallThatHasFailedUnderHelmIsUpgraded(t *testing.T) {
 	Check(t, Equal(helm.History("shop"), "1 failed, 2 superseded, 3 deployed"))
 }
 
-func TestAnInstallThatHasFailedUnderHelmStaysAnUpgradeAfterARefusedRecord(t *testing.T) {
-	r := newRig(t, "eu")
-	failUnderHelm(r)
-	password := r.password()
-	refuseOnce(r, "sh.helm.release.v1.shop.v2")
-	Check(t, Contains(outcomes(r.plan().run(approveAll)), "shop failed"))
+func TestAnInstallThatHelmHasNotFinishedStaysAnUpgradeAfterARefusedRecord(t *testing.T) {
+	check := func(r *rig) {
+		password := r.password()
+		refuseOnce(r, "sh.helm.release.v1.shop.v2")
+		Check(r.t, Contains(outcomes(r.plan().run(approveAll)), "shop failed"))
 
-	plan := r.plan().says("is upgraded")
-	Check(t, Equal(hooksOf(plan), ""))
-	plan.apply()
-	Check(t, Equal(r.password(), password))
+		plan := r.plan().says("is upgraded")
+		Check(r.t, Equal(hooksOf(plan), ""))
+		plan.apply()
+		Check(r.t, Equal(r.password(), password))
+	}
+	t.Run("failed under Helm 4", func(t *testing.T) {
+		r := newRig(t, "eu")
+		failUnderHelm(r)
+		check(r)
+	})
+	t.Run("left pending by Helm 3", func(t *testing.T) {
+		r := newRig(t, "eu").withRelease(passwordOfInstall).adopting()
+		r.helm(3).Run("install", "shop", r.chart().Path)
+		r.first.Edit("helm", r.firstRecordPath(), `{"metadata":{"labels":{"status":"pending-install"}}}`)
+		check(r)
+	})
 }
 
 func TestAJobThatHelmHasRunAndThatHasGoneIsNotRunAgain(t *testing.T) {

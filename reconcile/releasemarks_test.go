@@ -99,7 +99,7 @@ func TestTheLogOfARecordedHookShowsNoLookedUpValue(t *testing.T) {
 func TestAGeneratedPasswordIsHiddenOutsideItsSecretToo(t *testing.T) {
 	const generate = "{{ $p := randAlpha 20 | printf `generated%s` }}"
 	const keep = "{{ with lookup `v1` `Secret` .Release.Namespace `db` }}{{ $p = .data.password | b64dec }}{{ end }}"
-	uses := Secret("db", "password: {{ $p }}") + AsHook(ConfigMap("seed", "--password={{ $p }}"), "post-install") +
+	uses := Secret("db", "password: {{ $p }}, unset: null") + AsHook(ConfigMap("seed", "--password={{ $p }}"), "post-install") +
 		Deployment("web", "web:1", "env: [{name: URL, value: 'redis://:{{ $p }}@db'}, {name: B, value: in-the-open}]")
 	check := func(r *rig) {
 		plan := r.plan().says("in-the-open")
@@ -112,4 +112,26 @@ func TestAGeneratedPasswordIsHiddenOutsideItsSecretToo(t *testing.T) {
 	}
 	t.Run("kept by a lookup", func(t *testing.T) { inBothModes(t, []string{"eu"}, generate+keep+"\n"+uses, check) })
 	t.Run("kept by the record", func(t *testing.T) { check(newRig(t, "eu").withRelease(generate + "\n" + uses)) })
+}
+
+func TestAPasswordThatIsGeneratedInAListIsHidden(t *testing.T) {
+	const list = `{{ $p := randAlpha 20 | printf "generated%s" }}
+apiVersion: v1
+kind: List
+items:
+- {apiVersion: v1, kind: Secret, metadata: {name: db}, stringData: {password: {{ $p }} }}
+- {apiVersion: v1, kind: ConfigMap, metadata: {name: conf}, data: {value: "--password={{ $p }}"}}
+`
+	plan := newRig(t, "eu").withChart(list).plan().is("create ConfigMap conf [eu]", "create Secret db [eu]")
+	Check(t, Lacks(details(plan.Plan), "=generated"))
+}
+
+func TestAJobWithALookedUpValueIsNotRunAgainByTheUpgradeThatAdoptsIt(t *testing.T) {
+	job := strings.Replace(Job("seed", "web:1"), "image:", passwordInEnv+", image:", 1)
+	job = strings.Replace(job, "backoffLimit", "ttlSecondsAfterFinished: 0\n  backoffLimit", 1)
+	r := withPassword(newRigWithControllers(t, "eu")).withRelease(job + ConfigMap("conf", "{{ .Values.tag }}")).adopting()
+	r.helm(4).Run("install", "shop", r.chart().Path)
+	r.first.Await(r.Job("seed"), "kind", Missing)
+	r.plan().says("gets no new revision")
+	r.set("tag", "2").plan().is("update ConfigMap conf [eu]", "update Release shop [eu]")
 }

@@ -26,8 +26,10 @@ type Output struct {
 	// Decrypted has the values that must be hidden wherever they land: those that were encrypted,
 	// and those of Secrets that were looked up or generated. It may be nil.
 	Decrypted *secret.Decrypted
-	// LookedUp are those Secrets.
+	// LookedUp are the Secrets that were looked up.
 	LookedUp []map[string]any
+	// HidesLookedUpValues is true if a value of theirs has landed outside the data of a Secret.
+	HidesLookedUpValues bool
 	// Again is a second render, if that has come out otherwise.
 	Again *Output
 }
@@ -35,9 +37,6 @@ type Output struct {
 func (o *Output) equal(other *Output) bool {
 	return o.Manifest == other.Manifest && reflect.DeepEqual(o.Hooks, other.Hooks)
 }
-
-// HidesSecretValues reports whether a looked-up or generated value of a Secret has landed outside the data of a Secret.
-func (o *Output) HidesSecretValues() bool { return o.Decrypted != o.Chart.Decrypted }
 
 // Scrub takes the values of the chart, and of the Secrets that it has looked up, out of a message.
 func (o *Output) Scrub(message string) string {

@@ -94,7 +94,9 @@ func (r *renderer) render(ctx context.Context) (*Output, error) {
 		return nil, r.explain(err)
 	}
 	output.LookedUp = r.secrets
-	hidden := withValues(r.chart.Decrypted, r.lookedUpInTheOpen(ctx, output))
+	lookedUp := r.lookedUpInTheOpen(ctx, output)
+	output.HidesLookedUpValues = len(lookedUp) > 0
+	hidden := withValues(r.chart.Decrypted, lookedUp)
 	output.Decrypted = hidden
 	if output.equal(again) {
 		return output, nil

@@ -16,15 +16,28 @@ import (
 
 // This file follows the values of the Secrets that a chart has looked up or generated into its other objects.
 
-// sensitiveObjectsIn returns copies of the objects with hidden values in the answer to a lookup, which may be a list.
-func sensitiveObjectsIn(found map[string]any) []map[string]any {
-	items, isList := found["items"].([]any)
+// objectsIn returns an object, or the items of a list.
+func objectsIn(document any) []map[string]any {
+	object, isMapping := document.(map[string]any)
+	if !isMapping {
+		return nil
+	}
+	items, isList := object["items"].([]any)
 	if !isList {
-		items = []any{found}
+		return []map[string]any{object}
 	}
 	var objects []map[string]any
 	for _, item := range items {
-		if object, _ := item.(map[string]any); secret.HasValues(object) {
+		objects = append(objects, objectsIn(item)...)
+	}
+	return objects
+}
+
+// sensitiveObjectsIn returns copies of the objects with hidden values in the answer to a lookup, which may be a list.
+func sensitiveObjectsIn(found map[string]any) []map[string]any {
+	var objects []map[string]any
+	for _, object := range objectsIn(found) {
+		if secret.HasValues(object) {
 			objects = append(objects, runtime.DeepCopyJSON(object))
 		}
 	}
@@ -43,12 +56,12 @@ func hiddenValuesOf(objects []map[string]any) []string {
 			}
 			continue
 		}
-		data, _, _ := unstructured.NestedStringMap(object, "data") // a server takes no other
+		data, _, _ := unstructured.NestedNullCoercingStringMap(object, "data") // a server refuses what is neither text nor null
 		for _, encoded := range data {
 			decoded, _ := base64.StdEncoding.DecodeString(encoded)
 			values = distinct.Append(values, string(decoded))
 		}
-		texts, _, _ := unstructured.NestedStringMap(object, "stringData")
+		texts, _, _ := unstructured.NestedNullCoercingStringMap(object, "stringData")
 		values = distinct.Append(values, slices.Collect(maps.Values(texts))...)
 	}
 	return values
@@ -63,9 +76,7 @@ func objectsOf(output *Output) []map[string]any {
 	var objects []map[string]any
 	for _, document := range documents {
 		for parsed := range yamldoc.ParseLastKeyWins("", []byte(document.Text)) {
-			if object, isMapping := parsed.Value.(map[string]any); isMapping {
-				objects = append(objects, object)
-			}
+			objects = append(objects, objectsIn(parsed.Value)...)
 		}
 	}
 	return objects

@@ -80,6 +80,9 @@ func WithoutMarks(object map[string]any) map[string]any {
 			delete(metadata, "annotations")
 		}
 		object = withEntry(object, "metadata", metadata)
+		if len(metadata) == 0 { // a template may have had none
+			delete(object, "metadata")
+		}
 	}
 	for _, key := range []string{"template", "jobTemplate"} {
 		spec, _ := object["spec"].(map[string]any)

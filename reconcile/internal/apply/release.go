@@ -68,21 +68,15 @@ func (r *releaseRun) open(ctx context.Context) error {
 		return err
 	}
 	if release.History.IsLastWrittenByHelm() {
-		// Once the record is a run's, only the inventory tells that Helm has installed the release.
-		// That is taken back unless the task has begun.
-		mayHaveWritten, err := r.records.takeOverFromHelm(ctx, release.MarksToAdd)
-		r.task.begun = r.task.begun || mayHaveWritten
-		if err != nil {
-			return err
-		}
+		err = r.records.takeOverFromHelm(ctx, release.MarksToAdd)
 	}
-	if !release.Intent.AddsRevision() {
-		r.task.begun = true
-		return nil
+	if err == nil && release.Intent.AddsRevision() {
+		err = r.records.begin(ctx, release)
+		r.task.changed = r.task.changed || r.records.mayHaveStored
 	}
-	err = r.records.begin(ctx, release)
-	r.task.begun = r.task.begun || err == nil || kube.Uncertain(err)
-	r.task.changed = r.task.begun
+	// A rewritten record counts as a run's, so the inventory must keep that Helm has installed the release.
+	// It does so only for a task that has begun.
+	r.task.begun = r.task.begun || err == nil || r.records.mayHaveStored
 	return err
 }
 

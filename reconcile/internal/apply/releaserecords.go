@@ -25,6 +25,8 @@ type releaseRecords struct {
 	heads helm.Heads
 	// open is the revision that is under way, or nil.
 	open *helm.Record
+	// mayHaveStored is true once a record has been stored, or may have been.
+	mayHaveStored bool
 }
 
 func (r *releaseRecords) isUnderWay() bool { return r.open != nil }
@@ -52,14 +54,14 @@ func (r *releaseRecords) list(ctx context.Context, planned *observe.History) err
 
 // takeOverFromHelm adds comments to the manifests of some revisions, and rewrites those that Helm 4 has applied on the
 // server's side. It would go back to those in the same way, and conflict with the fields that fleetdeck owns by then.
-func (r *releaseRecords) takeOverFromHelm(ctx context.Context, comments map[int]string) (mayHaveWritten bool, err error) {
+func (r *releaseRecords) takeOverFromHelm(ctx context.Context, comments map[int]string) error {
 	for _, head := range r.heads {
 		record, err := r.storage.Read(ctx, head)
 		if errors.Is(err, helm.ErrNotARecord) { // Helm cannot go back to it either
 			continue
 		}
 		if err != nil {
-			return mayHaveWritten, err
+			return err
 		}
 		lacksComment := !strings.HasSuffix(record.Manifest, comments[head.Revision])
 		if !lacksComment && !record.IsAppliedServerSide() {
@@ -69,11 +71,10 @@ func (r *releaseRecords) takeOverFromHelm(ctx context.Context, comments map[int]
 			record.Manifest += comments[head.Revision]
 		}
 		if err := r.replace(ctx, record); err != nil {
-			return mayHaveWritten || kube.Uncertain(err), err
+			return err
 		}
-		mayHaveWritten = true
 	}
-	return mayHaveWritten, nil
+	return nil
 }
 
 // begin stores a release's new revision as pending. One that another process has left under way has failed.
@@ -202,6 +203,7 @@ func (r *releaseRecords) noteStored(ctx context.Context, record *helm.Record, he
 	} else if err != nil {
 		err = fmt.Errorf("its record of revision %d cannot be stored: %w", record.Revision, err)
 	}
+	r.mayHaveStored = r.mayHaveStored || err == nil || kube.Uncertain(err)
 	if err == nil {
 		r.heads = r.heads.With(head)
 	}

@@ -143,7 +143,7 @@ func (r *releaseRenderer) noteOf(render *Render) helm.Note {
 		return !slices.ContainsFunc(render.Items, func(item *Item) bool { return item.mayHaveKey(render.Namespace)(key) })
 	}
 	restsOnMore := len(r.chosen.patches) > 0 || len(render.Placements) > 0 || slices.ContainsFunc(render.lookedUp, isForeign)
-	if render.Err == nil && !restsOnMore && !render.output.HidesSecretValues() {
+	if render.Err == nil && !restsOnMore && !render.output.HidesLookedUpValues {
 		note.Cluster = r.cluster.Hex()
 		note.LookedUp = ownLookups(render)
 	}
@@ -186,7 +186,7 @@ func (r *releaseRenderer) renderLikeRecord(upgrade *Render) *Render {
 // which values in them are those of a Secret, and which it carries over from the live objects.
 func (r *releaseRenderer) unchangedBy(render *Render, note helm.Note) *Render {
 	recorded := r.recorded(r.history.Newest)
-	if render.output.HidesSecretValues() {
+	if render.output.HidesLookedUpValues {
 		recorded = r.recordedHiding(r.history.Newest, render.output)
 	}
 	edits, err := r.editsOf(recorded, ownLookups(render))

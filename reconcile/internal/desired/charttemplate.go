@@ -131,10 +131,21 @@ func hookPlaceOf(wanted *Object, state object.ChartState) *object.HookPlace {
 	return &object.HookPlace{IsPre: isPre, Weight: weight}
 }
 
-// isOnlyForInstall reports whether an object is a hook that an upgrade must not run again, nor generate again.
+// isOnlyForInstall reports whether an object is a hook that must not run again on an upgrade.
 func isOnlyForInstall(wanted *Object, state object.ChartState) bool {
-	isOnce := object.RunsToAnEnd(wanted.GroupKind()) || len(wanted.Generated) > 0
-	return state.IsUpgrade && isOnce && isInstallHook(wanted.Content)
+	return state.IsUpgrade && isInstallHook(wanted.Content) && object.RunsToAnEnd(wanted.GroupKind())
+}
+
+// generatedOnce lists the fields that an upgrade leaves as they are, since a hook of the install has generated them.
+func generatedOnce(wanted *Object, state object.ChartState) []string {
+	if !state.IsUpgrade || !isInstallHook(wanted.Content) {
+		return nil
+	}
+	var paths []string
+	for _, path := range wanted.Generated {
+		paths = append(paths, path.String())
+	}
+	return paths
 }
 
 // isInstallHook holds for a hook that is for no upgrade. Without a release, a chart's other hooks are left out.

@@ -161,7 +161,7 @@ func (c *memberChart) recorded(revision *observe.Revision) *Render {
 	return c.renderer.renderOnce(object.DigestOf(c.given, revision.ManifestDigest), recordStages, d)
 }
 
-// recordedHiding is recorded for one member. It also hides what another output has looked up.
+// recordedHiding is recorded for one member. It also hides the values that another output hides.
 func (c *memberChart) recordedHiding(revision *observe.Revision, other *helm.Output) *Render {
 	d := c.renderer.newDraft(c.given, nil)
 	d.output = c.chart.Recorded(revision.Record)

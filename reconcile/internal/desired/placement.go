@@ -160,6 +160,7 @@ func resolveObjects(target *Target, kinds *Kinds) {
 		}
 		wanted.Ignore = append(target.Bundle.ignoredPaths(wanted.Key), alwaysIgnored(wanted)...)
 		wanted.Ignore = append(wanted.Ignore, target.Render.carriedOverIn(item)...)
+		wanted.Ignore = append(wanted.Ignore, generatedOnce(wanted, target.Render.ChartState)...)
 		wanted.Hook = hookPlaceOf(wanted, target.Render.ChartState)
 		if isOnlyForInstall(wanted, target.Render.ChartState) {
 			target.Spared = append(target.Spared, wanted.Key)

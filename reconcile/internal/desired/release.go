@@ -88,9 +88,16 @@ func (r *Release) Hooks() []*Hook {
 	return slices.Concat(r.Pre, r.Post)
 }
 
-// HasDeployed reports whether the running revision has this very manifest of a namespaced object. A nil release has none.
+// HasDeployed reports whether the running revision has this manifest of a namespaced object, whatever its marks.
+// A nil release has none.
 func (r *Release) HasDeployed(wanted *Object) bool {
-	return r != nil && slices.ContainsFunc(r.deployed, func(item *Item) bool { return item.namespaced().Digest == wanted.Digest })
+	if r == nil {
+		return false
+	}
+	digest := object.DigestOf(withoutMarks(wanted.Content))
+	return slices.ContainsFunc(r.deployed, func(item *Item) bool {
+		return item.source.GetName() == wanted.Name && object.DigestOf(withoutMarks(item.namespaced().Content)) == digest
+	})
 }
 
 // WithoutHooksAs returns a copy of the release that is to do something else, and to run no hook.

@@ -64,7 +64,7 @@ func (h *triedHook) try(ctx context.Context, client kube.Client, result *Result)
 		h.live, err = client.Get(ctx, h.Path())
 	}
 	if h.live != nil && object.RunsToAnEnd(h.GroupKind()) && !h.ReplacesObject() { // a write over it would start nothing
-		h.obstacle = "one of that name exists, and its delete policy leaves that; delete it, or add before-hook-creation"
+		h.obstacle = "one of that name exists, and its delete policy does not remove it; delete it, or add before-hook-creation"
 		return
 	}
 	if err == nil {
