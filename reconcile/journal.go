@@ -2,12 +2,10 @@ package reconcile
 
 import (
 	"cmp"
-	"crypto/rand"
 	"fmt"
 	"os"
 	"os/user"
 	"slices"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -30,7 +28,7 @@ type journal struct {
 
 func newJournal(folder history.Journal) *journal {
 	started := time.Now().UTC()
-	id := started.Format("20060102-150405-") + strings.ToLower(rand.Text()[:4])
+	id := newRunName(started)
 	summary := history.Run{ID: id, Started: started, User: operatorName(), Outcome: string(Unknown)}
 	return &journal{runID: id, folder: folder, summary: summary}
 }
