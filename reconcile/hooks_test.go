@@ -101,7 +101,7 @@ func TestAnAbortDuringAHookLeavesNoPendingRevision(t *testing.T) {
 }
 
 func TestAHookThatCleansUpAfterItselfOrHasNoNameRuns(t *testing.T) {
-	vanishing := strings.Replace(Job("vanishing", "web:1"), "backoffLimit", "ttlSecondsAfterFinished: 0\n  backoffLimit", 1)
+	vanishing := withSpec(Job("vanishing", "web:1"), "ttlSecondsAfterFinished: 0")
 	unnamed := strings.Replace(AsHook(Job("unnamed", "web:1"), "post-install"), "name: unnamed", "generateName: unnamed-", 1)
 	r := newRigWithControllers(t, "eu").withRelease(AsHook(vanishing, "pre-install") + unnamed)
 	plan := r.plan()

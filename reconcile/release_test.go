@@ -463,8 +463,7 @@ func TestAnInstallThatHelmHasNotFinishedStaysAnUpgradeAfterARefusedRecord(t *tes
 }
 
 func TestAJobThatHelmHasRunAndThatHasGoneIsNotRunAgain(t *testing.T) {
-	job := Job("seed", "{{ .Values.migration }}")
-	job = strings.Replace(job, "backoffLimit", "ttlSecondsAfterFinished: 0\n  backoffLimit", 1)
+	job := withSpec(Job("seed", "{{ .Values.migration }}"), "ttlSecondsAfterFinished: 0")
 	r := newRigWithControllers(t, "eu").withRelease(job + ConfigMap("conf", "{{ .Values.tag }}")).adopting()
 	r.helm(4).Run("install", "shop", r.chart().Path)
 	r.first.Await(r.Job("seed"), "kind", Missing)

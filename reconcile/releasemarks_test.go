@@ -128,7 +128,7 @@ items:
 
 func TestAJobWithALookedUpValueIsNotRunAgainByTheUpgradeThatAdoptsIt(t *testing.T) {
 	job := strings.Replace(Job("seed", "web:1"), "image:", passwordInEnv+", image:", 1)
-	job = strings.Replace(job, "backoffLimit", "ttlSecondsAfterFinished: 0\n  backoffLimit", 1)
+	job = withSpec(job, "ttlSecondsAfterFinished: 0")
 	r := withPassword(newRigWithControllers(t, "eu")).withRelease(job + ConfigMap("conf", "{{ .Values.tag }}")).adopting()
 	r.helm(4).Run("install", "shop", r.chart().Path)
 	r.first.Await(r.Job("seed"), "kind", Missing)

@@ -84,6 +84,9 @@ func objectsOf(output *Output) []map[string]any {
 
 // valuesInTheOpen picks the values that are in some of the objects, other than in the data of a Secret.
 func valuesInTheOpen(objects []map[string]any, values []string) []string {
+	if len(values) == 0 {
+		return nil
+	}
 	masked := make([]map[string]any, len(objects))
 	for i, object := range objects {
 		masked[i] = secret.Mask(object)

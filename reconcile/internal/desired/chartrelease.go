@@ -207,9 +207,11 @@ func (r *releaseRenderer) marksToAdd(output *helm.Output) map[int]string {
 	}
 	comments := map[int]string{}
 	for _, revision := range r.history.Revisions() {
+		if len(marksIn(revision.Manifest)) > 0 {
+			continue
+		}
 		recorded := r.recordedHiding(revision, output)
-		comment := marksOf(recorded.Items, recorded.output, recorded.Namespace).comment()
-		if comment != "" && len(marksIn(revision.Manifest)) == 0 {
+		if comment := marksOf(recorded.Items, recorded.output, recorded.Namespace).comment(); comment != "" {
 			comments[revision.Revision] = comment
 		}
 	}

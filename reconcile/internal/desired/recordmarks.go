@@ -16,13 +16,14 @@ import (
 // This file keeps the marks of hidden values in a comment at the end of a record's manifest. If they were
 // in its objects, Helm's next upgrade would take them off the live ones, whose values could then be shown.
 
-const (
-	marksHeading = "\n# " + secret.MarksAnnotation + ": "
-	// hookPrefix keeps a hook apart from an object that has its name.
-	hookPrefix = "hook "
-)
+const marksHeading = "\n# " + secret.MarksAnnotation + ": "
 
-// recordMarks has a value of secret.MarksAnnotation for each snapshotName. Hooks that have one name share theirs.
+// hookName keeps a hook apart from an object that has its name.
+func hookName(source manifest.Object, defaultNamespace string) string {
+	return "hook " + snapshotName(source, defaultNamespace)
+}
+
+// recordMarks has a value of secret.MarksAnnotation for each snapshotName or hookName. Hooks that have one name share theirs.
 type recordMarks map[string]string
 
 // marksOf finds those of the objects of a render, and of its hooks.
@@ -33,7 +34,7 @@ func marksOf(items []*Item, output *helm.Output, defaultNamespace string) record
 	}
 	for _, hook := range output.Hooks {
 		source := manifestOfHook(hook)
-		marks.add(hookPrefix+snapshotName(source, defaultNamespace), output.Decrypted.Mark(source.Object))
+		marks.add(hookName(source, defaultNamespace), output.Decrypted.Mark(source.Object))
 	}
 	return marks
 }
@@ -88,7 +89,7 @@ func MarkedContents(record *helm.Record) []map[string]any {
 	}
 	for _, hook := range record.Hooks {
 		source := manifestOfHook(hook)
-		contents = append(contents, marks.putOn(hookPrefix+snapshotName(source, record.Namespace), source.Object))
+		contents = append(contents, marks.putOn(hookName(source, record.Namespace), source.Object))
 	}
 	return contents
 }

@@ -150,7 +150,7 @@ func (r *Release) resolveHooks(kinds *Kinds, hooks []*helm.Hook, event helm.Even
 // itemOf gives a hook no mark of the bundle or the release, as Helm does not.
 func (r *Release) itemOf(hook *helm.Hook) *Item {
 	source := manifestOfHook(hook)
-	source.Object = r.hookMarks.putOn(hookPrefix+snapshotName(source, r.ID.Namespace), source.Object)
+	source.Object = r.hookMarks.putOn(hookName(source, r.ID.Namespace), source.Object)
 	if r.Output != nil {
 		source.Object = r.Output.Decrypted.Mark(source.Object)
 	}
