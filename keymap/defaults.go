@@ -9,10 +9,13 @@ var defaults = slices.Concat(viewBindings, addedBindings, commonBindings)
 var yielding = append(slices.Clone(addedBindings), goReleasesBinding)
 
 // addedBindings all yield. Every new action belongs here, so that settings which worked with an earlier release still do.
-var addedBindings = slices.Concat(groupBindings, matrixBindings, deprecationBindings, compareBindings, reviewBindings, []Binding{
-	{Action: Fold, Keys: []string{"z"}, Scope: Clusters | Changes, Help: "fold or unfold the group"},
-	{Action: Names, Keys: []string{"w"}, Scope: everywhere, Help: "list by name the clusters that the row counts"},
-})
+var addedBindings = slices.Concat(
+	groupBindings, matrixBindings, deprecationBindings, podBindings, logBindings, compareBindings, reviewBindings,
+	[]Binding{
+		{Action: Fold, Keys: []string{"z"}, Scope: Clusters | Changes, Help: "fold or unfold the group"},
+		{Action: Names, Keys: []string{"w"}, Scope: everywhere, Help: "list by name the clusters that the row counts"},
+	},
+)
 
 // goReleasesBinding yields too, but is listed with the keys of the other views.
 var goReleasesBinding = Binding{Action: GoReleases, Keys: []string{"6"}, Scope: exceptSummary, Help: "go to Releases"}
@@ -20,7 +23,7 @@ var goReleasesBinding = Binding{Action: GoReleases, Keys: []string{"6"}, Scope: 
 // viewBindings are the main ones of each view.
 var viewBindings = []Binding{
 	{
-		Action: Select, Keys: []string{"space"}, Scope: Clusters | Changes | Members | Diff,
+		Action: Select, Keys: []string{"space"}, Scope: Clusters | Changes | Members | Diff | Pods,
 		Short: "select", Help: "select the row; selected clusters narrow the other views",
 	},
 	{
@@ -119,7 +122,7 @@ var commonBindings = []Binding{
 		Short: "filter", Help: "filter the rows, or search the text",
 	},
 	{
-		Action: NextMatch, Keys: []string{"n"}, Scope: Page | Object,
+		Action: NextMatch, Keys: []string{"n"}, Scope: Page | Object | Logs,
 		Short: "next match", Help: "go to the next match",
 	},
 	{Action: Back, Keys: []string{"esc"}, Scope: everywhere, Help: "clear the filter or the selection, or go back"},

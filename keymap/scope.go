@@ -23,6 +23,8 @@ const (
 	Comparison
 	Diff
 	Releases
+	Pods
+	Logs
 )
 
 // The sets of screens that many bindings share.
@@ -30,7 +32,7 @@ const (
 	everywhere = ^Scope(0)
 	// A summary waits for a yes or a no, and lets nothing else happen meanwhile.
 	exceptSummary = everywhere &^ Summary
-	everyList     = exceptSummary &^ (Page | Object | Diff)
+	everyList     = exceptSummary &^ (Page | Object | Diff | Logs)
 )
 
 // screenNames has the name of each screen, in the order of their bits.
@@ -51,6 +53,8 @@ var screenNames = []string{
 	"a comparison",
 	"a diff",
 	"Releases",
+	"pods",
+	"logs",
 }
 
 // String names the screens.

@@ -1,0 +1,4 @@
+package keymap
+
+// logBindings work on the screen of logs.
+var logBindings = []Binding{}
