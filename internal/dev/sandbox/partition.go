@@ -33,6 +33,7 @@ var (
 
 	nameInPath          = regexp.MustCompile(`^(/api/v1/nodes|/(api|apis/[^/]+)/[^/]+/namespaces)/[^/]+`)
 	namespaceInBody     = regexp.MustCompile(`"namespace": ?"[a-z0-9-]+`)
+	nodeInBody          = regexp.MustCompile(`"nodeName": ?"[a-z0-9.-]+`)
 	namespaceInSelector = regexp.MustCompile(`\.namespace==?[a-z0-9-]+`)
 	nameInSelector      = regexp.MustCompile(`metadata\.name==?[a-z0-9.-]+`)
 )
@@ -123,6 +124,7 @@ func (p *Partition) addSuffixToBody(request *http.Request, isRenamedKind bool) e
 		return fmt.Errorf("reading the request: %w", err)
 	}
 	body = namespaceInBody.ReplaceAll(body, []byte("${0}"+p.suffix))
+	body = nodeInBody.ReplaceAll(body, []byte("${0}"+p.suffix))
 	if isRenamedKind {
 		body = p.renamed(body)
 	}
