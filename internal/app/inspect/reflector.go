@@ -99,19 +99,25 @@ func (r reflector) summarise(item json.RawMessage) (Ref, summary) {
 	}
 	object.SetGroupVersionKind(r.kind.GroupVersionKind) // the items of a list leave it out
 	ref := Ref{GroupVersionKind: r.kind.GroupVersionKind, Namespace: object.GetNamespace(), Name: object.GetName()}
-	workload := summary{Workload: r.accessor.Read(object)}
-	if r.rule != nil {
-		workload.Health, workload.Reason = r.rule.Judge(object)
-		workload.Paused = false
-	}
-	if secret.HasValues(object.Object) {
-		masked := &unstructured.Unstructured{Object: secret.Mask(object.Object)}
-		workload.Images = r.accessor.Read(masked).Images
-		workload.Reason = secret.Scrub(workload.Reason, object.Object)
-		workload.Note = secret.Scrub(workload.Note, object.Object)
-	}
+	workload := summary{Workload: readWorkload(r.accessor, r.rule, object)}
 	if workload.Health != discovery.Healthy {
 		workload.pods = podstatus.WorkloadOf(object)
 	}
 	return ref, workload
+}
+
+// readWorkload returns the state of an object, without its decrypted values. rule, if set, overrules the accessor's health.
+func readWorkload(accessor discovery.Accessor, rule *discovery.HealthRule, object *unstructured.Unstructured) discovery.Workload {
+	workload := accessor.Read(object)
+	if rule != nil {
+		workload.Health, workload.Reason = rule.Judge(object)
+		workload.Paused = false
+	}
+	if secret.HasValues(object.Object) {
+		masked := &unstructured.Unstructured{Object: secret.Mask(object.Object)}
+		workload.Images = accessor.Read(masked).Images
+		workload.Reason = secret.Scrub(workload.Reason, object.Object)
+		workload.Note = secret.Scrub(workload.Note, object.Object)
+	}
+	return workload
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -201,9 +200,7 @@ func (t *Tracker) snapshot(revision uint64) *Workloads {
 	}
 	t.mu.Unlock()
 
-	slices.SortFunc(all.Problems, func(a, b Problem) int {
-		return cmp.Or(strings.Compare(a.Member, b.Member), strings.Compare(a.Message, b.Message))
-	})
+	slices.SortFunc(all.Problems, compareProblems)
 	all.Rows = sortedRows(instances)
 	return all
 }

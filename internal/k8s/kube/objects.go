@@ -11,6 +11,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 )
@@ -56,6 +57,11 @@ func Core(resource string) schema.GroupVersionResource {
 
 // Labelled is the query for a label selector.
 func Labelled(selector string) url.Values { return url.Values{"labelSelector": {selector}} }
+
+// Named is the query that selects one object of a collection.
+func Named(name string) url.Values {
+	return url.Values{"fieldSelector": {fields.OneTermEqualSelector("metadata.name", name).String()}}
+}
 
 // Decode reads one object.
 func Decode(body []byte) (*unstructured.Unstructured, error) {

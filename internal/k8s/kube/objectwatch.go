@@ -3,7 +3,6 @@ package kube
 import (
 	"context"
 	"encoding/json"
-	"net/url"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -23,7 +22,7 @@ type ObjectWatch struct {
 // Run watches until ctx ends or the server refuses. If the server has dropped the events, it goes on from the present.
 func (o ObjectWatch) Run(ctx context.Context, client Client) {
 	stream := watcher{client: client}
-	stream.Query = url.Values{"fieldSelector": {"metadata.name=" + o.Name}}
+	stream.Query = Named(o.Name)
 	stream.Changed = func(content json.RawMessage, deleted bool) {
 		if object, err := Decode(content); err == nil {
 			o.Changed(object, deleted)

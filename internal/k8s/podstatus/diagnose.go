@@ -10,18 +10,13 @@ import (
 	"slices"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
 	"fleetdeck/internal/base/async"
 	"fleetdeck/internal/base/printable"
 	"fleetdeck/internal/k8s/kube"
-	"fleetdeck/internal/k8s/secret"
 )
 
 const (
@@ -62,8 +57,7 @@ func Diagnose(ctx context.Context, client kube.Client, workloads []*Workload) (m
 type search struct {
 	client    kube.Client
 	workloads []*Workload
-	// replicaSets are by name. One that could not be read is nil.
-	replicaSets map[string]*unstructured.Unstructured
+	owners    *Owners
 
 	troubles map[*Workload]Trouble
 	err      error
@@ -80,7 +74,7 @@ func (s *search) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s.replicaSets = map[string]*unstructured.Unstructured{}
+	s.owners = NewOwners(s.client)
 	s.troubles = map[*Workload]Trouble{}
 	for _, workload := range s.workloads {
 		var troubles []Trouble
@@ -115,36 +109,12 @@ func (s *search) listTroubledPods(ctx context.Context) ([]troubledPod, error) {
 	}
 	var pods []troubledPod
 	for _, pod := range slices.DeleteFunc(page.Items, func(pod *corev1.Pod) bool { return pod == nil }) {
-		if trouble := troubleOf(pod, now); trouble.Summary != "" {
-			trouble.Detail = withoutDecryptedValues(trouble.Detail, pod)
+		if trouble := Describe(pod, now).Trouble; trouble.Summary != "" {
 			pods = append(pods, troubledPod{Pod: pod, Trouble: trouble})
 		}
 	}
 	return pods, nil
 }
-
-// withoutDecryptedValues hides in a message about a pod what its marks hide, such as an image that cannot be pulled.
-func withoutDecryptedValues(message string, pod *corev1.Pod) string {
-	if pod.Annotations[secret.MarksAnnotation] == "" {
-		return message
-	}
-	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(pod)
-	if err != nil {
-		return secret.Hidden
-	}
-	return secret.Scrub(message, content)
-}
-
-// relation is what a pod is to a workload.
-type relation int
-
-const (
-	unrelated relation = iota
-	// perhapsOld is a pod of the workload, of a template that cannot be told.
-	perhapsOld
-	old
-	newest
-)
 
 // troubleFor returns what a pod's trouble means for a workload.
 // Only a pod of the newest template can doom a rollout, since the others are being replaced.
@@ -154,7 +124,7 @@ func (s *search) troubleFor(ctx context.Context, workload *Workload, pod trouble
 		return Trouble{}
 	}
 	trouble := pod.Trouble
-	related := s.relationOf(ctx, workload, pod.Pod)
+	related := s.owners.relationOf(ctx, workload, pod.Pod)
 	if related == unrelated {
 		return Trouble{}
 	}
@@ -169,42 +139,6 @@ func (s *search) troubleFor(ctx context.Context, workload *Workload, pod trouble
 		trouble.Detail = printable.Join("; ", trouble.Detail, "the update waits until pod "+pod.Name+" is ready or is deleted")
 	}
 	return trouble
-}
-
-func (s *search) relationOf(ctx context.Context, workload *Workload, pod *corev1.Pod) relation {
-	controller := metav1.GetControllerOf(pod)
-	var replicaSet *unstructured.Unstructured
-	switch {
-	case controller == nil:
-		return unrelated
-	case workload.ownership == bySelector:
-		return perhapsOld
-	case workload.ownership == throughReplicaSets && controller.Kind == "ReplicaSet":
-		replicaSet = s.replicaSet(ctx, pod.Namespace, controller.Name)
-		if replicaSet == nil {
-			return perhapsOld
-		}
-		controller = metav1.GetControllerOf(replicaSet)
-	}
-	switch {
-	case controller == nil || controller.UID != workload.uid:
-		return unrelated
-	case workload.revisionLabel != "" && pod.Labels[workload.revisionLabel] != workload.revision:
-		return old
-	case workload.revisionLabel == "" && replicaSet != nil && digestOfTemplate(replicaSet) != workload.template:
-		return old
-	}
-	return newest
-}
-
-func (s *search) replicaSet(ctx context.Context, namespace, name string) *unstructured.Unstructured {
-	replicaSet, wasRead := s.replicaSets[name]
-	if !wasRead {
-		path := kube.Path(appsv1.SchemeGroupVersion.WithResource("replicasets"), namespace, name)
-		replicaSet, _ = s.client.Get(ctx, path) // it may be forbidden
-		s.replicaSets[name] = replicaSet
-	}
-	return replicaSet
 }
 
 // summarise counts pods by their trouble, the worst first.

@@ -21,13 +21,20 @@ const (
 	bySelector ownership = iota
 	direct
 	throughReplicaSets
+	throughJobs
+	// byLabelsAlone is for a Service, which selects the pods of others.
+	byLabelsAlone
 )
+
+// templateDigest stands for a pod template.
+type templateDigest [sha256.Size]byte
 
 // Workload is what it takes to find a workload's pods, and to tell those of its newest template. It keeps no object.
 type Workload struct {
 	uid        types.UID
 	generation int64
 	namespace  string
+	name       string
 	selector   labels.Selector
 	ownership  ownership
 	// statusIsOutdated is true until its controller has acted on the newest generation.
@@ -35,7 +42,7 @@ type Workload struct {
 	// revisionLabel, if set, has the value revision on the pods of the newest template.
 	revisionLabel, revision string
 	// template is the digest of a Deployment's pod template.
-	template [sha256.Size]byte
+	template templateDigest
 	// awaitsOldPods is true for a StatefulSet that updates no pod while another is not ready.
 	awaitsOldPods bool
 	// isJob is true for a Job, which says itself how often its pods may fail.
@@ -53,6 +60,7 @@ func WorkloadOf(object *unstructured.Unstructured) *Workload {
 		uid:              object.GetUID(),
 		generation:       object.GetGeneration(),
 		namespace:        object.GetNamespace(),
+		name:             object.GetName(),
 		selector:         selector,
 		ownership:        direct,
 		statusIsOutdated: observed < object.GetGeneration(),
@@ -88,6 +96,51 @@ func WorkloadOf(object *unstructured.Unstructured) *Workload {
 	return w
 }
 
+// SelectionOf is WorkloadOf for showing pods. It also finds those of a CronJob, of a Service, and of a custom kind that has
+// a selector but no template.
+func SelectionOf(object *unstructured.Unstructured) *Workload {
+	if workload := WorkloadOf(object); workload != nil {
+		return workload
+	}
+	w := &Workload{uid: object.GetUID(), namespace: object.GetNamespace(), name: object.GetName(), ownership: byLabelsAlone}
+	// A kind with a scale subresource has the selector as a text in its status, by convention.
+	written := textAt(object, "status", "selector")
+	if object.GroupVersionKind().GroupKind().String() == "CronJob.batch" {
+		written = "job-name"
+		w.ownership = throughJobs
+	}
+	w.selector = selectorOf(object)
+	if w.selector == nil && written != "" {
+		w.selector, _ = labels.Parse(written) // nil if it is no selector
+	}
+	if w.selector == nil || w.namespace == "" {
+		return nil
+	}
+	return w
+}
+
+// Selector returns the label selector of its pods, which may match others too.
+func (w *Workload) Selector() string { return w.selector.String() }
+
+// HasSamePods reports whether both stand for one object with one selector. Either may be nil.
+func (w *Workload) HasSamePods(other *Workload) bool {
+	if w == nil || other == nil {
+		return w == other
+	}
+	return w.uid == other.uid && w.Selector() == other.Selector()
+}
+
+// intermediaryKind is the kind of the objects that it makes to hold its pods. It is empty if there are none.
+func (w *Workload) intermediaryKind() string {
+	switch w.ownership {
+	case throughReplicaSets:
+		return "ReplicaSet"
+	case throughJobs:
+		return "Job"
+	}
+	return ""
+}
+
 // IsSameGeneration reports whether what was found of the pods of one holds for the other. It is false if either is nil.
 func (w *Workload) IsSameGeneration(other *Workload) bool {
 	return w != nil && other != nil && w.uid == other.uid && w.generation == other.generation
@@ -112,7 +165,7 @@ func selectorOf(object *unstructured.Unstructured) labels.Selector {
 }
 
 // digestOfTemplate is the same for a Deployment and for the ReplicaSet of its newest template.
-func digestOfTemplate(object *unstructured.Unstructured) [sha256.Size]byte {
+func digestOfTemplate(object *unstructured.Unstructured) templateDigest {
 	spec, _, _ := unstructured.NestedFieldNoCopy(object.Object, "spec", "template", "spec")
 	annotations, _, _ := unstructured.NestedStringMap(object.Object, "spec", "template", "metadata", "annotations")
 	podLabels, _, _ := unstructured.NestedStringMap(object.Object, "spec", "template", "metadata", "labels")

@@ -21,6 +21,16 @@ type Values struct {
 	index     *index
 }
 
+// ValuesOf returns what Scrub would take out of messages about an object, for scrubbing many of them.
+func ValuesOf(object map[string]any) *Values {
+	values := &Values{}
+	values.AddObject(object)
+	if !Is(object) {
+		values.addPublicTree(CoverOf(object).WithCopies(nil, object).Mask(object))
+	}
+	return values
+}
+
 // Add makes a text sensitive.
 func (v *Values) Add(text string) {
 	if text != "" {

@@ -1,0 +1,155 @@
+package inspect
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"fleetdeck/discovery"
+	"fleetdeck/fleet"
+	"fleetdeck/internal/base/async"
+	"fleetdeck/internal/k8s/podstatus"
+)
+
+// PodQuery says whose pods to follow.
+type PodQuery struct {
+	// Workload may also be a Service, or one Pod.
+	Workload Ref
+	// Only names the members to ask. If it is empty, all are asked.
+	Only map[string]bool
+	// Once reads each member one time, and watches nothing.
+	Once bool
+	// Registry, if set, has the health of the workload and the warning events read too.
+	Registry *discovery.Registry
+}
+
+// Pod is a pod on one member. It must not be changed.
+type Pod struct {
+	Member string
+	podstatus.Description
+}
+
+// Ref names the pod.
+func (p *Pod) Ref() Ref { return Ref{GroupVersionKind: podKind, Namespace: p.Namespace, Name: p.Name} }
+
+// IsUnwell reports whether the pod is in trouble, or only between two crashes.
+func (p *Pod) IsUnwell(now time.Time) bool { return p.Trouble.Summary != "" || p.IsCrashLooping(now) }
+
+// Holder is a member that has the workload.
+type Holder struct {
+	Member string
+	// Workload is zero unless the query has a Registry that knows the kind.
+	discovery.Workload
+	// SelectsPods is false if nothing in the object tells which pods are its own.
+	SelectsPods bool
+	// Pods are sorted by name. They may be out of date or missing if IsCurrent is false.
+	Pods      []*Pod
+	IsCurrent bool
+}
+
+// Pods is a snapshot of all that a PodTracker has found. It must not be changed. Its lists are sorted by member.
+type Pods struct {
+	Revision uint64
+	Holders  []Holder
+	// Pods are those of all holders.
+	Pods []*Pod
+	// Missing names the members that do not have the workload.
+	Missing []string
+	// Awaited names the members that have neither answered nor failed.
+	Awaited []string
+	// Problems include the members that are not ready.
+	Problems []Problem
+	// Warnings has the latest first.
+	Warnings []Warning
+	// Loading is true until every member has answered or failed.
+	Loading bool
+}
+
+// PodTracker publishes the pods of one workload on all members. Of several names of one cluster, it asks the first.
+type PodTracker struct {
+	*async.Latest[*Pods]
+	query PodQuery
+
+	mu        sync.Mutex
+	followers map[string]*podFollower
+	// unready has the problem of each member that is not ready. It is empty for one that is still connecting.
+	unready map[string]string
+	// knowsAllMembers is false while a hub may still list further ones.
+	knowsAllMembers bool
+}
+
+// TrackPods follows the pods of a workload until ctx ends.
+func TrackPods(ctx context.Context, members *fleet.Fleet, query PodQuery) *PodTracker {
+	t := &PodTracker{query: query, followers: map[string]*podFollower{}}
+	t.Latest = async.NewLatest(t.snapshot)
+	go async.Guard(func() {
+		FollowFleet(ctx, members, func(snapshot *fleet.Snapshot) {
+			t.syncFollowers(ctx, snapshot)
+			async.Sleep(ctx, fleetInterval)
+		})
+	})
+	return t
+}
+
+// syncFollowers starts a follower for each ready cluster, and stops all others.
+func (t *PodTracker) syncFollowers(ctx context.Context, snapshot *fleet.Snapshot) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for name, follower := range t.followers {
+		if !follower.isValidFor(snapshot.Member(name)) {
+			follower.stop()
+			delete(t.followers, name)
+		}
+	}
+	isFollowed := func(member *fleet.Member) bool { return t.followers[member.Name] != nil }
+	t.unready = map[string]string{}
+	for _, member := range snapshot.Members {
+		switch {
+		case len(t.query.Only) > 0 && !t.query.Only[member.Name]:
+		case member.State == fleet.Connecting:
+			t.unready[member.Name] = ""
+		case member.State != fleet.Ready:
+			t.unready[member.Name] = member.Problem()
+		case !isFollowed(member) && !slices.ContainsFunc(snapshot.Aliases(member), isFollowed):
+			t.followers[member.Name] = startPodFollower(ctx, member, t.query, t.Touch)
+		}
+	}
+	t.knowsAllMembers = snapshot.Complete
+	t.Touch()
+}
+
+func (t *PodTracker) snapshot(revision uint64) *Pods {
+	all := &Pods{Revision: revision}
+	var sightings []sighting
+
+	t.mu.Lock()
+	for name, problem := range t.unready {
+		if problem == "" {
+			all.Awaited = append(all.Awaited, name)
+		} else {
+			all.Problems = append(all.Problems, Problem{Member: name, Message: problem})
+		}
+	}
+	for _, follower := range t.followers {
+		sightings = append(sightings, follower.addTo(all)...)
+	}
+	all.Loading = len(all.Awaited) > 0 || !t.knowsAllMembers
+	t.mu.Unlock()
+
+	slices.Sort(all.Awaited)
+	slices.Sort(all.Missing)
+	slices.SortFunc(all.Problems, compareProblems)
+	slices.SortFunc(all.Holders, func(a, b Holder) int { return strings.Compare(a.Member, b.Member) })
+	for _, holder := range all.Holders {
+		all.Pods = append(all.Pods, holder.Pods...)
+	}
+	all.Warnings = countWarnings(sightings)
+	return all
+}
+
+func compareProblems(a, b Problem) int {
+	return cmp.Or(strings.Compare(a.Member, b.Member), strings.Compare(a.Message, b.Message))
+}
