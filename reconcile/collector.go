@@ -2,7 +2,6 @@ package reconcile
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -109,7 +108,7 @@ func (c *collector) addMember(member *fleet.Member, results []*diff.Result, plan
 	standing := Standing{Planning: planning, Through: plannedThrough(results)}
 	standing.Failed = slices.ContainsFunc(c.broken, func(bundle *desired.Bundle) bool { return bundle.Members.Matches(member) })
 	if standing.Through != "" {
-		plan.addNotice(member.Name, "is the same cluster as "+standing.Through+", and is planned once, under that name")
+		plan.noteAlias(member.Name, standing.Through)
 	}
 	if member.State != fleet.Ready && !planning {
 		standing.Failed = true
@@ -136,7 +135,7 @@ func (c *collector) addMember(member *fleet.Member, results []*diff.Result, plan
 		c.addRender(result.Target.Bundle, result.Target.Render)
 	}
 	if len(results) > 0 && standing.Through == "" {
-		c.noteAbsentProtection(results[0].Target)
+		plan.noteAbsentProtection(results[0].Target)
 	}
 	plan.addResults(member.Name, results, standing)
 	plan.Settled = plan.Settled && !planning
@@ -153,19 +152,6 @@ func isOnSilentAlias(bundle *desired.Bundle, results []*diff.Result) bool {
 		return isSilent && bundle.Members.Matches(absent.Member)
 	}
 	return slices.ContainsFunc(target.Absent, isSelectedAndSilent) && !slices.ContainsFunc(target.Aliases, bundle.Members.Matches)
-}
-
-// noteAbsentProtection explains a protection that the operator cannot see on any name that is at hand.
-func (c *collector) noteAbsentProtection(target *desired.Target) {
-	if slices.ContainsFunc(target.Aliases, func(alias *fleet.Member) bool { return alias.Protected }) {
-		return
-	}
-	for _, absent := range target.Absent {
-		if absent.Member.Protected {
-			const protected = "is protected as context %q, which may be another name for this cluster, and %s"
-			c.plan.addNotice(target.Member.Name, fmt.Sprintf(protected, absent.Member.Name, absent.Absence))
-		}
-	}
 }
 
 // plannedThrough names another context for the cluster, if all of a member's bundles are planned under other names.

@@ -59,7 +59,7 @@ func (e *Engine) Resume(ctx context.Context, saved *SavedPlan) (*Plan, error) {
 	return restorePlan(ctx, e.env, saved)
 }
 
-// Undo plans the reverse of a run, from the revisions in the members. The plan has no
+// Undo plans the reverse of a run, from the revisions in the members or, for a scale, from the journal. The plan has no
 // waves: what is broken should not wait for a soak. See History for namespaces.
 func (e *Engine) Undo(ctx context.Context, id string, namespaces []string) (*Plan, error) {
 	return planUndo(ctx, e.env, id, namespaces)
@@ -85,4 +85,16 @@ func (e *Engine) Installed(ctx context.Context, spec Spec) (*Installed, error) {
 // gives the waves and the other bundles, whose objects are spared. It is an error if neither it nor a member has the bundle.
 func (e *Engine) Uninstall(ctx context.Context, spec Spec, request Uninstall) (*Plan, error) {
 	return planUninstall(ctx, e.env, spec, request)
+}
+
+// Restart plans new pods for a workload, as `kubectl rollout restart` would. The spec, which may be empty, gives the
+// waves. A member that lacks the workload is named in the notices, and it is an error if all do. The plan cannot be saved.
+func (e *Engine) Restart(ctx context.Context, spec Spec, workload Workload) (*Plan, error) {
+	return planRestart(ctx, e.env, spec, workload)
+}
+
+// Scale is like Restart, and plans a number of replicas. The notices say who would take that back, the
+// spec's bundles included. Undo reverses its run from Options.Journal, since it leaves no revision.
+func (e *Engine) Scale(ctx context.Context, spec Spec, workload Workload, replicas int32) (*Plan, error) {
+	return planScale(ctx, e.env, spec, workload, replicas)
 }

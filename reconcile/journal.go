@@ -11,6 +11,7 @@ import (
 
 	"fleetdeck/internal/base/distinct"
 	"fleetdeck/reconcile/history"
+	"fleetdeck/reconcile/internal/object"
 	"fleetdeck/reconcile/internal/store"
 )
 
@@ -70,6 +71,9 @@ func (j *journal) recordApproval(approval Approval) error {
 	summary.Members = slices.Compact(summary.Members)
 	summary.Commit = approval.Plan.commit()
 	summary.Undoes = approval.Plan.undoes
+	if verb := approval.Plan.verb; verb != "" {
+		summary.Workload = &history.Workload{Verb: verb, Object: changes[0].Object}
+	}
 	entry := *summary
 	entry.Changes = changes
 	return j.write(entry)
@@ -89,6 +93,12 @@ func journalChange(change *Change, consent Consent) history.Change {
 	}
 	for _, field := range change.Fields {
 		recorded.Fields = append(recorded.Fields, history.Field(field))
+	}
+	for _, op := range change.operations {
+		if op.Scale != nil && op.Action != object.Blocked {
+			scaled := history.Scaled{Member: op.member(), UID: string(op.Guard.UID), Protected: op.result.Target.Protected()}
+			recorded.Scaled = append(recorded.Scaled, scaled)
+		}
 	}
 	if (recorded.Action == string(Create) || recorded.Action == string(Replace)) && len(change.Members) > 0 {
 		if before, after := change.YAML(change.Members[0]); before == "" {

@@ -55,7 +55,7 @@ type Live struct {
 
 	mu        sync.Mutex
 	bundles   *desired.BundleSet
-	waves     []Wave
+	spec      Spec
 	members   *fleet.Snapshot
 	planners  map[string]*memberPlanner
 	suspended string
@@ -101,6 +101,13 @@ func (l *Live) Next(ctx context.Context, revision uint64) (*Plan, error) {
 	return l.published.Next(ctx, revision)
 }
 
+// Spec returns what it plans against now. That must not be changed.
+func (l *Live) Spec() Spec {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.spec
+}
+
 // SetSpec plans against other settings from now on.
 func (l *Live) SetSpec(spec Spec) {
 	l.update(func() {
@@ -112,7 +119,7 @@ func (l *Live) SetSpec(spec Spec) {
 			bundles.Others = append(bundles.Others, l.newRenderer(bundle.internal()))
 		}
 		l.bundles = bundles
-		l.waves = spec.Waves
+		l.spec = spec
 		l.listed = listedLocations(spec)
 		l.stateNamespaces = namespacesOf(l.listed)
 		l.suspended = ""
@@ -362,7 +369,7 @@ func (l *Live) collect(chosen func(member string) bool) *Plan {
 			collected.addMember(member, results, planning)
 		}
 	}
-	plan := collected.complete(l.waves)
+	plan := collected.complete(l.spec.Waves)
 	noteContextNamespaces(plan, l.members)
 	noteUnlistedBundles(plan, l.listed, l.planners)
 	plan.healthRules = l.env.options.Registry

@@ -74,6 +74,8 @@ type Plan struct {
 	allowed Consent
 	// undoes names the run that the plan reverses.
 	undoes string
+	// verb is set on the plan of a restart or a scale.
+	verb string
 	// fixedCommit is set where the manifests are not the ones on disk.
 	fixedCommit *string
 }
@@ -243,6 +245,23 @@ func (p *Plan) addUnplanned(aliases []*fleet.Member, bundle string, order object
 
 func (p *Plan) addNotice(member, message string) {
 	p.Notices = append(p.Notices, Problem{Member: member, Message: message})
+}
+
+func (p *Plan) noteAlias(member, through string) {
+	p.addNotice(member, "is the same cluster as "+through+", and is planned once, under that name")
+}
+
+// noteAbsentProtection explains a protection that the operator cannot see on any name that is at hand.
+func (p *Plan) noteAbsentProtection(target *desired.Target) {
+	if slices.ContainsFunc(target.Aliases, func(alias *fleet.Member) bool { return alias.Protected }) {
+		return
+	}
+	for _, absent := range target.Absent {
+		if absent.Member.Protected {
+			const protected = "is protected as context %q, which may be another name for this cluster, and %s"
+			p.addNotice(target.Member.Name, fmt.Sprintf(protected, absent.Member.Name, absent.Absence))
+		}
+	}
 }
 
 // finish orders what was added, and groups the operations into changes. That is the costly part of building a plan.

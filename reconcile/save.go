@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/rand"
 	"encoding/json"
+	"fmt"
 	"os"
 	"slices"
 	"time"
@@ -23,6 +24,9 @@ type planWriter struct {
 }
 
 func encodePlan(plan *Plan) ([]byte, error) {
+	if plan.verb != "" {
+		return nil, fmt.Errorf("the plan of a %s cannot be saved", plan.verb)
+	}
 	folder, err := os.Getwd()
 	if err != nil {
 		return nil, err

@@ -45,6 +45,10 @@ func planUndo(ctx context.Context, env *environment, run string, namespaces []st
 	if err := checkRunID(run); err != nil {
 		return nil, err
 	}
+	journalled, isJournalled := findInJournal(env.options.Journal, run)
+	if journalled.Workload != nil {
+		return planWorkloadUndo(ctx, env, journalled)
+	}
 	plan := newPlan()
 	plan.Settled = true
 	plan.undoes = run
@@ -57,8 +61,10 @@ func planUndo(ctx context.Context, env *environment, run string, namespaces []st
 		plan:          plan,
 		named:         map[string]bool{},
 	}
-	if err := u.readJournal(env.options.Journal); err != nil {
-		return nil, err
+	if isJournalled {
+		if err := u.learnFrom(journalled); err != nil {
+			return nil, err
+		}
 	}
 	snapshot, err := env.eachCluster(ctx, func(member *fleet.Member, aliases []*fleet.Member) {
 		u.readRevisions(ctx, member, aliases)
@@ -90,15 +96,17 @@ func planUndo(ctx context.Context, env *environment, run string, namespaces []st
 		run, store.RevisionsKept, "`fleetdeck history` lists runs")
 }
 
-// readJournal learns what it can from the journal. The run may be someone else's, and not be in it.
-func (u *undoPlanner) readJournal(folder history.Journal) error {
+// findInJournal finds no run that is someone else's.
+func findInJournal(folder history.Journal, id string) (run history.Run, isFound bool) {
 	if folder == "" {
-		return nil
+		return run, false
 	}
-	run, err := folder.Read(u.run)
-	if err != nil {
-		return nil
-	}
+	run, err := folder.Read(id)
+	return run, err == nil
+}
+
+// learnFrom takes what the journal has of the run.
+func (u *undoPlanner) learnFrom(run history.Run) error {
 	if len(run.Bundles) == 0 {
 		return fmt.Errorf("run %s had no named bundle, so nothing was kept to undo it with; "+
 			"--name turns that on for later runs", u.run)

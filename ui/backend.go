@@ -2,11 +2,16 @@ package ui
 
 import (
 	"context"
+	"fmt"
+	"strings"
 
 	tea "github.com/charmbracelet/bubbletea"
 
 	"fleetdeck/fleet"
+	"fleetdeck/internal/app/inspect"
+	"fleetdeck/internal/app/report"
 	"fleetdeck/internal/app/review"
+	"fleetdeck/internal/base/printable"
 	"fleetdeck/reconcile"
 	"fleetdeck/ui/internal/changes"
 	"fleetdeck/ui/internal/rollout"
@@ -95,8 +100,8 @@ func (b *backend) startRun(s *screen.State, approval reconcile.Approval) screen.
 	return b.start(s, approval, b.options.Plan.Apply)
 }
 
-// startReviewedRun starts the run of a saved plan or an undo. The settings say which members are protected,
-// so it refuses while they cannot be read.
+// startReviewedRun starts the run of a saved plan, an undo, a restart or a scale. The settings say which members
+// are protected, so it refuses while they cannot be read.
 func (b *backend) startReviewedRun(s *screen.State, approval reconcile.Approval) screen.Effect {
 	if s.Plan.Suspended != "" {
 		return screen.Effect{Message: "Nothing was written: approvals are suspended: " + s.Plan.Suspended}
@@ -151,6 +156,46 @@ func (b *backend) openUndo(s *screen.State, runID string) screen.Effect {
 	view := changes.NewReview("Undo of run "+runID, b.startReviewedRun)
 	show := func(_ *screen.State, grouped *review.Review) { view.Show(grouped) }
 	return screen.Effect{Open: view, Cmd: b.loadPlan(planUndo, show)}
+}
+
+// openRestart opens the restart of a workload on some members as a plan to approve.
+func (b *backend) openRestart(_ *screen.State, workload inspect.Ref, members []string) screen.Effect {
+	return b.openWorkloadReview("Restart of "+workload.String(), func(spec reconcile.Spec) (*reconcile.Plan, error) {
+		return b.options.Engine.Restart(b.ctx, spec, workloadOn(workload, members))
+	})
+}
+
+// askScale asks for a number of replicas, and opens that scale of a workload on some members as a plan to approve.
+func (b *backend) askScale(_ *screen.State, workload inspect.Ref, members []string) screen.Effect {
+	open := func(_ *screen.State, text string) screen.Effect {
+		replicas, err := report.ParseReplicas(strings.TrimSpace(text))
+		if err != nil {
+			return screen.Effect{Message: fmt.Sprintf("Not scaled to %q: %v.", text, err)}
+		}
+		title := fmt.Sprintf("Scale of %s to %s", workload, printable.Count(int(replicas), "replica"))
+		return b.openWorkloadReview(title, func(spec reconcile.Spec) (*reconcile.Plan, error) {
+			return b.options.Engine.Scale(b.ctx, spec, workloadOn(workload, members), replicas)
+		})
+	}
+	prompt := fmt.Sprintf("Replicas of %s on %s: ", workload.Name, printable.Count(len(members), "cluster"))
+	return screen.Effect{Ask: &screen.Question{Prompt: prompt, OnAnswer: open}}
+}
+
+// openWorkloadReview plans in the background, with the settings that are in force now.
+func (b *backend) openWorkloadReview(title string, makePlan func(reconcile.Spec) (*reconcile.Plan, error)) screen.Effect {
+	plan := func() (*reconcile.Plan, error) {
+		if b.options.Plan != nil {
+			return makePlan(b.options.Plan.Spec())
+		}
+		return makePlan(b.options.Spec)
+	}
+	view := changes.NewWorkloadReview(title, b.startReviewedRun)
+	show := func(_ *screen.State, grouped *review.Review) { view.Show(grouped) }
+	return screen.Effect{Open: view, Cmd: b.loadPlan(plan, show)}
+}
+
+func workloadOn(ref inspect.Ref, members []string) reconcile.Workload {
+	return reconcile.Workload{Kind: ref.GroupVersionKind, Namespace: ref.Namespace, Name: ref.Name, Members: members}
 }
 
 // planOrError returns the plan, or after an error a plan that holds nothing but that error.

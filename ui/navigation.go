@@ -47,11 +47,14 @@ func (n *navigation) open(s screen.Screen) tea.Cmd {
 	return n.startLoading()
 }
 
-// closeTop goes back by one screen. It never closes the active view.
+// closeTop goes back by one screen, and further past those that have expired. It never closes the active view.
 func (n *navigation) closeTop() {
-	if n.canGoBack() {
+	for n.canGoBack() {
 		n.stopLoading()
 		n.stack = n.stack[:len(n.stack)-1]
+		if expirer, ok := n.top().(screen.Expirer); !ok || !expirer.HasExpired() {
+			return
+		}
 	}
 }
 

@@ -32,6 +32,8 @@ type Options struct {
 	Plan *reconcile.Live
 	// Saved is a saved plan, which is reviewed if Plan is nil.
 	Saved *reconcile.SavedPlan
+	// Spec has the waves and the bundles for a restart or a scale, if Plan is nil. Otherwise those of Plan hold.
+	Spec reconcile.Spec
 	// StateNamespaces are passed to Engine.History and Engine.Undo.
 	StateNamespaces []string
 	// Registry has the kinds of the Workloads view. The default has the built-in ones.

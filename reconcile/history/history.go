@@ -22,6 +22,8 @@ type Run struct {
 	Undoes string `json:"undoes,omitempty"`
 	// Namespaces are where its bundles keep their revisions.
 	Namespaces []string `json:"stateNamespaces,omitempty"`
+	// Workload is set if the run was a restart or a scale.
+	Workload *Workload `json:"workload,omitempty"`
 
 	// Changes, Results and Errors are left out of a list of runs.
 	Changes []Change `json:"changes,omitempty"`
@@ -37,6 +39,26 @@ type Object struct {
 	Name       string `json:"name"`
 }
 
+// The values of Workload.Verb.
+const (
+	Restart = "restart"
+	Scale   = "scale"
+)
+
+// Workload says what a run did to which workload.
+type Workload struct {
+	Verb string `json:"verb"`
+	Object
+}
+
+// Scaled is what the undo of a scale needs to know of one member, beside the diff.
+type Scaled struct {
+	Member string `json:"cluster"`
+	// UID is the workload's.
+	UID       string `json:"uid"`
+	Protected bool   `json:"protected,omitempty"`
+}
+
 // Change is a row of the approved plan, masked as it was shown.
 type Change struct {
 	Action string `json:"action"`
@@ -47,6 +69,8 @@ type Change struct {
 	// Manifest is the YAML of a create.
 	Manifest string `json:"manifest,omitempty"`
 	Reason   string `json:"reason,omitempty"`
+	// Scaled has an entry for each of Members, if the change is a scale.
+	Scaled []Scaled `json:"scaled,omitempty"`
 }
 
 // Field is one field that a change alters.

@@ -149,5 +149,11 @@ func (a *app) newEngine(members *fleet.Fleet) *reconcile.Engine {
 }
 
 func (a *app) newRunPrinter() *runPrinter {
-	return &runPrinter{stdout: a.stdout, stderr: a.stderr, json: a.flags.wantsJSON(), display: progressDisplay{stderr: a.stderr}}
+	return &runPrinter{
+		stdout:   a.stdout,
+		stderr:   a.stderr,
+		json:     a.flags.wantsJSON(),
+		display:  progressDisplay{stderr: a.stderr},
+		undoable: "what a named bundle wrote",
+	}
 }

@@ -14,7 +14,7 @@ import (
 	"fleetdeck/reconcile"
 )
 
-// approvalFlags are those that apply, uninstall and undo share.
+// approvalFlags are those that the commands which write share.
 type approvalFlags struct {
 	yes         bool
 	summary     bool

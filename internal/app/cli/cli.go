@@ -98,6 +98,8 @@ func newRootCommand(a *app) *cobra.Command {
 		newRenderCommand(a),
 		newPlanCommand(a),
 		newApplyCommand(a),
+		newRestartCommand(a),
+		newScaleCommand(a),
 		newBundlesCommand(a),
 		newUninstallCommand(a),
 		newHistoryCommand(a),

@@ -37,7 +37,7 @@ type dashboardCommand struct {
 func (c *dashboardCommand) run(cmd *cobra.Command, _ []string) error {
 	if !c.hasTerminal() {
 		return errors.New("the dashboard needs a terminal. Without one, use a command:\n" +
-			"  clusters, kinds, deprecations, workloads, render, plan, apply, bundles, uninstall, history, undo\n" +
+			"  clusters, kinds, deprecations, workloads, render, plan, apply, restart, scale, bundles, uninstall, history, undo\n" +
 			"`fleetdeck --help` describes them")
 	}
 	options, err := c.displayOptions()
@@ -52,6 +52,7 @@ func (c *dashboardCommand) run(cmd *cobra.Command, _ []string) error {
 
 	var spec reconcile.Spec
 	if c.planFile != "" {
+		options.Spec = c.specs.buildFromSettings(c.settings)
 		options.Saved, err = readPlanFile(c.planFile, c.flags.readsStdin())
 	} else {
 		spec, err = c.liveSpec(c.settings)

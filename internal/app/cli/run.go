@@ -17,7 +17,7 @@ const progressInterval = 100 * time.Millisecond
 
 var errNotShown = errors.New("the plan could not be shown, so it was not applied")
 
-// runJSON is the output of apply, uninstall and undo.
+// runJSON is the output of the commands that write.
 type runJSON struct {
 	Run     string              `json:"run"`
 	Results []reconcile.Result  `json:"results"`
@@ -30,6 +30,8 @@ type runPrinter struct {
 	stdout, stderr *output
 	json           bool
 	display        progressDisplay
+	// undoable is what an undo of the run takes back. It is empty if that is nothing.
+	undoable string
 }
 
 // planOutput is where a plan is printed as text. That is stderr if stdout is for JSON.
@@ -140,8 +142,8 @@ func (p *runPrinter) printOutcome(progress *reconcile.Progress) error {
 		p.stdout.line("Run " + id + ": " + report.Tally(progress.Results) + ".")
 	}
 	isDone := func(result reconcile.Result) bool { return result.Outcome == reconcile.Done }
-	if progress.Halted != "" && slices.ContainsFunc(progress.Results, isDone) {
-		p.stderr.line("To take back what a named bundle wrote: fleetdeck undo " + id)
+	if progress.Halted != "" && p.undoable != "" && slices.ContainsFunc(progress.Results, isDone) {
+		p.stderr.line("To take back " + p.undoable + ": fleetdeck undo " + id)
 	}
 	if !progress.Succeeded() {
 		return exitIncomplete

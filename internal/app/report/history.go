@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -20,12 +21,20 @@ func RunCells(run history.Run, describe Describer) []string {
 	return []string{
 		run.ID,
 		run.Outcome,
-		strings.Join(run.Bundles, ","),
+		cmp.Or(workloadAction(run), strings.Join(run.Bundles, ",")),
 		describe(run.Members),
 		run.User,
 		startTime(run),
 		run.Undoes,
 	}
+}
+
+// workloadAction gives "restart Deployment shop/web", or "" for a run that is no restart and no scale.
+func workloadAction(run history.Run) string {
+	if run.Workload == nil {
+		return ""
+	}
+	return run.Workload.Verb + " " + reconcile.Ref(run.Workload.Object).String()
 }
 
 // RunDetails gives all that is recorded of a run: who started it, its errors, its diffs and its results.
@@ -35,6 +44,9 @@ func RunDetails(run history.Run) []fields.Line {
 	lines := []fields.Line{
 		linef("Run %s: %s", run.ID, run.Outcome),
 		linef("Started %s by %s", startTime(run), run.User),
+	}
+	if action := workloadAction(run); action != "" {
+		lines = append(lines, linef("Command: %s", action))
 	}
 	if run.Commit != "" {
 		lines = append(lines, linef("Commit %s", run.Commit))

@@ -54,6 +54,15 @@ func (p SharedProblem) Worded(describe Describer) reconcile.Problem {
 
 // ShareProblems makes one problem of those that many members have alike. A fault of a chart is one however few have it.
 func ShareProblems(problems []reconcile.Problem) []SharedProblem {
+	return shareProblems(problems, func(message string) bool { return strings.HasPrefix(message, "chart ") })
+}
+
+// ShareAllProblems makes one problem of those that any members have alike, for where there is little room.
+func ShareAllProblems(problems []reconcile.Problem) []SharedProblem {
+	return shareProblems(problems, func(string) bool { return true })
+}
+
+func shareProblems(problems []reconcile.Problem, isAlwaysShared func(message string) bool) []SharedProblem {
 	type key struct {
 		message   string
 		hasMember bool
@@ -61,9 +70,8 @@ func ShareProblems(problems []reconcile.Problem) []SharedProblem {
 	keyOf := func(problem reconcile.Problem) key {
 		return key{message: problem.Message, hasMember: problem.Member != ""}
 	}
-	isOfChart := func(alike key) bool { return strings.HasPrefix(alike.message, "chart ") }
 	var shared []SharedProblem
-	for _, alike := range mergeAlike(problems, keyOf, isOfChart) {
+	for _, alike := range mergeAlike(problems, keyOf, func(alike key) bool { return isAlwaysShared(alike.message) }) {
 		var names []string
 		for _, problem := range alike {
 			if problem.Member != "" {

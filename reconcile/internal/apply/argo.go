@@ -17,15 +17,12 @@ import (
 
 // An Argo Rollout with a workloadRef takes its template from a Deployment. That has no pods, and so is always healthy.
 
-var (
-	rolloutKind    = schema.GroupKind{Group: "argoproj.io", Kind: "Rollout"}
-	deploymentKind = schema.GroupKind{Group: appsv1.GroupName, Kind: "Deployment"}
-)
+var deploymentKind = schema.GroupKind{Group: appsv1.GroupName, Kind: "Deployment"}
 
 // rolloutsOf returns the Rollouts that refer to one of some Deployments, and are not among watched themselves.
 // It finds none where it may not list them.
 func rolloutsOf(ctx context.Context, client kube.Client, catalog *discovery.Catalog, watched []Watched) []Watched {
-	served := catalog.Versions(rolloutKind)
+	served := catalog.Versions(object.RolloutKind)
 	if len(served) == 0 {
 		return nil
 	}
@@ -42,7 +39,7 @@ func rolloutsOf(ctx context.Context, client kube.Client, catalog *discovery.Cata
 		path := kube.Path(served[0].Resource, namespace, "")
 		rollouts, _ := client.List(ctx, served[0].GroupVersionKind, path, nil)
 		for _, rollout := range rollouts {
-			key := keyIn(namespace, rolloutKind, rollout.GetName())
+			key := keyIn(namespace, object.RolloutKind, rollout.GetName())
 			if keys.Has(templateOf(rollout)) && !keys.Has(key) {
 				address := object.Address{Key: key, Resource: served[0].Resource}
 				found = append(found, Watched{Object: &desired.Object{Address: address}})
@@ -55,7 +52,7 @@ func rolloutsOf(ctx context.Context, client kube.Client, catalog *discovery.Cata
 // templateOf returns the Deployment that an object refers to as a Rollout, or else a key without a name.
 func templateOf(live *unstructured.Unstructured) object.Key {
 	key := keyIn(live.GetNamespace(), deploymentKind, "")
-	isRollout := live.GroupVersionKind().GroupKind() == rolloutKind
+	isRollout := live.GroupVersionKind().GroupKind() == object.RolloutKind
 	if isRollout && object.StringAt(live.Object, "spec", "workloadRef", "kind") == key.Kind {
 		key.Name = object.StringAt(live.Object, "spec", "workloadRef", "name")
 	}

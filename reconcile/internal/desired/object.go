@@ -49,6 +49,9 @@ type Object struct {
 	Ignore []string
 	// Undo is set if the manifest comes from a revision.
 	Undo *Undo
+	// Restart or Scale is set, in place of a manifest, on a workload that the operator acts on.
+	Restart *Restart
+	Scale   *Scale
 	// Sensitive has the values of all the Secrets that were rendered with the object. It may be nil.
 	Sensitive *secret.Values
 }

@@ -66,6 +66,9 @@ func (c *Comparer) Replan(ctx context.Context, op *Operation, live *unstructured
 	if op.RemovesHandEdits {
 		return c.planHandEdits(ctx, op.Object, live, nil)
 	}
+	if op.Scale != nil && live != nil && live.GetUID() != op.Guard.UID { // it may have the count that was asked for
+		return Blocked(op.Object, "has been created again"), nil
+	}
 	return c.plan(ctx, op.Object, live)
 }
 
@@ -99,6 +102,8 @@ func (c *Comparer) readAndPlan(ctx context.Context, wanted *desired.Object) (*Op
 // plan takes a nil live for a missing object.
 func (c *Comparer) plan(ctx context.Context, wanted *desired.Object, live *unstructured.Unstructured) (*Operation, error) {
 	switch {
+	case wanted.Restart != nil, wanted.Scale != nil:
+		return workloadPlanner{client: c.client, takes: c.takes, wanted: wanted, live: live}.plan(ctx)
 	case wanted.Removal != "":
 		return c.planDelete(ctx, wanted, live)
 	case wanted.Unowned && live != nil:

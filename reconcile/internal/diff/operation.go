@@ -83,6 +83,8 @@ type Operation struct {
 	deletes *deletion
 	// parts are set in place of deletes on a replace that displaces other objects. Each has its share of Cascade.
 	parts []*Operation
+	// replicas is what a scale starts from.
+	replicas replicaCount
 	// liveSecret is the live object, if that may have sensitive values.
 	liveSecret *unstructured.Unstructured
 	// uncacheable marks an operation that rests on more than its own object, and so is planned anew each time.

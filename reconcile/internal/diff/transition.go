@@ -21,7 +21,7 @@ func contentToApply(
 	target *desired.Target, transition Transition, wanted *desired.Object, live *unstructured.Unstructured,
 ) (map[string]any, error) {
 	isUndo := wanted.Undo != nil
-	if !isUndo && object.StringAt(wanted.Content, "metadata", "annotations", object.CreateOnlyAnnotation) == "true" {
+	if !isUndo && isCreateOnly(wanted) {
 		return nil, nil
 	}
 	manifest := &unstructured.Unstructured{Object: withIgnoredAsLive(wanted, live)}
@@ -41,6 +41,10 @@ func contentToApply(
 		return object.BundleLabelPath.With(manifest.Object, target.Bundle.Name), nil
 	}
 	return manifest.Object, nil
+}
+
+func isCreateOnly(wanted *desired.Object) bool {
+	return object.StringAt(wanted.Content, "metadata", "annotations", object.CreateOnlyAnnotation) == "true"
 }
 
 // withIgnoredAsLive returns the manifest with the live value of each ignored field that fleetdeck

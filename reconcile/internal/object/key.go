@@ -62,6 +62,7 @@ var (
 	VolumeKind      = schema.GroupKind{Kind: "PersistentVolume"}
 	ClusterRoleKind = schema.GroupKind{Group: "rbac.authorization.k8s.io", Kind: "ClusterRole"}
 	JobKind         = schema.GroupKind{Group: "batch", Kind: "Job"}
+	RolloutKind     = schema.GroupKind{Group: "argoproj.io", Kind: "Rollout"}
 	CRDKind         = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
 )
 

@@ -6,8 +6,14 @@ import (
 	"fleetdeck/internal/k8s/fields"
 )
 
-// FieldManager is the one name under which fleetdeck owns fields.
+// FieldManager is the name under which fleetdeck owns the fields of manifests.
 const FieldManager = "fleetdeck"
+
+// The field managers of a restart and of a scale. Flux would remove the fields of one whose name starts with "kubectl".
+const (
+	RestartManager = "fleetdeck-restart"
+	ScaleManager   = "fleetdeck-scale"
+)
 
 // The labels that fleetdeck sets.
 const (

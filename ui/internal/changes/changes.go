@@ -43,6 +43,8 @@ type View struct {
 	// ownTitle and ownReview are set when the view shows another plan than that of the State, such as an undo.
 	ownTitle  string
 	ownReview *review.Review
+	// ignoresSelectedMembers is true if the plan was made for members that the operator chose for it.
+	ignoresSelectedMembers bool
 
 	builtFrom screen.Memo[inputs]
 	// groups are those that are listed, in a fold or not.
@@ -72,8 +74,20 @@ func NewReview(title string, start Starter) *View {
 	v := New(start)
 	v.ownTitle = title
 	v.ownReview = &review.Review{Plan: &reconcile.Plan{}}
+	v.approver.repeatsProblems = true
 	return v
 }
+
+// NewWorkloadReview is NewReview for a restart or a scale. It lists all the members of its plan, and closes once it is approved.
+func NewWorkloadReview(title string, start Starter) *View {
+	v := NewReview(title, start)
+	v.approver.approvesOnce = true
+	v.ignoresSelectedMembers = true
+	return v
+}
+
+// HasExpired implements screen.Expirer.
+func (v *View) HasExpired() bool { return v.approver.isSpent }
 
 // Show gives a review its plan.
 func (v *View) Show(grouped *review.Review) { v.ownReview = grouped }
@@ -106,7 +120,7 @@ func (v *View) buildRows(s *screen.State) {
 	}
 	v.builtFrom.Set(current)
 	v.groups = v.filter.Apply(v.FilterText, current.review.All(), s.Fleet)
-	if len(selectedMembers) > 0 {
+	if len(selectedMembers) > 0 && !v.ignoresSelectedMembers {
 		v.groups = review.Only(v.groups, func(member string) bool { return s.SelectedMembers[member] })
 	}
 	v.listEntries()
@@ -138,6 +152,10 @@ func (v *View) passHeading(direction keymap.Action) {
 // Perform implements screen.Screen.
 func (v *View) Perform(s *screen.State, action keymap.Action) screen.Effect {
 	v.buildRows(s)
+	isApproval := action == keymap.Approve || action == keymap.ApproveAll
+	if v.Len() == 0 && isApproval && v.ownReview != nil && !v.plan(s).Settled {
+		return screen.Effect{Message: "Nothing was approved: the plan has not arrived yet."}
+	}
 	if v.Len() == 0 {
 		return screen.Effect{}
 	}
@@ -309,20 +327,22 @@ func (v *View) Draw(s *screen.State, width, height int) []string {
 	if v.ownReview == nil {
 		return v.drawPlan(s, width, height)
 	}
-	out := s.Theme.Block(v.reviewHeader(), width, max(1, height/4))
+	headerHeight := height / 4
+	if len(v.ownReview.Groups) <= 1 { // the list takes one line
+		headerHeight = height / 2
+	}
+	out := s.Theme.Block(v.reviewHeader(s), width, max(1, headerHeight))
 	return append(out, v.drawPlan(s, width, height-len(out))...)
 }
 
 // reviewHeader returns the title of a review and the problems of its plan, which the status line does not show.
-func (v *View) reviewHeader() []screen.Text {
+func (v *View) reviewHeader(s *screen.State) []screen.Text {
 	lines := []screen.Text{screen.Accent.Text(v.ownTitle)}
-	if len(v.ownReview.Plan.Changes) == 0 { // drawEmpty lists the errors
-		return lines
+	plan := v.ownReview.Plan
+	if len(plan.Changes) == 0 { // drawEmpty lists the errors
+		return append(lines, describeProblems(s, nil, plan.Notices)...)
 	}
-	for _, problem := range slices.Concat(v.ownReview.Plan.Errors, v.ownReview.Plan.Notices) {
-		lines = append(lines, screen.Warn.Text(problem.String()))
-	}
-	return lines
+	return append(lines, describeProblems(s, plan.Errors, plan.Notices)...)
 }
 
 func (v *View) drawPlan(s *screen.State, width, height int) []string {
@@ -420,8 +440,13 @@ func (v *View) drawEmpty(s *screen.State, width, height int) []string {
 	case len(plan.Changes) > 0:
 		message = "No changes on the selected clusters."
 		hint = "Press " + s.Keys.Key(keymap.GoClusters) + " and then " + s.Keys.Key(keymap.Back) + " to see all again."
+	case len(plan.Errors) > 0 && len(plan.Members) == 0 && v.ownReview != nil:
+		return s.Theme.Block(slices.Concat([]screen.Text{{}}, describeProblems(s, plan.Errors, nil)), width, height)
 	case len(plan.Errors) > 0:
 		return s.Theme.Block(describeErrors(plan, max(height, 0)), width, height)
+	case !plan.Settled && v.ownReview != nil:
+		message = "Planning…"
+		hint = s.KeyHint(keymap.Back, "go back")
 	case !plan.Settled:
 		message = "Planning… " + describeSync(plan)
 		hint = s.KeyHint(keymap.GoClusters, "see which have not answered yet")

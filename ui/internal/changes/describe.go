@@ -7,6 +7,7 @@ import (
 
 	"fleetdeck/internal/app/report"
 	"fleetdeck/internal/app/review"
+	"fleetdeck/internal/base/distinct"
 	"fleetdeck/internal/base/printable"
 	"fleetdeck/internal/k8s/fields"
 	"fleetdeck/keymap"
@@ -134,6 +135,25 @@ func describeErrors(plan *reconcile.Plan, maxErrors int) []screen.Text {
 	lines := []screen.Text{{}, screen.Strong.Text(heading), {}}
 	for _, problem := range plan.Errors[:min(len(plan.Errors), maxErrors)] {
 		lines = append(lines, screen.Bad.Lines(problem.String())...)
+	}
+	return lines
+}
+
+// describeProblems gives a line to each message, with all the members that have it. Where there are notices, it words
+// only the first few errors, so that many members that are down leave room for those.
+func describeProblems(s *screen.State, errors, notices []reconcile.Problem) []screen.Text {
+	const maxErrorsBeforeNotices = 2
+	shared := report.ShareAllProblems(errors)
+	if len(notices) > 0 && len(shared) > maxErrorsBeforeNotices {
+		others := report.SharedProblem{Message: "could not be planned either"}
+		for _, problem := range shared[maxErrorsBeforeNotices-1:] {
+			others.Members = distinct.Append(others.Members, problem.Members...)
+		}
+		shared = append(shared[:maxErrorsBeforeNotices-1], others)
+	}
+	var lines []screen.Text
+	for _, problem := range slices.Concat(shared, report.ShareAllProblems(notices)) {
+		lines = append(lines, screen.Warn.Lines(problem.Worded(s.Roster().Describe).String())...)
 	}
 	return lines
 }

@@ -14,6 +14,9 @@ type fullDiff struct {
 // Scope implements screen.Screen.
 func (f *fullDiff) Scope() keymap.Scope { return keymap.Diff }
 
+// HasExpired implements screen.Expirer.
+func (f *fullDiff) HasExpired() bool { return f.view.HasExpired() }
+
 // Draw implements screen.Screen.
 func (f *fullDiff) Draw(s *screen.State, width, height int) []string {
 	v := f.view

@@ -39,6 +39,9 @@ func newMemberList(approver *approver, newest func(*screen.State) *review.Review
 // Scope implements screen.Screen.
 func (m *memberList) Scope() keymap.Scope { return keymap.Members }
 
+// HasExpired implements screen.Expirer.
+func (m *memberList) HasExpired() bool { return m.approver.isSpent }
+
 // buildRows lists the variants that several members have, and then the members. The rarest of each are first.
 func (m *memberList) buildRows(s *screen.State) {
 	if m.builtFor.Is(m.FilterText) {

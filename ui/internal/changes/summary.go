@@ -17,6 +17,10 @@ import (
 type approver struct {
 	start Starter
 	marks *marks
+	// repeatsProblems puts the plan's errors and notices into the summary, for a plan whose problems the status line lacks.
+	repeatsProblems bool
+	// approvesOnce makes the approver spent when its first run starts.
+	approvesOnce, isSpent bool
 }
 
 // summarise opens the summary of some changes without those that are skipped, or says why they cannot be approved.
@@ -46,6 +50,9 @@ func (a *approver) summarise(s *screen.State, grouped *review.Review, groups []*
 	}
 	confirmed := asConfirmed(approval.Changes)
 	lines := describeProposal(s, proposal)
+	if a.repeatsProblems {
+		lines = append(lines, describeProblems(s, plan.Errors, plan.Notices)...)
+	}
 	if skipped > 0 {
 		lines = append(lines, screen.Warn.Textf("Left out: what you skipped of %s.", printable.Count(skipped, "change")))
 	}
@@ -81,7 +88,9 @@ func (a *approver) describeGroups(s *screen.State, groups []*review.Group) []scr
 func (a *approver) confirm(s *screen.State, approval reconcile.Approval) screen.Effect {
 	clear(a.marks.selected)
 	clear(a.marks.removals)
+	earlier := s.Run
 	effect := a.start(s, approval)
+	a.isSpent = a.approvesOnce && s.Run != earlier
 	effect.Close = true
 	return effect
 }

@@ -31,6 +31,11 @@ type Loader interface {
 	StopLoading()
 }
 
+// Expirer is a screen that can come to be of no more use. Going back then passes over it.
+type Expirer interface {
+	HasExpired() bool
+}
+
 // ActionLimiter is a screen on which some actions are not always available. The footer lists only those that are.
 type ActionLimiter interface {
 	IsAvailable(*State, keymap.Action) bool

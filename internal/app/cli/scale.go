@@ -1,0 +1,52 @@
+package cli
+
+import (
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"fleetdeck/internal/app/report"
+	"fleetdeck/reconcile"
+)
+
+type scaleCommand struct {
+	workloadCommand
+	// replicas is nil unless the flag is given.
+	replicas *int32
+}
+
+func newScaleCommand(a *app) *cobra.Command {
+	c := &scaleCommand{workloadCommand: workloadCommand{app: a, undoable: "the scale"}}
+	cmd := &cobra.Command{
+		Use:   "scale KIND/NAME --replicas N",
+		Short: "Plan a number of replicas for a workload on each cluster, show that, ask, and write it",
+		Long: "Plan a number of replicas for a workload on each cluster, show that, ask, and write it.\n\n" +
+			"KIND is any name that kubectl takes, of a kind with a scale subresource. The plan warns if an autoscaler,\n" +
+			"a bundle or a controller would take the scale back. `fleetdeck undo` gives each cluster its former number.",
+		Example: "  fleetdeck scale deploy/web -n shop --replicas 6 -l env=prod\n" +
+			"  fleetdeck scale sts/db -n shop --replicas 0 --context staging --yes",
+		Args:              argumentCount(1, 2),
+		ValidArgsFunction: objectCompleter{app: a}.complete,
+		RunE:              c.run,
+	}
+	c.approvalFlags.declare(cmd.Flags())
+	cmd.Flags().Func("replicas", "the `number` of replicas that each cluster is to have", c.setReplicas)
+	_ = cmd.RegisterFlagCompletionFunc("replicas", cobra.NoFileCompletions) // the flag has just been declared
+	return cmd
+}
+
+func (c *scaleCommand) setReplicas(text string) error {
+	replicas, err := report.ParseReplicas(text)
+	c.replicas = &replicas
+	return err
+}
+
+func (c *scaleCommand) run(cmd *cobra.Command, args []string) error {
+	if c.replicas == nil {
+		return errors.New("--replicas is missing; the usage is: " + cmd.UseLine())
+	}
+	plan := func(engine *reconcile.Engine, spec reconcile.Spec, workload reconcile.Workload) (*reconcile.Plan, error) {
+		return engine.Scale(cmd.Context(), spec, workload, *c.replicas)
+	}
+	return c.planAndApprove(cmd, args, plan)
+}

@@ -1,0 +1,62 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"fleetdeck/internal/app/report"
+	"fleetdeck/reconcile"
+)
+
+// workloadCommand is what restart and scale share.
+type workloadCommand struct {
+	*app
+	approvalFlags approvalFlags
+	// undoable is that of runPrinter.
+	undoable string
+}
+
+type workloadPlanFunc func(*reconcile.Engine, reconcile.Spec, reconcile.Workload) (*reconcile.Plan, error)
+
+// planAndApprove plans for the workload that args name, and goes on as apply does.
+func (c *workloadCommand) planAndApprove(cmd *cobra.Command, args []string, makePlan workloadPlanFunc) error {
+	object, err := parseObjectArgument(args)
+	switch {
+	case err != nil:
+		return err
+	case c.flags.readOnly:
+		return reconcile.ErrReadOnly
+	case c.approvalFlags.yes && !c.flags.selectsMembers():
+		return fmt.Errorf("%s --yes does not guess which clusters you mean; add --context GLOB, -l SELECTOR or --all", cmd.Name())
+	}
+	spec, err := c.spec()
+	if err != nil && !errors.Is(err, errNoManifests) {
+		return err
+	}
+	ctx := cmd.Context()
+	members, err := c.connect(ctx)
+	if err != nil {
+		return err
+	}
+	defer members.Close()
+	snapshot, err := members.Settled(ctx)
+	if err != nil {
+		return err
+	}
+	ref, err := object.resolve(snapshot.Members, c.flags.namespace)
+	if err != nil {
+		warnOfDiscoveryFailures(c.stderr, snapshot)
+		c.stderr.problems("error", report.ProblemsToPrint(report.Roster(snapshot.Members), fleetProblems(snapshot)))
+		return err
+	}
+	engine := c.newEngine(members)
+	plan, err := makePlan(engine, spec, reconcile.Workload{Kind: ref.GroupVersionKind, Namespace: ref.Namespace, Name: ref.Name})
+	if err != nil {
+		return err
+	}
+	approver := newApprover(c.app, c.approvalFlags, members, engine)
+	approver.printer.undoable = c.undoable
+	return approver.approve(ctx, plan)
+}

@@ -1,0 +1,62 @@
+package diff
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"fleetdeck/internal/k8s/kube"
+	"fleetdeck/reconcile/internal/desired"
+	"fleetdeck/reconcile/internal/object"
+)
+
+// workloadPlanner plans the restart or the scale of one workload that exists.
+type workloadPlanner struct {
+	client kube.Client
+	takes  takesRules
+	wanted *desired.Object
+	live   *unstructured.Unstructured
+}
+
+// PlanWorkload plans the one object of a desired.WorkloadTarget, which the caller has read.
+func PlanWorkload(ctx context.Context, target *desired.Target, live *unstructured.Unstructured) *Result {
+	result := &Result{Target: target, Objects: target.Objects}
+	wanted := target.Objects[0]
+	if reason := whyOutOfScope(target, wanted); reason != "" {
+		result.Operations = []*Operation{Blocked(wanted, reason)}
+		return result
+	}
+	op, err := NewComparer(kube.Client{Transport: target.Member}, result, Options{}).plan(ctx, wanted, live)
+	result.Err = err
+	if op != nil {
+		result.Operations = []*Operation{op}
+	}
+	return result
+}
+
+// plan takes a nil live for a workload that has been deleted since it was shown.
+func (p workloadPlanner) plan(ctx context.Context) (*Operation, error) {
+	switch {
+	case p.live == nil:
+		return Blocked(p.wanted, "has been deleted"), nil
+	case p.live.GetDeletionTimestamp() != nil:
+		return Blocked(p.wanted, "is being deleted"+object.FinalizerClause(p.live)), nil
+	case p.wanted.Restart != nil:
+		return planRestart(ctx, p.client, p.wanted, p.live)
+	}
+	op, after, err := planScale(ctx, p.client, p.wanted, p.live)
+	if after == nil {
+		return op, err
+	}
+	return p.takes.checkUpdate(ctx, op, p.live, after)
+}
+
+// withoutOwner takes the manager that writes an operation out of those that its diff names as losing a field.
+func withoutOwner(shown []object.Field, manager string) {
+	for i, field := range shown {
+		others := slices.DeleteFunc(strings.Split(field.Owner, ", "), func(name string) bool { return name == manager })
+		shown[i].Owner = strings.Join(others, ", ")
+	}
+}

@@ -1,0 +1,264 @@
+package reconcile
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"fleetdeck/discovery"
+	"fleetdeck/fleet"
+	"fleetdeck/internal/base/async"
+	"fleetdeck/internal/base/printable"
+	"fleetdeck/internal/k8s/kube"
+	"fleetdeck/reconcile/internal/desired"
+	"fleetdeck/reconcile/internal/diff"
+	"fleetdeck/reconcile/internal/object"
+	"fleetdeck/reconcile/internal/store"
+	"fleetdeck/reconcile/manifest"
+)
+
+// workloadPlanner gathers the plan that restarts or scales one workload.
+type workloadPlanner struct {
+	env      *environment
+	spec     Spec
+	workload Workload
+	verb     string
+	// undoes names the run that the plan reverses, if it does.
+	undoes string
+	ask    func(member string) memberRequest
+
+	snapshot *fleet.Snapshot
+	bundles  *desired.BundleSet
+}
+
+// memberRequest is what is asked of the workload on one member: a restart or a scale.
+type memberRequest struct {
+	restart *desired.Restart
+	scale   *desired.Scale
+	// wasProtected keeps the protection that the member had in the run to undo.
+	wasProtected bool
+}
+
+// workloadCluster is one cluster of the plan, under the first of its names that was chosen.
+type workloadCluster struct {
+	member *fleet.Member
+	// otherNames are the other chosen members that reach it.
+	otherNames []string
+	// result is nil if the cluster does not have the workload.
+	result *diff.Result
+}
+
+func (p *workloadPlanner) plan(ctx context.Context) (*Plan, error) {
+	if err := p.awaitMembers(ctx); err != nil {
+		return nil, err
+	}
+	cache := &manifest.Cache{}
+	defer cache.Close()
+	p.bundles = &desired.BundleSet{}
+	for _, bundle := range slices.Concat(p.spec.Bundles, p.spec.Others) {
+		p.bundles.Others = append(p.bundles.Others, desired.NewRenderer(ctx, bundle.internal(), cache, func() {}))
+	}
+	clusters := p.chooseClusters()
+	async.Each(clusters, p.env.options.Concurrency, func(cluster *workloadCluster) {
+		cluster.result = p.planMember(ctx, cluster.member)
+	})
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	plan := p.collect(clusters)
+	if len(plan.results) == 0 && len(plan.Errors) == 0 {
+		return nil, errors.New(p.explainAbsence())
+	}
+	if len(plan.results) == 0 && len(clusters) > 0 {
+		plan.Errors = append(plan.Errors, Problem{Message: p.explainAbsence()})
+	}
+	return plan.finish(p.env.options.Allow), nil
+}
+
+// awaitMembers waits only for those that were chosen.
+func (p *workloadPlanner) awaitMembers(ctx context.Context) error {
+	isAwaited := func(member *fleet.Member) bool {
+		return member.State == fleet.Connecting && p.workload.includes(member)
+	}
+	p.snapshot = p.env.fleet.Snapshot()
+	for !p.snapshot.Complete || slices.ContainsFunc(p.snapshot.Members, isAwaited) {
+		next, err := p.env.fleet.Next(ctx, p.snapshot.Revision)
+		if err != nil {
+			return err
+		}
+		p.snapshot = next
+	}
+	return nil
+}
+
+// chooseClusters returns each ready cluster once, since a second restart through another of its names would be stale.
+func (p *workloadPlanner) chooseClusters() []*workloadCluster {
+	var clusters []*workloadCluster
+	byName := map[string]*workloadCluster{}
+	for _, member := range p.snapshot.Members {
+		if member.State != fleet.Ready || !p.workload.includes(member) {
+			continue
+		}
+		aliases := p.snapshot.Aliases(member)
+		first := aliases[slices.IndexFunc(aliases, p.workload.includes)]
+		if cluster := byName[first.Name]; cluster != nil {
+			cluster.otherNames = append(cluster.otherNames, member.Name)
+			continue
+		}
+		byName[member.Name] = &workloadCluster{member: member}
+		clusters = append(clusters, byName[member.Name])
+	}
+	return clusters
+}
+
+// planMember returns nil if the member is known not to have the workload.
+func (p *workloadPlanner) planMember(ctx context.Context, member *fleet.Member) *diff.Result {
+	request := p.ask(member.Name)
+	address, support := p.addressOn(member)
+	if support == discovery.Absent {
+		return nil
+	}
+	var live *unstructured.Unstructured
+	err := fmt.Errorf("API group %s is unknown there: its discovery failed", address.Group)
+	if support == discovery.Served {
+		live, err = kube.Client{Transport: member}.Get(ctx, address.Path())
+	}
+	if live == nil && err == nil {
+		return nil
+	}
+	var records bundleRecords
+	if live != nil {
+		records = p.readRecords(ctx, member, live)
+	}
+	inputs := &desired.Inputs{Bundles: p.bundles, Cluster: desired.NewCluster(p.snapshot, member, records.names)}
+	inputs.Charts = desired.NewCharts(ctx, member, nil)
+	target := desired.WorkloadTarget(inputs, &desired.Object{Address: address, Restart: request.restart, Scale: request.scale})
+	target.WasProtected = request.wasProtected || records.wasProtected
+	if err != nil {
+		return &diff.Result{Target: target, Err: err}
+	}
+	result := diff.PlanWorkload(ctx, target, live)
+	result.Notices = diff.WorkloadNotices(ctx, inputs, result, live)
+	return result
+}
+
+// addressOn answers Served, Absent or Unknown. Only the first comes with a resource.
+func (p *workloadPlanner) addressOn(member *fleet.Member) (object.Address, discovery.Support) {
+	wanted := p.workload.Kind
+	address := object.Address{
+		Key: object.Key{Group: wanted.Group, Kind: wanted.Kind, Namespace: p.workload.Namespace, Name: p.workload.Name},
+	}
+	served := member.Catalog.Versions(wanted.GroupKind())
+	if len(served) == 0 {
+		for _, unknown := range member.Catalog.UnknownGroups() {
+			if unknown.Group == wanted.Group || unknown.Group == "*" {
+				return address, discovery.Unknown
+			}
+		}
+		return address, discovery.Absent
+	}
+	kind := served[max(0, slices.IndexFunc(served, func(kind discovery.Kind) bool { return kind.Version == wanted.Version }))]
+	address.Resource = kind.Resource
+	if !kind.Namespaced {
+		address.Namespace = ""
+	}
+	return address, discovery.Served
+}
+
+// bundleRecords is what the records in a cluster tell of its protection.
+type bundleRecords struct {
+	// names are those that the cluster had in earlier runs. One that is not selected now may be protected.
+	names []object.ClusterName
+	// wasProtected is true if the workload's bundle is not in the settings, and its last run found the cluster protected.
+	wasProtected bool
+}
+
+// readRecords goes by the workload's bundle, or else by one of the settings. It passes over what it cannot read,
+// since the right to restart a workload need not come with any to those records.
+func (p *workloadPlanner) readRecords(ctx context.Context, member *fleet.Member, live *unstructured.Unstructured) bundleRecords {
+	bundle := live.GetLabels()[object.BundleLabel]
+	inSettings := recordLocations(p.spec)
+	if bundle == "" && len(inSettings) == 0 {
+		return bundleRecords{}
+	}
+	client := kube.Client{Transport: member}
+	list, _ := store.ListInventories(ctx, client, slices.Concat(inSettings, stateNamespaceLocations(p.env)))
+	i := slices.IndexFunc(list.Heads, func(head store.InventoryHead) bool { return head.Location.Bundle == bundle })
+	if i < 0 {
+		i = slices.IndexFunc(list.Heads, func(head store.InventoryHead) bool { return slices.Contains(inSettings, head.Location) })
+	}
+	if i < 0 {
+		return bundleRecords{}
+	}
+	var records bundleRecords
+	location := list.Heads[i].Location
+	if inventory, err := store.ReadInventory(ctx, client, location); err == nil {
+		records.names = inventory.Names
+	}
+	if !slices.Contains(inSettings, location) && p.undoes == "" { // the journal tells an undo what was protected
+		records.wasProtected, _ = store.WasProtected(ctx, client, location)
+	}
+	return records
+}
+
+// collect returns a plan that has yet to be finished. It does not cover the members that lack the workload.
+func (p *workloadPlanner) collect(clusters []*workloadCluster) *Plan {
+	plan := newPlan()
+	plan.Settled = true
+	plan.Bundles = []string{""}
+	plan.fixedCommit = new("")
+	plan.healthRules = p.env.options.Registry
+	plan.verb = p.verb
+	plan.undoes = p.undoes
+	plan.Errors = sourceProblems(p.snapshot)
+	for _, warning := range p.snapshot.Warnings {
+		plan.addNotice("", warning)
+	}
+	for _, cluster := range clusters {
+		p.addCluster(plan, cluster)
+	}
+	for _, member := range p.snapshot.Members {
+		if member.State != fleet.Ready && p.workload.includes(member) {
+			plan.Members[member.Name] = Standing{Failed: true}
+			plan.Errors = append(plan.Errors, notReadyProblem(member))
+			plan.addFailure(member.Name, "", member.Problem())
+		}
+	}
+	for _, name := range p.workload.Members {
+		if p.snapshot.Member(name) == nil && p.undoes != "" {
+			plan.addNotice(name, "was scaled too, and stays so, since it is not among the selected clusters")
+		} else if p.snapshot.Member(name) == nil {
+			plan.Errors = append(plan.Errors, Problem{Member: name, Message: "is not among the selected clusters"})
+		}
+	}
+	plan.waves = assignWaves(p.spec.Waves, p.snapshot, slices.Sorted(maps.Keys(plan.Members)))
+	return plan
+}
+
+func (p *workloadPlanner) addCluster(plan *Plan, cluster *workloadCluster) {
+	name := cluster.member.Name
+	if cluster.result == nil {
+		plan.addNotice(name, "has no "+p.workload.String())
+		return
+	}
+	plan.addResults(name, []*diff.Result{cluster.result}, Standing{})
+	plan.noteAbsentProtection(cluster.result.Target)
+	for _, other := range cluster.otherNames {
+		standing := plan.Members[name]
+		standing.Through = name
+		plan.Members[other] = standing
+		plan.noteAlias(other, name)
+	}
+}
+
+func (p *workloadPlanner) explainAbsence() string {
+	if p.undoes != "" {
+		const gone = "run %s scaled %s on %s, but no such cluster that is selected and has answered still has it"
+		return fmt.Sprintf(gone, p.undoes, p.workload, printable.FirstFew(p.workload.Members, maxMembersNamed))
+	}
+	return "none of the selected clusters that answered has " + p.workload.String()
+}
