@@ -21,19 +21,20 @@ import (
 )
 
 const (
-	// maxInFlight bounds the requests that one member has to answer at once. An open watch is not one.
+	// maxInFlight bounds the requests that one member has to answer at once. An open watch or log is not one.
 	maxInFlight = 32
 	// minThrottlePause is how long all requests wait after a 429 that asks for no longer.
 	minThrottlePause = 100 * time.Millisecond
 	keepAlive        = 30 * time.Second
 )
 
-// connection is the one HTTP/2 connection to a member, with its limits.
+// connection is the one HTTP/2 connection to a member, with its limits. Logs get a second one.
 type connection struct {
 	shared  *sharedState
 	dialer  *connrotation.Dialer
 	timeout time.Duration
-	slots   chan struct{}
+	// Logs wait in a lane of their own, so that a node that hangs holds up no other request.
+	mainLane, logLane *lane
 	// lifetime ends when the connection is closed, or has been found to lead to another cluster.
 	lifetime context.Context
 	cancel   context.CancelCauseFunc
@@ -43,30 +44,47 @@ type connection struct {
 	renewer  *renewer
 	liveness liveness
 
+	throttledUntil atomic.Int64 // after a 429, in Unix nanoseconds
+	lastLatency    atomic.Int64 // in nanoseconds
+}
+
+// lane is what requests pass on their way to one pool of sockets.
+type lane struct {
+	slots chan struct{}
+
 	// The first request dials alone, or each of a burst would open a connection of its own.
 	dialStarted atomic.Bool
 	dialEnded   chan struct{}
 	endDial     func() // closes dialEnded, once
+}
 
-	throttledUntil atomic.Int64 // after a 429, in Unix nanoseconds
-	lastLatency    atomic.Int64 // in nanoseconds
+func newLane() *lane {
+	l := &lane{slots: make(chan struct{}, maxInFlight), dialEnded: make(chan struct{})}
+	l.endDial = sync.OnceFunc(func() { close(l.dialEnded) })
+	return l
 }
 
 // newConnection dials nothing yet. reread gives the settings that the member's source has now, or nil.
 func newConnection(shared *sharedState, member *Member, reread func(context.Context) *settings) (*connection, error) {
 	c := &connection{
-		shared:    shared,
-		timeout:   shared.options.Timeout,
-		slots:     make(chan struct{}, maxInFlight),
-		dialEnded: make(chan struct{}),
+		shared:   shared,
+		timeout:  shared.options.Timeout,
+		mainLane: newLane(),
+		logLane:  newLane(),
 	}
-	c.endDial = sync.OnceFunc(func() { close(c.dialEnded) })
 	c.lifetime, c.cancel = context.WithCancelCause(context.Background())
 	c.dialer = connrotation.NewDialer(c.dial)
 	open := func(with *settings) (*login, error) { return newLogin(c, with, member.impersonate, member.plugin) }
 	first, err := open(member.settings)
 	c.renewer = newRenewer(first, reread, open)
 	return c, err
+}
+
+func (c *connection) laneOf(request *http.Request) *lane {
+	if isLogRequest(request) {
+		return c.logLane
+	}
+	return c.mainLane
 }
 
 // dial also ends when the connection is closed, since net/http lets a dial outlive its request.
@@ -132,7 +150,7 @@ func (c *connection) signAndSend(as *login, request *http.Request) (*http.Respon
 	return response, used, err
 }
 
-// sendWithinLimits holds a slot and runs the timeout until the response's body is closed, or a watch has begun.
+// sendWithinLimits holds a slot and runs the timeout until the response's body is closed, or a watch or a log has begun.
 func (c *connection) sendWithinLimits(as *login, request *http.Request) (*http.Response, error) {
 	releaseSlot, err := c.acquireSlot(request)
 	if err != nil {
@@ -174,6 +192,10 @@ func (c *connection) sendWithinLimits(as *login, request *http.Request) (*http.R
 		overdue := time.AfterFunc(overdueAfter, func() { cancel(kube.ErrWatchOverdue) })
 		context.AfterFunc(ctx, func() { overdue.Stop() })
 	}
+	if response.StatusCode == http.StatusOK && isLogRequest(request) {
+		liftLimits()
+		limitLogSilence(request, response, c.timeout, cancel)
+	}
 	response.Body = &responseBody{ReadCloser: response.Body, ctx: ctx, onClose: finish}
 	return response, nil
 }
@@ -214,9 +236,10 @@ func (c *connection) acquireSlot(request *http.Request) (release func(), err err
 	if !async.Sleep(ctx, time.Until(throttledUntil)) {
 		return nil, ctx.Err()
 	}
+	slots := c.laneOf(request).slots
 	select {
-	case c.slots <- struct{}{}:
-		return func() { <-c.slots }, nil
+	case slots <- struct{}{}:
+		return func() { <-slots }, nil
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
@@ -226,12 +249,13 @@ func (c *connection) acquireSlot(request *http.Request) (release func(), err err
 func (c *connection) send(
 	ctx context.Context, as *login, request *http.Request, cancel context.CancelCauseFunc,
 ) (*http.Response, error) {
-	if isFirst := c.dialStarted.CompareAndSwap(false, true); isFirst {
-		defer c.endDial()
-		ctx = onConnected(ctx, c.endDial)
+	through := c.laneOf(request)
+	if isFirst := through.dialStarted.CompareAndSwap(false, true); isFirst {
+		defer through.endDial()
+		ctx = onConnected(ctx, through.endDial)
 	} else {
 		select {
-		case <-c.dialEnded:
+		case <-through.dialEnded:
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}

@@ -31,6 +31,8 @@ type identityGuard struct {
 	// pooled shares the route's sockets. fresh gives a transport that dials one for each request.
 	pooled http.RoundTripper
 	fresh  func() (http.RoundTripper, error)
+	// forLogs gives a transport whose sockets carry only logs.
+	forLogs func() (http.RoundTripper, error)
 
 	checking chan struct{} // a lock whose wait can be cancelled
 
@@ -89,8 +91,12 @@ func (g *identityGuard) trustSocketsSoFar() {
 // send sends a request whose URL is complete. If a check stops it, no part of it goes out, and
 // its caller's trace is not told of a connection. cancel must end the request's context.
 func (g *identityGuard) send(request *http.Request, cancel context.CancelCauseFunc) (*http.Response, error) {
+	pool, err := g.poolFor(request)
+	if err != nil {
+		return nil, err
+	}
 	if g.connection.expected.Load() == nil {
-		return g.pooled.RoundTrip(request)
+		return pool.RoundTrip(request)
 	}
 	isWrite := request.Method != http.MethodGet && !request.URL.Query().Has("dryRun")
 	if isWrite {
@@ -111,7 +117,7 @@ func (g *identityGuard) send(request *http.Request, cancel context.CancelCauseFu
 			tellCaller(info)
 		}
 	}
-	response, err := g.pooled.RoundTrip(traced)
+	response, err := pool.RoundTrip(traced)
 	if err != nil && stopped != nil {
 		return answerInstead(stopped)
 	}
@@ -119,6 +125,13 @@ func (g *identityGuard) send(request *http.Request, cancel context.CancelCauseFu
 		g.lastWrite.Store(new(time.Now()))
 	}
 	return response, err
+}
+
+func (g *identityGuard) poolFor(request *http.Request) (http.RoundTripper, error) {
+	if isLogRequest(request) {
+		return g.forLogs()
+	}
+	return g.pooled, nil
 }
 
 func (g *identityGuard) writesHavePaused() bool {

@@ -98,16 +98,18 @@ func (l *login) guardOf(to route) (*identityGuard, error) {
 		return nil, err
 	}
 	guard.fresh = sync.OnceValues(func() (http.RoundTripper, error) { return l.newTransport(guard, dialEachTime) })
+	guard.forLogs = sync.OnceValues(func() (http.RoundTripper, error) { return l.newTransport(guard, carryLogs) })
 	l.guards[key] = guard
 	return guard, nil
 }
 
-// socketUse says whether a transport keeps its sockets for further requests.
+// socketUse says how a transport uses its sockets.
 type socketUse int
 
 const (
 	reuseSockets socketUse = iota
 	dialEachTime
+	carryLogs
 )
 
 func (l *login) newTransport(guard *identityGuard, use socketUse) (http.RoundTripper, error) {
@@ -142,6 +144,9 @@ func (l *login) newTransport(guard *identityGuard, use socketUse) (http.RoundTri
 		TLSHandshakeTimeout: 2 * l.connection.timeout,
 		MaxIdleConnsPerHost: maxInFlight,
 		DisableCompression:  config.DisableCompression,
+	}
+	if use == carryLogs {
+		tuneForLogs(base)
 	}
 	if config.Proxy != nil {
 		base.Proxy = config.Proxy

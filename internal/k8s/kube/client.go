@@ -168,6 +168,22 @@ func readResponse(answer *http.Response) (Response, error) {
 	return response, nil
 }
 
+// Stream sends a GET one time, and returns its body as soon as the server has accepted it. The caller closes the body.
+func (c Client) Stream(ctx context.Context, path string, query url.Values) (io.ReadCloser, error) {
+	answer, err := c.send(ctx, Request{Path: path, Query: query, Accept: "application/json, */*"})
+	if err != nil {
+		return nil, err
+	}
+	if answer.StatusCode == http.StatusOK {
+		return answer.Body, nil
+	}
+	_, err = readResponse(answer)
+	if err != nil {
+		return nil, err
+	}
+	return http.NoBody, nil // as for a 204
+}
+
 // Get returns an object, or nil if it does not exist.
 func (c Client) Get(ctx context.Context, path string) (*unstructured.Unstructured, error) {
 	response, err := c.Do(ctx, Request{Path: path})

@@ -20,6 +20,21 @@ func LacksRight(err error) bool {
 	return apierrors.IsForbidden(err) && says(err, " cannot ") && says(err, " in API group ")
 }
 
+// nodeRequest matches the address that an API server names when it cannot get a log from a node.
+var nodeRequest = regexp.MustCompile(`^(Internal error occurred: )?Get "[^"]*/containerLogs/[^"]*": `)
+
+// LogFailure words why a log could not be read, in the same way for each pod that has the same cause.
+func LogFailure(err error) string {
+	slow, isSlow := errors.AsType[Slow](err)
+	switch {
+	case isSlow:
+		return "no answer within " + slow.Timeout.String() + ", though the API server answers; look at the node"
+	case LacksRight(err):
+		return "forbidden; it takes the right to get pods/log"
+	}
+	return nodeRequest.ReplaceAllString(err.Error(), "the node does not answer: ")
+}
+
 // IsAlreadyAllocated reports whether a Service was refused because its address or node port is in use.
 func IsAlreadyAllocated(err error) bool { return says(err, "already allocated") }
 
