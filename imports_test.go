@@ -16,7 +16,7 @@ var layers = [][]string{
 	{"ui", "internal/app/config"},
 	{"ui/internal/"},
 	{"internal/app/review", "internal/app/upgrade", "internal/app/compare", "internal/app/matrix", "internal/app/releases"},
-	{"internal/app/report", "examples/"},
+	{"internal/app/report", "internal/app/logs", "examples/"},
 	{"reconcile", "internal/app/inspect"},
 	{"reconcile/internal/apply"},
 	{"reconcile/internal/diff"},

@@ -1,4 +1,33 @@
 package keymap
 
+// The actions of the screen of logs.
+const (
+	PreviousLog    Action = "log-previous"
+	FollowLog      Action = "log-follow"
+	OnlyMatches    Action = "log-only-matches"
+	PreviousMatch  Action = "log-previous-match"
+	WrapLog        Action = "log-wrap"
+	LogContainer   Action = "log-container"
+	LogTimes       Action = "log-times"
+	ScrollLogLeft  Action = "log-left"
+	ScrollLogRight Action = "log-right"
+)
+
 // logBindings work on the screen of logs.
-var logBindings = []Binding{}
+var logBindings = []Binding{
+	{
+		Action: PreviousLog, Keys: []string{"p"}, Scope: Logs,
+		Short: "previous", Help: "show what the containers logged before their last restart, or again what they log now",
+	},
+	{Action: FollowLog, Keys: []string{"f", "space"}, Scope: Logs, Short: "pause", Help: "pause, or follow the newest lines again"},
+	{
+		Action: OnlyMatches, Keys: []string{"o"}, Scope: Logs,
+		Short: "only matches", Help: "show only the lines that match the search, or all",
+	},
+	{Action: PreviousMatch, Keys: []string{"N"}, Scope: Logs, Help: "go to the previous match"},
+	{Action: WrapLog, Keys: []string{"W"}, Scope: Logs, Short: "wrap", Help: "wrap long lines, or cut them at the edge"},
+	{Action: LogContainer, Keys: []string{"c"}, Scope: Logs, Short: "container", Help: "choose a container"},
+	{Action: LogTimes, Keys: []string{"t"}, Scope: Logs, Short: "times", Help: "show or hide the time of each line"},
+	{Action: ScrollLogLeft, Keys: []string{"left", "h"}, Scope: Logs, Help: "scroll long lines to the left"},
+	{Action: ScrollLogRight, Keys: []string{"right", "l"}, Scope: Logs, Help: "scroll long lines to the right"},
+}

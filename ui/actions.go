@@ -150,7 +150,7 @@ func (d *dispatcher) openHelp() screen.Effect {
 
 func (d *dispatcher) openProblems() screen.Effect {
 	found := d.status.problems()
-	if reporter, ok := d.navigation.tabs[d.navigation.active].view.(screen.Reporter); ok {
+	if reporter := d.navigation.reporter(); reporter != nil {
 		errors, notices := reporter.Problems()
 		found.errors = slices.Concat(report.ShareProblems(errors), found.errors)
 		found.notices = slices.Concat(report.ShareProblems(notices), found.notices)

@@ -39,6 +39,17 @@ func (n *navigation) top() screen.Screen {
 	return n.tabs[n.active].view
 }
 
+// reporter returns the uppermost screen that has problems of its own, or nil.
+func (n *navigation) reporter() screen.Reporter {
+	for _, opened := range slices.Backward(n.stack) {
+		if reporter, ok := opened.(screen.Reporter); ok {
+			return reporter
+		}
+	}
+	reporter, _ := n.tabs[n.active].view.(screen.Reporter)
+	return reporter
+}
+
 func (n *navigation) canGoBack() bool { return len(n.stack) > 0 }
 
 // open shows a screen on top of the current one, and returns the command that loads its data.

@@ -95,6 +95,7 @@ func newRootCommand(a *app) *cobra.Command {
 		newDeprecationsCommand(a),
 		newWorkloadsCommand(a),
 		newCompareCommand(a),
+		newLogsCommand(a),
 		newRenderCommand(a),
 		newPlanCommand(a),
 		newApplyCommand(a),

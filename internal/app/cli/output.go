@@ -30,6 +30,8 @@ var diffColours = map[byte]lipgloss.Color{'+': "2", '-': "1", '!': "3"}
 // control characters, so that text from a file or a member cannot act on the terminal.
 type output struct {
 	file *os.File
+	// hasJSONLines has printJSON put each value on one line.
+	hasJSONLines bool
 
 	// backlog takes the text once a run is near. Until then it is nil, and printing waits for the write.
 	backlog atomic.Pointer[backlog]
@@ -185,7 +187,9 @@ func (o *output) table(rows [][]string) {
 func printJSON[T any](o *output, value T) error {
 	var encoded bytes.Buffer
 	encoder := json.NewEncoder(&encoded)
-	encoder.SetIndent("", "  ")
+	if !o.hasJSONLines {
+		encoder.SetIndent("", "  ")
+	}
 	encoder.SetEscapeHTML(false)
 	if err := encoder.Encode(value); err != nil {
 		return err

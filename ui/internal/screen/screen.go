@@ -53,7 +53,7 @@ type Copier interface {
 	Copy() string
 }
 
-// Reporter is a view with problems of its own, which the list of all errors and notices includes while it is the active one.
+// Reporter is a screen with problems of its own, which the list of all errors and notices includes while it is open.
 type Reporter interface {
 	Problems() (errors, notices []reconcile.Problem)
 }

@@ -1,0 +1,39 @@
+package logs
+
+import (
+	"cmp"
+	"strings"
+	"time"
+)
+
+// lineOverhead is about what a line takes in memory beside its text.
+const lineOverhead = 96
+
+// Origin is the container that has logged a line. All its lines share one.
+type Origin struct {
+	Member, Namespace, Pod, Container string
+}
+
+// Line is one line of a log. It must not be changed.
+type Line struct {
+	*Origin
+	// Time is when the node took the line. One that came without a timestamp has that of the line before it.
+	Time time.Time
+	// Text has no line break, and no decrypted value. It may hold control characters and invalid UTF-8.
+	Text string
+
+	// order is Time in nanoseconds, adjusted so that the lines of one container keep their order.
+	order int64
+	// sequence counts the lines as they are merged.
+	sequence uint64
+}
+
+// Compare orders lines by time. No two lines of one Reader are equal.
+func Compare(a, b *Line) int {
+	return cmp.Or(cmp.Compare(a.order, b.order), cmp.Compare(a.sequence, b.sequence))
+}
+
+// Holds reports whether the line has a text, which is given in lower case, in any case.
+func (l *Line) Holds(lowerCase string) bool { return strings.Contains(strings.ToLower(l.Text), lowerCase) }
+
+func (l *Line) size() int { return len(l.Text) + lineOverhead }
