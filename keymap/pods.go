@@ -16,29 +16,38 @@ const (
 
 // podBindings lead to the pods of a workload, and work there.
 var podBindings = []Binding{
-	{Action: ShowPods, Keys: []string{"P"}, Scope: Run, Short: "pods", Help: "show the pods of the workload that holds up the run"},
-	{Action: PodLog, Keys: []string{"l"}, Scope: Pods | Objects | Object, Short: "log", Help: "show the log of the pod or the object"},
+	{
+		Action: ShowPods, Keys: []string{"P"}, Scope: Run,
+		Short: "pods", Help: "show the pods of the workload that holds up the run",
+	},
 	{
 		Action: PreviousPodLog, Keys: []string{"p"}, Scope: Pods,
-		Short: "previous", Help: "show the log of the pod's previous container",
+		Short: "previous log", Help: "show the log of the pod's previous container",
 	},
 	{
-		Action: WorkloadLogs, Keys: []string{"L"}, Scope: Workloads | Pods,
-		Short: "all logs", Help: "merge the logs of the workload's pods on the selected clusters, or else on all",
+		Action: PodLog, Keys: []string{"l"}, Scope: Pods | Objects | Object,
+		Short: "log", Help: "show the log of the pod, or of the object's pods",
 	},
-	{Action: Warnings, Keys: []string{"e"}, Scope: Pods, Short: "events", Help: "list the warning events of the workload and its pods"},
 	{
 		Action: SelectUnhealthy, Keys: []string{"u"}, Scope: Pods,
-		Short: "select unhealthy", Help: "select the clusters on which the workload is unhealthy",
+		Short: "unhealthy", Help: "select the clusters on which the workload is unhealthy",
 	},
 	{
 		Action: Restart, Keys: []string{"t"}, Scope: Workloads | Pods,
 		Short: "restart", Help: "plan a restart of the workload on the selected clusters, or else on all",
 	},
 	{
+		Action: WorkloadLogs, Keys: []string{"L"}, Scope: Workloads | Pods,
+		Short: "all logs", Help: "merge the logs of the workload's pods on the selected clusters, or else on all",
+	},
+	{
 		Action: Scale, Keys: []string{"s"}, Scope: Workloads | Pods,
 		Short: "scale", Help: "plan to scale the workload on the selected clusters, or else on all",
 	},
-	{Action: ByCluster, Keys: []string{"c"}, Scope: Workloads | Pods, Short: "clusters", Help: "list the workload by cluster"},
+	{
+		Action: Warnings, Keys: []string{"e"}, Scope: Pods,
+		Short: "events", Help: "list the warning events of the workload and its pods",
+	},
+	{Action: ByCluster, Keys: []string{"c"}, Scope: Workloads, Short: "clusters", Help: "list the workload by cluster"},
 	{Action: PodYAML, Keys: []string{"v"}, Scope: Pods, Short: "YAML", Help: "show the whole pod"},
 }

@@ -68,7 +68,11 @@ func (m *gatedMember) watchUsersOfDeletes(run *Run) {
 
 // poll renews the verdict. The member's Jobs are recorded as soon as it is healthy, so that no plan offers them during the soak.
 func (m *gatedMember) poll(run *Run) {
+	before := m.verdict
 	m.verdict = m.check.Poll(run.ctx)
+	if m.verdict.Object != before.Object {
+		run.setUnhealthy(m.Member, m.verdict.Object)
+	}
 	apply.RecordEarlierJobs(run.ctx, m.check, applyOptions(run, m.Member))
 	if m.isUnhealthy() || m.wasHealthy {
 		return

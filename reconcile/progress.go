@@ -90,6 +90,8 @@ type Progress struct {
 	Notices []Problem
 	// Waits says, by member, what it is waiting for.
 	Waits map[string]string
+	// Unhealthy names, by member, the object that its gate waits for, or whose health it has waited for in vain.
+	Unhealthy map[string]Ref
 	// Stops are the members in the order in which the run reaches them.
 	Stops  []Stop
 	Paused bool

@@ -242,11 +242,12 @@ func (r *rollout) writeMember(member *batchMember, current batch) {
 // applyOptions ties the writes on one member to their run.
 func applyOptions(run *Run, member string) apply.Options {
 	return apply.Options{
-		Fleet:   run.env.fleet,
-		Run:     run.journal.forRecords(),
-		Members: run.journal.summary.Members,
-		Diff:    run.env.diffOptions(),
-		OnWait:  func(text string) { run.setWait(member, text) },
-		OnError: func(message string) { run.addErrors(Problem{Member: member, Message: message}) },
+		Fleet:       run.env.fleet,
+		Run:         run.journal.forRecords(),
+		Members:     run.journal.summary.Members,
+		Diff:        run.env.diffOptions(),
+		OnUnhealthy: func(address object.Address) { run.setUnhealthy(member, address) },
+		OnWait:      func(text string) { run.setWait(member, text) },
+		OnError:     func(message string) { run.addErrors(Problem{Member: member, Message: message}) },
 	}
 }

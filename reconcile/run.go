@@ -35,14 +35,15 @@ type Run struct {
 	mu    sync.Mutex
 	tasks []listedTask
 	// stops are shared with the rollout, which changes them through setPhase.
-	stops    []*Stop
-	errors   []Problem
-	waits    map[string]string
-	notes    map[string][]string
-	halted   string
-	paused   bool
-	retrying bool
-	finished bool
+	stops     []*Stop
+	errors    []Problem
+	waits     map[string]string
+	unhealthy map[string]Ref
+	notes     map[string][]string
+	halted    string
+	paused    bool
+	retrying  bool
+	finished  bool
 }
 
 // listedTask is a task with its result, less the outcome. That is made once, since each snapshot holds every result.
@@ -57,12 +58,13 @@ func startRun(ctx context.Context, env *environment, onResult func(Result), work
 		return nil, ErrReadOnly
 	}
 	r := &Run{
-		env:      env,
-		journal:  newJournal(env.options.Journal),
-		ended:    make(chan struct{}),
-		onResult: onResult,
-		waits:    map[string]string{},
-		notes:    map[string][]string{},
+		env:       env,
+		journal:   newJournal(env.options.Journal),
+		ended:     make(chan struct{}),
+		onResult:  onResult,
+		waits:     map[string]string{},
+		unhealthy: map[string]Ref{},
+		notes:     map[string][]string{},
 	}
 	r.ctx, r.abort = context.WithCancel(ctx)
 	r.published = async.NewLatest(r.buildProgress)
@@ -187,14 +189,15 @@ func (r *Run) buildProgress(revision uint64) *Progress {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	progress := &Progress{
-		Revision: revision,
-		Run:      r.journal.runID,
-		Results:  make([]Result, len(r.tasks)),
-		Errors:   sortProblems(r.errors),
-		Waits:    maps.Clone(r.waits),
-		Paused:   r.paused,
-		Halted:   r.halted,
-		Finished: r.finished,
+		Revision:  revision,
+		Run:       r.journal.runID,
+		Results:   make([]Result, len(r.tasks)),
+		Errors:    sortProblems(r.errors),
+		Waits:     maps.Clone(r.waits),
+		Unhealthy: maps.Clone(r.unhealthy),
+		Paused:    r.paused,
+		Halted:    r.halted,
+		Finished:  r.finished,
 	}
 	for i, listed := range r.tasks {
 		progress.Results[i] = listed.pending.withEnding(listed.task.Ending())
@@ -236,6 +239,7 @@ func (r *Run) addErrors(problems ...Problem) {
 func (r *Run) dropErrors(member string) {
 	r.update(func() {
 		r.errors = slices.DeleteFunc(r.errors, func(problem Problem) bool { return problem.Member == member })
+		delete(r.unhealthy, member)
 	})
 }
 
@@ -255,6 +259,17 @@ func (r *Run) setWait(member, text string) {
 			delete(r.waits, member)
 		} else {
 			r.waits[member] = text
+		}
+	})
+}
+
+// setUnhealthy names the object that holds a member up or, with the zero value, says that none does.
+func (r *Run) setUnhealthy(member string, address object.Address) {
+	r.update(func() {
+		if address.Name == "" {
+			delete(r.unhealthy, member)
+		} else {
+			r.unhealthy[member] = refOf(address)
 		}
 	})
 }

@@ -14,6 +14,7 @@ import (
 	"fleetdeck/internal/base/printable"
 	"fleetdeck/reconcile"
 	"fleetdeck/ui/internal/changes"
+	"fleetdeck/ui/internal/pods"
 	"fleetdeck/ui/internal/rollout"
 	"fleetdeck/ui/internal/screen"
 )
@@ -137,7 +138,14 @@ func (b *backend) followRun(s *screen.State, run *reconcile.Run) screen.Effect {
 	return screen.Effect{Open: b.newRunScreen(), Cmd: screen.Pull(b.ctx, run.Next, storeProgress)}
 }
 
-func (b *backend) newRunScreen() screen.Screen { return &rollout.View{Undo: b.openUndo} }
+func (b *backend) newRunScreen() screen.Screen {
+	return &rollout.View{Undo: b.openUndo, Pods: b.forPods()}
+}
+
+// forPods returns what the screens of a workload need.
+func (b *backend) forPods() pods.Backend {
+	return pods.Backend{Fleet: b.options.Fleet, Registry: b.options.Registry, Restart: b.openRestart, Scale: b.askScale}
+}
 
 // openUndo opens the reverse of a run as a plan to approve.
 // If that run is the latest, it is aborted, and the plan is made once it has stopped.

@@ -18,6 +18,7 @@ import (
 	"fleetdeck/reconcile"
 	"fleetdeck/reconcile/history"
 	"fleetdeck/ui/internal/runs"
+	"fleetdeck/ui/internal/pods"
 	"fleetdeck/ui/internal/workloads"
 )
 
@@ -118,6 +119,16 @@ func (f troubledFleet) showWorkloads(count int) *inspect.Workloads {
 	}
 	press(f.model, "4")
 	f.navigation.top().(*workloads.View).Show(snapshot)
+	return snapshot
+}
+
+// showPods opens the pods of a workload that crash-loops in staging.
+func (f troubledFleet) showPods() *inspect.Pods {
+	f.showWorkloads(1)
+	press(f.model, "enter")
+	snapshot := podsOfFleet(f.names(""))
+	f.navigation.top().(*pods.View).Show(snapshot)
+	f.View()
 	return snapshot
 }
 
@@ -269,6 +280,13 @@ func BenchmarkFleetKeyToFrame(b *testing.B) {
 			return func() {
 				f.publish()
 				f.navigation.top().(*workloads.View).Show(new(*snapshot))
+			}
+		},
+		"pods": func(f troubledFleet) func() {
+			snapshot := f.showPods()
+			return func() {
+				f.publish()
+				f.navigation.top().(*pods.View).Show(new(*snapshot))
 			}
 		},
 		"run": func(f troubledFleet) func() {

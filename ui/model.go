@@ -76,7 +76,7 @@ func newTabs(options Options, clustersView *clusters.View, b *backend) []tab {
 		{action: keymap.GoClusters, view: clustersView},
 		{action: keymap.GoKinds, view: &kinds.View{}},
 		{action: keymap.GoChanges, view: changes.New(b.startRun)},
-		{action: keymap.GoWorkloads, view: workloads.New(options.Fleet, options.Registry, options.Namespace)},
+		{action: keymap.GoWorkloads, view: workloads.New(b.forPods(), options.Namespace)},
 		{action: keymap.GoHistory, view: runs.New(options.Engine, options.StateNamespaces, b.openUndo)},
 		{action: keymap.GoReleases, view: helmreleases.New(options.Fleet, options.Engine, options.Namespace)},
 	}

@@ -67,7 +67,7 @@ func TestRandomUseNeverPanicsOverflowsOrWrites(t *testing.T) {
 	}
 	for _, scope := range []keymap.Scope{
 		keymap.Clusters, keymap.Kinds, keymap.Changes, keymap.Workloads, keymap.History, keymap.Choice, keymap.Page,
-		keymap.Releases,
+		keymap.Releases, keymap.Pods,
 	} {
 		if !seen[scope] {
 			t.Errorf("the keys never reached %s", scope)

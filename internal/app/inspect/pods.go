@@ -50,6 +50,15 @@ type Holder struct {
 	IsCurrent bool
 }
 
+// IsUnhealthy reports whether the workload's own status says so, or one of its pods is unwell.
+// A pod that has failed for good does not count, since its controller has replaced it.
+func (h Holder) IsUnhealthy(now time.Time) bool {
+	if h.Health == discovery.Failed || h.Health == discovery.Progressing {
+		return true
+	}
+	return slices.ContainsFunc(h.Pods, func(pod *Pod) bool { return !pod.HasFailed && pod.IsUnwell(now) })
+}
+
 // Pods is a snapshot of all that a PodTracker has found. It must not be changed. Its lists are sorted by member.
 type Pods struct {
 	Revision uint64

@@ -69,6 +69,8 @@ func TestTheRolloutScreen(t *testing.T) {
 	deck.WaitFor("+   image: "+CrashingImage, "2 of 2", "Changes 1]")
 	approve()
 	halted := runName.FindString(deck.WaitFor("halted at eu", "1 pod in CrashLoopBackOff", "o go on  t retry").Screen())
+	deck.WaitFor("Press P to see the pods").Press("P").WaitFor("unhealthy on 1 of 2 clusters: eu", "✓ Running", "BackOff on eu")
+	deck.Press("p").WaitFor(sandbox.PreviousLog).Press("R").WaitFor("halted at eu")
 	deck.Press("u").WaitFor("Undo of run", "-   image: "+CrashingImage, "+   image: web:1")
 	undo := runName.FindString(deck.Press("a").Confirm().WaitFor("finished: 1 done").Screen())
 	o.first.Expect(o.Deployment("web"), Image, "web:1")

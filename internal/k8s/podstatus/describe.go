@@ -32,6 +32,8 @@ type Description struct {
 	IsReady          bool
 	// IsOver is true for a pod that has succeeded or is being deleted.
 	IsOver bool
+	// HasFailed is true for a pod that has ended in failure, as after an eviction, and will not start again.
+	HasFailed bool
 
 	// sensitive is nil unless the pod holds decrypted values.
 	sensitive *secret.Values
@@ -74,6 +76,7 @@ func Describe(pod *corev1.Pod, now time.Time) Description {
 		Trouble:          troubleOf(pod, now),
 		IsReady:          conditionOf(pod, corev1.PodReady).Status == corev1.ConditionTrue,
 		IsOver:           pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodSucceeded,
+		HasFailed: pod.Status.Phase == corev1.PodFailed,
 		sensitive:        sensitiveValuesOf(pod),
 	}
 	d.Trouble.Detail = d.Hide(d.Trouble.Detail)

@@ -59,8 +59,10 @@ func endDecidedWaits(current *attempt, step Step, waiting [][]*Task, timedOut bo
 		switch {
 		case state == nil: // all are ready
 		case state.verdict.Health == discovery.Failed:
+			current.options.OnUnhealthy(state.verdict.Object)
 			skipDependent(step, writes, dependency, "is not ready: "+state.verdict.Reason)
 		case timedOut:
+			current.options.OnUnhealthy(state.verdict.Object)
 			trouble := fmt.Sprintf("was not healthy within %s: %s", current.options.HealthTimeout, state.verdict.Reason)
 			skipDependent(step, writes, dependency, trouble)
 		default:

@@ -57,6 +57,7 @@ func awaitHook(
 	if err == nil || ctx.Err() != nil {
 		return end, err
 	}
+	current.options.OnUnhealthy(w.address)
 	w.readLog(ctx)
 	for _, line := range w.log {
 		current.options.OnError("log of " + title + ": " + printable.Line(w.secrets().Scrub(line)))

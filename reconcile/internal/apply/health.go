@@ -36,6 +36,8 @@ const (
 type Verdict struct {
 	Health discovery.Health
 	Reason string
+	// Object is the one that the reason is about. It is zero if that is none in particular.
+	Object object.Address
 }
 
 // Watched is an object whose health is checked.
@@ -296,7 +298,7 @@ func (c *HealthCheck) mayAwaitOthers(key object.Key, now time.Time) bool {
 func (c *HealthCheck) verdictOf(ctx context.Context, found *finding) Verdict {
 	reason := printable.Join("; ", found.Reason, found.pods.String(), c.latestWarning(ctx, found))
 	reason = printable.Line(found.watched.Scrub(reason, found.live))
-	return Verdict{Health: found.Health, Reason: found.watched.String() + ": " + reason}
+	return Verdict{Health: found.Health, Reason: found.watched.String() + ": " + reason, Object: found.watched.Address}
 }
 
 // latestWarning gives the object's newest warning event, or "".

@@ -157,6 +157,7 @@ func (r *releaseRun) awaitHealth() error {
 		case state.isReady():
 			return nil
 		case state.isDecided() || time.Now().After(deadline):
+			options.OnUnhealthy(state.verdict.Object)
 			return errors.New("its last hooks wait for its objects to be healthy: " + state.verdict.Reason)
 		}
 		options.OnWait(state.verdict.Reason)

@@ -36,6 +36,8 @@ type Options struct {
 	FailedHooks *FailedHooks
 	// OnWait is told what the member waits for, and "" when the wait is over.
 	OnWait func(text string)
+	// OnUnhealthy is told of an object whose health was waited for in vain.
+	OnUnhealthy func(object.Address)
 	// OnError is told of a fault that is no single task's.
 	OnError func(message string)
 }

@@ -2,13 +2,18 @@
 package rollout
 
 import (
+	"maps"
 	"slices"
 	"strconv"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"fleetdeck/internal/app/inspect"
 	"fleetdeck/internal/app/report"
 	"fleetdeck/internal/base/printable"
 	"fleetdeck/keymap"
 	"fleetdeck/reconcile"
+	"fleetdeck/ui/internal/pods"
 	"fleetdeck/ui/internal/screen"
 )
 
@@ -21,6 +26,8 @@ type View struct {
 	screen.Table
 	// Undo opens the plan that reverses a run.
 	Undo func(s *screen.State, runID string) screen.Effect
+	// Pods is what the screen of an unhealthy workload needs.
+	Pods pods.Backend
 
 	builtFrom screen.RowMemo[*reconcile.Progress]
 	runID     string
@@ -49,6 +56,8 @@ func (v *View) IsAvailable(s *screen.State, action keymap.Action) bool {
 		return isRunning && isHalted
 	case keymap.Abort:
 		return isRunning
+	case keymap.ShowPods:
+		return len(s.Progress.Unhealthy) > 0
 	}
 	return true
 }
@@ -102,8 +111,11 @@ func (v *View) Draw(s *screen.State, width, height int) []string {
 	v.buildRows(s)
 	title := screen.Accent.Textf("Run %s %s: %s", progress.Run, describeState(progress), report.Tally(progress.Results))
 	out := s.Theme.Block([]screen.Text{title}, width, maxTitleHeight)
-	tableHeight := height - len(out)
 	notes := describeErrorsAndWaits(progress, height-1, v.wordings.Describer(s))
+	if progress.Halted != "" && len(progress.Unhealthy) > 0 {
+		out = append(out, " "+s.Theme.Cell(screen.Plain.Text(s.KeyHint(keymap.ShowPods, "see the pods and their logs")), width-1))
+	}
+	tableHeight := height - len(out)
 	if len(notes) == 0 {
 		return append(out, v.Table.Draw(s.Theme, width, tableHeight)...)
 	}
@@ -186,6 +198,8 @@ func (v *View) Perform(s *screen.State, action keymap.Action) screen.Effect {
 		s.Run.Abort()
 	case keymap.Undo:
 		return v.Undo(s, s.Progress.Run)
+	case keymap.ShowPods:
+		return v.openPods(s.Progress)
 	case keymap.Open:
 		if merged, isMerged := v.merged[v.ID()]; isMerged {
 			return openMerged(s, merged)
@@ -193,6 +207,45 @@ func (v *View) Perform(s *screen.State, action keymap.Action) screen.Effect {
 		return openRow(s, v.ID())
 	}
 	return screen.Effect{}
+}
+
+// openPods shows the pods of the object that holds up the member at the cursor. If nothing does, it takes the first member
+// that has failed its gate, or else the first that waits at one.
+func (v *View) openPods(progress *reconcile.Progress) screen.Effect {
+	candidates := []string{memberOfRow(progress, v.rowAtCursor())}
+	for _, stop := range progress.Stops {
+		if stop.Phase == reconcile.Troubled {
+			candidates = append(candidates, stop.Member)
+		}
+	}
+	for _, member := range slices.Concat(candidates, slices.Sorted(maps.Keys(progress.Unhealthy))) {
+		if object, isHeldUp := progress.Unhealthy[member]; isHeldUp {
+			kind := schema.FromAPIVersionAndKind(object.APIVersion, object.Kind)
+			ref := inspect.Ref{GroupVersionKind: kind, Namespace: object.Namespace, Name: object.Name}
+			return screen.Effect{Open: pods.New(v.Pods, ref, membersOf(progress), member)}
+		}
+	}
+	return screen.Effect{}
+}
+
+func membersOf(progress *reconcile.Progress) map[string]bool {
+	members := map[string]bool{}
+	for _, stop := range progress.Stops {
+		members[stop.Member] = true
+	}
+	return members
+}
+
+// memberOfRow takes the ID of a row of tableOf.
+func memberOfRow(progress *reconcile.Progress, rowID string) string {
+	if report.HasWaves(progress.Stops) {
+		return rowID
+	}
+	i, err := strconv.Atoi(rowID)
+	if err != nil || i >= len(progress.Results) {
+		return ""
+	}
+	return progress.Results[i].Member
 }
 
 // openMerged lists the rows that a merged row stood for when it was opened, and follows their progress.

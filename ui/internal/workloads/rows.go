@@ -7,38 +7,17 @@ import (
 
 	"fleetdeck/discovery"
 	"fleetdeck/internal/app/inspect"
-	"fleetdeck/internal/base/printable"
 	"fleetdeck/internal/base/roster"
 	"fleetdeck/ui/internal/screen"
 )
 
-var (
-	workloadHeadings = []string{"WORKLOAD", "ON", "READY", "HEALTH", "IMAGES", "DIFFERS ON", "REASON"}
-	instanceHeadings = []string{screen.ClusterColumn, "READY", "UPDATED", "HEALTH", "IMAGES", "NOTE"}
-)
+var instanceHeadings = []string{screen.ClusterColumn, "READY", "UPDATED", "HEALTH", "IMAGES", "NOTE"}
 
 var healthCells = map[discovery.Health]screen.Text{
 	discovery.Healthy:       screen.Good.Text("✓ healthy"),
 	discovery.Progressing:   screen.Warn.Text("… progressing"),
 	discovery.Failed:        screen.Bad.Text("✗ failed"),
 	discovery.HealthUnknown: screen.Faint.Text("? unknown"),
-}
-
-// differsColumn is the position of DIFFERS ON.
-const differsColumn = 5
-
-// workloadRow returns the row that sums up a workload over all members. It names the first of the members that differ,
-// which the view replaces with the roster's wording once the row is on screen.
-func workloadRow(workload *inspect.Row) screen.Row {
-	return screen.Row{ID: workload.Group + "/" + workload.String(), Cells: []screen.Text{
-		screen.Plain.Text(workload.String()),
-		screen.Plain.Textf("%d", len(workload.Instances)),
-		readyCell(workload.Workload),
-		healthCells[workload.Health],
-		screen.Plain.Text(shortImages(workload.Images)),
-		screen.Warn.Text(printable.FirstFew(workload.MembersWithOtherImages(), roster.MaxListed)),
-		screen.Warn.Text(workload.Reason),
-	}}
 }
 
 // instanceRows returns a row for each member that has the workload. A row's ID is the member's name.

@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	tea "github.com/charmbracelet/bubbletea"
+	"k8s.io/apimachinery/pkg/util/sets"
 
-	"fleetdeck/discovery"
 	"fleetdeck/fleet"
 	"fleetdeck/internal/app/inspect"
 	"fleetdeck/internal/app/report"
@@ -15,6 +15,7 @@ import (
 	"fleetdeck/keymap"
 	"fleetdeck/reconcile"
 	"fleetdeck/ui/internal/browse"
+	"fleetdeck/ui/internal/pods"
 	"fleetdeck/ui/internal/screen"
 )
 
@@ -24,25 +25,37 @@ const (
 	maxDetailLines = 8
 )
 
-// View lists workloads. It watches them only while its tab is the active one.
+// View lists workloads, the unhealthy first. It watches them only while its tab is the active one.
 type View struct {
 	screen.Filtered
 	screen.Table
 	screen.Loading
-	fleet *fleet.Fleet
-	query inspect.Query
+	backend pods.Backend
+	query   inspect.Query
 
-	snapshot      *inspect.Workloads
-	builtFrom     screen.RowMemo[*inspect.Workloads]
+	snapshot *inspect.Workloads
+	// isCursorPlaced is false while the cursor stays on the first row, which changes as members answer.
+	isCursorPlaced bool
+	// isNarrow is true if the last frame had no room for a column of reasons.
+	isNarrow bool
+
+	builtFrom     screen.RowMemo[rowInputs]
+	layout        layout
 	workloadsByID map[string]*inspect.Row
 	// rows share their cells with the table.
 	rows     []screen.Row
 	wordings screen.Wordings
 }
 
+// rowInputs are what the rows are built from, beside the filter.
+type rowInputs struct {
+	snapshot *inspect.Workloads
+	isNarrow bool
+}
+
 // New returns the view. An empty namespace means all namespaces.
-func New(members *fleet.Fleet, registry *discovery.Registry, namespace string) *View {
-	return &View{fleet: members, query: inspect.Query{Registry: registry, Namespace: namespace}}
+func New(backend pods.Backend, namespace string) *View {
+	return &View{backend: backend, query: inspect.Query{Registry: backend.Registry, Namespace: namespace}}
 }
 
 // Title returns the text of the tab. It has no count, since nothing is watched while another tab is active.
@@ -56,7 +69,8 @@ func (v *View) StartLoading(s *screen.State) tea.Cmd {
 	ctx := v.NewContext(s)
 	v.query.Only = s.SelectedMembers
 	v.snapshot = &inspect.Workloads{Loading: true}
-	tracker := inspect.Track(ctx, v.fleet, v.query)
+	v.isCursorPlaced = false
+	tracker := inspect.Track(ctx, v.backend.Fleet, v.query)
 	return screen.Pull(ctx, tracker.Next, func(_ *screen.State, snapshot *inspect.Workloads) uint64 {
 		v.Show(snapshot)
 		return snapshot.Revision
@@ -77,25 +91,36 @@ func (v *View) Copy() string {
 	return ""
 }
 
+// Click implements screen.Clicker.
+func (v *View) Click(x, linesBelowCursor int) {
+	v.isCursorPlaced = true
+	v.Table.Click(x, linesBelowCursor)
+}
+
 func (v *View) buildRows() {
-	inputs := screen.Inputs[*inspect.Workloads]{Data: v.snapshot, Filter: v.FilterText}
+	inputs := screen.Inputs[rowInputs]{Data: rowInputs{snapshot: v.snapshot, isNarrow: v.isNarrow}, Filter: v.FilterText}
 	if v.builtFrom.Is(inputs) {
 		return
 	}
 	v.builtFrom.Set(inputs)
+	v.layout = layoutFor(v.snapshot.Rows, v.isNarrow)
 	v.workloadsByID = make(map[string]*inspect.Row, len(v.snapshot.Rows))
-	rows := make([]screen.Row, len(v.snapshot.Rows))
-	for i := range v.snapshot.Rows {
-		workload := &v.snapshot.Rows[i]
-		rows[i] = workloadRow(workload)
-		v.workloadsByID[rows[i].ID] = workload
+	var rows []screen.Row
+	for _, workload := range unhealthyFirst(v.snapshot.Rows) {
+		row := v.layout.row(workload, firstFew)
+		rows = append(rows, row)
+		v.workloadsByID[row.ID] = workload
 	}
 	v.rows = screen.MatchingRows(v.FilterText, rows)
-	v.Set(workloadHeadings, v.rows)
+	v.Set(v.layout.headings(), v.rows)
+	if !v.isCursorPlaced {
+		v.Move(keymap.Top)
+	}
 }
 
 // Draw implements screen.Screen.
 func (v *View) Draw(s *screen.State, width, height int) []string {
+	v.isNarrow = width < minFullWidth
 	v.buildRows()
 	workload := v.current()
 	if workload == nil {
@@ -108,13 +133,13 @@ func (v *View) Draw(s *screen.State, width, height int) []string {
 	})
 }
 
-// wordVisibleRows words the members that differ. That takes too long to do for every row of a large fleet.
+// wordVisibleRows words the members that they name. That takes too long to do for every row of a large fleet.
 func (v *View) wordVisibleRows(s *screen.State, tableHeight int) {
 	const headingHeight = 1
 	describe := v.wordings.Describer(s)
 	from, to := v.Window(tableHeight - headingHeight)
 	for _, row := range v.rows[from:to] {
-		row.Cells[differsColumn].Text = describe(v.workloadsByID[row.ID].MembersWithOtherImages())
+		copy(row.Cells, v.layout.row(v.workloadsByID[row.ID], describe).Cells)
 	}
 }
 
@@ -174,20 +199,20 @@ func sharedNotes(workload *inspect.Row) []report.SharedProblem {
 // NamedSets implements screen.Namer. It names the members by what the detail says of them.
 func (v *View) NamedSets(*screen.State) []screen.NamedSet {
 	v.buildRows()
-	var sets []screen.NamedSet
+	var named []screen.NamedSet
 	if workload := v.current(); workload != nil {
 		positions := map[string]int{}
 		for _, instance := range oddFirst(workload.Instances) {
 			note := cmp.Or(instanceNote(instance), "runs "+strings.Join(instance.Images, " "))
 			if _, isKnown := positions[note]; !isKnown {
-				positions[note] = len(sets)
-				sets = append(sets, screen.NamedSet{Title: note})
+				positions[note] = len(named)
+				named = append(named, screen.NamedSet{Title: note})
 			}
-			set := &sets[positions[note]]
+			set := &named[positions[note]]
 			set.Names = append(set.Names, instance.Member)
 		}
 	}
-	return append(sets, screen.MergedSets(v.problems())...)
+	return append(named, screen.MergedSets(v.problems())...)
 }
 
 // instanceNote gives the reason for the health of a workload on one member, and its images if they are not the usual ones.
@@ -200,15 +225,20 @@ func instanceNote(instance inspect.Instance) string {
 }
 
 // Perform implements screen.Screen.
-func (v *View) Perform(_ *screen.State, action keymap.Action) screen.Effect {
+func (v *View) Perform(s *screen.State, action keymap.Action) screen.Effect {
 	v.buildRows()
 	v.Move(action)
 	workload := v.current()
 	if workload == nil {
 		return screen.Effect{}
 	}
+	v.isCursorPlaced = true
 	switch action {
 	case keymap.Open:
+		return screen.Effect{Open: pods.New(v.backend, workload.Ref, v.query.Only, "")}
+	case keymap.WorkloadLogs, keymap.Restart, keymap.Scale:
+		return v.backend.Perform(s, action, workload.Ref, v.membersThatMayHave(s, workload))
+	case keymap.ByCluster:
 		return screen.Effect{Open: v.newInstancePicker(v.ID(), workload.Ref)}
 	case keymap.CompareAll:
 		return screen.Effect{Open: browse.Comparison(workload.Ref)}
@@ -216,6 +246,20 @@ func (v *View) Perform(_ *screen.State, action keymap.Action) screen.Effect {
 		return screen.Effect{Open: browse.Objects(workload.GroupVersionKind, workload.Instances[0].Member, true)}
 	}
 	return screen.Effect{}
+}
+
+// membersThatMayHave returns those that have a workload, and those of which that is not known, so that a plan names them.
+func (v *View) membersThatMayHave(s *screen.State, workload *inspect.Row) []string {
+	names := sets.New(inspect.MembersOf(workload.Instances)...)
+	for _, problem := range v.snapshot.Problems {
+		names.Insert(problem.Member)
+	}
+	for _, member := range s.Members() {
+		if v.snapshot.Loading || member.State != fleet.Ready {
+			names.Insert(member.Name)
+		}
+	}
+	return sets.List(names)
 }
 
 // newInstancePicker returns a screen with a row for each member that has a workload. It follows the view's snapshots.

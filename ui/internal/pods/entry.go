@@ -1,0 +1,183 @@
+package pods
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"fleetdeck/internal/app/inspect"
+	"fleetdeck/internal/base/printable"
+	"fleetdeck/internal/k8s/podstatus"
+	"fleetdeck/ui/internal/screen"
+)
+
+const (
+	// Below minFullWidth the table has only the end of each pod's name, and leaves out READY and AGE.
+	minFullWidth   = 120
+	shortNameWidth = 6
+)
+
+var headings = []string{"", screen.ClusterColumn, "POD", "READY", "STATE", "RESTARTS", "LAST EXIT", "NODE", "AGE"}
+
+// entry is one row: a pod, or a member that has the workload and no pod of it.
+type entry struct {
+	holder *inspect.Holder
+	// pod is nil if the member has none.
+	pod *inspect.Pod
+}
+
+// urgency orders the rows.
+type urgency int
+
+const (
+	unwell urgency = iota
+	// failed is for a pod that will not start again.
+	failed
+	notReady
+	outOfDate
+	well
+	over
+)
+
+// sortedEntries puts the most urgent first, and among those the rows of firstMember.
+func sortedEntries(snapshot *inspect.Pods, firstMember string, now time.Time) []entry {
+	var byUrgency [over + 1][]entry
+	add := func(e entry) {
+		level := e.urgency(now)
+		byUrgency[level] = append(byUrgency[level], e)
+	}
+	holders := slices.Clone(snapshot.Holders)
+	if i := slices.IndexFunc(holders, func(holder inspect.Holder) bool { return holder.Member == firstMember }); i > 0 {
+		holders = slices.Concat(holders[i:i+1], holders[:i], holders[i+1:])
+	}
+	for i := range holders {
+		holder := &holders[i]
+		if len(holder.Pods) == 0 {
+			add(entry{holder: holder})
+		}
+		for _, pod := range holder.Pods {
+			add(entry{holder: holder, pod: pod})
+		}
+	}
+	return slices.Concat(byUrgency[:]...)
+}
+
+func (e entry) id() string {
+	if e.pod == nil {
+		return e.holder.Member
+	}
+	return e.holder.Member + "\x00" + e.pod.Name
+}
+
+func (e entry) urgency(now time.Time) urgency {
+	switch {
+	case !e.holder.IsCurrent:
+		return outOfDate
+	case e.pod == nil && e.holder.IsUnhealthy(now):
+		return unwell
+	case e.pod == nil:
+		return well
+	case e.pod.IsOver:
+		return over
+	case e.pod.HasFailed:
+		return failed
+	case e.pod.IsUnwell(now):
+		return unwell
+	case !e.pod.IsReady:
+		return notReady
+	}
+	return well
+}
+
+func (e entry) matches(filter string) bool {
+	if e.pod == nil {
+		return screen.Matches(filter, e.holder.Member, e.whyNoPod())
+	}
+	return screen.Matches(filter, e.holder.Member, e.pod.Name, e.pod.State, e.pod.Node, e.pod.Trouble.Summary)
+}
+
+// cells returns one for each of the headings.
+func (e entry) cells(selected map[string]bool, isNarrow bool, now time.Time) []screen.Text {
+	var mark, name, ready, restarts, lastExit, node, age screen.Text
+	if selected[e.holder.Member] {
+		mark = screen.Accent.Text(screen.SelectedMark)
+	}
+	if pod := e.pod; pod != nil {
+		name.Text = pod.Name
+		restarts.Text = strconv.Itoa(pod.Restarts())
+		lastExit.Text = describeExit(pod.LastExit(), now)
+		node.Text = pod.Node
+		if isNarrow && len(pod.Name) > shortNameWidth {
+			name.Text = "…" + pod.Name[len(pod.Name)-shortNameWidth+1:]
+		}
+		if !isNarrow {
+			readyCount, total := pod.ReadyCount()
+			ready.Text = strconv.Itoa(readyCount) + "/" + strconv.Itoa(total)
+			age.Text = printable.Age(now.Sub(pod.Created))
+		}
+	}
+	member := screen.Plain.Text(e.holder.Member)
+	return []screen.Text{mark, member, name, ready, e.stateCell(now), restarts, lastExit, node, age}
+}
+
+func (e entry) stateCell(now time.Time) screen.Text {
+	state := e.whyNoPod()
+	if e.pod != nil {
+		state = e.pod.State
+	}
+	switch e.urgency(now) {
+	case unwell, failed:
+		return screen.Bad.Text("✗ " + state)
+	case notReady:
+		return screen.Warn.Text("… " + state)
+	case outOfDate:
+		return screen.Faint.Text("? " + state)
+	case over:
+		return screen.Faint.Text("- " + state)
+	}
+	return screen.Good.Text("✓ " + state)
+}
+
+func (e entry) whyNoPod() string {
+	switch {
+	case !e.holder.IsCurrent:
+		return "pods not read"
+	case !e.holder.SelectsPods:
+		return "selects no pods"
+	}
+	return "no pods"
+}
+
+// describe says all that a narrow table leaves out.
+func (e entry) describe(now time.Time) string {
+	if e.pod == nil {
+		return printable.Join("; ", e.holder.Member+": "+e.whyNoPod(), cmp.Or(e.holder.Reason, e.holder.Note))
+	}
+	ready, total := e.pod.ReadyCount()
+	state := fmt.Sprintf("%d/%d ready, %s old", ready, total, printable.Age(now.Sub(e.pod.Created)))
+	if e.pod.IsCrashLooping(now) && e.pod.Trouble.Summary == "" {
+		state = "keeps restarting; " + state
+	}
+	node := ""
+	if e.pod.Node != "" {
+		node = "node " + e.pod.Node
+	}
+	return e.pod.Name + ": " + printable.Join("; ", cmp.Or(e.pod.Trouble.Detail, e.pod.Trouble.Summary), state, node)
+}
+
+// describeExit gives the code and the age, as "code 1, 2m", or the reason in place of the code where that tells more.
+func describeExit(exit *podstatus.Exit, now time.Time) string {
+	if exit == nil {
+		return ""
+	}
+	how := exit.Reason
+	if how == "" || how == "Error" || how == "Completed" {
+		how = "code " + strconv.Itoa(exit.Code)
+	}
+	if exit.At.Unix() <= 0 { // a container that never started has no time
+		return how
+	}
+	return how + ", " + printable.Age(now.Sub(exit.At))
+}
