@@ -34,6 +34,8 @@ func Compare(a, b *Line) int {
 }
 
 // Holds reports whether the line has a text, which is given in lower case, in any case.
-func (l *Line) Holds(lowerCase string) bool { return strings.Contains(strings.ToLower(l.Text), lowerCase) }
+func (l *Line) Holds(lowerCase string) bool {
+	return strings.Contains(strings.ToLower(l.Text), lowerCase)
+}
 
 func (l *Line) size() int { return len(l.Text) + lineOverhead }

@@ -30,7 +30,9 @@ func newContainer() *Container { return &Container{current: newContainerRun()} }
 func (c *Container) Print(lines ...string) { c.PrintAt(time.Now(), lines...) }
 
 // PrintAt logs whole lines, which all get one time.
-func (c *Container) PrintAt(at time.Time, lines ...string) { c.Write(at, strings.Join(lines, "\n")+"\n") }
+func (c *Container) PrintAt(at time.Time, lines ...string) {
+	c.Write(at, strings.Join(lines, "\n")+"\n")
+}
 
 // Write logs text as it is. It may end within a line, which the next text goes on with.
 // A line with the zero time is served without a timestamp, as the kubelet's own error messages are.

@@ -60,3 +60,21 @@ func (n Node) AwaitStreams(want int) {
 		return nil
 	})
 }
+
+// PodService returns the manifest of a Service that selects the pods of an app. Unlike a workload's, they need no owner.
+func PodService(app string) string {
+	const manifest = "---\napiVersion: v1\nkind: Service\nmetadata: {name: %s}\nspec: {clusterIP: None, selector: {app: %[1]s}}\n"
+	return fmt.Sprintf(manifest, app)
+}
+
+// WithoutLogs lets the user "viewer" read the pods and the Services of a namespace, but no log.
+// It returns a context of that user, named as the cluster.
+func (c Cluster) WithoutLogs(space Space) sandbox.Context {
+	c.t.Helper()
+	c.Apply("test", fmt.Sprintf(`{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {namespace: %[1]s, name: pods},
+  rules: [{apiGroups: [""], resources: [pods, services], verbs: [get, list, watch]}]}
+---
+{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {namespace: %[1]s, name: pods},
+  roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: pods}, subjects: [{kind: User, name: viewer}]}`, space))
+	return sandbox.Context{Name: c.Name, Address: c.Address, User: "viewer"}
+}

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"os"
 	"os/exec"
 	"slices"
@@ -41,6 +42,9 @@ type Terminal struct {
 	mu       sync.Mutex
 	emulator *vt.Emulator
 	raw      bytes.Buffer
+	// awaited is the text that Time waits for, and seen receives when the output that holds it was read.
+	awaited string
+	seen    chan time.Time
 }
 
 // Start runs cmd in a terminal of that size.
@@ -65,9 +69,14 @@ func Start(cmd *exec.Cmd, width, height int) (*Terminal, error) {
 type outputWriter struct{ terminal *Terminal }
 
 func (w outputWriter) Write(output []byte) (int, error) {
+	read := time.Now()
 	t := w.terminal
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	if t.seen != nil && bytes.Contains(output, []byte(t.awaited)) {
+		t.seen <- read
+		t.seen = nil
+	}
 	if t.raw.Len() < maxRawBytes {
 		t.raw.Write(output)
 	}
@@ -114,6 +123,26 @@ func (t *Terminal) Press(keys ...string) error {
 		}
 	}
 	return nil
+}
+
+// Time sends a key after a pause, and returns how long it takes until the program writes a text.
+func (t *Terminal) Time(ctx context.Context, key, text string) (time.Duration, error) {
+	time.Sleep(keyInterval + rand.N(keyInterval)) // not in step with the program's frames
+	seen := make(chan time.Time, 1)
+	t.mu.Lock()
+	t.awaited = text
+	t.seen = seen
+	t.mu.Unlock()
+	sent := time.Now()
+	if _, err := t.file.WriteString(key); err != nil {
+		return 0, err
+	}
+	select {
+	case read := <-seen:
+		return read.Sub(sent), nil
+	case <-ctx.Done():
+		return 0, fmt.Errorf("%q did not appear on\n%s", text, t.Screen())
+	}
 }
 
 // WaitFor blocks until the screen shows every part. If ctx ends first, the error holds the screen.

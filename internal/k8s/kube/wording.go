@@ -30,7 +30,7 @@ func LogFailure(err error) string {
 	case isSlow:
 		return "no answer within " + slow.Timeout.String() + ", though the API server answers; look at the node"
 	case LacksRight(err):
-		return "forbidden; it takes the right to get pods/log"
+		return "forbidden to get pods/log"
 	}
 	return nodeRequest.ReplaceAllString(err.Error(), "the node does not answer: ")
 }

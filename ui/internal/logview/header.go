@@ -92,7 +92,7 @@ func (v *View) searchState(s *screen.State) string {
 	restarted := v.snapshot.Status.Restarted
 	switch {
 	case v.FilterText == "" && restarted > 0 && !v.source.Previous:
-		return fmt.Sprintf("%d restarted%s%s shows why", restarted, separator, s.Keys.Key(keymap.PreviousLog))
+		return fmt.Sprintf("%d restarted%s%s shows the log before", restarted, separator, s.Keys.Key(keymap.PreviousLog))
 	case v.FilterText == "":
 		return ""
 	case v.snapshot.Search != v.FilterText:

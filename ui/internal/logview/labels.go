@@ -1,7 +1,6 @@
 package logview
 
 import (
-	"maps"
 	"slices"
 	"strings"
 
@@ -10,11 +9,10 @@ import (
 	"fleetdeck/ui/internal/screen"
 )
 
-// labels say where each line is from, in columns that together take at most about a third of the screen.
+// labels say where each line is from, in columns whose names together take at most a third of the screen.
 type labels struct {
-	byOrigin        map[*logs.Origin]label
-	width           int
-	namesContainers bool
+	byOrigin map[*logs.Origin]label
+	width    int
 }
 
 // label has each name padded to its column, with a space after it.
@@ -26,32 +24,28 @@ type column struct {
 	width int
 }
 
-func newLabels(object inspect.Ref, origins []*logs.Origin, screenWidth int) labels {
-	const (
-		// minPodWidth keeps the five characters that a controller makes a pod's name end in.
-		minPodWidth = 6
-		minWidth    = 4
-	)
-	memberNames := map[string]string{}
-	podNames := map[string]string{}
-	containerNames := map[string]string{}
+func newLabels(object inspect.Ref, origins []*logs.Origin, namesContainers bool, screenWidth int) labels {
+	// minWidth has room for the five characters that a controller makes a pod's name end in.
+	const minWidth = 5
+	var memberNames, podNames, containerNames []string
 	for _, origin := range origins {
-		memberNames[origin.Member] = origin.Member
-		podNames[origin.Pod] = strings.TrimPrefix(origin.Pod, object.Name+"-")
-		containerNames[origin.Container] = origin.Container
+		memberNames = append(memberNames, origin.Member)
+		podNames = append(podNames, origin.Pod)
+		containerNames = append(containerNames, origin.Container)
 	}
 	room := screenWidth / 3
 	var containers, pods column
-	if len(containerNames) > 1 {
+	if namesContainers {
 		containers = newColumn(containerNames, max(minWidth, room*3/10))
 	}
 	room -= containers.width
-	members := newColumn(memberNames, max(minWidth, room-minPodWidth))
+	members := newColumn(memberNames, max(minWidth, room-minWidth), afterLast("/_"))
 	if !isPod(object) { // the headline names it
-		pods = newColumn(podNames, max(minPodWidth, room-members.width))
+		withoutWorkload := func(name string) string { return strings.TrimPrefix(name, object.Name+"-") }
+		pods = newColumn(podNames, max(minWidth, room-members.width), withoutWorkload, afterLast("-"))
 	}
 
-	all := labels{byOrigin: map[*logs.Origin]label{}, namesContainers: len(containerNames) > 1}
+	all := labels{byOrigin: map[*logs.Origin]label{}}
 	for _, origin := range origins {
 		named := label{member: members.cell(origin.Member), rest: pods.cell(origin.Pod) + containers.cell(origin.Container)}
 		all.byOrigin[origin] = named
@@ -60,15 +54,30 @@ func newLabels(object inspect.Ref, origins []*logs.Origin, screenWidth int) labe
 	return all
 }
 
-// newColumn takes each name with the text to show for it.
-func newColumn(texts map[string]string, maxWidth int) column {
-	names := slices.Sorted(maps.Keys(texts))
-	long := make([]string, len(names))
-	for i, name := range names {
-		long[i] = texts[name]
+func afterLast(separators string) func(name string) string {
+	return func(name string) string { return name[strings.LastIndexAny(name, separators)+1:] }
+}
+
+func distinct(names []string) []string { return slices.Compact(slices.Sorted(slices.Values(names))) }
+
+// newColumn tries ever shorter forms of the names while they do not fit. It passes over a form that two names share.
+func newColumn(names []string, maxWidth int, shorterForms ...func(name string) string) column {
+	names = distinct(names)
+	shown := names
+	for _, form := range shorterForms {
+		if !slices.ContainsFunc(shown, func(name string) bool { return screen.Width(name) > maxWidth }) {
+			break
+		}
+		var shorter []string
+		for _, name := range names {
+			shorter = append(shorter, form(name))
+		}
+		if len(distinct(shorter)) == len(names) && !slices.Contains(shorter, "") {
+			shown = shorter
+		}
 	}
 	c := column{short: map[string]string{}}
-	for i, short := range screen.Shorten(long, maxWidth) {
+	for i, short := range screen.Shorten(shown, maxWidth) {
 		c.short[names[i]] = short
 		c.width = max(c.width, screen.Width(short))
 	}

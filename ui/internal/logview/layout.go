@@ -35,9 +35,10 @@ type layout struct {
 	// offset is by how many cells lines that do not wrap are scrolled sideways.
 	offset int
 
-	width   int
-	origins []*logs.Origin
-	labels  labels
+	width           int
+	origins         []*logs.Origin
+	namesContainers bool
+	labels          labels
 	// members are those of the origins.
 	members []string
 
@@ -60,13 +61,14 @@ type shapedLine struct {
 }
 
 // fit is called before lines are drawn.
-func (l *layout) fit(origins []*logs.Origin, width int) {
-	if l.width == width && slices.Equal(l.origins, origins) {
+func (l *layout) fit(origins []*logs.Origin, namesContainers bool, width int) {
+	if l.width == width && l.namesContainers == namesContainers && slices.Equal(l.origins, origins) {
 		return
 	}
 	l.width = width
 	l.origins = origins
-	l.labels = newLabels(l.object, origins, width)
+	l.namesContainers = namesContainers
+	l.labels = newLabels(l.object, origins, namesContainers, width)
 	l.members = nil
 	for _, origin := range origins {
 		l.members = append(l.members, origin.Member)
@@ -261,7 +263,7 @@ func (l *layout) asText(lines []*logs.Line, maxBytes int) string {
 		if l.showsTimes {
 			words = slices.Insert(words, 0, line.Time.UTC().Format(time.RFC3339Nano))
 		}
-		if l.labels.namesContainers {
+		if l.namesContainers {
 			words = append(words, line.Container)
 		}
 		text := strings.Join(words, " ") + " " + strings.ReplaceAll(line.Text, "\t", tabAsSpaces) + "\n"

@@ -104,15 +104,15 @@ func (v *View) StartLoading(s *screen.State) tea.Cmd {
 	v.clear(query)
 	v.buffer = logs.NewBuffer(ctx, logs.Read(ctx, v.members, query), maxBufferBytes)
 	return screen.Pull(ctx, v.buffer.Next, func(_ *screen.State, snapshot *logs.Snapshot) uint64 {
-		v.Show(snapshot)
+		v.show(snapshot)
 		return snapshot.Revision
 	})
 }
 
 func isPod(object inspect.Ref) bool { return object.Group == "" && object.Kind == "Pod" }
 
-// Show makes a snapshot the one on screen.
-func (v *View) Show(snapshot *logs.Snapshot) {
+// show makes a snapshot the one on screen.
+func (v *View) show(snapshot *logs.Snapshot) {
 	v.snapshot = snapshot
 	if len(snapshot.Status.Containers) > 0 {
 		v.containers = snapshot.Status.Containers
@@ -138,13 +138,15 @@ func (v *View) update() {
 	}
 }
 
-func (v *View) isFiltering() bool { return v.onlyMatches && v.FilterText != "" && v.snapshot.Search != "" }
+func (v *View) isFiltering() bool {
+	return v.onlyMatches && v.FilterText != "" && v.snapshot.Search != ""
+}
 
 // Draw implements screen.Screen.
 func (v *View) Draw(s *screen.State, width, height int) []string {
 	const minLogHeight = 3
 	v.update()
-	v.layout.fit(v.snapshot.Origins, width)
+	v.layout.fit(v.snapshot.Origins, v.container == "" && len(v.containers) > 1, width)
 	out := []string{v.drawHeadline(s, width)}
 	for _, note := range v.notes(s) {
 		if height-len(out) > minLogHeight {
@@ -180,7 +182,7 @@ func (v *View) Perform(s *screen.State, action keymap.Action) screen.Effect {
 		}
 	case keymap.Filter:
 		v.wantsMatch = v.FilterText != "" && !v.onlyMatches
-		v.Show(v.snapshot)
+		v.show(v.snapshot)
 	case keymap.NextMatch:
 		return v.stepThroughMatches(s, 1)
 	case keymap.PreviousMatch:

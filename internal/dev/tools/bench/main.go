@@ -1,6 +1,6 @@
 // Command bench measures fleetdeck and the best that kubectl can do, on the same work, 50 ms from real API servers.
 //
-//	bench FLEETDECK [PART...]    the parts are plan, apply, release, kinds, scale, variables and dashboard; the default is all
+//	bench FLEETDECK [PART...]    the parts are plan, apply, release, kinds, scale, variables, logs and dashboard; by default all
 package main
 
 import (
@@ -24,6 +24,7 @@ var parts = []struct {
 	{name: "kinds", measure: measureKinds},
 	{name: "scale", measure: measureScaling},
 	{name: "variables", measure: measureVariables},
+	{name: "logs", measure: measureLogs},
 	{name: "dashboard", measure: measureDashboard},
 }
 
