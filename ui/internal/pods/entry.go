@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"fleetdeck/internal/app/inspect"
@@ -14,9 +15,10 @@ import (
 )
 
 const (
-	// Below minFullWidth the table has only the end of each pod's name, and leaves out READY and AGE.
+	// Below minFullWidth the table has only the ends of the names of pods and nodes, and leaves out READY and AGE.
 	minFullWidth   = 120
 	shortNameWidth = 6
+	shortNodeWidth = 11
 )
 
 var headings = []string{"", screen.ClusterColumn, "POD", "READY", "STATE", "RESTARTS", "LAST EXIT", "NODE", "AGE"}
@@ -109,10 +111,11 @@ func (e entry) cells(selected map[string]bool, isNarrow bool, now time.Time) []s
 		restarts.Text = strconv.Itoa(pod.Restarts())
 		lastExit.Text = describeExit(pod.LastExit(), now)
 		node.Text = pod.Node
-		if isNarrow && len(pod.Name) > shortNameWidth {
-			name.Text = "…" + pod.Name[len(pod.Name)-shortNameWidth+1:]
-		}
-		if !isNarrow {
+		if isNarrow {
+			host, _, _ := strings.Cut(pod.Node, ".")
+			name.Text = endOf(pod.Name, shortNameWidth)
+			node.Text = endOf(host, shortNodeWidth)
+		} else {
 			readyCount, total := pod.ReadyCount()
 			ready.Text = strconv.Itoa(readyCount) + "/" + strconv.Itoa(total)
 			age.Text = printable.Age(now.Sub(pod.Created))
@@ -120,6 +123,14 @@ func (e entry) cells(selected map[string]bool, isNarrow bool, now time.Time) []s
 	}
 	member := screen.Plain.Text(e.holder.Member)
 	return []screen.Text{mark, member, name, ready, e.stateCell(now), restarts, lastExit, node, age}
+}
+
+// endOf shortens a name from its start, since generated names differ at their end.
+func endOf(name string, width int) string {
+	if len(name) <= width {
+		return name
+	}
+	return "…" + name[len(name)-width+1:]
 }
 
 func (e entry) stateCell(now time.Time) screen.Text {
