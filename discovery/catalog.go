@@ -34,6 +34,8 @@ type Kind struct {
 	Verbs      []string
 	// OtherNames are what kubectl takes beside the kind and the resource: the singular, if there is one, and the short names.
 	OtherNames []string
+	// Categories are the names, such as "all", that stand for this kind together with others.
+	Categories []string
 }
 
 // Can reports whether the kind has a verb, such as "watch".
@@ -120,6 +122,7 @@ func (c *Catalog) addResources(gv schema.GroupVersion, list *metav1.APIResourceL
 			Namespaced:       resource.Namespaced,
 			Verbs:            resource.Verbs,
 			OtherNames:       append(strings.Fields(resource.SingularName), resource.ShortNames...),
+			Categories:       resource.Categories,
 		})
 	}
 }

@@ -10,7 +10,7 @@ var yielding = append(slices.Clone(addedBindings), goReleasesBinding)
 
 // addedBindings all yield. Every new action belongs here, so that settings which worked with an earlier release still do.
 var addedBindings = slices.Concat(
-	groupBindings, matrixBindings, deprecationBindings, podBindings, logBindings, compareBindings, reviewBindings,
+	clusterBindings, matrixBindings, deprecationBindings, podBindings, logBindings, compareBindings, reviewBindings,
 	[]Binding{
 		{Action: Fold, Keys: []string{"z"}, Scope: Clusters | Changes, Help: "fold or unfold the group"},
 		{Action: Names, Keys: []string{"w"}, Scope: everywhere, Help: "list by name the clusters that the row counts"},

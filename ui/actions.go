@@ -8,11 +8,10 @@ import (
 	tea "github.com/charmbracelet/bubbletea"
 	"github.com/charmbracelet/x/ansi"
 
-	"fleetdeck/discovery"
+	"fleetdeck/internal/app/inspect"
 	"fleetdeck/internal/app/report"
 	"fleetdeck/internal/base/printable"
 	"fleetdeck/keymap"
-	"fleetdeck/ui/internal/browse"
 	"fleetdeck/ui/internal/clusters"
 	"fleetdeck/ui/internal/deprecations"
 	"fleetdeck/ui/internal/screen"
@@ -180,10 +179,8 @@ func (d *dispatcher) quit(wasWarned bool) screen.Effect {
 }
 
 func (d *dispatcher) openPalette() screen.Effect {
-	p := &palette{
-		entries:     slices.Concat(d.actionEntries(), d.memberEntries(), d.kindEntries()),
-		closeScreen: d.navigation.closeTop,
-	}
+	entries := slices.Concat(d.actionEntries(), d.memberEntries())
+	p := newPalette(entries, inspect.ServedKinds(d.state.Fleet.Members), d.navigation.closeTop)
 	return screen.Effect{Open: p, Ask: p.question()}
 }
 
@@ -193,10 +190,10 @@ func (d *dispatcher) actionEntries() []paletteEntry {
 	for _, binding := range d.state.Keys.In(d.navigation.top().Scope()) {
 		if isOfferedInPalette(binding) {
 			entries = append(entries, paletteEntry{
-				category: "action",
-				name:     string(binding.Action),
-				hint:     binding.Help + " (" + strings.Join(binding.Keys, " ") + ")",
-				onPick:   func() screen.Effect { return d.perform(binding.Action) },
+				group:  "action",
+				name:   string(binding.Action),
+				hint:   binding.Help + " (" + strings.Join(binding.Keys, " ") + ")",
+				onPick: func() screen.Effect { return d.perform(binding.Action) },
 			})
 		}
 	}
@@ -208,28 +205,14 @@ func (d *dispatcher) memberEntries() []paletteEntry {
 	var entries []paletteEntry
 	for _, member := range d.state.Fleet.Members {
 		entries = append(entries, paletteEntry{
-			category: "cluster",
-			name:     member.Name,
-			hint:     string(member.State),
+			group: "cluster",
+			name:  member.Name,
+			hint:  string(member.State),
 			onPick: func() screen.Effect {
 				effect := d.perform(keymap.GoClusters)
 				d.clusters.ShowMember(d.state, member.Name)
 				return effect
 			},
-		})
-	}
-	return entries
-}
-
-// kindEntries returns an entry of the palette for each kind, which lists its objects on all members.
-func (d *dispatcher) kindEntries() []paletteEntry {
-	var entries []paletteEntry
-	for _, row := range d.state.Fleet.Catalogs().Matrix() {
-		entries = append(entries, paletteEntry{
-			category: "kind",
-			name:     row.Kind,
-			hint:     "list " + discovery.Name(row.GroupVersionKind) + " on all clusters",
-			onPick:   func() screen.Effect { return screen.Effect{Open: browse.Objects(row.GroupVersionKind, "", true)} },
 		})
 	}
 	return entries

@@ -3,15 +3,20 @@ package ui
 import (
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/sahilm/fuzzy"
 
+	"fleetdeck/internal/app/inspect"
+	"fleetdeck/internal/base/printable"
 	"fleetdeck/keymap"
+	"fleetdeck/ui/internal/browse"
 	"fleetdeck/ui/internal/screen"
 )
 
 var actionsNotInPalette = []keymap.Action{
 	keymap.Select, keymap.Approve, keymap.ApproveAll, keymap.Skip, keymap.Drop, keymap.Abort, keymap.Undo, keymap.Palette,
+	keymap.SelectUnhealthy, keymap.Restart, keymap.Scale,
 }
 
 // isOfferedInPalette reports whether the palette lists an action.
@@ -20,10 +25,39 @@ func isOfferedInPalette(binding keymap.Binding) bool {
 	return !binding.Deliberate && !slices.Contains(actionsNotInPalette, binding.Action)
 }
 
-// paletteEntry is an action, a member or a kind that the palette can go to.
+// paletteEntry is an action, a member, a kind or a category of kinds that the palette can go to.
 type paletteEntry struct {
-	category, name, hint string
-	onPick               func() screen.Effect
+	group, name, hint string
+	onPick            func() screen.Effect
+}
+
+// isSameAs reports whether two entries read the same.
+func (e paletteEntry) isSameAs(other paletteEntry) bool {
+	return e.group == other.group && e.name == other.name && e.hint == other.hint
+}
+
+// kindEntry returns the entry that lists the objects of a kind on all members.
+func kindEntry(kind inspect.ResolvedKind) paletteEntry {
+	listed := kind.FullName
+	if kind.Version != "" {
+		listed += " in " + kind.Version
+	}
+	return paletteEntry{
+		group:  "kind",
+		name:   kind.Kind,
+		hint:   "list " + listed + " on all clusters",
+		onPick: func() screen.Effect { return screen.Effect{Open: browse.Objects(kind.GroupVersionKind, "", true)} },
+	}
+}
+
+// categoryEntry returns the entry that lists the objects of a category's kinds on all members.
+func categoryEntry(name string, kinds []inspect.ResolvedKind) paletteEntry {
+	return paletteEntry{
+		group:  "category",
+		name:   name,
+		hint:   "list " + printable.Count(len(kinds), "kind") + " on all clusters",
+		onPick: func() screen.Effect { return screen.Effect{Open: browse.Category(name, kinds)} },
+	}
 }
 
 // paletteEntries implements fuzzy.Source, to search by name.
@@ -32,13 +66,28 @@ type paletteEntries []paletteEntry
 func (e paletteEntries) String(i int) string { return e[i].name }
 func (e paletteEntries) Len() int            { return len(e) }
 
-// palette is a screen that finds an entry by a few of its letters. It is open for as long as its question is.
+// palette is a screen that finds an entry by its name, or by a few of its letters. It is open for as long as its question is.
 type palette struct {
 	screen.Filtered
 	screen.Table
 	entries     paletteEntries
+	kinds       inspect.KindIndex
 	closeScreen func()
-	builtFrom   screen.Memo[string]
+
+	builtFrom screen.Memo[string]
+	// listed has the entry of each row.
+	listed []paletteEntry
+}
+
+// newPalette returns a palette of some entries, and of the kinds and their categories.
+func newPalette(entries []paletteEntry, kinds inspect.KindIndex, closeScreen func()) *palette {
+	for _, kind := range kinds.Listable() {
+		entries = append(entries, kindEntry(kind))
+	}
+	for _, name := range kinds.Categories() {
+		entries = append(entries, categoryEntry(name, kinds.InCategory(name)))
+	}
+	return &palette{entries: entries, kinds: kinds, closeScreen: closeScreen}
 }
 
 // question returns the prompt in which the operator types the letters.
@@ -55,41 +104,54 @@ func (p *palette) question() *screen.Question {
 func (p *palette) pick() screen.Effect {
 	p.buildRows()
 	p.closeScreen()
-	i, err := strconv.Atoi(p.ID())
-	if err != nil { // nothing matches
+	if p.Len() == 0 {
 		return screen.Effect{}
 	}
-	return p.entries[i].onPick()
+	return p.listed[p.Index()].onPick()
 }
 
-// buildRows lists the entries that match, with the cursor on the best one. Without a filter it lists all.
+// buildRows lists the entries that match, with the cursor on the best one.
 func (p *palette) buildRows() {
 	if p.builtFrom.Is(p.FilterText) {
 		return
 	}
 	p.builtFrom.Set(p.FilterText)
-	var rows []screen.Row
-	if p.FilterText == "" {
-		for i := range p.entries {
-			rows = append(rows, p.row(i))
-		}
-	} else {
-		for _, match := range fuzzy.FindFrom(p.FilterText, p.entries) {
-			rows = append(rows, p.row(match.Index))
-		}
+	p.listed = p.matches(strings.TrimSpace(p.FilterText))
+	rows := make([]screen.Row, len(p.listed))
+	for i, entry := range p.listed {
+		rows[i] = screen.Row{ID: strconv.Itoa(i), Cells: []screen.Text{
+			screen.Faint.Text(entry.group),
+			screen.Plain.Text(entry.name),
+			screen.Faint.Text(entry.hint),
+		}}
 	}
 	p.Set([]string{"", "GO TO", ""}, rows)
 	p.Move(keymap.Top)
 }
 
-// row returns the row of an entry. Its ID is the index of the entry.
-func (p *palette) row(index int) screen.Row {
-	entry := p.entries[index]
-	return screen.Row{ID: strconv.Itoa(index), Cells: []screen.Text{
-		screen.Faint.Text(entry.category),
-		screen.Plain.Text(entry.name),
-		screen.Faint.Text(entry.hint),
-	}}
+// matches returns first what kubectl takes the text for, then the entries of that very name, and then the fuzzy matches.
+// Without a text it returns all entries.
+func (p *palette) matches(text string) []paletteEntry {
+	if text == "" {
+		return p.entries
+	}
+	var exact, named, near []paletteEntry
+	if kinds := p.kinds.InCategory(text); len(kinds) > 0 {
+		exact = append(exact, categoryEntry(strings.ToLower(text), kinds))
+	}
+	for _, kind := range p.kinds.Named(text) {
+		exact = append(exact, kindEntry(kind))
+	}
+	for _, match := range fuzzy.FindFrom(text, p.entries) {
+		switch entry := p.entries[match.Index]; {
+		case slices.ContainsFunc(exact, entry.isSameAs):
+		case strings.EqualFold(entry.name, text):
+			named = append(named, entry)
+		default:
+			near = append(near, entry)
+		}
+	}
+	return slices.Concat(exact, named, near)
 }
 
 // Scope implements screen.Screen.

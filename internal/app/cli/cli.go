@@ -94,6 +94,7 @@ func newRootCommand(a *app) *cobra.Command {
 		newKindsCommand(a),
 		newDeprecationsCommand(a),
 		newWorkloadsCommand(a),
+		newGetCommand(a),
 		newCompareCommand(a),
 		newLogsCommand(a),
 		newRenderCommand(a),

@@ -29,7 +29,11 @@ const (
 
 // objectCompleter offers kinds and names of objects to a shell. Unlike a completer it contacts members: the first few
 // that the flags select. It offers nothing from what it cannot read.
-type objectCompleter struct{ *app }
+type objectCompleter struct {
+	*app
+	// listsKinds is for a command whose NAME is optional. Its KIND may be a category or a list, and it looks in all namespaces.
+	listsKinds bool
+}
 
 // complete is for the arguments KIND/NAME, or KIND NAME.
 func (c objectCompleter) complete(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
@@ -47,6 +51,10 @@ func (c objectCompleter) complete(cmd *cobra.Command, args []string, typed strin
 	}
 	if kind, _, hasKind := strings.Cut(typed, "/"); hasKind {
 		return completeFrom(func(ctx context.Context) []string { return c.names(ctx, members, kind, kind+"/") })(cmd, args, typed)
+	}
+	if c.listsKinds {
+		earlier := typed[:strings.LastIndex(typed, ",")+1]
+		return completeFrom(func(context.Context) []string { return listableNames(members, earlier) })(cmd, args, typed)
 	}
 	offered, directive := completeFrom(func(context.Context) []string { return kindPrefixes(members) })(cmd, args, typed)
 	return offered, directive | cobra.ShellCompDirectiveNoSpace
@@ -106,13 +114,31 @@ func kindPrefixes(members []*fleet.Member) []string {
 	return slices.Compact(prefixes)
 }
 
+// listableNames gives the categories, and the full name of each kind that can be listed, each after a prefix.
+func listableNames(members []*fleet.Member, prefix string) []string {
+	served := inspect.ServedKinds(members)
+	var names []string
+	for _, category := range served.Categories() {
+		names = append(names, prefix+category)
+	}
+	for _, kind := range served.Listable() {
+		names = append(names, prefix+kind.FullName)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
 // names gives the names of the objects of a kind on any of the members, each after a prefix.
 func (c objectCompleter) names(ctx context.Context, members []*fleet.Member, kindName, prefix string) []string {
 	resolved, err := inspect.ResolveKind(members, kindName)
 	if err != nil {
 		return nil
 	}
-	namespace := resolved.Ref(cmp.Or(c.flags.namespace, metav1.NamespaceDefault), "").Namespace
+	namespace := c.flags.namespace
+	if !c.listsKinds {
+		namespace = cmp.Or(namespace, metav1.NamespaceDefault)
+	}
+	namespace = resolved.Ref(namespace, "").Namespace
 	ctx, stop := context.WithTimeout(ctx, completionWait)
 	defer stop()
 	var mu sync.Mutex

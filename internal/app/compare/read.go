@@ -9,7 +9,6 @@ import (
 	"maps"
 	"slices"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/version"
 
@@ -64,17 +63,11 @@ func read(ctx context.Context, member *fleet.Member, ref inspect.Ref) (*unstruct
 		return nil, fmt.Errorf("its objects of the kind %s are in namespaces", ref.Kind)
 	}
 	response, err := kube.Client{Transport: member}.Do(ctx, kube.Request{Path: kube.Path(kind.Resource, ref.Namespace, ref.Name)})
-	if isMissingObject(err) {
+	if kube.IsMissingObject(err) {
 		return nil, nil
 	}
 	if err != nil {
 		return nil, err
 	}
 	return kube.Decode(response.Body)
-}
-
-// isMissingObject is false for a 404 that names no object, as from a proxy or for a version that is no longer served.
-func isMissingObject(err error) bool {
-	answer, isAnswer := errors.AsType[*apierrors.StatusError](err)
-	return isAnswer && apierrors.IsNotFound(err) && answer.ErrStatus.Details != nil && answer.ErrStatus.Details.Name != ""
 }

@@ -2,16 +2,13 @@ package inspect
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"fleetdeck/discovery"
 	"fleetdeck/fleet"
 	"fleetdeck/internal/base/printable"
-	"fleetdeck/internal/k8s/lifecycle"
 )
 
 // ResolvedKind is what a name such as "deploy" stands for. Its version is empty unless the name had one.
@@ -19,6 +16,8 @@ type ResolvedKind struct {
 	schema.GroupVersionKind
 	// Namespaced is true if its objects are in namespaces on any member.
 	Namespaced bool
+	// FullName is its plural and its group, such as "deployments.apps".
+	FullName string
 }
 
 // Ref names one object of the kind. It leaves out the namespace if the kind has none.
@@ -33,42 +32,52 @@ func (k ResolvedKind) Ref(namespace, name string) Ref {
 // "deploy", "deployments", "Deployment", "deployments.apps" or "deployments.v1.apps".
 // Kubernetes' own kinds win over others of the same name. Where kubectl would go by the order of discovery, it is an error.
 func ResolveKind(members []*fleet.Member, name string) (ResolvedKind, error) {
-	typed := parseKindName(name)
-	found := slices.DeleteFunc(ServedKinds(members), func(kind discovery.Kind) bool { return !typed.matches(kind) })
-	if len(found) == 0 {
-		return ResolvedKind{}, unknownKindError(members, name)
+	served := ServedKinds(members)
+	found := served.Named(name)
+	if len(found) == 0 && len(served.InCategory(name)) > 0 {
+		return ResolvedKind{}, fmt.Errorf("%q is a category of kinds; name one kind", name)
 	}
-	// Each preference narrows the choice, unless it would leave none.
-	for _, isPreferred := range []func(discovery.Kind) bool{typed.hasWholeGroup, typed.isFullName, isCore, isBuiltIn} {
-		if slices.ContainsFunc(found, isPreferred) {
-			found = slices.DeleteFunc(found, func(kind discovery.Kind) bool { return !isPreferred(kind) })
-		}
-	}
-	var resolved ResolvedKind
-	fullNames := map[schema.GroupKind]string{}
-	for _, kind := range found {
-		fullNames[kind.GroupKind()] = kind.Resource.GroupResource().String()
-		resolved.GroupVersionKind = kind.GroupKind().WithVersion(typed.versionIn(kind))
-		resolved.Namespaced = resolved.Namespaced || kind.Namespaced
-	}
-	if len(fullNames) > 1 {
-		choices := strings.Join(slices.Sorted(maps.Values(fullNames)), " or ")
-		return ResolvedKind{}, fmt.Errorf("the kind %q is ambiguous; write %s", name, choices)
-	}
-	return resolved, nil
+	return onlyKind(members, name, found)
 }
 
-// ServedKinds lists the kinds of each distinct catalog of the members, so a kind may be listed several times.
-func ServedKinds(members []*fleet.Member) []discovery.Kind {
-	var kinds []discovery.Kind
-	isListed := map[*discovery.Catalog]bool{}
-	for _, member := range members {
-		if !isListed[member.Catalog] {
-			kinds = append(kinds, member.Catalog.Kinds()...)
+// ResolveKinds is ResolveKind for a list such as "pods,svc", which may also name categories such as "all".
+// As in kubectl, a category wins over a kind of the same name. Each kind is returned once, in the order of the list.
+func ResolveKinds(members []*fleet.Member, names string) ([]ResolvedKind, error) {
+	served := ServedKinds(members)
+	var kinds []ResolvedKind
+	for name := range strings.SplitSeq(names, ",") {
+		found := served.InCategory(name)
+		if len(found) == 0 {
+			kind, err := onlyKind(members, name, served.Named(name))
+			if err != nil {
+				return nil, err
+			}
+			found = []ResolvedKind{kind}
 		}
-		isListed[member.Catalog] = true
+		for _, kind := range found {
+			isListed := func(listed ResolvedKind) bool { return listed.GroupKind() == kind.GroupKind() }
+			if !slices.ContainsFunc(kinds, isListed) {
+				kinds = append(kinds, kind)
+			}
+		}
 	}
-	return kinds
+	return kinds, nil
+}
+
+// onlyKind returns an error unless exactly one kind was found for a name.
+func onlyKind(members []*fleet.Member, name string, found []ResolvedKind) (ResolvedKind, error) {
+	switch len(found) {
+	case 0:
+		return ResolvedKind{}, unknownKindError(members, name)
+	case 1:
+		return found[0], nil
+	}
+	var choices []string
+	for _, kind := range found {
+		choices = append(choices, kind.FullName)
+	}
+	slices.Sort(choices)
+	return ResolvedKind{}, fmt.Errorf("the kind %q is ambiguous; write %s", name, strings.Join(choices, " or "))
 }
 
 // unknownKindError does not claim that a kind is absent from members whose kinds are not all known.
@@ -85,50 +94,4 @@ func unknownKindError(members []*fleet.Member, name string) error {
 			name, printable.FirstFew(unsure, maxNamed))
 	}
 	return fmt.Errorf("no cluster serves a kind %q; `fleetdeck kinds` lists those that they do", name)
-}
-
-func isCore(kind discovery.Kind) bool { return kind.Group == "" }
-
-func isBuiltIn(kind discovery.Kind) bool { return lifecycle.IsBuiltIn(kind.Group) }
-
-// kindName is a name of a kind as it was typed, in lower case.
-type kindName struct {
-	word string
-	// qualifier follows the first dot. It is a group or the start of one, which a version and a dot may precede.
-	qualifier string
-}
-
-func parseKindName(name string) kindName {
-	word, qualifier, _ := strings.Cut(strings.ToLower(name), ".")
-	return kindName{word: word, qualifier: qualifier}
-}
-
-func (n kindName) matches(kind discovery.Kind) bool {
-	isNamed := n.isFullName(kind) || slices.Contains(kind.OtherNames, n.word)
-	return isNamed && strings.HasPrefix(kind.Group, n.groupIn(kind))
-}
-
-func (n kindName) isFullName(kind discovery.Kind) bool {
-	return n.word == kind.Resource.Resource || n.word == strings.ToLower(kind.Kind)
-}
-
-func (n kindName) hasWholeGroup(kind discovery.Kind) bool {
-	return n.qualifier != "" && n.groupIn(kind) == kind.Group
-}
-
-// versionIn returns the kind's version if the qualifier starts with it, and otherwise "".
-func (n kindName) versionIn(kind discovery.Kind) string {
-	if first, _, _ := strings.Cut(n.qualifier, "."); first == kind.Version {
-		return first
-	}
-	return ""
-}
-
-// groupIn returns the qualifier without the kind's version.
-func (n kindName) groupIn(kind discovery.Kind) string {
-	if n.versionIn(kind) == "" {
-		return n.qualifier
-	}
-	_, group, _ := strings.Cut(n.qualifier, ".")
-	return group
 }

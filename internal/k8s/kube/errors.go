@@ -66,3 +66,10 @@ func statusError(response Response) error {
 	}
 	return err
 }
+
+// IsMissingObject reports whether the server has said that an object does not exist.
+// It is false for a 404 that names no object, as from a proxy or for a version that is no longer served.
+func IsMissingObject(err error) bool {
+	answer, isAnswer := errors.AsType[*apierrors.StatusError](err)
+	return isAnswer && apierrors.IsNotFound(err) && answer.ErrStatus.Details != nil && answer.ErrStatus.Details.Name != ""
+}

@@ -1,31 +1,26 @@
 package browse
 
 import (
-	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"fleetdeck/internal/app/inspect"
-	"fleetdeck/ui/internal/screen"
 )
 
-// The first columns of a table of objects. The server's own columns follow them.
-const (
-	memberColumn = iota
-	namespaceColumn
-	firstServerColumn
-)
-
-// listing holds the pages of objects that one member has returned so far.
+// listing holds the pages of objects of one kind that one member has returned so far.
 type listing struct {
 	member    string
+	kind      schema.GroupVersionKind
 	pages     []inspect.Page
 	isLoading bool
 	err       error
 }
 
-// continueToken returns the token that asks for the next page. It is empty before the first page and after the last.
-func (l *listing) continueToken() string {
+// next returns where the next page starts.
+func (l *listing) next() inspect.Position {
 	if len(l.pages) == 0 {
-		return ""
+		return inspect.Position{}
 	}
 	return l.pages[len(l.pages)-1].Next
 }
@@ -35,7 +30,7 @@ func (l *listing) hasMore() bool {
 	if l.err != nil {
 		return false
 	}
-	return len(l.pages) == 0 || l.continueToken() != ""
+	return len(l.pages) == 0 || l.pages[len(l.pages)-1].HasMore()
 }
 
 // location identifies an object on a member.
@@ -44,27 +39,27 @@ type location struct {
 	ref    inspect.Ref
 }
 
-// mergeHeadings returns the headings of a table of all listings. Servers of different versions have different columns.
+// mergeHeadings returns the servers' headings of all listings. Servers of different versions have different columns.
 func mergeHeadings(listings []*listing) []string {
-	headings := []string{memberColumn: screen.ClusterColumn, namespaceColumn: "NAMESPACE"}
+	var headings []string
 	for _, l := range listings {
 		for _, page := range l.pages {
-			for _, heading := range page.Headings {
-				if !slices.Contains(headings[firstServerColumn:], heading) {
-					headings = append(headings, heading)
-				}
-			}
+			headings = inspect.MergeHeadings(headings, page.Headings)
 		}
 	}
 	return headings
 }
 
-// alignCells puts the cells that a server gave for one object under the merged headings. Other columns stay empty.
-func alignCells(merged, serverHeadings, serverCells []string) []screen.Text {
-	cells := make([]screen.Text, len(merged))
-	for i, heading := range serverHeadings {
-		column := firstServerColumn + slices.Index(merged[firstServerColumn:], heading)
-		cells[column].Text = serverCells[i]
+// categoryHeadings take the place of the servers' headings in a table of several kinds, which share few columns.
+var categoryHeadings = []string{"KIND", inspect.NameHeading, "DETAILS"}
+
+// categoryCells returns the cells under categoryHeadings. The details are the server's columns, as in "ready 2/2, age 5d".
+func categoryCells(object inspect.Listed) []string {
+	var details []string
+	for i, heading := range object.Headings {
+		if cell := object.Cells[i]; heading != inspect.NameHeading && cell != "" && cell != "<none>" {
+			details = append(details, strings.ToLower(heading)+" "+cell)
+		}
 	}
-	return cells
+	return []string{object.Kind, object.Name, strings.Join(details, ", ")}
 }

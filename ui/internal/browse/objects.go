@@ -5,11 +5,13 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"time"
 
 	tea "github.com/charmbracelet/bubbletea"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"fleetdeck/discovery"
+	"fleetdeck/fleet"
 	"fleetdeck/internal/app/inspect"
 	"fleetdeck/internal/base/printable"
 	"fleetdeck/keymap"
@@ -17,7 +19,9 @@ import (
 )
 
 const (
-	maxConcurrentRequests = 32
+	// At most maxBusyMembers are read at once, each with at most maxRequestsPerMember.
+	maxBusyMembers       = 32
+	maxRequestsPerMember = 4
 	// prefetchRows is how near to the last row the cursor must be for further pages to be read.
 	prefetchRows = 100
 	// The members share totalPageSize between them, but each is asked for at least minPageSize objects.
@@ -25,16 +29,23 @@ const (
 	minPageSize   = 50
 
 	maxHeaderHeight = 3
+
+	// While answers keep coming, a pause of this many times its duration follows each build of the rows.
+	// The answers of a large fleet would otherwise leave no time for keys.
+	buildPauseFactor = 10
 )
 
-// objectTable lists the objects of one kind. It reads further pages as the cursor nears the end,
+// objectTable lists the objects of one kind, or of a category of kinds. It reads further pages as the cursor nears the end,
 // and all of them while a filter is set.
 type objectTable struct {
 	screen.Filtered
 	screen.Table
 	screen.Loading
-	// query holds the kind and the namespace to list.
-	query inspect.Ref
+	// name is that of the kind or the category.
+	name  string
+	kinds []schema.GroupVersionKind
+	// namespace is empty for all.
+	namespace string
 	// member is the one that is listed unless onAllMembers is set. It is empty if none has been chosen yet.
 	member       string
 	onAllMembers bool
@@ -45,14 +56,27 @@ type objectTable struct {
 	version uint64
 	// isPartial is true while a listing has pages left to read.
 	isPartial bool
+	// requests counts, by member, those that are under way. It has no zeros.
+	requests map[string]int
 
 	builtFrom     screen.RowMemo[uint64]
+	builtFilter   string
+	pausedUntil   time.Time
 	locationsByID map[string]location
 }
 
 // Objects returns a screen that lists a kind on one member, or on all. The operator can switch between the two.
 func Objects(kind schema.GroupVersionKind, member string, onAllMembers bool) screen.Screen {
-	return &objectTable{query: inspect.Ref{GroupVersionKind: kind}, member: member, onAllMembers: onAllMembers}
+	return &objectTable{name: kind.Kind, kinds: []schema.GroupVersionKind{kind}, member: member, onAllMembers: onAllMembers}
+}
+
+// Category returns a screen that lists the objects of several kinds on all members.
+func Category(name string, kinds []inspect.ResolvedKind) screen.Screen {
+	table := &objectTable{name: "Category " + name, onAllMembers: true}
+	for _, kind := range kinds {
+		table.kinds = append(table.kinds, kind.GroupVersionKind)
+	}
+	return table
 }
 
 // Scope implements screen.Screen.
@@ -62,18 +86,28 @@ func (o *objectTable) Scope() keymap.Scope { return keymap.Objects }
 func (o *objectTable) StartLoading(s *screen.State) tea.Cmd {
 	o.ctx = o.NewContext(s)
 	o.listings = o.newListings(s)
+	o.requests = map[string]int{}
+	o.pausedUntil = time.Time{}
 	o.version++
 	return o.requestPages(s)
 }
 
+// newListings leaves out the kinds that a member is known to lack, unless one kind is asked of one member.
 func (o *objectTable) newListings(s *screen.State) []*listing {
+	members := s.Members()
 	if !o.onAllMembers {
-		return []*listing{{member: o.member}}
+		member := s.Fleet.Member(o.member)
+		if member == nil || len(o.kinds) == 1 {
+			return []*listing{{member: o.member, kind: o.kinds[0]}}
+		}
+		members = []*fleet.Member{member}
 	}
 	var listings []*listing
-	for _, member := range s.Members() {
-		if member.Catalog.Support(o.query.GroupVersionKind) != discovery.Absent {
-			listings = append(listings, &listing{member: member.Name})
+	for _, member := range members {
+		for _, kind := range o.kinds {
+			if member.Catalog.Support(kind) != discovery.Absent {
+				listings = append(listings, &listing{member: member.Name, kind: kind})
+			}
 		}
 	}
 	return listings
@@ -83,21 +117,25 @@ func (o *objectTable) newListings(s *screen.State) []*listing {
 func (o *objectTable) requestPages(s *screen.State) tea.Cmd {
 	needsFurtherPages := o.needsFurtherPages()
 	o.isPartial = false
-	requests := 0
 	var commands []tea.Cmd
 	for _, l := range o.listings {
 		if l.hasMore() {
 			o.isPartial = true
 			isNeeded := needsFurtherPages || len(l.pages) == 0
-			if isNeeded && !l.isLoading && requests < maxConcurrentRequests {
+			if isNeeded && !l.isLoading && o.hasRoomFor(l.member) {
 				commands = append(commands, o.requestPage(s, l))
 			}
 		}
-		if l.isLoading {
-			requests++
-		}
 	}
 	return tea.Batch(commands...)
+}
+
+// hasRoomFor reports whether a member may get a further request.
+func (o *objectTable) hasRoomFor(member string) bool {
+	if requests := o.requests[member]; requests > 0 {
+		return requests < maxRequestsPerMember
+	}
+	return len(o.requests) < maxBusyMembers
 }
 
 // needsFurtherPages reports whether to read beyond the first page of each member.
@@ -116,41 +154,61 @@ func (o *objectTable) requestPage(s *screen.State, l *listing) tea.Cmd {
 		return nil
 	}
 	l.isLoading = true
+	o.requests[l.member]++
 
 	// The request runs on another goroutine, so it gets copies of the fields.
 	ctx := o.ctx
-	query := o.query
+	query := inspect.Ref{GroupVersionKind: l.kind, Namespace: o.namespace}
 	pageSize := max(minPageSize, totalPageSize/len(o.listings))
-	token := l.continueToken()
-	read := func() (inspect.Page, error) { return inspect.List(ctx, member, query, pageSize, token) }
+	from := l.next()
+	read := func() (inspect.Page, error) { return inspect.List(ctx, member, query, pageSize, from) }
 	return screen.Load(ctx, read, func(s *screen.State, page inspect.Page, err error) screen.Effect {
 		l.pages = append(l.pages, page)
 		l.err = err
 		l.isLoading = false
+		o.requests[l.member]--
+		if o.requests[l.member] == 0 {
+			delete(o.requests, l.member)
+		}
 		o.version++
 		return screen.Effect{Cmd: o.requestPages(s)}
 	})
 }
 
+// buildRows brings the rows up to date, unless only answers are new and the pause after the last build has not ended.
 func (o *objectTable) buildRows() {
 	inputs := screen.Inputs[uint64]{Data: o.version, Filter: o.FilterText}
-	if o.builtFrom.Is(inputs) {
+	started := time.Now()
+	isPaused := len(o.requests) > 0 && o.builtFilter == o.FilterText && started.Before(o.pausedUntil)
+	if isPaused || o.builtFrom.Is(inputs) {
 		return
 	}
 	o.builtFrom.Set(inputs)
-	headings := mergeHeadings(o.listings)
+	o.builtFilter = o.FilterText
+	o.setRows()
+	o.pausedUntil = time.Now().Add(buildPauseFactor * time.Since(started))
+}
+
+func (o *objectTable) setRows() {
+	serverHeadings := categoryHeadings
+	cellsOf := categoryCells
+	if len(o.kinds) == 1 {
+		serverHeadings = mergeHeadings(o.listings)
+		cellsOf = func(object inspect.Listed) []string { return object.CellsUnder(serverHeadings) }
+	}
+	headings := append([]string{screen.ClusterColumn, "NAMESPACE"}, serverHeadings...)
 	var rows []screen.Row
 	o.locationsByID = map[string]location{}
 	for _, l := range o.listings {
+		member := ""
+		if o.onAllMembers {
+			member = l.member
+		}
 		for _, page := range l.pages {
 			for _, object := range page.Rows {
-				cells := alignCells(headings, page.Headings, object.Cells)
-				cells[namespaceColumn].Text = object.Namespace
-				if o.onAllMembers {
-					cells[memberColumn].Text = l.member
-				}
-				id := l.member + "\x00" + object.Namespace + "/" + object.Name
-				rows = append(rows, screen.Row{ID: id, Cells: cells})
+				id := strings.Join([]string{l.member, object.Group, object.Kind, object.Namespace, object.Name}, "\x00")
+				cells := append([]string{member, object.Namespace}, cellsOf(object)...)
+				rows = append(rows, screen.Row{ID: id, Cells: screen.Plain.Texts(cells)})
 				o.locationsByID[id] = location{member: l.member, ref: object.Ref}
 			}
 		}
@@ -166,12 +224,7 @@ func (o *objectTable) buildRows() {
 // Draw implements screen.Screen.
 func (o *objectTable) Draw(s *screen.State, width, height int) []string {
 	o.buildRows()
-	header := []screen.Text{screen.Accent.Text(o.title())}
-	for _, l := range o.listings {
-		if l.err != nil {
-			header = append(header, screen.Bad.Textf("%s: %v", l.member, l.err))
-		}
-	}
+	header := append([]screen.Text{screen.Accent.Text(o.title())}, o.failures(height)...)
 	if o.Len() == 0 && !o.isPartial {
 		hint := screen.Plain.Textf("Press %s for another namespace, %s to switch between one cluster and all, or %s to go back.",
 			s.Keys.Key(keymap.Namespace), s.Keys.Key(keymap.Everywhere), s.Keys.Key(keymap.Back))
@@ -181,13 +234,37 @@ func (o *objectTable) Draw(s *screen.State, width, height int) []string {
 	return append(out, o.Table.Draw(s.Theme, width, height-len(out))...)
 }
 
+// failures gives the first error of each member that has one, in at most limit lines.
+func (o *objectTable) failures(limit int) []screen.Text {
+	var lines []screen.Text
+	lastNamed := ""
+	for _, l := range o.listings {
+		if l.err != nil && l.member != lastNamed && len(lines) < limit {
+			lines = append(lines, screen.Bad.Textf("%s: %v", l.member, l.err))
+			lastNamed = l.member
+		}
+	}
+	return lines
+}
+
+// memberCount relies on the listings of a member being next to each other.
+func (o *objectTable) memberCount() int {
+	count := 0
+	for i, l := range o.listings {
+		if i == 0 || l.member != o.listings[i-1].member {
+			count++
+		}
+	}
+	return count
+}
+
 func (o *objectTable) title() string {
 	where := o.member
 	if o.onAllMembers {
-		where = printable.Count(len(o.listings), "cluster")
+		where = printable.Count(o.memberCount(), "cluster")
 	}
-	if o.query.Namespace != "" {
-		where += " in namespace " + o.query.Namespace
+	if o.namespace != "" {
+		where += " in namespace " + o.namespace
 	}
 	count := printable.Count(o.Len(), "object")
 	hasFailed := slices.ContainsFunc(o.listings, func(l *listing) bool { return l.err != nil })
@@ -199,7 +276,7 @@ func (o *objectTable) title() string {
 	case hasFailed:
 		count += ", not all read"
 	}
-	return o.query.Kind + " on " + where + ": " + count
+	return o.name + " on " + where + ": " + count
 }
 
 // Perform implements screen.Screen.
@@ -219,7 +296,7 @@ func (o *objectTable) Perform(s *screen.State, action keymap.Action) screen.Effe
 	case action == keymap.Namespace:
 		return screen.Effect{Ask: &screen.Question{
 			Prompt:      "Namespace (empty for all): ",
-			InitialText: o.query.Namespace,
+			InitialText: o.namespace,
 			OnAnswer:    o.setNamespace,
 		}}
 	}
@@ -238,7 +315,7 @@ func (o *objectTable) toggleAllMembers() {
 }
 
 func (o *objectTable) setNamespace(s *screen.State, namespace string) screen.Effect {
-	o.query.Namespace = strings.TrimSpace(namespace)
+	o.namespace = strings.TrimSpace(namespace)
 	return screen.Effect{Cmd: o.StartLoading(s)}
 }
 

@@ -323,7 +323,7 @@ func (v *View) NamedSets(s *screen.State) []screen.NamedSet {
 // IsAvailable implements screen.ActionLimiter. A plain list leaves grouping out of its footer.
 func (v *View) IsAvailable(s *screen.State, action keymap.Action) bool {
 	switch action {
-	case keymap.Shell, keymap.SignIn:
+	case keymap.Shell, keymap.K9s, keymap.SignIn:
 		return !v.isOnGroup()
 	case keymap.GroupBy:
 		return !v.isPlainList(s)
@@ -410,7 +410,7 @@ func (v *View) performOnGroup(s *screen.State, action keymap.Action, g *group) s
 		return v.toggleFold(s)
 	case keymap.Details:
 		return screen.Effect{Open: screen.NewPage("Group", g.describe(v.wordings.Describer(s)))}
-	case keymap.Shell, keymap.SignIn:
+	case keymap.Shell, keymap.K9s, keymap.SignIn:
 		return screen.Effect{Message: "That needs one cluster. " + s.KeyHint(keymap.Fold, "fold or unfold the group")}
 	}
 	return screen.Effect{}
@@ -426,6 +426,8 @@ func (v *View) performOnMember(s *screen.State, action keymap.Action, member *fl
 		return screen.Effect{Open: screen.NewPage("Cluster", describeMember(s, member, &v.health))}
 	case action == keymap.Shell:
 		return openShell(s, member)
+	case action == keymap.K9s:
+		return openK9s(s, member)
 	case action == keymap.SignIn:
 		return signIn(s, member)
 	}
