@@ -60,6 +60,7 @@ func TestKindsAreNamedAsKubectlTakesThem(t *testing.T) {
 		"sp":                    `the kind "sp" is ambiguous; write sprockets.a.example or sprockets.a.example.org`,
 		"deployments.v9.apps":   `no cluster serves a kind "deployments.v9.apps"`,
 		"deploys":               `no cluster serves a kind "deploys"`,
+		"all":                   `"all" is a category of kinds; name one kind`,
 		".":                     `no cluster serves a kind "."`,
 	} {
 		kind, err := inspect.ResolveKind(members, name)
@@ -74,4 +75,40 @@ func TestKindsAreNamedAsKubectlTakesThem(t *testing.T) {
 
 	_, err := inspect.ResolveKind(append(members, &fleet.Member{Name: "down"}), "deploys")
 	Check(t, Equal(err, `no kind "deploys" was found, but the kinds of down are not all known`))
+}
+
+func TestCategoriesAndListsOfKinds(t *testing.T) {
+	OnNewestAndOldest(t, func(t *testing.T, name string) {
+		cluster := Get(t, name)
+		category := Unique()
+		cluster.Apply("test", strings.Replace(CRD(category+".example"), "kind: Widget, plural: widgets",
+			"kind: Widget, plural: widgets, categories: ["+category+"]", 1))
+		t.Cleanup(func() { cluster.Delete(CRDPath(category + ".example")) })
+		var members []*fleet.Member
+		Eventually(t, func() error {
+			catalog, err := discovery.Fetch(t.Context(), cluster.Client.Transport, nil)
+			Check(t, err)
+			members = []*fleet.Member{{Name: name, Catalog: catalog}}
+			return Contains(inspect.ServedKinds(members).Categories(), category)
+		})
+		const all = "pods replicationcontrollers services daemonsets.apps deployments.apps replicasets.apps statefulsets.apps " +
+			"horizontalpodautoscalers.autoscaling cronjobs.batch jobs.batch"
+		for names, want := range map[string]string{
+			"all":            all,
+			"ALL,po,ns":      all + " namespaces",
+			"svc,po,Service": "services pods",
+			category:         "widgets." + category + ".example",
+			"po,nothing":     "no cluster serves a kind \"nothing\"; `fleetdeck kinds` lists those that they do",
+		} {
+			kinds, err := inspect.ResolveKinds(members, names)
+			var got []string
+			for _, kind := range kinds {
+				got = append(got, kind.FullName)
+			}
+			if err != nil {
+				got = append(got, err.Error())
+			}
+			Check(t, Equal(strings.Join(got, " "), want))
+		}
+	})
 }

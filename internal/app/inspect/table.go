@@ -3,6 +3,7 @@ package inspect
 import (
 	"context"
 	"fmt"
+	"maps"
 	"net/url"
 	"slices"
 	"strconv"
@@ -10,7 +11,6 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
@@ -106,7 +106,7 @@ func listPaths(ctx context.Context, client kube.Client, ref Ref, paths []string,
 		}
 		query := url.Values{"limit": {strconv.Itoa(limit)}, "continue": {at.continueToken}}
 		if ref.Name != "" {
-			query.Set("fieldSelector", fields.OneTermEqualSelector(metav1.ObjectNameField, ref.Name).String())
+			maps.Copy(query, kube.Named(ref.Name))
 		}
 		part, err := readTable(ctx, client, ref, paths[at.path], query)
 		if err != nil {
