@@ -86,6 +86,11 @@ func (p *Partition) Close() {
 	p.proxy.Close()
 }
 
+// OwnName returns the name that the partition has for a namespace of the whole server, and whether that is one of its own.
+func (p *Partition) OwnName(stored string) (name string, isOwn bool) {
+	return strings.CutSuffix(stored, p.suffix)
+}
+
 func (p *Partition) forward(w http.ResponseWriter, request *http.Request, server http.Handler) {
 	answer := &partitionAnswer{
 		ResponseWriter: w,

@@ -6,9 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -16,6 +18,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/types"
 
+	"fleetdeck/internal/base/async"
 	"fleetdeck/internal/dev/sandbox"
 )
 
@@ -48,8 +51,10 @@ type Demo struct {
 	folder          string
 	kubeconfigName  string
 	staging, eu, us *sandbox.Server
-	// partitions are the members of a large fleet.
-	partitions   []*sandbox.Partition
+	// members are the three servers, or in a large fleet their partitions.
+	members []*member
+	// standIns has one for each server.
+	standIns     map[*sandbox.Server]*standIn
 	stopStandIns context.CancelFunc
 }
 
@@ -91,6 +96,7 @@ func newDemo(ctx context.Context, binary, example string, progress io.Writer) (*
 		sops:           sops,
 		folder:         filepath.Join(checkout, "examples", example),
 		kubeconfigName: "kubeconfig",
+		standIns:       map[*sandbox.Server]*standIn{},
 		stopStandIns:   func() {},
 	}, nil
 }
@@ -98,39 +104,53 @@ func newDemo(ctx context.Context, binary, example string, progress io.Writer) (*
 // Close stops the clusters.
 func (d *Demo) Close() {
 	d.stopStandIns()
-	for _, partition := range d.partitions {
-		partition.Close()
+	for _, member := range d.members {
+		member.close()
 	}
 	d.Sandbox.Close()
 }
 
 func (d *Demo) setUp(ctx context.Context) error {
-	if err := d.startServers(ctx); err != nil {
-		return err
+	steps := []func(context.Context) error{d.startServers, d.addMembers, d.seed, d.causeDrift}
+	for _, step := range steps {
+		if err := step(ctx); err != nil {
+			return err
+		}
 	}
-	if err := d.seed(ctx); err != nil {
-		return err
-	}
-	d.startStandIns(ctx)
-	if err := d.causeDrift(ctx); err != nil {
-		return err
-	}
-	d.finishRollouts(ctx)
+	d.startStandIns(ctx, "checkout", d.eu.Name, d.us.Name)
 	return nil
 }
 
-// finishRollouts makes the workloads ready before the dashboard reads their health.
-func (d *Demo) finishRollouts(ctx context.Context) {
+// addMembers makes each server a member with two nodes.
+func (d *Demo) addMembers(ctx context.Context) error {
 	for _, server := range []*sandbox.Server{d.staging, d.eu, d.us} {
-		standIn{server: server}.finishRollouts(ctx)
+		whole := &member{Server: server}
+		d.addMember(whole, server)
+		if err := errors.Join(whole.addKubelet(ctx, "node-1"), whole.addKubelet(ctx, "node-2")); err != nil {
+			return err
+		}
 	}
+	return nil
 }
 
-func (d *Demo) startStandIns(ctx context.Context) {
-	ctx, d.stopStandIns = context.WithCancel(ctx)
-	for _, server := range []*sandbox.Server{d.staging, d.eu, d.us} {
-		standIn{server: server}.start(ctx)
+// addMember leaves it to the stand-in of a server to run a member's workloads, and to Close to close it.
+func (d *Demo) addMember(added *member, server *sandbox.Server) {
+	d.members = append(d.members, added)
+	if d.standIns[server] == nil {
+		d.standIns[server] = newStandIn(server)
 	}
+	d.standIns[server].members = append(d.standIns[server].members, added)
+}
+
+// startStandIns returns once all workloads have their pods, and those of one Deployment crash-loop on some members.
+func (d *Demo) startStandIns(ctx context.Context, crashingDeployment string, crashingMembers ...string) {
+	ctx, d.stopStandIns = context.WithCancel(ctx)
+	async.Each(slices.Collect(maps.Values(d.standIns)), len(d.standIns), func(s *standIn) {
+		s.finishRollouts(ctx)
+		s.startCrashLoops(ctx, crashingDeployment, crashingMembers...)
+		s.finishRollouts(ctx)
+		s.start(ctx)
+	})
 }
 
 func (d *Demo) startServers(ctx context.Context) error {
@@ -174,8 +194,13 @@ func (d *Demo) apply(ctx context.Context, flags ...string) error {
 }
 
 // causeDrift gives each cluster an older image than the examples have, and Helm releases of which one is behind on prod-us.
+// It also adds a Deployment that is in no bundle.
 func (d *Demo) causeDrift(ctx context.Context) error {
+	checkout := fmt.Sprintf(deployment, "checkout", "registry.example/checkout:3.4.1")
 	return errors.Join(
+		d.staging.Apply(ctx, "demo", checkout),
+		d.eu.Apply(ctx, "demo", checkout),
+		d.us.Apply(ctx, "demo", checkout),
 		// staging already has its own replicas, so that its image change is the same row as prod-eu's.
 		d.staging.Patch(ctx, "demo", webPath, types.MergePatchType, `{"spec":{"replicas":2}}`),
 		setImage(ctx, d.staging, "1.8.2"),

@@ -30,6 +30,9 @@ const (
 	brokenWorkloadMember = "staging-us-1"
 )
 
+// crashLoopMembers are those on which web crash-loops.
+var crashLoopMembers = []string{"prod-ap-2", "prod-eu-2", "prod-us-5"}
+
 // These members are down in the fleets that are large enough to have them.
 var (
 	unreachableMembers  = []string{"prod-ap-21", "prod-eu-42"}
@@ -104,7 +107,7 @@ func (f *largeFleet) setUp(ctx context.Context) error {
 			return err
 		}
 	}
-	f.finishRollouts(ctx)
+	f.startStandIns(ctx, "web", crashLoopMembers...)
 	return f.writeKubeconfig()
 }
 
@@ -116,7 +119,6 @@ func (f *largeFleet) startSharedServers(ctx context.Context) error {
 	if err := f.startServers(ctx); err != nil {
 		return err
 	}
-	f.startStandIns(ctx)
 	return errors.Join(
 		f.staging.Apply(ctx, "demo", fmt.Sprintf(shardCRD, "size: {type: integer}, zone: {type: string}")),
 		f.eu.Apply(ctx, "demo", fmt.Sprintf(shardCRD, "size: {type: integer}")),
@@ -147,23 +149,29 @@ func (f *largeFleet) serverOf(index int) *sandbox.Server {
 }
 
 func (f *largeFleet) addMembers(ctx context.Context) error {
-	partitions := make([]*sandbox.Partition, f.size)
+	members := make([]*member, f.size)
 	var adding errgroup.Group
 	adding.SetLimit(membersAtOnce)
 	for i, name := range f.names() {
-		adding.Go(func() (err error) {
-			partitions[i], err = sandbox.NewPartition(ctx, f.serverOf(i), name)
+		adding.Go(func() error {
+			partition, err := sandbox.NewPartition(ctx, f.serverOf(i), name)
 			if err != nil {
 				return err
 			}
+			members[i] = &member{Server: partition.Server, partition: partition}
 			return errors.Join(
-				partitions[i].Apply(ctx, "demo", nodesOf(name)),
-				storeReleases(ctx, partitions[i].Server, releasesOf(name)...),
+				partition.Apply(ctx, "demo", idleNodesOf(name)),
+				members[i].addKubelet(ctx, fmt.Sprint("node-", nodesPerMember)),
+				storeReleases(ctx, partition.Server, releasesOf(name)...),
 			)
 		})
 	}
 	err := adding.Wait()
-	f.partitions = slices.DeleteFunc(partitions, func(p *sandbox.Partition) bool { return p == nil })
+	for i, added := range members {
+		if added != nil {
+			f.addMember(added, f.serverOf(i))
+		}
+	}
 	return err
 }
 
@@ -177,9 +185,10 @@ func releasesOf(member string) []release {
 	return []release{ingressRelease, certificatesRelease}
 }
 
-func nodesOf(member string) string {
+// idleNodesOf returns all nodes but the last, which has the kubelet and so the pods.
+func idleNodesOf(member string) string {
 	var nodes strings.Builder
-	for number := 1; number <= nodesPerMember; number++ {
+	for number := 1; number < nodesPerMember; number++ {
 		ready := "True"
 		if member == nodeDownMember && number == 1 {
 			ready = "Unknown"
@@ -209,13 +218,13 @@ func (f *largeFleet) causeDrift(ctx context.Context) error {
 }
 
 func (f *largeFleet) member(name string) *sandbox.Server {
-	return f.partitions[slices.Index(f.names(), name)].Server
+	return f.members[slices.Index(f.names(), name)].Server
 }
 
 func (f *largeFleet) contexts() []sandbox.Context {
-	contexts := make([]sandbox.Context, len(f.partitions))
-	for i, partition := range f.partitions {
-		contexts[i] = partition.Context()
+	contexts := make([]sandbox.Context, len(f.members))
+	for i, member := range f.members {
+		contexts[i] = member.Context()
 	}
 	return contexts
 }

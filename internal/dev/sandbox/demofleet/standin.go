@@ -3,7 +3,8 @@ package demofleet
 import (
 	"context"
 	"fmt"
-	"strings"
+	"slices"
+	"sync/atomic"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -20,31 +21,25 @@ const (
 
 	deploymentInterval = 600 * time.Millisecond
 	shardInterval      = time.Second
+	deploymentsAtOnce  = 8
 )
 
-// pullFailure is a warning event about a Deployment. It takes the namespace, name, generation, image and UID.
-const pullFailure = `apiVersion: v1
-kind: Event
-metadata: {namespace: %[1]s, name: %[2]s.%[3]d}
-type: Warning
-reason: Failed
-message: "Back-off pulling image %[4]s"
-involvedObject: {kind: Deployment, namespace: %[1]s, name: %[2]s, uid: %[5]q}
-`
-
-// rolloutStatus is a patch of a Deployment's status. It takes the generation, the replicas, and how many of them are ready.
-const rolloutStatus = `{"status":{"observedGeneration":%d,"replicas":%d,
-"updatedReplicas":%[3]d,"readyReplicas":%[3]d,"availableReplicas":%[3]d}}`
-
-// standIn plays the controllers and the nodes of one demo cluster, slowly enough to be watched. It runs no pods: it only
-// writes status. It ignores errors, since each round starts afresh.
+// standIn plays the controllers of the members on one server, slowly enough to be watched. It ignores errors, since the
+// next round tries again. Once it has been started, only its own goroutines may use it.
 type standIn struct {
-	server *sandbox.Server
+	server  *sandbox.Server
+	members []*member
+	// controllers are by the UID of their Deployments.
+	controllers map[types.UID]*deploymentController
+}
+
+func newStandIn(server *sandbox.Server) *standIn {
+	return &standIn{server: server, controllers: map[types.UID]*deploymentController{}}
 }
 
 // start sets it to work until ctx ends.
-func (s standIn) start(ctx context.Context) {
-	go repeat(ctx, deploymentInterval, func(ctx context.Context) { s.advanceDeployments(ctx) })
+func (s *standIn) start(ctx context.Context) {
+	go repeat(ctx, deploymentInterval, func(ctx context.Context) { s.advanceDeployments(ctx, 1) })
 	go repeat(ctx, shardInterval, s.markShardReady)
 }
 
@@ -55,52 +50,80 @@ func repeat(ctx context.Context, interval time.Duration, round func(context.Cont
 }
 
 // finishRollouts advances the Deployments without a pause, until none goes any further.
-func (s standIn) finishRollouts(ctx context.Context) {
+func (s *standIn) finishRollouts(ctx context.Context) {
+	const podsPerRound = 10
 	for hasAdvanced := true; hasAdvanced; {
-		hasAdvanced = s.advanceDeployments(ctx)
+		hasAdvanced = s.advanceDeployments(ctx, podsPerRound)
 	}
 }
 
-func (s standIn) advanceDeployments(ctx context.Context) (hasAdvanced bool) {
-	page, _ := kube.Into[kube.Page[appsv1.Deployment]](ctx, s.server.Client, kube.Request{Path: deploymentsPath})
-	for _, deployment := range page.Items {
-		if s.advance(ctx, &deployment) {
-			hasAdvanced = true
-		}
-	}
-	return hasAdvanced
-}
-
-// advance gives a rollout one more ready replica. With "broken" in the image's name it stalls, with a warning event.
-func (s standIn) advance(ctx context.Context, d *appsv1.Deployment) (hasAdvanced bool) {
-	image := d.Spec.Template.Spec.Containers[0].Image
-	broken := strings.Contains(image, "broken")
-	observed := d.Status.ObservedGeneration == d.Generation
-	var updated int32
-	if observed && !broken {
-		updated = min(d.Status.UpdatedReplicas+1, *d.Spec.Replicas)
-	}
-	if observed && updated == d.Status.UpdatedReplicas {
+// advanceDeployments gives each Deployment up to maxNewPods, and cleans up after those that have been deleted.
+func (s *standIn) advanceDeployments(ctx context.Context, maxNewPods int) bool {
+	deployments, err := kube.Into[kube.Page[appsv1.Deployment]](ctx, s.server.Client, kube.Request{Path: deploymentsPath})
+	if err != nil {
 		return false
 	}
-	if broken {
-		_ = s.server.Apply(ctx, standInManager, fmt.Sprintf(pullFailure, d.Namespace, d.Name, d.Generation, image, d.UID))
+	pods, err := s.server.Client.ListMetadata(ctx, kube.Path(kube.Core("pods"), "", ""), nil)
+	if err != nil {
+		return false
 	}
-	path := "/apis/apps/v1/namespaces/" + d.Namespace + "/deployments/" + d.Name
-	err := s.patchStatus(ctx, path, fmt.Sprintf(rolloutStatus, d.Generation, *d.Spec.Replicas, updated))
-	return err == nil
+	exists := map[types.UID]bool{}
+	for _, pod := range pods.Items {
+		exists[pod.UID] = true
+	}
+	for _, deployment := range deployments.Items {
+		exists[deployment.UID] = true
+		s.ensureController(&deployment)
+	}
+	for uid, controller := range s.controllers {
+		if !exists[uid] {
+			controller.deleteAll(ctx)
+			delete(s.controllers, uid)
+		}
+	}
+	var hasAdvanced atomic.Bool
+	async.Each(deployments.Items, deploymentsAtOnce, func(deployment appsv1.Deployment) {
+		controller := s.controllers[deployment.UID]
+		if controller == nil {
+			return
+		}
+		controller.forgetDeletedPods(exists)
+		hasChanged := controller.advance(ctx, &deployment, maxNewPods)
+		hasAdvanced.CompareAndSwap(false, hasChanged)
+	})
+	return hasAdvanced.Load()
+}
+
+// ensureController makes one for a new Deployment, unless that is in no member's namespace.
+func (s *standIn) ensureController(deployment *appsv1.Deployment) {
+	if s.controllers[deployment.UID] != nil {
+		return
+	}
+	for _, member := range s.members {
+		if namespace, isOwn := member.ownNamespace(deployment.Namespace); isOwn {
+			s.controllers[deployment.UID] = newDeploymentController(member, namespace, deployment.Name)
+		}
+	}
+}
+
+// startCrashLoops damages the pods that a Deployment has now on some members. Those that replace them are sound.
+func (s *standIn) startCrashLoops(ctx context.Context, deployment string, members ...string) {
+	for _, controller := range s.controllers {
+		if controller.name == deployment && slices.Contains(members, controller.member.Name) {
+			for _, pod := range controller.pods {
+				pod.startCrashLoop(ctx)
+			}
+		}
+	}
 }
 
 // markShardReady acts for the controller of the demo's custom kind.
-func (s standIn) markShardReady(ctx context.Context) {
+func (s *standIn) markShardReady(ctx context.Context) {
 	shard, _ := s.server.Client.Get(ctx, shardPath)
 	if shard == nil {
 		return
 	}
 	size, _, _ := unstructured.NestedInt64(shard.Object, "spec", "size")
-	_ = s.patchStatus(ctx, shardPath, fmt.Sprintf(`{"status":{"ready":%d}}`, size)) // the next round tries again
-}
-
-func (s standIn) patchStatus(ctx context.Context, path, patch string) error {
-	return s.server.Patch(ctx, standInManager, path+"/status", types.MergePatchType, patch)
+	patch := fmt.Sprintf(`{"status":{"ready":%d}}`, size)
+	_ = s.server.Patch(ctx, standInManager, shardPath+"/status", types.MergePatchType, patch)
 }
