@@ -12,8 +12,10 @@ import (
 	"fleetdeck/internal/app/report"
 	"fleetdeck/internal/base/printable"
 	"fleetdeck/keymap"
+	"fleetdeck/ui/internal/browse"
 	"fleetdeck/ui/internal/clusters"
 	"fleetdeck/ui/internal/deprecations"
+	"fleetdeck/ui/internal/logview"
 	"fleetdeck/ui/internal/screen"
 )
 
@@ -55,6 +57,8 @@ func (d *dispatcher) perform(action keymap.Action) screen.Effect {
 		return d.copyToClipboard()
 	case keymap.Names:
 		return d.openNames()
+	case keymap.PodLog:
+		return d.openLog()
 	case keymap.Suspend:
 		return d.suspend()
 	case keymap.Help:
@@ -127,6 +131,19 @@ func (d *dispatcher) openNames() screen.Effect {
 		return screen.Effect{Message: "There are no clusters to name here."}
 	}
 	return screen.Effect{Open: screen.NewNamesPage(sets)}
+}
+
+// openLog opens the log of the object that is being browsed. Other screens answer the action themselves.
+func (d *dispatcher) openLog() screen.Effect {
+	opener, ok := d.navigation.top().(browse.LogOpener)
+	if !ok {
+		return d.passToScreen(keymap.PodLog)
+	}
+	source, hasLogs := opener.LogSource()
+	if !hasLogs {
+		return screen.Effect{Message: "Only pods and workloads have logs."}
+	}
+	return screen.Effect{Open: logview.New(d.backend.options.Fleet, source)}
 }
 
 func (d *dispatcher) suspend() screen.Effect {

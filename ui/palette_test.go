@@ -39,7 +39,7 @@ func TestThePalettePutsKubectlsNamesFirst(t *testing.T) {
 		"pods":                 {"kind Pod list pods on", "kind PodDisruptionBudget"},
 		"po":                   {"kind Pod list pods on"},
 		"Pod":                  {"kind Pod list pods on", "kind PodTemplate"},
-		"SVC ":                 {"kind Service list services on"},
+		"SVC":                  {"kind Service list services on"},
 		"deploy.v1.apps":       {"kind Deployment list deployments.apps in v1 on"},
 		"events":               {"kind Event list events on"},
 		"events.events.k8s.io": {"kind Event list events.events.k8s.io on"},

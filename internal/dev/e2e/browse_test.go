@@ -87,6 +87,19 @@ involvedObject: {namespace: %s, uid: %q}
 	Check(t, Lacks(deck.Raw(), "marker-", "bWFya2Vy"))
 }
 
+func TestALogOpensFromAListOfObjects(t *testing.T) {
+	o := newOperatorOfPartitions(t, "eu", "us")
+	for _, cluster := range o.clusters {
+		cluster.Apply("test", o.In(ConfigMap("a", "1")))
+		cluster.Node().Run(o.Space, "web", "web-1", "web").Print("hello from " + cluster.Name)
+	}
+	deck := o.dashboard().WaitFor("Clusters 2/2").Press(":", "po", "enter").WaitFor("Pod on 2 clusters: 2 objects", "l log")
+	Check(t, Lacks(deck.Press("G", "l").WaitFor("hello from us").Screen(), "hello from eu"))
+	deck.Press("esc", "g", "enter").WaitFor("web-1 on eu").Press("l").WaitFor("hello from eu")
+	deck.Press(":", "cm", "enter").WaitFor("ConfigMap on 2 clusters: 2 objects")
+	Check(t, Lacks(deck.Press("l").WaitFor("Only pods and workloads have logs.").Screen(), "l log"))
+}
+
 func TestALongListComesInPages(t *testing.T) {
 	o := newOperator(t, "us")
 	count := 1100 * Rounds(1)

@@ -15,12 +15,6 @@ import (
 
 const service = "---\napiVersion: v1\nkind: Service\nmetadata: {name: web}\nspec: {clusterIP: None}\n"
 
-// words has single spaces between the cells of a table.
-func (r result) words() result {
-	r.stdout = regexp.MustCompile(` +`).ReplaceAllString(r.stdout, " ")
-	return r
-}
-
 func TestGetListsWhatKubectlLists(t *testing.T) {
 	NeedsOldest(t)
 	o := newOperatorOfPartitions(t, "eu", "old")

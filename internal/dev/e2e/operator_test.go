@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -208,5 +209,11 @@ func (r result) compact() result {
 	line, err := json.Marshal(json.RawMessage(r.stdout))
 	Check(r.t, err)
 	r.stdout = string(line)
+	return r
+}
+
+// words has single spaces between the cells of a table.
+func (r result) words() result {
+	r.stdout = regexp.MustCompile(` +`).ReplaceAllString(r.stdout, " ")
 	return r
 }

@@ -33,8 +33,10 @@ func TestAShellAndK9sKnowThatAClusterIsProtected(t *testing.T) {
 	deck.PressAlone("K").WaitFor("k9s got <--context="+oddName+"> end", "/.kube/config")
 	deck.Press("3", "enter").WaitFor("k9s failed: exit status 3")
 	deck.Press("j").WaitFor("›alias").PressAlone("K").WaitFor("k9s got <--context=alias> <--readonly> end")
-	deck.Press("0", "enter").WaitFor("Clusters 3/3").PressAlone("s").WaitFor("alias is protected, as it is the same cluster as eu")
+	deck.Press("0", "enter").WaitFor("Clusters 3/3")
+	deck.PressAlone("s").WaitFor("alias is protected, as it is the same cluster as eu")
 	Check(t, Lacks(deck.Screen(), "--read-only"))
+	deck.Press(binary+" get ns/default; echo status $?", "enter").WaitFor("Active", "status 0")
 	deck.Press("exit", "enter").WaitFor("Clusters 3/3").Quit()
 
 	deck = o.dashboard("--read-only", "--as", "ann").WaitFor("Clusters 3/3").Press("g").WaitFor("›--write")

@@ -7,6 +7,7 @@ import (
 	"fleetdeck/internal/app/compare"
 	"fleetdeck/internal/app/inspect"
 	"fleetdeck/keymap"
+	"fleetdeck/ui/internal/logview"
 	"fleetdeck/ui/internal/screen"
 )
 
@@ -44,6 +45,16 @@ func (o *objectPage) Perform(s *screen.State, action keymap.Action) screen.Effec
 		}}
 	}
 	return o.memberPage.Perform(s, action)
+}
+
+// LogSource implements LogOpener.
+func (o *objectPage) LogSource() (logview.Source, bool) {
+	return logview.Source{Object: o.ref, Members: []string{o.member}}, hasLogs(o.ref.GroupKind())
+}
+
+// IsAvailable implements screen.ActionLimiter.
+func (o *objectPage) IsAvailable(_ *screen.State, action keymap.Action) bool {
+	return action != keymap.PodLog || hasLogs(o.ref.GroupKind())
 }
 
 func (o *objectPage) otherReadyMembers(s *screen.State) []screen.Row {

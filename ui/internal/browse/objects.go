@@ -15,6 +15,7 @@ import (
 	"fleetdeck/internal/app/inspect"
 	"fleetdeck/internal/base/printable"
 	"fleetdeck/keymap"
+	"fleetdeck/ui/internal/logview"
 	"fleetdeck/ui/internal/screen"
 )
 
@@ -321,3 +322,14 @@ func (o *objectTable) setNamespace(s *screen.State, namespace string) screen.Eff
 
 // Copy implements screen.Copier. It returns the name of the object at the cursor.
 func (o *objectTable) Copy() string { return o.locationsByID[o.ID()].ref.Name }
+
+// LogSource implements LogOpener, for the object at the cursor.
+func (o *objectTable) LogSource() (logview.Source, bool) {
+	current := o.locationsByID[o.ID()]
+	return logview.Source{Object: current.ref, Members: []string{current.member}}, hasLogs(current.ref.GroupKind())
+}
+
+// IsAvailable implements screen.ActionLimiter.
+func (o *objectTable) IsAvailable(_ *screen.State, action keymap.Action) bool {
+	return action != keymap.PodLog || hasLogs(o.locationsByID[o.ID()].ref.GroupKind())
+}

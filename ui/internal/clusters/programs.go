@@ -176,7 +176,8 @@ func runOnMember(cmd *exec.Cmd, member *fleet.Member, stdin io.Reader, stdout io
 }
 
 // writeCurrentContext writes a kubeconfig that holds nothing but the name of the current context.
+// Without the empty list, a fleetdeck in the shell would not take the file for a kubeconfig.
 func writeCurrentContext(path, contextName string) error {
-	config := map[string]string{"apiVersion": "v1", "kind": "Config", "current-context": contextName}
+	config := map[string]any{"apiVersion": "v1", "kind": "Config", "current-context": contextName, "contexts": []string{}}
 	return os.WriteFile(path, kube.JSON(config), 0o600)
 }

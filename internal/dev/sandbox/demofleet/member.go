@@ -65,6 +65,7 @@ func (m *member) merge(ctx context.Context, path string, patch map[string]any) e
 
 // delete removes an object at once, since no kubelet would confirm the end of a pod.
 func (m *member) delete(ctx context.Context, path string) error {
-	_, err := m.Client.Do(ctx, kube.Request{Method: http.MethodDelete, Path: path, Query: url.Values{"gracePeriodSeconds": {"0"}}})
+	atOnce := url.Values{"gracePeriodSeconds": {"0"}}
+	_, err := m.Client.Do(ctx, kube.Request{Method: http.MethodDelete, Path: path, Query: atOnce})
 	return err
 }
