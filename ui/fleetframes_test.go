@@ -17,8 +17,8 @@ import (
 	. "fleetdeck/internal/dev/testbed"
 	"fleetdeck/reconcile"
 	"fleetdeck/reconcile/history"
-	"fleetdeck/ui/internal/runs"
 	"fleetdeck/ui/internal/pods"
+	"fleetdeck/ui/internal/runs"
 	"fleetdeck/ui/internal/workloads"
 )
 

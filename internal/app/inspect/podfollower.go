@@ -260,11 +260,12 @@ func (f *podFollower) addTo(all *Pods) []sighting {
 	if found.pods.isAwaited() || f.query.Registry != nil && found.events.isAwaited() {
 		all.Awaited = append(all.Awaited, name)
 	}
+	byName := func(a, b *Pod) int { return strings.Compare(a.Name, b.Name) }
 	all.Holders = append(all.Holders, Holder{
 		Member:      name,
 		Workload:    found.state,
 		SelectsPods: found.selection != nil || len(found.pods.items) > 0,
-		Pods:        slices.SortedFunc(maps.Values(found.pods.items), func(a, b *Pod) int { return strings.Compare(a.Name, b.Name) }),
+		Pods:        slices.SortedFunc(maps.Values(found.pods.items), byName),
 		IsCurrent:   found.pods.isListed && found.pods.err == nil && f.err == nil,
 	})
 	var sightings []sighting

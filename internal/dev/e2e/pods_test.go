@@ -106,10 +106,13 @@ func trackPods(o *operator, kind schema.GroupVersionKind, name string, contexts 
 				pods = append(pods, pod.Member+":"+pod.Containers[0].Name)
 			}
 			for _, warning := range found.Warnings {
-				warnings = append(warnings, fmt.Sprintf("%s %s %v %s", warning.Kind, warning.Reason, warning.Members, warning.Message))
+				line := fmt.Sprintf("%s %s %v %s", warning.Kind, warning.Reason, warning.Members, warning.Message)
+				warnings = append(warnings, line)
 			}
-			got := fmt.Sprintf("%t %v %s; %s", found.Loading, found.Problems, strings.Join(pods, " "), strings.Join(warnings, "; "))
-			return Equal(got, "false [] "+wantPods+"; "+wantWarnings)
+			if found.Loading || len(found.Problems) > 0 {
+				return fmt.Errorf("it waits for %v, and has the problems %v", found.Awaited, found.Problems)
+			}
+			return Equal(strings.Join(pods, " ")+"; "+strings.Join(warnings, "; "), wantPods+"; "+wantWarnings)
 		})
 	}
 }

@@ -76,7 +76,7 @@ func Describe(pod *corev1.Pod, now time.Time) Description {
 		Trouble:          troubleOf(pod, now),
 		IsReady:          conditionOf(pod, corev1.PodReady).Status == corev1.ConditionTrue,
 		IsOver:           pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodSucceeded,
-		HasFailed: pod.Status.Phase == corev1.PodFailed,
+		HasFailed:        pod.Status.Phase == corev1.PodFailed,
 		sensitive:        sensitiveValuesOf(pod),
 	}
 	d.Trouble.Detail = d.Hide(d.Trouble.Detail)

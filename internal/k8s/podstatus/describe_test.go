@@ -14,27 +14,27 @@ import (
 
 func TestTheDescriptionOfAPod(t *testing.T) {
 	const (
-		running   = "ready: true, state: {running: {}}"
-		succeeded = "state: {terminated: {exitCode: 0, reason: Completed, finishedAt: '2030-01-01T11:59:30Z'}}"
-		looping   = "restartCount: 4, state: {waiting: {reason: CrashLoopBackOff}}"
-		crashed   = "lastState: {terminated: {exitCode: 2, finishedAt: '2030-01-01T11:59:00Z'}}"
-		longAgo   = "lastState: {terminated: {exitCode: 137, finishedAt: '2030-01-01T09:00:00Z'}}"
-		waiting   = "state: {waiting: {reason: PodInitializing}}"
+		up      = "ready: true, state: {running: {}}"
+		done    = "state: {terminated: {exitCode: 0, reason: Completed, finishedAt: '2030-01-01T11:59:30Z'}}"
+		looping = "restartCount: 4, state: {waiting: {reason: CrashLoopBackOff}}"
+		crashed = "lastState: {terminated: {exitCode: 2, finishedAt: '2030-01-01T11:59:00Z'}}"
+		longAgo = "lastState: {terminated: {exitCode: 137, finishedAt: '2030-01-01T09:00:00Z'}}"
+		waiting = "state: {waiting: {reason: PodInitializing}}"
 	)
 	now := time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
 	for _, test := range []struct{ setup, proxy, app, phase, want string }{
-		{succeeded, running, running, "Running", "Running 2/2, 0 restarts"},
-		{running, waiting, waiting, "Pending", "Init:0/2 0/2, 0 restarts"},
-		{succeeded, waiting, waiting, "Pending", "Init:1/2 0/2, 0 restarts"},
+		{done, up, up, "Running", "Running 2/2, 0 restarts"},
+		{up, waiting, waiting, "Pending", "Init:0/2 0/2, 0 restarts"},
+		{done, waiting, waiting, "Pending", "Init:1/2 0/2, 0 restarts"},
 		{looping + ", " + crashed, waiting, waiting, "Pending", "Init:CrashLoopBackOff 0/2, 4 restarts, setup exited 2, loops"},
-		{succeeded, running, looping + ", " + crashed, "Running", "CrashLoopBackOff 1/2, 4 restarts, app exited 2, loops"},
-		{succeeded, running, "restartCount: 4, " + running + ", " + crashed, "Running", "Running 2/2, 4 restarts, app exited 2, loops"},
-		{succeeded, running, "restartCount: 9, " + running + ", " + longAgo, "Running", "Running 2/2, 9 restarts, app exited 137"},
-		{"restartCount: 3, " + succeeded + ", " + crashed, running, running, "Running", "Running 2/2, 3 restarts, setup exited 2"},
-		{succeeded, running, "state: {terminated: {exitCode: 3}}", "Failed", "ExitCode:3 1/2, 0 restarts, app exited 3"},
-		{succeeded, succeeded, succeeded, "Succeeded", "Completed 0/2, 0 restarts, app exited 0"},
-		{succeeded, succeeded, "state: {terminated: {exitCode: 1, reason: Error}}", "Failed", "Error 0/2, 0 restarts, app exited 1"},
-		{succeeded, running, running, "Failed, reason: Evicted", "Evicted 2/2, 0 restarts"},
+		{done, up, looping + ", " + crashed, "Running", "CrashLoopBackOff 1/2, 4 restarts, app exited 2, loops"},
+		{done, up, "restartCount: 4, " + up + ", " + crashed, "Running", "Running 2/2, 4 restarts, app exited 2, loops"},
+		{done, up, "restartCount: 9, " + up + ", " + longAgo, "Running", "Running 2/2, 9 restarts, app exited 137"},
+		{"restartCount: 3, " + done + ", " + crashed, up, up, "Running", "Running 2/2, 3 restarts, setup exited 2"},
+		{done, up, "state: {terminated: {exitCode: 3}}", "Failed", "ExitCode:3 1/2, 0 restarts, app exited 3"},
+		{done, done, done, "Succeeded", "Completed 0/2, 0 restarts, app exited 0"},
+		{done, done, "state: {terminated: {exitCode: 1, reason: Error}}", "Failed", "Error 0/2, 0 restarts, app exited 1"},
+		{done, up, up, "Failed, reason: Evicted", "Evicted 2/2, 0 restarts"},
 	} {
 		text := fmt.Sprintf(`
 spec: {initContainers: [{name: setup}, {name: proxy, restartPolicy: Always}], containers: [{name: app}]}

@@ -197,7 +197,9 @@ func (v *View) NamedSets(s *screen.State) []screen.NamedSet {
 // Perform implements screen.Screen. It acts on the rows that were drawn last.
 func (v *View) Perform(s *screen.State, action keymap.Action) screen.Effect {
 	v.Move(action)
-	v.isCursorPlaced = v.isCursorPlaced || v.Len() > 0
+	if v.Len() > 0 {
+		v.isCursorPlaced = true
+	}
 	switch action {
 	case keymap.Warnings:
 		return screen.Effect{Open: newWarningsPage(v.query.Workload, func() *inspect.Pods { return v.snapshot })}
