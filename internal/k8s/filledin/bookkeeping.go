@@ -87,6 +87,8 @@ func withoutBookkeeping(kind string, content map[string]any) map[string]any {
 		notes = slices.Concat(bookkeeping, jobBookkeeping)
 	case "Pod":
 		notes = slices.Concat(bookkeeping, jobBookkeeping, podBookkeeping)
+	case "Rollout.argoproj.io":
+		content = fields.Named("spec", "restartAt").Without(content)
 	}
 	var paths []fields.Path
 	for _, holder := range metadataHolders {

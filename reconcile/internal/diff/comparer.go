@@ -103,7 +103,7 @@ func (c *Comparer) readAndPlan(ctx context.Context, wanted *desired.Object) (*Op
 func (c *Comparer) plan(ctx context.Context, wanted *desired.Object, live *unstructured.Unstructured) (*Operation, error) {
 	switch {
 	case wanted.Restart != nil, wanted.Scale != nil:
-		return workloadPlanner{client: c.client, takes: c.takes, wanted: wanted, live: live}.plan(ctx)
+		return planRestartOrScale(ctx, c, wanted, live)
 	case wanted.Removal != "":
 		return c.planDelete(ctx, wanted, live)
 	case wanted.Unowned && live != nil:

@@ -12,14 +12,6 @@ import (
 	"fleetdeck/reconcile/internal/object"
 )
 
-// workloadPlanner plans the restart or the scale of one workload that exists.
-type workloadPlanner struct {
-	client kube.Client
-	takes  takesRules
-	wanted *desired.Object
-	live   *unstructured.Unstructured
-}
-
 // PlanWorkload plans the one object of a desired.WorkloadTarget, which the caller has read.
 func PlanWorkload(ctx context.Context, target *desired.Target, live *unstructured.Unstructured) *Result {
 	result := &Result{Target: target, Objects: target.Objects}
@@ -36,21 +28,23 @@ func PlanWorkload(ctx context.Context, target *desired.Target, live *unstructure
 	return result
 }
 
-// plan takes a nil live for a workload that has been deleted since it was shown.
-func (p workloadPlanner) plan(ctx context.Context) (*Operation, error) {
+// planRestartOrScale takes a nil live for a workload that has been deleted since it was shown.
+func planRestartOrScale(
+	ctx context.Context, c *Comparer, wanted *desired.Object, live *unstructured.Unstructured,
+) (*Operation, error) {
 	switch {
-	case p.live == nil:
-		return Blocked(p.wanted, "has been deleted"), nil
-	case p.live.GetDeletionTimestamp() != nil:
-		return Blocked(p.wanted, "is being deleted"+object.FinalizerClause(p.live)), nil
-	case p.wanted.Restart != nil:
-		return planRestart(ctx, p.client, p.wanted, p.live)
+	case live == nil:
+		return Blocked(wanted, "has been deleted"), nil
+	case live.GetDeletionTimestamp() != nil:
+		return Blocked(wanted, "is being deleted"+object.FinalizerClause(live)), nil
+	case wanted.Restart != nil:
+		return planRestart(ctx, c.client, wanted, live)
 	}
-	op, after, err := planScale(ctx, p.client, p.wanted, p.live)
+	op, after, err := planScale(ctx, c.client, wanted, live)
 	if after == nil {
 		return op, err
 	}
-	return p.takes.checkUpdate(ctx, op, p.live, after)
+	return c.takes.checkUpdate(ctx, op, live, after)
 }
 
 // withoutOwner takes the manager that writes an operation out of those that its diff names as losing a field.

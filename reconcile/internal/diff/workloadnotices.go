@@ -139,9 +139,9 @@ func bundleTakingScaleBack(in *desired.Inputs, op *Operation, live *unstructured
 	if value := found.valueAt(path, live); value != nil && fmt.Sprint(value) != fmt.Sprint(op.Scale.Replicas) {
 		return "the next apply of " + found.subject + " would take the scale back: the manifest sets the replicas"
 	}
-	// A field that no manager holds is in no manifest that was applied.
-	isHeld := fields.UnionOf(fields.Managers(live.Object)).Holds(live.Object, path)
-	if found.isUnknown && isHeld {
+	// No manager holds the server's default, which is in no manifest. But none holds a count that was scaled to 0 either.
+	isDefault := op.replicas.value == 1 && !fields.UnionOf(fields.Managers(live.Object)).Holds(live.Object, path)
+	if found.isUnknown && !isDefault {
 		return "the next apply of " + found.subject + " takes the scale back if the manifest, which is not at hand, sets the replicas"
 	}
 	return ""
