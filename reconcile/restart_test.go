@@ -144,6 +144,53 @@ func TestARestartsGateGoesByTheNewPods(t *testing.T) {
 	r.clusters["us"].Expect(r.Deployment("web"), restartedAt, Missing)
 }
 
+func TestARestartIsNotHaltedByTheDeadlineThatItsOldPodsMissed(t *testing.T) {
+	r := newRigWithControllers(t, "eu")
+	manifest := withSpec(withUnscheduledPods(Deployment("web", "web:1")), "strategy: {type: Recreate}")
+	createEverywhere(r, withSpec(manifest, "progressDeadlineSeconds: 1"))
+	Eventually(t, func() error {
+		return Contains(r.first.Field(r.Deployment("web"), "status"), "ProgressDeadlineExceeded")
+	})
+	lingering := r.Core("pods", podsWith(r, "web:1")[0].GetName())
+	r.first.Edit("test", lingering, `{"metadata":{"finalizers":["example.com/slow"]}}`)
+	run := planRestart(r, webWorkload(r)).start(waitForHealth)
+	awaitReason(t, run, "its old pods have yet to go")
+	r.first.Edit("test", lingering, `{"metadata":{"finalizers":null}}`)
+	Check(t, Contains(awaitHalt(t, run), "timed out progressing"))
+}
+
+// rolloutPod takes its name, which is also its image, and the UID of its Rollout.
+const rolloutPod = `---
+apiVersion: v1
+kind: Pod
+metadata: {name: %s, labels: {app: web, rollouts-pod-template-hash: abc},
+  ownerReferences: [{apiVersion: argoproj.io/v1alpha1, kind: Rollout, name: web, uid: %q, controller: true}]}
+spec: {containers: [{name: web, image: %[1]s}]}
+`
+
+func TestARestartOfAnArgoRolloutGoesByThePodsThatAreYounger(t *testing.T) {
+	r := newRig(t, "eu")
+	r.first.Apply("test", argoRolloutCRD)
+	kind := schema.GroupVersionKind{Group: "argoproj.io", Version: "v1alpha1", Kind: "Rollout"}
+	path := fmt.Sprintf("/apis/argoproj.io/v1alpha1/namespaces/%s/rollouts/web", r.Space)
+	r.first.Await("/apis/argoproj.io/v1alpha1", "resources[name=rollouts].kind", "Rollout")
+	createEverywhere(r, manifestOf("argoproj.io/v1alpha1", "Rollout", "web", "selector: {matchLabels: {app: web}}"))
+	addCrashingPod := func(name string) time.Time {
+		createEverywhere(r, fmt.Sprintf(rolloutPod, name, r.first.Field(path, "metadata.uid")))
+		pod := podsWith(r, name)[0]
+		setPodStatus(r, pod, crashingPod(9, "Error"))
+		return pod.GetCreationTimestamp().Time
+	}
+	created := addCrashingPod("old")
+	Eventually(t, func() error { return Equal(time.Since(created) > time.Second, "true") }) // a restartAt has whole seconds
+	run := planRestart(r, reconcile.Workload{Kind: kind, Namespace: string(r.Space), Name: "web"}).
+		says("spec.restartAt").start(waitForHealth)
+	r.setStatus(path+"/status", `{"observedGeneration":"2","phase":"Degraded","currentPodHash":"abc"}`)
+	awaitReason(t, run, "its old pods have yet to go; 1 pod of an older revision")
+	addCrashingPod("new")
+	Check(t, Contains(awaitHalt(t, run), "1 pod in CrashLoopBackOff"))
+}
+
 func TestARestartNamesTheMembersThatItCannotReach(t *testing.T) {
 	r := newRig(t, "eu", "us")
 	r.first.Apply("test", r.In(Deployment("web", "web:1")))
@@ -164,8 +211,8 @@ func TestARestartNamesTheMembersThatItCannotReach(t *testing.T) {
 func TestARestartDoesNotWaitForAMemberThatWasNotChosen(t *testing.T) {
 	r := newRig(t, "eu")
 	createEverywhere(r, Deployment("web", "web:1"))
-	silent := Get(t, "us").Through(func(_ http.ResponseWriter, request *http.Request, _ http.Handler) { <-request.Context().Done() })
-	r.contexts = append(r.contexts, silent)
+	hang := func(_ http.ResponseWriter, request *http.Request, _ http.Handler) { <-request.Context().Done() }
+	r.contexts = append(r.contexts, Get(t, "us").Through(hang))
 	r.fleetOptions.Timeout = time.Hour
 	chosen := webWorkload(r)
 	chosen.Members = []string{"eu"}

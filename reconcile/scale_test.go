@@ -40,7 +40,8 @@ func TestAScaleIsUndoneToEachMembersOwnCount(t *testing.T) {
 
 	r.fleetOptions.Rules = nil
 	undo := r.undo(run)
-	Check(t, Equal(undo.Notices, "[eu: someone has changed the replicas since the run set them to 5, and the undo overwrites that]"))
+	Check(t, Equal(undo.Notices,
+		"[eu: someone has changed the replicas since the run set them to 5, and the undo overwrites that]"))
 	partly := undo.run(approveAll)
 	Check(t, Equal(outcomes(partly), "eu web done, us web skipped"))
 	r.first.Expect(r.Deployment("web"), "spec.replicas", "2")
@@ -160,8 +161,8 @@ func TestACustomKindIsScaledAndRestartedAsFarAsItAllows(t *testing.T) {
 		"    subresources: {scale: {specReplicasPath: .spec.size, statusReplicasPath: .status.size}}\n"
 	r.converge(strings.Replace(CRD(r.group()), "    storage: true\n", scalable, 1), Widget(r.group()+"/v1", "w", 2))
 	path := "/apis/" + r.group() + "/v1/namespaces/" + string(r.Space) + "/widgets/w"
-	widget := reconcile.Workload{Kind: schema.GroupVersionKind{Group: r.group(), Kind: "Widget"}, Namespace: string(r.Space), Name: "w"}
-	widget.Kind.Version = "v2"
+	widget := reconcile.Workload{Namespace: string(r.Space), Name: "w"}
+	widget.Kind = schema.GroupVersionKind{Group: r.group(), Version: "v2", Kind: "Widget"}
 	planScale(r, widget, 4).is("blocked Widget w [eu]").says("has no scale subresource")
 
 	widget.Kind.Version = "v1"

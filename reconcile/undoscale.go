@@ -22,7 +22,8 @@ const replicasNotKept = "the replicas are a decrypted value, which the journal d
 func planWorkloadUndo(ctx context.Context, env *environment, run history.Run) (*Plan, error) {
 	ref := Ref(run.Workload.Object)
 	if run.Workload.Verb != history.Scale {
-		return nil, fmt.Errorf("run %s restarted %s, so there is nothing to undo: the old pods cannot be brought back", run.ID, ref)
+		const restarted = "there is nothing to undo: run %s restarted %s, and the old pods cannot be brought back"
+		return nil, fmt.Errorf(restarted, run.ID, ref)
 	}
 	requests, hidden := reversalsOf(run)
 	switch {

@@ -189,7 +189,8 @@ func (p *workloadPlanner) readRecords(ctx context.Context, member *fleet.Member,
 	list, _ := store.ListInventories(ctx, client, slices.Concat(inSettings, stateNamespaceLocations(p.env)))
 	i := slices.IndexFunc(list.Heads, func(head store.InventoryHead) bool { return head.Location.Bundle == bundle })
 	if i < 0 {
-		i = slices.IndexFunc(list.Heads, func(head store.InventoryHead) bool { return slices.Contains(inSettings, head.Location) })
+		isInSettings := func(head store.InventoryHead) bool { return slices.Contains(inSettings, head.Location) }
+		i = slices.IndexFunc(list.Heads, isInSettings)
 	}
 	if i < 0 {
 		return bundleRecords{}

@@ -28,7 +28,8 @@ func newWorkloadRig(t *testing.T) *workloadRig {
 	t.Parallel()
 	r := &workloadRig{eu: Get(t, "eu"), us: Get(t, "us")}
 	r.Space = NewSpace(r.eu, r.us)
-	r.web = inspect.Ref{GroupVersionKind: appsv1.SchemeGroupVersion.WithKind("Deployment"), Namespace: string(r.Space), Name: "web"}
+	kind := appsv1.SchemeGroupVersion.WithKind("Deployment")
+	r.web = inspect.Ref{GroupVersionKind: kind, Namespace: string(r.Space), Name: "web"}
 	contexts := []sandbox.Context{r.eu.Context(), r.us.Context()}
 	for _, name := range []string{"x1", "x2", "x3"} {
 		contexts = append(contexts, sandbox.Context{Name: name, Address: sandbox.FreeAddress()})

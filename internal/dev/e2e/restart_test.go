@@ -23,7 +23,7 @@ func TestRestartAndScaleGoOnAsApplyDoes(t *testing.T) {
 	o.run(0, "compare", "deploy/web", namespace)
 	o.run(2, "undo", restart).complains("there is nothing to undo")
 
-	scaled := o.run(0, "scale", "deploy/web", namespace, "--replicas=5", "--all", "-y", "--allow-protected", "--summary", "-o=json")
+	scaled := o.run(0, "scale", "deploy/web", namespace, "--replicas=5", "--all", "-y", "--allow-protected", "-o=json")
 	scaled.complains("the next apply of bundle " + shop + " would take the scale back")
 	scale := runName.FindString(scaled.compact().prints(`"outcome":"done"`).stdout)
 	o.run(0, "history", "--local").prints("restart Deployment", "scale Deployment")

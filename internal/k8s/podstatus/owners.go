@@ -91,7 +91,7 @@ func (o *Owners) relationOf(ctx context.Context, workload *Workload, pod *corev1
 		return unrelated
 	case workload.revisionLabel != "" && pod.Labels[workload.revisionLabel] != workload.revision:
 		return old
-	case workload.revisionLabel == "" && hasOtherTemplate:
+	case workload.revisionLabel == "" && hasOtherTemplate, pod.CreationTimestamp.Time.Before(workload.restartedAt):
 		return old
 	}
 	return newest

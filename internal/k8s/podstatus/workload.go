@@ -3,6 +3,7 @@ package podstatus
 import (
 	"crypto/sha256"
 	"maps"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -41,6 +42,8 @@ type Workload struct {
 	statusIsOutdated bool
 	// revisionLabel, if set, has the value revision on the pods of the newest template.
 	revisionLabel, revision string
+	// restartedAt is when an Argo Rollout was told to replace its pods, which keep their revision.
+	restartedAt time.Time
 	// template is the digest of a Deployment's pod template.
 	template templateDigest
 	// awaitsOldPods is true for a StatefulSet that updates no pod while another is not ready.
@@ -73,6 +76,9 @@ func WorkloadOf(object *unstructured.Unstructured) *Workload {
 		w.ownership = throughReplicaSets
 		w.revisionLabel = "rollouts-pod-template-hash"
 		w.revision = textAt(object, "status", "currentPodHash")
+		if at, err := time.Parse(time.RFC3339, textAt(object, "spec", "restartAt")); err == nil && at.Before(time.Now()) {
+			w.restartedAt = at
+		}
 	case "StatefulSet.apps":
 		w.revisionLabel = "controller-revision-hash"
 		w.revision = textAt(object, "status", "updateRevision")

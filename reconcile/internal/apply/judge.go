@@ -84,6 +84,9 @@ func (j judge) object(ctx context.Context, watched Watched, live *unstructured.U
 		if workload.Paused {
 			return failed(workload.Reason)
 		}
+		if watched.Restart != nil && workload.Health == discovery.Failed && isStillEndingOldPods(live, workload) {
+			return progressing("its old pods have yet to go")
+		}
 		return judgement{Verdict: Verdict{Health: workload.Health, Reason: workload.Reason}, note: workload.Note}
 	}
 	switch watched.GroupKind() {
@@ -95,6 +98,15 @@ func (j judge) object(ctx context.Context, watched Watched, live *unstructured.U
 		return judgeReplicationController(live)
 	}
 	return judgeByKstatus(live)
+}
+
+// isStillEndingOldPods reports whether the failure that a restarted workload reports may be that of its old pods.
+// A Deployment that is recreated, and an Argo Rollout, keep it in their status until those have gone.
+func isStillEndingOldPods(live *unstructured.Unstructured, workload discovery.Workload) bool {
+	if live.GroupVersionKind().GroupKind() == object.RolloutKind {
+		return object.StringAt(live.Object, "status", "restartedAt") != object.StringAt(live.Object, "spec", "restartAt")
+	}
+	return object.StringAt(live.Object, "spec", "strategy", "type") == "Recreate" && workload.Updated == 0
 }
 
 func phaseOf(live *unstructured.Unstructured) string {

@@ -142,7 +142,8 @@ func bundleTakingScaleBack(in *desired.Inputs, op *Operation, live *unstructured
 	// No manager holds the server's default, which is in no manifest. But none holds a count that was scaled to 0 either.
 	isDefault := op.replicas.value == 1 && !fields.UnionOf(fields.Managers(live.Object)).Holds(live.Object, path)
 	if found.isUnknown && !isDefault {
-		return "the next apply of " + found.subject + " takes the scale back if the manifest, which is not at hand, sets the replicas"
+		const unknown = "the next apply of %s takes the scale back if the manifest, which is not at hand, sets the replicas"
+		return fmt.Sprintf(unknown, found.subject)
 	}
 	return ""
 }

@@ -42,7 +42,8 @@ func (r Restart) Send(ctx context.Context, sender *Sender, guard Guard) (*unstru
 		return storePatch(ctx, sender, r.Address, r.mergeRequest(guard, false))
 	}
 	after := &unstructured.Unstructured{Object: r.Path.With(guard.expected.Object, r.Time)}
-	return storePatch(ctx, sender, r.Address, r.request(types.JSONPatchType, kube.JSON(contentPatch(guard.expected, after)), false))
+	patch := contentPatch(guard.expected, after)
+	return storePatch(ctx, sender, r.Address, r.request(types.JSONPatchType, kube.JSON(patch), false))
 }
 
 // Scale sets the replicas through the scale subresource. The server answers it with a Scale, and not with the workload.
