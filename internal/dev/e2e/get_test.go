@@ -67,6 +67,7 @@ func TestGetNamesTheClustersThatFailAndPrintsTheRest(t *testing.T) {
 	}
 	o.setContexts(
 		sandbox.Context{Name: "down", Address: sandbox.FreeAddress()},
+		sandbox.Context{Name: "down-too", Address: sandbox.FreeAddress()},
 		sandbox.Context{Name: "forbids", Address: o.first.Address, User: "tenant"},
 		through("hangs", func(_ http.ResponseWriter, r *http.Request, _ http.Handler) { <-r.Context().Done() }),
 		through("pages", func(w http.ResponseWriter, r *http.Request, server http.Handler) {
@@ -83,6 +84,9 @@ func TestGetNamesTheClustersThatFailAndPrintsTheRest(t *testing.T) {
 		prints("\npages "+space+" a 1", "\npages "+space+" c 1", "\ntableless "+space+" c - -").
 		complains("error: down: unreachable", "error: forbids: configmaps is forbidden", "error: hangs: no answer within 4s")
 	o.run(0, "get", "cm/b", "-n", space, "--context", "tableless").words().prints("\ntableless " + space + " b\n")
+
+	o.dashboard("--timeout", "1m").WaitFor("Clusters 4/6").Press(":", "cm", "enter", "n", space, "enter").
+		WaitFor("6 objects so far", "down: unreachable", "Also not read: down-too, forbids")
 
 	reader, writer := newPipe(t)
 	Check(t, reader.Close())

@@ -29,7 +29,8 @@ const (
 	totalPageSize = 1000
 	minPageSize   = 50
 
-	maxHeaderHeight = 3
+	maxHeaderHeight  = 3
+	maxFailuresNamed = 5
 
 	// While answers keep coming, a pause of this many times its duration follows each build of the rows.
 	// The answers of a large fleet would otherwise leave no time for keys.
@@ -225,27 +226,34 @@ func (o *objectTable) setRows() {
 // Draw implements screen.Screen.
 func (o *objectTable) Draw(s *screen.State, width, height int) []string {
 	o.buildRows()
-	header := append([]screen.Text{screen.Accent.Text(o.title())}, o.failures(height)...)
+	header := []screen.Text{screen.Accent.Text(o.title())}
 	if o.Len() == 0 && !o.isPartial {
 		hint := screen.Plain.Textf("Press %s for another namespace, %s to switch between one cluster and all, or %s to go back.",
 			s.Keys.Key(keymap.Namespace), s.Keys.Key(keymap.Everywhere), s.Keys.Key(keymap.Back))
+		header = append(header, o.failures(max(1, height-len(header)))...)
 		return s.Theme.Block(append(header, screen.Text{}, hint), width, height)
 	}
+	header = append(header, o.failures(maxHeaderHeight-len(header))...)
 	out := s.Theme.Block(header, width, maxHeaderHeight)
 	return append(out, o.Table.Draw(s.Theme, width, height-len(out))...)
 }
 
-// failures gives the first error of each member that has one, in at most limit lines.
+// failures gives the first error of each member that has one, in at most limit lines. The last may name several members.
 func (o *objectTable) failures(limit int) []screen.Text {
 	var lines []screen.Text
-	lastNamed := ""
+	var members []string
 	for _, l := range o.listings {
-		if l.err != nil && l.member != lastNamed && len(lines) < limit {
+		isNamed := len(members) > 0 && members[len(members)-1] == l.member
+		if l.err != nil && !isNamed {
 			lines = append(lines, screen.Bad.Textf("%s: %v", l.member, l.err))
-			lastNamed = l.member
+			members = append(members, l.member)
 		}
 	}
-	return lines
+	if len(lines) <= limit {
+		return lines
+	}
+	last := limit - 1
+	return append(lines[:last], screen.Bad.Text("Also not read: "+printable.FirstFew(members[last:], maxFailuresNamed)))
 }
 
 // memberCount relies on the listings of a member being next to each other.
