@@ -28,7 +28,8 @@ func TestTheLargeDemoHasDistinctMembersAndOneHotfix(t *testing.T) {
 	}
 	Check(t, Lacks(output("0", "clusters"), "same cluster"))
 	Check(t, Contains(output("0", "workloads"), "prod-ap-2, prod-eu-2, prod-us-5: 2 pods in CrashLoopBackOff"))
-	Check(t, Contains(output("0", "logs", "deploy/web", "-n", "shop", "--previous", "--context", "prod-eu-2"), "cache is corrupt"))
+	previousLog := output("0", "logs", "deploy/web", "-n", "shop", "--previous", "--context", "prod-eu-2")
+	Check(t, Contains(previousLog, "the cache is corrupt"))
 	plan := output("1", "plan", "-o", "json")
 	Check(t, Contains(plan, "web:1.8.2", "web:1.8.3-hotfix", "prod-us-3.shop.example.com", "staging-eu-1.shop.example.com"))
 	output("0", "apply", "--yes")
