@@ -24,6 +24,9 @@ import (
 	"fleetdeck/ui/internal/screen"
 )
 
+// framesPerSecond is twice Bubble Tea's default, at which a key would wait for up to 17 ms before its frame is written.
+const framesPerSecond = 120
+
 // Options are what the dashboard shows. Fleet and Engine are required.
 type Options struct {
 	Fleet  *fleet.Fleet
@@ -84,7 +87,7 @@ func Run(ctx context.Context, options Options) (*reconcile.Progress, error) {
 func programOptions(options Options) []tea.ProgramOption {
 	// Signals reach the dashboard through its context, so that a run can stop in order. The model then quits by itself:
 	// with tea.WithContext, Bubble Tea would close its input while that is still being read.
-	settings := []tea.ProgramOption{tea.WithAltScreen(), tea.WithoutSignalHandler()}
+	settings := []tea.ProgramOption{tea.WithAltScreen(), tea.WithoutSignalHandler(), tea.WithFPS(framesPerSecond)}
 	if !options.NoMouse {
 		settings = append(settings, tea.WithMouseCellMotion())
 	}
