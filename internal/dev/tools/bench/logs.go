@@ -1,10 +1,12 @@
 package main
 
 import (
+	"bufio"
 	"context"
 	"fmt"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -27,7 +29,8 @@ const (
 
 // loggingWorkload is a StatefulSet, and the rights to read its pods and their logs.
 const loggingWorkload = `{apiVersion: apps/v1, kind: StatefulSet, metadata: {namespace: logs, name: talker}, spec: {
-  selector: {matchLabels: {app: talker}}, template: {metadata: {labels: {app: talker}}, spec: {containers: [{name: app, image: app}]}}}}
+  selector: {matchLabels: {app: talker}},
+  template: {metadata: {labels: {app: talker}}, spec: {containers: [{name: app, image: app}]}}}}
 ---
 {apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {namespace: logs, name: logs},
  rules: [{apiGroups: [""], resources: [pods, pods/log], verbs: [get, list, watch]}]}
@@ -47,6 +50,8 @@ const logFormat = `level=INFO msg="Request served" line=%d method=GET path=/api/
 type talkers struct {
 	kubelets   []*sandbox.Kubelet
 	containers []*sandbox.Container
+	// lineCount is how many lines they have logged. Each line has its number.
+	lineCount int
 }
 
 // measureLogs times keys on the screen of logs, and reads the memory, while 200 pods log 10,000 lines a second.
@@ -91,8 +96,46 @@ func measureLogs(env *environment) error {
 		return err
 	}
 	fmt.Printf("  all %d streams closed %.2f s after leaving the screen\n", loggingPods, time.Since(left).Seconds())
-	return nil
+	cancel()
+	logging.Wait()
+	return measureLogsCommand(env, pods.lineCount)
 }
+
+// measureLogsCommand has the command print all that the pods have logged, to a reader that starts late.
+func measureLogsCommand(env *environment, lineCount int) error {
+	const readerDelay = 5 * time.Second
+	cmd := env.fleetdeck(timedUser, serverCount, "logs", "statefulset/talker", "-n", "logs")
+	cmd.Stderr = os.Stderr
+	output, err := cmd.StdoutPipe()
+	if err != nil {
+		return err
+	}
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	async.Sleep(env.ctx, readerDelay)
+	started := time.Now()
+	var peakBytes int64
+	printed := 0
+	misplaced := 0
+	for lines := bufio.NewScanner(output); lines.Scan(); printed++ {
+		if !strings.Contains(lines.Text(), " line="+strconv.Itoa(printed)+" ") {
+			misplaced++
+		}
+		if printed%linesPerSecond == 0 {
+			peakBytes = max(peakBytes, peakMemory(cmd.Process.Pid))
+		}
+	}
+	fmt.Printf("the command, to a reader that starts %s late\n  %d of %d lines in %.1f s, %d out of order, peak %d MB\n",
+		readerDelay, printed, lineCount, time.Since(started).Seconds(), misplaced, peakBytes>>20)
+	return cmd.Wait()
+}
+
+const (
+	backspace = "\x7f"
+	// cursorStart is how the cursor of a prompt begins.
+	cursorStart = "\x1b["
+)
 
 // keyStep is a key, and a text that only its frame shows.
 type keyStep struct{ key, shows string }
@@ -107,16 +150,21 @@ var logKeys = []struct {
 	{title: "scroll", timed: []keyStep{{key: "g", shows: "paused"}, {key: "G", shows: "following"}}},
 	{
 		title:  "type a search",
-		before: []keyStep{{key: "/", shows: "accept"}, {key: "status=5", shows: "/status=5"}},
-		timed:  []keyStep{{key: "0", shows: "/status=50"}, {key: "\x7f", shows: "/status=5 "}},
-		after:  []keyStep{{key: "enter", shows: "match "}, {key: "G", shows: "following"}},
+		before: []keyStep{{key: "/", shows: "accept"}, {key: "zq", shows: "/zq"}},
+		timed:  []keyStep{{key: "z", shows: "zqz"}, {key: backspace, shows: "zq" + cursorStart}},
+		after:  []keyStep{{key: "esc", shows: "t times"}},
 	},
-	{title: "go to a match", timed: []keyStep{{key: "n", shows: "paused"}, {key: "G", shows: "following"}}},
+	{
+		title:  "go to a match",
+		before: []keyStep{{key: "/", shows: "accept"}, {key: "status=5", shows: "/status=5"}, {key: "enter", shows: "paused"}},
+		timed:  []keyStep{{key: "G", shows: "following"}, {key: "n", shows: "paused"}},
+		after:  []keyStep{{key: "G", shows: "following"}},
+	},
 	{title: "filter", timed: []keyStep{{key: "o", shows: "only the"}, {key: "o", shows: "status=200"}}},
 	{
 		title:  "wrap, while filtering",
 		before: []keyStep{{key: "o", shows: "only the"}},
-		timed:  []keyStep{{key: "W", shows: "the end"}, {key: "W", shows: "x…"}},
+		timed:  []keyStep{{key: "W", shows: "the end"}, {key: "W", shows: "…"}},
 		after:  []keyStep{{key: "o", shows: "status=200"}, {key: "esc", shows: "t times"}},
 	},
 }
@@ -184,6 +232,8 @@ func pressInTurn(ctx context.Context, terminal *tty.Terminal, steps []keyStep) e
 }
 
 func timeKeys(ctx context.Context, terminal *tty.Terminal, steps []keyStep) ([]time.Duration, error) {
+	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
+	defer cancel()
 	var times []time.Duration
 	for _, step := range steps {
 		taken, err := terminal.Time(ctx, step.key, step.shows)
@@ -248,19 +298,18 @@ func (t *talkers) log(ctx context.Context) {
 	const linesPerTurn = 5
 	longEnding := " " + strings.Repeat("x", 300) + " the end"
 	started := time.Now()
-	number := 0
 	for turn := 0; ; turn++ {
-		due := started.Add(time.Duration(number) * time.Second / linesPerSecond)
+		due := started.Add(time.Duration(t.lineCount) * time.Second / linesPerSecond)
 		if !async.Sleep(ctx, time.Until(due)) {
 			return
 		}
 		for range linesPerTurn {
-			line := fmt.Sprintf(logFormat, number, 200, "")
-			if number%100 == 0 {
-				line = fmt.Sprintf(logFormat, number, 503, longEnding)
+			line := fmt.Sprintf(logFormat, t.lineCount, 200, "")
+			if t.lineCount%100 == 0 {
+				line = fmt.Sprintf(logFormat, t.lineCount, 503, longEnding)
 			}
 			t.containers[turn%len(t.containers)].Print(line)
-			number++
+			t.lineCount++
 		}
 	}
 }
