@@ -17,9 +17,9 @@ const (
 var logBindings = []Binding{
 	{
 		Action: PreviousLog, Keys: []string{"p"}, Scope: Logs,
-		Short: "previous", Help: "show what the containers logged before their last restart, or again what they log now",
+		Short: "previous", Help: "show the logs from before the last restart, or the current ones",
 	},
-	{Action: FollowLog, Keys: []string{"f", "space"}, Scope: Logs, Short: "pause", Help: "pause, or follow the newest lines again"},
+	{Action: FollowLog, Keys: []string{"f", "space"}, Scope: Logs, Short: "pause", Help: "pause, or follow the newest lines"},
 	{
 		Action: OnlyMatches, Keys: []string{"o"}, Scope: Logs,
 		Short: "only matches", Help: "show only the lines that match the search, or all",

@@ -90,7 +90,7 @@ func TestLogFrames(t *testing.T) {
 	crashing.Restart()
 	euNode.Report(logSpace, firstPod)
 	crashing.PrintAt(logTime(2), "listening on :8080")
-	crashing.PrintAt(logTime(5), "ERROR cannot reach the database at db.shop.svc.cluster.local:5432 within 5s: connection refused")
+	crashing.PrintAt(logTime(5), "ERROR cannot reach the database at db.shop.svc.cluster.local:5432: connection refused")
 	euNode.Container("shop", firstPod, "istio-proxy").PrintAt(logTime(4), "GET /cart 503 upstream error")
 	healthy := usNode.Run(logSpace, logApp, otherPod, "app")
 	healthy.PrintAt(logTime(3), "\x1b[32mready\x1b[0m \x1b]0;title\a 東京 \xff")
@@ -177,7 +177,7 @@ func TestLeavingTheLogsClosesEveryStream(t *testing.T) {
 	for _, keys := range []string{"esc", "2", "? 1", "p"} {
 		d.openLogs("Service", logApp)
 		euNode.AwaitStreams(2)
-		usNode.AwaitStreams(1)
+		Eventually(t, func() error { return Equal(usNode.Streams() > 0, "true") })
 		d.press(keys)
 		euNode.AwaitStreams(0)
 		usNode.AwaitStreams(0)

@@ -76,7 +76,8 @@ func newLogsCommand(a *app) *cobra.Command {
 	set.BoolVarP(&c.query.Previous, "previous", "p", false, "read what each container logged before its last restart")
 	set.DurationVar(&c.query.Since, "since", 0, "only lines that are newer than this, such as 10m")
 	set.IntVar(&c.tail, "tail", -1, "`number` of lines to read from the end of each log, or -1 for all")
-	set.StringVarP(&c.query.Container, "container", "c", "", "only the container of this `name` (default all, init containers too)")
+	set.StringVarP(&c.query.Container, "container", "c", "",
+		"only the container of this `name` (default all, init containers too)")
 	set.StringVar(&c.grep, "grep", "", "only lines that match this regular `expression`")
 	set.BoolVar(&c.timestamps, "timestamps", false, "start each line with its time")
 	set.IntVar(&c.query.MaxStreams, "max-log-requests", logs.DefaultMaxStreams, "how many logs are read at once")

@@ -107,6 +107,14 @@ func (l *containerLog) report(change func(*progress)) {
 	}
 }
 
+// reportAnswer takes an empty failure for a log that can be read.
+func (l *containerLog) reportAnswer(failure string) {
+	l.report(func(p *progress) {
+		p.hasAnswered = true
+		p.failure = failure
+	})
+}
+
 func (l *containerLog) setWaitingSince(since time.Time) {
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -13,6 +13,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"fleetdeck/fleet"
+	"fleetdeck/internal/base/async"
 	"fleetdeck/internal/k8s/kube"
 )
 
@@ -25,10 +26,15 @@ const (
 	maxRequestsToEnd = 5
 	// emptyAfter is how long a log must have been open without a line to count as empty.
 	emptyAfter = time.Second
+	// probeAfter is how long a request to follow a log may be without an answer before the node is asked something else.
+	probeAfter = time.Second
 )
 
 // errAnotherLog says that a log does not hold the cursor: the container has been restarted, or its log rotated.
 var errAnotherLog = errors.New("the log is not the one that broke off")
+
+// errQuiet says that a request has timed out only because the log has had no line.
+var errQuiet = errors.New("the log is quiet")
 
 // download reads one container's log, through as many requests as that takes. One goroutine at a time uses it.
 //
@@ -83,6 +89,9 @@ func (d *download) run(ctx context.Context) containerState {
 		if ctx.Err() != nil {
 			return state
 		}
+		if errors.Is(err, errQuiet) {
+			continue
+		}
 		if d.taken > takenBefore {
 			failures = 0
 			idleRounds = 0
@@ -109,10 +118,7 @@ func (d *download) judge(state containerState, err error, failures int) (goesOn 
 	isForbidden := apierrors.IsForbidden(err)
 	isProblem := isForbidden || errors.As(err, &kube.Final{}) || failures >= maxFailures
 	if isProblem {
-		d.log.report(func(p *progress) {
-			p.hasAnswered = true
-			p.failure = kube.LogFailure(err)
-		})
+		d.log.reportAnswer(kube.LogFailure(err))
 	}
 	return isListed && !isForbidden && (d.query.Follow || !isProblem)
 }
@@ -195,10 +201,8 @@ func (d *download) readOnce(ctx context.Context, asked request) (answer, error) 
 		return answer{}, err
 	}
 	defer func() { _ = body.Close() }()
-	d.log.report(func(p *progress) {
-		p.hasAnswered = true
-		p.failure = ""
-	})
+	d.merger.noteAnswerOf(d.queue)
+	d.log.reportAnswer("")
 	opened := time.Now()
 	result, err := d.takeLines(ctx, body, asked)
 	if !d.cursor.isSet && time.Since(opened) > emptyAfter && asked.follow {
@@ -212,13 +216,7 @@ func (d *download) readOnce(ctx context.Context, asked request) (answer, error) 
 }
 
 func (d *download) open(ctx context.Context, asked request) (io.ReadCloser, error) {
-	origin := d.log.origin
-	member := d.members.Snapshot().Member(origin.Member)
-	if member == nil {
-		return nil, errors.New("it has left the fleet")
-	}
 	query := url.Values{
-		"container":  {origin.Container},
 		"timestamps": {"true"},
 		"follow":     {strconv.FormatBool(asked.follow)},
 		"previous":   {strconv.FormatBool(asked.previous)},
@@ -235,6 +233,44 @@ func (d *download) open(ctx context.Context, asked request) (io.ReadCloser, erro
 	}
 	d.log.setWaitingSince(time.Now())
 	defer d.log.setWaitingSince(time.Time{})
+	if asked.follow {
+		return d.sendAndProbe(ctx, query)
+	}
+	return d.send(ctx, query)
+}
+
+// sendAndProbe tells a quiet log from a node that hangs. Some proxies and simulated nodes answer only with the first line.
+func (d *download) sendAndProbe(ctx context.Context, query url.Values) (io.ReadCloser, error) {
+	probing, stopProbing := context.WithCancel(ctx)
+	isQuiet := false
+	var probe async.Group
+	probe.Go(func() {
+		if !async.Sleep(probing, probeAfter) {
+			return
+		}
+		body, err := d.send(probing, url.Values{"tailLines": {"0"}})
+		if err == nil {
+			_ = body.Close()
+			isQuiet = true
+			d.log.reportAnswer("")
+		}
+	})
+	body, err := d.send(ctx, query)
+	stopProbing()
+	probe.Wait()
+	if isQuiet && kube.IsSlow(err) {
+		return nil, errQuiet
+	}
+	return body, err
+}
+
+func (d *download) send(ctx context.Context, query url.Values) (io.ReadCloser, error) {
+	origin := d.log.origin
+	member := d.members.Snapshot().Member(origin.Member)
+	if member == nil {
+		return nil, errors.New("it has left the fleet")
+	}
+	query.Set("container", origin.Container)
 	path := kube.Path(kube.Core("pods"), origin.Namespace, origin.Pod) + "/log"
 	return kube.Client{Transport: member}.Stream(ctx, path, query)
 }

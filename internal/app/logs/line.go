@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"strings"
 	"time"
+	"unicode/utf8"
 )
 
 // lineOverhead is about what a line takes in memory beside its text.
@@ -34,8 +35,22 @@ func Compare(a, b *Line) int {
 }
 
 // Holds reports whether the line has a text, which is given in lower case, in any case.
+// For ASCII it allocates nothing, since a search of all lines would otherwise set off the garbage collector.
 func (l *Line) Holds(lowerCase string) bool {
-	return strings.Contains(strings.ToLower(l.Text), lowerCase)
+	if strings.Contains(l.Text, lowerCase) {
+		return true
+	}
+	if strings.ContainsFunc(lowerCase, func(r rune) bool { return r >= utf8.RuneSelf }) {
+		return strings.Contains(strings.ToLower(l.Text), lowerCase)
+	}
+	const lowerCaseBit = 'a' - 'A'
+	for i := 0; i+len(lowerCase) <= len(l.Text); i++ {
+		mayStart := l.Text[i]|lowerCaseBit == lowerCase[0]|lowerCaseBit
+		if mayStart && strings.EqualFold(l.Text[i:i+len(lowerCase)], lowerCase) {
+			return true
+		}
+	}
+	return false
 }
 
 func (l *Line) size() int { return len(l.Text) + lineOverhead }

@@ -54,6 +54,8 @@ type queue struct {
 	room      async.Signal
 	// awaitedUntil is when the other logs stop waiting for this one's next line.
 	awaitedUntil time.Time
+	// isEnding is true for a log that is not followed, once it has answered. It is waited for until it ends or fails.
+	isEnding bool
 }
 
 type queuedLine struct {
@@ -75,6 +77,8 @@ func newMerger(query Query) *merger {
 
 func newQueue() *queue { return &queue{room: async.NewSignal()} }
 
+func (q *queue) isAwaited(now time.Time) bool { return q.isEnding || now.Before(q.awaitedUntil) }
+
 // noteAnswer says that a member or a log has answered or failed, and whether others have yet to.
 func (m *merger) noteAnswer(isStarting bool) {
 	m.mu.Lock()
@@ -92,6 +96,13 @@ func (m *merger) openQueue(q *queue) {
 	if !m.follows {
 		q.awaitedUntil = time.Now().Add(m.patience)
 	}
+}
+
+// noteAnswerOf says that a log has begun to come.
+func (m *merger) noteAnswerOf(q *queue) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	q.isEnding = !m.follows
 }
 
 // closeQueue says that no more lines are to be expected. Those in the queue are still handed on.
@@ -138,15 +149,15 @@ func (m *merger) enqueue(q *queue, line *Line, now time.Time) (isFull bool) {
 	m.bytes += line.size()
 	if len(q.lines) == 1 {
 		heap.Push(&m.filled, q)
-		if len(m.filled) == 1 || now.Before(q.awaitedUntil) {
+		if len(m.filled) == 1 || q.isAwaited(now) {
 			m.wake.Raise()
 		}
 	}
 	if isFirst {
 		m.lastAnswer = now
 	}
-	// A log that is followed may be quiet, so it is waited for only while it sends its past.
-	if !m.follows || isFirst && m.merged == 0 {
+	// A log that is followed may be quiet, so it is waited for only at the start, and after it has had to be held back.
+	if isFirst && m.merged == 0 {
 		q.awaitedUntil = now.Add(m.patience)
 	}
 	if !q.isFull && (q.bytes >= maxQueueBytes || m.bytes >= maxMergeBytes) {
@@ -203,7 +214,7 @@ func (m *merger) waitsForLogs(now time.Time) bool {
 }
 
 func (m *merger) waitsFor(q *queue, now time.Time) bool {
-	return len(q.lines) == 0 && m.open[q] && now.Before(q.awaitedUntil)
+	return len(q.lines) == 0 && m.open[q] && q.isAwaited(now)
 }
 
 // pop removes the first line of the queue that is on top of the heap.

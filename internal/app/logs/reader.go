@@ -88,8 +88,8 @@ type sourceKey struct {
 type source struct {
 	log      *containerLog
 	download *download
-	// stop is nil unless the download runs.
-	stop context.CancelFunc
+	// stop and stopWhenAbandoned are nil unless the download runs.
+	stop, stopWhenAbandoned func()
 	// finished is the state of the container in which there was no more to read.
 	finished containerState
 	// isWaiting is true if it has a log to read, and a limit on streams keeps it from that.
@@ -132,7 +132,8 @@ func (r *Reader) Next(ctx context.Context) ([]*Line, error) { return r.merger.ne
 func (r *Reader) LateMembers() []string { return r.merger.lateMembers() }
 
 func (r *Reader) followPods(ctx context.Context) {
-	tracker := inspect.TrackPods(ctx, r.members, inspect.PodQuery{Workload: r.query.Object, Only: r.query.Only, Once: !r.query.Follow})
+	query := inspect.PodQuery{Workload: r.query.Object, Only: r.query.Only, Once: !r.query.Follow}
+	tracker := inspect.TrackPods(ctx, r.members, query)
 	var revision uint64
 	for {
 		pods, err := tracker.Next(ctx, revision)
@@ -154,7 +155,7 @@ func (r *Reader) sync(ctx context.Context) {
 	defer r.mu.Unlock()
 	if r.listed != r.pods {
 		r.listed = r.pods
-		r.listSources(ctx)
+		r.listSources()
 	}
 	r.forgetGoneSources()
 	unfinished := r.assignStreams(ctx)
@@ -165,7 +166,7 @@ func (r *Reader) sync(ctx context.Context) {
 	}
 }
 
-func (r *Reader) listSources(ctx context.Context) {
+func (r *Reader) listSources() {
 	isListed := map[sourceKey]bool{}
 	for _, pod := range r.listed.Pods {
 		for _, container := range pod.Containers {
@@ -186,8 +187,8 @@ func (r *Reader) listSources(ctx context.Context) {
 		}
 		s.log.unlist()
 		s.finished = containerState{}
-		if stop := s.stop; stop != nil {
-			go async.Guard(func() { s.log.stopWhenAbandoned(ctx, stop) })
+		if s.stop != nil {
+			go async.Guard(s.stopWhenAbandoned)
 		}
 	}
 	for member := range r.currentMembers() {
@@ -312,6 +313,7 @@ func chooseFairly(byMember map[string][]*source, limit int) map[*source]bool {
 func (r *Reader) start(ctx context.Context, s *source) {
 	reading, stop := context.WithCancel(ctx)
 	s.stop = stop
+	s.stopWhenAbandoned = func() { s.log.stopWhenAbandoned(reading, stop) }
 	s.isWaiting = false
 	r.merger.openQueue(s.download.queue)
 	go async.Guard(func() {
@@ -325,6 +327,7 @@ func (r *Reader) start(ctx context.Context, s *source) {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		s.stop = nil
+		s.stopWhenAbandoned = nil
 		if !wasStopped && s.log.currentState().isListed {
 			s.finished = state
 		}

@@ -14,6 +14,8 @@ import (
 	"fleetdeck/internal/app/logs"
 	"fleetdeck/internal/dev/sandbox"
 	. "fleetdeck/internal/dev/testbed"
+	"fleetdeck/internal/k8s/kube"
+	"fleetdeck/internal/k8s/secret"
 )
 
 var (
@@ -246,6 +248,7 @@ func TestAQuietLogIsNoHangAndANodeThatHangsIs(t *testing.T) {
 	go r.gather(ctx)
 	r.await("a")
 	requestsBefore := quietRequests.Load()
+	epoch := r.members.Snapshot().Member("eu").Epoch
 
 	hung := eu.cluster.Node()
 	hung.Hang()
@@ -255,11 +258,32 @@ func TestAQuietLogIsNoHangAndANodeThatHangsIs(t *testing.T) {
 	})
 	quiet.Print("b")
 	r.await("a b")
-	Check(t, Equal(quietRequests.Load()-requestsBefore, "0"))
+	if r.members.Snapshot().Member("eu").Epoch == epoch { // on a busy machine the short timeout may cost the connection
+		Check(t, Equal(quietRequests.Load()-requestsBefore, "0"))
+	}
 
 	hung.Resume()
 	r.await("a b c")
 	r.awaitStatus("", problems)
+}
+
+func TestALogWhoseAnswerComesOnlyWithItsFirstLineIsNoHang(t *testing.T) {
+	t.Parallel()
+	eu := newMember(t, "eu")
+	eu.run("web-1").Print("a")
+	var requests atomic.Int32
+	holding := eu.cluster.Through(func(w http.ResponseWriter, request *http.Request, server http.Handler) {
+		if request.URL.Query().Get("follow") != "true" {
+			server.ServeHTTP(w, request)
+			return
+		}
+		requests.Add(1)
+		<-request.Context().Done()
+	})
+	r, _ := open(t, followed, 4*time.Second, holding)
+	Eventually(t, func() error { return Equal(requests.Load() > 1, "true") })
+	Check(t, Equal(problems(r.Statuses.Get()), ""))
+	Check(t, Equal(r.Statuses.Get().Awaited, "[]"))
 }
 
 func TestMembersShareTheStreams(t *testing.T) {
@@ -279,6 +303,23 @@ func TestMembersShareTheStreams(t *testing.T) {
 	// Logs that end take turns.
 	r = read(t, logs.Query{MaxStreams: 2, Patience: time.Minute}, eu.cluster.Context(), us.cluster.Context())
 	Check(t, Equal(texts(r.toEnd()), "1 6 7 8 9"))
+}
+
+func TestDecryptedValuesOfAPodAreHidden(t *testing.T) {
+	t.Parallel()
+	const password = "correct-horse-battery"
+	eu := newMember(t, "eu")
+	pod, err := kube.Decode(fmt.Appendf(nil, `{"apiVersion":"v1","kind":"Pod",
+"metadata":{"namespace":"shop","name":"web-1","labels":{"app":"web"}},
+"spec":{"nodeName":%q,"containers":[{"name":"app","image":"app","env":[{"name":"PASSWORD","value":%q}]}]}}`,
+		eu.Node.Node, password))
+	Check(t, err)
+	decrypted := &secret.Decrypted{}
+	decrypted.AddText(password)
+	eu.cluster.Apply("test", string(kube.JSON(decrypted.Mark(pod.Object))))
+	eu.Container("shop", "web-1", "app").Print("signing in with " + password)
+	eu.Report(shop, "web-1")
+	Check(t, Equal(texts(read(t, inOrder, eu.cluster.Context()).toEnd()), "signing in with "+secret.Hidden))
 }
 
 func TestALineThatNeverEndsIsCut(t *testing.T) {

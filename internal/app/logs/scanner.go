@@ -46,11 +46,12 @@ func (s *scanner) next() (entry, error) {
 		part, err := s.input.ReadSlice('\n')
 		hasEnded := err == nil
 		hasFailed := !hasEnded && !errors.Is(err, bufio.ErrBufferFull)
-		if s.isInCutLine {
+		switch {
+		case s.isInCutLine:
 			s.isInCutLine = !hasEnded
-		} else if hasEnded && line == nil {
+		case hasEnded && line == nil:
 			return s.parse(part), nil
-		} else {
+		default:
 			line = append(line, part...)
 		}
 		switch {

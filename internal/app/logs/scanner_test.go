@@ -68,3 +68,12 @@ func TestALogWithoutTimestampsIsResumedByItsFirstLine(t *testing.T) {
 		Check(t, Equal(fresh, test.want))
 	}
 }
+
+func TestALineHoldsATextInAnyCase(t *testing.T) {
+	line := &Line{Text: "Échec: [Timeout] @ DB"}
+	for text, want := range map[string]bool{"échec": true, "[timeout]": true, "db": true, "{timeout}": false, "dbs": false} {
+		if got := line.Holds(text); got != want {
+			t.Errorf("%q: got %t", text, got)
+		}
+	}
+}

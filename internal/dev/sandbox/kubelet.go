@@ -198,7 +198,8 @@ func (k *Kubelet) serveLog(w http.ResponseWriter, request *http.Request) {
 	query := parseLogQuery(request.URL.Query())
 	run := container.runToRead(query.previous)
 	if run == nil {
-		http.Error(w, fmt.Sprintf("previous terminated container %q in pod %q not found", key.name, key.pod), http.StatusBadRequest)
+		message := fmt.Sprintf("previous terminated container %q in pod %q not found", key.name, key.pod)
+		http.Error(w, message, http.StatusBadRequest)
 		return
 	}
 	run.serve(ctx, w, query)

@@ -180,3 +180,27 @@ func (c Cluster) Partition(name string) Cluster {
 	c.t.Cleanup(partition.Close)
 	return Cluster{Server: partition.Server, t: c.t}
 }
+
+// Node adds one to a cluster that has no controllers. It goes with the test.
+func (c Cluster) Node() Node {
+	c.t.Helper()
+	kubelet, err := sandbox.NewKubelet(c.t.Context(), c.Server, Unique())
+	Check(c.t, err)
+	c.t.Cleanup(func() {
+		kubelet.Close()
+		c.Delete("/api/v1/nodes/" + kubelet.Node)
+	})
+	return Node{Kubelet: kubelet, cluster: c, t: c.t}
+}
+
+// WithoutLogs lets the user "viewer" read the pods and the Services of a namespace, but no log.
+// It returns a context of that user, named as the cluster.
+func (c Cluster) WithoutLogs(space Space) sandbox.Context {
+	c.t.Helper()
+	c.Apply("test", fmt.Sprintf(`{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {namespace: %[1]s, name: pods},
+  rules: [{apiGroups: [""], resources: [pods, services], verbs: [get, list, watch]}]}
+---
+{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {namespace: %[1]s, name: pods},
+  roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: pods}, subjects: [{kind: User, name: viewer}]}`, space))
+	return sandbox.Context{Name: c.Name, Address: c.Address, User: "viewer"}
+}

@@ -19,18 +19,6 @@ type Node struct {
 	t       testing.TB
 }
 
-// Node adds one to a cluster that has no controllers. It goes with the test.
-func (c Cluster) Node() Node {
-	c.t.Helper()
-	kubelet, err := sandbox.NewKubelet(c.t.Context(), c.Server, Unique())
-	Check(c.t, err)
-	c.t.Cleanup(func() {
-		kubelet.Close()
-		c.Delete("/api/v1/nodes/" + kubelet.Node)
-	})
-	return Node{Kubelet: kubelet, cluster: c, t: c.t}
-}
-
 // Run creates a pod with the label app, starts its containers, and returns the first of them.
 func (n Node) Run(space Space, app, pod string, containers ...string) *sandbox.Container {
 	n.t.Helper()
@@ -65,16 +53,4 @@ func (n Node) AwaitStreams(want int) {
 func PodService(app string) string {
 	const manifest = "---\napiVersion: v1\nkind: Service\nmetadata: {name: %s}\nspec: {clusterIP: None, selector: {app: %[1]s}}\n"
 	return fmt.Sprintf(manifest, app)
-}
-
-// WithoutLogs lets the user "viewer" read the pods and the Services of a namespace, but no log.
-// It returns a context of that user, named as the cluster.
-func (c Cluster) WithoutLogs(space Space) sandbox.Context {
-	c.t.Helper()
-	c.Apply("test", fmt.Sprintf(`{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {namespace: %[1]s, name: pods},
-  rules: [{apiGroups: [""], resources: [pods, services], verbs: [get, list, watch]}]}
----
-{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {namespace: %[1]s, name: pods},
-  roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: pods}, subjects: [{kind: User, name: viewer}]}`, space))
-	return sandbox.Context{Name: c.Name, Address: c.Address, User: "viewer"}
 }

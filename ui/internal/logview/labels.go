@@ -58,11 +58,11 @@ func afterLast(separators string) func(name string) string {
 	return func(name string) string { return name[strings.LastIndexAny(name, separators)+1:] }
 }
 
-func distinct(names []string) []string { return slices.Compact(slices.Sorted(slices.Values(names))) }
+func sortedSet(names []string) []string { return slices.Compact(slices.Sorted(slices.Values(names))) }
 
 // newColumn tries ever shorter forms of the names while they do not fit. It passes over a form that two names share.
 func newColumn(names []string, maxWidth int, shorterForms ...func(name string) string) column {
-	names = distinct(names)
+	names = sortedSet(names)
 	shown := names
 	for _, form := range shorterForms {
 		if !slices.ContainsFunc(shown, func(name string) bool { return screen.Width(name) > maxWidth }) {
@@ -72,7 +72,7 @@ func newColumn(names []string, maxWidth int, shorterForms ...func(name string) s
 		for _, name := range names {
 			shorter = append(shorter, form(name))
 		}
-		if len(distinct(shorter)) == len(names) && !slices.Contains(shorter, "") {
+		if len(sortedSet(shorter)) == len(names) && !slices.Contains(shorter, "") {
 			shown = shorter
 		}
 	}

@@ -25,7 +25,7 @@ const (
 	tabAsSpaces  = "    "
 	minTextWidth = 8
 	// maxShaped is how many lines are remembered as they are drawn.
-	maxShaped = 500
+	maxShaped = 200
 )
 
 // layout turns a line into rows of the screen.

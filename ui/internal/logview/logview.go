@@ -147,15 +147,16 @@ func (v *View) Draw(s *screen.State, width, height int) []string {
 	const minLogHeight = 3
 	v.update()
 	v.layout.fit(v.snapshot.Origins, v.container == "" && len(v.containers) > 1, width)
-	out := []string{v.drawHeadline(s, width)}
-	for _, note := range v.notes(s) {
+	above := header{view: v, state: s}
+	out := []string{above.drawHeadline(width)}
+	for _, note := range above.notes() {
 		if height-len(out) > minLogHeight {
 			out = append(out, note.draw(s.Theme, width))
 		}
 	}
 	v.window.height = height - len(out)
 	if len(v.window.lines) == 0 {
-		message, hint := v.whyEmpty(s)
+		message, hint := above.whyEmpty()
 		return append(out, s.Theme.Empty(width, v.window.height, message, hint)...)
 	}
 	for _, row := range v.window.rows() {
@@ -364,7 +365,7 @@ func (v *View) Problems() (errors, notices []reconcile.Problem) {
 	for _, problem := range v.snapshot.Status.Problems {
 		errors = append(errors, reconcile.Problem{Member: problem.Member, Message: problem.Message()})
 	}
-	for _, omission := range v.omissions() {
+	for _, omission := range omissionsOf(v.snapshot) {
 		notices = append(notices, reconcile.Problem{Message: omission})
 	}
 	return errors, notices
