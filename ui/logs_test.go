@@ -1,6 +1,7 @@
 package ui
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"strings"
@@ -13,6 +14,7 @@ import (
 
 	"fleetdeck/fleet"
 	"fleetdeck/internal/app/inspect"
+	"fleetdeck/internal/base/roster"
 	"fleetdeck/internal/dev/sandbox"
 	. "fleetdeck/internal/dev/testbed"
 	"fleetdeck/reconcile"
@@ -190,4 +192,25 @@ func TestLeavingTheLogsClosesEveryStream(t *testing.T) {
 	d.openLogs("Service", logApp, "us")
 	d.waitFor("1 pod on 1 cluster", "Waiting for us")
 	euNode.AwaitStreams(0)
+
+	var quit context.CancelFunc // Run does the same when the operator quits
+	d.state.Context, quit = context.WithCancel(d.state.Context)
+	d.openLogs("Service", logApp)
+	euNode.AwaitStreams(2)
+	quit()
+	euNode.AwaitStreams(0)
+}
+
+func TestMembersWithTheSameProblemWithLogsShareALine(t *testing.T) {
+	t.Parallel()
+	var contexts []sandbox.Context
+	for i := range roster.MaxListed + 1 {
+		cluster, node := newLoggingMember(t, fmt.Sprint("prod-", i))
+		node.Run(logSpace, logApp, fmt.Sprint(logApp, "-", i), "app")
+		contexts = append(contexts, cluster.WithoutLogs(logSpace))
+	}
+	d := newLogDriver(t, contexts...)
+	d.openLogs("Service", logApp)
+	d.waitFor(fmt.Sprintf("✗ all %d: cannot read logs: forbidden", len(contexts)), "! all 1")
+	d.press("w", "prod-0", fmt.Sprint("prod-", roster.MaxListed))
 }
