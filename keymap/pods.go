@@ -46,7 +46,7 @@ var podBindings = []Binding{
 	},
 	{
 		Action: Warnings, Keys: []string{"e"}, Scope: Pods,
-		Short: "events", Help: "list the warning events of the workload and its pods",
+		Short: "warnings", Help: "list the warning events of the workload and its pods",
 	},
 	{Action: ByCluster, Keys: []string{"c"}, Scope: Workloads, Short: "clusters", Help: "list the workload by cluster"},
 	{Action: PodYAML, Keys: []string{"v"}, Scope: Pods, Short: "YAML", Help: "show the whole pod"},

@@ -238,6 +238,44 @@ func TestARestartOfAProtectedClusterNeedsConsentUnderAnyName(t *testing.T) {
 	Check(t, Equal(outcomes(withoutSettings.run(reconcile.Approval{Allow: reconcile.AllowProtected})), "a web done"))
 }
 
+func TestARestartAsksForConsentWhenTheRecordsOfProtectionCannotBeRead(t *testing.T) {
+	r := newRig(t, "eu").named()
+	r.save(Deployment("web", "web:1")).plan().apply()
+	answerConfigMapsWith := func(code int) {
+		r.intercept(func(w http.ResponseWriter, request *http.Request, server http.Handler) {
+			if strings.Contains(request.URL.Path, "/configmaps") {
+				http.Error(w, "no records", code)
+				return
+			}
+			server.ServeHTTP(w, request)
+		})
+	}
+	answerConfigMapsWith(http.StatusBadRequest)
+	unread := planRestart(r, webWorkload(r)).says("counts as protected, since its records could not be read")
+	Check(t, Equal(outcomes(unread.run(approveAll)), "eu web skipped"))
+	answerConfigMapsWith(http.StatusForbidden)
+	Check(t, Equal(outcomes(planRestart(r, webWorkload(r)).run(approveAll)), "eu web done"))
+}
+
+func TestARestartAsksForConsentIfAProtectedNameAnswersAfterItWasPlanned(t *testing.T) {
+	r, link := newRigWithTwoNames(t)
+	r.fleetOptions.Rules = []fleet.Rule{{Select: match(t, "b"), Protected: true}}
+	r.fleetOptions.Live = true
+	createEverywhere(r, Deployment("web", "web:1"))
+	link.Cut()
+	onA := webWorkload(r)
+	onA.Members = []string{"a"}
+	early := planRestart(r, onA)
+	Check(t, Equal(early.Members["a"].Protected, "false"))
+	link.Restore()
+	Eventually(t, func() error {
+		late, err := early.engine.Restart(t.Context(), r.spec, onA)
+		Check(t, err)
+		return Equal(late.Members["a"].Protected, "true")
+	})
+	Check(t, Equal(outcomes(early.run(approveAll)), "a web skipped"))
+}
+
 func TestARestartIsJournalledAndNeitherSavedNorUndone(t *testing.T) {
 	r := newRig(t, "eu")
 	r.options.Journal = history.Journal(t.TempDir())

@@ -7,6 +7,7 @@ import (
 	"fleetdeck/fleet"
 	"fleetdeck/internal/base/async"
 	"fleetdeck/reconcile/internal/apply"
+	"fleetdeck/reconcile/internal/desired"
 	"fleetdeck/reconcile/internal/diff"
 	"fleetdeck/reconcile/internal/object"
 )
@@ -47,7 +48,7 @@ func rollOut(run *Run, approval Approval, withdrawn map[*diff.Operation]bool) {
 
 // admitTasks makes a task of each approved operation, and ends those at once that may not be written.
 func (r *rollout) admitTasks() []*apply.Task {
-	members := r.run.env.fleet.Snapshot()
+	protected := protectedMembers(r.run.env.fleet.Snapshot())
 	var tasks []*apply.Task
 	listed := map[*diff.Operation]bool{}
 	for _, change := range r.approval.Changes {
@@ -57,7 +58,7 @@ func (r *rollout) admitTasks() []*apply.Task {
 			}
 			listed[op.Operation] = true
 			task := &apply.Task{Operation: op.Operation, Planned: op.result, OnEnd: r.run.taskEnded}
-			task.Refused = task.Action == object.Blocked || r.missingConsent(task, members) != 0
+			task.Refused = task.Action == object.Blocked || r.missingConsent(task, protected) != 0
 			tasks = append(tasks, task)
 		}
 	}
@@ -67,7 +68,7 @@ func (r *rollout) admitTasks() []*apply.Task {
 		case task.Action == object.Blocked:
 			task.End(object.Skipped, task.Reason)
 		case task.Refused:
-			task.End(object.Skipped, task.Explain(task.Cascade, r.missingConsent(task, members)))
+			task.End(object.Skipped, task.Explain(task.Cascade, r.missingConsent(task, protected)))
 		case task.StaleBecause != "":
 			task.End(object.Stale, task.StaleBecause)
 		case r.withdrawn[task.Operation]:
@@ -78,11 +79,22 @@ func (r *rollout) admitTasks() []*apply.Task {
 	return tasks
 }
 
+// protectedMembers names those whose cluster is protected under any of its names.
+func protectedMembers(snapshot *fleet.Snapshot) map[string]bool {
+	protected := map[string]bool{}
+	for _, member := range snapshot.Members {
+		protected[member.Name] = member.Protected
+		if member.State == fleet.Ready {
+			protected[member.Name] = desired.NewCluster(snapshot, member, nil).IsProtected()
+		}
+	}
+	return protected
+}
+
 // missingConsent counts a member as protected if it was when it was planned, or is now.
-func (r *rollout) missingConsent(task *apply.Task, members *fleet.Snapshot) object.Consent {
+func (r *rollout) missingConsent(task *apply.Task, protectedNow map[string]bool) object.Consent {
 	needs := task.Needs
-	now := members.Member(task.Member().Name)
-	if task.Planned.Target.Protected() || now != nil && now.Protected {
+	if task.Planned.Target.Protected() || protectedNow[task.Member().Name] {
 		needs |= object.AllowProtected
 	}
 	given := r.approval.Allow | r.approval.Plan.allowed | r.run.env.options.Allow

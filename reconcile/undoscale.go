@@ -38,8 +38,9 @@ func planWorkloadUndo(ctx context.Context, env *environment, run history.Run) (*
 		Name:      ref.Name,
 		Members:   slices.Sorted(maps.Keys(requests)),
 	}
-	ask := func(member string) memberRequest { return requests[member] }
-	plan, err := (&workloadPlanner{env: env, workload: workload, verb: history.Scale, undoes: run.ID, ask: ask}).plan(ctx)
+	planner := &workloadPlanner{env: env, workload: workload, verb: history.Scale, undoes: run.ID}
+	planner.requestFor = func(member string) memberRequest { return requests[member] }
+	plan, err := planner.plan(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -59,9 +60,11 @@ func reversalsOf(run history.Run) (requests map[string]memberRequest, hidden []s
 	for _, change := range run.Changes {
 		from, to, isKept := recordedCounts(change)
 		for _, scaled := range change.Scaled {
-			if wasScaled[scaled.Member] && !isKept {
+			switch {
+			case !wasScaled[scaled.Member]:
+			case !isKept:
 				hidden = append(hidden, scaled.Member)
-			} else if wasScaled[scaled.Member] {
+			default:
 				earlier := &desired.EarlierScale{UID: types.UID(scaled.UID), Replicas: to}
 				scale := &desired.Scale{Replicas: from, Reverses: earlier}
 				requests[scaled.Member] = memberRequest{scale: scale, wasProtected: scaled.Protected}

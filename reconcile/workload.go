@@ -33,7 +33,8 @@ func (w Workload) includes(member *fleet.Member) bool {
 	return len(w.Members) == 0 || slices.Contains(w.Members, member.Name)
 }
 
-// check takes the kinds of Kubernetes itself that a verb works on. Only a member can tell whether it works on a custom kind.
+// check refuses a malformed name, and with refusal a built-in kind that is not listed in builtIn.
+// It lets every custom kind pass, since only a member can tell what that allows.
 func (w Workload) check(builtIn []string, refusal string) error {
 	for _, segment := range []string{w.Namespace, w.Name} {
 		if w.Name == "" || len(content.IsPathSegmentName(segment)) > 0 {
@@ -53,8 +54,9 @@ func planRestart(ctx context.Context, env *environment, spec Spec, workload Work
 		return nil, err
 	}
 	restart := &desired.Restart{At: time.Now()}
-	ask := func(string) memberRequest { return memberRequest{restart: restart} }
-	return (&workloadPlanner{env: env, spec: spec, workload: workload, verb: history.Restart, ask: ask}).plan(ctx)
+	planner := &workloadPlanner{env: env, spec: spec, workload: workload, verb: history.Restart}
+	planner.requestFor = func(string) memberRequest { return memberRequest{restart: restart} }
+	return planner.plan(ctx)
 }
 
 func planScale(ctx context.Context, env *environment, spec Spec, workload Workload, replicas int32) (*Plan, error) {
@@ -68,6 +70,7 @@ func planScale(ctx context.Context, env *environment, spec Spec, workload Worklo
 		return nil, errors.New("the replicas must be 0 or more")
 	}
 	scale := &desired.Scale{Replicas: int64(replicas)}
-	ask := func(string) memberRequest { return memberRequest{scale: scale} }
-	return (&workloadPlanner{env: env, spec: spec, workload: workload, verb: history.Scale, ask: ask}).plan(ctx)
+	planner := &workloadPlanner{env: env, spec: spec, workload: workload, verb: history.Scale}
+	planner.requestFor = func(string) memberRequest { return memberRequest{scale: scale} }
+	return planner.plan(ctx)
 }

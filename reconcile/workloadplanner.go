@@ -17,7 +17,6 @@ import (
 	"fleetdeck/reconcile/internal/desired"
 	"fleetdeck/reconcile/internal/diff"
 	"fleetdeck/reconcile/internal/object"
-	"fleetdeck/reconcile/internal/store"
 	"fleetdeck/reconcile/manifest"
 )
 
@@ -28,8 +27,8 @@ type workloadPlanner struct {
 	workload Workload
 	verb     string
 	// undoes names the run that the plan reverses, if it does.
-	undoes string
-	ask    func(member string) memberRequest
+	undoes     string
+	requestFor func(member string) memberRequest
 
 	snapshot *fleet.Snapshot
 	bundles  *desired.BundleSet
@@ -79,10 +78,11 @@ func (p *workloadPlanner) plan(ctx context.Context) (*Plan, error) {
 	return plan.finish(p.env.options.Allow), nil
 }
 
-// awaitMembers waits only for those that were chosen.
+// awaitMembers waits for those that were chosen. It also waits for the protected ones, and for the hubs that may list
+// such, since any of them may be another name of a chosen cluster.
 func (p *workloadPlanner) awaitMembers(ctx context.Context) error {
 	isAwaited := func(member *fleet.Member) bool {
-		return member.State == fleet.Connecting && p.workload.includes(member)
+		return member.State == fleet.Connecting && (p.workload.includes(member) || member.Protected)
 	}
 	p.snapshot = p.env.fleet.Snapshot()
 	for !p.snapshot.Complete || slices.ContainsFunc(p.snapshot.Members, isAwaited) {
@@ -104,8 +104,8 @@ func (p *workloadPlanner) chooseClusters() []*workloadCluster {
 			continue
 		}
 		aliases := p.snapshot.Aliases(member)
-		first := aliases[slices.IndexFunc(aliases, p.workload.includes)]
-		if cluster := byName[first.Name]; cluster != nil {
+		firstChosen := slices.IndexFunc(aliases, p.workload.includes)
+		if cluster := byName[aliases[firstChosen].Name]; cluster != nil {
 			cluster.otherNames = append(cluster.otherNames, member.Name)
 			continue
 		}
@@ -117,33 +117,54 @@ func (p *workloadPlanner) chooseClusters() []*workloadCluster {
 
 // planMember returns nil if the member is known not to have the workload.
 func (p *workloadPlanner) planMember(ctx context.Context, member *fleet.Member) *diff.Result {
-	request := p.ask(member.Name)
-	address, support := p.addressOn(member)
-	if support == discovery.Absent {
-		return nil
-	}
-	var live *unstructured.Unstructured
-	err := fmt.Errorf("API group %s is unknown there: its discovery failed", address.Group)
-	if support == discovery.Served {
-		live, err = kube.Client{Transport: member}.Get(ctx, address.Path())
-	}
-	if live == nil && err == nil {
-		return nil
-	}
-	var records bundleRecords
-	if live != nil {
-		records = p.readRecords(ctx, member, live)
-	}
-	inputs := &desired.Inputs{Bundles: p.bundles, Cluster: desired.NewCluster(p.snapshot, member, records.names)}
-	inputs.Charts = desired.NewCharts(ctx, member, nil)
-	target := desired.WorkloadTarget(inputs, &desired.Object{Address: address, Restart: request.restart, Scale: request.scale})
-	target.WasProtected = request.wasProtected || records.wasProtected
+	request := p.requestFor(member.Name)
+	address, live, err := p.readWorkload(ctx, member)
+	wanted := &desired.Object{Address: address, Restart: request.restart, Scale: request.scale}
 	if err != nil {
-		return &diff.Result{Target: target, Err: err}
+		return &diff.Result{Target: desired.WorkloadTarget(p.inputsFor(ctx, member, nil), wanted), Err: err}
 	}
+	if live == nil {
+		return nil
+	}
+	recorded, recordsErr := protectionReader{
+		client:       kube.Client{Transport: member},
+		workload:     address.Key,
+		bundle:       live.GetLabels()[object.BundleLabel],
+		inSettings:   recordLocations(p.spec),
+		alsoSearched: stateNamespaceLocations(p.env),
+	}.read(ctx)
+	inputs := p.inputsFor(ctx, member, recorded.names)
+	target := desired.WorkloadTarget(inputs, wanted)
+	target.WasProtected = request.wasProtected || recorded.wasProtected || recordsErr != nil
 	result := diff.PlanWorkload(ctx, target, live)
 	result.Notices = diff.WorkloadNotices(ctx, inputs, result, live)
+	if recordsErr != nil {
+		result.Notices = append(result.Notices, "counts as protected, since its records could not be read: "+recordsErr.Error())
+	}
 	return result
+}
+
+func (p *workloadPlanner) inputsFor(ctx context.Context, member *fleet.Member, recorded []object.ClusterName) *desired.Inputs {
+	return &desired.Inputs{
+		Bundles: p.bundles,
+		Cluster: desired.NewCluster(p.snapshot, member, recorded),
+		Charts:  desired.NewCharts(ctx, member, nil),
+	}
+}
+
+// readWorkload returns no object and no error if the member is known not to have the workload.
+func (p *workloadPlanner) readWorkload(
+	ctx context.Context, member *fleet.Member,
+) (object.Address, *unstructured.Unstructured, error) {
+	address, support := p.addressOn(member)
+	switch support {
+	case discovery.Absent:
+		return address, nil, nil
+	case discovery.Unknown:
+		return address, nil, fmt.Errorf("API group %s is unknown there: its discovery failed", address.Group)
+	}
+	live, err := kube.Client{Transport: member}.Get(ctx, address.Path())
+	return address, live, err
 }
 
 // addressOn answers Served, Absent or Unknown. Only the first comes with a resource.
@@ -161,49 +182,15 @@ func (p *workloadPlanner) addressOn(member *fleet.Member) (object.Address, disco
 		}
 		return address, discovery.Absent
 	}
-	kind := served[max(0, slices.IndexFunc(served, func(kind discovery.Kind) bool { return kind.Version == wanted.Version }))]
+	kind, isServed := member.Catalog.Kind(wanted)
+	if !isServed {
+		kind = served[0]
+	}
 	address.Resource = kind.Resource
 	if !kind.Namespaced {
 		address.Namespace = ""
 	}
 	return address, discovery.Served
-}
-
-// bundleRecords is what the records in a cluster tell of its protection.
-type bundleRecords struct {
-	// names are those that the cluster had in earlier runs. One that is not selected now may be protected.
-	names []object.ClusterName
-	// wasProtected is true if the workload's bundle is not in the settings, and its last run found the cluster protected.
-	wasProtected bool
-}
-
-// readRecords goes by the workload's bundle, or else by one of the settings. It passes over what it cannot read,
-// since the right to restart a workload need not come with any to those records.
-func (p *workloadPlanner) readRecords(ctx context.Context, member *fleet.Member, live *unstructured.Unstructured) bundleRecords {
-	bundle := live.GetLabels()[object.BundleLabel]
-	inSettings := recordLocations(p.spec)
-	if bundle == "" && len(inSettings) == 0 {
-		return bundleRecords{}
-	}
-	client := kube.Client{Transport: member}
-	list, _ := store.ListInventories(ctx, client, slices.Concat(inSettings, stateNamespaceLocations(p.env)))
-	i := slices.IndexFunc(list.Heads, func(head store.InventoryHead) bool { return head.Location.Bundle == bundle })
-	if i < 0 {
-		isInSettings := func(head store.InventoryHead) bool { return slices.Contains(inSettings, head.Location) }
-		i = slices.IndexFunc(list.Heads, isInSettings)
-	}
-	if i < 0 {
-		return bundleRecords{}
-	}
-	var records bundleRecords
-	location := list.Heads[i].Location
-	if inventory, err := store.ReadInventory(ctx, client, location); err == nil {
-		records.names = inventory.Names
-	}
-	if !slices.Contains(inSettings, location) && p.undoes == "" { // the journal tells an undo what was protected
-		records.wasProtected, _ = store.WasProtected(ctx, client, location)
-	}
-	return records
 }
 
 // collect returns a plan that has yet to be finished. It does not cover the members that lack the workload.
@@ -230,9 +217,12 @@ func (p *workloadPlanner) collect(clusters []*workloadCluster) *Plan {
 		}
 	}
 	for _, name := range p.workload.Members {
-		if p.snapshot.Member(name) == nil && p.undoes != "" {
+		if p.snapshot.Member(name) != nil {
+			continue
+		}
+		if p.undoes != "" {
 			plan.addNotice(name, "was scaled too, and stays so, since it is not among the selected clusters")
-		} else if p.snapshot.Member(name) == nil {
+		} else {
 			plan.Errors = append(plan.Errors, Problem{Member: name, Message: "is not among the selected clusters"})
 		}
 	}

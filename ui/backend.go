@@ -114,6 +114,9 @@ func (b *backend) startReviewedRun(s *screen.State, approval reconcile.Approval)
 type applyFunc func(context.Context, reconcile.Approval) (*reconcile.Run, error)
 
 func (b *backend) start(s *screen.State, approval reconcile.Approval, apply applyFunc) screen.Effect {
+	if s.Running() { // it may have started while the summary was open
+		return screen.Effect{Message: "Nothing was written: another run is under way."}
+	}
 	approval.Attended = true
 	run, err := apply(b.ctx, approval)
 	if err != nil {

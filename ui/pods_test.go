@@ -47,23 +47,23 @@ func podsOfFleet(names []string) *inspect.Pods {
 		Kind: "Pod", Reason: "BackOff", Message: "Back-off restarting failed container web in pod <pod>", LastSeen: sampleTime,
 	}
 	for _, name := range names {
-		holder := inspect.Holder{Member: name, SelectsPods: true, IsCurrent: true}
+		onMember := inspect.MemberPods{Member: name, SelectsPods: true, IsCurrent: true}
 		isStaging := strings.HasPrefix(name, "staging-")
 		switch name {
 		case "prod-ap-1":
 			continue
 		case "prod-us-1":
-			holder.Workload = discovery.Workload{Health: discovery.Progressing, Reason: "0 of 3 updated"}
+			onMember.Workload = discovery.Workload{Health: discovery.Progressing, Reason: "0 of 3 updated"}
 		default:
-			holder.Pods = []*inspect.Pod{samplePod(name, 0, true), samplePod(name, 1, !isStaging), samplePod(name, 2, !isStaging)}
+			onMember.Pods = []*inspect.Pod{samplePod(name, 0, true), samplePod(name, 1, !isStaging), samplePod(name, 2, !isStaging)}
 		}
 		if isStaging {
 			backOff.Members = append(backOff.Members, name)
 			backOff.Objects += 2
 			backOff.Count += 31
 		}
-		snapshot.Holders = append(snapshot.Holders, holder)
-		snapshot.Pods = append(snapshot.Pods, holder.Pods...)
+		snapshot.Members = append(snapshot.Members, onMember)
+		snapshot.Pods = append(snapshot.Pods, onMember.Pods...)
 	}
 	snapshot.Warnings = []inspect.Warning{backOff, {
 		Kind: "ReplicaSet", Reason: "FailedCreate", Message: "denied by \x1b]0;policy\a", Count: 1, Objects: 1,

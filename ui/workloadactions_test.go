@@ -104,3 +104,24 @@ func TestARestartInTheDashboardIsApprovedOnceAndOnlyOnceItIsShown(t *testing.T) 
 	Check(t, Equal(r.navigation.canGoBack(), "false"))
 	Check(t, Lacks(ansi.Strip(r.View()), "Restart of"))
 }
+
+func TestASummaryThatWaitedDoesNotStartASecondRun(t *testing.T) {
+	r := newWorkloadRig(t)
+	r.spec.Waves = []reconcile.Wave{{Name: "canary", Timeout: time.Hour}}
+	r.backend.options.Plan.SetSpec(r.spec)
+	for _, member := range []string{"eu", "us"} {
+		r.perform(r.backend.openRestart(r.state, r.web, []string{member}))
+		r.waitFor("restartedAt", "approve all")
+		r.press("A")
+		r.waitFor("Write this?", "wave canary: "+member)
+	}
+	r.press("y")
+	r.waitFor("1 done")
+	first := r.state.Run
+	t.Cleanup(func() { first.Wait() })
+	r.press("esc")
+	r.waitFor("Write this?", "wave canary: eu")
+	r.press("y")
+	r.waitFor("Nothing was written: another run is under way.")
+	r.eu.Expect(r.Deployment("web"), "spec.template.metadata.annotations", Missing)
+}

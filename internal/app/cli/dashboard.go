@@ -37,8 +37,8 @@ type dashboardCommand struct {
 func (c *dashboardCommand) run(cmd *cobra.Command, _ []string) error {
 	if !c.hasTerminal() {
 		return errors.New("the dashboard needs a terminal. Without one, use a command:\n" +
-			"  clusters, kinds, deprecations, workloads, get, render, plan, apply,\n" +
-			"  restart, scale, bundles, uninstall, history, undo\n" +
+			"  clusters, kinds, deprecations, workloads, get, logs, compare,\n" +
+			"  render, plan, apply, restart, scale, bundles, uninstall, history, undo\n" +
 			"`fleetdeck --help` describes them")
 	}
 	options, err := c.displayOptions()

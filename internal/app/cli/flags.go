@@ -79,7 +79,7 @@ func (f *flags) declare(set *pflag.FlagSet) {
 	set.StringArrayVarP(&f.files, "filename", "f", nil, "`path` of manifests: a file, a folder, or - for stdin; repeatable")
 	set.StringArrayVarP(&f.kustomizations, "kustomize", "k", nil, "`folder` with a kustomization, repeatable")
 	set.StringVarP(&f.namespace, "namespace", "n", "",
-		"`namespace` for objects that name none, and for compare (default \"default\"); for workloads and get, a filter")
+		"`namespace` of KIND/NAME, and for objects that name none (default \"default\"); for workloads and get, a filter")
 	set.StringVar(&f.name, "name", "", "`name` of the bundle that -f or -k gives, which turns on inventory, pruning and undo")
 	set.StringVar(&f.stateNamespace, "state-namespace", "",
 		"`namespace` for a bundle's inventory, revisions and lock (default \"default\")")

@@ -14,7 +14,7 @@ import (
 type workloadCommand struct {
 	*app
 	approvalFlags approvalFlags
-	// undoable is that of runPrinter.
+	// undoable names what an undo of a halted run takes back. It is empty if that is nothing.
 	undoable string
 }
 
@@ -50,6 +50,9 @@ func (c *workloadCommand) planAndApprove(cmd *cobra.Command, args []string, make
 		warnOfDiscoveryFailures(c.stderr, snapshot)
 		c.stderr.problems("error", report.ProblemsToPrint(report.Roster(snapshot.Members), fleetProblems(snapshot)))
 		return err
+	}
+	if passedOver := contextNamespacesPassedOver(snapshot.Members, ref, c.flags.namespace); passedOver != "" {
+		return fmt.Errorf("%s does not guess the namespace, since %s; add -n NAMESPACE", cmd.Name(), passedOver)
 	}
 	engine := c.newEngine(members)
 	plan, err := makePlan(engine, spec, reconcile.Workload{Kind: ref.GroupVersionKind, Namespace: ref.Namespace, Name: ref.Name})

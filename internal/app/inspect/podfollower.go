@@ -195,7 +195,7 @@ func (f *podFollower) startWatches(ctx context.Context, uid types.UID, selection
 	if selection != nil {
 		go async.Guard(func() { f.followPods(ctx, found) })
 	}
-	if f.query.Registry != nil {
+	if f.query.WithWarnings {
 		go async.Guard(func() { f.followEvents(ctx, found) })
 	}
 	return found
@@ -234,7 +234,7 @@ func (f *podFollower) followEvents(ctx context.Context, found *foundWorkload) {
 }
 
 // addTo adds what it knows to a snapshot, and returns the warnings that concern the workload.
-func (f *podFollower) addTo(all *Pods) []sighting {
+func (f *podFollower) addTo(all *Pods) []memberEvent {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	name := f.member.Name
@@ -257,23 +257,23 @@ func (f *podFollower) addTo(all *Pods) []sighting {
 	}
 	addProblem("pods", found.pods.err)
 	addProblem("events", found.events.err)
-	if found.pods.isAwaited() || f.query.Registry != nil && found.events.isAwaited() {
+	if found.pods.isAwaited() || f.query.WithWarnings && found.events.isAwaited() {
 		all.Awaited = append(all.Awaited, name)
 	}
 	byName := func(a, b *Pod) int { return strings.Compare(a.Name, b.Name) }
-	all.Holders = append(all.Holders, Holder{
+	all.Members = append(all.Members, MemberPods{
 		Member:      name,
 		Workload:    found.state,
 		SelectsPods: found.selection != nil || len(found.pods.items) > 0,
 		Pods:        slices.SortedFunc(maps.Values(found.pods.items), byName),
 		IsCurrent:   found.pods.isListed && found.pods.err == nil && f.err == nil,
 	})
-	var sightings []sighting
+	var events []memberEvent
 	for _, event := range found.events.items {
 		pod := found.pods.items[event.about.UID]
 		if pod != nil || event.about.Kind != podKind.Kind {
-			sightings = append(sightings, sighting{warningEvent: event, member: name, pod: pod, sensitive: found.sensitive})
+			events = append(events, memberEvent{warningEvent: event, member: name, pod: pod, sensitive: found.sensitive})
 		}
 	}
-	return sightings
+	return events
 }

@@ -22,8 +22,10 @@ type PodQuery struct {
 	Only map[string]bool
 	// Once reads each member one time, and watches nothing.
 	Once bool
-	// Registry, if set, has the health of the workload and the warning events read too.
+	// Registry, if set, judges the health of the workload.
 	Registry *discovery.Registry
+	// WithWarnings has the warning events read too.
+	WithWarnings bool
 }
 
 // Pod is a pod on one member. It must not be changed.
@@ -38,8 +40,8 @@ func (p *Pod) Ref() Ref { return Ref{GroupVersionKind: podKind, Namespace: p.Nam
 // IsUnwell reports whether the pod is in trouble, or only between two crashes.
 func (p *Pod) IsUnwell(now time.Time) bool { return p.Trouble.Summary != "" || p.IsCrashLooping(now) }
 
-// Holder is a member that has the workload.
-type Holder struct {
+// MemberPods is the workload on one member, with its pods.
+type MemberPods struct {
 	Member string
 	// Workload is zero unless the query has a Registry that knows the kind.
 	discovery.Workload
@@ -52,18 +54,19 @@ type Holder struct {
 
 // IsUnhealthy reports whether the workload's own status says so, or one of its pods is unwell.
 // A pod that has failed for good does not count, since its controller has replaced it.
-func (h Holder) IsUnhealthy(now time.Time) bool {
-	if h.Health == discovery.Failed || h.Health == discovery.Progressing {
+func (m MemberPods) IsUnhealthy(now time.Time) bool {
+	if m.Health == discovery.Failed || m.Health == discovery.Progressing {
 		return true
 	}
-	return slices.ContainsFunc(h.Pods, func(pod *Pod) bool { return !pod.HasFailed && pod.IsUnwell(now) })
+	return slices.ContainsFunc(m.Pods, func(pod *Pod) bool { return !pod.HasFailed && pod.IsUnwell(now) })
 }
 
 // Pods is a snapshot of all that a PodTracker has found. It must not be changed. Its lists are sorted by member.
 type Pods struct {
 	Revision uint64
-	Holders  []Holder
-	// Pods are those of all holders.
+	// Members are those that have the workload.
+	Members []MemberPods
+	// Pods are those of all members.
 	Pods []*Pod
 	// Missing names the members that do not have the workload.
 	Missing []string
@@ -84,8 +87,7 @@ type PodTracker struct {
 
 	mu        sync.Mutex
 	followers map[string]*podFollower
-	// unready has the problem of each member that is not ready. It is empty for one that is still connecting.
-	unready map[string]string
+	unready   []*fleet.Member
 	// knowsAllMembers is false while a hub may still list further ones.
 	knowsAllMembers bool
 }
@@ -114,14 +116,12 @@ func (t *PodTracker) syncFollowers(ctx context.Context, snapshot *fleet.Snapshot
 		}
 	}
 	isFollowed := func(member *fleet.Member) bool { return t.followers[member.Name] != nil }
-	t.unready = map[string]string{}
+	t.unready = nil
 	for _, member := range snapshot.Members {
 		switch {
 		case len(t.query.Only) > 0 && !t.query.Only[member.Name]:
-		case member.State == fleet.Connecting:
-			t.unready[member.Name] = ""
 		case member.State != fleet.Ready:
-			t.unready[member.Name] = member.Problem()
+			t.unready = append(t.unready, member)
 		case !isFollowed(member) && !slices.ContainsFunc(snapshot.Aliases(member), isFollowed):
 			t.followers[member.Name] = startPodFollower(ctx, member, t.query, t.Touch)
 		}
@@ -132,18 +132,18 @@ func (t *PodTracker) syncFollowers(ctx context.Context, snapshot *fleet.Snapshot
 
 func (t *PodTracker) snapshot(revision uint64) *Pods {
 	all := &Pods{Revision: revision}
-	var sightings []sighting
+	var events []memberEvent
 
 	t.mu.Lock()
-	for name, problem := range t.unready {
-		if problem == "" {
-			all.Awaited = append(all.Awaited, name)
+	for _, member := range t.unready {
+		if member.State == fleet.Connecting {
+			all.Awaited = append(all.Awaited, member.Name)
 		} else {
-			all.Problems = append(all.Problems, Problem{Member: name, Message: problem})
+			all.Problems = append(all.Problems, Problem{Member: member.Name, Message: member.Problem()})
 		}
 	}
 	for _, follower := range t.followers {
-		sightings = append(sightings, follower.addTo(all)...)
+		events = append(events, follower.addTo(all)...)
 	}
 	all.Loading = len(all.Awaited) > 0 || !t.knowsAllMembers
 	t.mu.Unlock()
@@ -151,11 +151,11 @@ func (t *PodTracker) snapshot(revision uint64) *Pods {
 	slices.Sort(all.Awaited)
 	slices.Sort(all.Missing)
 	slices.SortFunc(all.Problems, compareProblems)
-	slices.SortFunc(all.Holders, func(a, b Holder) int { return strings.Compare(a.Member, b.Member) })
-	for _, holder := range all.Holders {
-		all.Pods = append(all.Pods, holder.Pods...)
+	slices.SortFunc(all.Members, func(a, b MemberPods) int { return strings.Compare(a.Member, b.Member) })
+	for _, onMember := range all.Members {
+		all.Pods = append(all.Pods, onMember.Pods...)
 	}
-	all.Warnings = countWarnings(sightings)
+	all.Warnings = countWarnings(events)
 	return all
 }
 

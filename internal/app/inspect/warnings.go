@@ -49,8 +49,8 @@ func newWarningEvent(event corev1.Event) warningEvent {
 	}
 }
 
-// sighting is an event that concerns the workload on one member.
-type sighting struct {
+// memberEvent is an event that concerns the workload on one member.
+type memberEvent struct {
 	warningEvent
 	member string
 	// pod is nil unless the event is about one.
@@ -63,17 +63,17 @@ type sighting struct {
 var refusedPod = regexp.MustCompile(`([Pp]ods?) "[^"]+-[a-z0-9]{5}" is (forbidden|invalid)`)
 
 // commonMessage returns the message without secret values, and without what differs from pod to pod.
-func (s sighting) commonMessage() string {
-	message := s.sensitive.Scrub(s.message)
+func (e memberEvent) commonMessage() string {
+	message := e.sensitive.Scrub(e.message)
 	message = strings.TrimPrefix(message, "(combined from similar events): ")
-	if s.pod == nil {
+	if e.pod == nil {
 		return refusedPod.ReplaceAllString(message, `$1 "<pod>" is $2`)
 	}
-	message = s.pod.Hide(message)
-	asKubeletWritesIt := s.pod.Name + "_" + s.pod.Namespace + "(" + string(s.pod.UID) + ")"
+	message = e.pod.Hide(message)
+	asKubeletWritesIt := e.pod.Name + "_" + e.pod.Namespace + "(" + string(e.pod.UID) + ")"
 	message = strings.ReplaceAll(message, asKubeletWritesIt, "<pod>")
-	message = replaceWord(message, s.pod.Name, "<pod>")
-	return replaceWord(message, s.pod.IP, "<ip>")
+	message = replaceWord(message, e.pod.Name, "<pod>")
+	return replaceWord(message, e.pod.IP, "<ip>")
 }
 
 // replaceWord replaces a name or an address where it is not part of a longer one.
@@ -100,24 +100,24 @@ func replaceWord(text, word, replacement string) string {
 func isNameCharacter(c byte) bool { return c == '-' || 'a' <= c && c <= 'z' || '0' <= c && c <= '9' }
 
 // countWarnings counts equal events once, and puts the latest first.
-func countWarnings(sightings []sighting) []Warning {
+func countWarnings(events []memberEvent) []Warning {
 	type key struct{ kind, reason, message string }
-	groups := map[key][]sighting{}
-	for _, s := range sightings {
-		k := key{kind: s.about.Kind, reason: s.reason, message: s.commonMessage()}
-		groups[k] = append(groups[k], s)
+	groups := map[key][]memberEvent{}
+	for _, e := range events {
+		k := key{kind: e.about.Kind, reason: e.reason, message: e.commonMessage()}
+		groups[k] = append(groups[k], e)
 	}
 	var warnings []Warning
 	for k, equal := range groups {
 		warning := Warning{Kind: k.kind, Reason: k.reason, Message: k.message}
 		members := sets.New[string]()
 		objects := sets.New[types.UID]()
-		for _, s := range equal {
-			members.Insert(s.member)
-			objects.Insert(s.about.UID)
-			warning.Count += s.count
-			if s.lastSeen.After(warning.LastSeen) {
-				warning.LastSeen = s.lastSeen
+		for _, e := range equal {
+			members.Insert(e.member)
+			objects.Insert(e.about.UID)
+			warning.Count += e.count
+			if e.lastSeen.After(warning.LastSeen) {
+				warning.LastSeen = e.lastSeen
 			}
 		}
 		warning.Members = sets.List(members)

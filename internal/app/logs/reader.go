@@ -199,9 +199,9 @@ func (r *Reader) listSources() {
 // currentMembers returns the members whose pods are all known at present.
 func (r *Reader) currentMembers() map[string]bool {
 	current := map[string]bool{}
-	for _, holder := range r.listed.Holders {
-		if holder.IsCurrent {
-			current[holder.Member] = true
+	for _, member := range r.listed.Members {
+		if member.IsCurrent {
+			current[member.Member] = true
 		}
 	}
 	for _, member := range r.listed.Missing {

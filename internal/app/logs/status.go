@@ -90,10 +90,10 @@ func newStatus(revision uint64, query Query, pods *inspect.Pods) *Status {
 		Query:    query,
 		Loading:  pods.Loading,
 		Awaited:  slices.Clone(pods.Awaited),
-		Holders:  len(pods.Holders),
+		Holders:  len(pods.Members),
 		Missing:  len(pods.Missing),
 	}
-	s.SelectsPods = slices.ContainsFunc(pods.Holders, func(holder inspect.Holder) bool { return holder.SelectsPods })
+	s.SelectsPods = slices.ContainsFunc(pods.Members, func(member inspect.MemberPods) bool { return member.SelectsPods })
 	for _, problem := range pods.Problems {
 		s.Problems = append(s.Problems, Problem{Member: problem.Member, Cause: problem.Message})
 	}

@@ -80,9 +80,10 @@ func TestGetNamesTheClustersThatFailAndPrintsTheRest(t *testing.T) {
 		}),
 	)
 	space := string(o.Space)
-	o.run(2, "get", "cm", "-n", space, "--timeout", "4s").words().
+	o.run(2, "get", "cm", "-n", space, "--context", "hangs", "--timeout", "4s").complains("error: hangs", "no answer within 4s")
+	o.run(2, "get", "cm", "-n", space, "--context", "*o*", "--context", "pages", "--context", "tableless").words().
 		prints("\npages "+space+" a 1", "\npages "+space+" c 1", "\ntableless "+space+" c - -").
-		complains("error: down: unreachable", "error: forbids: configmaps is forbidden", "error: hangs: no answer within 4s")
+		complains("error: down: unreachable", "error: forbids: configmaps is forbidden")
 	o.run(0, "get", "cm/b", "-n", space, "--context", "tableless").words().prints("\ntableless " + space + " b\n")
 
 	o.dashboard("--timeout", "1m").WaitFor("Clusters 4/6").Press(":", "cm", "enter", "n", space, "enter").

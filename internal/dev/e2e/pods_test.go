@@ -11,7 +11,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"fleetdeck/discovery"
 	"fleetdeck/fleet"
 	"fleetdeck/internal/app/inspect"
 	"fleetdeck/internal/dev/sandbox"
@@ -96,7 +95,7 @@ func trackPods(o *operator, kind schema.GroupVersionKind, name string, contexts 
 	ctx, stop := context.WithCancel(o.t.Context())
 	o.t.Cleanup(stop)
 	ref := inspect.Ref{GroupVersionKind: kind, Namespace: string(o.Space), Name: name}
-	tracker := inspect.TrackPods(ctx, members, inspect.PodQuery{Workload: ref, Registry: discovery.NewRegistry()})
+	tracker := inspect.TrackPods(ctx, members, inspect.PodQuery{Workload: ref, WithWarnings: true})
 	return func(wantPods, wantWarnings string) {
 		o.t.Helper()
 		Eventually(o.t, func() error {
@@ -174,6 +173,15 @@ spec: {hard: {pods: "1"}}
 	const refused = `FailedCreate [eu us] Error creating: pods "<pod>" is forbidden: exceeded quota: one, ` +
 		"requested: pods=1, used: pods=1, limited: pods=1"
 	trackPods(o, deploymentKind, "web-2", o.clusters[0].Context(), o.clusters[1].Context())("", "ReplicaSet "+refused)
+
+	withoutReplicaSets := o.clusters[1].Through(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
+		if strings.Contains(r.URL.Path, "/replicasets") {
+			http.Error(w, "not for you", http.StatusForbidden)
+			return
+		}
+		server.ServeHTTP(w, r)
+	})
+	trackPods(o, deploymentKind, "web-2", o.first.Context(), withoutReplicaSets)("", "ReplicaSet "+refused)
 }
 
 func TestWarningsOfAPodLoseItsNameItsAddressAndItsDecryptedValues(t *testing.T) {

@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"testing"
 
+	"k8s.io/client-go/tools/clientcmd"
+
 	. "fleetdeck/internal/dev/testbed"
 )
 
@@ -32,6 +34,17 @@ func TestRestartAndScaleGoOnAsApplyDoes(t *testing.T) {
 	o.stdin = "protected\n"
 	o.run(0, "undo", scale).prints("2 done").complains("Type protected")
 	o.first.Expect(o.Deployment("web"), "spec.replicas", "2")
+}
+
+func TestTheNamespaceOfAContextIsNotPassedOverInSilence(t *testing.T) {
+	o := newOperator(t, "eu")
+	config := Sandbox(t).Config(o.first.Context())
+	config.Contexts["eu"].Namespace = "shop"
+	Check(t, clientcmd.WriteToFile(*config, filepath.Join(o.home, ".kube", "config")))
+	const passedOver = `the kubeconfig context's namespace ("shop" on eu) is not used`
+	o.run(2, "scale", "deploy/absent", "--replicas=1", "--all", "--yes").complains("does not guess the namespace", passedOver)
+	o.run(2, "logs", "deploy/absent").complains("warning: " + passedOver)
+	o.run(2, "restart", "deploy/absent", "-n", "default").complains("has Deployment default/absent")
 }
 
 func TestRestartAndScaleRefuseWhatIsUnclear(t *testing.T) {

@@ -57,12 +57,16 @@ func (o *Owners) HasPod(ctx context.Context, workload *Workload, pod *corev1.Pod
 }
 
 // HasIntermediary reports whether an object is a ReplicaSet or a Job that the workload has made.
+// Where that cannot be read, it goes by the name.
 func (o *Owners) HasIntermediary(ctx context.Context, workload *Workload, object corev1.ObjectReference) bool {
 	if object.Kind != workload.intermediaryKind() || !strings.HasPrefix(object.Name, workload.name+"-") {
 		return false
 	}
 	found := o.read(ctx, object)
-	return found != nil && found.controller == workload.uid
+	if found == nil {
+		return workload.couldHaveNamed(object.Name)
+	}
+	return found.controller == workload.uid
 }
 
 func (o *Owners) relationOf(ctx context.Context, workload *Workload, pod *corev1.Pod) relation {
@@ -99,15 +103,16 @@ func (o *Owners) relationOf(ctx context.Context, workload *Workload, pod *corev1
 
 // relationByName stands in where an intermediary cannot be read. The selector of a CronJob matches the pods of all Jobs.
 func relationByName(workload *Workload, intermediaryName string) relation {
-	suffix, hasPrefix := strings.CutPrefix(intermediaryName, workload.name+"-")
-	isNamedByWorkload := hasPrefix && !strings.Contains(suffix, "-")
-	if workload.ownership == throughJobs && !isNamedByWorkload {
+	if workload.ownership == throughJobs && !workload.couldHaveNamed(intermediaryName) {
 		return unrelated
 	}
 	return perhapsOld
 }
 
 func (o *Owners) read(ctx context.Context, reference corev1.ObjectReference) *intermediary {
+	if reference.Kind == "Job" && len(o.intermediaries) == 0 {
+		o.listJobs(ctx, reference.Namespace)
+	}
 	if found, wasRead := o.intermediaries[reference.UID]; wasRead {
 		return found
 	}
@@ -118,13 +123,24 @@ func (o *Owners) read(ctx context.Context, reference corev1.ObjectReference) *in
 	return found
 }
 
+// listJobs spares a request for each Job of the namespace. It keeps no template, which no Job shares with its CronJob anyway.
+func (o *Owners) listJobs(ctx context.Context, namespace string) {
+	page, _ := o.client.ListMetadata(ctx, kube.Path(intermediaryResources["Job"], namespace, ""), nil) // each is then read
+	for _, job := range page.Items {
+		o.intermediaries[job.UID] = &intermediary{controller: controllerOf(&job)}
+	}
+}
+
 func newIntermediary(object *unstructured.Unstructured) *intermediary {
 	if object == nil {
 		return nil
 	}
-	found := &intermediary{template: digestOfTemplate(object)}
+	return &intermediary{controller: controllerOf(object), template: digestOfTemplate(object)}
+}
+
+func controllerOf(object metav1.Object) types.UID {
 	if controller := metav1.GetControllerOf(object); controller != nil {
-		found.controller = controller.UID
+		return controller.UID
 	}
-	return found
+	return ""
 }

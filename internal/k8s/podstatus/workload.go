@@ -3,6 +3,7 @@ package podstatus
 import (
 	"crypto/sha256"
 	"maps"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -145,6 +146,12 @@ func (w *Workload) intermediaryKind() string {
 		return "Job"
 	}
 	return ""
+}
+
+// couldHaveNamed reports whether a ReplicaSet or a Job has the workload's name and one more part, such as a hash.
+func (w *Workload) couldHaveNamed(name string) bool {
+	suffix, hasPrefix := strings.CutPrefix(name, w.name+"-")
+	return hasPrefix && !strings.Contains(suffix, "-")
 }
 
 // IsSameGeneration reports whether what was found of the pods of one holds for the other. It is false if either is nil.

@@ -41,6 +41,12 @@ func (c Cluster) AwaitsAlias() bool {
 	return slices.ContainsFunc(c.Absent, func(absent fleet.AbsentAlias) bool { return absent.Absence == fleet.AliasConnecting })
 }
 
+// IsProtected reports whether any name that the cluster has, or may have, is protected.
+func (c Cluster) IsProtected() bool {
+	return slices.ContainsFunc(c.Aliases, func(alias *fleet.Member) bool { return alias.Protected }) ||
+		slices.ContainsFunc(c.Absent, func(absent fleet.AbsentAlias) bool { return absent.Member.Protected })
+}
+
 // equal reports whether other gives the same targets.
 func (c Cluster) equal(other Cluster) bool {
 	sameAlias := func(a, b *fleet.Member) bool {

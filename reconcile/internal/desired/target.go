@@ -95,8 +95,7 @@ func (t *Target) OverrideVars() map[string]fleet.Variable {
 
 // Protected reports whether writing to the cluster needs consent, under any name that it has or may have.
 func (t *Target) Protected() bool {
-	return t.WasProtected || slices.ContainsFunc(t.Aliases, func(alias *fleet.Member) bool { return alias.Protected }) ||
-		slices.ContainsFunc(t.Absent, func(absent fleet.AbsentAlias) bool { return absent.Member.Protected })
+	return t.WasProtected || Cluster{Aliases: t.Aliases, Absent: t.Absent}.IsProtected()
 }
 
 // IsEmptied reports whether the member is selected by a bundle that has no manifests.

@@ -21,7 +21,7 @@ import (
 
 var autoscalerKind = schema.GroupKind{Group: "autoscaling", Kind: "HorizontalPodAutoscaler"}
 
-// WorkloadNotices returns those of the operation, if any, that PlanWorkload has put into a result. in has the known bundles.
+// WorkloadNotices returns the warnings for a result of PlanWorkload. It looks for the workload's manifest in the bundles of in.
 func WorkloadNotices(ctx context.Context, in *desired.Inputs, planned *Result, live *unstructured.Unstructured) []string {
 	if len(planned.Operations) == 0 {
 		return nil

@@ -87,7 +87,7 @@ func NewWorkloadReview(title string, start Starter) *View {
 }
 
 // HasExpired implements screen.Expirer.
-func (v *View) HasExpired() bool { return v.approver.isSpent }
+func (v *View) HasExpired() bool { return v.approver.hasExpired }
 
 // Show gives a review its plan.
 func (v *View) Show(grouped *review.Review) { v.ownReview = grouped }

@@ -40,7 +40,7 @@ func newMemberList(approver *approver, newest func(*screen.State) *review.Review
 func (m *memberList) Scope() keymap.Scope { return keymap.Members }
 
 // HasExpired implements screen.Expirer.
-func (m *memberList) HasExpired() bool { return m.approver.isSpent }
+func (m *memberList) HasExpired() bool { return m.approver.hasExpired }
 
 // buildRows lists the variants that several members have, and then the members. The rarest of each are first.
 func (m *memberList) buildRows(s *screen.State) {

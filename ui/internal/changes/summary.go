@@ -19,8 +19,8 @@ type approver struct {
 	marks *marks
 	// repeatsProblems puts the plan's errors and notices into the summary, for a plan whose problems the status line lacks.
 	repeatsProblems bool
-	// approvesOnce makes the approver spent when its first run starts.
-	approvesOnce, isSpent bool
+	// approvesOnce makes the review expire when its first run starts.
+	approvesOnce, hasExpired bool
 }
 
 // summarise opens the summary of some changes without those that are skipped, or says why they cannot be approved.
@@ -90,7 +90,7 @@ func (a *approver) confirm(s *screen.State, approval reconcile.Approval) screen.
 	clear(a.marks.removals)
 	earlier := s.Run
 	effect := a.start(s, approval)
-	a.isSpent = a.approvesOnce && s.Run != earlier
+	a.hasExpired = a.approvesOnce && s.Run != earlier
 	effect.Close = true
 	return effect
 }

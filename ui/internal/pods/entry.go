@@ -25,7 +25,7 @@ var headings = []string{"", screen.ClusterColumn, "POD", "READY", "STATE", "REST
 
 // entry is one row: a pod, or a member that has the workload and no pod of it.
 type entry struct {
-	holder *inspect.Holder
+	onMember *inspect.MemberPods
 	// pod is nil if the member has none.
 	pod *inspect.Pod
 }
@@ -50,17 +50,17 @@ func sortedEntries(snapshot *inspect.Pods, firstMember string, now time.Time) []
 		level := e.urgency(now)
 		byUrgency[level] = append(byUrgency[level], e)
 	}
-	holders := slices.Clone(snapshot.Holders)
-	if i := slices.IndexFunc(holders, func(holder inspect.Holder) bool { return holder.Member == firstMember }); i > 0 {
-		holders = slices.Concat(holders[i:i+1], holders[:i], holders[i+1:])
+	members := slices.Clone(snapshot.Members)
+	if i := slices.IndexFunc(members, func(onMember inspect.MemberPods) bool { return onMember.Member == firstMember }); i > 0 {
+		members = slices.Concat(members[i:i+1], members[:i], members[i+1:])
 	}
-	for i := range holders {
-		holder := &holders[i]
-		if len(holder.Pods) == 0 {
-			add(entry{holder: holder})
+	for i := range members {
+		onMember := &members[i]
+		if len(onMember.Pods) == 0 {
+			add(entry{onMember: onMember})
 		}
-		for _, pod := range holder.Pods {
-			add(entry{holder: holder, pod: pod})
+		for _, pod := range onMember.Pods {
+			add(entry{onMember: onMember, pod: pod})
 		}
 	}
 	return slices.Concat(byUrgency[:]...)
@@ -68,16 +68,16 @@ func sortedEntries(snapshot *inspect.Pods, firstMember string, now time.Time) []
 
 func (e entry) id() string {
 	if e.pod == nil {
-		return e.holder.Member
+		return e.onMember.Member
 	}
-	return e.holder.Member + "\x00" + e.pod.Name
+	return e.onMember.Member + "\x00" + e.pod.Name
 }
 
 func (e entry) urgency(now time.Time) urgency {
 	switch {
-	case !e.holder.IsCurrent:
+	case !e.onMember.IsCurrent:
 		return outOfDate
-	case e.pod == nil && e.holder.IsUnhealthy(now):
+	case e.pod == nil && e.onMember.IsUnhealthy(now):
 		return unwell
 	case e.pod == nil:
 		return well
@@ -95,15 +95,15 @@ func (e entry) urgency(now time.Time) urgency {
 
 func (e entry) matches(filter string) bool {
 	if e.pod == nil {
-		return screen.Matches(filter, e.holder.Member, e.whyNoPod())
+		return screen.Matches(filter, e.onMember.Member, e.whyNoPod())
 	}
-	return screen.Matches(filter, e.holder.Member, e.pod.Name, e.pod.State, e.pod.Node, e.pod.Trouble.Summary)
+	return screen.Matches(filter, e.onMember.Member, e.pod.Name, e.pod.State, e.pod.Node, e.pod.Trouble.Summary)
 }
 
 // cells returns one for each of the headings.
 func (e entry) cells(selected map[string]bool, isNarrow bool, now time.Time) []screen.Text {
 	var mark, name, ready, restarts, lastExit, node, age screen.Text
-	if selected[e.holder.Member] {
+	if selected[e.onMember.Member] {
 		mark = screen.Accent.Text(screen.SelectedMark)
 	}
 	if pod := e.pod; pod != nil {
@@ -121,7 +121,7 @@ func (e entry) cells(selected map[string]bool, isNarrow bool, now time.Time) []s
 			age.Text = printable.Age(now.Sub(pod.Created))
 		}
 	}
-	member := screen.Plain.Text(e.holder.Member)
+	member := screen.Plain.Text(e.onMember.Member)
 	return []screen.Text{mark, member, name, ready, e.stateCell(now), restarts, lastExit, node, age}
 }
 
@@ -153,9 +153,9 @@ func (e entry) stateCell(now time.Time) screen.Text {
 
 func (e entry) whyNoPod() string {
 	switch {
-	case !e.holder.IsCurrent:
+	case !e.onMember.IsCurrent:
 		return "pods not read"
-	case !e.holder.SelectsPods:
+	case !e.onMember.SelectsPods:
 		return "selects no pods"
 	}
 	return "no pods"
@@ -164,7 +164,7 @@ func (e entry) whyNoPod() string {
 // describe says all that a narrow table leaves out.
 func (e entry) describe(now time.Time) string {
 	if e.pod == nil {
-		return printable.Join("; ", e.holder.Member+": "+e.whyNoPod(), cmp.Or(e.holder.Reason, e.holder.Note))
+		return printable.Join("; ", e.onMember.Member+": "+e.whyNoPod(), cmp.Or(e.onMember.Reason, e.onMember.Note))
 	}
 	ready, total := e.pod.ReadyCount()
 	state := fmt.Sprintf("%d/%d ready, %s old", ready, total, printable.Age(now.Sub(e.pod.Created)))

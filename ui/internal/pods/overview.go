@@ -27,9 +27,9 @@ type overview struct {
 
 func (o overview) unhealthyMembers() []string {
 	var names []string
-	for _, holder := range o.Holders {
-		if holder.IsUnhealthy(o.state.Now) {
-			names = append(names, holder.Member)
+	for _, onMember := range o.Members {
+		if onMember.IsUnhealthy(o.state.Now) {
+			names = append(names, onMember.Member)
 		}
 	}
 	return names
@@ -38,7 +38,7 @@ func (o overview) unhealthyMembers() []string {
 // title names the workload, and the members that are selected, or else those on which it is unhealthy.
 func (o overview) title(workload inspect.Ref, selected []string) screen.Text {
 	unhealthy := o.unhealthyMembers()
-	total := printable.Count(len(o.Holders), "cluster")
+	total := printable.Count(len(o.Members), "cluster")
 	var state, selection screen.Text
 	switch {
 	case len(unhealthy) == 0:
@@ -46,7 +46,7 @@ func (o overview) title(workload inspect.Ref, selected []string) screen.Text {
 	case len(selected) == 0:
 		state = screen.Bad.Textf("  unhealthy on %d of %s: %s", len(unhealthy), total, o.describe(unhealthy))
 	default:
-		state = screen.Bad.Textf("  unhealthy on %d of %d", len(unhealthy), len(o.Holders))
+		state = screen.Bad.Textf("  unhealthy on %d of %d", len(unhealthy), len(o.Members))
 	}
 	if len(selected) > 0 {
 		selection = screen.Strong.Text("  " + screen.SelectedMark + " " + o.describe(selected))
@@ -77,7 +77,7 @@ func (o overview) gaps() []screen.Text {
 // detailLines describe the row at the cursor, and then have one line for each of the first gaps and warnings.
 func (o overview) detailLines(current entry, width int) []screen.Text {
 	var lines []screen.Text
-	if current.holder != nil {
+	if current.onMember != nil {
 		lines = append(lines, screen.Strong.Text(current.describe(o.state.Now)))
 	}
 	listKey := o.state.Keys.Key(keymap.Warnings)

@@ -43,7 +43,7 @@ func (b Backend) Perform(s *screen.State, action keymap.Action, workload inspect
 // View lists the pods of one workload, the unwell first.
 type View struct {
 	screen.Filtered
-	screen.Table
+	screen.RankedTable
 	screen.Loading
 	backend Backend
 	query   inspect.PodQuery
@@ -53,8 +53,6 @@ type View struct {
 	snapshot *inspect.Pods
 	// selected names the members that the operator has picked here.
 	selected map[string]bool
-	// isCursorPlaced is false while the cursor stays on the first row, which changes as members answer.
-	isCursorPlaced bool
 
 	builtFrom screen.RowMemo[rowInputs]
 	entries   map[string]entry
@@ -75,7 +73,7 @@ type rowInputs struct {
 func New(backend Backend, workload inspect.Ref, only map[string]bool, firstMember string) *View {
 	return &View{
 		backend:     backend,
-		query:       inspect.PodQuery{Workload: workload, Only: only, Registry: backend.Registry},
+		query:       inspect.PodQuery{Workload: workload, Only: only, Registry: backend.Registry, WithWarnings: true},
 		firstMember: firstMember,
 		snapshot:    &inspect.Pods{Loading: true},
 		selected:    map[string]bool{},
@@ -109,12 +107,6 @@ func (v *View) Copy() string {
 	return ""
 }
 
-// Click implements screen.Clicker.
-func (v *View) Click(x, linesBelowCursor int) {
-	v.isCursorPlaced = true
-	v.Table.Click(x, linesBelowCursor)
-}
-
 func (v *View) buildRows(s *screen.State, width int) {
 	inputs := screen.Inputs[rowInputs]{
 		Data:   rowInputs{snapshot: v.snapshot, isNarrow: width < minFullWidth, hasSelection: len(v.selected) > 0},
@@ -133,9 +125,6 @@ func (v *View) buildRows(s *screen.State, width int) {
 		}
 	}
 	v.Set(headings, v.rows)
-	if !v.isCursorPlaced {
-		v.Move(keymap.Top)
-	}
 }
 
 // Draw implements screen.Screen.
@@ -197,9 +186,6 @@ func (v *View) NamedSets(s *screen.State) []screen.NamedSet {
 // Perform implements screen.Screen. It acts on the rows that were drawn last.
 func (v *View) Perform(s *screen.State, action keymap.Action) screen.Effect {
 	v.Move(action)
-	if v.Len() > 0 {
-		v.isCursorPlaced = true
-	}
 	switch action {
 	case keymap.Warnings:
 		return screen.Effect{Open: newWarningsPage(v.query.Workload, func() *inspect.Pods { return v.snapshot })}
@@ -221,7 +207,7 @@ func (v *View) Perform(s *screen.State, action keymap.Action) screen.Effect {
 }
 
 func (v *View) performOnRow(action keymap.Action, e entry) screen.Effect {
-	member := e.holder.Member
+	member := e.onMember.Member
 	switch action {
 	case keymap.Select:
 		v.toggle(member)

@@ -28,14 +28,12 @@ const (
 // View lists workloads, the unhealthy first. It watches them only while its tab is the active one.
 type View struct {
 	screen.Filtered
-	screen.Table
+	screen.RankedTable
 	screen.Loading
 	backend pods.Backend
 	query   inspect.Query
 
 	snapshot *inspect.Workloads
-	// isCursorPlaced is false while the cursor stays on the first row, which changes as members answer.
-	isCursorPlaced bool
 	// isNarrow is true if the last frame had no room for a column of reasons.
 	isNarrow bool
 
@@ -69,7 +67,6 @@ func (v *View) StartLoading(s *screen.State) tea.Cmd {
 	ctx := v.NewContext(s)
 	v.query.Only = s.SelectedMembers
 	v.snapshot = &inspect.Workloads{Loading: true}
-	v.isCursorPlaced = false
 	tracker := inspect.Track(ctx, v.backend.Fleet, v.query)
 	return screen.Pull(ctx, tracker.Next, func(_ *screen.State, snapshot *inspect.Workloads) uint64 {
 		v.Show(snapshot)
@@ -91,12 +88,6 @@ func (v *View) Copy() string {
 	return ""
 }
 
-// Click implements screen.Clicker.
-func (v *View) Click(x, linesBelowCursor int) {
-	v.isCursorPlaced = true
-	v.Table.Click(x, linesBelowCursor)
-}
-
 func (v *View) buildRows() {
 	inputs := screen.Inputs[rowInputs]{Data: rowInputs{snapshot: v.snapshot, isNarrow: v.isNarrow}, Filter: v.FilterText}
 	if v.builtFrom.Is(inputs) {
@@ -113,9 +104,6 @@ func (v *View) buildRows() {
 	}
 	v.rows = screen.MatchingRows(v.FilterText, rows)
 	v.Set(v.layout.headings(), v.rows)
-	if !v.isCursorPlaced {
-		v.Move(keymap.Top)
-	}
 }
 
 // Draw implements screen.Screen.
@@ -232,7 +220,6 @@ func (v *View) Perform(s *screen.State, action keymap.Action) screen.Effect {
 	if workload == nil {
 		return screen.Effect{}
 	}
-	v.isCursorPlaced = true
 	switch action {
 	case keymap.Open:
 		return screen.Effect{Open: pods.New(v.backend, workload.Ref, v.query.Only, "")}
