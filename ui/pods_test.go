@@ -55,7 +55,9 @@ func podsOfFleet(names []string) *inspect.Pods {
 		case "prod-us-1":
 			onMember.Workload = discovery.Workload{Health: discovery.Progressing, Reason: "0 of 3 updated"}
 		default:
-			onMember.Pods = []*inspect.Pod{samplePod(name, 0, true), samplePod(name, 1, !isStaging), samplePod(name, 2, !isStaging)}
+			for number, isReady := range []bool{true, !isStaging, !isStaging} {
+				onMember.Pods = append(onMember.Pods, samplePod(name, number, isReady))
+			}
 		}
 		if isStaging {
 			backOff.Members = append(backOff.Members, name)

@@ -213,7 +213,8 @@ func (c *logsCommand) print(ctx context.Context, members *fleet.Fleet, object ob
 	if err != nil {
 		return err
 	}
-	if passedOver := contextNamespacesPassedOver(members.Snapshot().Members, c.query.Object, c.flags.namespace); passedOver != "" {
+	passedOver := contextNamespacesPassedOver(members.Snapshot().Members, c.query.Object, c.flags.namespace)
+	if passedOver != "" {
 		c.stderr.line("warning: " + passedOver + "; name one with -n")
 	}
 	ctx, stop := context.WithCancel(ctx)

@@ -13,9 +13,6 @@ import (
 	"fleetdeck/internal/k8s/secret"
 )
 
-// defaultContainerAnnotation names the container whose log kubectl shows.
-const defaultContainerAnnotation = "kubectl.kubernetes.io/default-container"
-
 // Description is what an operator is shown of a pod. It keeps no object.
 type Description struct {
 	Namespace, Name string
@@ -26,10 +23,8 @@ type Description struct {
 	State string
 	// Containers has the init containers first, and the ephemeral ones last.
 	Containers []Container
-	// DefaultContainer is the one that the pod's annotation names, if it has one.
-	DefaultContainer string
-	Trouble          Trouble
-	IsReady          bool
+	Trouble    Trouble
+	IsReady    bool
 	// IsOver is true for a pod that has succeeded or is being deleted.
 	IsOver bool
 	// HasFailed is true for a pod that has ended in failure, as after an eviction, and will not start again.
@@ -64,20 +59,19 @@ type Exit struct {
 // Describe sums up a pod.
 func Describe(pod *corev1.Pod, now time.Time) Description {
 	d := Description{
-		Namespace:        pod.Namespace,
-		Name:             pod.Name,
-		UID:              pod.UID,
-		Created:          pod.CreationTimestamp.Time,
-		Node:             pod.Spec.NodeName,
-		IP:               pod.Status.PodIP,
-		State:            stateOf(pod),
-		Containers:       containersOf(pod),
-		DefaultContainer: pod.Annotations[defaultContainerAnnotation],
-		Trouble:          troubleOf(pod, now),
-		IsReady:          conditionOf(pod, corev1.PodReady).Status == corev1.ConditionTrue,
-		IsOver:           pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodSucceeded,
-		HasFailed:        pod.Status.Phase == corev1.PodFailed,
-		sensitive:        sensitiveValuesOf(pod),
+		Namespace:  pod.Namespace,
+		Name:       pod.Name,
+		UID:        pod.UID,
+		Created:    pod.CreationTimestamp.Time,
+		Node:       pod.Spec.NodeName,
+		IP:         pod.Status.PodIP,
+		State:      stateOf(pod),
+		Containers: containersOf(pod),
+		Trouble:    troubleOf(pod, now),
+		IsReady:    conditionOf(pod, corev1.PodReady).Status == corev1.ConditionTrue,
+		IsOver:     pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodSucceeded,
+		HasFailed:  pod.Status.Phase == corev1.PodFailed,
+		sensitive:  sensitiveValuesOf(pod),
 	}
 	d.Trouble.Detail = d.Hide(d.Trouble.Detail)
 	d.Node = d.Hide(d.Node)
