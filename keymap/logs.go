@@ -2,21 +2,21 @@ package keymap
 
 // The actions of the screen of logs.
 const (
-	PreviousLog    Action = "log-previous"
-	FollowLog      Action = "log-follow"
-	OnlyMatches    Action = "log-only-matches"
-	PreviousMatch  Action = "log-previous-match"
-	WrapLog        Action = "log-wrap"
-	LogContainer   Action = "log-container"
-	LogTimes       Action = "log-times"
-	ScrollLogLeft  Action = "log-left"
-	ScrollLogRight Action = "log-right"
+	TogglePreviousLog Action = "log-toggle-previous"
+	FollowLog         Action = "log-follow"
+	OnlyMatches       Action = "log-only-matches"
+	PreviousMatch     Action = "log-previous-match"
+	WrapLog           Action = "log-wrap"
+	LogContainer      Action = "log-container"
+	LogTimes          Action = "log-times"
+	ScrollLogLeft     Action = "log-left"
+	ScrollLogRight    Action = "log-right"
 )
 
 // logBindings work on the screen of logs.
 var logBindings = []Binding{
 	{
-		Action: PreviousLog, Keys: []string{"p"}, Scope: Logs,
+		Action: TogglePreviousLog, Keys: []string{"p"}, Scope: Logs,
 		Short: "previous", Help: "show the logs from before the last restart, or the current ones",
 	},
 	{Action: FollowLog, Keys: []string{"f", "space"}, Scope: Logs, Short: "pause", Help: "pause, or follow the newest lines"},

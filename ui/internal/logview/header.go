@@ -107,7 +107,8 @@ func (h header) searchState() string {
 	restarted := h.view.snapshot.Status.Restarted
 	switch {
 	case h.view.FilterText == "" && restarted > 0 && !h.view.source.Previous:
-		return fmt.Sprintf("%d restarted%s%s shows the log before", restarted, separator, h.state.Keys.Key(keymap.PreviousLog))
+		key := h.state.Keys.Key(keymap.TogglePreviousLog)
+		return fmt.Sprintf("%d restarted%s%s shows the log before", restarted, separator, key)
 	case h.view.FilterText == "":
 		return ""
 	case h.view.snapshot.Search != h.view.FilterText:
@@ -172,9 +173,9 @@ func (h header) whyEmpty() (message, hint string) {
 func (h header) otherLogHint() string {
 	switch {
 	case h.view.source.Previous:
-		return h.state.KeyHint(keymap.PreviousLog, "show the current log")
+		return h.state.KeyHint(keymap.TogglePreviousLog, "show the current log")
 	case h.view.snapshot.Status.Restarted > 0:
-		return h.state.KeyHint(keymap.PreviousLog, "show what was logged before the last restart")
+		return h.state.KeyHint(keymap.TogglePreviousLog, "show what was logged before the last restart")
 	}
 	return ""
 }

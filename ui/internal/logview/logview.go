@@ -169,7 +169,7 @@ func (v *View) Draw(s *screen.State, width, height int) []string {
 func (v *View) Perform(s *screen.State, action keymap.Action) screen.Effect {
 	v.update()
 	switch action {
-	case keymap.PreviousLog:
+	case keymap.TogglePreviousLog:
 		v.source.Previous = !v.source.Previous
 		return screen.Effect{Cmd: v.StartLoading(s)}
 	case keymap.Refresh:
