@@ -31,11 +31,12 @@ func (b *responseBody) Close() error {
 	return b.ReadCloser.Close()
 }
 
-// detachBody ends the request of a short response, whose body can still be read afterwards.
-func detachBody(response *http.Response) {
+// detachBody ends the request of a short response, whose body can still be read afterwards. It also returns that body.
+func detachBody(response *http.Response) []byte {
 	content, _ := io.ReadAll(io.LimitReader(response.Body, maxRefusalBytes)) // the status code says enough
 	_ = response.Body.Close()
 	response.Body = io.NopCloser(bytes.NewReader(content))
+	return content
 }
 
 // rewound returns a copy of a request that has been sent, to send it again.

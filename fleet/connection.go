@@ -123,7 +123,10 @@ func (c *connection) RoundTrip(request *http.Request) (*http.Response, error) {
 		return response, err
 	}
 	if response != nil {
-		detachBody(response) // it must not hold a slot meanwhile
+		refusal := detachBody(response) // it must not hold a slot meanwhile
+		if isLogRequest(request) && kube.IsRefusalByNode(refusal) {
+			return response, nil
+		}
 	}
 	next := used
 	if hasAnother := used.discardPluginCredential(signedWith, err); !hasAnother {

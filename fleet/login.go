@@ -212,6 +212,9 @@ func (l *login) closeIdleSockets() {
 	defer l.mu.Unlock()
 	for _, guard := range l.guards {
 		utilnet.CloseIdleConnectionsFor(guard.pooled)
+		if forLogs, err := guard.forLogs(); err == nil {
+			utilnet.CloseIdleConnectionsFor(forLogs)
+		}
 	}
 }
 

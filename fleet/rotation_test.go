@@ -211,6 +211,8 @@ func TestARotationClosesTheSocketOfTheOldCredentials(t *testing.T) {
 	config.AuthInfos[proxy.Name] = &api.AuthInfo{TokenFile: tokenFile}
 	member := openSettled(t, fleet.Options{}, saveConfig(t, config)).Members[0]
 	for round := range 3 {
+		_, err := kube.Client{Transport: member}.Stream(t.Context(), logOfAPod, nil) // logs have a socket of their own
+		Check(t, Contains(err, "not found"))
 		Write(t, tokenFile, fmt.Sprint("token", round+1))
 		proxy.revoke(fmt.Sprint("token", round))
 		Check(t, createConfigMap(t, member, h.Space, fmt.Sprint("round", round)))

@@ -148,6 +148,9 @@ func (r *containerRun) serve(ctx context.Context, w http.ResponseWriter, query l
 	startsLine := true
 	for {
 		entries, next, changed := r.entriesFrom(position)
+		if ctx.Err() != nil { // what was logged after a drop must not get through
+			return
+		}
 		position = next
 		var text []byte
 		for _, entry := range entries {

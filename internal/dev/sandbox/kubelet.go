@@ -10,6 +10,7 @@ import (
 	"net/http/httptest"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -32,6 +33,8 @@ type Kubelet struct {
 
 	server   *Server
 	listener *httptest.Server
+
+	rejectsAPIServer atomic.Bool
 
 	mu         sync.Mutex
 	containers map[containerKey]*Container
@@ -175,7 +178,14 @@ func (k *Kubelet) Resume() {
 	}
 }
 
+// RejectAPIServer answers all further requests with 401, as a kubelet does that does not trust the API server's certificate.
+func (k *Kubelet) RejectAPIServer() { k.rejectsAPIServer.Store(true) }
+
 func (k *Kubelet) serveLog(w http.ResponseWriter, request *http.Request) {
+	if k.rejectsAPIServer.Load() {
+		http.Error(w, "Unauthorized", http.StatusUnauthorized)
+		return
+	}
 	ctx, drop := context.WithCancel(request.Context())
 	defer drop()
 	resumed := k.addStream(request, drop)

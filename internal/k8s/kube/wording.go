@@ -23,6 +23,12 @@ func LacksRight(err error) bool {
 // nodeRequest matches the address that an API server names when it cannot get a log from a node.
 var nodeRequest = regexp.MustCompile(`^(Internal error occurred: )?Get "[^"]*/containerLogs/[^"]*": `)
 
+// logResource is how an API server names the log in an error that it passes on from a node.
+const logResource = "pods/log"
+
+// IsRefusalByNode reports whether the body of a 401 says that a node has rejected the API server, and not the client.
+func IsRefusalByNode(body []byte) bool { return strings.Contains(string(body), logResource) }
+
 // LogFailure words why a log could not be read, in the same way for each pod that has the same cause.
 func LogFailure(err error) string {
 	slow, isSlow := errors.AsType[Slow](err)
@@ -31,6 +37,8 @@ func LogFailure(err error) string {
 		return "no answer within " + slow.Timeout.String() + ", though the API server answers; look at the node"
 	case LacksRight(err):
 		return "forbidden to get pods/log"
+	case apierrors.IsUnauthorized(err) && says(err, logResource):
+		return "the node rejects the API server's credentials"
 	}
 	return nodeRequest.ReplaceAllString(err.Error(), "the node does not answer: ")
 }
