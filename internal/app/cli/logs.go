@@ -72,7 +72,7 @@ func newLogsCommand(a *app) *cobra.Command {
 		RunE:              c.run,
 	}
 	set := cmd.Flags()
-	set.BoolVar(&c.query.Follow, "follow", false, "go on with new lines and new pods, until interrupted")
+	set.BoolVar(&c.query.Follow, "follow", false, "go on with new lines and new pods; ends with a Pod or a Job")
 	set.BoolVarP(&c.query.Previous, "previous", "p", false, "read what each container logged before its last restart")
 	set.DurationVar(&c.query.Since, "since", 0, "only lines that are newer than this, such as 10m")
 	set.IntVar(&c.tail, "tail", -1, "`number` of lines to read from the end of each log, or -1 for all")
@@ -157,6 +157,7 @@ func (c *logsCommand) readFlags(cmd *cobra.Command) error {
 	if c.query.Follow {
 		c.query.Patience = followPatience
 		c.query.Hold = followHold
+		c.query.EndsWithObject = true
 	}
 	c.stdout.hasJSONLines = true
 	if c.grep == "" {

@@ -44,16 +44,11 @@ func newLogNotes(stderr *output, members *fleet.Fleet, reader *logs.Reader) *log
 
 // follow prints each problem as it begins. It returns when ctx ends, or when no line can ever come.
 func (n *logNotes) follow(ctx context.Context) {
-	mayBeMistaken := true
 	for !n.hasMistake && async.Sleep(ctx, logNotesInterval) {
 		status := n.reader.Statuses.Get()
 		n.printProblems(status)
 		n.printWarnings(status)
-		// A workload that is deleted may come back.
-		mayBeMistaken = mayBeMistaken && status.Pods == 0
-		if mayBeMistaken {
-			n.printMistake(status)
-		}
+		n.printMistake(status)
 	}
 }
 
@@ -61,7 +56,7 @@ func (n *logNotes) follow(ctx context.Context) {
 func (n *logNotes) finish() error {
 	status := n.reader.Statuses.Get()
 	n.printWarnings(status)
-	if late := n.reader.LateMembers(); len(late) > 0 {
+	if late := n.reader.LateMembers(); len(late) > 0 && !status.Query.Follow {
 		names := report.Roster(n.members.Snapshot().Members).DescribeExactly(late)
 		n.warn("late", "some lines of "+names+" came late, and are out of order; raise --timeout or --max-log-requests")
 	}
@@ -97,10 +92,11 @@ func (n *logNotes) printProblems(status *logs.Status) {
 
 func (n *logNotes) printMistake(status *logs.Status) {
 	mistake := status.Mistake()
-	if mistake == "" {
+	hasBeenDeleted := status.Query.Follow && status.HasHadPods
+	if mistake == "" || hasBeenDeleted || n.hasMistake {
 		return
 	}
-	if status.Holders == 0 && status.Query.Object.Namespace != "" {
+	if status.Found == 0 && status.Query.Object.Namespace != "" {
 		mistake += "; -n chooses the namespace"
 	}
 	n.stderr.line("error: " + mistake)

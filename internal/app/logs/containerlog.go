@@ -2,6 +2,7 @@ package logs
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -17,15 +18,19 @@ type containerState struct {
 	isRunning              bool
 	hasExited, hasPrevious bool
 	restarts               int
+	// isFinal is true once the pod has finished, so that the container will not run again.
+	isFinal bool
 }
 
-func stateOf(container podstatus.Container) containerState {
+func stateOf(pod *inspect.Pod, container podstatus.Container) containerState {
+	isAnyRunning := slices.ContainsFunc(pod.Containers, func(other podstatus.Container) bool { return other.IsRunning })
 	return containerState{
 		isListed:    true,
 		isRunning:   container.IsRunning,
 		hasExited:   container.Exit != nil,
 		hasPrevious: container.PreviousExit != nil,
 		restarts:    container.Restarts,
+		isFinal:     pod.HasFailed || pod.IsOver && !isAnyRunning,
 	}
 }
 
@@ -61,6 +66,8 @@ type containerLog struct {
 	progress progress
 	// waitingSince is when the download began to wait for its server. It is zero while it does not.
 	waitingSince time.Time
+	// unlistedAt is when the pod last ceased to be listed.
+	unlistedAt time.Time
 }
 
 func (l *containerLog) get() (containerState, progress) {
@@ -91,9 +98,19 @@ func (l *containerLog) list(pod *inspect.Pod, state containerState) {
 }
 
 func (l *containerLog) unlist() {
-	state := l.currentState()
-	state.isListed = false
-	l.list(l.currentPod(), state)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.state.isListed = false
+	l.unlistedAt = time.Now()
+	l.changed.Raise()
+}
+
+// hadLeftBy reports whether the pod was no longer listed at a time of its node's clock.
+func (l *containerLog) hadLeftBy(at time.Time) bool {
+	const clockTolerance = 10 * time.Second
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return !l.state.isListed && at.After(l.unlistedAt.Add(clockTolerance))
 }
 
 func (l *containerLog) report(change func(*progress)) {

@@ -57,7 +57,7 @@ type download struct {
 	taken, takenOld int
 	// restarts is the container's count when its previous log was last looked at.
 	restarts int
-	// isAtEnd is true if the last request has brought nothing new.
+	// isAtEnd is true if the last request was for a log that is not followed, and has brought nothing new.
 	isAtEnd bool
 	// hasEnded is true if some request was answered to its end.
 	hasEnded bool
@@ -78,16 +78,20 @@ type answer struct {
 	hasNews, heldCursor bool
 }
 
-// run reads until there is no more to read in the container's state, which it returns, or until ctx ends.
+// run reads until there is no more to read in the container's state, which it returns.
+// It returns the zero state if ctx has ended first, or the pod is no longer listed.
 func (d *download) run(ctx context.Context) containerState {
 	failures := 0
 	idleRounds := 0
 	for {
 		state := d.log.currentState()
+		if !state.isListed { // a log is asked for by the pod's name, which another pod may have by now
+			return containerState{}
+		}
 		takenBefore := d.taken
 		err := d.read(ctx, state)
-		if ctx.Err() != nil {
-			return state
+		if ctx.Err() != nil || !d.log.currentState().isListed {
+			return containerState{}
 		}
 		if errors.Is(err, errQuiet) {
 			continue
@@ -102,29 +106,36 @@ func (d *download) run(ctx context.Context) containerState {
 		} else {
 			failures++
 		}
-		if goesOn := d.judge(state, err, failures); !goesOn {
+		if isProblem(err, failures) {
+			d.log.reportAnswer(kube.LogFailure(err))
+		}
+		if !d.asksAgain(state, err, failures) {
 			return state
 		}
 		d.log.changed.WaitAtMost(ctx, kube.Backoff(idleRounds, firstRetryPause, maxRetryPause))
 	}
 }
 
-// judge reports a failure that is more than a passing one, and decides whether to ask again.
-func (d *download) judge(state containerState, err error, failures int) (goesOn bool) {
-	isListed := d.log.currentState().isListed
-	if err == nil {
-		return isListed && d.isFollowed(state)
+// isProblem reports whether a failure is more than a passing one.
+func isProblem(err error, failures int) bool {
+	return apierrors.IsForbidden(err) || errors.As(err, &kube.Final{}) || failures >= maxFailures
+}
+
+// asksAgain decides whether to make a further request after one that has ended with err.
+func (d *download) asksAgain(state containerState, err error, failures int) bool {
+	switch {
+	case err == nil:
+		return d.isFollowed(state)
+	case apierrors.IsForbidden(err):
+		return false
+	case !d.query.Follow, d.query.EndsWithObject && state.isFinal:
+		return !isProblem(err, failures)
 	}
-	isForbidden := apierrors.IsForbidden(err)
-	isProblem := isForbidden || errors.As(err, &kube.Final{}) || failures >= maxFailures
-	if isProblem {
-		d.log.reportAnswer(kube.LogFailure(err))
-	}
-	return isListed && !isForbidden && (d.query.Follow || !isProblem)
+	return true
 }
 
 func (d *download) isFollowed(state containerState) bool {
-	return d.query.Follow && !d.query.Previous && state.isRunning
+	return d.query.Follow && !d.query.Previous && state.isRunning && !state.isFinal
 }
 
 // read returns when the log has ended or broken off. After a restart it first reads the rest of the previous log.
@@ -210,7 +221,7 @@ func (d *download) readOnce(ctx context.Context, asked request) (answer, error) 
 	}
 	if err == nil {
 		d.hasEnded = true
-		d.isAtEnd = !result.hasNews
+		d.isAtEnd = !asked.follow && !result.hasNews
 	}
 	return result, err
 }
@@ -289,9 +300,10 @@ func (d *download) takeLines(ctx context.Context, body io.Reader, asked request)
 		result.heldCursor = again.hasFound
 		switch {
 		case errors.Is(err, io.EOF):
-			isNew := again.hasFound || line.time.After(d.cursor.anchor.time)
-			if isNew && !line.isZero() {
-				result.hasNews = d.noteHalfLine(ctx, line, asked) || result.hasNews
+			isPastCursor := again.hasFound || line.time.After(d.cursor.anchor.time)
+			if isPastCursor && !line.isZero() {
+				isNew := d.noteHalfLine(ctx, line, asked)
+				result.hasNews = result.hasNews || isNew
 			}
 			return result, nil
 		case err != nil:
@@ -299,7 +311,7 @@ func (d *download) takeLines(ctx context.Context, body io.Reader, asked request)
 		case again.isRepeat(line, time.Now()):
 		case asked.needsCursor && !again.hasFound:
 			return result, errAnotherLog
-		case endsAtStart && line.time.After(d.started):
+		case endsAtStart && line.time.After(d.started), d.log.hadLeftBy(line.time):
 			return result, nil
 		default:
 			result.hasNews = true

@@ -43,19 +43,29 @@ type merger struct {
 	newest int64
 	// late has the members with a line that came after its turn.
 	late map[string]bool
+	// stalls has those of each member.
+	stalls map[string]stalls
+}
+
+// stalls counts how often the logs of one member have stopped partway, until the others went on without them.
+// Logs that were waited for at the same time count once.
+type stalls struct {
+	count int
+	last  time.Time
 }
 
 // queue holds the lines of one log. merger.mu guards it.
 type queue struct {
+	member    string
 	lines     []queuedLine
 	bytes     int
 	lastOrder int64
 	isFull    bool
 	room      async.Signal
-	// awaitedUntil is when the other logs stop waiting for this one's next line.
-	awaitedUntil time.Time
-	// isEnding is true for a log that is not followed, once it has answered. It is waited for until it ends or fails.
-	isEnding bool
+	// The other logs wait for this one's next line from awaitedSince to awaitedUntil.
+	awaitedSince, awaitedUntil time.Time
+	// hasBegun is true for a log that is not followed, once it has answered.
+	hasBegun bool
 }
 
 type queuedLine struct {
@@ -72,12 +82,31 @@ func newMerger(query Query) *merger {
 		open:       map[*queue]bool{},
 		isStarting: true,
 		late:       map[string]bool{},
+		stalls:     map[string]stalls{},
 	}
 }
 
-func newQueue() *queue { return &queue{room: async.NewSignal()} }
+func newQueue(member string) *queue { return &queue{member: member, room: async.NewSignal()} }
 
-func (q *queue) isAwaited(now time.Time) bool { return q.isEnding || now.Before(q.awaitedUntil) }
+func (q *queue) isAwaited(now time.Time) bool { return now.Before(q.awaitedUntil) }
+
+// await starts the wait for a log's next line. Each stall of its member halves it, since the logs of a frozen member
+// run dry one after the other. It needs the lock.
+func (m *merger) await(q *queue, now time.Time) {
+	q.awaitedSince = now
+	q.awaitedUntil = now.Add(m.patience >> m.stalls[q.member].count)
+}
+
+// countStalls needs the lock.
+func (m *merger) countStalls(now time.Time) {
+	for q := range m.open {
+		hasStalled := q.hasBegun && len(q.lines) == 0 && !q.isAwaited(now)
+		earlier := m.stalls[q.member]
+		if hasStalled && q.awaitedSince.After(earlier.last) {
+			m.stalls[q.member] = stalls{count: earlier.count + 1, last: now}
+		}
+	}
+}
 
 // noteAnswer says that a member or a log has answered or failed, and whether others have yet to.
 func (m *merger) noteAnswer(isStarting bool) {
@@ -94,7 +123,7 @@ func (m *merger) openQueue(q *queue) {
 	defer m.mu.Unlock()
 	m.open[q] = true
 	if !m.follows {
-		q.awaitedUntil = time.Now().Add(m.patience)
+		m.await(q, time.Now())
 	}
 }
 
@@ -102,7 +131,10 @@ func (m *merger) openQueue(q *queue) {
 func (m *merger) noteAnswerOf(q *queue) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	q.isEnding = !m.follows
+	if !m.follows {
+		q.hasBegun = true
+		m.await(q, time.Now())
+	}
 }
 
 // closeQueue says that no more lines are to be expected. Those in the queue are still handed on.
@@ -123,8 +155,9 @@ func (m *merger) close() {
 
 // add queues a line, and then waits while the queue is full.
 func (m *merger) add(ctx context.Context, q *queue, line *Line) {
-	for isFull := m.enqueue(q, line, time.Now()); isFull; {
-		isFull = q.room.Wait(ctx) && m.isFull(q)
+	m.enqueue(q, line, time.Now())
+	for m.isFull(q) && ctx.Err() == nil {
+		q.room.Wait(ctx)
 	}
 }
 
@@ -134,7 +167,7 @@ func (m *merger) isFull(q *queue) bool {
 	return q.isFull
 }
 
-func (m *merger) enqueue(q *queue, line *Line, now time.Time) (isFull bool) {
+func (m *merger) enqueue(q *queue, line *Line, now time.Time) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	isFirst := q.lastOrder == 0
@@ -157,15 +190,15 @@ func (m *merger) enqueue(q *queue, line *Line, now time.Time) (isFull bool) {
 		m.lastAnswer = now
 	}
 	// A log that is followed may be quiet, so it is waited for only at the start, and after it has had to be held back.
-	if isFirst && m.merged == 0 {
-		q.awaitedUntil = now.Add(m.patience)
+	isAtStart := isFirst && m.merged == 0
+	if isAtStart || !m.follows {
+		m.await(q, now)
 	}
 	if !q.isFull && (q.bytes >= maxQueueBytes || m.bytes >= maxMergeBytes) {
 		q.isFull = true
 		m.fullCount++
 		m.wake.Raise()
 	}
-	return q.isFull
 }
 
 // next blocks until it can return lines. After the last it returns io.EOF.
@@ -188,6 +221,7 @@ func (m *merger) next(ctx context.Context) ([]*Line, error) {
 func (m *merger) take(now time.Time) (lines []*Line, isEmpty, isClosed bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	m.countStalls(now)
 	isWaiting := m.waitsForLogs(now)
 	for !isWaiting && len(m.filled) > 0 {
 		q := m.filled[0]
@@ -232,7 +266,7 @@ func (m *merger) pop(q *queue, now time.Time) *Line {
 	if q.isFull && q.bytes < maxQueueBytes/2 {
 		q.isFull = false
 		m.fullCount--
-		q.awaitedUntil = now.Add(m.patience)
+		m.await(q, now)
 		q.room.Raise()
 	}
 	if line.order < m.newest {

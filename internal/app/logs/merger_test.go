@@ -18,7 +18,9 @@ func TestHowLongALineWaitsForAnotherLog(t *testing.T) {
 	}{
 		"one that has not answered, at first": {query: Query{Patience: patience}, after: patience / 2, want: "0"},
 		"one that has not answered, later":    {query: Query{Patience: patience}, after: 2 * patience, want: "1"},
-		"one that has begun to come":          {hasAnswered: true, after: 2 * patience, want: "0"},
+
+		"one that has stopped, at first": {query: Query{Patience: patience}, hasAnswered: true, after: patience / 2, want: "0"},
+		"one that has stopped, later":    {query: Query{Patience: patience}, hasAnswered: true, after: 2 * patience, want: "1"},
 
 		"a quiet one that is followed, at first": {query: Query{Follow: true, Hold: hold}, hasAnswered: true, want: "0"},
 		"a quiet one that is followed, later": {
@@ -27,8 +29,8 @@ func TestHowLongALineWaitsForAnotherLog(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			m := newMerger(test.query)
-			ahead := newQueue()
-			behind := newQueue()
+			ahead := newQueue("eu")
+			behind := newQueue("us")
 			m.openQueue(ahead)
 			m.openQueue(behind)
 			m.noteAnswer(false)
@@ -45,8 +47,27 @@ func TestHowLongALineWaitsForAnotherLog(t *testing.T) {
 func TestAFollowedLogWhoseClockIsAheadHoldsNoPlaceAtTheEnd(t *testing.T) {
 	m := newMerger(Query{Follow: true})
 	now := time.Now()
-	m.enqueue(newQueue(), &Line{Origin: &Origin{}, Time: now.Add(time.Hour), Text: "ahead"}, now)
-	m.enqueue(newQueue(), &Line{Origin: &Origin{}, Time: now.Add(time.Second), Text: "later"}, now.Add(time.Second))
+	m.enqueue(newQueue("eu"), &Line{Origin: &Origin{}, Time: now.Add(time.Hour), Text: "ahead"}, now)
+	m.enqueue(newQueue("eu"), &Line{Origin: &Origin{}, Time: now.Add(time.Second), Text: "later"}, now.Add(time.Second))
 	lines, _, _ := m.take(now.Add(time.Minute))
 	Check(t, Equal(lines[0].Text+" "+lines[1].Text, "ahead later"))
+}
+
+func TestEachStallOfAMemberHalvesTheWaitForItsLogs(t *testing.T) {
+	const patience = time.Hour
+	m := newMerger(Query{Patience: patience})
+	first := newQueue("frozen")
+	second := newQueue("frozen")
+	healthy := newQueue("healthy")
+	for _, q := range []*queue{first, second} {
+		m.openQueue(q)
+		m.noteAnswerOf(q)
+	}
+	now := time.Now().Add(2 * patience)
+	m.take(now)
+	m.take(now.Add(time.Second))
+	for q, want := range map[*queue]string{second: "30m0s", healthy: "1h0m0s"} {
+		m.enqueue(q, &Line{Origin: &Origin{}, Time: now}, now)
+		Check(t, Equal(q.awaitedUntil.Sub(now), want))
+	}
 }

@@ -30,31 +30,6 @@ const (
 	syncInterval = 20 * time.Millisecond
 )
 
-// Query says which logs to read.
-type Query struct {
-	// Object is a Pod, or something that selects pods.
-	Object inspect.Ref
-	// Only names the members to ask. If it is empty, all are asked.
-	Only map[string]bool
-	// Container is the name of the one to read in each pod. If it is empty all are read, init containers too.
-	Container string
-	// Previous reads the log that each container wrote before its last restart.
-	Previous bool
-	// Follow goes on with new lines, new containers and new pods.
-	Follow bool
-	// Since, unless it is zero, leaves out the lines that are older than that.
-	Since time.Duration
-	// Tail, unless it is nil, is how many lines to read of each log that exists at the start.
-	Tail *int
-
-	// MaxStreams bounds the logs that are read at once, and MaxLineBytes the length of a line. Both have a default.
-	MaxStreams, MaxLineBytes int
-	// Patience is how long the lines of others wait for a member or a log that does not answer.
-	Patience time.Duration
-	// Hold is how long a line waits for earlier ones that may still be on their way.
-	Hold time.Duration
-}
-
 // Reader reads the logs of a Query, and publishes how that goes.
 type Reader struct {
 	// Statuses has a new Status whenever anything but a line has come.
@@ -72,6 +47,8 @@ type Reader struct {
 	sources      map[sourceKey]*source
 	// hasListed has the members whose pods have been listed once. Any further pod of theirs is new.
 	hasListed map[string]bool
+	// firstPods has the first pod that was read on each member.
+	firstPods map[string]types.UID
 	// forgotten sums up the sources that have gone.
 	forgotten Omissions
 	// pending counts the members and the logs that had yet to answer at the last look.
@@ -96,10 +73,16 @@ type source struct {
 	isWaiting bool
 }
 
+func (s *source) hasUnreadLog(previous bool) bool {
+	state := s.log.currentState()
+	return state.isListed && state.hasLog(previous) && state != s.finished
+}
+
 // Read starts reading. When ctx ends, every stream is closed.
 func Read(ctx context.Context, members *fleet.Fleet, query Query) *Reader {
 	query.MaxStreams = cmp.Or(query.MaxStreams, DefaultMaxStreams)
 	query.MaxLineBytes = cmp.Or(query.MaxLineBytes, defaultMaxLineBytes)
+	query.EndsWithObject = query.EndsWithObject && query.Follow && (IsPod(query.Object) || isJob(query.Object))
 	nothingYet := &inspect.Pods{Loading: true}
 	r := &Reader{
 		query:     query,
@@ -111,10 +94,14 @@ func Read(ctx context.Context, members *fleet.Fleet, query Query) *Reader {
 		listed:    nothingYet,
 		sources:   map[sourceKey]*source{},
 		hasListed: map[string]bool{},
+		firstPods: map[string]types.UID{},
 		pending:   -1,
 	}
 	r.Statuses = async.NewLatest(r.status)
 	go async.Guard(func() { r.followPods(ctx) })
+	if query.EndsWithObject {
+		go async.Guard(func() { r.closeWhenObjectEnds(ctx) })
+	}
 	go async.Guard(func() {
 		for r.changed.Wait(ctx) {
 			r.sync(ctx)
@@ -125,7 +112,7 @@ func Read(ctx context.Context, members *fleet.Fleet, query Query) *Reader {
 }
 
 // Next blocks until there are further lines, and returns them in the order of time. The logs are read no faster than
-// it is called. Unless they are followed, it returns io.EOF after the last line. One goroutine may call it.
+// it is called. If they come to an end, it returns io.EOF after the last line. One goroutine may call it.
 func (r *Reader) Next(ctx context.Context) ([]*Line, error) { return r.merger.next(ctx) }
 
 // LateMembers names the members with a line that Next has returned after a later one.
@@ -149,6 +136,42 @@ func (r *Reader) followPods(ctx context.Context) {
 	}
 }
 
+// closeWhenObjectEnds carries out Query.EndsWithObject.
+func (r *Reader) closeWhenObjectEnds(ctx context.Context) {
+	const interval = time.Second
+	for async.Sleep(ctx, interval) {
+		pods := r.podsIfAllAreRead()
+		if pods == nil {
+			continue
+		}
+		mayStartPods := isJob(r.query.Object) && !hasJobFinished(ctx, r.members.Snapshot(), r.query.Object, pods.Members)
+		if !mayStartPods && r.podsIfAllAreRead() != nil { // a further pod may have come meanwhile
+			r.Statuses.Touch()
+			r.merger.close()
+			return
+		}
+	}
+}
+
+// podsIfAllAreRead returns nil unless every pod has finished or gone, and its logs have been read.
+// It also returns nil while nothing has been found, and the object may be on a member that is down.
+func (r *Reader) podsIfAllAreRead() *inspect.Pods {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	hasFoundObject := len(r.listed.Members) > 0 || len(r.firstPods) > 0
+	if r.listed.Loading || !hasFoundObject {
+		return nil
+	}
+	for _, s := range r.sources {
+		state := s.log.currentState()
+		isRead := state.isListed && state.isFinal && s.stop == nil && !s.hasUnreadLog(r.query.Previous)
+		if !isRead {
+			return nil
+		}
+	}
+	return r.listed
+}
+
 // sync brings the downloads in line with the pods.
 func (r *Reader) sync(ctx context.Context) {
 	r.mu.Lock()
@@ -169,15 +192,20 @@ func (r *Reader) sync(ctx context.Context) {
 func (r *Reader) listSources() {
 	isListed := map[sourceKey]bool{}
 	for _, pod := range r.listed.Pods {
+		if r.replacesEndedPod(pod) {
+			continue
+		}
 		for _, container := range pod.Containers {
 			if r.query.Container != "" && r.query.Container != container.Name {
 				continue
 			}
 			key := sourceKey{member: pod.Member, pod: pod.UID, container: container.Name}
+			state := stateOf(pod, container)
 			if r.sources[key] == nil {
-				r.sources[key] = r.newSource(pod, container.Name, stateOf(container))
+				r.sources[key] = r.newSource(pod, container.Name, state)
 			}
-			r.sources[key].log.list(pod, stateOf(container))
+			r.sources[key].log.list(pod, state)
+			r.firstPods[pod.Member] = cmp.Or(r.firstPods[pod.Member], pod.UID)
 			isListed[key] = true
 		}
 	}
@@ -194,6 +222,12 @@ func (r *Reader) listSources() {
 	for member := range r.currentMembers() {
 		r.hasListed[member] = true
 	}
+}
+
+// replacesEndedPod reports whether a pod only has the name of the one with which the query ends, as in a StatefulSet.
+func (r *Reader) replacesEndedPod(pod *inspect.Pod) bool {
+	first, hasFirst := r.firstPods[pod.Member]
+	return r.query.EndsWithObject && IsPod(r.query.Object) && hasFirst && first != pod.UID
 }
 
 // currentMembers returns the members whose pods are all known at present.
@@ -221,7 +255,7 @@ func (r *Reader) newSource(pod *inspect.Pod, container string, state containerSt
 		query:    r.query,
 		members:  r.members,
 		merger:   r.merger,
-		queue:    newQueue(),
+		queue:    newQueue(pod.Member),
 		started:  time.Now(),
 		tail:     -1,
 		restarts: state.restarts,
@@ -256,8 +290,7 @@ func (r *Reader) forgetGoneSources() {
 func (r *Reader) assignStreams(ctx context.Context) (unfinished []*source) {
 	byMember := map[string][]*source{}
 	for key, s := range r.sources {
-		state := s.log.currentState()
-		s.isWaiting = s.stop == nil && state.isListed && state.hasLog(r.query.Previous) && state != s.finished
+		s.isWaiting = s.stop == nil && s.hasUnreadLog(r.query.Previous)
 		if s.isWaiting || s.stop != nil {
 			byMember[key.member] = append(byMember[key.member], s)
 			unfinished = append(unfinished, s)
@@ -328,7 +361,7 @@ func (r *Reader) start(ctx context.Context, s *source) {
 		defer r.mu.Unlock()
 		s.stop = nil
 		s.stopWhenAbandoned = nil
-		if !wasStopped && s.log.currentState().isListed {
+		if s.log.currentState().isListed {
 			s.finished = state
 		}
 		r.changed.Raise()
@@ -359,6 +392,7 @@ func (r *Reader) status(revision uint64) *Status {
 	defer r.mu.Unlock()
 	status := newStatus(revision, r.query, r.listed)
 	status.Omissions = r.forgotten
+	status.HasHadPods = len(r.firstPods) > 0
 	tally := newTally(status)
 	for _, s := range r.sources {
 		tally.add(s)

@@ -1,6 +1,7 @@
 package logs_test
 
 import (
+	"context"
 	"fmt"
 	"math/rand/v2"
 	"net/http"
@@ -184,7 +185,7 @@ func TestLinesThatWereRotatedAwayAreOwnedUpTo(t *testing.T) {
 	app.PrintAt(second(3), "b")
 	eu.Resume()
 	r.await("a b")
-	Check(t, Equal(r.Statuses.Get().Gaps, "1"))
+	r.awaitStatus("1", func(s *logs.Status) any { return s.Gaps })
 }
 
 func TestAMemberThatComesBackGoesOnWhereItBrokeOff(t *testing.T) {
@@ -366,4 +367,77 @@ func TestABufferKeepsTheNewestLinesInOrderAndAPauseKeepsItsOwn(t *testing.T) {
 	await("a4 a5 e6 a7; matches a4 a5 a7; 2 dropped, 0 newer")
 	isOfOther := func(origin *logs.Origin) bool { return origin.Pod == "web-2" }
 	Check(t, Equal(slices.ContainsFunc(buffer.Get().Origins, isOfOther), "false"))
+}
+
+func TestAQuietStreamThatDropsDoesNotHideARotation(t *testing.T) {
+	t.Parallel()
+	eu := newMember(t, "eu")
+	app := eu.run("web-1")
+	app.PrintAt(second(1), "a")
+	var followRequests atomic.Int32
+	dropping := eu.cluster.Through(func(w http.ResponseWriter, request *http.Request, server http.Handler) {
+		query := request.URL.Query()
+		if query.Get("follow") == "true" {
+			switch followRequests.Add(1) {
+			case 1, 2: // the second answer brings nothing new
+				query.Del("follow")
+				request.URL.RawQuery = query.Encode()
+			case 3:
+				app.PrintAt(second(2), "lost")
+				app.Rotate()
+				app.PrintAt(second(3), "b")
+			}
+		}
+		server.ServeHTTP(w, request)
+	})
+	r := read(t, followed, dropping)
+	r.await("a b")
+	r.awaitStatus("1", func(s *logs.Status) any { return s.Gaps })
+}
+
+func TestAMemberThatFreezesPartwayIsNamedAndDelaysNoOther(t *testing.T) {
+	t.Parallel()
+	eu := newMember(t, "eu")
+	eu.run("web-1").PrintAt(second(3), "eu")
+	us := newMember(t, "us")
+	us.run("web-1").PrintAt(second(2), "rest")
+	begun, begin := context.WithCancel(t.Context())
+	thawed, thaw := context.WithCancel(t.Context())
+	freezing := us.cluster.Through(func(w http.ResponseWriter, request *http.Request, server http.Handler) {
+		if !strings.HasSuffix(request.URL.Path, "/log") || begun.Err() != nil {
+			server.ServeHTTP(w, request)
+			return
+		}
+		_, _ = fmt.Fprintln(w, second(1).Format(time.RFC3339), "start")
+		_ = http.NewResponseController(w).Flush()
+		<-thawed.Done()
+		_, _ = fmt.Fprintln(w, second(2).Format(time.RFC3339), "rest")
+	})
+	later := eu.cluster.Through(func(w http.ResponseWriter, request *http.Request, server http.Handler) {
+		if strings.HasSuffix(request.URL.Path, "/log") {
+			<-begun.Done()
+		}
+		server.ServeHTTP(w, request)
+	})
+	r, ctx := open(t, logs.Query{Patience: 100 * time.Millisecond}, time.Hour, later, freezing)
+	go r.gather(ctx)
+	r.await("start")
+	begin()
+	r.await("start eu")
+	thaw()
+	Check(t, Equal(texts(r.toEnd()), "start eu rest"))
+	Check(t, Equal(r.LateMembers(), "[us]"))
+}
+
+func TestAPodThatHasLeftTheWorkloadLosesItsStreamThoughItKeepsLogging(t *testing.T) {
+	t.Parallel()
+	eu := newMember(t, "eu")
+	app := eu.run("web-1")
+	read(t, followed, eu.cluster.Context())
+	eu.AwaitStreams(1)
+	eu.cluster.Edit("test", shop.Core("pods", "web-1"), `{"metadata":{"labels":{"app":"other"}}}`)
+	Eventually(t, func() error {
+		app.PrintAt(time.Now().Add(time.Minute), "busy")
+		return Equal(eu.Streams(), "0")
+	})
 }

@@ -1,6 +1,7 @@
 package logs_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"fleetdeck/fleet"
 	"fleetdeck/internal/app/inspect"
@@ -45,6 +47,10 @@ func newMember(t *testing.T, name string) member {
 
 func (m member) run(pod string) *sandbox.Container { return m.Run(shop, "web", pod, "app") }
 
+func inShop(kind schema.GroupVersionKind, name string) inspect.Ref {
+	return inspect.Ref{GroupVersionKind: kind, Namespace: string(shop), Name: name}
+}
+
 // reading gathers all that a Reader gives.
 type reading struct {
 	*logs.Reader
@@ -64,7 +70,7 @@ func open(t *testing.T, query logs.Query, timeout time.Duration, contexts ...san
 	members, err := fleet.Open(t.Context(), options)
 	Check(t, err)
 	t.Cleanup(members.Close)
-	query.Object = inspect.Ref{GroupVersionKind: corev1.SchemeGroupVersion.WithKind("Service"), Namespace: "shop", Name: "web"}
+	query.Object = cmp.Or(query.Object, inShop(corev1.SchemeGroupVersion.WithKind("Service"), "web"))
 	ctx, stop := context.WithCancel(t.Context())
 	return &reading{Reader: logs.Read(ctx, members, query), t: t, members: members, stop: stop, ended: make(chan error, 1)}, ctx
 }
@@ -123,7 +129,7 @@ func problems(status *logs.Status) any {
 	return strings.Join(all, "\n")
 }
 
-// toEnd waits for the end of logs that are not followed.
+// toEnd waits for the end of the logs.
 func (r *reading) toEnd() []*logs.Line {
 	r.t.Helper()
 	if err := <-r.ended; !errors.Is(err, io.EOF) {

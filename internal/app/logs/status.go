@@ -19,13 +19,15 @@ type Status struct {
 	Query    Query
 	// Pods counts those with a container that the query asks for, and Members those that have such pods.
 	Pods, Members int
+	// HasHadPods is true once there has been such a pod.
+	HasHadPods bool
 	// Containers has the names in all pods, whether or not the query asks for them.
 	Containers []string
 	// Loading is true until every member and every log has answered or failed. Awaited names those members.
 	Loading bool
 	Awaited []string
-	// Holders counts the members that have the object, and Missing those that do not.
-	Holders, Missing int
+	// Found counts the members that have the object, and Missing those that do not.
+	Found, Missing int
 	// SelectsPods is false if nothing in the object tells which pods are its own.
 	SelectsPods bool
 	Problems    []Problem
@@ -90,7 +92,7 @@ func newStatus(revision uint64, query Query, pods *inspect.Pods) *Status {
 		Query:    query,
 		Loading:  pods.Loading,
 		Awaited:  slices.Clone(pods.Awaited),
-		Holders:  len(pods.Members),
+		Found:    len(pods.Members),
 		Missing:  len(pods.Missing),
 	}
 	s.SelectsPods = slices.ContainsFunc(pods.Members, func(member inspect.MemberPods) bool { return member.SelectsPods })
@@ -113,9 +115,9 @@ func (s *Status) Mistake() string {
 	switch {
 	case s.Loading:
 		return ""
-	case s.Holders == 0 && s.Missing > 0 && len(s.Problems) == 0:
+	case s.Found == 0 && s.Missing > 0 && len(s.Problems) == 0:
 		return "no cluster has " + object
-	case s.Holders > 0 && !s.SelectsPods:
+	case s.Found > 0 && !s.SelectsPods:
 		return object + " selects no pods"
 	case s.Pods == 0 && len(s.Containers) > 0:
 		const most = 10

@@ -73,11 +73,11 @@ type followedLogs struct {
 	stderr *strings.Builder
 }
 
-func followLogs(o *operator) followedLogs {
+func followLogs(o *operator, object string) followedLogs {
 	o.t.Helper()
 	reader, writer, err := os.Pipe()
 	Check(o.t, err)
-	cmd := o.command(logsArguments(o, "svc/web", "--follow")...)
+	cmd := o.command(logsArguments(o, object, "--follow")...)
 	f := followedLogs{t: o.t, cmd: cmd, pipe: reader, lines: bufio.NewScanner(reader), stderr: &strings.Builder{}}
 	cmd.Stdout = writer
 	cmd.Stderr = f.stderr
@@ -103,13 +103,13 @@ func (f followedLogs) requireCleanEnd() {
 	Check(f.t, Equal(f.stderr, ""))
 }
 
-func TestFollowedLogsEndCleanlyOnAClosedPipeAndOnAnInterrupt(t *testing.T) {
+func TestFollowedLogsEndCleanlyOnAClosedPipeOnAnInterruptAndWithTheirPod(t *testing.T) {
 	o := newOperatorOfPartitions(t, "eu")
 	node := loggingNodes(o)[0]
 	app := node.Run(o.Space, "web", "web-1", "app")
 	app.Print("first")
 
-	quiet := followLogs(o)
+	quiet := followLogs(o, "svc/web")
 	quiet.requireLine("eu web-1 first")
 	app.Print("second")
 	quiet.requireLine("eu web-1 second")
@@ -119,8 +119,8 @@ func TestFollowedLogsEndCleanlyOnAClosedPipeAndOnAnInterrupt(t *testing.T) {
 	for i := range 2000 { // more than a pipe holds
 		app.Print(fmt.Sprintf("%0100d", i))
 	}
-	busy := followLogs(o)
-	stalled := followLogs(o)
+	busy := followLogs(o, "svc/web")
+	stalled := followLogs(o, "svc/web")
 	busy.requireLine("eu web-1 first")
 	Check(t, busy.pipe.Close())
 	busy.requireCleanEnd()
@@ -128,4 +128,13 @@ func TestFollowedLogsEndCleanlyOnAClosedPipeAndOnAnInterrupt(t *testing.T) {
 	Check(t, stalled.cmd.Process.Signal(os.Interrupt))
 	stalled.requireCleanEnd()
 	node.AwaitStreams(0)
+
+	short := node.Run(o.Space, "other", "short", "app")
+	short.Print("only")
+	ofPod := followLogs(o, "short")
+	ofPod.requireLine("eu short only")
+	short.Exit(0)
+	o.first.Edit("test", o.Core("pods", "short")+"/status", `{"status":{"phase":"Failed"}}`)
+	o.first.Delete(o.Core("pods", "short"))
+	ofPod.requireCleanEnd()
 }

@@ -40,7 +40,7 @@ func newLabels(object inspect.Ref, origins []*logs.Origin, namesContainers bool,
 	}
 	room -= containers.width
 	members := newColumn(memberNames, max(minWidth, room-minWidth), afterLast("/_"))
-	if !isPod(object) { // the headline names it
+	if !logs.IsPod(object) { // the headline names it
 		withoutWorkload := func(name string) string { return strings.TrimPrefix(name, object.Name+"-") }
 		pods = newColumn(podNames, max(minWidth, room-members.width), withoutWorkload, afterLast("-"))
 	}

@@ -92,7 +92,7 @@ func (v *View) StartLoading(s *screen.State) tea.Cmd {
 		Tail:         new(workloadTail),
 		MaxLineBytes: maxLineBytes,
 	}
-	if isPod(query.Object) {
+	if logs.IsPod(query.Object) {
 		query.Tail = new(podTail)
 	}
 	if len(v.source.Members) > 0 {
@@ -108,8 +108,6 @@ func (v *View) StartLoading(s *screen.State) tea.Cmd {
 		return snapshot.Revision
 	})
 }
-
-func isPod(object inspect.Ref) bool { return object.Group == "" && object.Kind == "Pod" }
 
 // show makes a snapshot the one on screen.
 func (v *View) show(snapshot *logs.Snapshot) {
