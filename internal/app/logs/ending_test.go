@@ -18,13 +18,6 @@ var untilThePodEnds = logs.Query{
 	Object: inShop(corev1.SchemeGroupVersion.WithKind("Pod"), "web-1"), Follow: true, EndsWithObject: true,
 }
 
-// finish ends a pod for good.
-func (m member) finish(pod string, phase corev1.PodPhase) {
-	m.Container(string(shop), pod, "app").Exit(0)
-	m.Report(shop, pod)
-	m.cluster.Edit("test", shop.Core("pods", pod)+"/status", fmt.Sprintf(`{"status":{"phase":%q}}`, phase))
-}
-
 func TestFollowingAPodEndsOnceItHasFinishedOnAllMembers(t *testing.T) {
 	t.Parallel()
 	eu := newMember(t, "eu")

@@ -321,6 +321,10 @@ func TestDecryptedValuesOfAPodAreHidden(t *testing.T) {
 	eu.Container("shop", "web-1", "app").Print("signing in with " + password)
 	eu.Report(shop, "web-1")
 	Check(t, Equal(texts(read(t, inOrder, eu.cluster.Context()).toEnd()), "signing in with "+secret.Hidden))
+
+	cutInTheValue := inOrder
+	cutInTheValue.MaxLineBytes = len("signing in with correct-horse")
+	Check(t, Lacks(texts(read(t, cutInTheValue, eu.cluster.Context()).toEnd()), "correct"))
 }
 
 func TestALineThatNeverEndsIsCut(t *testing.T) {

@@ -47,6 +47,13 @@ func newMember(t *testing.T, name string) member {
 
 func (m member) run(pod string) *sandbox.Container { return m.Run(shop, "web", pod, "app") }
 
+// finish ends a pod for good.
+func (m member) finish(pod string, phase corev1.PodPhase) {
+	m.Container(string(shop), pod, "app").Exit(0)
+	m.Report(shop, pod)
+	m.cluster.Edit("test", shop.Core("pods", pod)+"/status", fmt.Sprintf(`{"status":{"phase":%q}}`, phase))
+}
+
 func inShop(kind schema.GroupVersionKind, name string) inspect.Ref {
 	return inspect.Ref{GroupVersionKind: kind, Namespace: string(shop), Name: name}
 }
