@@ -200,6 +200,11 @@ func TestARestartNamesTheMembersThatItCannotReach(t *testing.T) {
 	plan.says("error viewer: ")
 	Check(t, Equal(outcomes(plan.run(approveAll)), "eu web done"))
 
+	r.spec.Waves = []reconcile.Wave{{Name: "canary", Target: match(t, "down")}, {Name: "rest"}}
+	halting := planRestart(r, webWorkload(r)).says("down: will halt the run at wave canary", "viewer: will halt the run at wave rest")
+	Check(t, Equal(outcomes(halting.run(approveAll)), "eu web skipped"))
+	r.spec.Waves = nil
+
 	chosen := webWorkload(r)
 	chosen.Members = []string{"eu", "gone"}
 	planRestart(r, chosen).is("update Deployment web [eu]", "error gone: is not among the selected clusters")

@@ -227,7 +227,19 @@ func (p *workloadPlanner) collect(clusters []*workloadCluster) *Plan {
 		}
 	}
 	plan.waves = assignWaves(p.spec.Waves, p.snapshot, slices.Sorted(maps.Keys(plan.Members)))
+	noteHaltingMembers(plan)
 	return plan
+}
+
+// noteHaltingMembers names the members that could not be planned, and so will halt their wave.
+func noteHaltingMembers(plan *Plan) {
+	for _, wave := range plan.waves {
+		for _, name := range wave.members {
+			if plan.Members[name].Failed {
+				plan.addNotice(name, "will halt the run at wave "+wave.Name+", unless it is left out of the selection")
+			}
+		}
+	}
 }
 
 func (p *workloadPlanner) addCluster(plan *Plan, cluster *workloadCluster) {

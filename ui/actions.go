@@ -8,10 +8,12 @@ import (
 	tea "github.com/charmbracelet/bubbletea"
 	"github.com/charmbracelet/x/ansi"
 
+	"fleetdeck/fleet"
 	"fleetdeck/internal/app/inspect"
 	"fleetdeck/internal/app/report"
 	"fleetdeck/internal/base/printable"
 	"fleetdeck/keymap"
+	"fleetdeck/reconcile"
 	"fleetdeck/ui/internal/browse"
 	"fleetdeck/ui/internal/clusters"
 	"fleetdeck/ui/internal/deprecations"
@@ -168,10 +170,16 @@ func (d *dispatcher) openProblems() screen.Effect {
 	found := d.status.problems()
 	if reporter := d.navigation.reporter(); reporter != nil {
 		errors, notices := reporter.Problems()
+		errors = slices.DeleteFunc(slices.Clone(errors), d.isOfMemberThatIsDown) // those are listed already
 		found.errors = slices.Concat(report.ShareProblems(errors), found.errors)
 		found.notices = slices.Concat(report.ShareProblems(notices), found.notices)
 	}
 	return screen.Effect{Open: found.page(d.state)}
+}
+
+func (d *dispatcher) isOfMemberThatIsDown(problem reconcile.Problem) bool {
+	member := d.state.Fleet.Member(problem.Member)
+	return member != nil && member.State != fleet.Ready && member.State != fleet.Connecting
 }
 
 func (d *dispatcher) openRun() screen.Effect {

@@ -24,6 +24,8 @@ type backend struct {
 	// ctx ends when the dashboard does.
 	ctx     context.Context
 	options Options
+	// restart is the latest run that has restarted a workload. Such a run has no undo.
+	restart *reconcile.Run
 }
 
 // initialCommands returns the commands that fill the State with the fleet and the plan, and keep it current.
@@ -142,8 +144,10 @@ func (b *backend) followRun(s *screen.State, run *reconcile.Run) screen.Effect {
 }
 
 func (b *backend) newRunScreen() screen.Screen {
-	return &rollout.View{Undo: b.openUndo, Pods: b.forPods()}
+	return &rollout.View{Undo: b.openUndo, CanUndo: b.canUndoLatest, Pods: b.forPods()}
 }
+
+func (b *backend) canUndoLatest(s *screen.State) bool { return b.restart == nil || s.Run != b.restart }
 
 // forPods returns what the screens of a workload need.
 func (b *backend) forPods() pods.Backend {
@@ -155,6 +159,9 @@ func (b *backend) forPods() pods.Backend {
 func (b *backend) openUndo(s *screen.State, runID string) screen.Effect {
 	var aborted *reconcile.Run
 	if s.Run != nil && s.Progress.Run == runID {
+		if !b.canUndoLatest(s) {
+			return screen.Effect{Message: "A restart has nothing to undo."}
+		}
 		aborted = s.Run
 		aborted.Abort()
 	}
@@ -171,7 +178,15 @@ func (b *backend) openUndo(s *screen.State, runID string) screen.Effect {
 
 // openRestart opens the restart of a workload on some members as a plan to approve.
 func (b *backend) openRestart(_ *screen.State, workload inspect.Ref, members []string) screen.Effect {
-	return b.openWorkloadReview("Restart of "+workload.String(), func(spec reconcile.Spec) (*reconcile.Plan, error) {
+	start := func(s *screen.State, approval reconcile.Approval) screen.Effect {
+		earlier := s.Run
+		effect := b.startReviewedRun(s, approval)
+		if s.Run != earlier {
+			b.restart = s.Run
+		}
+		return effect
+	}
+	return b.openWorkloadReview("Restart of "+workload.String(), start, func(spec reconcile.Spec) (*reconcile.Plan, error) {
 		return b.options.Engine.Restart(b.ctx, spec, workloadOn(workload, members))
 	})
 }
@@ -184,7 +199,7 @@ func (b *backend) askScale(_ *screen.State, workload inspect.Ref, members []stri
 			return screen.Effect{Message: fmt.Sprintf("Not scaled to %q: %v.", text, err)}
 		}
 		title := fmt.Sprintf("Scale of %s to %s", workload, printable.Count(int(replicas), "replica"))
-		return b.openWorkloadReview(title, func(spec reconcile.Spec) (*reconcile.Plan, error) {
+		return b.openWorkloadReview(title, b.startReviewedRun, func(spec reconcile.Spec) (*reconcile.Plan, error) {
 			return b.options.Engine.Scale(b.ctx, spec, workloadOn(workload, members), replicas)
 		})
 	}
@@ -193,14 +208,16 @@ func (b *backend) askScale(_ *screen.State, workload inspect.Ref, members []stri
 }
 
 // openWorkloadReview plans in the background, with the settings that are in force now.
-func (b *backend) openWorkloadReview(title string, makePlan func(reconcile.Spec) (*reconcile.Plan, error)) screen.Effect {
+func (b *backend) openWorkloadReview(
+	title string, start changes.Starter, makePlan func(reconcile.Spec) (*reconcile.Plan, error),
+) screen.Effect {
 	plan := func() (*reconcile.Plan, error) {
 		if b.options.Plan != nil {
 			return makePlan(b.options.Plan.Spec())
 		}
 		return makePlan(b.options.Spec)
 	}
-	view := changes.NewWorkloadReview(title, b.startReviewedRun)
+	view := changes.NewWorkloadReview(title, start)
 	show := func(_ *screen.State, grouped *review.Review) { view.Show(grouped) }
 	return screen.Effect{Open: view, Cmd: b.loadPlan(plan, show)}
 }

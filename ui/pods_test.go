@@ -130,8 +130,8 @@ func TestUnhealthyWorkloadsComeFirstAndTheCursorWaitsForThem(t *testing.T) {
 	f.Update(tea.WindowSizeMsg{Width: 80, Height: 24})
 	press(f.model, "4")
 	view := f.navigation.top().(*workloads.View)
-	view.Show(&inspect.Workloads{Rows: rows[:1]})
-	Check(t, Contains(f.after(""), "›Deployment shop/api"))
+	view.Show(&inspect.Workloads{Rows: rows[:1], Awaited: []string{"staging-eu-1"}})
+	Check(t, Contains(f.after(""), "›Deployment shop/api", "1 cluster not read yet: staging-eu-1"))
 	view.Show(&inspect.Workloads{Rows: rows[:4]})
 	Check(t, Contains(f.after(""), "›Deployment shop/search"))
 
@@ -139,4 +139,10 @@ func TestUnhealthyWorkloadsComeFirstAndTheCursorWaitsForThem(t *testing.T) {
 	view.Show(&inspect.Workloads{Rows: rows})
 	requireFrame(t, "unhealthy-workloads", f.model, 80, 24)
 	Check(t, Contains(f.after(""), "›Job shop/cleanup"))
+
+	widespread := row("Deployment", "worker", discovery.Failed, "cannot reach the api")
+	widespread.Instances[0].Workload = widespread.Workload
+	view.Show(&inspect.Workloads{Rows: append(rows, widespread)})
+	Check(t, Contains(f.after("g"), "›Deployment shop/worker", "✗ failed on 2"))
+	Check(t, Contains(f.after("/ a p i enter g"), "›Deployment shop/api", "Deployment shop/worker"))
 }

@@ -42,6 +42,20 @@ func TestRandomUseNeverPanicsOverflowsOrWrites(t *testing.T) {
 	manifests := []string{ConfigMap("c0", strings.Repeat("界\n", 99)), Secret("s", "a: b"), "broken: ["}
 	random := rand.New(rand.NewPCG(8, 8))
 	seen := map[keymap.Scope]bool{}
+	for range 20 * Rounds(1) { // chance alone seldom gets as far as the pods
+		d.send(tea.WindowSizeMsg{Width: 120, Height: 30})
+		for _, key := range []string{"esc", "esc", "1", "esc", "esc", "4", "esc", "/", string(space), "enter"} {
+			d.send(keyPress(key))
+		}
+		d.waitFor("›Deployment " + string(space))
+		d.send(keyPress("enter"))
+		d.waitFor("no pods")
+		d.send(tea.WindowSizeMsg{Width: 20 + random.IntN(150), Height: 6 + random.IntN(30)})
+		for range 20 {
+			seen[d.navigation.top().Scope()] = true
+			d.send(keyPress(pickOne(random, keys)))
+		}
+	}
 	for step := range 6000 * Rounds(1) {
 		switch choice := random.IntN(200); {
 		case choice < 4:

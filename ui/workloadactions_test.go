@@ -98,9 +98,10 @@ func TestARestartInTheDashboardIsApprovedOnceAndOnlyOnceItIsShown(t *testing.T) 
 	r.waitFor("1 done")
 	r.us.Expect(r.Deployment("web"), "spec.template.metadata.annotations", Missing)
 
-	r.press("u")
-	r.waitFor("nothing to undo")
-	r.press("esc", "esc")
+	Check(t, Lacks(ansi.Strip(r.View()), "u undo"))
+	Check(t, Equal(r.backend.openUndo(r.state, r.state.Progress.Run).Message, "A restart has nothing to undo."))
+	r.press("u", "esc")
+	Check(t, Equal(r.state.Running(), "true")) // its gate still waits
 	Check(t, Equal(r.navigation.canGoBack(), "false"))
 	Check(t, Lacks(ansi.Strip(r.View()), "Restart of"))
 }

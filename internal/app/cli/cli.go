@@ -129,6 +129,8 @@ func argumentCount(least, most int) cobra.PositionalArgs {
 		switch {
 		case len(args) < least:
 			return fmt.Errorf("an argument is missing; the usage is: %s", cmd.UseLine())
+		case len(args) > most && most > 0:
+			return fmt.Errorf("unexpected argument %q; the usage is: %s", args[most], cmd.UseLine())
 		case len(args) > most:
 			return fmt.Errorf("unexpected argument %q; the usage is: %s (each path of manifests needs its own -f)",
 				args[most], cmd.UseLine())

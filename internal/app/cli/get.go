@@ -104,7 +104,7 @@ func (c *getCommand) list(ctx context.Context, snapshot *fleet.Snapshot, wanted 
 
 // nothingFoundMessage claims nothing of the members that were not read.
 func nothingFoundMessage(wanted objectArgument, query inspect.ListQuery, isIncomplete bool) string {
-	what := "objects of " + wanted.kind
+	what := fmt.Sprintf("objects of the kind %q", wanted.kind)
 	if wanted.name != "" {
 		what = wanted.kind + "/" + wanted.name
 	}

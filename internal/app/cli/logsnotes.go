@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"fleetdeck/fleet"
 	"fleetdeck/internal/app/logs"
 	"fleetdeck/internal/app/report"
@@ -84,9 +86,28 @@ func (n *logNotes) printProblems(status *logs.Status) {
 	for _, problem := range status.Problems {
 		add(reconcile.Problem{Member: problem.Member, Message: problem.Cause}, problem.Message())
 	}
+	if status.Query.Follow {
+		n.printRecoveries(current)
+	}
 	n.current = current
 	if len(begun) > 0 {
 		n.stderr.problems("error", report.ProblemsToPrint(report.Roster(snapshot.Members), begun))
+	}
+}
+
+// printRecoveries names the members that had a problem, and have none now.
+func (n *logNotes) printRecoveries(current map[reconcile.Problem]bool) {
+	recovered := sets.New[string]()
+	for problem := range n.current {
+		recovered.Insert(problem.Member)
+	}
+	for problem := range current {
+		recovered.Delete(problem.Member)
+	}
+	recovered.Delete("") // that of a kubeconfig or a hub
+	if recovered.Len() > 0 {
+		names := report.Roster(n.members.Snapshot().Members).DescribeExactly(sets.List(recovered))
+		n.stderr.line("note: " + names + ": the error has ended")
 	}
 }
 
@@ -98,6 +119,9 @@ func (n *logNotes) printMistake(status *logs.Status) {
 	}
 	if status.Found == 0 && status.Query.Object.Namespace != "" {
 		mistake += "; -n chooses the namespace"
+	}
+	if status.Found == 0 && status.Query.Object.Kind == "Pod" {
+		mistake += ", and a workload needs its kind, as in deploy/" + status.Query.Object.Name
 	}
 	n.stderr.line("error: " + mistake)
 	n.hasMistake = true

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"fleetdeck/discovery"
 	"fleetdeck/fleet"
@@ -47,6 +48,8 @@ type Tracker struct {
 	caches map[cacheKey]*cache
 	// settled is true once every member has answered or failed.
 	settled bool
+	// connecting names the asked members that have neither answered nor failed.
+	connecting []string
 }
 
 // cacheKey names one kind on one connection to a member. A reconnection starts a new cache, and so does a new rule.
@@ -93,9 +96,13 @@ func (t *Tracker) syncCaches(ctx context.Context, snapshot *fleet.Snapshot) {
 	t.settled = snapshot.Settled()
 	wanted := map[cacheKey]bool{}
 	kinds := t.query.Registry.Kinds()
+	var connecting []string
 	for _, member := range snapshot.Members {
 		if len(t.query.Only) > 0 && !t.query.Only[member.Name] {
 			continue
+		}
+		if member.State == fleet.Connecting {
+			connecting = append(connecting, member.Name)
 		}
 		for _, gvk := range kinds {
 			key := cacheKey{member: member.Name, epoch: member.Epoch, kind: gvk, rule: t.query.Registry.HealthRule(gvk)}
@@ -114,7 +121,8 @@ func (t *Tracker) syncCaches(ctx context.Context, snapshot *fleet.Snapshot) {
 			changed = true
 		}
 	}
-	if changed {
+	if changed || !slices.Equal(connecting, t.connecting) {
+		t.connecting = connecting
 		t.Touch()
 	}
 }
@@ -181,12 +189,14 @@ func (t *Tracker) snapshot(revision uint64) *Workloads {
 
 	t.mu.Lock()
 	all.Loading = !t.settled
+	awaited := sets.New(t.connecting...)
 	for key, c := range t.caches {
 		if c.err != nil {
 			message := fmt.Sprintf("cannot read %s: %v", discovery.Name(key.kind), c.err)
 			all.Problems = append(all.Problems, Problem{Member: key.member, Message: message})
 		} else if c.workloads == nil {
 			all.Loading = true
+			awaited.Insert(key.member)
 		}
 		for ref, workload := range c.workloads {
 			instance := workload.instance(key.member)
@@ -201,6 +211,7 @@ func (t *Tracker) snapshot(revision uint64) *Workloads {
 	t.mu.Unlock()
 
 	slices.SortFunc(all.Problems, compareProblems)
+	all.Awaited = sets.List(awaited)
 	all.Rows = sortedRows(instances)
 	return all
 }

@@ -76,18 +76,44 @@ func (r Row) MembersWithOtherImages() []string {
 	return names
 }
 
-// LocatedReason gives the reason of the worst member. Unless all members have that reason, it words those that do.
-func (r Row) LocatedReason(describe func(names []string) string) string {
-	var names []string
+// MembersByReason names the members that have the row's reason, and counts those that are unhealthy for another.
+func (r Row) MembersByReason() (names []string, otherCount int) {
 	for _, instance := range r.Instances {
 		if instance.Reason == r.Reason {
 			names = append(names, instance.Member)
+		} else if instance.Health != discovery.Healthy {
+			otherCount++
 		}
 	}
+	return names, otherCount
+}
+
+// LocatedReason gives the reason of the worst member. Unless all members have that reason, it words those that do.
+func (r Row) LocatedReason(describe func(names []string) string) string {
+	names, otherCount := r.MembersByReason()
 	if r.Reason == "" || len(names) == len(r.Instances) {
 		return r.Reason
 	}
-	return describe(names) + ": " + r.Reason
+	return printable.Join("; ", describe(names)+": "+r.Reason, DescribeOtherUnhealthy(otherCount))
+}
+
+// DescribeOtherUnhealthy words the count of MembersByReason. It is empty for none.
+func DescribeOtherUnhealthy(count int) string {
+	if count == 0 {
+		return ""
+	}
+	return "unhealthy on " + printable.Count(count, "more cluster")
+}
+
+// CountWithItsHealth returns on how many members the workload is as unwell as the row says.
+func (r Row) CountWithItsHealth() int {
+	count := 0
+	for _, instance := range r.Instances {
+		if instance.Health == r.Health {
+			count++
+		}
+	}
+	return count
 }
 
 // Problem is a member's failure to list a kind.
@@ -98,6 +124,8 @@ type Workloads struct {
 	Revision uint64
 	Rows     []Row
 	Problems []Problem
+	// Awaited names the members that have yet to answer for some kind.
+	Awaited []string
 	// Loading is true until every member has answered or failed, for every kind.
 	Loading bool
 }

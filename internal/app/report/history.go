@@ -29,12 +29,12 @@ func RunCells(run history.Run, describe Describer) []string {
 	}
 }
 
-// workloadAction gives "restart Deployment shop/web", or "" for a run that is no restart and no scale.
+// workloadAction gives "restart web", or "" for a run that is no restart and no scale.
 func workloadAction(run history.Run) string {
 	if run.Workload == nil {
 		return ""
 	}
-	return run.Workload.Verb + " " + reconcile.Ref(run.Workload.Object).String()
+	return run.Workload.Verb + " " + run.Workload.Object.Name
 }
 
 // RunDetails gives all that is recorded of a run: who started it, its errors, its diffs and its results.
@@ -45,8 +45,8 @@ func RunDetails(run history.Run) []fields.Line {
 		linef("Run %s: %s", run.ID, run.Outcome),
 		linef("Started %s by %s", startTime(run), run.User),
 	}
-	if action := workloadAction(run); action != "" {
-		lines = append(lines, linef("Command: %s", action))
+	if run.Workload != nil {
+		lines = append(lines, linef("Command: %s %s", run.Workload.Verb, reconcile.Ref(run.Workload.Object)))
 	}
 	if run.Commit != "" {
 		lines = append(lines, linef("Commit %s", run.Commit))

@@ -38,7 +38,7 @@ func TestGetListsWhatKubectlLists(t *testing.T) {
 	o.run(0, "get", "deploy/search", "-n", space, "-o", "json").compact().prints(
 		`{"objects":[{"cluster":"eu","apiVersion":"apps/v1","kind":"Deployment","namespace":"`+space+`","name":"search",`+
 			`"columns":{"AGE":"`, `"AVAILABLE":"0","NAME":"search","READY":"0/2","UP-TO-DATE":"0"}}],"errors":[]}`)
-	o.run(0, "get", "psp").complains("no cluster has objects of psp") // only old serves the kind
+	o.run(0, "get", "psp").complains(`no cluster has objects of the kind "psp"`) // only old serves the kind
 	o.run(2, "get", "deploy/web", "-n", "default", "-o", "json").compact().prints(`{"objects":[],"errors":[{"cluster":"",`).
 		complains("no cluster has deploy/web in namespace default")
 	o.run(2, "get", "pods,deploys").complains(`no cluster serves a kind "deploys"`)

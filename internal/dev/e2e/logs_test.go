@@ -11,6 +11,7 @@ import (
 
 	"fleetdeck/internal/dev/sandbox"
 	. "fleetdeck/internal/dev/testbed"
+	"fleetdeck/internal/dev/tty"
 )
 
 // loggingNodes gives each of the operator's clusters a node, and a Service web for the pods on it.
@@ -137,4 +138,18 @@ func TestFollowedLogsEndCleanlyOnAClosedPipeOnAnInterruptAndWithTheirPod(t *test
 	o.first.Edit("test", o.Core("pods", "short")+"/status", `{"status":{"phase":"Failed"}}`)
 	o.first.Delete(o.Core("pods", "short"))
 	ofPod.requireCleanEnd()
+}
+
+func TestFollowedLogsSayWhenAClusterIsBack(t *testing.T) {
+	o := newOperatorOfPartitions(t, "eu")
+	loggingNodes(o)[0].Run(o.Space, "web", "web-1", "app").Print("first")
+	link := o.first.Link(0)
+	link.Cut()
+	o.setContexts(Get(t, "us").Context(), sandbox.Context{Name: "eu", Address: link.Address})
+	terminal, err := tty.Start(o.command(logsArguments(o, "svc/web", "--follow")...), 120, 20)
+	Check(t, err)
+	t.Cleanup(terminal.Close)
+	screen := dashboard{Terminal: terminal, t: t}.WaitFor("error: eu: unreachable")
+	link.Restore()
+	screen.WaitFor("eu web-1 first", "note: eu: the error has ended")
 }

@@ -27,19 +27,19 @@ func TestAShellAndK9sKnowThatAClusterIsProtected(t *testing.T) {
 	programs := filepath.Join(o.home, "bin")
 	o.env = []string{"PATH=" + programs}
 
-	deck := o.dashboard().WaitFor("Clusters 3/3").Press("g").WaitFor("›--write")
+	deck := o.dashboard().WaitFor("Clusters 3/3").Press(":--write", "enter").WaitFor("›--write", "s shell")
 	deck.PressAlone("K").WaitFor("k9s is not installed")
 	Check(t, os.Chmod(Write(t, filepath.Join(programs, "k9s"), fakeK9s), 0o700))
 	deck.PressAlone("K").WaitFor("k9s got <--context="+oddName+"> end", "/.kube/config")
 	deck.Press("3", "enter").WaitFor("k9s failed: exit status 3")
-	deck.Press("j").WaitFor("›alias").PressAlone("K").WaitFor("k9s got <--context=alias> <--readonly> end")
+	deck.Press(":alias", "enter").WaitFor("›alias", "s shell").PressAlone("K").WaitFor("k9s got <--context=alias> <--readonly> end")
 	deck.Press("0", "enter").WaitFor("Clusters 3/3")
 	deck.PressAlone("s").WaitFor("alias is protected, as it is the same cluster as eu")
 	Check(t, Lacks(deck.Screen(), "--read-only"))
 	deck.Press(binary+" get ns/default; echo status $?", "enter").WaitFor("Active", "status 0")
 	deck.Press("exit", "enter").WaitFor("Clusters 3/3").Quit()
 
-	deck = o.dashboard("--read-only", "--as", "ann").WaitFor("Clusters 3/3").Press("g").WaitFor("›--write")
+	deck = o.dashboard("--read-only", "--as", "ann").WaitFor("Clusters 3/3").Press(":--write", "enter").WaitFor("›--write", "s shell")
 	deck.PressAlone("K").WaitFor("<--as=ann> <--readonly> end").Press("0", "enter").WaitFor("Clusters 3/3")
 	deck.PressAlone("s").WaitFor("--read-only does not bind this shell")
 	Check(t, Lacks(deck.Screen(), "protected"))

@@ -28,7 +28,7 @@ func TestRestartAndScaleGoOnAsApplyDoes(t *testing.T) {
 	scaled := o.run(0, "scale", "deploy/web", namespace, "--replicas=5", "--all", "-y", "--allow-protected", "-o=json")
 	scaled.complains("the next apply of bundle " + shop + " would take the scale back")
 	scale := runName.FindString(scaled.compact().prints(`"outcome":"done"`).stdout)
-	o.run(0, "history", "--local").prints("restart Deployment", "scale Deployment")
+	o.run(0, "history", "--local").prints("restart web", "scale web")
 
 	Check(t, os.Remove(filepath.Join(o.home, "fleetdeck.yaml")))
 	o.stdin = "protected\n"

@@ -50,12 +50,14 @@ func TestWhyPodsStayInARestart(t *testing.T) {
 
 func TestWhichControllerTakesAScaleBack(t *testing.T) {
 	const flux = "labels: {kustomize.toolkit.fluxcd.io/name: shop}"
+	const helm = "annotations: {meta.helm.sh/release-name: shop}, managedFields: "
 	for metadata, want := range map[string]string{
 		"name: db": "",
 		"ownerReferences: [{kind: Kafka, name: main, controller: true}]": "Kafka main owns it",
 		"ownerReferences: [{kind: Kafka, name: main}]":                   "",
 		"labels: {argocd.argoproj.io/instance: shop}":                    "Argo CD application shop manages it",
-		"annotations: {meta.helm.sh/release-name: shop}":                 "the next upgrade of Helm release shop",
+		helm + "[{manager: helm, operation: Update}]":                    "Helm release shop takes the scale back",
+		helm + "[{manager: helm, operation: Apply}]":                     "Helm release shop fails with a conflict",
 		flux: "Flux Kustomization shop manages it",
 		flux + ", managedFields: [{manager: fleetdeck}]":                                  "",
 		flux + ", managedFields: [{manager: fleetdeck}, {manager: kustomize-controller}]": "Flux Kustomization shop",

@@ -172,8 +172,14 @@ func controllerTakingScaleBack(live *unstructured.Unstructured) string {
 	switch {
 	case tool == "", object.WasWrittenByUs(live) && !hasFields: // an adoption leaves the marks in place
 		return ""
+	case strings.HasPrefix(tool, helmTool) && slices.ContainsFunc(fields.Managers(live.Object), isHelmApply):
+		return "the next upgrade of " + tool + " fails with a conflict if its chart sets other replicas; " +
+			"with --force-conflicts it takes the scale back"
 	case strings.HasPrefix(tool, helmTool):
 		return "the next upgrade of " + tool + " takes the scale back if its chart sets the replicas"
 	}
 	return tool + " manages it, and takes the scale back if its manifest sets the replicas"
 }
+
+// isHelmApply reports whether a manager is Helm with server-side apply, which is the default of Helm 4 and forces no field.
+func isHelmApply(manager fields.Manager) bool { return manager.Name == "helm" && manager.Applies }

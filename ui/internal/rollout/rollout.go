@@ -26,6 +26,8 @@ type View struct {
 	screen.Table
 	// Undo opens the plan that reverses a run.
 	Undo func(s *screen.State, runID string) screen.Effect
+	// CanUndo reports whether the run is of a kind that has a reverse.
+	CanUndo func(*screen.State) bool
 	// Pods is what the screen of an unhealthy workload needs.
 	Pods pods.Backend
 
@@ -56,6 +58,8 @@ func (v *View) IsAvailable(s *screen.State, action keymap.Action) bool {
 		return isRunning && isHalted
 	case keymap.Abort:
 		return isRunning
+	case keymap.Undo:
+		return v.CanUndo(s)
 	case keymap.ShowPods:
 		return len(s.Progress.Unhealthy) > 0
 	}

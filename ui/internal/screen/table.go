@@ -10,6 +10,9 @@ import (
 // ClusterColumn is the heading of a column of member names. A Table keeps the names distinct when it shortens them.
 const ClusterColumn = "CLUSTER"
 
+// objectNameColumn is the heading that servers give to the names of objects. Generated names differ at their end, which is kept.
+const objectNameColumn = "NAME"
+
 const (
 	columnGap = 2
 
@@ -69,11 +72,16 @@ func (t *Table) Draw(theme *Theme, width, height int) []string {
 		cells[column] = Faint.Text(heading)
 	}
 	out := []string{" " + joinCells(theme, cells, widths)}
+	objectNames := slices.Index(t.headings[:len(widths)], objectNameColumn)
 	from, to := t.Window(height - 1)
 	for i := from; i < to; i++ {
 		copy(cells, t.rows[i].Cells)
 		if shortenedColumn != noColumn {
 			cells[shortenedColumn] = cells[shortenedColumn].Tone.Text(t.shortNames[i])
+		}
+		if objectNames != noColumn {
+			name := cells[objectNames]
+			cells[objectNames] = name.Tone.Text(cutMiddle(printable.Line(name.Text), widths[objectNames]))
 		}
 		if i != t.cursor {
 			out = append(out, " "+joinCells(theme, cells, widths))

@@ -2,6 +2,7 @@ package workloads
 
 import (
 	"slices"
+	"strconv"
 
 	"fleetdeck/discovery"
 	"fleetdeck/internal/app/inspect"
@@ -38,7 +39,7 @@ func (l layout) row(workload *inspect.Row, describe report.Describer) screen.Row
 		screen.Plain.Text(workload.String()),
 		screen.Plain.Textf("%d", len(workload.Instances)),
 		readyCell(workload.Workload),
-		healthCells[workload.Health],
+		healthCell(workload),
 	}
 	images := screen.Plain.Text(shortImages(workload.Images))
 	differing := screen.Warn.Text(describe(workload.MembersWithOtherImages()))
@@ -61,32 +62,47 @@ func locatedReason(workload *inspect.Row, describe report.Describer) string {
 	if workload.Reason == "" {
 		return ""
 	}
-	var names []string
-	otherCount := 0
-	for _, instance := range workload.Instances {
-		if instance.Reason == workload.Reason {
-			names = append(names, instance.Member)
-		} else if instance.Health != discovery.Healthy {
-			otherCount++
-		}
+	names, otherCount := workload.MembersByReason()
+	return printable.Join("; ", workload.Reason+" on "+describe(names), inspect.DescribeOtherUnhealthy(otherCount))
+}
+
+// healthCell counts the members on which a workload has failed, since a narrow table may cut their names off.
+func healthCell(workload *inspect.Row) screen.Text {
+	cell := healthCells[workload.Health]
+	if workload.Health == discovery.Failed {
+		cell.Text += " on " + strconv.Itoa(workload.CountWithItsHealth())
 	}
-	reason := workload.Reason + " on " + describe(names)
-	if otherCount > 0 {
-		reason += "; unhealthy on " + printable.Count(otherCount, "more cluster")
-	}
-	return reason
+	return cell
 }
 
 // firstFew stands in for the roster's wording in the rows that are not on screen.
 func firstFew(names []string) string { return printable.FirstFew(names, roster.MaxListed) }
 
-// unhealthyFirst keeps the order among workloads that are equally urgent.
-func unhealthyFirst(workloads []inspect.Row) []*inspect.Row {
-	sorted := make([]*inspect.Row, len(workloads))
-	for i := range workloads {
-		sorted[i] = &workloads[i]
+// unhealthyFirst puts those whose name matches a filter before the rest. Of equally urgent workloads, that which is
+// unhealthy on more members comes first.
+func unhealthyFirst(workloads []inspect.Row, filter string) []*inspect.Row {
+	type ranked struct {
+		workload *inspect.Row
+		keys     [3]int
 	}
-	slices.SortStableFunc(sorted, func(a, b *inspect.Row) int { return rankOf(a) - rankOf(b) })
+	rankings := make([]ranked, len(workloads))
+	for i := range workloads {
+		workload := &workloads[i]
+		nameRank := 0
+		if filter != "" && !screen.Matches(filter, workload.String()) {
+			nameRank = 1
+		}
+		spread := 0
+		if workload.Health != discovery.Healthy {
+			spread = workload.CountWithItsHealth()
+		}
+		rankings[i] = ranked{workload: workload, keys: [3]int{nameRank, rankOf(workload), -spread}}
+	}
+	slices.SortStableFunc(rankings, func(a, b ranked) int { return slices.Compare(a.keys[:], b.keys[:]) })
+	sorted := make([]*inspect.Row, len(rankings))
+	for i, ranking := range rankings {
+		sorted[i] = ranking.workload
+	}
 	return sorted
 }
 

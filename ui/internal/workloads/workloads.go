@@ -97,7 +97,7 @@ func (v *View) buildRows() {
 	v.layout = layoutFor(v.snapshot.Rows, v.isNarrow)
 	v.workloadsByID = make(map[string]*inspect.Row, len(v.snapshot.Rows))
 	var rows []screen.Row
-	for _, workload := range unhealthyFirst(v.snapshot.Rows) {
+	for _, workload := range unhealthyFirst(v.snapshot.Rows, v.FilterText) {
 		row := v.layout.row(workload, firstFew)
 		rows = append(rows, row)
 		v.workloadsByID[row.ID] = workload
@@ -161,6 +161,9 @@ func (v *View) describeErrors(s *screen.State) string {
 
 func (v *View) detailLines(s *screen.State, workload *inspect.Row) []screen.Text {
 	var lines []screen.Text
+	if awaited := v.snapshot.Awaited; len(awaited) > 0 {
+		lines = append(lines, screen.Warn.Textf("… %s not read yet: %s", printable.Count(len(awaited), "cluster"), firstFew(awaited)))
+	}
 	if len(v.snapshot.Problems) > 0 {
 		lines = append(lines, screen.Bad.Text(v.describeErrors(s)))
 	}
