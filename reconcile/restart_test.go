@@ -201,7 +201,8 @@ func TestARestartNamesTheMembersThatItCannotReach(t *testing.T) {
 	Check(t, Equal(outcomes(plan.run(approveAll)), "eu web done"))
 
 	r.spec.Waves = []reconcile.Wave{{Name: "canary", Target: match(t, "down")}, {Name: "rest"}}
-	halting := planRestart(r, webWorkload(r)).says("down: will halt the run at wave canary", "viewer: will halt the run at wave rest")
+	halting := planRestart(r, webWorkload(r))
+	halting.says("down: will halt the run at wave canary", "viewer: will halt the run at wave rest")
 	Check(t, Equal(outcomes(halting.run(approveAll)), "eu web skipped"))
 	r.spec.Waves = nil
 

@@ -236,7 +236,7 @@ func noteHaltingMembers(plan *Plan) {
 	for _, wave := range plan.waves {
 		for _, name := range wave.members {
 			if plan.Members[name].Failed {
-				plan.addNotice(name, "will halt the run at wave "+wave.Name+", unless it is left out of the selection")
+				plan.addNotice(name, "will halt the run at wave "+wave.Name)
 			}
 		}
 	}

@@ -34,7 +34,7 @@ func workloadAction(run history.Run) string {
 	if run.Workload == nil {
 		return ""
 	}
-	return run.Workload.Verb + " " + run.Workload.Object.Name
+	return run.Workload.Verb + " " + run.Workload.Name
 }
 
 // RunDetails gives all that is recorded of a run: who started it, its errors, its diffs and its results.

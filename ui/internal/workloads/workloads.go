@@ -162,7 +162,8 @@ func (v *View) describeErrors(s *screen.State) string {
 func (v *View) detailLines(s *screen.State, workload *inspect.Row) []screen.Text {
 	var lines []screen.Text
 	if awaited := v.snapshot.Awaited; len(awaited) > 0 {
-		lines = append(lines, screen.Warn.Textf("… %s not read yet: %s", printable.Count(len(awaited), "cluster"), firstFew(awaited)))
+		count := printable.Count(len(awaited), "cluster")
+		lines = append(lines, screen.Warn.Textf("… %s not read yet: %s", count, firstFew(awaited)))
 	}
 	if len(v.snapshot.Problems) > 0 {
 		lines = append(lines, screen.Bad.Text(v.describeErrors(s)))
