@@ -22,6 +22,19 @@ func namedCRD(group, kind, shortName string) string {
 	return names.Replace(CRD(group))
 }
 
+// wholeMember waits until every API group of a cluster answers. One does not while its CRD comes or goes.
+func wholeMember(t *testing.T, cluster Cluster) *fleet.Member {
+	t.Helper()
+	member := &fleet.Member{Name: cluster.Name}
+	Eventually(t, func() error {
+		var err error
+		member.Catalog, err = discovery.Fetch(t.Context(), cluster.Client.Transport, nil)
+		Check(t, err)
+		return Equal(len(member.Catalog.UnknownGroups()), "0")
+	})
+	return member
+}
+
 func TestKindsAreNamedAsKubectlTakesThem(t *testing.T) {
 	eu := Get(t, "eu")
 	old := Get(t, "old")
@@ -32,9 +45,7 @@ func TestKindsAreNamedAsKubectlTakesThem(t *testing.T) {
 	Eventually(t, func() error {
 		members = nil
 		for _, cluster := range []Cluster{eu, old} {
-			catalog, err := discovery.Fetch(t.Context(), cluster.Client.Transport, nil)
-			Check(t, err)
-			members = append(members, &fleet.Member{Name: cluster.Name, Catalog: catalog})
+			members = append(members, wholeMember(t, cluster))
 		}
 		return Contains(inspect.ServedKinds(members), "a.example/v1, Kind=Widget", "b.example/v1, Kind=Widget",
 			"a.example/v1, Kind=Deployment", "Kind=Gadget", "a.example/v1, Kind=Sprocket", "a.example.org/v1, Kind=Sprocket")
@@ -86,9 +97,7 @@ func TestCategoriesAndListsOfKinds(t *testing.T) {
 		t.Cleanup(func() { cluster.Delete(CRDPath(category + ".example")) })
 		var members []*fleet.Member
 		Eventually(t, func() error {
-			catalog, err := discovery.Fetch(t.Context(), cluster.Client.Transport, nil)
-			Check(t, err)
-			members = []*fleet.Member{{Name: name, Catalog: catalog}}
+			members = []*fleet.Member{wholeMember(t, cluster)}
 			return Contains(inspect.ServedKinds(members).Categories(), category)
 		})
 		const all = "pods replicationcontrollers services daemonsets.apps deployments.apps replicasets.apps statefulsets.apps " +

@@ -41,7 +41,7 @@ func TestGetListsWhatKubectlLists(t *testing.T) {
 	o.run(0, "get", "psp").complains(`no cluster has objects of the kind "psp"`) // only old serves the kind
 	o.run(2, "get", "deploy/web", "-n", "default", "-o", "json").compact().prints(`{"objects":[],"errors":[{"cluster":"",`).
 		complains("no cluster has deploy/web in namespace default")
-	o.run(2, "get", "pods,deploys").complains(`no cluster serves a kind "deploys"`)
+	o.run(2, "get", "pods,deploys").complains("error: no ", `kind "deploys"`) // another test's CRD may leave a group unknown
 	o.run(2, "get", "pods,").complains("lacks a kind")
 	o.run(0, "__complete", "get", "pods,al").prints("pods,all\n")
 	o.run(0, "__complete", "get", "deploy", "se").prints("search\n")
