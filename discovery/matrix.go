@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"fleetdeck/internal/base/distinct"
 )
 
 // Catalogs holds the catalog of each member by its name; nil for one that has not answered.
@@ -26,15 +28,15 @@ type Row struct {
 
 // Matrix returns a sorted row for each kind that any member serves, and for each of extra.
 func (c Catalogs) Matrix(extra ...schema.GroupVersionKind) []Row {
-	distinct := map[*Catalog]bool{}
+	unique := map[*Catalog]bool{}
 	for _, catalog := range c {
-		distinct[catalog] = true
+		unique[catalog] = true
 	}
 	namespaced := map[schema.GroupVersionKind]bool{}
 	for _, gvk := range extra {
 		namespaced[gvk] = false
 	}
-	for catalog := range distinct {
+	for catalog := range unique {
 		if catalog == nil {
 			continue
 		}
@@ -46,7 +48,7 @@ func (c Catalogs) Matrix(extra ...schema.GroupVersionKind) []Row {
 	}
 	rows := make([]Row, 0, len(namespaced))
 	for _, gvk := range slices.SortedFunc(maps.Keys(namespaced), compareKinds) {
-		row := summarize(gvk, distinct)
+		row := summarize(gvk, unique)
 		row.Namespaced = namespaced[gvk]
 		rows = append(rows, row)
 	}
@@ -97,14 +99,7 @@ func mergeKinds(kind, other Kind) Kind {
 }
 
 // union changes neither list, since they belong to catalogs.
-func union(words, more []string) []string {
-	for _, word := range more {
-		if !slices.Contains(words, word) {
-			words = append(slices.Clip(words), word)
-		}
-	}
-	return words
-}
+func union(words, more []string) []string { return distinct.Append(slices.Clip(words), more...) }
 
 // summarize says how far some catalogs agree about a kind. A nil one stands for the members that have not answered.
 func summarize(gvk schema.GroupVersionKind, catalogs map[*Catalog]bool) Row {

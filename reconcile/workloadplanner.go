@@ -175,12 +175,7 @@ func (p *workloadPlanner) addressOn(member *fleet.Member) (object.Address, disco
 	}
 	served := member.Catalog.Versions(wanted.GroupKind())
 	if len(served) == 0 {
-		for _, unknown := range member.Catalog.UnknownGroups() {
-			if unknown.Group == wanted.Group || unknown.Group == "*" {
-				return address, discovery.Unknown
-			}
-		}
-		return address, discovery.Absent
+		return address, member.Catalog.Support(wanted)
 	}
 	kind, isServed := member.Catalog.Kind(wanted)
 	if !isServed {

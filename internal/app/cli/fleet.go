@@ -18,9 +18,8 @@ import (
 // openFleet opens a fleet that outlives an interrupt, as a run needs it to finish its records.
 // A fleet with no members is an error, unless it is live and may gain some.
 func openFleet(ctx context.Context, options fleet.Options) (*fleet.Fleet, error) {
-	if !options.Live && term.IsTerminal(int(os.Stdin.Fd())) { // the dashboard has the terminal to itself
-		options.PluginStdin = os.Stdin
-		options.PluginStderr = os.Stderr
+	if !options.Live { // the dashboard has the terminal to itself
+		options = withTerminalForPlugins(options)
 	}
 	members, err := fleet.Open(context.WithoutCancel(ctx), options)
 	if err != nil || options.Live {
@@ -31,6 +30,15 @@ func openFleet(ctx context.Context, options fleet.Options) (*fleet.Fleet, error)
 		return nil, err
 	}
 	return members, nil
+}
+
+// withTerminalForPlugins lets credential plugins prompt the operator, if there is a terminal.
+func withTerminalForPlugins(options fleet.Options) fleet.Options {
+	if term.IsTerminal(int(os.Stdin.Fd())) {
+		options.PluginStdin = os.Stdin
+		options.PluginStderr = os.Stderr
+	}
+	return options
 }
 
 // requireMembers returns an error if every source has been read and none gave a member.

@@ -88,9 +88,7 @@ func (c *getCommand) list(ctx context.Context, snapshot *fleet.Snapshot, wanted 
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	for _, problem := range found.Problems {
-		problems = append(problems, reconcile.Problem(problem))
-	}
+	problems = append(problems, report.InspectedProblems(found.Problems)...)
 	if len(found.Rows) == 0 {
 		message := nothingFoundMessage(wanted, query, len(problems) > 0)
 		if wanted.name != "" {

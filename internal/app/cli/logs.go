@@ -5,14 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"fleetdeck/fleet"
 	"fleetdeck/internal/app/inspect"
@@ -178,11 +176,7 @@ func (c *logsCommand) connectForLogs(ctx context.Context) (*fleet.Fleet, error) 
 		return nil, err
 	}
 	options.Live = c.query.Follow
-	if term.IsTerminal(int(os.Stdin.Fd())) {
-		options.PluginStdin = os.Stdin
-		options.PluginStderr = os.Stderr
-	}
-	return openFleet(ctx, options)
+	return openFleet(ctx, withTerminalForPlugins(options))
 }
 
 // resolve does not wait for all members if the kind is one of Kubernetes' own, since no further kind could take its name.

@@ -74,9 +74,7 @@ func (c workloadsCommand) print(snapshot *fleet.Snapshot, found *inspect.Workloa
 	warnOfDiscoveryFailures(c.stderr, snapshot)
 	members := report.Roster(snapshot.Members)
 	problems := fleetProblems(snapshot)
-	for _, problem := range found.Problems {
-		problems = append(problems, reconcile.Problem(problem))
-	}
+	problems = append(problems, report.InspectedProblems(found.Problems)...)
 	if c.flags.wantsJSON() {
 		listed := workloadsJSON{Workloads: workloadsAsJSON(found.Rows), Errors: nonNil(problems)}
 		if err := printJSON(c.stdout, listed); err != nil {

@@ -60,9 +60,7 @@ func ListAll(ctx context.Context, members []*fleet.Member, query ListQuery) Flee
 		})
 	})
 	slices.SortFunc(found.Rows, compareMemberRows)
-	slices.SortFunc(found.Problems, func(a, b Problem) int {
-		return cmp.Or(cmp.Compare(a.Member, b.Member), cmp.Compare(a.Message, b.Message))
-	})
+	slices.SortFunc(found.Problems, compareProblems)
 	found.Problems = slices.Compact(found.Problems)
 	return found
 }

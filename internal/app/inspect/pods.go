@@ -109,25 +109,32 @@ func TrackPods(ctx context.Context, members *fleet.Fleet, query PodQuery) *PodTr
 func (t *PodTracker) syncFollowers(ctx context.Context, snapshot *fleet.Snapshot) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	changed := t.knowsAllMembers != snapshot.Complete
+	t.knowsAllMembers = snapshot.Complete
 	for name, follower := range t.followers {
 		if !follower.isValidFor(snapshot.Member(name)) {
 			follower.stop()
 			delete(t.followers, name)
+			changed = true
 		}
 	}
 	isFollowed := func(member *fleet.Member) bool { return t.followers[member.Name] != nil }
-	t.unready = nil
+	var unready []*fleet.Member
 	for _, member := range snapshot.Members {
 		switch {
 		case len(t.query.Only) > 0 && !t.query.Only[member.Name]:
 		case member.State != fleet.Ready:
-			t.unready = append(t.unready, member)
-		case !isFollowed(member) && !slices.ContainsFunc(snapshot.Aliases(member), isFollowed):
+			unready = append(unready, member)
+		case !slices.ContainsFunc(snapshot.Aliases(member), isFollowed):
 			t.followers[member.Name] = startPodFollower(ctx, member, t.query, t.Touch)
+			changed = true
 		}
 	}
-	t.knowsAllMembers = snapshot.Complete
-	t.Touch()
+	hasSameProblem := func(a, b *fleet.Member) bool { return a.Name == b.Name && a.Problem() == b.Problem() }
+	if changed || !slices.EqualFunc(unready, t.unready, hasSameProblem) { // most snapshots bring only new latencies
+		t.unready = unready
+		t.Touch()
+	}
 }
 
 func (t *PodTracker) snapshot(revision uint64) *Pods {

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"fleetdeck/internal/app/inspect"
 	"fleetdeck/internal/base/roster"
 	"fleetdeck/reconcile"
 )
@@ -50,6 +51,15 @@ func (p SharedProblem) IsMerged() bool { return len(p.Members) > 1 }
 // Worded returns it as a problem whose member is the wording of all its members.
 func (p SharedProblem) Worded(describe Describer) reconcile.Problem {
 	return reconcile.Problem{Member: describe(p.Members), Message: p.Message}
+}
+
+// InspectedProblems converts the problems of reading members into those that a plan has.
+func InspectedProblems(problems []inspect.Problem) []reconcile.Problem {
+	converted := make([]reconcile.Problem, len(problems))
+	for i, problem := range problems {
+		converted[i] = reconcile.Problem(problem)
+	}
+	return converted
 }
 
 // ShareProblems makes one problem of those that many members have alike. A fault of a chart is one however few have it.

@@ -79,11 +79,14 @@ func Describe(pod *corev1.Pod, now time.Time) Description {
 }
 
 // Hide takes the pod's decrypted values out of a text, such as a line of its log. It is safe from many goroutines.
-func (d *Description) Hide(text string) string {
-	if d.sensitive == nil {
+func (d *Description) Hide(text string) string { return hide(d.sensitive, text) }
+
+// hide leaves the text of a pod without decrypted values as it is.
+func hide(sensitive *secret.Values, text string) string {
+	if sensitive == nil {
 		return text
 	}
-	return d.sensitive.Scrub(text)
+	return sensitive.Scrub(text)
 }
 
 // ReadyCount returns how many of the containers that count are ready, and how many count.

@@ -109,7 +109,8 @@ func (s *search) listTroubledPods(ctx context.Context) ([]troubledPod, error) {
 	}
 	var pods []troubledPod
 	for _, pod := range slices.DeleteFunc(page.Items, func(pod *corev1.Pod) bool { return pod == nil }) {
-		if trouble := Describe(pod, now).Trouble; trouble.Summary != "" {
+		if trouble := troubleOf(pod, now); trouble.Summary != "" {
+			trouble.Detail = hide(sensitiveValuesOf(pod), trouble.Detail)
 			pods = append(pods, troubledPod{Pod: pod, Trouble: trouble})
 		}
 	}

@@ -166,13 +166,14 @@ func controllerTakingScaleBack(live *unstructured.Unstructured) string {
 		return fmt.Sprintf("%s %s owns it, and may take the scale back; set the replicas there", owner.Kind, owner.Name)
 	}
 	tool := otherTool(live)
-	hasFields := slices.ContainsFunc(fields.Managers(live.Object), func(manager fields.Manager) bool {
+	managers := fields.Managers(live.Object)
+	hasFields := slices.ContainsFunc(managers, func(manager fields.Manager) bool {
 		return slices.Contains(deploymentTools, manager.Name)
 	})
 	switch {
 	case tool == "", object.WasWrittenByUs(live) && !hasFields: // an adoption leaves the marks in place
 		return ""
-	case strings.HasPrefix(tool, helmTool) && slices.ContainsFunc(fields.Managers(live.Object), isHelmApply):
+	case strings.HasPrefix(tool, helmTool) && slices.ContainsFunc(managers, isHelmApply):
 		return "the next upgrade of " + tool + " fails with a conflict if its chart sets other replicas; " +
 			"with --force-conflicts it takes the scale back"
 	case strings.HasPrefix(tool, helmTool):

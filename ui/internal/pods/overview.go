@@ -8,7 +8,6 @@ import (
 	"fleetdeck/internal/app/report"
 	"fleetdeck/internal/base/printable"
 	"fleetdeck/keymap"
-	"fleetdeck/reconcile"
 	"fleetdeck/ui/internal/screen"
 )
 
@@ -55,11 +54,7 @@ func (o overview) title(workload inspect.Ref, selected []string) screen.Text {
 }
 
 func (o overview) sharedProblems() []report.SharedProblem {
-	problems := make([]reconcile.Problem, len(o.Problems))
-	for i, problem := range o.Problems {
-		problems[i] = reconcile.Problem(problem)
-	}
-	return report.ShareProblems(problems)
+	return report.ShareProblems(report.InspectedProblems(o.Problems))
 }
 
 // gaps says which members the screen knows too little of.

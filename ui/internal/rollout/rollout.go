@@ -245,11 +245,17 @@ func memberOfRow(progress *reconcile.Progress, rowID string) string {
 	if report.HasWaves(progress.Stops) {
 		return rowID
 	}
+	result, _ := resultOfRow(progress, rowID)
+	return result.Member
+}
+
+// resultOfRow takes the ID of a row of resultRows.
+func resultOfRow(progress *reconcile.Progress, rowID string) (result reconcile.Result, isListed bool) {
 	i, err := strconv.Atoi(rowID)
 	if err != nil || i >= len(progress.Results) {
-		return ""
+		return result, false
 	}
-	return progress.Results[i].Member
+	return progress.Results[i], true
 }
 
 // openMerged lists the rows that a merged row stood for when it was opened, and follows their progress.
@@ -291,9 +297,9 @@ func openMember(member string) screen.Effect {
 
 // openResult opens a page with the whole message of a row of resultRows.
 func openResult(s *screen.State, rowID string) screen.Effect {
-	i, err := strconv.Atoi(rowID)
-	if err != nil || i >= len(s.Progress.Results) {
+	result, isListed := resultOfRow(s.Progress, rowID)
+	if !isListed {
 		return screen.Effect{}
 	}
-	return screen.Effect{Open: screen.NewPage("Result", screen.Plain.Lines(s.Progress.Results[i].String()))}
+	return screen.Effect{Open: screen.NewPage("Result", screen.Plain.Lines(result.String()))}
 }

@@ -146,11 +146,7 @@ func (v *View) drawEmpty(s *screen.State, width, height int) []string {
 }
 
 func (v *View) problems() []report.SharedProblem {
-	problems := make([]reconcile.Problem, len(v.snapshot.Problems))
-	for i, problem := range v.snapshot.Problems {
-		problems[i] = reconcile.Problem(problem)
-	}
-	return report.ShareProblems(problems)
+	return report.ShareProblems(report.InspectedProblems(v.snapshot.Problems))
 }
 
 // describeErrors counts the errors, of which there must be some, and quotes the first.
