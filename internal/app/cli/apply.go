@@ -19,11 +19,27 @@ type applyCommand struct {
 func newApplyCommand(a *app) *cobra.Command {
 	c := &applyCommand{app: a}
 	cmd := &cobra.Command{
-		Use:     "apply",
-		Short:   "Plan, show the plan, ask, and write it",
-		Example: "  fleetdeck apply -f ./manifests\n  fleetdeck apply -f ./manifests --context 'staging-*' --yes",
-		Args:    argumentCount(0, 0),
-		RunE:    c.run,
+		Use:   "apply",
+		Short: "Show the plan, ask, and write it to the clusters",
+		Long: `Show the plan, ask for your approval, and write it with server-side apply, in
+the waves of fleetdeck.yaml if it has any. Without -f or -k it applies the
+bundles of that file. Only a bundle with a name is pruned and can be undone.
+
+With --yes you have to say which clusters you mean: by --context, -l or --all,
+by a saved plan, or by a match or selector on every bundle.
+
+Exit status: 0 done; 1 you declined; 2 an error, a blocked, stale or failed
+change, or a halted rollout.`,
+		Example: `  # Apply a folder to every cluster, after a look at the plan
+  fleetdeck apply -f ./manifests --name shop
+
+  # Apply to staging without a question, and wait until it is healthy
+  fleetdeck apply -f ./manifests --name shop --context 'staging-*' --yes --wait
+
+  # Apply exactly the plan that was reviewed
+  fleetdeck apply --plan shop.plan --yes`,
+		Args: argumentCount(0, 0),
+		RunE: c.run,
 	}
 	c.approvalFlags.declare(cmd.Flags())
 	cmd.Flags().StringVar(&c.planFile, "plan", "", "apply the saved plan in this `file`, and nothing else")

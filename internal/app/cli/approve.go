@@ -23,10 +23,10 @@ type approvalFlags struct {
 }
 
 func (f *approvalFlags) declare(set *pflag.FlagSet) {
-	set.BoolVarP(&f.yes, "yes", "y", false, "do not ask")
+	set.BoolVarP(&f.yes, "yes", "y", false, "write without asking")
 	set.BoolVar(&f.summary, "summary", false, summaryUsage)
-	set.BoolVar(&f.wait, "wait", false, "wait until what was changed is healthy, on clusters in no wave too")
-	set.DurationVar(&f.waitTimeout, "wait-timeout", 5*time.Minute, "how long --wait waits, and a bundle for its dependencies")
+	set.BoolVar(&f.wait, "wait", false, "wait until the changed objects are healthy, also on clusters that are in no wave")
+	set.DurationVar(&f.waitTimeout, "wait-timeout", 5*time.Minute, "time limit for --wait, and for the dependencies of a bundle")
 }
 
 // approver takes a plan from the operator's answer to the end of its run.

@@ -27,9 +27,18 @@ type bundlesCommand struct{ *app }
 func newBundlesCommand(a *app) *cobra.Command {
 	c := &bundlesCommand{app: a}
 	return &cobra.Command{
-		Use:               "bundles [BUNDLE]",
-		Short:             "List the bundles and Helm releases that the clusters hold, or the clusters that hold one bundle",
-		Example:           "  fleetdeck bundles\n  fleetdeck bundles shop -l env=prod",
+		Use:   "bundles [BUNDLE]",
+		Short: "List the bundles and Helm releases on the clusters",
+		Long: `List the bundles and the Helm releases that are installed on the clusters. A
+bundle is a named set of manifests that fleetdeck has applied. With BUNDLE, it
+prints a row for each cluster that holds that one. It needs no manifests.
+
+Exit status: 0 every cluster has answered; 2 one has not.`,
+		Example: `  # List all that is installed
+  fleetdeck bundles
+
+  # See which production clusters hold one bundle
+  fleetdeck bundles shop -l env=prod`,
 		Args:              argumentCount(0, 1),
 		ValidArgsFunction: completeBundleArgument(a),
 		RunE:              c.run,

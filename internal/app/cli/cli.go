@@ -70,10 +70,24 @@ func newRootCommand(a *app) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "fleetdeck",
 		Short: "See many Kubernetes clusters at once, and approve how they differ from your manifests",
-		Long: "Without a command, fleetdeck opens the dashboard.\n\n" +
-			"Exit status: 0 yes, or done; 1 no (changes are pending, a requirement is unmet, a cluster is\n" +
-			"not ready, or you declined); 2 an error or an incomplete answer.",
-		Example:           "  fleetdeck -f ./manifests\n  fleetdeck plan -f ./manifests --context 'prod-*'",
+		Long: `fleetdeck shows many Kubernetes clusters at once, and how each differs from your
+manifests. It writes only the changes that you have seen and approved.
+
+Without a command it opens the dashboard, on every context of your kubeconfig.
+Manifests come from -f or -k, or from the bundles (named sets of manifests) in
+./fleetdeck.yaml. Every command accepts the flags for clusters, manifests and
+risky changes, but its help lists only those that matter to it.
+
+Exit status: 0 yes, or done; 1 no (changes are pending, a requirement is unmet,
+a cluster is not ready, or you declined); 2 an error or an incomplete answer.`,
+		Example: `  # Browse all clusters, with approvals turned off
+  fleetdeck --read-only
+
+  # Review and approve a folder of manifests in the dashboard
+  fleetdeck -f ./manifests
+
+  # Print what would change in production, and write nothing
+  fleetdeck plan -f ./manifests --context 'prod-*'`,
 		SilenceErrors:     true,
 		SilenceUsage:      true,
 		DisableAutoGenTag: true,
@@ -84,43 +98,23 @@ func newRootCommand(a *app) *cobra.Command {
 		return fmt.Errorf("%w; `%s --help` lists the flags", err, cmd.CommandPath())
 	})
 	a.flags.declare(root.PersistentFlags())
-	root.Flags().StringVar(&dashboard.planFile, "plan", "", "review the saved plan in this `file`, in place of the live one")
+	root.Flags().StringVar(&dashboard.planFile, "plan", "", "review the saved plan in this `file`, instead of planning live")
 	root.Flags().StringVar(&dashboard.theme, "theme", "",
-		"`name` of the colours: "+strings.Join(ui.Themes(), ", ")+" (default terminal)")
+		"`name` of the colour theme: "+strings.Join(ui.Themes(), ", ")+" (default terminal)")
 	root.Flags().BoolVar(&dashboard.ascii, "ascii", false, "draw with ASCII only")
+	addCommandGroup(root, "Commands that look at clusters",
+		newClustersCommand(a), newWorkloadsCommand(a), newGetCommand(a), newLogsCommand(a), newCompareCommand(a),
+		newKindsCommand(a), newDeprecationsCommand(a), newBundlesCommand(a), newHistoryCommand(a))
+	addCommandGroup(root, "Commands that preview manifests", newRenderCommand(a), newPlanCommand(a))
+	addCommandGroup(root, "Commands that change clusters",
+		newApplyCommand(a), newRestartCommand(a), newScaleCommand(a), newUninstallCommand(a), newUndoCommand(a))
+	addCommandGroup(root, "Other commands",
+		newKeysCommand(a), newVersionCommand(a), addCompletionCommand(root), addHelpCommand(root))
+	root.SetUsageFunc(printUsage)
+	listSharedFlags(root)
+	root.CompletionOptions.SetDefaultShellCompDirective(cobra.ShellCompDirectiveNoFileComp)
 	completer{flags: a.flags, settingsFile: a.settingsFile}.register(root)
-	root.AddCommand(
-		newClustersCommand(a),
-		newKindsCommand(a),
-		newDeprecationsCommand(a),
-		newWorkloadsCommand(a),
-		newGetCommand(a),
-		newCompareCommand(a),
-		newLogsCommand(a),
-		newRenderCommand(a),
-		newPlanCommand(a),
-		newApplyCommand(a),
-		newRestartCommand(a),
-		newScaleCommand(a),
-		newBundlesCommand(a),
-		newUninstallCommand(a),
-		newHistoryCommand(a),
-		newUndoCommand(a),
-		newKeysCommand(a),
-		newVersionCommand(a),
-	)
-	requireShell(root)
 	return root
-}
-
-// requireShell makes `completion` fail without a known shell. Cobra would print its help, which the shell would then run.
-func requireShell(root *cobra.Command) {
-	root.InitDefaultCompletionCmd()
-	completion, _, _ := root.Find([]string{"completion"}) // it has just been added
-	completion.Args = cobra.ArbitraryArgs
-	completion.RunE = func(*cobra.Command, []string) error {
-		return errors.New("completion needs one of bash, zsh, fish and powershell")
-	}
 }
 
 // argumentCount accepts from least to most arguments, and otherwise shows how the command is used.

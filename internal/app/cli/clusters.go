@@ -39,9 +39,22 @@ type clustersCommand struct{ *app }
 func newClustersCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:   "clusters",
-		Short: "List the clusters and their state",
-		Args:  argumentCount(0, 0),
-		RunE:  clustersCommand{app: a}.run,
+		Short: "List the clusters, and whether each one answers",
+		Long: `List the clusters of your kubeconfig, with the state, Kubernetes version,
+latency and labels of each. Use it to check what --context and -l select.
+
+Exit status: 0 all are ready; 1 one is not; 2 a kubeconfig or a hub could not
+be read.`,
+		Example: `  # List every cluster
+  fleetdeck clusters
+
+  # Check which clusters a label selects. Labels are set in fleetdeck.yaml
+  fleetdeck clusters -l env=prod
+
+  # Read a folder of kubeconfigs, and print JSON
+  fleetdeck clusters --kubeconfig ~/.kube/fleet -o json`,
+		Args: argumentCount(0, 0),
+		RunE: clustersCommand{app: a}.run,
 	}
 }
 

@@ -45,11 +45,20 @@ type compareCommand struct{ *app }
 func newCompareCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:   "compare KIND/NAME",
-		Short: "Group the clusters by what one object holds, and show how each group differs from the largest",
-		Long: "Group the clusters by what one object holds, and show how each group differs from the largest.\n\n" +
-			"KIND is any name that kubectl takes. What servers fill in is left out, and Secret values are masked.\n" +
-			"Exit status: 0 the same on all; 1 they differ, or some lack it; 2 a cluster was not read, or none has it.",
-		Example:           "  fleetdeck compare deploy/web -n shop\n  fleetdeck compare clusterrole/view -l env=prod -o json",
+		Short: "Show how one object differs between clusters",
+		Long: `Show how one live object differs between clusters. Clusters with the same
+content form a group, and each group is shown as a diff against the largest.
+
+KIND is any name that kubectl takes. Fields that the server fills in are left
+out, and the values of Secrets are masked.
+
+Exit status: 0 it is the same on all; 1 it differs, or some clusters lack it;
+2 a cluster could not be read, or none has the object.`,
+		Example: `  # Find the clusters on which a Deployment is different
+  fleetdeck compare deploy/web -n shop
+
+  # Compare a cluster-scoped object across production, as JSON
+  fleetdeck compare clusterrole/view -l env=prod -o json`,
 		Args:              argumentCount(1, 2),
 		ValidArgsFunction: objectCompleter{app: a}.complete,
 		RunE:              compareCommand{app: a}.run,

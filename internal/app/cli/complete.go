@@ -19,16 +19,27 @@ type completer struct {
 	settingsFile *settingsFile
 }
 
-func (c completer) register(root *cobra.Command) {
-	valuesByFlag := map[string]func(context.Context) []string{
-		"context": c.contexts,
-		"hub":     c.contexts,
-		"bundle":  c.bundles,
-		"output":  func(context.Context) []string { return []string{formatText, formatJSON, formatMarkdown} },
-		"theme":   func(context.Context) []string { return ui.Themes() },
+// register sets the completions of the flags of a command, and of all commands below it. Other flags complete to nothing.
+func (c completer) register(cmd *cobra.Command) {
+	files := cobra.FixedCompletions(nil, cobra.ShellCompDirectiveDefault)
+	completions := map[string]cobra.CompletionFunc{
+		"context":    completeFrom(c.contexts),
+		"hub":        completeFrom(c.contexts),
+		"bundle":     completeFrom(c.bundles),
+		"output":     completeFrom(func(context.Context) []string { return formatsOf(cmd) }),
+		"theme":      completeFrom(func(context.Context) []string { return ui.Themes() }),
+		"kustomize":  cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs),
+		"filename":   files,
+		"kubeconfig": files,
+		"config":     files,
+		"plan":       files,
+		"out":        files,
 	}
-	for flag, values := range valuesByFlag {
-		_ = root.RegisterFlagCompletionFunc(flag, completeFrom(values)) // it fails only for a flag that is not declared
+	for flag, complete := range completions {
+		_ = cmd.RegisterFlagCompletionFunc(flag, complete) // it fails only for a flag that this command lacks
+	}
+	for _, child := range cmd.Commands() {
+		c.register(child)
 	}
 }
 

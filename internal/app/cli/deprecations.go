@@ -46,16 +46,23 @@ func newDeprecationsCommand(a *app) *cobra.Command {
 	c := &deprecationsCommand{app: a}
 	cmd := &cobra.Command{
 		Use:   "deprecations --to VERSION",
-		Short: "Say what on each cluster uses an API that a version of Kubernetes has removed",
-		Long: "Say what on each cluster uses an API that a version of Kubernetes has removed. The evidence is the bundles,\n" +
-			"Helm's release records, the managedFields of live objects and, as a hint, the API server's metrics.\n\n" +
-			"Exit status: 0 nothing blocks the upgrade; 1 something does; 2 some evidence could not be read.",
-		Example: "  fleetdeck deprecations --to 1.32\n  fleetdeck deprecations --to 1.32 -l env=prod -f ./manifests",
-		Args:    argumentCount(0, 0),
-		RunE:    c.run,
+		Short: "Find what uses an API that a Kubernetes upgrade removes",
+		Long: `Find what on each cluster uses an API that is removed in a given version of
+Kubernetes, and so blocks the upgrade. It reads your manifests, Helm's release
+records, the managedFields of live objects and, as a hint, the API server's
+metrics.
+
+Exit status: 0 nothing blocks the upgrade; 1 something does; 2 some of the
+evidence could not be read.`,
+		Example: `  # Check every cluster before an upgrade
+  fleetdeck deprecations --to 1.32
+
+  # Check production, and a folder of manifests too
+  fleetdeck deprecations --to 1.32 -l env=prod -f ./manifests`,
+		Args: argumentCount(0, 0),
+		RunE: c.run,
 	}
 	cmd.Flags().StringVar(&c.to, "to", "", "the `version` of Kubernetes to upgrade to, such as 1.32")
-	_ = cmd.RegisterFlagCompletionFunc("to", cobra.NoFileCompletions) // the flag has just been added
 	return cmd
 }
 

@@ -23,19 +23,27 @@ const (
 	formatMarkdown = "markdown"
 )
 
+// formatsOf returns the values of --output that a command takes.
+func formatsOf(cmd *cobra.Command) []string {
+	if cmd.Name() == "plan" {
+		return []string{formatText, formatJSON, formatMarkdown}
+	}
+	return []string{formatText, formatJSON}
+}
+
 // stdinPath stands for stdin as the value of -f.
 const stdinPath = "-"
 
 // consentUsage has the help of the flag for each kind of consent. The flag's name is the consent's String.
 var consentUsage = map[reconcile.Consent]string{
-	reconcile.AllowEmpty:     "delete all that a bundle holds when it has no manifests left",
-	reconcile.AllowCascade:   "delete Namespaces, CRDs and volumes, and what takes one along",
-	reconcile.AllowReplace:   "delete and create objects whose immutable fields differ",
-	reconcile.AllowAdopt:     "take objects that belong to Helm, Argo CD, Flux or another bundle",
-	reconcile.AllowProtected: "write to protected clusters",
+	reconcile.AllowEmpty:     "allow deleting all of a bundle that has no manifests left",
+	reconcile.AllowCascade:   "allow deleting Namespaces, CRDs and volumes, with all that is in them",
+	reconcile.AllowReplace:   "allow deleting and recreating objects whose immutable fields differ",
+	reconcile.AllowAdopt:     "allow taking over objects that belong to Helm, Argo CD, Flux or another bundle",
+	reconcile.AllowProtected: "allow writing to clusters that the settings mark as protected",
 }
 
-// flags are those that every command accepts, so that a script can pass one set to all.
+// flags are those that every command accepts, so that a script can pass one set to all. listings says which its help shows.
 type flags struct {
 	// Which members to work on, and as whom.
 	kubeconfigs []string
@@ -69,25 +77,25 @@ type flags struct {
 func (f *flags) declare(set *pflag.FlagSet) {
 	set.StringArrayVar(&f.kubeconfigs, "kubeconfig", nil,
 		"`path` of a kubeconfig or a folder of them, repeatable (default $KUBECONFIG, then ~/.kube/config)")
-	set.StringArrayVar(&f.contexts, "context", nil, "only the clusters that match this `glob`, repeatable")
-	set.StringVarP(&f.selector, "selector", "l", "", "only the clusters that match this label `selector`")
-	set.BoolVar(&f.all, "all", false, "every cluster")
-	set.StringArrayVar(&f.hubs, "hub", nil, "also take clusters from the kubeconfig Secrets of this `context`, repeatable")
+	set.StringArrayVar(&f.contexts, "context", nil, "only the clusters whose name matches this `glob`, repeatable")
+	set.StringVarP(&f.selector, "selector", "l", "", "only the clusters whose labels match this `selector`")
+	set.BoolVar(&f.all, "all", false, "select every cluster explicitly")
+	set.StringArrayVar(&f.hubs, "hub", nil, "also use the clusters whose kubeconfigs are in Secrets of this `context`, repeatable")
 	set.StringVar(&f.as, "as", "", "`user` to impersonate on every cluster")
 	set.StringArrayVar(&f.asGroups, "as-group", nil, "`group` to impersonate with --as, repeatable")
 
 	set.StringArrayVarP(&f.files, "filename", "f", nil, "`path` of manifests: a file, a folder, or - for stdin; repeatable")
 	set.StringArrayVarP(&f.kustomizations, "kustomize", "k", nil, "`folder` with a kustomization, repeatable")
-	set.StringVarP(&f.namespace, "namespace", "n", "",
-		"`namespace` of KIND/NAME, and for objects that name none (default \"default\"); for workloads and get, a filter")
-	set.StringVar(&f.name, "name", "", "`name` of the bundle that -f or -k gives, which turns on inventory, pruning and undo")
+	set.StringVarP(&f.namespace, "namespace", "n", "", "`namespace` for manifests that name none (default \"default\")")
+	set.StringVar(&f.name, "name", "",
+		"make the manifests of -f or -k a bundle of this `name`, which turns on pruning and undo")
 	set.StringVar(&f.stateNamespace, "state-namespace", "",
 		"`namespace` for a bundle's inventory, revisions and lock (default \"default\")")
 	set.BoolVar(&f.sops, "sops", false, "with -f or -k, decrypt what SOPS has encrypted")
 	set.BoolVar(&f.substitute, "substitute", false, "with -f or -k, replace ${name} with each cluster's variables")
 	set.BoolVar(&f.createNamespace, "create-namespace", false, "with -f or -k, create the namespace of -n where it is missing")
 	set.StringVar(&f.config, "config", "", "settings `file` (default ./fleetdeck.yaml)")
-	set.StringArrayVar(&f.bundles, "bundle", nil, "only the bundle of this `name` from the settings, repeatable")
+	set.StringArrayVar(&f.bundles, "bundle", nil, "only the bundle of this `name` in fleetdeck.yaml, repeatable")
 
 	f.allow = map[reconcile.Consent]*bool{}
 	for consent, usage := range consentUsage {
@@ -95,10 +103,10 @@ func (f *flags) declare(set *pflag.FlagSet) {
 	}
 	set.Func("max-deletes", "block a bundle's deletes on a cluster where there are more than this `number`", f.setMaxDeletes)
 	set.DurationVar(&f.timeout, "timeout", 15*time.Second, "how long a cluster may take to answer a request")
-	set.IntVar(&f.concurrency, "concurrency", 64, "how many clusters are worked on at once")
+	set.IntVar(&f.concurrency, "concurrency", 64, "`number` of clusters to work on at once")
 	set.BoolVar(&f.thorough, "thorough", false, "dry-run every object, also those that the inventory shows to be unchanged")
 	set.BoolVar(&f.readOnly, "read-only", false, "send no write other than dry-runs")
-	set.StringVarP(&f.format, "output", "o", formatText, "`format` of the results: text or json; for plan also markdown")
+	set.StringVarP(&f.format, "output", "o", formatText, "`format` of the results: text or json")
 }
 
 func (f *flags) setMaxDeletes(text string) error {
@@ -114,10 +122,7 @@ func (f *flags) setMaxDeletes(text string) error {
 // an unset variable in a script must not come to mean every cluster, or the live plan.
 func (f *flags) check(cmd *cobra.Command) error {
 	given := cmd.Flags().Changed
-	formats := []string{formatText, formatJSON}
-	if cmd.Name() == "plan" {
-		formats = append(formats, formatMarkdown)
-	}
+	formats := formatsOf(cmd)
 	needsUser := len(f.asGroups) > 0 || given("as")
 	emptySelector := given("selector") && strings.TrimSpace(f.selector) == ""
 	switch {

@@ -36,13 +36,23 @@ func newGetCommand(a *app) *cobra.Command {
 	c := &getCommand{app: a}
 	cmd := &cobra.Command{
 		Use:   "get KIND [NAME]",
-		Short: "List the objects of any kind on all clusters, in the columns that kubectl shows",
-		Long: "List the objects of any kind on all clusters, in the columns that kubectl shows.\n\n" +
-			"KIND is any name that kubectl takes, a category such as all, or several with commas.\n" +
-			"It looks in all namespaces, unless -n names one. -l selects clusters, not objects.\n" +
-			"Exit status: 0 every cluster has answered; 2 one has not, or none has the kind or the NAME.",
-		Example: "  fleetdeck get pods -n shop\n  fleetdeck get deploy/web -l env=prod\n" +
-			"  fleetdeck get all,ingress -n shop -o json",
+		Short: "List objects of any kind, as kubectl get does",
+		Long: `List the objects of any kind on all clusters, in the columns that kubectl shows.
+
+KIND is any name that kubectl takes, a category such as "all", or several with
+commas. Unlike kubectl, get looks in all namespaces unless -n names one, and -l
+selects clusters, not objects.
+
+Exit status: 0 every cluster has answered; 2 one has not, or none has the kind
+or the NAME.`,
+		Example: `  # List the pods of one namespace on every cluster
+  fleetdeck get pods -n shop
+
+  # Find one Deployment on the production clusters
+  fleetdeck get deploy/web -l env=prod
+
+  # List several kinds as JSON
+  fleetdeck get all,ingress -n shop -o json`,
 		Args:              argumentCount(1, 2),
 		ValidArgsFunction: objectCompleter{app: a, listsKinds: true}.complete,
 		RunE:              c.run,

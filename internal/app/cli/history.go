@@ -33,8 +33,21 @@ type historyCommand struct {
 func newHistoryCommand(a *app) *cobra.Command {
 	c := &historyCommand{app: a}
 	cmd := &cobra.Command{
-		Use:               "history [RUN]",
-		Short:             "List the runs of this machine and of the clusters' revisions, or show one",
+		Use:   "history [RUN]",
+		Short: "List past runs, or show what one of them changed",
+		Long: `List past runs, the newest first, or show what one of them changed. A run is one
+apply, restart, scale, uninstall or undo.
+
+Your own runs come from the journal on this machine, with their diffs. Those of
+others come from the revisions that named bundles keep in the clusters.`,
+		Example: `  # List the runs
+  fleetdeck history
+
+  # Show one run
+  fleetdeck history 20270102-045707-zjou
+
+  # List this machine's runs without contacting a cluster
+  fleetdeck history --local`,
 		Args:              argumentCount(0, 1),
 		ValidArgsFunction: completeFrom(runIDs),
 		RunE:              c.run,

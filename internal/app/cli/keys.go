@@ -25,9 +25,16 @@ type keysCommand struct{ *app }
 func newKeysCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:   "keys",
-		Short: "List the dashboard's actions and their keys, as your settings have them",
-		Args:  argumentCount(0, 0),
-		RunE:  keysCommand{app: a}.run,
+		Short: "List the dashboard's keys",
+		Long: `List the dashboard's actions and the keys that they are bound to. You can rebind
+them under "keys" in ~/.config/fleetdeck/config.yaml.`,
+		Example: `  # List all keys
+  fleetdeck keys
+
+  # Find the name of an action, to rebind it
+  fleetdeck keys | grep approve`,
+		Args: argumentCount(0, 0),
+		RunE: keysCommand{app: a}.run,
 	}
 }
 

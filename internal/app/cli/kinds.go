@@ -34,17 +34,31 @@ func newKindsCommand(a *app) *cobra.Command {
 	c := &kindsCommand{app: a}
 	cmd := &cobra.Command{
 		Use:   "kinds [FILTER]",
-		Short: "Print which kinds each cluster serves",
-		Example: "  fleetdeck kinds --differs\n  fleetdeck kinds httproute --schemas\n" +
-			"  fleetdeck kinds --require apps/v1/StatefulSet --require v1/Pod",
+		Short: "Show which API kinds and versions each cluster serves",
+		Long: `Show which API kinds and versions each cluster serves, custom resources
+included. FILTER is a part of a kind's name, or a short name such as hpa.
+
+Exit status: 0 every cluster has answered; 1 a --require is not met; 2 a cluster
+has not answered.`,
+		Example: `  # Show only what differs between clusters
+  fleetdeck kinds --differs
+
+  # Find the clusters whose CRD has another schema
+  fleetdeck kinds httproute --schemas
+
+  # Check the kinds that your manifests use
+  fleetdeck kinds --used -f ./manifests
+
+  # Fail in CI unless every cluster serves these
+  fleetdeck kinds --require apps/v1/StatefulSet --require v1/Pod`,
 		Args: argumentCount(0, 1),
 		RunE: c.run,
 	}
 	cmd.Flags().BoolVar(&c.filter.differs, "differs", false, "only the rows that differ between the clusters that answered")
 	cmd.Flags().BoolVar(&c.filter.watchable, "watchable", false, "only the kinds that every cluster serves and can watch")
-	cmd.Flags().BoolVar(&c.used, "used", false, "only the kinds that the bundles use")
+	cmd.Flags().BoolVar(&c.used, "used", false, "only the kinds that the manifests use")
 	cmd.Flags().BoolVar(&c.schemas, "schemas", false, "also tell apart the clusters whose CRD has another schema")
-	cmd.Flags().BoolVar(&c.wide, "wide", false, "a column for each cluster, even if they do not fit")
+	cmd.Flags().BoolVar(&c.wide, "wide", false, "print a column for each cluster, even if they do not fit")
 	cmd.Flags().StringArrayVar(&c.require, "require", nil,
 		"exit 1 unless every cluster serves this `group/version/Kind`, repeatable")
 	return cmd

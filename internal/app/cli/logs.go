@@ -57,20 +57,29 @@ func newLogsCommand(a *app) *cobra.Command {
 	c := &logsCommand{app: a}
 	cmd := &cobra.Command{
 		Use:   "logs KIND/NAME",
-		Short: "Merge the logs of a workload's pods on all clusters by time",
-		Long: "Merge the logs of a workload's pods on all clusters by time.\n\n" +
-			"KIND is any name that kubectl takes, and a NAME alone is a pod. Each line starts with its cluster, its pod and,\n" +
-			"where pods have several, its container. With -o json each line is one JSON object.\n" +
-			"Exit status: 0 all was read, or you ended it; 2 a cluster or a log was not read, or no cluster has the object.",
-		Example: "  fleetdeck logs deploy/web -n shop --since 10m --grep 'timeout|refused'\n" +
-			"  fleetdeck logs deploy/web -n shop --previous --tail 20\n" +
-			"  fleetdeck logs daemonset/agent -n kube-system -l env=prod --follow --tail 0 -o json",
+		Short: "Print a workload's logs from all clusters, merged by time",
+		Long: `Print the logs of a workload's pods on all clusters, merged by time.
+
+KIND is any name that kubectl takes, and a NAME alone is a pod. Each line starts
+with its cluster, its pod and, if pods have several, its container. With -o json
+each line is one JSON object. Unlike in kubectl, -f is not short for --follow.
+
+Exit status: 0 all was read, or you ended it; 2 a cluster or a log could not be
+read, or no cluster has the object.`,
+		Example: `  # Search the last ten minutes
+  fleetdeck logs deploy/web -n shop --since 10m --grep 'timeout|refused'
+
+  # See what crashed containers logged last
+  fleetdeck logs deploy/web -n shop --previous --tail 20
+
+  # Follow new lines in production
+  fleetdeck logs daemonset/agent -n kube-system -l env=prod --follow --tail 0`,
 		Args:              logsArguments,
 		ValidArgsFunction: objectCompleter{app: a}.complete,
 		RunE:              c.run,
 	}
 	set := cmd.Flags()
-	set.BoolVar(&c.query.Follow, "follow", false, "go on with new lines and new pods; ends with a Pod or a Job")
+	set.BoolVar(&c.query.Follow, "follow", false, "keep printing new lines, from new pods too; for a Pod or a Job, until it ends")
 	set.BoolVarP(&c.query.Previous, "previous", "p", false, "read what each container logged before its last restart")
 	set.DurationVar(&c.query.Since, "since", 0, "only lines that are newer than this, such as 10m")
 	set.IntVar(&c.tail, "tail", -1, "`number` of lines to read from the end of each log, or -1 for all")
@@ -78,10 +87,7 @@ func newLogsCommand(a *app) *cobra.Command {
 		"only the container of this `name` (default all, init containers too)")
 	set.StringVar(&c.grep, "grep", "", "only lines that match this regular `expression`")
 	set.BoolVar(&c.timestamps, "timestamps", false, "start each line with its time")
-	set.IntVar(&c.query.MaxStreams, "max-log-requests", logs.DefaultMaxStreams, "how many logs are read at once")
-	for _, name := range []string{"since", "tail", "container", "grep", "max-log-requests"} {
-		_ = cmd.RegisterFlagCompletionFunc(name, cobra.NoFileCompletions) // the flag has just been declared
-	}
+	set.IntVar(&c.query.MaxStreams, "max-log-requests", logs.DefaultMaxStreams, "`number` of logs to read at once")
 	cmd.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		if strings.HasSuffix(err.Error(), "in -f") {
 			return errShortFollow

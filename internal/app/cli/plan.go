@@ -53,11 +53,24 @@ type planCommand struct {
 func newPlanCommand(a *app) *cobra.Command {
 	c := &planCommand{app: a}
 	cmd := &cobra.Command{
-		Use:     "plan",
-		Short:   "Print how each cluster differs from the manifests",
-		Example: "  fleetdeck plan -f ./manifests\n  fleetdeck plan --out shop.plan -o markdown",
-		Args:    argumentCount(0, 0),
-		RunE:    c.run,
+		Use:   "plan",
+		Short: "Show what apply would change, and write nothing",
+		Long: `Show how each cluster differs from the manifests: what apply would create,
+update, replace or delete (prune). The diffs come from server-side dry-runs, so
+nothing is written. Without -f or -k it plans the bundles of fleetdeck.yaml.
+
+Exit status: 0 nothing to change; 1 changes are pending; 2 an error, a blocked
+change, or a cluster that has not answered.`,
+		Example: `  # Compare a folder of manifests with every cluster
+  fleetdeck plan -f ./manifests
+
+  # Check production for drift, in one line for each object
+  fleetdeck plan -l env=prod --summary
+
+  # Save the plan for apply --plan, and print it for a pull request
+  fleetdeck plan --out shop.plan -o markdown`,
+		Args: argumentCount(0, 0),
+		RunE: c.run,
 	}
 	cmd.Flags().StringVar(&c.outFile, "out", "", "save the plan in this `file`, for apply --plan")
 	cmd.Flags().BoolVar(&c.failOnHandEdits, "fail-on-hand-edits", false,

@@ -30,11 +30,21 @@ type renderCommand struct {
 func newRenderCommand(a *app) *cobra.Command {
 	c := &renderCommand{app: a}
 	cmd := &cobra.Command{
-		Use:     "render",
-		Short:   "Print the YAML that a cluster would get",
-		Example: "  fleetdeck render --context prod-eu",
-		Args:    argumentCount(0, 0),
-		RunE:    c.run,
+		Use:   "render",
+		Short: "Print the YAML that a cluster would get",
+		Long: `Print the YAML that a cluster would get, after kustomize, Helm, variables and
+patches. The values of Secrets are masked. A cluster is contacted only to render
+a chart. If clusters would get different objects, choose one with --context.`,
+		Example: `  # Print what the bundles of fleetdeck.yaml give one cluster
+  fleetdeck render --context prod-eu
+
+  # Print one bundle only
+  fleetdeck render --bundle shop --context prod-eu
+
+  # Build a kustomization
+  fleetdeck render -k ./overlays/prod`,
+		Args: argumentCount(0, 0),
+		RunE: c.run,
 	}
 	cmd.Flags().BoolVar(&c.showSecrets, "show-secrets", false, "print the values of Secrets")
 	return cmd

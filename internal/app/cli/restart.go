@@ -12,13 +12,20 @@ func newRestartCommand(a *app) *cobra.Command {
 	c := &restartCommand{workloadCommand{app: a}}
 	cmd := &cobra.Command{
 		Use:   "restart KIND/NAME",
-		Short: "Plan new pods for a workload on each cluster, show that, ask, and write it",
-		Long: "Plan new pods for a workload on each cluster, show that, ask, and write it.\n\n" +
-			"It does what `kubectl rollout restart` does, in the waves of the settings, and leaves no drift.\n" +
-			"KIND is any name that kubectl takes: that of a Deployment, a StatefulSet, a DaemonSet, an Argo Rollout,\n" +
-			"or a custom kind with a pod template.",
-		Example: "  fleetdeck restart deploy/web -n shop -l env=staging\n" +
-			"  fleetdeck restart sts/db -n shop --context prod-eu --yes --wait",
+		Short: "Restart a workload's pods, as kubectl rollout restart does",
+		Long: `Restart a workload's pods on each cluster, as "kubectl rollout restart" does. It
+shows the plan, asks, and writes in the waves of fleetdeck.yaml if it has any.
+A restart does not count as drift.
+
+KIND is any name that kubectl takes for a Deployment, a StatefulSet, a
+DaemonSet, an Argo Rollout, or a custom kind with a pod template.
+
+Exit status: 0 done; 1 you declined; 2 an error, or not all was written.`,
+		Example: `  # Restart a Deployment in staging
+  fleetdeck restart deploy/web -n shop -l env=staging
+
+  # Restart without a question, and wait until the new pods are healthy
+  fleetdeck restart sts/db -n shop --context prod-eu --yes --wait`,
 		Args:              argumentCount(1, 2),
 		ValidArgsFunction: objectCompleter{app: a}.complete,
 		RunE:              c.run,

@@ -19,19 +19,25 @@ func newScaleCommand(a *app) *cobra.Command {
 	c := &scaleCommand{workloadCommand: workloadCommand{app: a, undoable: "the scale"}}
 	cmd := &cobra.Command{
 		Use:   "scale KIND/NAME --replicas N",
-		Short: "Plan a number of replicas for a workload on each cluster, show that, ask, and write it",
-		Long: "Plan a number of replicas for a workload on each cluster, show that, ask, and write it.\n\n" +
-			"KIND is any name that kubectl takes, of a kind with a scale subresource. The plan warns if an autoscaler,\n" +
-			"a bundle or a controller would take the scale back. `fleetdeck undo` gives each cluster its former number.",
-		Example: "  fleetdeck scale deploy/web -n shop --replicas 6 -l env=prod\n" +
-			"  fleetdeck scale sts/db -n shop --replicas 0 --context staging --yes",
+		Short: "Set a workload's number of replicas",
+		Long: `Set a workload's number of replicas on each cluster. It shows the plan, asks,
+and writes. The plan warns if an autoscaler, a bundle or a controller would take
+the scale back. "fleetdeck undo" on this machine restores the former numbers.
+
+KIND is any name that kubectl takes for a kind with a scale subresource.
+
+Exit status: 0 done; 1 you declined; 2 an error, or not all was written.`,
+		Example: `  # Scale a Deployment up in production
+  fleetdeck scale deploy/web -n shop --replicas 6 -l env=prod
+
+  # Stop a StatefulSet on one cluster, without a question
+  fleetdeck scale sts/db -n shop --replicas 0 --context staging --yes`,
 		Args:              argumentCount(1, 2),
 		ValidArgsFunction: objectCompleter{app: a}.complete,
 		RunE:              c.run,
 	}
 	c.approvalFlags.declare(cmd.Flags())
 	cmd.Flags().Func("replicas", "the `number` of replicas that each cluster is to have", c.setReplicas)
-	_ = cmd.RegisterFlagCompletionFunc("replicas", cobra.NoFileCompletions) // the flag has just been declared
 	return cmd
 }
 

@@ -14,8 +14,21 @@ type undoCommand struct {
 func newUndoCommand(a *app) *cobra.Command {
 	c := &undoCommand{app: a}
 	cmd := &cobra.Command{
-		Use:               "undo RUN",
-		Short:             "Plan the reverse of a run, show it, ask, and write it",
+		Use:   "undo RUN",
+		Short: "Roll back a run",
+		Long: `Roll back a run. It plans the reverse of what the run wrote, shows that, asks,
+and writes. "fleetdeck history" lists the runs.
+
+A named bundle can be rolled back from any machine, for its last ten runs on
+each cluster. A scale can be undone only while this machine's journal has it. A
+restart, and an apply of manifests without a name, cannot be undone.
+
+Exit status: 0 done; 1 you declined; 2 an error, or not all was written.`,
+		Example: `  # Roll back a run on every cluster that it changed
+  fleetdeck undo 20270102-045707-zjou
+
+  # Roll it back on one protected cluster, without a question
+  fleetdeck undo 20270102-045707-zjou --context prod-eu --yes --allow-protected`,
 		Args:              argumentCount(1, 1),
 		ValidArgsFunction: completeFrom(runIDs),
 		RunE:              c.run,

@@ -20,18 +20,26 @@ func newUninstallCommand(a *app) *cobra.Command {
 	c := &uninstallCommand{app: a}
 	cmd := &cobra.Command{
 		Use:   "uninstall BUNDLE",
-		Short: "Plan the removal of all that a bundle holds, show it, ask, and write it",
-		Long: "Plan the removal of all that a bundle holds, show it, ask, and write it.\n\n" +
-			"It goes by the bundle's inventories, so it needs neither its files nor its entry in the settings.\n" +
-			"`fleetdeck bundles` lists the bundles, and `fleetdeck undo` brings one back.",
-		Example:           "  fleetdeck uninstall shop --context 'staging-*'\n  fleetdeck uninstall shop --all --keep-objects",
+		Short: "Delete all the objects of a bundle",
+		Long: `Delete all the objects of a bundle. It shows the plan, asks, and writes.
+
+It goes by the inventory that the bundle keeps in each cluster, so it needs
+neither the manifests nor an entry in fleetdeck.yaml. "fleetdeck bundles" lists
+the bundles. "fleetdeck undo" brings the objects back, but not a volume's data.
+
+Exit status: 0 done; 1 you declined; 2 an error, or not all was written.`,
+		Example: `  # Remove a bundle from staging
+  fleetdeck uninstall shop --context 'staging-*'
+
+  # Stop managing a bundle everywhere, and leave its objects running
+  fleetdeck uninstall shop --all --keep-objects`,
 		Args:              argumentCount(1, 1),
 		ValidArgsFunction: completeBundleArgument(a),
 		RunE:              c.run,
 	}
 	c.approvalFlags.declare(cmd.Flags())
 	cmd.Flags().BoolVar(&c.keepObjects, "keep-objects", false,
-		"delete no object: remove only the bundle's label and its inventory")
+		"delete no object: only remove the bundle's label from each, and its inventory")
 	return cmd
 }
 

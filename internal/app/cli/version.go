@@ -23,8 +23,14 @@ func newVersionCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:   "version",
 		Short: "Print the version and commit",
-		Args:  argumentCount(0, 0),
-		RunE:  versionCommand{app: a}.run,
+		Long:  `Print fleetdeck's version, its commit, and the version of Go that built it.`,
+		Example: `  # Print one line
+  fleetdeck version
+
+  # Print JSON
+  fleetdeck version -o json`,
+		Args: argumentCount(0, 0),
+		RunE: versionCommand{app: a}.run,
 	}
 }
 

@@ -40,9 +40,19 @@ type workloadsCommand struct{ *app }
 func newWorkloadsCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:   "workloads",
-		Short: "List workloads across clusters, with their health and images",
-		Args:  argumentCount(0, 0),
-		RunE:  workloadsCommand{app: a}.run,
+		Short: "List workloads, with their health and images",
+		Long: `List the Deployments, StatefulSets, DaemonSets, Jobs and other workloads of all
+clusters. Each has one row, which says why it is unhealthy, and which clusters
+run other images than most.
+
+Exit status: 0 every cluster has answered, healthy or not; 2 one has not.`,
+		Example: `  # List the workloads of all namespaces
+  fleetdeck workloads
+
+  # List those of one namespace in production, with an entry for each cluster
+  fleetdeck workloads -n shop -l env=prod -o json`,
+		Args: argumentCount(0, 0),
+		RunE: workloadsCommand{app: a}.run,
 	}
 }
 
