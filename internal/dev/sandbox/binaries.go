@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+
+	"fleetdeck/internal/dev/sandbox/gobuild"
 )
 
 // The versions that conda-forge builds and the tests use.
@@ -18,6 +20,9 @@ const (
 	Middle = "1.32.3"
 	Oldest = "1.24.3"
 )
+
+// allVersions has the newest first.
+var allVersions = []string{Newest, Middle, Oldest}
 
 const (
 	// compiledVersion is the release that servers/go.mod requires.
@@ -41,17 +46,19 @@ const (
 // Otherwise a server has whichever version is at hand.
 func HasVersions() bool { return os.Getenv(assetsVariable) == "" && hasMicromamba() }
 
-func hasMicromamba() bool {
-	_, err := exec.LookPath("micromamba")
+func hasMicromamba() bool { return isOnPath("micromamba") }
+
+func isOnPath(name string) bool {
+	_, err := exec.LookPath(name)
 	return err == nil
 }
 
 // InstallAll fetches or compiles whichever programs are not in the cache yet.
 func InstallAll(ctx context.Context, progress io.Writer) error {
-	if _, err := etcdBinary(ctx, progress); err != nil {
+	if _, err := serverBinary(ctx, progress, etcd, Newest); err != nil {
 		return err
 	}
-	for _, version := range []string{Newest, Middle, Oldest} {
+	for _, version := range allVersions {
 		if _, err := controlPlaneBinaries(ctx, progress, version); err != nil {
 			return err
 		}
@@ -75,20 +82,16 @@ func inAssets(name string) (path string, found bool) {
 }
 
 // serverBinary finds a program that $KUBEBUILDER_ASSETS must hold if it is set. If it is not, the program is installed.
-func serverBinary(ctx context.Context, progress io.Writer, name, condaPackage string) (string, error) {
+func serverBinary(ctx context.Context, progress io.Writer, name, version string) (string, error) {
 	assets := os.Getenv(assetsVariable)
 	if assets == "" {
-		return installServer(ctx, progress, name, condaPackage)
+		return installServer(ctx, progress, name, version)
 	}
 	path, found := inAssets(name)
 	if !found {
 		return "", fmt.Errorf("KUBEBUILDER_ASSETS=%s holds no %s; correct it or unset it", assets, name)
 	}
 	return path, nil
-}
-
-func etcdBinary(ctx context.Context, progress io.Writer) (string, error) {
-	return serverBinary(ctx, progress, etcd, "etcd")
 }
 
 // controlPlaneBinaries finds the API server, the controller manager and the scheduler, and returns their paths by name.
@@ -107,7 +110,7 @@ func controlPlaneBinaries(ctx context.Context, progress io.Writer, version strin
 	}
 	paths := map[string]string{}
 	for _, name := range names {
-		path, err := find(ctx, progress, name, serverPackage(version))
+		path, err := find(ctx, progress, name, version)
 		if err != nil {
 			return nil, err
 		}
@@ -115,9 +118,6 @@ func controlPlaneBinaries(ctx context.Context, progress io.Writer, version strin
 	}
 	return paths, nil
 }
-
-// serverPackage names conda-forge's package of the Kubernetes servers.
-func serverPackage(version string) string { return "kubernetes-server=" + version }
 
 // Kwok finds kwok, which simulates a node. Unless $KUBEBUILDER_ASSETS holds it, it is compiled: conda-forge has no build.
 func Kwok(ctx context.Context, progress io.Writer) (string, error) {
@@ -143,7 +143,10 @@ func Helm3(ctx context.Context, progress io.Writer) (string, error) {
 	return goInstall(ctx, progress, "compiled-helm", "helm", "helm.sh/helm/v3/cmd/helm@v3.19.0")
 }
 
-// SOPS finds sops for the tests.
+// HasSOPS reports whether SOPS finds sops without compiling it, which takes minutes.
+func HasSOPS() bool { return hasMicromamba() || isOnPath("sops") }
+
+// SOPS finds sops for the demo and the tests.
 func SOPS(ctx context.Context, progress io.Writer) (string, error) {
 	if hasMicromamba() {
 		return fromConda(ctx, progress, "sops", "go-sops=3.13.1")
@@ -173,16 +176,22 @@ func Kubectl(ctx context.Context, progress io.Writer) (string, error) {
 	if path, err := exec.LookPath("kubectl"); err == nil {
 		return path, nil
 	}
-	return serverBinary(ctx, progress, "kubectl", "")
+	return serverBinary(ctx, progress, "kubectl", Newest)
 }
 
-// installServer fetches a program from conda-forge or, without micromamba, compiles it.
-func installServer(ctx context.Context, progress io.Writer, name, condaPackage string) (string, error) {
-	if hasMicromamba() {
-		return fromConda(ctx, progress, name, condaPackage)
+// installServer fetches a program from conda-forge or, without micromamba, compiles it. Then version is ignored.
+func installServer(ctx context.Context, progress io.Writer, name, version string) (string, error) {
+	switch {
+	case !hasMicromamba():
+		return compileServer(ctx, progress, name)
+	case name == etcd:
+		return fromConda(ctx, progress, name, "etcd")
 	}
-	return compileServer(ctx, progress, name)
+	return fromConda(ctx, progress, name, "kubernetes-server="+version)
 }
+
+// compileNotice is printed before the first server that a process compiles.
+var compileNotice sync.Once
 
 // compileServer builds a command of the nested module in servers/.
 func compileServer(ctx context.Context, progress io.Writer, name string) (string, error) {
@@ -191,22 +200,20 @@ func compileServer(ctx context.Context, progress io.Writer, name string) (string
 		if err != nil {
 			return err
 		}
-		_, _ = fmt.Fprintf(progress,
-			"Compiling %s, once. This takes about ten minutes on two cores; each package is named as it is built.\n"+
-				"With micromamba on PATH, or KUBEBUILDER_ASSETS set, nothing needs compiling.\n", name)
-		cmd := exec.CommandContext(ctx, "go", "build", "-v", "-o", filepath.Join(prefix, "bin", name),
-			"-ldflags=-s -w -X k8s.io/component-base/version.gitVersion="+compiledVersion, "./"+name)
-		cmd.Dir = serversModule(root)
-		return runShowingOutput(cmd, progress)
+		compileNotice.Do(func() {
+			_, _ = fmt.Fprintln(progress, "Kubernetes "+compiledVersion+" is compiled once, in about ten minutes on two cores.\n"+
+				"With micromamba on PATH, servers of three versions are downloaded instead.")
+		})
+		ldflags := "-ldflags=-s -w -X k8s.io/component-base/version.gitVersion=" + compiledVersion
+		args := []string{"build", "-o", filepath.Join(prefix, "bin", name), ldflags, "./" + name}
+		return gobuild.Build{Name: name, Args: args, Dir: serversModule(root)}.Run(ctx, progress)
 	})
 }
 
 func goInstall(ctx context.Context, progress io.Writer, entry, name, goPackage string) (string, error) {
 	return cached(entry, name, func(prefix string) error {
-		_, _ = fmt.Fprintf(progress, "Compiling %s, once.\n", name)
-		cmd := exec.CommandContext(ctx, "go", "install", goPackage)
-		cmd.Env = append(os.Environ(), "GOBIN="+filepath.Join(prefix, "bin"))
-		return runShowingOutput(cmd, progress)
+		env := []string{"GOBIN=" + filepath.Join(prefix, "bin")}
+		return gobuild.Build{Name: name, Args: []string{"install", goPackage}, Env: env}.Run(ctx, progress)
 	})
 }
 
@@ -215,53 +222,13 @@ func fromConda(ctx context.Context, progress io.Writer, name, condaPackage strin
 		_, _ = fmt.Fprintf(progress, "Fetching %s from conda-forge, once.\n", condaPackage)
 		cmd := exec.CommandContext(ctx, "micromamba", "create", "--yes", "--quiet", "--prefix", prefix,
 			"--channel", "conda-forge", condaPackage)
-		return runShowingOutput(cmd, progress)
+		cmd.Stdout = progress
+		cmd.Stderr = progress
+		if err := cmd.Run(); err != nil {
+			return fmt.Errorf("fetching %s: %w", condaPackage, err)
+		}
+		return nil
 	})
-}
-
-func runShowingOutput(cmd *exec.Cmd, progress io.Writer) error {
-	cmd.Stdout = progress
-	cmd.Stderr = progress
-	return cmd.Run()
-}
-
-// entryLocks has a *sync.Mutex for each entry of the cache, so that servers that start together build it once.
-var entryLocks sync.Map
-
-// cached returns the path of bin/name in an entry of the user's cache, and calls build first if it is not there.
-// It builds beside the entry and renames, so that an interrupted or concurrent build never leaves half an entry.
-func cached(entry, name string, build func(prefix string) error) (string, error) {
-	stored, _ := entryLocks.LoadOrStore(entry, new(sync.Mutex))
-	lock := stored.(*sync.Mutex)
-	lock.Lock()
-	defer lock.Unlock()
-
-	userCache, err := os.UserCacheDir()
-	if err != nil {
-		return "", err
-	}
-	cache := filepath.Join(userCache, "fleetdeck-sandbox")
-	path := filepath.Join(cache, entry, "bin", name)
-	if _, err := os.Stat(path); err == nil {
-		return path, nil
-	}
-	if err := os.MkdirAll(cache, 0o755); err != nil {
-		return "", err
-	}
-	scratch, err := os.MkdirTemp(cache, "partial-")
-	if err != nil {
-		return "", err
-	}
-	defer func() { _ = os.RemoveAll(scratch) }()
-	prefix := filepath.Join(scratch, "prefix")
-	if err := build(prefix); err != nil {
-		return "", fmt.Errorf("getting %s: %w", name, err)
-	}
-	renameErr := os.Rename(prefix, filepath.Join(cache, entry)) // it fails if a concurrent build came first
-	if _, err := os.Stat(path); err != nil {
-		return "", errors.Join(renameErr, err)
-	}
-	return path, nil
 }
 
 // Checkout finds the top of the project's source from the working folder.

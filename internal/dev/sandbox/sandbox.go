@@ -56,6 +56,7 @@ type Sandbox struct {
 	Dir string
 
 	progress    io.Writer
+	prebuilt    prebuiltServers
 	authority   *authority
 	tokens      map[string]string // by user
 	etcd        *process
@@ -68,6 +69,10 @@ type Sandbox struct {
 
 // Start starts etcd in a new temporary folder. Close undoes it. Downloads and builds are reported to progress.
 func Start(ctx context.Context, progress io.Writer) (*Sandbox, error) {
+	prebuilt, err := fetchPrebuilt(ctx, progress)
+	if err != nil {
+		return nil, err
+	}
 	ca, err := newAuthority()
 	if err != nil {
 		return nil, err
@@ -76,7 +81,7 @@ func Start(ctx context.Context, progress io.Writer) (*Sandbox, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Sandbox{Dir: dir, progress: progress, authority: ca, tokens: map[string]string{}}
+	s := &Sandbox{Dir: dir, progress: progress, prebuilt: prebuilt, authority: ca, tokens: map[string]string{}}
 	for user := range groupOfUser {
 		s.tokens[user] = rand.Text()
 	}
@@ -122,7 +127,7 @@ func (s *Sandbox) writeFiles(contents map[string][]byte) error {
 func (s *Sandbox) path(name string) string { return filepath.Join(s.Dir, name) }
 
 func (s *Sandbox) startEtcd(ctx context.Context) error {
-	binary, err := etcdBinary(ctx, s.progress)
+	binary, err := s.prebuilt.binary(ctx, s.progress, etcd, Newest)
 	if err != nil {
 		return err
 	}
@@ -151,9 +156,19 @@ func (s *Sandbox) ServeManyMembers() error {
 	return s.writeFiles(map[string][]byte{auditPolicyFile: []byte(auditOperator)})
 }
 
+// InstallAPIServers fetches or compiles the API server of each version now, which Add would otherwise do.
+func (s *Sandbox) InstallAPIServers(ctx context.Context) error {
+	for _, version := range allVersions {
+		if _, err := s.prebuilt.binary(ctx, s.progress, apiServer, version); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // Add starts an API server and waits until it is ready. Nothing acts on what is written to it. See HasVersions.
 func (s *Sandbox) Add(ctx context.Context, name, version string) (*Server, error) {
-	binary, err := serverBinary(ctx, s.progress, apiServer, serverPackage(version))
+	binary, err := s.prebuilt.binary(ctx, s.progress, apiServer, version)
 	if err != nil {
 		return nil, err
 	}

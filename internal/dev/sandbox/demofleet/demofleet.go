@@ -42,13 +42,27 @@ type: cluster.x-k8s.io/secret
 stringData: {value: %q}
 `
 
+// plainSecret takes the place of encryptedFile on a machine without sops.
+const (
+	encryptedFile = "shop/base/payments.sops.yaml"
+	plainSecret   = `# In the repository this file is encrypted with SOPS.
+apiVersion: v1
+kind: Secret
+metadata: {name: payments, namespace: shop}
+stringData: {API_KEY: not-a-real-key}
+`
+)
+
 // Demo is a running fleet on three servers that has drifted from the examples.
 type Demo struct {
 	*sandbox.Sandbox
 
-	binary, sops string
+	binary string
+	// path has the folders that come before the user's PATH.
+	path []string
 	// folder has the settings and the manifests.
-	folder          string
+	folder string
+	// kubeconfigName says what is not real, since the dashboard shows it as the source of each member.
 	kubeconfigName  string
 	staging, eu, us *sandbox.Server
 	// members are the three servers, or in a large fleet their partitions.
@@ -64,15 +78,19 @@ func Start(ctx context.Context, binary string, progress io.Writer) (*Demo, error
 	if err != nil {
 		return nil, err
 	}
-	_, _ = fmt.Fprintln(progress, "Starting three API servers on loopback...")
-	if err := d.setUp(ctx); err != nil {
+	err = d.provideForSecret(ctx, progress)
+	if err == nil {
+		_, _ = fmt.Fprint(progress, standInNotice, "Starting three API servers on loopback...\n")
+		err = d.setUp(ctx)
+	}
+	if err != nil {
 		d.Close()
 		return nil, err
 	}
 	return d, nil
 }
 
-// newDemo returns one that has no servers yet, for a folder in examples.
+// newDemo returns one for a folder in examples. Its API servers have been fetched or compiled, and not yet started.
 func newDemo(ctx context.Context, binary, example string, progress io.Writer) (*Demo, error) {
 	checkout, err := sandbox.Checkout()
 	if err != nil {
@@ -82,23 +100,41 @@ func newDemo(ctx context.Context, binary, example string, progress io.Writer) (*
 	if err != nil {
 		return nil, err
 	}
-	sops, err := sandbox.SOPS(ctx, progress)
+	box, err := sandbox.Start(ctx, progress)
 	if err != nil {
 		return nil, err
 	}
-	box, err := sandbox.Start(ctx, progress)
-	if err != nil {
+	if err := box.InstallAPIServers(ctx); err != nil {
+		box.Close()
 		return nil, err
 	}
 	return &Demo{
 		Sandbox:        box,
 		binary:         binary,
-		sops:           sops,
+		path:           []string{filepath.Dir(binary)},
 		folder:         filepath.Join(checkout, "examples", example),
-		kubeconfigName: "kubeconfig",
+		kubeconfigName: "stand-in-controllers",
 		standIns:       map[*sandbox.Server]*standIn{},
 		stopStandIns:   func() {},
 	}, nil
+}
+
+// provideForSecret finds sops for the one encrypted file of examples/fleet.
+// Where sops would have to be compiled, the demo moves to a copy of the examples in which that file is plain text.
+func (d *Demo) provideForSecret(ctx context.Context, progress io.Writer) error {
+	if sandbox.HasSOPS() {
+		sops, err := sandbox.SOPS(ctx, progress)
+		d.path = append(d.path, filepath.Dir(sops))
+		return err
+	}
+	examples := filepath.Join(d.Dir, "examples")
+	if err := os.CopyFS(examples, os.DirFS(filepath.Dir(d.folder))); err != nil {
+		return err
+	}
+	d.folder = filepath.Join(examples, filepath.Base(d.folder))
+	_, _ = fmt.Fprintf(progress, "sops is not on PATH, so the demo uses a copy of examples/fleet with its Secret\n"+
+		"in plain text: %s\n", d.folder)
+	return os.WriteFile(filepath.Join(d.folder, encryptedFile), []byte(plainSecret), 0o600)
 }
 
 // Close stops the clusters.
@@ -126,7 +162,7 @@ func (d *Demo) addMembers(ctx context.Context) error {
 	for _, server := range []*sandbox.Server{d.staging, d.eu, d.us} {
 		whole := &member{Server: server}
 		d.addMember(whole, server)
-		if err := errors.Join(whole.addKubelet(ctx, "node-1"), whole.addKubelet(ctx, "node-2")); err != nil {
+		if err := errors.Join(whole.addKubelet(ctx, "stand-in-1"), whole.addKubelet(ctx, "stand-in-2")); err != nil {
 			return err
 		}
 	}
@@ -224,7 +260,7 @@ func (d *Demo) kubeconfigPath() string { return filepath.Join(d.Dir, d.kubeconfi
 func (d *Demo) Command(ctx context.Context, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, d.binary, args...)
 	cmd.Dir = d.folder
-	path := []string{filepath.Dir(d.binary), filepath.Dir(d.sops), os.Getenv("PATH")}
+	path := append(slices.Clone(d.path), os.Getenv("PATH"))
 	cmd.Env = append(os.Environ(),
 		"KUBECONFIG="+d.kubeconfigPath(),
 		"XDG_STATE_HOME="+filepath.Join(d.Dir, "state"),

@@ -83,7 +83,8 @@ func StartLarge(ctx context.Context, binary string, members int, progress io.Wri
 	if err != nil {
 		return nil, err
 	}
-	d.kubeconfigName = "three-shared-servers" // the dashboard shows it as the source of each member
+	d.kubeconfigName = "shared-servers-and-stand-ins"
+	_, _ = fmt.Fprint(progress, standInNotice)
 	_, _ = fmt.Fprintf(progress, "Starting %d members that share three API servers on loopback...\n", members)
 	_, _ = fmt.Fprintln(progress, "Each has its own namespaces and nodes. Versions and CRDs are those of its server.")
 	large := &largeFleet{Demo: d, size: members}
@@ -161,7 +162,7 @@ func (f *largeFleet) addMembers(ctx context.Context) error {
 			members[i] = &member{Server: partition.Server, partition: partition}
 			return errors.Join(
 				partition.Apply(ctx, "demo", idleNodesOf(name)),
-				members[i].addKubelet(ctx, fmt.Sprint("node-", nodesPerMember)),
+				members[i].addKubelet(ctx, "stand-in"),
 				storeReleases(ctx, partition.Server, releasesOf(name)...),
 			)
 		})

@@ -24,6 +24,15 @@ const (
 	deploymentsAtOnce  = 8
 )
 
+// standInNotice tells the user what is not real.
+const standInNotice = `
+The demo's API servers are real, but stand-ins take the place of controllers,
+scheduler and kubelets. No container runs: the stand-ins create the pods of
+Deployments, and make up their status and logs. Nothing else acts, so a Job
+never runs, and a deleted Namespace stays Terminating.
+
+`
+
 // standIn plays the controllers of the members on one server, slowly enough to be watched. It ignores errors, since the
 // next round tries again. Once it has been started, only its own goroutines may use it.
 type standIn struct {
