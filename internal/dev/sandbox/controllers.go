@@ -40,8 +40,6 @@ spec:
   logs: [{logsFile: %q, previousLogsFile: %q, follow: true}]
 `
 
-const nodeManifest = `{apiVersion: v1, kind: Node, metadata: {name: ` + NodeName + `, labels: {kubernetes.io/os: linux}}}`
-
 // The probe is a pod that shows whether the scheduler works.
 const (
 	probePath     = "/api/v1/namespaces/kube-system/pods/probe"
@@ -105,7 +103,7 @@ func containerLogLine(text string) string {
 
 // start runs the programs, and waits until each has done a first piece of its work.
 func (c *controllers) start(ctx context.Context) error {
-	if err := c.server.Apply(ctx, ownUserAgent, nodeManifest); err != nil {
+	if err := c.server.Apply(ctx, ownUserAgent, fmt.Sprintf(nodeManifest, NodeName)); err != nil {
 		return err
 	}
 	programs := []struct {

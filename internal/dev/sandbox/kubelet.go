@@ -2,10 +2,7 @@ package sandbox
 
 import (
 	"context"
-	"crypto/tls"
 	"fmt"
-	"io"
-	"log"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -18,9 +15,9 @@ import (
 	"fleetdeck/internal/k8s/kube"
 )
 
-// kubeletNode takes the node's name, and kubeletNodeStatus the address and the port of its kubelet.
+// nodeManifest takes the node's name, and kubeletNodeStatus the address and the port of its kubelet.
 const (
-	kubeletNode       = `{apiVersion: v1, kind: Node, metadata: {name: %s, labels: {kubernetes.io/os: linux}}}`
+	nodeManifest      = `{apiVersion: v1, kind: Node, metadata: {name: %s, labels: {kubernetes.io/os: linux}}}`
 	kubeletNodeStatus = `{"status":{"addresses":[{"type":"InternalIP","address":%q}],
 "daemonEndpoints":{"kubeletEndpoint":{"Port":%s}},"conditions":[{"type":"Ready","status":"True"}]}}`
 )
@@ -48,10 +45,6 @@ type containerKey struct{ namespace, pod, name string }
 // NewKubelet listens on loopback, and creates a Node that leads there. The caller closes it.
 // The server may be a Partition's. It must have no controllers, since kwok takes every node for its own.
 func NewKubelet(ctx context.Context, server *Server, node string) (*Kubelet, error) {
-	certificate, err := tls.LoadX509KeyPair(server.sandbox.path(certificateFile), server.sandbox.path(keyFile))
-	if err != nil {
-		return nil, err
-	}
 	k := &Kubelet{
 		Node:       node,
 		server:     server,
@@ -60,13 +53,13 @@ func NewKubelet(ctx context.Context, server *Server, node string) (*Kubelet, err
 	}
 	routes := http.NewServeMux()
 	routes.HandleFunc("GET /containerLogs/{namespace}/{pod}/{container}", k.serveLog)
-	k.listener = httptest.NewUnstartedServer(routes)
-	k.listener.EnableHTTP2 = true
-	k.listener.TLS = &tls.Config{Certificates: []tls.Certificate{certificate}}
-	k.listener.Config.ErrorLog = log.New(io.Discard, "", 0)
-	k.listener.StartTLS()
+	listener, err := server.sandbox.serveTLS(routes)
+	if err != nil {
+		return nil, err
+	}
+	k.listener = listener
 
-	err = server.Apply(ctx, ownUserAgent, fmt.Sprintf(kubeletNode, node))
+	err = server.Apply(ctx, ownUserAgent, fmt.Sprintf(nodeManifest, node))
 	if err == nil {
 		status := fmt.Sprintf(kubeletNodeStatus, loopback, portOf(k.listener.Listener.Addr().String()))
 		err = server.Patch(ctx, ownUserAgent, "/api/v1/nodes/"+node+"/status", types.MergePatchType, status)
@@ -79,11 +72,7 @@ func NewKubelet(ctx context.Context, server *Server, node string) (*Kubelet, err
 }
 
 // Close stops listening, and ends every stream. The Node stays.
-func (k *Kubelet) Close() {
-	_ = k.listener.Listener.Close() // so that no client connects again and keeps Close waiting
-	k.listener.CloseClientConnections()
-	k.listener.Close()
-}
+func (k *Kubelet) Close() { closeAtOnce(k.listener) }
 
 // Container returns a container of a pod. The first call starts it: until then it is waiting, and has no log.
 func (k *Kubelet) Container(namespace, pod, name string) *Container {

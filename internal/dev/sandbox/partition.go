@@ -11,8 +11,6 @@ import (
 	"regexp"
 	"strings"
 
-	"k8s.io/client-go/rest"
-
 	"fleetdeck/internal/k8s/kube"
 )
 
@@ -51,28 +49,18 @@ type Partition struct {
 
 // NewPartition returns one that has only the namespaces default and kube-system. The caller closes it.
 func NewPartition(ctx context.Context, s *Server, name string) (*Partition, error) {
-	transport, err := rest.TransportFor(&rest.Config{
-		BearerToken:     s.sandbox.Token(adminUser),
-		UserAgent:       ownUserAgent,
-		TLSClientConfig: rest.TLSClientConfig{CAData: s.sandbox.CA()},
-	})
-	if err != nil {
-		return nil, err
-	}
 	p := &Partition{suffix: partitionMark + strings.ToLower(rand.Text()[:8])}
-	p.proxy, err = s.Proxy(p.forward)
+	proxy, err := s.Proxy(p.forward)
 	if err != nil {
 		return nil, err
 	}
-	address := p.proxy.Listener.Addr().String()
-	p.Server = &Server{
-		Name:    name,
-		Address: address,
-		Client:  kube.Client{Transport: fixedHostTransport{next: transport, address: address}, Writable: true},
-		sandbox: s.sandbox,
-		id:      s.id,
+	p.proxy = proxy
+	p.Server = &Server{Name: name, Address: proxy.Listener.Addr().String(), sandbox: s.sandbox, id: s.id}
+	p.Client, err = s.sandbox.adminClient(p.Address)
+	if err == nil {
+		err = p.Apply(ctx, ownUserAgent, systemNamespaces)
 	}
-	if err := p.Apply(ctx, ownUserAgent, systemNamespaces); err != nil {
+	if err != nil {
 		p.Close()
 		return nil, err
 	}
@@ -80,11 +68,7 @@ func NewPartition(ctx context.Context, s *Server, name string) (*Partition, erro
 }
 
 // Close stops listening. The partition's objects stay on the server.
-func (p *Partition) Close() {
-	_ = p.proxy.Listener.Close() // so that no client connects again and keeps Close waiting
-	p.proxy.CloseClientConnections()
-	p.proxy.Close()
-}
+func (p *Partition) Close() { closeAtOnce(p.proxy) }
 
 // OwnName returns the name that the partition has for a namespace of the whole server, and whether that is one of its own.
 func (p *Partition) OwnName(stored string) (name string, isOwn bool) {

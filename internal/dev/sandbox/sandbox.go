@@ -5,10 +5,14 @@ package sandbox
 import (
 	"context"
 	"crypto/rand"
+	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"fmt"
 	"io"
+	"log"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
@@ -50,6 +54,9 @@ const (
 	tokensFile      = "tokens.csv"
 	auditPolicyFile = "audit.yaml"
 )
+
+// noLog takes the errors of proxies and stand-ins, whose connections the tests break on purpose.
+var noLog = log.New(io.Discard, "", 0)
 
 // Sandbox is one etcd and the API servers that share it.
 type Sandbox struct {
@@ -207,19 +214,15 @@ func (s *Sandbox) AddWithControllers(ctx context.Context, name, version string) 
 
 // newServer returns a server that is not started yet, and that Close will stop.
 func (s *Sandbox) newServer(name, binary string, extraFlags ...string) (*Server, error) {
-	transport, err := rest.TransportFor(&rest.Config{
-		BearerToken:     s.Token(adminUser),
-		UserAgent:       ownUserAgent,
-		TLSClientConfig: rest.TLSClientConfig{CAData: s.CA()},
-	})
+	address := FreeAddress()
+	client, err := s.adminClient(address)
 	if err != nil {
 		return nil, err
 	}
-	address := FreeAddress()
 	server := &Server{
 		Name:       name,
 		Address:    address,
-		Client:     kube.Client{Transport: fixedHostTransport{next: transport, address: address}, Writable: true},
+		Client:     client,
 		sandbox:    s,
 		binary:     binary,
 		extraFlags: slices.Concat(s.serverFlags, extraFlags),
@@ -229,6 +232,37 @@ func (s *Sandbox) newServer(name, binary string, extraFlags ...string) (*Server,
 	defer s.mu.Unlock()
 	s.servers = append(s.servers, server)
 	return server, nil
+}
+
+// adminClient sends every request to one address, as the admin.
+func (s *Sandbox) adminClient(address string) (kube.Client, error) {
+	transport, err := rest.TransportFor(&rest.Config{
+		BearerToken:     s.Token(adminUser),
+		UserAgent:       ownUserAgent,
+		TLSClientConfig: rest.TLSClientConfig{CAData: s.CA()},
+	})
+	return kube.Client{Transport: fixedHostTransport{next: transport, address: address}, Writable: true}, err
+}
+
+// serveTLS serves a handler on loopback, with the certificate of the API servers. The caller closes it.
+func (s *Sandbox) serveTLS(handler http.Handler) (*httptest.Server, error) {
+	certificate, err := tls.LoadX509KeyPair(s.path(certificateFile), s.path(keyFile))
+	if err != nil {
+		return nil, err
+	}
+	server := httptest.NewUnstartedServer(handler)
+	server.EnableHTTP2 = true
+	server.TLS = &tls.Config{Certificates: []tls.Certificate{certificate}}
+	server.Config.ErrorLog = noLog
+	server.StartTLS()
+	return server, nil
+}
+
+// closeAtOnce ends a server of serveTLS without waiting for the requests that are open.
+func closeAtOnce(server *httptest.Server) {
+	_ = server.Listener.Close() // so that no client connects again and keeps Close waiting
+	server.CloseClientConnections()
+	server.Close()
 }
 
 // Close ends every process and removes the folder.

@@ -2,10 +2,7 @@ package sandbox
 
 import (
 	"context"
-	"crypto/tls"
 	"fmt"
-	"io"
-	"log"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -184,27 +181,15 @@ type Interceptor func(w http.ResponseWriter, r *http.Request, server http.Handle
 
 // Proxy serves on loopback in front of the server. The caller closes it.
 func (s *Server) Proxy(intercept Interceptor) (*httptest.Server, error) {
-	certificate, err := tls.LoadX509KeyPair(s.sandbox.path(certificateFile), s.sandbox.path(keyFile))
-	if err != nil {
-		return nil, err
-	}
 	transport, err := rest.TransportFor(&rest.Config{TLSClientConfig: rest.TLSClientConfig{CAData: s.sandbox.CA()}})
 	if err != nil {
 		return nil, err
 	}
-	noLog := log.New(io.Discard, "", 0)
 	server := &httputil.ReverseProxy{
 		Rewrite:       func(*httputil.ProxyRequest) {},
 		Transport:     fixedHostTransport{next: transport, address: s.Address},
 		FlushInterval: -1, // after each write, as a watch needs
 		ErrorLog:      noLog,
 	}
-	proxy := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		intercept(w, r, server)
-	}))
-	proxy.EnableHTTP2 = true
-	proxy.TLS = &tls.Config{Certificates: []tls.Certificate{certificate}}
-	proxy.Config.ErrorLog = noLog
-	proxy.StartTLS()
-	return proxy, nil
+	return s.sandbox.serveTLS(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { intercept(w, r, server) }))
 }

@@ -18,7 +18,7 @@ import (
 // versions has the name and the Kubernetes version of each cluster.
 var versions = map[string]string{"eu": sandbox.Newest, "us": sandbox.Middle, "old": sandbox.Oldest}
 
-const whyNoOldest = "this needs Kubernetes 1.24, which only conda-forge supplies: " +
+const whyNoOldest = "this needs Kubernetes 1.24, which the tests get only from conda-forge: " +
 	"put micromamba on PATH and unset KUBEBUILDER_ASSETS"
 
 var (
