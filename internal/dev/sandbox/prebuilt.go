@@ -63,7 +63,8 @@ func fetchPrebuilt(ctx context.Context, progress io.Writer) (prebuiltServers, er
 		folders[version] = folders[newest]
 		minors = append(minors, minorOf(version))
 	}
-	_, _ = fmt.Fprintf(progress, "Kubernetes %s is used in place of %s: %s\n", minorOf(newest), strings.Join(minors, " and "), cause)
+	_, _ = fmt.Fprintf(progress, "Kubernetes %s is used in place of %s: %s\n",
+		minorOf(newest), strings.Join(minors, " and "), cause)
 	return folders, nil
 }
 

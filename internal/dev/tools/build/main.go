@@ -1,8 +1,6 @@
 // Command build compiles fleetdeck, and shows a count of the packages and an estimate of the time left.
 //
 //	build build|install ARGS...
-//
-//	build NAME ARGS...
 package main
 
 import (
