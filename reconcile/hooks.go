@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"fleetdeck/internal/base/boolsort"
 	"fleetdeck/reconcile/internal/desired"
 )
 
@@ -85,20 +86,10 @@ func listHooks(changes []*Change) []Hook {
 
 func compareEvents(a, b hookIdentity) int {
 	return cmp.Or(
-		falseFirst(a.isUninstall, b.isUninstall),
+		boolsort.FalseFirst(a.isUninstall, b.isUninstall),
 		cmp.Compare(a.tier, b.tier),
-		falseFirst(a.isPost, b.isPost),
+		boolsort.FalseFirst(a.isPost, b.isPost),
 		strings.Compare(a.bundle, b.bundle),
 		strings.Compare(a.event, b.event),
 	)
-}
-
-func falseFirst(a, b bool) int {
-	switch {
-	case a == b:
-		return 0
-	case b:
-		return -1
-	}
-	return 1
 }

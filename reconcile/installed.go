@@ -62,7 +62,7 @@ type clusterInventories struct {
 // recordLocations returns where the named bundles of a spec keep their records.
 func recordLocations(spec Spec) []store.Location {
 	var locations []store.Location
-	for _, bundle := range slices.Concat(spec.Bundles, spec.Others) {
+	for _, bundle := range spec.allBundles() {
 		if bundle.Name != "" {
 			locations = append(locations, recordLocation(bundle))
 		}

@@ -3,6 +3,7 @@ package reconcile
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -26,6 +27,8 @@ type Spec struct {
 	// Waves order a run. Members in none go last.
 	Waves []Wave
 }
+
+func (s Spec) allBundles() []Bundle { return slices.Concat(s.Bundles, s.Others) }
 
 // Bundle is a set of manifests and where they go.
 //

@@ -83,7 +83,7 @@ func planUninstall(ctx context.Context, env *environment, spec Spec, request Uni
 
 func (u *uninstallPlanner) locateBySettings() {
 	u.location = store.Location{Bundle: u.request.Bundle, Namespace: u.request.StateNamespace}
-	for _, bundle := range slices.Concat(u.spec.Bundles, u.spec.Others) {
+	for _, bundle := range u.spec.allBundles() {
 		location := recordLocation(bundle)
 		if location == u.location || u.location.Namespace == "" && location.Bundle == u.location.Bundle {
 			u.location = location
@@ -146,7 +146,7 @@ func (u *uninstallPlanner) planMembers(ctx context.Context) *Plan {
 	others := &desired.BundleSet{}
 	cache := &manifest.Cache{}
 	defer cache.Close()
-	for _, bundle := range slices.Concat(u.spec.Bundles, u.spec.Others) {
+	for _, bundle := range u.spec.allBundles() {
 		if recordLocation(bundle) != u.location {
 			others.Others = append(others.Others, desired.NewRenderer(ctx, bundle.internal(), cache, func() {}))
 		}
@@ -253,7 +253,7 @@ func (u *uninstallPlanner) explainUnknown() string {
 
 // dependents returns the bundles of the spec that depend on the one to uninstall, directly or through others.
 func (u *uninstallPlanner) dependents() []*desired.Bundle {
-	bundles := internalBundles(slices.Concat(u.spec.Bundles, u.spec.Others))
+	bundles := internalBundles(u.spec.allBundles())
 	// The spec need not have the bundle any more, and only a known one is followed.
 	orders := desired.OrderBundles(slices.Concat([]*desired.Bundle{{Name: u.location.Bundle}}, bundles))
 	return slices.DeleteFunc(bundles, func(bundle *desired.Bundle) bool {

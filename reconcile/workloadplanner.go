@@ -58,7 +58,7 @@ func (p *workloadPlanner) plan(ctx context.Context) (*Plan, error) {
 	cache := &manifest.Cache{}
 	defer cache.Close()
 	p.bundles = &desired.BundleSet{}
-	for _, bundle := range slices.Concat(p.spec.Bundles, p.spec.Others) {
+	for _, bundle := range p.spec.allBundles() {
 		p.bundles.Others = append(p.bundles.Others, desired.NewRenderer(ctx, bundle.internal(), cache, func() {}))
 	}
 	clusters := p.chooseClusters()

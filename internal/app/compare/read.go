@@ -12,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/version"
 
-	"fleetdeck/discovery"
 	"fleetdeck/fleet"
 	"fleetdeck/internal/app/inspect"
 	"fleetdeck/internal/k8s/kube"
@@ -46,16 +45,9 @@ func read(ctx context.Context, member *fleet.Member, ref inspect.Ref) (*unstruct
 	if member.State != fleet.Ready {
 		return nil, errors.New(member.Problem())
 	}
-	versions := member.Catalog.Versions(ref.GroupKind())
-	if len(versions) == 0 {
-		if member.Catalog.Support(ref.GroupVersionKind) == discovery.Absent {
-			return nil, nil
-		}
-		return nil, fmt.Errorf("whether it serves %s is unknown", ref.GroupKind())
-	}
-	kind, isServed := member.Catalog.Kind(ref.GroupVersionKind)
+	kind, isServed, err := inspect.KindOn(member, ref.GroupVersionKind)
 	if !isServed {
-		kind = versions[0]
+		return nil, err
 	}
 	if !kind.Namespaced {
 		ref.Namespace = ""

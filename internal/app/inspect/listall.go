@@ -3,11 +3,9 @@ package inspect
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"sync"
 
-	"fleetdeck/discovery"
 	"fleetdeck/fleet"
 	"fleetdeck/internal/base/async"
 )
@@ -67,11 +65,8 @@ func ListAll(ctx context.Context, members []*fleet.Member, query ListQuery) Flee
 
 // listWhole returns, beside an error, the rows that it has read before.
 func listWhole(ctx context.Context, member *fleet.Member, ref Ref) ([]MemberRow, error) {
-	if len(member.Catalog.Versions(ref.GroupKind())) == 0 {
-		if member.Catalog.Support(ref.GroupVersionKind) == discovery.Absent {
-			return nil, nil
-		}
-		return nil, fmt.Errorf("whether it serves %s is unknown", ref.GroupKind())
+	if _, isServed, err := KindOn(member, ref.GroupVersionKind); !isServed {
+		return nil, err
 	}
 	var rows []MemberRow
 	var from Position

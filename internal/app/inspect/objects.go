@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"fleetdeck/discovery"
 	"fleetdeck/fleet"
@@ -16,14 +17,10 @@ import (
 	"fleetdeck/internal/k8s/secret"
 )
 
-// servedKind finds the kind of ref on a member. If that version is not served
-// it takes the one that the member prefers, as the objects are the same.
+// servedKind is KindOn for callers that need the kind. Its error says why the member does not offer it.
 func servedKind(member *fleet.Member, ref Ref) (discovery.Kind, error) {
-	if kind, served := member.Catalog.Kind(ref.GroupVersionKind); served {
+	if kind, isServed, _ := KindOn(member, ref.GroupVersionKind); isServed {
 		return kind, nil
-	}
-	if versions := member.Catalog.Versions(ref.GroupKind()); len(versions) > 0 {
-		return versions[0], nil
 	}
 	if member.State != fleet.Ready {
 		return discovery.Kind{}, errors.New(member.Problem())
@@ -71,4 +68,19 @@ func Events(ctx context.Context, member *fleet.Member, ref Ref) ([]string, error
 		lines = append(lines, fmt.Sprintf("%4s ago  %-7s  %s: %s", age, event.Type, event.Reason, message))
 	}
 	return lines, err
+}
+
+// KindOn finds a kind on a member: in the given version, or else in the one that the member prefers.
+// isServed is false if the member is known to lack the kind. It is an error if discovery cannot tell.
+func KindOn(member *fleet.Member, gvk schema.GroupVersionKind) (kind discovery.Kind, isServed bool, err error) {
+	if kind, isServed := member.Catalog.Kind(gvk); isServed {
+		return kind, true, nil
+	}
+	if versions := member.Catalog.Versions(gvk.GroupKind()); len(versions) > 0 {
+		return versions[0], true, nil
+	}
+	if member.Catalog.Support(gvk) == discovery.Absent {
+		return discovery.Kind{}, false, nil
+	}
+	return discovery.Kind{}, false, fmt.Errorf("whether it serves %s is unknown", gvk.GroupKind())
 }

@@ -19,7 +19,7 @@ type PodQuery struct {
 	// Workload may also be a Service, or one Pod.
 	Workload Ref
 	// Only names the members to ask. If it is empty, all are asked.
-	Only map[string]bool
+	Only MemberFilter
 	// Once reads each member one time, and watches nothing.
 	Once bool
 	// Registry, if set, judges the health of the workload.
@@ -97,10 +97,7 @@ func TrackPods(ctx context.Context, members *fleet.Fleet, query PodQuery) *PodTr
 	t := &PodTracker{query: query, followers: map[string]*podFollower{}}
 	t.Latest = async.NewLatest(t.snapshot)
 	go async.Guard(func() {
-		FollowFleet(ctx, members, func(snapshot *fleet.Snapshot) {
-			t.syncFollowers(ctx, snapshot)
-			async.Sleep(ctx, fleetInterval)
-		})
+		FollowFleet(ctx, members, func(snapshot *fleet.Snapshot) { t.syncFollowers(ctx, snapshot) })
 	})
 	return t
 }
@@ -122,7 +119,7 @@ func (t *PodTracker) syncFollowers(ctx context.Context, snapshot *fleet.Snapshot
 	var unready []*fleet.Member
 	for _, member := range snapshot.Members {
 		switch {
-		case len(t.query.Only) > 0 && !t.query.Only[member.Name]:
+		case !t.query.Only.Includes(member.Name):
 		case member.State != fleet.Ready:
 			unready = append(unready, member)
 		case !slices.ContainsFunc(snapshot.Aliases(member), isFollowed):

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"sync"
-	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -18,19 +17,15 @@ import (
 	"fleetdeck/internal/k8s/podstatus"
 )
 
-const (
-	// defaultAtOnce stands in for a Query.AtOnce of zero.
-	defaultAtOnce = 256
-	// fleetInterval is the least time between two looks at the fleet.
-	fleetInterval = 50 * time.Millisecond
-)
+// defaultAtOnce stands in for a Query.AtOnce of zero.
+const defaultAtOnce = 256
 
 // Query says which workloads to follow.
 type Query struct {
 	Registry  *discovery.Registry
 	Namespace string
 	// Only names the members to ask. If it is empty, all are asked.
-	Only map[string]bool
+	Only MemberFilter
 	// Once lists each kind one time, and the pods of those that are unhealthy, and watches nothing.
 	Once bool
 	// AtOnce limits how many first lists, of one kind on one member each, are under way together.
@@ -77,15 +72,10 @@ func Track(ctx context.Context, members *fleet.Fleet, query Query) *Tracker {
 		caches:    map[cacheKey]*cache{},
 	}
 	t.Latest = async.NewLatest(t.snapshot)
-	go async.Guard(func() { t.followFleet(ctx, members) })
-	return t
-}
-
-func (t *Tracker) followFleet(ctx context.Context, members *fleet.Fleet) {
-	FollowFleet(ctx, members, func(snapshot *fleet.Snapshot) {
-		t.syncCaches(ctx, snapshot)
-		async.Sleep(ctx, fleetInterval)
+	go async.Guard(func() {
+		FollowFleet(ctx, members, func(snapshot *fleet.Snapshot) { t.syncCaches(ctx, snapshot) })
 	})
+	return t
 }
 
 // syncCaches starts a cache for each registered kind that a member serves, and stops all others.
@@ -98,7 +88,7 @@ func (t *Tracker) syncCaches(ctx context.Context, snapshot *fleet.Snapshot) {
 	kinds := t.query.Registry.Kinds()
 	var connecting []string
 	for _, member := range snapshot.Members {
-		if len(t.query.Only) > 0 && !t.query.Only[member.Name] {
+		if !t.query.Only.Includes(member.Name) {
 			continue
 		}
 		if member.State == fleet.Connecting {

@@ -11,7 +11,7 @@ type Query struct {
 	// Object is a Pod, or something that selects pods.
 	Object inspect.Ref
 	// Only names the members to ask. If it is empty, all are asked.
-	Only map[string]bool
+	Only inspect.MemberFilter
 	// Container is the name of the one to read in each pod. If it is empty all are read, init containers too.
 	Container string
 	// Previous reads the log that each container wrote before its last restart.

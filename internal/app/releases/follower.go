@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"fleetdeck/fleet"
@@ -28,7 +29,7 @@ const (
 type follower struct {
 	member      *fleet.Member
 	options     Options
-	memberSlots slots
+	memberSlots *semaphore.Weighted
 	// publish is called when the holding has changed.
 	publish func()
 	stop    context.CancelFunc
@@ -45,7 +46,9 @@ type follower struct {
 	keepersErr error
 }
 
-func startFollower(ctx context.Context, member *fleet.Member, options Options, memberSlots slots, publish func()) *follower {
+func startFollower(
+	ctx context.Context, member *fleet.Member, options Options, memberSlots *semaphore.Weighted, publish func(),
+) *follower {
 	ctx, stop := context.WithCancel(ctx)
 	f := &follower{
 		member:       member,
@@ -72,12 +75,12 @@ func (f *follower) run(ctx context.Context) {
 	})
 	failures := 0
 	for ctx.Err() == nil {
-		if taken := f.memberSlots.take(ctx); !taken {
+		if err := f.memberSlots.Acquire(ctx, 1); err != nil {
 			return
 		}
 		watchRecords() // the first list needs a slot too
 		hasReleases, hasFailed := f.read(ctx)
-		f.memberSlots.release()
+		f.memberSlots.Release(1)
 		if hasReleases {
 			watchInventories()
 		}

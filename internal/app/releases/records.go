@@ -9,6 +9,7 @@ import (
 	"runtime"
 	"sync"
 
+	"golang.org/x/sync/semaphore"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
@@ -27,22 +28,7 @@ const (
 )
 
 // decodeSlots bounds the memory of unpacked records, each of which may be many times the size of its Secret.
-var decodeSlots = make(slots, runtime.GOMAXPROCS(0))
-
-// slots holds a token for each piece of work that is under way.
-type slots chan struct{}
-
-// take reports false if ctx has ended first.
-func (s slots) take(ctx context.Context) bool {
-	select {
-	case s <- struct{}{}:
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
-
-func (s slots) release() { <-s }
+var decodeSlots = semaphore.NewWeighted(int64(runtime.GOMAXPROCS(0)))
 
 // reading is the result of reading one record.
 type reading struct {
@@ -150,10 +136,10 @@ func readRecord(ctx context.Context, client kube.Client, head helm.Head) reading
 	if err != nil {
 		return reading{err: err}
 	}
-	if taken := decodeSlots.take(ctx); !taken {
-		return reading{err: ctx.Err()}
+	if err := decodeSlots.Acquire(ctx, 1); err != nil {
+		return reading{err: err}
 	}
-	defer decodeSlots.release()
+	defer decodeSlots.Release(1)
 	record, err := helm.Decode(secret.Data["release"])
 	if err != nil {
 		return reading{err: err}

@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/version"
 
+	"fleetdeck/internal/base/boolsort"
 	"fleetdeck/internal/base/printable"
 	"fleetdeck/internal/k8s/helm"
 )
@@ -123,7 +124,7 @@ func variantsOf(instances []Instance) []Variant {
 		variant.Members = append(variant.Members, instance.Member)
 	}
 	slices.SortStableFunc(variants, func(a, b Variant) int {
-		return cmp.Or(trueFirst(!a.Differs, !b.Differs), cmp.Compare(len(b.Members), len(a.Members)))
+		return cmp.Or(boolsort.FalseFirst(a.Differs, b.Differs), cmp.Compare(len(b.Members), len(a.Members)))
 	})
 	return variants
 }
@@ -153,21 +154,11 @@ func newestVersionFirst(a, b string) int {
 	parsedA, errA := version.ParseSemantic(a)
 	parsedB, errB := version.ParseSemantic(b)
 	if errA != nil || errB != nil {
-		return cmp.Or(trueFirst(errA == nil, errB == nil), strings.Compare(b, a))
+		return cmp.Or(boolsort.TrueFirst(errA == nil, errB == nil), strings.Compare(b, a))
 	}
-	return cmp.Or(trueFirst(parsedA.GreaterThan(parsedB), parsedB.GreaterThan(parsedA)), strings.Compare(b, a))
+	return cmp.Or(boolsort.TrueFirst(parsedA.GreaterThan(parsedB), parsedB.GreaterThan(parsedA)), strings.Compare(b, a))
 }
 
 func deployedFirst(a, b helm.Status) int {
-	return cmp.Or(trueFirst(a == helm.Deployed, b == helm.Deployed), cmp.Compare(a, b))
-}
-
-func trueFirst(a, b bool) int {
-	switch {
-	case a == b:
-		return 0
-	case a:
-		return -1
-	}
-	return 1
+	return cmp.Or(boolsort.TrueFirst(a == helm.Deployed, b == helm.Deployed), cmp.Compare(a, b))
 }

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"fleetdeck/internal/app/report"
 	"fleetdeck/internal/k8s/helm"
 	"fleetdeck/reconcile"
 )
@@ -52,8 +53,8 @@ func NewSurvey(holdings []Holding, memberCount int) *Survey {
 		if holding.IsComplete {
 			survey.complete = append(survey.complete, holding.Member)
 		}
-		survey.Errors = append(survey.Errors, problemsOf(holding.Member, holding.Errors)...)
-		survey.Notices = append(survey.Notices, problemsOf(holding.Member, holding.Notices)...)
+		survey.Errors = append(survey.Errors, report.ProblemsOf(holding.Member, holding.Errors)...)
+		survey.Notices = append(survey.Notices, report.ProblemsOf(holding.Member, holding.Notices)...)
 	}
 	for _, release := range slices.SortedFunc(maps.Keys(instances), compareIDs) {
 		survey.Rows = append(survey.Rows, newRow(release, instances[release]))
@@ -68,14 +69,6 @@ func (s *Survey) Lacking(row *Row) []string {
 		has[instance.Member] = true
 	}
 	return slices.DeleteFunc(slices.Clone(s.complete), func(member string) bool { return has[member] })
-}
-
-func problemsOf(member string, messages []string) []reconcile.Problem {
-	var problems []reconcile.Problem
-	for _, message := range messages {
-		problems = append(problems, reconcile.Problem{Member: member, Message: message})
-	}
-	return problems
 }
 
 func compareIDs(a, b helm.ID) int {

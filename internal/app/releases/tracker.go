@@ -3,16 +3,14 @@ package releases
 import (
 	"context"
 	"sync"
-	"time"
+
+	"golang.org/x/sync/semaphore"
 
 	"fleetdeck/fleet"
 	"fleetdeck/internal/app/inspect"
 	"fleetdeck/internal/base/async"
 	"fleetdeck/reconcile"
 )
-
-// fleetInterval is the least time between two looks at the fleet.
-const fleetInterval = 50 * time.Millisecond
 
 // Options say what a Tracker follows.
 type Options struct {
@@ -23,15 +21,15 @@ type Options struct {
 	// Namespace is the only one to look in. It is empty for all.
 	Namespace string
 	// Only names the members to ask. If it is empty, all are asked.
-	Only map[string]bool
+	Only inspect.MemberFilter
 }
 
 // Tracker publishes the releases of a fleet as they change.
 type Tracker struct {
 	*async.Latest[*Survey]
 	options Options
-	// memberSlots has a token for each member that is being read.
-	memberSlots slots
+	// memberSlots limits how many members are read at a time.
+	memberSlots *semaphore.Weighted
 
 	mu          sync.Mutex
 	followers   map[connection]*follower
@@ -48,7 +46,7 @@ type connection struct {
 
 // Track follows the releases of each ready member, until ctx ends.
 func Track(ctx context.Context, members *fleet.Fleet, options Options) *Tracker {
-	t := &Tracker{options: options, memberSlots: make(slots, membersAtOnce), followers: map[connection]*follower{}}
+	t := &Tracker{options: options, memberSlots: semaphore.NewWeighted(membersAtOnce), followers: map[connection]*follower{}}
 	t.Latest = async.NewLatest(t.survey)
 	go async.Guard(func() { t.followFleet(ctx, members) })
 	return t
@@ -59,7 +57,6 @@ func (t *Tracker) followFleet(ctx context.Context, members *fleet.Fleet) {
 		if changed := t.syncFollowers(ctx, snapshot); changed {
 			t.Touch()
 		}
-		async.Sleep(ctx, fleetInterval)
 	})
 }
 
@@ -70,7 +67,7 @@ func (t *Tracker) syncFollowers(ctx context.Context, snapshot *fleet.Snapshot) (
 	memberCount := 0
 	wanted := map[connection]bool{}
 	for _, member := range snapshot.Members {
-		if len(t.options.Only) > 0 && !t.options.Only[member.Name] {
+		if !t.options.Only.Includes(member.Name) {
 			continue
 		}
 		memberCount++

@@ -65,18 +65,19 @@ func Expiry(m *fleet.Member) string {
 
 // SourceProblems gives the errors of kubeconfigs and hubs.
 func SourceProblems(snapshot *fleet.Snapshot) []reconcile.Problem {
-	var problems []reconcile.Problem
-	for _, problem := range snapshot.Problems {
-		problems = append(problems, reconcile.Problem{Message: problem})
-	}
-	return problems
+	return ProblemsOf("", snapshot.Problems)
 }
 
 // RuleWarnings gives the entries of the setting "clusters" that match no cluster.
 func RuleWarnings(snapshot *fleet.Snapshot) []reconcile.Problem {
-	var warnings []reconcile.Problem
-	for _, warning := range snapshot.Warnings {
-		warnings = append(warnings, reconcile.Problem{Message: warning})
+	return ProblemsOf("", snapshot.Warnings)
+}
+
+// ProblemsOf makes a problem of each message. member is empty for messages that concern no single member.
+func ProblemsOf(member string, messages []string) []reconcile.Problem {
+	var problems []reconcile.Problem
+	for _, message := range messages {
+		problems = append(problems, reconcile.Problem{Member: member, Message: message})
 	}
-	return warnings
+	return problems
 }

@@ -6,6 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"fleetdeck/internal/k8s/helm"
 	"fleetdeck/internal/k8s/lifecycle"
 )
 
@@ -43,7 +44,7 @@ func (d deployedReleases) settles(use Use, annotations map[string]string) bool {
 		Name:      annotations["meta.helm.sh/release-name"],
 	}
 	ending, _ := lifecycle.Of(use.API)
-	hasSuccessor := ending.Replacement != ""    // without one, an object that its release has left behind is lost
-	isHook := annotations["helm.sh/hook"] != "" // it names no release, and only its copy in a record is ever sent again
+	hasSuccessor := ending.Replacement != ""         // without one, an object that its release has left behind is lost
+	isHook := annotations[helm.HookAnnotation] != "" // it names no release, and Helm sends only its copy in a record again
 	return d.objects.Has(objectOf(use)) || hasSuccessor && (isHook || d.names.Has(release))
 }

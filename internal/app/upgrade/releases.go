@@ -123,22 +123,10 @@ func prereleaseManifests(record *helm.Record) (manifests []*unstructured.Unstruc
 				err = errBadManifest
 				continue
 			}
-			manifests = append(manifests, objectsIn(document.Value)...)
+			for _, object := range helm.ObjectsIn(document.Value) {
+				manifests = append(manifests, &unstructured.Unstructured{Object: object})
+			}
 		}
 	}
 	return manifests, err
-}
-
-// objectsIn returns the object of a document, or the items of a List.
-func objectsIn(document any) []*unstructured.Unstructured {
-	content, _ := document.(map[string]any)
-	items, isList := content["items"].([]any)
-	if !isList {
-		return []*unstructured.Unstructured{{Object: content}}
-	}
-	var objects []*unstructured.Unstructured
-	for _, item := range items {
-		objects = append(objects, objectsIn(item)...)
-	}
-	return objects
 }

@@ -7,6 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"fleetdeck/fleet"
 	"fleetdeck/internal/app/inspect"
 	"fleetdeck/internal/base/async"
@@ -26,7 +28,7 @@ type Options struct {
 	// UpTo spares the requests that matter only for later versions. The default is to read for all.
 	UpTo Version
 	// Only names the members to read, unless it is empty.
-	Only map[string]bool
+	Only inspect.MemberFilter
 	// AtOnce is how many members are read at a time.
 	AtOnce int
 }
@@ -34,7 +36,7 @@ type Options struct {
 // Scan reads each member once it has answered or failed, and again if it reconnects.
 type Scan struct {
 	options   Options
-	slots     chan struct{}
+	slots     *semaphore.Weighted
 	published *async.Latest[*Survey]
 
 	mu      sync.Mutex
@@ -64,7 +66,7 @@ func Start(ctx context.Context, members *fleet.Fleet, options Options) *Scan {
 	options.UpTo = cmp.Or(options.UpTo, never)
 	s := &Scan{
 		options:  options,
-		slots:    make(chan struct{}, cmp.Or(options.AtOnce, defaultMembersAtOnce)),
+		slots:    semaphore.NewWeighted(int64(cmp.Or(options.AtOnce, defaultMembersAtOnce))),
 		members:  members.Snapshot(),
 		attempts: map[string]*attempt{},
 	}
@@ -110,7 +112,7 @@ func (s *Scan) startAttempts(ctx context.Context, snapshot *fleet.Snapshot) (cha
 		!slices.Equal(snapshot.Problems, s.members.Problems)
 	s.members = snapshot
 	for _, member := range snapshot.Members {
-		if s.includes(member) && needsAttempt(member, s.attempts[member.Name]) {
+		if s.options.Only.Includes(member.Name) && needsAttempt(member, s.attempts[member.Name]) {
 			started := &attempt{member: member, metric: s.metricOf(ctx, member)}
 			s.attempts[member.Name] = started
 			changed = true
@@ -133,10 +135,6 @@ func (s *Scan) metricOf(ctx context.Context, member *fleet.Member) sharedMetric 
 	return newSharedMetric(ctx, member)
 }
 
-func (s *Scan) includes(member *fleet.Member) bool {
-	return len(s.options.Only) == 0 || s.options.Only[member.Name]
-}
-
 // needsAttempt keeps what was read of a member that has since failed, unless its name now stands for another server.
 func needsAttempt(member *fleet.Member, last *attempt) bool {
 	if last == nil || last.member.Server != member.Server {
@@ -146,12 +144,10 @@ func needsAttempt(member *fleet.Member, last *attempt) bool {
 }
 
 func (s *Scan) read(ctx context.Context, started *attempt) {
-	select {
-	case s.slots <- struct{}{}:
-		defer func() { <-s.slots }()
-	case <-ctx.Done():
+	if err := s.slots.Acquire(ctx, 1); err != nil {
 		return
 	}
+	defer s.slots.Release(1)
 	reading := readMember(ctx, started.member, started.metric, s.options)
 	s.mu.Lock()
 	started.reading = &reading
@@ -164,7 +160,7 @@ func (s *Scan) buildSurvey(revision uint64) *Survey {
 	snapshot := s.members
 	var readings []MemberReading
 	for _, member := range snapshot.Members {
-		if !s.includes(member) {
+		if !s.options.Only.Includes(member.Name) {
 			continue
 		}
 		read := MemberReading{Member: member}

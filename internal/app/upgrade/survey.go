@@ -10,6 +10,7 @@ import (
 
 	"fleetdeck/discovery"
 	"fleetdeck/fleet"
+	"fleetdeck/internal/base/boolsort"
 	"fleetdeck/internal/k8s/lifecycle"
 )
 
@@ -85,25 +86,15 @@ func NewSurvey(readings []MemberReading) *Survey {
 		survey.findings = append(survey.findings, Finding{Use: use, Members: slices.Compact(members)})
 	}
 	slices.SortFunc(survey.findings, func(a, b Finding) int {
-		return cmp.Or(hintsLast(a.IsHint(), b.IsHint()), compareUses(a.Use, b.Use))
+		return cmp.Or(boolsort.FalseFirst(a.IsHint(), b.IsHint()), compareUses(a.Use, b.Use))
 	})
 	for gap, members := range membersByGap {
 		survey.gaps = append(survey.gaps, SharedGap{Gap: gap, Members: slices.Compact(members)})
 	}
 	slices.SortFunc(survey.gaps, func(a, b SharedGap) int {
-		return cmp.Or(hintsLast(a.IsHint, b.IsHint), strings.Compare(a.String(), b.String()))
+		return cmp.Or(boolsort.FalseFirst(a.IsHint, b.IsHint), strings.Compare(a.String(), b.String()))
 	})
 	return survey
-}
-
-func hintsLast(aIsHint, bIsHint bool) int {
-	switch {
-	case aIsHint == bIsHint:
-		return 0
-	case aIsHint:
-		return 1
-	}
-	return -1
 }
 
 func newStanding(read MemberReading) standing {

@@ -28,12 +28,12 @@ func describe(uses []Use) string {
 
 func TestParseVersion(t *testing.T) {
 	for text, want := range map[string]Version{"1.32": 32, "v1.9": 9, "1.32.4": 32, "v1.30.2-eks-1": 30, "v1.31.0+k3s1": 31} {
-		if got, err := ParseVersion(text); got != want || err != nil {
+		if got, err := parseVersion(text); got != want || err != nil {
 			t.Errorf("%q: got %s and %v, want %s", text, got, err, want)
 		}
 	}
 	for _, text := range []string{"", "32", "2.1", "1.", "1.x", "1.32x", "latest", "1.99999999999999999999"} {
-		_, err := ParseVersion(text)
+		_, err := parseVersion(text)
 		Check(t, Contains(err, "such as 1.32"))
 	}
 }

@@ -18,8 +18,8 @@ const never Version = math.MaxInt
 
 var versionPattern = regexp.MustCompile(`^v?1\.(\d{1,3})(?:\.\d+)?(?:[-+].*)?$`)
 
-// ParseVersion reads "1.32", and also a server's version such as "v1.32.4-eks-1".
-func ParseVersion(text string) (Version, error) {
+// parseVersion reads "1.32", and also a server's version such as "v1.32.4-eks-1".
+func parseVersion(text string) (Version, error) {
 	match := versionPattern.FindStringSubmatch(text)
 	if match == nil {
 		return 0, fmt.Errorf("%q is not a version of Kubernetes; give one such as 1.32", text)
@@ -31,7 +31,7 @@ func ParseVersion(text string) (Version, error) {
 // ParseTarget reads the version to upgrade to. It refuses one for which every cluster would be ready,
 // such as the 1.3 that YAML makes of 1.30.
 func ParseTarget(text string) (Version, error) {
-	target, err := ParseVersion(text)
+	target, err := parseVersion(text)
 	if err != nil || target >= FirstTarget {
 		return target, err
 	}
@@ -43,7 +43,7 @@ func ParseTarget(text string) (Version, error) {
 
 // versionOr returns fallback for a text that is not a version.
 func versionOr(text string, fallback Version) Version {
-	version, err := ParseVersion(text)
+	version, err := parseVersion(text)
 	if err != nil {
 		return fallback
 	}

@@ -14,6 +14,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"fleetdeck/internal/base/child"
 	"fleetdeck/internal/base/faultlist"
 	"fleetdeck/internal/base/yamldoc"
@@ -83,16 +85,14 @@ const (
 	maxCause = 700
 )
 
-var slots = make(chan struct{}, AtOnce)
+var slots = semaphore.NewWeighted(AtOnce)
 
 // decrypt gives sops the text that was read, and not its path, so that a save in between cannot mix two contents.
 func decrypt(ctx context.Context, text []byte, format Format) ([]byte, error) {
-	select {
-	case slots <- struct{}{}:
-		defer func() { <-slots }()
-	case <-ctx.Done():
-		return nil, ctx.Err()
+	if err := slots.Acquire(ctx, 1); err != nil {
+		return nil, err
 	}
+	defer slots.Release(1)
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	types := []string{"--input-type=" + string(format), "--output-type=" + string(format)}

@@ -16,8 +16,8 @@ import (
 
 // This file follows the values of the Secrets that a chart has looked up or generated into its other objects.
 
-// objectsIn returns an object, or the items of a list.
-func objectsIn(document any) []map[string]any {
+// ObjectsIn returns the object of a decoded document or, if that is a List, its items.
+func ObjectsIn(document any) []map[string]any {
 	object, isMapping := document.(map[string]any)
 	if !isMapping {
 		return nil
@@ -28,7 +28,7 @@ func objectsIn(document any) []map[string]any {
 	}
 	var objects []map[string]any
 	for _, item := range items {
-		objects = append(objects, objectsIn(item)...)
+		objects = append(objects, ObjectsIn(item)...)
 	}
 	return objects
 }
@@ -36,7 +36,7 @@ func objectsIn(document any) []map[string]any {
 // sensitiveObjectsIn returns copies of the objects with hidden values in the answer to a lookup, which may be a list.
 func sensitiveObjectsIn(found map[string]any) []map[string]any {
 	var objects []map[string]any
-	for _, object := range objectsIn(found) {
+	for _, object := range ObjectsIn(found) {
 		if secret.HasValues(object) {
 			objects = append(objects, runtime.DeepCopyJSON(object))
 		}
@@ -76,7 +76,7 @@ func objectsOf(output *Output) []map[string]any {
 	var objects []map[string]any
 	for _, document := range documents {
 		for parsed := range yamldoc.ParseLastKeyWins("", []byte(document.Text)) {
-			objects = append(objects, objectsIn(parsed.Value)...)
+			objects = append(objects, ObjectsIn(parsed.Value)...)
 		}
 	}
 	return objects

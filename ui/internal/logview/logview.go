@@ -363,10 +363,7 @@ func (v *View) Problems() (errors, notices []reconcile.Problem) {
 	for _, problem := range v.snapshot.Status.Problems {
 		errors = append(errors, reconcile.Problem{Member: problem.Member, Message: problem.Message()})
 	}
-	for _, omission := range omissionsOf(v.snapshot) {
-		notices = append(notices, reconcile.Problem{Message: omission})
-	}
-	return errors, notices
+	return errors, report.ProblemsOf("", omissionsOf(v.snapshot))
 }
 
 // NamedSets implements screen.Namer.

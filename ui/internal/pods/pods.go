@@ -70,7 +70,7 @@ type rowInputs struct {
 }
 
 // New returns the screen for a workload on some members, or on all if only is empty. firstMember may be empty.
-func New(backend Backend, workload inspect.Ref, only map[string]bool, firstMember string) *View {
+func New(backend Backend, workload inspect.Ref, only inspect.MemberFilter, firstMember string) *View {
 	return &View{
 		backend:     backend,
 		query:       inspect.PodQuery{Workload: workload, Only: only, Registry: backend.Registry, WithWarnings: true},
@@ -170,8 +170,7 @@ func (v *View) chosenMembers(s *screen.State) []string {
 	var names []string
 	for _, member := range s.Fleet.Members {
 		_, isMissing := slices.BinarySearch(v.snapshot.Missing, member.Name)
-		isAsked := len(v.query.Only) == 0 || v.query.Only[member.Name]
-		if isAsked && !isMissing {
+		if v.query.Only.Includes(member.Name) && !isMissing {
 			names = append(names, member.Name)
 		}
 	}
