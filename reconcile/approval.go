@@ -71,7 +71,8 @@ func selectChanges(chosen []*Change, includeHeld bool) Proposal {
 	var writable []*Change
 	holdingBack := sets.New[string]()
 	for _, change := range chosen {
-		if change.Action != Blocked || includeHeld && change.Needs != 0 {
+		onlyNeedsConsent := includeHeld && change.Needs != 0
+		if change.Action != Blocked || onlyNeedsConsent {
 			writable = append(writable, change)
 			continue
 		}

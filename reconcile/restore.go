@@ -192,7 +192,7 @@ func (r *planReader) restoreUnit(ctx context.Context, target *desired.Target, sa
 	for i, wanted := range unit.objects {
 		if op := saved.Operations[i]; op.Release != nil {
 			target.Bundle.Ignore = op.Release.Ignore
-			if op.Action != object.Blocked && !restsOnRender(op.Release.Intent) {
+			if op.Action != object.Blocked && !isRenderedAgain(op.Release.Intent) {
 				target.Err = restoreRecordedRelease(target, op.Release)
 			}
 			continue

@@ -183,7 +183,8 @@ func (r *rollout) passGate(current batch, members []*batchMember) (trouble strin
 		trouble = awaitHealth(run, wave, gated)
 		wave.Soak = 0
 	}
-	if run.isAborted() || trouble != "" && current.isInWave() {
+	haltsWave := trouble != "" && current.isInWave()
+	if run.isAborted() || haltsWave {
 		return trouble
 	}
 	async.Each(gated, run.env.options.Concurrency, r.deleteAfterGate)

@@ -19,12 +19,12 @@ import (
 // needsRender reports whether a saved plan lacks a part of what an operation writes.
 func needsRender(saved planfile.Operation, wanted *desired.Object) bool {
 	if saved.Release != nil {
-		return saved.Action != object.Blocked && restsOnRender(saved.Release.Intent)
+		return saved.Action != object.Blocked && isRenderedAgain(saved.Release.Intent)
 	}
 	return saved.Action != object.Blocked && (secret.HasValues(wanted.Content) || saved.Generated)
 }
 
-func restsOnRender(intent object.Intent) bool {
+func isRenderedAgain(intent object.Intent) bool {
 	return intent == object.Install || intent == object.Upgrade || intent == object.Adopt
 }
 

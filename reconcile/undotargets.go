@@ -69,7 +69,8 @@ func writtenChanges(revision *store.Revision) [][]store.Change {
 		}
 	}
 	written = slices.Concat(written, slices.DeleteFunc(slices.Clone(revision.Changes), func(change store.Change) bool {
-		return change.Release != nil || !change.Outcome.MayHaveWritten() && !isTaken[change.Key]
+		isUntouched := !change.Outcome.MayHaveWritten() && !isTaken[change.Key]
+		return change.Release != nil || isUntouched
 	}))
 	var grouped [][]store.Change
 	indexOf := map[object.Key]int{}

@@ -85,7 +85,8 @@ func (u *uninstallPlanner) locateBySettings() {
 	u.location = store.Location{Bundle: u.request.Bundle, Namespace: u.request.StateNamespace}
 	for _, bundle := range u.spec.allBundles() {
 		location := recordLocation(bundle)
-		if location == u.location || u.location.Namespace == "" && location.Bundle == u.location.Bundle {
+		matchesByName := u.location.Namespace == "" && location.Bundle == u.location.Bundle
+		if location == u.location || matchesByName {
 			u.location = location
 			u.settings = &bundle
 		}

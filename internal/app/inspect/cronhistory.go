@@ -38,8 +38,11 @@ func newCronHistory() *cronHistory {
 // add notes a workload. It reports whether that is a failed Job of a CronJob, which only addTroubles may count.
 func (h *cronHistory) add(ref Ref, workload summary, item json.RawMessage) (isFailedRun bool) {
 	isRelevant := ref.Kind == "CronJob" || ref.Kind == "Job" && workload.Health == discovery.Failed
+	if ref.Group != "batch" || !isRelevant {
+		return false
+	}
 	var object cronObject
-	if ref.Group != "batch" || !isRelevant || json.Unmarshal(item, &object) != nil {
+	if err := json.Unmarshal(item, &object); err != nil {
 		return false
 	}
 	if ref.Kind == "CronJob" {

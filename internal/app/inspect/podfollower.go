@@ -167,8 +167,11 @@ func (f *podFollower) replaceFound(found *foundWorkload) {
 
 // asOwnPod returns the object if it is a Pod, and otherwise nothing.
 func (f *podFollower) asOwnPod(object *unstructured.Unstructured, item json.RawMessage) map[types.UID]*Pod {
+	if object.GroupVersionKind() != podKind {
+		return nil
+	}
 	var pod corev1.Pod
-	if object.GroupVersionKind() != podKind || utiljson.Unmarshal(item, &pod) != nil {
+	if err := utiljson.Unmarshal(item, &pod); err != nil {
 		return nil
 	}
 	return map[types.UID]*Pod{pod.UID: f.newPod(&pod)}
@@ -205,7 +208,7 @@ func (f *podFollower) followPods(ctx context.Context, found *foundWorkload) {
 	owners := podstatus.NewOwners(f.client)
 	watch := found.pods.watch(f.update, func(item json.RawMessage) (types.UID, *Pod, bool) {
 		var pod corev1.Pod
-		if utiljson.Unmarshal(item, &pod) != nil || !owners.HasPod(ctx, found.selection, &pod) {
+		if err := utiljson.Unmarshal(item, &pod); err != nil || !owners.HasPod(ctx, found.selection, &pod) {
 			return pod.UID, nil, false
 		}
 		return pod.UID, f.newPod(&pod), true
@@ -220,7 +223,7 @@ func (f *podFollower) followEvents(ctx context.Context, found *foundWorkload) {
 	owners := podstatus.NewOwners(f.client)
 	watch := found.events.watch(f.update, func(item json.RawMessage) (types.UID, warningEvent, bool) {
 		var event corev1.Event
-		if utiljson.Unmarshal(item, &event) != nil {
+		if err := utiljson.Unmarshal(item, &event); err != nil {
 			return event.UID, warningEvent{}, false
 		}
 		about := event.InvolvedObject
@@ -257,7 +260,8 @@ func (f *podFollower) addTo(all *Pods) []memberEvent {
 	}
 	addProblem("pods", found.pods.err)
 	addProblem("events", found.events.err)
-	if found.pods.isAwaited() || f.query.WithWarnings && found.events.isAwaited() {
+	awaitsEvents := f.query.WithWarnings && found.events.isAwaited()
+	if found.pods.isAwaited() || awaitsEvents {
 		all.Awaited = append(all.Awaited, name)
 	}
 	byName := func(a, b *Pod) int { return strings.Compare(a.Name, b.Name) }

@@ -37,8 +37,10 @@ type Pod struct {
 // Ref names the pod.
 func (p *Pod) Ref() Ref { return Ref{GroupVersionKind: podKind, Namespace: p.Namespace, Name: p.Name} }
 
-// IsUnwell reports whether the pod is in trouble, or only between two crashes.
-func (p *Pod) IsUnwell(now time.Time) bool { return p.Trouble.Summary != "" || p.IsCrashLooping(now) }
+// IsUnhealthy reports whether the pod is in trouble, or only between two crashes.
+func (p *Pod) IsUnhealthy(now time.Time) bool {
+	return p.Trouble.Summary != "" || p.IsCrashLooping(now)
+}
 
 // MemberPods is the workload on one member, with its pods.
 type MemberPods struct {
@@ -52,13 +54,13 @@ type MemberPods struct {
 	IsCurrent bool
 }
 
-// IsUnhealthy reports whether the workload's own status says so, or one of its pods is unwell.
+// IsUnhealthy reports whether the workload's own status says so, or one of its pods is unhealthy.
 // A pod that has failed for good does not count, since its controller has replaced it.
 func (m MemberPods) IsUnhealthy(now time.Time) bool {
 	if m.Health == discovery.Failed || m.Health == discovery.Progressing {
 		return true
 	}
-	return slices.ContainsFunc(m.Pods, func(pod *Pod) bool { return !pod.HasFailed && pod.IsUnwell(now) })
+	return slices.ContainsFunc(m.Pods, func(pod *Pod) bool { return !pod.HasFailed && pod.IsUnhealthy(now) })
 }
 
 // Pods is a snapshot of all that a PodTracker has found. It must not be changed. Its lists are sorted by member.

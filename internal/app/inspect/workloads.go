@@ -105,7 +105,7 @@ func DescribeOtherUnhealthy(count int) string {
 	return "unhealthy on " + printable.Count(count, "more cluster")
 }
 
-// CountWithItsHealth returns on how many members the workload is as unwell as the row says.
+// CountWithItsHealth returns on how many members the workload is as unhealthy as the row says.
 func (r Row) CountWithItsHealth() int {
 	count := 0
 	for _, instance := range r.Instances {

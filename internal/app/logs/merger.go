@@ -194,7 +194,8 @@ func (m *merger) enqueue(q *queue, line *Line, now time.Time) {
 	if isAtStart || !m.follows {
 		m.await(q, now)
 	}
-	if !q.isFull && (q.bytes >= maxQueueBytes || m.bytes >= maxMergeBytes) {
+	isAtLimit := q.bytes >= maxQueueBytes || m.bytes >= maxMergeBytes
+	if isAtLimit && !q.isFull {
 		q.isFull = true
 		m.fullCount++
 		m.wake.Raise()

@@ -278,9 +278,9 @@ func (r *Reader) newSource(pod *inspect.Pod, container string, state containerSt
 func (r *Reader) forgetGoneSources() {
 	current := r.currentMembers()
 	for key, s := range r.sources {
-		state, done := s.log.get()
+		state, soFar := s.log.get()
 		if !state.isListed && s.stop == nil && current[key.member] {
-			r.forgotten.add(done)
+			r.forgotten.add(soFar)
 			delete(r.sources, key)
 		}
 	}
@@ -372,9 +372,9 @@ func (r *Reader) start(ctx context.Context, s *source) {
 func (r *Reader) noteAnswers(unfinished []*source) {
 	pending := len(r.listed.Awaited)
 	for _, s := range unfinished {
-		_, done := s.log.get()
+		_, soFar := s.log.get()
 		isLeftOut := s.isWaiting && r.query.Follow
-		if !done.hasAnswered && !isLeftOut {
+		if !soFar.hasAnswered && !isLeftOut {
 			pending++
 		}
 	}

@@ -48,12 +48,12 @@ type Omissions struct {
 	CutLines     int
 }
 
-func (o *Omissions) add(done progress) {
-	o.CutLines += done.cutLines
-	if done.isTailed {
+func (o *Omissions) add(soFar progress) {
+	o.CutLines += soFar.cutLines
+	if soFar.isTailed {
 		o.Tailed++
 	}
-	if done.hasGap {
+	if soFar.hasGap {
 		o.Gaps++
 	}
 }
@@ -162,8 +162,8 @@ func addToSet[K comparable](sets map[K]map[string]bool, key K, element string) {
 func (t *tally) add(s *source) {
 	status := t.status
 	origin := s.log.origin
-	state, done := s.log.get()
-	status.add(done)
+	state, soFar := s.log.get()
+	status.add(soFar)
 	if !state.isListed {
 		return
 	}
@@ -179,9 +179,9 @@ func (t *tally) add(s *source) {
 	switch {
 	case s.isWaiting && status.Query.Follow:
 		status.NotFollowed++
-	case done.failure != "":
-		addToSet(t.failed, failureKey{member: origin.Member, cause: done.failure}, origin.Pod)
-	case !done.hasAnswered:
+	case soFar.failure != "":
+		addToSet(t.failed, failureKey{member: origin.Member, cause: soFar.failure}, origin.Pod)
+	case !soFar.hasAnswered:
 		status.Awaited = append(status.Awaited, origin.Member)
 		status.Loading = true
 	}

@@ -33,9 +33,9 @@ func newDeployedReleases(reading Reading) deployedReleases {
 
 func objectOf(use Use) Use { return Use{API: use.API, Namespace: use.Namespace, Name: use.Name} }
 
-// settles reports whether a use in the managedFields of an object with these annotations adds nothing to the records:
+// accountsFor reports whether a use in the managedFields of an object with these annotations adds nothing to the records:
 // one of them has the same use, or the object's release no longer has that version.
-func (d deployedReleases) settles(use Use, annotations map[string]string) bool {
+func (d deployedReleases) accountsFor(use Use, annotations map[string]string) bool {
 	if !slices.Contains(helmManagers, use.By) {
 		return false
 	}

@@ -102,7 +102,7 @@ func readManagedFields(ctx context.Context, member *fleet.Member, listed listing
 	uses := sets.New[Use]() // all the events of one manager give the same
 	err := eachListed(ctx, member, request, func(object *metav1.PartialObjectMetadata) {
 		for _, use := range usesInManagedFields(listed.GroupVersionKind, &object.ObjectMeta, isServed) {
-			if !deployed.settles(use, object.Annotations) {
+			if !deployed.accountsFor(use, object.Annotations) {
 				uses.Insert(use)
 			}
 		}

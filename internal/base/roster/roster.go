@@ -108,7 +108,7 @@ func (r *Roster) describe(names []string) (text string, isExact bool) {
 	set := r.newSet(names)
 	var best *rule
 	for _, candidate := range r.rulesFor(set) {
-		if candidate.fits(set) && (best == nil || candidate.cost(set) < best.cost(set)) {
+		if candidate.fits(set) && candidate.isShorterThan(best, set) {
 			best = &candidate
 		}
 	}
@@ -127,7 +127,7 @@ func (r *Roster) Shared(names []string) string {
 	set := r.newSet(names)
 	var best *rule
 	for _, candidate := range r.rulesFor(set) {
-		if candidate.matched == len(names) && (best == nil || candidate.cost(set) < best.cost(set)) {
+		if candidate.matched == len(names) && candidate.isShorterThan(best, set) {
 			best = &candidate
 		}
 	}
@@ -253,6 +253,11 @@ func (r rule) fits(set nameSet) bool {
 
 // cost is how much there is to read. An exception weighs more than a trait.
 func (r rule) cost(set nameSet) int { return 2*r.exceptionCount(set) + r.traitCount }
+
+// isShorterThan reports whether the rule describes a set at less cost than another, which may be nil.
+func (r rule) isShorterThan(other *rule, set nameSet) bool {
+	return other == nil || r.cost(set) < other.cost(set)
+}
 
 func (r rule) describe(set nameSet) string {
 	text := printable.Join(", ", r.text, fmt.Sprintf("all %d", len(r.holders)))

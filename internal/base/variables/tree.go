@@ -79,7 +79,10 @@ func (t *Template) search(value any, steps []string, rules Rules) *branch {
 }
 
 func (t *Template) noteReferences(text string, rules Rules) (found bool) {
-	if !MayBeIn(text) || rules.Skip != nil && rules.Skip(text) {
+	if !MayBeIn(text) {
+		return false
+	}
+	if rules.Skip != nil && rules.Skip(text) {
 		return false
 	}
 	t.names = append(t.names, NamesIn(text)...)

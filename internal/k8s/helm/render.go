@@ -94,7 +94,7 @@ func (r *renderer) render(ctx context.Context) (*Output, error) {
 		return nil, r.explain(err)
 	}
 	output.LookedUp = r.secrets
-	lookedUp := r.lookedUpInTheOpen(ctx, output)
+	lookedUp := r.exposedLookedUpValues(ctx, output)
 	output.HidesLookedUpValues = len(lookedUp) > 0
 	hidden := withValues(r.chart.Decrypted, lookedUp)
 	output.Decrypted = hidden
@@ -103,8 +103,8 @@ func (r *renderer) render(ctx context.Context) (*Output, error) {
 	}
 	first := objectsOf(output)
 	second := objectsOf(again)
-	output.Decrypted = withValues(hidden, generatedInTheOpen(first, second))
-	again.Decrypted = withValues(hidden, generatedInTheOpen(second, first))
+	output.Decrypted = withValues(hidden, exposedGeneratedValues(first, second))
+	again.Decrypted = withValues(hidden, exposedGeneratedValues(second, first))
 	again.LookedUp = output.LookedUp
 	output.Again = again
 	return output, nil
@@ -207,14 +207,14 @@ func (r *renderer) lookup(ctx context.Context, apiVersion, kind, namespace, name
 	return found, nil
 }
 
-// lookedUpInTheOpen returns the values of looked-up Secrets that have landed in the open. A Secret may
+// exposedLookedUpValues returns the values of looked-up Secrets that have landed in the open. A Secret may
 // also hold what the chart has by itself, such as a user's name. A render that finds no Secret tells those apart.
-func (r *renderer) lookedUpInTheOpen(ctx context.Context, output *Output) []string {
+func (r *renderer) exposedLookedUpValues(ctx context.Context, output *Output) []string {
 	if len(r.secrets) == 0 {
 		return nil
 	}
-	landed := valuesInTheOpen(objectsOf(output), hiddenValuesOf(r.secrets))
-	if len(landed) == 0 {
+	exposed := exposedValues(objectsOf(output), hiddenValuesOf(r.secrets))
+	if len(exposed) == 0 {
 		return nil
 	}
 	findNoSecret := func(apiVersion, kind, namespace, name string) (map[string]any, error) {
@@ -224,9 +224,9 @@ func (r *renderer) lookedUpInTheOpen(ctx context.Context, output *Output) []stri
 		}
 		return found, err
 	}
-	blind, err := r.runTemplates(ctx, template.FuncMap{"lookup": findNoSecret})
+	withoutSecrets, err := r.runTemplates(ctx, template.FuncMap{"lookup": findNoSecret})
 	if err != nil {
-		return landed
+		return exposed
 	}
-	return without(landed, valuesInTheOpen(objectsOf(blind), landed))
+	return without(exposed, exposedValues(objectsOf(withoutSecrets), exposed))
 }

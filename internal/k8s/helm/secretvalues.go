@@ -82,8 +82,8 @@ func objectsOf(output *Output) []map[string]any {
 	return objects
 }
 
-// valuesInTheOpen picks the values that are in some of the objects, other than in the data of a Secret.
-func valuesInTheOpen(objects []map[string]any, values []string) []string {
+// exposedValues picks the values that are in some of the objects, other than in the data of a Secret.
+func exposedValues(objects []map[string]any, values []string) []string {
 	if len(values) == 0 {
 		return nil
 	}
@@ -100,11 +100,11 @@ func valuesInTheOpen(objects []map[string]any, values []string) []string {
 	})
 }
 
-// generatedInTheOpen picks the values of a render's Secrets that are in the open there, and not in another render.
-func generatedInTheOpen(objects, others []map[string]any) []string {
+// exposedGeneratedValues picks the values of a render's Secrets that are in the open there, and not in another render.
+func exposedGeneratedValues(objects, others []map[string]any) []string {
 	generated := without(hiddenValuesOf(objects), hiddenValuesOf(others))
-	landed := valuesInTheOpen(objects, generated)
-	return without(landed, valuesInTheOpen(others, landed))
+	exposed := exposedValues(objects, generated)
+	return without(exposed, exposedValues(others, exposed))
 }
 
 func without(values, unwanted []string) []string {

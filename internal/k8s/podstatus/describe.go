@@ -116,7 +116,8 @@ func (d *Description) LastExit() *Exit {
 	var last *Exit
 	for _, container := range d.Containers {
 		for _, exit := range []*Exit{container.PreviousExit, container.Exit} {
-			if exit == nil || container.IsInit && exit.Code == 0 {
+			isFinishedInit := exit != nil && container.IsInit && exit.Code == 0
+			if exit == nil || isFinishedInit {
 				continue
 			}
 			if last == nil || !exit.At.Before(last.At) {
@@ -130,7 +131,7 @@ func (d *Description) LastExit() *Exit {
 // IsCrashLooping reports whether a container has ended again and again, and lately. Between two crashes such a pod may be ready.
 func (d *Description) IsCrashLooping(now time.Time) bool {
 	return !d.IsOver && slices.ContainsFunc(d.Containers, func(container Container) bool {
-		hasEndedLately := container.PreviousExit != nil && now.Sub(container.PreviousExit.At) < backoffMemory
+		hasEndedLately := container.PreviousExit != nil && now.Sub(container.PreviousExit.At) < backoffResetTime
 		hasDoneItsWork := container.IsInit && container.Exit != nil && container.Exit.Code == 0
 		return container.Restarts >= crashLoopRestarts && hasEndedLately && !hasDoneItsWork
 	})
@@ -219,7 +220,8 @@ func stateOfInitContainers(pod *corev1.Pod) string {
 	for i, spec := range pod.Spec.InitContainers {
 		status := statusOf(spec.Name, pod.Status.InitContainerStatuses)
 		hasSucceeded := status.State.Terminated != nil && status.State.Terminated.ExitCode == 0
-		if hasSucceeded || isSidecar(spec) && status.State.Running != nil {
+		isRunningSidecar := isSidecar(spec) && status.State.Running != nil
+		if hasSucceeded || isRunningSidecar {
 			continue
 		}
 		if state := stateOfContainer(status); state != "" && state != "PodInitializing" {

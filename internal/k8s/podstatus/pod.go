@@ -18,14 +18,14 @@ import (
 const (
 	// crashLoopRestarts is from how many restarts on a crash loop is no longer a stumble during start-up.
 	crashLoopRestarts = 3
-	// hopelessRestarts is from how many on nothing else is waited for either. A kubelet takes some minutes to get there.
-	hopelessRestarts = 5
-	// backoffMemory is how long a container must run for the kubelet to forget its crashes.
-	backoffMemory = 10 * time.Minute
-	// pullPatience gives the kubelet a second try at an image.
-	pullPatience = 15 * time.Second
-	// configPatience gives an operator the time to create a Secret or a ConfigMap that a container needs.
-	configPatience = 30 * time.Second
+	// permanentRestarts is from how many on nothing else is waited for either. A kubelet takes some minutes to get there.
+	permanentRestarts = 5
+	// backoffResetTime is how long a container must run for the kubelet to forget its crashes.
+	backoffResetTime = 10 * time.Minute
+	// pullGrace gives the kubelet a second try at an image.
+	pullGrace = 15 * time.Second
+	// configGrace gives an operator the time to create a Secret or a ConfigMap that a container needs.
+	configGrace = 30 * time.Second
 )
 
 // Severity says whether waiting can help.
@@ -104,7 +104,7 @@ func troubleOfContainer(container corev1.ContainerStatus, unchangedFor time.Dura
 			trouble.Summary = outOfMemory
 		}
 		// A kubelet may show this state, and not CrashLoopBackOff, for most of its pause.
-		isRepeat := lastEnd != nil && ended.FinishedAt.Sub(lastEnd.FinishedAt.Time) < backoffMemory
+		isRepeat := lastEnd != nil && ended.FinishedAt.Sub(lastEnd.FinishedAt.Time) < backoffResetTime
 		trouble.Severity = severityIf(isRepeat, severityOfRestarts(container))
 		return trouble
 	}
@@ -122,9 +122,9 @@ func troubleOfContainer(container corev1.ContainerStatus, unchangedFor time.Dura
 		trouble.Severity = Permanent
 	case "ErrImagePull", "ImagePullBackOff":
 		trouble.Severity = severityOfPull(waiting.Message, unchangedFor)
-		trouble.Grace = pullPatience // the first try may have taken all of that
+		trouble.Grace = pullGrace // the first try may have taken all of that
 	case "CreateContainerConfigError":
-		trouble.Severity = severityIf(unchangedFor >= configPatience, Persistent)
+		trouble.Severity = severityIf(unchangedFor >= configGrace, Persistent)
 	case "CreateContainerError", "RunContainerError":
 		trouble.Detail = "container " + container.Name + " cannot be started"
 		trouble.Severity = severityOfRestarts(container)
@@ -169,7 +169,7 @@ func severityIf(applies bool, severity Severity) Severity {
 }
 
 func severityOfRestarts(container corev1.ContainerStatus) Severity {
-	if container.RestartCount >= hopelessRestarts {
+	if container.RestartCount >= permanentRestarts {
 		return Permanent
 	}
 	return severityIf(container.RestartCount >= crashLoopRestarts, Persistent)
@@ -182,7 +182,7 @@ func severityOfPull(message string, unchangedFor time.Duration) Severity {
 	case strings.Contains(message, "pull QPS exceeded"): // the kubelet's own limit, when many pods start at once
 		return Transient
 	}
-	return severityIf(unchangedFor >= pullPatience, Persistent)
+	return severityIf(unchangedFor >= pullGrace, Persistent)
 }
 
 // saysImageIsMissing knows how containerd and CRI-O pass on that a registry has no such image.

@@ -49,8 +49,8 @@ type Member struct {
 type entry struct {
 	request      Request
 	stopWatching context.CancelFunc
-	// isUsed is true once it has been asked for since the last Sweep, and isDoubted once its watch has reported anything.
-	isUsed, isDoubted atomic.Bool
+	// isUsed is true once it has been asked for since the last Sweep, and mayBeOutdated once its watch has reported anything.
+	isUsed, mayBeOutdated atomic.Bool
 
 	mu sync.Mutex
 	// answer is nil until it has been read.
@@ -66,11 +66,13 @@ type answer struct {
 	historyOnce sync.Once
 	history     *History
 	historyErr  error
-	// historyMayMend is true if historyErr may pass.
-	historyMayMend atomic.Bool
+	// isHistoryErrTransient is true if historyErr may pass.
+	isHistoryErrTransient atomic.Bool
 }
 
-func (a *answer) mayMend() bool { return faultlist.HasTransient(a.err) || a.historyMayMend.Load() }
+func (a *answer) hasTransientError() bool {
+	return faultlist.HasTransient(a.err) || a.isHistoryErrTransient.Load()
+}
 
 // New reads nothing yet. watching is nil for a plan that is made once. The requests and watches end with ctx.
 func New(ctx context.Context, client kube.Client, watching *Watching) *Member {
@@ -99,16 +101,16 @@ func (m *Member) entryFor(request Request) *entry {
 func (m *Member) watch(watched *entry) {
 	var ctx context.Context
 	ctx, watched.stopWatching = context.WithCancel(m.ctx)
-	doubt := func() {
-		watched.isDoubted.Store(true)
+	markOutdated := func() {
+		watched.mayBeOutdated.Store(true)
 		m.watching.Changed.Raise()
 	}
 	request := kube.Watch{
 		Path:        watched.request.Collection,
 		Query:       watched.request.query(),
 		ChangesOnly: true,
-		Listed:      func([]json.RawMessage) { doubt() },
-		Changed:     func(json.RawMessage, bool) { doubt() },
+		Listed:      func([]json.RawMessage) { markOutdated() },
+		Changed:     func(json.RawMessage, bool) { markOutdated() },
 		Failed:      func(error) {}, // a run reads it again in any case
 	}
 	if name := watched.request.Name; name != "" {
@@ -155,12 +157,15 @@ func (m *Member) Refresh(all bool) bool {
 	async.Each(m.allEntries(), object.AtOnce, func(known *entry) {
 		known.mu.Lock()
 		defer known.mu.Unlock()
-		isDoubted := known.isDoubted.Swap(false)
-		if known.answer == nil || !all && !isDoubted && !known.answer.mayMend() {
+		mayBeOutdated := known.mayBeOutdated.Swap(false)
+		if known.answer == nil {
+			return
+		}
+		if isDue := all || mayBeOutdated || known.answer.hasTransientError(); !isDue {
 			return
 		}
 		next := m.ask(known.request)
-		if next.state != known.answer.state || next.err != nil || known.answer.mayMend() {
+		if next.state != known.answer.state || next.err != nil || known.answer.hasTransientError() {
 			known.answer = next
 			changed.Store(true)
 		}
@@ -173,7 +178,7 @@ func (m *Member) HasTransientFault() bool {
 	return slices.ContainsFunc(m.allEntries(), func(known *entry) bool {
 		known.mu.Lock()
 		defer known.mu.Unlock()
-		return known.answer != nil && known.answer.mayMend()
+		return known.answer != nil && known.answer.hasTransientError()
 	})
 }
 
@@ -246,7 +251,7 @@ func (m *Member) History(id helm.ID) (*History, error) {
 	found := m.read(recordsRequest(id))
 	found.historyOnce.Do(func() {
 		found.history, found.historyErr = readHistory(m.ctx, helm.Storage{Client: m.client, Release: id}, found)
-		found.historyMayMend.Store(faultlist.HasTransient(found.historyErr))
+		found.isHistoryErrTransient.Store(faultlist.HasTransient(found.historyErr))
 	})
 	return found.history, found.historyErr
 }

@@ -11,7 +11,7 @@ const newestVersion = 3
 // versionFor returns the oldest version whose readers apply a file correctly. A reader passes over the keys
 // that it does not know, so a file must be too new for it wherever that would change what is written, or when.
 func versionFor(file *File) int {
-	if slices.ContainsFunc(file.Units, restsOnChart) {
+	if slices.ContainsFunc(file.Units, usesChartFeatures) {
 		return 3
 	}
 	for _, unit := range file.Units {
@@ -46,9 +46,9 @@ func hasReading(unit Unit) bool {
 	return unit.Source != nil && !reflect.ValueOf(unit.Source.Reading).IsZero()
 }
 
-// restsOnChart: a reader of version 2 would write a release's objects without its record, run hooks
+// usesChartFeatures: a reader of version 2 would write a release's objects without its record, run hooks
 // out of order, or not notice that what a chart has read has changed.
-func restsOnChart(unit Unit) bool {
+func usesChartFeatures(unit Unit) bool {
 	return len(unit.Basis) > 0 || slices.ContainsFunc(unit.Operations, func(operation Operation) bool {
 		return operation.Release != nil || operation.Hook != nil || operation.Generated
 	})

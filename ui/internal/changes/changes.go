@@ -46,7 +46,7 @@ type View struct {
 	// ignoresSelectedMembers is true if the plan was made for members that the operator chose for it.
 	ignoresSelectedMembers bool
 
-	builtFrom screen.Memo[inputs]
+	builtFrom screen.Memo[rowInputs]
 	// groups are those that are listed, in a fold or not.
 	groups  []*review.Group
 	entries []entry
@@ -56,8 +56,8 @@ type View struct {
 	listWidth int
 }
 
-// inputs are what the rows are built from.
-type inputs struct {
+// rowInputs are what the rows are built from.
+type rowInputs struct {
 	review          *review.Review
 	filter          string
 	selectedMembers string
@@ -114,7 +114,7 @@ func (v *View) Scope() keymap.Scope { return keymap.Changes }
 // buildRows lists the changes and then the hand edits, narrowed to the selected members and by the filter.
 func (v *View) buildRows(s *screen.State) {
 	selectedMembers := slices.Sorted(maps.Keys(s.SelectedMembers))
-	current := inputs{review: v.review(s), filter: v.FilterText, selectedMembers: strings.Join(selectedMembers, "\x00")}
+	current := rowInputs{review: v.review(s), filter: v.FilterText, selectedMembers: strings.Join(selectedMembers, "\x00")}
 	if v.builtFrom.Is(current) {
 		return
 	}
@@ -136,14 +136,14 @@ func (v *View) listEntries() {
 	}
 	v.SetIDs(ids)
 	if v.Len() > 0 && v.ID() != formerID {
-		v.passHeading(keymap.Down)
+		v.moveOffHeading(keymap.Down)
 	}
 }
 
 func (v *View) current() entry { return v.entries[v.Index()] }
 
-// passHeading moves the cursor off the heading of an open bundle.
-func (v *View) passHeading(direction keymap.Action) {
+// moveOffHeading moves the cursor off the heading of an open bundle.
+func (v *View) moveOffHeading(direction keymap.Action) {
 	if line := v.current(); line.kind == bundleEntry && !line.isFolded {
 		v.Move(direction)
 	}
@@ -199,12 +199,12 @@ func (v *View) navigate(s *screen.State, action keymap.Action) {
 	case keymap.NextChange:
 		if found := v.diff.scrollToNextChange(s); !found {
 			v.Move(keymap.Down)
-			v.passHeading(keymap.Down)
+			v.moveOffHeading(keymap.Down)
 		}
 	case keymap.PreviousChange:
 		if found := v.diff.scrollToPreviousChange(); !found {
 			v.Move(keymap.Up)
-			v.passHeading(keymap.Up)
+			v.moveOffHeading(keymap.Up)
 		}
 	default:
 		v.Move(action)
@@ -277,7 +277,7 @@ func (v *View) toggleRemoval() screen.Effect {
 // approveSelection takes a heading as it takes all rows: it gives no consent to those under it that need some.
 func (v *View) approveSelection(s *screen.State) screen.Effect {
 	if selected := v.selected(); len(selected) > 0 {
-		return v.approve(s, selected, v.marks.arePicked(review.Changes(selected)))
+		return v.approve(s, selected, v.marks.areSelectedSeparately(review.Changes(selected)))
 	}
 	if len(v.marks.selected) > 0 { // the key was not meant for the row at the cursor
 		clear(v.marks.selected)

@@ -42,12 +42,12 @@ func (m *marks) toggleSelected(line entry) {
 	m.selected.set(line.groups, !m.selected.hasAll(changes))
 	m.selectedByHeading.set(changes, line.kind != groupEntry)
 	if line.kind == groupEntry && m.isSkipped(line.groups[0]) {
-		m.takeIn(line.groups[0])
+		m.unskip(line.groups[0])
 	}
 }
 
-// arePicked reports whether each of some selected changes that needs consent was selected by itself.
-func (m *marks) arePicked(changes []*reconcile.Change) bool {
+// areSelectedSeparately reports whether each of some selected changes that needs consent was selected by itself.
+func (m *marks) areSelectedSeparately(changes []*reconcile.Change) bool {
 	return !slices.ContainsFunc(changes, func(c *reconcile.Change) bool { return c.Needs != 0 && m.selectedByHeading[c.ID] })
 }
 
@@ -56,7 +56,7 @@ func (m *marks) toggleSkipped(groups ...*review.Group) {
 	areSkipped := m.areSkipped(groups)
 	for _, group := range groups {
 		if areSkipped {
-			m.takeIn(group)
+			m.unskip(group)
 		} else {
 			m.skip(group)
 		}
@@ -74,14 +74,14 @@ func (m *marks) skip(group *review.Group) {
 	}
 }
 
-// takeIn ends the skip of a group's members.
-func (m *marks) takeIn(group *review.Group) {
+// unskip ends the skip of a group's members.
+func (m *marks) unskip(group *review.Group) {
 	m.skippedOn[group.ObjectID].Delete(group.Members...)
 	if group == group.Whole() {
 		delete(m.skippedRows, group.ID)
 	}
-	if takenIn, isRowSkipped := m.skippedRows[group.ID]; isRowSkipped {
-		takenIn.Insert(group.Members...)
+	if unskipped, isRowSkipped := m.skippedRows[group.ID]; isRowSkipped {
+		unskipped.Insert(group.Members...)
 	}
 }
 
@@ -98,8 +98,8 @@ func (m *marks) isSkippedOn(group *review.Group, member string) bool {
 	if m.skippedOn[group.ObjectID].Has(member) {
 		return true
 	}
-	takenIn, isRowSkipped := m.skippedRows[group.ID]
-	return isRowSkipped && !takenIn.Has(member)
+	unskipped, isRowSkipped := m.skippedRows[group.ID]
+	return isRowSkipped && !unskipped.Has(member)
 }
 
 // skippedMembers returns those on which a group is left out of approvals.

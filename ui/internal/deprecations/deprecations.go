@@ -39,14 +39,14 @@ type View struct {
 	// width is that at which the screen was last drawn.
 	width int
 
-	builtFrom  screen.RowMemo[question]
+	builtFrom  screen.RowMemo[rowInputs]
 	assessment *upgrade.Assessment
 	rowsByID   map[string]*row
 	header     []screen.Text
 }
 
-// question is what the rows depend on, besides the filter.
-type question struct {
+// rowInputs is what the rows depend on, besides the filter.
+type rowInputs struct {
 	survey *upgrade.Survey
 	target upgrade.Version
 	width  int
@@ -85,13 +85,13 @@ func (v *View) target() upgrade.Version { return cmp.Or(v.chosen, v.survey.NextV
 
 // buildRows needs a survey.
 func (v *View) buildRows(s *screen.State) {
-	asked := question{survey: v.survey, target: v.target(), width: v.width}
-	inputs := screen.Inputs[question]{Data: asked, Filter: v.FilterText}
+	data := rowInputs{survey: v.survey, target: v.target(), width: v.width}
+	inputs := screen.Inputs[rowInputs]{Data: data, Filter: v.FilterText}
 	if v.builtFrom.Is(inputs) {
 		return
 	}
 	v.builtFrom.Set(inputs)
-	v.assessment = v.survey.Assess(asked.target)
+	v.assessment = v.survey.Assess(data.target)
 	v.header = headerLines(s, v.survey, v.assessment)
 	v.rowsByID = map[string]*row{}
 	columns := len(headings)

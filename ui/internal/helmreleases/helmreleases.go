@@ -34,7 +34,7 @@ type View struct {
 	// onlyStandingOut hides the releases that are deployed and alike on all their members.
 	onlyStandingOut bool
 
-	builtFrom    screen.RowMemo[selection]
+	builtFrom    screen.RowMemo[rowInputs]
 	releasesByID map[string]*releases.Row
 	// rows share their cells with the table.
 	rows []screen.Row
@@ -45,8 +45,8 @@ type View struct {
 	wordings   screen.Wordings
 }
 
-// selection is what the rows depend on, besides the filter.
-type selection struct {
+// rowInputs is what the rows depend on, besides the filter.
+type rowInputs struct {
 	survey          *releases.Survey
 	onlyStandingOut bool
 }
@@ -81,8 +81,8 @@ func (v *View) Show(survey *releases.Survey) { v.survey = survey }
 func (v *View) current() *releases.Row { return v.releasesByID[v.ID()] }
 
 func (v *View) buildRows() {
-	selected := selection{survey: v.survey, onlyStandingOut: v.onlyStandingOut}
-	inputs := screen.Inputs[selection]{Data: selected, Filter: v.FilterText}
+	data := rowInputs{survey: v.survey, onlyStandingOut: v.onlyStandingOut}
+	inputs := screen.Inputs[rowInputs]{Data: data, Filter: v.FilterText}
 	if v.builtFrom.Is(inputs) {
 		return
 	}

@@ -30,9 +30,9 @@ func (n note) draw(theme *screen.Theme, width int) string {
 	return screen.Fit(" "+theme.Cell(n.left, width-1-screen.Width(right))+right, width)
 }
 
-// header words the state of a View, for the lines above its log and in place of an empty one.
+// header words the state of a view, for the lines above its log and in place of an empty one.
 type header struct {
-	view  *View
+	view  *view
 	state *screen.State
 }
 

@@ -155,7 +155,10 @@ func (l *layout) scrollSideways(direction int, rows []row) {
 		text := l.shape(shown.line).text
 		return advance(text, 0, l.offset+l.textWidth()) < len(text)
 	}
-	if !l.wraps && (direction < 0 || slices.ContainsFunc(rows, goesOn)) {
+	if l.wraps {
+		return
+	}
+	if direction < 0 || slices.ContainsFunc(rows, goesOn) {
 		l.offset = max(0, l.offset+direction*l.textWidth()/2)
 	}
 }

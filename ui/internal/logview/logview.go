@@ -34,8 +34,8 @@ type Source struct {
 	Previous bool
 }
 
-// View is the screen. It is opened with New.
-type View struct {
+// view is the screen. It is opened with New.
+type view struct {
 	screen.Filtered
 	screen.Loading
 	members *fleet.Fleet
@@ -63,14 +63,14 @@ type View struct {
 
 // New returns the screen for a source. It reads while it is open.
 func New(members *fleet.Fleet, source Source) screen.Screen {
-	v := &View{members: members, source: source}
+	v := &view{members: members, source: source}
 	v.window.layout = &v.layout
 	v.layout.object = source.Object
 	v.clear(logs.Query{Object: source.Object, Previous: source.Previous})
 	return v
 }
 
-func (v *View) clear(query logs.Query) {
+func (v *view) clear(query logs.Query) {
 	v.snapshot = &logs.Snapshot{Status: &logs.Status{Query: query, Loading: true}, Content: &logs.Content{}}
 	v.window.follow()
 	v.searched = ""
@@ -78,10 +78,10 @@ func (v *View) clear(query logs.Query) {
 }
 
 // Scope implements screen.Screen.
-func (v *View) Scope() keymap.Scope { return keymap.Logs }
+func (v *view) Scope() keymap.Scope { return keymap.Logs }
 
 // StartLoading implements screen.Loader. It closes the streams of an earlier call, and starts afresh.
-func (v *View) StartLoading(s *screen.State) tea.Cmd {
+func (v *view) StartLoading(s *screen.State) tea.Cmd {
 	ctx := v.NewContext(s)
 	query := logs.Query{
 		Object:       v.source.Object,
@@ -110,7 +110,7 @@ func (v *View) StartLoading(s *screen.State) tea.Cmd {
 }
 
 // show makes a snapshot the one on screen.
-func (v *View) show(snapshot *logs.Snapshot) {
+func (v *view) show(snapshot *logs.Snapshot) {
 	v.snapshot = snapshot
 	if len(snapshot.Status.Containers) > 0 {
 		v.containers = snapshot.Status.Containers
@@ -123,7 +123,7 @@ func (v *View) show(snapshot *logs.Snapshot) {
 }
 
 // update brings the search and the window in line with the snapshot and with the filter, which the root edits.
-func (v *View) update() {
+func (v *view) update() {
 	if v.searched != v.FilterText && v.buffer != nil {
 		v.searched = v.FilterText
 		v.buffer.Search(v.FilterText)
@@ -136,12 +136,12 @@ func (v *View) update() {
 	}
 }
 
-func (v *View) isFiltering() bool {
+func (v *view) isFiltering() bool {
 	return v.onlyMatches && v.FilterText != "" && v.snapshot.Search != ""
 }
 
 // Draw implements screen.Screen.
-func (v *View) Draw(s *screen.State, width, height int) []string {
+func (v *view) Draw(s *screen.State, width, height int) []string {
 	const minLogHeight = 3
 	v.update()
 	v.layout.fit(v.snapshot.Origins, v.container == "" && len(v.containers) > 1, width)
@@ -164,7 +164,7 @@ func (v *View) Draw(s *screen.State, width, height int) []string {
 }
 
 // Perform implements screen.Screen.
-func (v *View) Perform(s *screen.State, action keymap.Action) screen.Effect {
+func (v *view) Perform(s *screen.State, action keymap.Action) screen.Effect {
 	v.update()
 	switch action {
 	case keymap.TogglePreviousLog:
@@ -200,7 +200,7 @@ func (v *View) Perform(s *screen.State, action keymap.Action) screen.Effect {
 	return screen.Effect{}
 }
 
-func (v *View) move(action keymap.Action) {
+func (v *view) move(action keymap.Action) {
 	page := max(1, v.window.height-1)
 	switch action {
 	case keymap.FollowLog:
@@ -226,14 +226,14 @@ func (v *View) move(action keymap.Action) {
 }
 
 // pause keeps the lines that the screen has, so that none is dropped while the operator reads.
-func (v *View) pause() {
+func (v *view) pause() {
 	if !v.window.isPaused && v.buffer != nil {
 		v.buffer.Pause(v.snapshot.Content)
 	}
 	v.window.pause()
 }
 
-func (v *View) follow() {
+func (v *view) follow() {
 	if v.buffer != nil {
 		v.buffer.Resume()
 	}
@@ -241,7 +241,7 @@ func (v *View) follow() {
 	v.match = nil
 }
 
-func (v *View) scrollUp(rows int) {
+func (v *view) scrollUp(rows int) {
 	if !v.window.showsStart() {
 		v.pause()
 		v.window.scroll(-rows)
@@ -249,7 +249,7 @@ func (v *View) scrollUp(rows int) {
 }
 
 // scrollDown goes on into the lines that have come during a pause, and follows once there are none.
-func (v *View) scrollDown(rows int) {
+func (v *view) scrollDown(rows int) {
 	switch {
 	case !v.window.isPaused:
 	case !v.window.showsEnd():
@@ -262,7 +262,7 @@ func (v *View) scrollDown(rows int) {
 }
 
 // goToNearestMatch goes to the last match up to the bottom of the screen, or else to the first below it.
-func (v *View) goToNearestMatch() {
+func (v *view) goToNearestMatch() {
 	rows := v.window.rows()
 	if len(rows) == 0 || len(v.snapshot.Matches) == 0 {
 		return
@@ -275,7 +275,7 @@ func (v *View) goToNearestMatch() {
 }
 
 // stepThroughMatches goes to a later match for 1, and to an earlier one for -1. It wraps around at the ends.
-func (v *View) stepThroughMatches(s *screen.State, step int) screen.Effect {
+func (v *view) stepThroughMatches(s *screen.State, step int) screen.Effect {
 	matches := v.snapshot.Matches
 	switch {
 	case v.FilterText == "":
@@ -293,7 +293,7 @@ func (v *View) stepThroughMatches(s *screen.State, step int) screen.Effect {
 }
 
 // matchIndex is negative unless the operator has gone to a match.
-func (v *View) matchIndex() int {
+func (v *view) matchIndex() int {
 	if v.match == nil {
 		return -1
 	}
@@ -304,13 +304,13 @@ func (v *View) matchIndex() int {
 	return index
 }
 
-func (v *View) goToMatch(index int) {
+func (v *view) goToMatch(index int) {
 	v.pause()
 	v.match = v.snapshot.Matches[index]
 	v.window.reveal(v.match, v.layout.revealMatch(v.match))
 }
 
-func (v *View) containerPicker() screen.Screen {
+func (v *view) containerPicker() screen.Screen {
 	const all = "all containers" // no container can have that name
 	return &screen.Picker{
 		Title:    "Show the log of",
@@ -333,7 +333,7 @@ func (v *View) containerPicker() screen.Screen {
 }
 
 // IsAvailable implements screen.ActionLimiter.
-func (v *View) IsAvailable(_ *screen.State, action keymap.Action) bool {
+func (v *view) IsAvailable(_ *screen.State, action keymap.Action) bool {
 	isSearching := v.FilterText != ""
 	switch action {
 	case keymap.NextMatch, keymap.OnlyMatches:
@@ -349,7 +349,7 @@ func (v *View) IsAvailable(_ *screen.State, action keymap.Action) bool {
 }
 
 // Copy implements screen.Copier. It gives whole lines with whole names, up to the last on screen.
-func (v *View) Copy() string {
+func (v *view) Copy() string {
 	const maxBytes = 64 << 10 // terminals refuse much more
 	rows := v.window.rows()
 	if len(rows) == 0 {
@@ -359,7 +359,7 @@ func (v *View) Copy() string {
 }
 
 // Problems implements screen.Reporter.
-func (v *View) Problems() (errors, notices []reconcile.Problem) {
+func (v *view) Problems() (errors, notices []reconcile.Problem) {
 	for _, problem := range v.snapshot.Status.Problems {
 		errors = append(errors, reconcile.Problem{Member: problem.Member, Message: problem.Message()})
 	}
@@ -367,7 +367,7 @@ func (v *View) Problems() (errors, notices []reconcile.Problem) {
 }
 
 // NamedSets implements screen.Namer.
-func (v *View) NamedSets(*screen.State) []screen.NamedSet {
+func (v *view) NamedSets(*screen.State) []screen.NamedSet {
 	errors, _ := v.Problems()
 	sets := screen.MergedSets(report.ShareProblems(errors))
 	if awaited := v.snapshot.Status.Awaited; len(awaited) > 0 {

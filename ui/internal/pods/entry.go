@@ -34,18 +34,18 @@ type entry struct {
 type urgency int
 
 const (
-	unwell urgency = iota
+	unhealthy urgency = iota
 	// failed is for a pod that will not start again.
 	failed
 	notReady
 	outOfDate
-	well
-	over
+	healthy
+	finished
 )
 
 // sortedEntries puts the most urgent first, and among those the rows of firstMember.
 func sortedEntries(snapshot *inspect.Pods, firstMember string, now time.Time) []entry {
-	var byUrgency [over + 1][]entry
+	var byUrgency [finished + 1][]entry
 	add := func(e entry) {
 		level := e.urgency(now)
 		byUrgency[level] = append(byUrgency[level], e)
@@ -78,19 +78,19 @@ func (e entry) urgency(now time.Time) urgency {
 	case !e.onMember.IsCurrent:
 		return outOfDate
 	case e.pod == nil && e.onMember.IsUnhealthy(now):
-		return unwell
+		return unhealthy
 	case e.pod == nil:
-		return well
+		return healthy
 	case e.pod.IsOver:
-		return over
+		return finished
 	case e.pod.HasFailed:
 		return failed
-	case e.pod.IsUnwell(now):
-		return unwell
+	case e.pod.IsUnhealthy(now):
+		return unhealthy
 	case !e.pod.IsReady:
 		return notReady
 	}
-	return well
+	return healthy
 }
 
 func (e entry) matches(filter string) bool {
@@ -139,13 +139,13 @@ func (e entry) stateCell(now time.Time) screen.Text {
 		state = e.pod.State
 	}
 	switch e.urgency(now) {
-	case unwell, failed:
+	case unhealthy, failed:
 		return screen.Bad.Text("✗ " + state)
 	case notReady:
 		return screen.Warn.Text("… " + state)
 	case outOfDate:
 		return screen.Faint.Text("? " + state)
-	case over:
+	case finished:
 		return screen.Faint.Text("- " + state)
 	}
 	return screen.Good.Text("✓ " + state)

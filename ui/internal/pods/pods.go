@@ -1,4 +1,4 @@
-// Package pods is the screen that shows why a workload is unwell: its pods on all members, and their warning events.
+// Package pods is the screen that shows why a workload is unhealthy: its pods on all members, and their warning events.
 // It leads on to their logs, and to a restart or a scale.
 package pods
 
@@ -40,14 +40,14 @@ func (b Backend) Perform(s *screen.State, action keymap.Action, workload inspect
 	return screen.Effect{}
 }
 
-// View lists the pods of one workload, the unwell first.
+// View lists the pods of one workload, the unhealthy first.
 type View struct {
 	screen.Filtered
 	screen.RankedTable
 	screen.Loading
 	backend Backend
 	query   inspect.PodQuery
-	// firstMember is the member whose pods come first among those that are equally unwell.
+	// firstMember is the member whose pods come first among those that are equally unhealthy.
 	firstMember string
 
 	snapshot *inspect.Pods
