@@ -38,8 +38,13 @@ func (c *Cache) Decrypt(ctx context.Context, path string, text []byte, format Fo
 	digest := sha256.Sum256(text)
 	hasExpired := last.err != nil && time.Since(last.ended) > failureLifetime
 	if last.encrypted != digest || hasExpired {
+		plain, err := decrypt(ctx, text, format)
+		if err != nil && ctx.Err() != nil { // this caller has given up, which says nothing about the file
+			return nil, fmt.Errorf("%s: %w", path, err)
+		}
 		last.encrypted = digest
-		last.plain, last.err = decrypt(ctx, text, format)
+		last.plain = plain
+		last.err = err
 		last.ended = time.Now()
 	}
 	if last.err != nil {
