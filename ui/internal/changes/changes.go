@@ -13,6 +13,7 @@ import (
 	"fleetdeck/internal/app/inspect"
 	"fleetdeck/internal/app/report"
 	"fleetdeck/internal/app/review"
+	"fleetdeck/internal/base/printable"
 	"fleetdeck/keymap"
 	"fleetdeck/reconcile"
 	"fleetdeck/ui/internal/browse"
@@ -446,10 +447,10 @@ func (v *View) drawEmpty(s *screen.State, width, height int) []string {
 		return s.Theme.Block(describeErrors(plan, max(height, 0)), width, height)
 	case !plan.Settled && v.ownReview != nil:
 		message = "Planning…"
-		hint = s.KeyHint(keymap.Back, "go back")
+		hint = printable.Join(" ", describeConnecting(s), s.KeyHint(keymap.Back, "go back"))
 	case !plan.Settled:
 		message = "Planning… " + describeSync(plan)
-		hint = s.KeyHint(keymap.GoClusters, "see which have not answered yet")
+		hint = printable.Join(" ", describePlanning(s, plan), s.KeyHint(keymap.GoClusters, "see the state of each cluster"))
 	case v.ownReview != nil:
 		message = "Nothing is left to change."
 		hint = s.KeyHint(keymap.Back, "go back")

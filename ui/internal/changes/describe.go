@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"fleetdeck/fleet"
 	"fleetdeck/internal/app/report"
 	"fleetdeck/internal/app/review"
 	"fleetdeck/internal/base/distinct"
@@ -161,4 +162,34 @@ func describeProblems(s *screen.State, errors, notices []reconcile.Problem) []sc
 // describeSync says how many members are in sync.
 func describeSync(plan *reconcile.Plan) string {
 	return fmt.Sprintf("%d of %s in sync.", report.CountInSync(plan), printable.Count(len(plan.Members), "cluster"))
+}
+
+// describePlanning names the members that a plan still waits for. It is empty if there are none.
+func describePlanning(s *screen.State, plan *reconcile.Plan) string {
+	var names []string
+	for name, standing := range plan.Members {
+		if standing.Planning {
+			names = append(names, name)
+		}
+	}
+	if len(names) == 0 {
+		return ""
+	}
+	slices.Sort(names)
+	return "Waiting for " + s.Roster().Describe(names) + "."
+}
+
+// describeConnecting names the members that have neither answered nor failed. It is empty if there are none.
+// An undo, a restart or a scale shows no plan until it is complete, and such members are what usually delays it.
+func describeConnecting(s *screen.State) string {
+	var names []string
+	for _, member := range s.Fleet.Members {
+		if member.State == fleet.Connecting {
+			names = append(names, member.Name)
+		}
+	}
+	if len(names) == 0 {
+		return ""
+	}
+	return "Still connecting: " + s.Roster().Describe(names) + "."
 }
