@@ -1,6 +1,6 @@
 package keymap
 
-// The further actions of the Clusters view.
+// Actions that work only in the Clusters view.
 const (
 	// GroupBy chooses what the view groups its members by.
 	GroupBy Action = "group-by"

@@ -1,8 +1,10 @@
 package keymap
 
-// The actions of the comparison of an object on all members.
+// Actions for comparing one object across all members.
 const (
-	CompareAll    Action = "compare-all"
+	// CompareAll opens the comparison of the object at the cursor.
+	CompareAll Action = "compare-all"
+	// VariantObject shows the whole object, as one member of the variant at the cursor has it.
 	VariantObject Action = "variant-object"
 )
 

@@ -5,10 +5,11 @@ import "slices"
 // defaults has a binding for every action, in the order of the footer and the help.
 var defaults = slices.Concat(viewBindings, addedBindings, commonBindings)
 
-// yielding are the bindings that give a default key up to any action that the personal settings put on it.
+// yielding are the bindings that lose a default key when the personal settings give that key to another action.
 var yielding = append(slices.Clone(addedBindings), goReleasesBinding)
 
-// addedBindings all yield. Every new action belongs here, so that settings which worked with an earlier release still do.
+// addedBindings came after the first release, and all yield. Every new action belongs here, so that its default key cannot
+// conflict with settings that worked before.
 var addedBindings = slices.Concat(
 	clusterBindings, matrixBindings, deprecationBindings, podBindings, logBindings, compareBindings, reviewBindings,
 	[]Binding{

@@ -1,6 +1,6 @@
 package keymap
 
-// The actions that lead to the screen of deprecations, and work on it.
+// Actions for checking an upgrade of Kubernetes. GoDeprecations opens the screen, and the others choose the version.
 const (
 	GoDeprecations Action = "view-deprecations"
 	TargetVersion  Action = "target-version"

@@ -1,12 +1,14 @@
 package keymap
 
-// The actions of the columns and the schemas in the Kinds view.
+// Actions that work only in the Kinds view.
 const (
-	ShareColumns   Action = "share-columns"
+	// ShareColumns switches between one column for each member, and one for each set of members that serve the same kinds.
+	ShareColumns Action = "share-columns"
+	// CompareSchemas starts or stops comparing the schemas of CRDs.
 	CompareSchemas Action = "compare-schemas"
 )
 
-// matrixBindings are those of the columns and the schemas in the Kinds view.
+// matrixBindings work in the Kinds view.
 var matrixBindings = []Binding{
 	{
 		Action: ShareColumns, Keys: []string{"o"}, Scope: Kinds,

@@ -1,6 +1,6 @@
 package keymap
 
-// The actions of the screen of logs.
+// Actions that work only on the screen of logs. Map.Bindings gives the keys and the help of each.
 const (
 	TogglePreviousLog Action = "log-toggle-previous"
 	FollowLog         Action = "log-follow"

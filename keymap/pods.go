@@ -1,6 +1,6 @@
 package keymap
 
-// The actions that lead from a workload to the cause of its trouble, and to the cure.
+// Actions on a workload and its pods. Map.Bindings gives the keys and the help of each.
 const (
 	ShowPods        Action = "pods"
 	PodLog          Action = "log"

@@ -1,6 +1,6 @@
 package keymap
 
-// The actions for finding one's way through a large plan.
+// Actions for moving through the diffs of a plan. Map.Bindings gives the keys and the help of each.
 const (
 	FullScreen     Action = "full-screen"
 	NextChange     Action = "next-change"

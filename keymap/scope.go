@@ -5,7 +5,7 @@ import "strings"
 // Scope is a set of screens.
 type Scope uint
 
-// The screens.
+// The screens. Clusters, Kinds, Changes, Workloads, History and Releases are the views, and the others open on top of a view.
 const (
 	Clusters Scope = 1 << iota
 	Kinds
@@ -19,11 +19,17 @@ const (
 	Object
 	Choice
 	Page
+	// Deprecations lists what blocks an upgrade of Kubernetes.
 	Deprecations
+	// Comparison groups the members by the content of one object.
 	Comparison
+	// Diff is the diff of a change on the whole screen.
 	Diff
+	// Releases is the view of Helm releases.
 	Releases
+	// Pods lists the pods of one workload on all members.
 	Pods
+	// Logs shows the merged logs of a pod or a workload.
 	Logs
 )
 

@@ -2,7 +2,7 @@ package reconcile
 
 import "fleetdeck/reconcile/internal/desired"
 
-// noteAbsentBundles points out each optional bundle that no member gets, since a misspelt path looks just like that.
+// noteAbsentBundles adds a notice for each optional bundle that no member gets, since a misspelt path has the same effect.
 func noteAbsentBundles(plan *Plan) {
 	isAbsentOnAll := map[*desired.Bundle]bool{}
 	for _, result := range plan.results {

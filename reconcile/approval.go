@@ -18,14 +18,15 @@ var errNoPlan = errors.New("an approval needs the plan that was shown")
 // Approval authorises a set of changes, exactly as a plan showed them, on the members that it listed.
 type Approval struct {
 	Plan *Plan
-	// Changes come from Plan, whole or for fewer members; one that was edited otherwise is refused. A blocked
-	// one is reported as skipped and, unless it is a removal, holds back its member's deletes and the changes
-	// that need it. If they are all of Plan.Changes, the plan's errors count against the run.
+	// Changes must come from Plan, as they are or narrowed with Change.Only. A change that was edited in any
+	// other way is refused. A blocked change is reported as skipped. Unless it is a removal, it also holds back
+	// the deletes on its members, and the changes that depend on it. If Changes is all of Plan.Changes, the
+	// plan's errors become errors of the run.
 	Changes []*Change
 	// Allow is consent beyond Options.Allow, for changes that are blocked only for want of it.
 	Allow Consent
-	// Wait also waits for the health of members that are in no wave, for WaitTimeout or else five minutes.
-	// On those members a bundle waits as long for its dependencies, also without Wait.
+	// Wait makes the run wait for the health of members that are in no wave too, for WaitTimeout or else five minutes. On
+	// those members, the same timeout limits a bundle's wait for its dependencies, even without Wait.
 	Wait        bool
 	WaitTimeout time.Duration
 	// Attended makes a run that halts wait for Resume, Retry or Abort. Otherwise it ends there.
@@ -34,7 +35,7 @@ type Approval struct {
 	OnResult func(Result)
 }
 
-// checked returns the approval with changes that write what they say, and that the caller no longer shares a list with.
+// checked validates the approval's changes, and returns a copy that shares no list with the caller.
 func (a Approval) checked() (Approval, error) {
 	if a.Plan == nil {
 		return a, errNoPlan
@@ -51,21 +52,23 @@ func (a Approval) checked() (Approval, error) {
 	return a, nil
 }
 
-// Proposal is an approval that the operator has yet to confirm, with what it leaves out of their choice.
+// Proposal is the result of Plan.Propose: an approval for the operator to confirm, and the chosen changes that it leaves out.
 type Proposal struct {
-	// Approval has no changes if none of the chosen can be written. Its Allow is the consent to ask for.
+	// Approval has the chosen changes that can be written, which may be none. Its Allow is the
+	// consent to ask the operator for.
 	Approval Approval
-	// Blocked are the chosen changes that cannot be written, and those that need one of them.
+	// Blocked are the chosen changes that cannot be written, and the chosen changes that depend on them.
 	Blocked []*Change
-	// DeletesHeldBack names the members on which chosen deletes are left out, because one of Blocked is on them.
+	// DeletesHeldBack names the members whose deletes are left out because a change is blocked there.
 	DeletesHeldBack []string
-	// StillUsed describes each chosen delete of what a workload still uses, because the change to that workload is left out.
-	// With includeHeld such a delete is in the approval, and otherwise among Blocked.
+	// StillUsed has a message for each chosen delete of an object that a workload still uses, because the
+	// change to that workload is not approved. If Propose was called with includeHeld, such a delete is in
+	// Approval. Otherwise it is in Blocked.
 	StillUsed []string
 }
 
-// selectChanges sorts chosen changes into a proposal. A run holds deletes back only for the blocked
-// changes that it is given, so one that is left out here has to take its members' deletes along.
+// selectChanges splits the chosen changes into writable and blocked ones. It also drops the deletes on each member that has a
+// blocked change. A run would hold those back itself, but only if the blocked change were part of its approval.
 func selectChanges(chosen []*Change, includeHeld bool) Proposal {
 	var proposal Proposal
 	var writable []*Change
@@ -98,7 +101,8 @@ func selectChanges(chosen []*Change, includeHeld bool) Proposal {
 	return proposal
 }
 
-// splitOffDependents takes out of writable each change, on each member, that needs a blocked one. It returns those as blocked.
+// splitOffDependents separates the writable changes that depend on a blocked one, member by
+// member, and marks them as blocked.
 func splitOffDependents(writable, blocked []*Change) (free, dependents []*Change) {
 	if len(blocked) == 0 {
 		return writable, nil
@@ -106,7 +110,8 @@ func splitOffDependents(writable, blocked []*Change) (free, dependents []*Change
 	return splitOff(writable, whyHeldBack(writable, blocked, apply.HeldBack))
 }
 
-// blockIncomplete takes out of a proposal's approval what must not go without a change that is left out.
+// blockIncomplete moves from Approval to Blocked the changes that must be written together with one that is left out,
+// such as the parts of a Helm release.
 func blockIncomplete(proposal *Proposal) {
 	chosen := proposal.Approval.Changes
 	whole, incomplete := splitOff(chosen, whyHeldBack(chosen, proposal.Blocked, apply.Incomplete))
@@ -114,7 +119,7 @@ func blockIncomplete(proposal *Proposal) {
 	proposal.Blocked = append(proposal.Blocked, incomplete...)
 }
 
-// splitOff takes out of writable each change on each member that has a reason, and returns those as blocked.
+// splitOff separates the operations that reasons lists from the other writable ones, and returns them as blocked changes.
 func splitOff(writable []*Change, reasons map[*diff.Operation]string) (free, dependents []*Change) {
 	if len(reasons) == 0 {
 		return writable, nil

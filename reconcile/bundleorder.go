@@ -10,10 +10,10 @@ import (
 	"fleetdeck/reconcile/internal/object"
 )
 
-// This file has what spans members about DependsOn: its faults, and the order as a summary shows it.
+// This file validates Bundle.DependsOn, and works out the order of bundles for a summary.
 
-// ValidateDependencies returns, for each bundle, nil or what is wrong with its DependsOn:
-// a name that none of the bundles has, or a circle. A plan has the same among its errors.
+// ValidateDependencies checks the DependsOn of each bundle for unknown names and for cycles. It returns one entry for each
+// bundle, which is nil if nothing is wrong. A plan reports the same errors.
 func ValidateDependencies(bundles []Bundle) []error {
 	internal := internalBundles(bundles)
 	orders := desired.OrderBundles(internal)
@@ -32,19 +32,22 @@ func internalBundles(bundles []Bundle) []*desired.Bundle {
 	return internal
 }
 
-// OrderedBundle is a bundle's place in a run, on each member that gets it.
+// OrderedBundle says when a run writes a bundle, relative to the other bundles on the same member. Plan.Order returns these.
 type OrderedBundle struct {
 	Bundle string `json:"bundle"`
-	// Step counts from 1. The bundles of one step are written together, and deletes take the steps in reverse.
+	// Step is the bundle's position in the order, from 1. Bundles with the same Step are written together.
+	// Deletes go in the reverse order.
 	Step int `json:"step"`
-	// DependsOn names those that it waits for, directly or through others. It is sorted, and never nil.
+	// DependsOn names the bundles that this one waits for, directly or indirectly. It is sorted, and never nil.
 	DependsOn []string `json:"dependsOn"`
-	// Writes and Deletes say which changes it has. A bundle with neither is only waited for.
+	// Writes and Deletes report whether the run writes or deletes objects of the bundle. If both are false, the run only
+	// waits for the bundle to be healthy.
 	Writes  bool `json:"writes"`
 	Deletes bool `json:"deletes"`
 }
 
-// orderBundles sorts by step and name. It returns nothing if no order is to be kept.
+// orderBundles returns the bundles of some changes and their dependencies, sorted by step and name. It returns
+// nil if they all have the same step.
 func orderBundles(changes []*Change) []OrderedBundle {
 	byName := map[string]OrderedBundle{}
 	note := func(name string, order object.BundleOrder, writes, deletes bool) {

@@ -10,7 +10,8 @@ import (
 	"fleetdeck/internal/base/printable"
 )
 
-// noteContextNamespaces adds one notice for all the members on which kubectl would put an object into another namespace.
+// noteContextNamespaces warns if objects without a namespace go to "default" on members where kubectl would
+// use the namespace of the context.
 func noteContextNamespaces(plan *Plan, members *fleet.Snapshot) {
 	contexts := sets.New[string]()
 	for _, result := range plan.results {

@@ -8,7 +8,7 @@ import (
 	"fleetdeck/internal/base/async"
 )
 
-// slowMemberWait is how long members that are planned wait for the next one, before they go ahead without it.
+// slowMemberWait is how long the members that are planned wait for a slower one, before they are applied without it.
 const slowMemberWait = time.Second
 
 // converge plans and applies in rounds, until every member has been in one.
@@ -33,7 +33,8 @@ func converge(run *Run, spec Spec, approval Approval, show func(*Plan)) {
 	}
 }
 
-// nextRound waits for a plan of members that are not taken yet. Only the last is settled. It returns nil if live has ended.
+// nextRound waits for a plan of the members that no earlier round has taken. Only the plan of the last round is Settled. It
+// returns nil if live has ended.
 func nextRound(live *Live, taken sets.Set[string]) *Plan {
 	allowed := live.env.options.Allow
 	plannedCount := 0

@@ -9,18 +9,19 @@ import (
 	"fleetdeck/reconcile/internal/desired"
 )
 
-// Hook is an object that a Helm release creates on an event, such as "pre-upgrade". No dry-run shows what it then does.
+// Hook is a Helm hook that a run will create, usually a Job. Plan.Hooks returns these, since no diff shows what a hook does.
 type Hook struct {
-	Bundle    string `json:"bundle"`
+	Bundle string `json:"bundle"`
+	// Event is when the hook runs, such as "pre-upgrade".
 	Event     string `json:"event"`
 	Kind      string `json:"kind"`
 	Namespace string `json:"namespace"`
-	// Name is the generateName of a hook that leaves its name to the server.
+	// Name is the hook's name or, if the server generates that, its generateName.
 	Name    string   `json:"name"`
 	Members []string `json:"clusters"`
 }
 
-// hookIdentity is what a hook has in common on all of its members, with its place in a run.
+// hookIdentity identifies one hook across members, and has what is needed to sort it into the order of a run.
 type hookIdentity struct {
 	// tier is that of the bundle. Uninstalls come last, and in the reverse order.
 	isUninstall bool
@@ -52,7 +53,7 @@ func identityOfHook(op plannedOperation, hook *desired.Hook) hookIdentity {
 	return id
 }
 
-// listHooks merges the hooks of all members, each of which has its own in the order in which they run.
+// listHooks returns the hooks that changes will run, in that order. A hook that several members have is listed once.
 func listHooks(changes []*Change) []Hook {
 	var ids []hookIdentity
 	members := map[hookIdentity][]string{}

@@ -26,8 +26,9 @@ const (
 	maxInstalledPause = 5 * time.Minute
 )
 
-// Installed is the bundles that the members hold, as their inventories tell, by member, name and state namespace.
+// Installed is the result of Engine.Installed: the bundles that have an inventory on the members.
 type Installed struct {
+	// Bundles are sorted by member, name and state namespace.
 	Bundles []InstalledBundle
 	// Errors are members that did not answer, and inventories that cannot be read.
 	// Notices tell of members that could not be searched in all namespaces.
@@ -39,10 +40,11 @@ type InstalledBundle struct {
 	Member         string `json:"cluster"`
 	Name           string `json:"name"`
 	StateNamespace string `json:"stateNamespace"`
-	// Objects counts the entries of its inventory, and Run is the one that wrote that last.
+	// Objects is the number of objects in its inventory, and Run is the last run that wrote the inventory.
 	Objects int    `json:"objects"`
 	Run     string `json:"run"`
-	// Release is true for a Helm release. A bundle that applies a chart's render is none.
+	// Release is true if the bundle keeps a Helm release. It is false if the bundle only applies
+	// the objects that a chart renders.
 	Release bool `json:"release"`
 	// InSettings is true if the spec has a bundle of this name and state namespace.
 	InSettings bool `json:"inSettings"`
@@ -83,8 +85,8 @@ func stateNamespaceLocations(env *environment) []store.Location {
 	return locations
 }
 
-// findInventories searches each ready cluster, and returns them by name. Of a cluster's names it takes
-// the first that preferred selects, or else the first of all. See store.ListInventories for expected.
+// findInventories lists the inventories of each ready cluster, sorted by member. A cluster with several names is read once,
+// through the first name that preferred selects, or else its first. See store.ListInventories for expected.
 func findInventories(
 	ctx context.Context, env *environment, expected []store.Location, preferred fleet.Selector,
 ) ([]clusterInventories, *fleet.Snapshot, error) {
@@ -167,8 +169,9 @@ func newInstalledBundle(member string, head store.InventoryHead, inSettings []st
 	}
 }
 
-// FollowInstalled reports the bundles that one member holds, and again after an inventory has changed there, until ctx ends.
-// The bundles of Options.StateNamespaces count as those of the settings.
+// FollowInstalled calls report with the bundles that a member holds, and again whenever an inventory changes there. It
+// returns when ctx ends. After an error, which it passes to report, it tries again. InSettings is true for the bundles in the
+// engine's Options.StateNamespaces.
 func FollowInstalled(ctx context.Context, engine *Engine, member *fleet.Member, report func([]InstalledBundle, error)) {
 	var inSettings []store.Location
 	for bundle, namespace := range engine.env.options.StateNamespaces {
@@ -201,7 +204,8 @@ func FollowInstalled(ctx context.Context, engine *Engine, member *fleet.Member, 
 	}
 }
 
-// inventoryChanges raises a signal whenever an inventory may have changed. Where it is refused, it does so at each attempt.
+// inventoryChanges returns a watch that raises changed whenever an inventory may have changed. If watching is forbidden, each
+// failed attempt raises it, so that the caller polls.
 func inventoryChanges(changed async.Signal) kube.Watch {
 	watch := store.InventoryWatch("")
 	watch.ChangesOnly = true

@@ -10,8 +10,8 @@ import (
 	"fleetdeck/reconcile/internal/diff"
 )
 
-// noteMisspeltRules adds a notice for each health rule whose kind exists nowhere, while the manifests have others of its group.
-// A gate would pass the objects that it was meant for.
+// noteMisspeltRules adds a notice for each health rule whose kind is probably misspelt: no member serves it, but the
+// manifests have other kinds of its group. Without the rule, a health gate would pass the objects that it was meant for.
 func noteMisspeltRules(plan *Plan) {
 	for _, kind := range plan.healthRules.HealthRuleKinds() {
 		exists := slices.ContainsFunc(plan.results, func(result *diff.Result) bool { return hasKind(result, kind.GroupKind()) })

@@ -12,9 +12,9 @@ import (
 	"fleetdeck/reconcile/internal/planfile"
 )
 
-// This file holds back what DependsOn puts after changes that a member's runner does not know of.
+// This file skips the tasks whose DependsOn order a member's runner cannot keep, because it does not see the other bundle.
 
-// skipOutOfOrder takes all the tasks of an approval, and ends those that are pending and cannot be sent in their order.
+// skipOutOfOrder takes all the tasks of an approval, and skips the pending ones whose order cannot be guaranteed.
 func skipOutOfOrder(plan *Plan, tasks []*apply.Task) {
 	skipAfterUnplanned(plan, tasks)
 	skipAcrossAliases(tasks)
@@ -31,7 +31,8 @@ func skipAfterUnplanned(plan *Plan, tasks []*apply.Task) {
 	}
 }
 
-// unplannedBefore returns a dependency of a write, or a dependent of a delete, whose changes are not known. It may be nil.
+// unplannedBefore returns a bundle that must go before an operation and could not be planned, or nil. For a write that is a
+// dependency, and for a delete a dependent.
 func unplannedBefore(plan *Plan, target *desired.Target, op *diff.Operation) *planfile.UnplannedBundle {
 	for _, other := range plan.unplanned[target.Member.Name] {
 		isDependency := target.Order.Follows(other.Bundle)
@@ -72,8 +73,8 @@ func skipThoseAfter(tasks, others []*apply.Task) {
 	}
 }
 
-// membersAwaitingAliases names those that have a bundle with dependencies, while another name of their cluster is
-// still being planned. They must not go ahead in an approval of their own, where skipAcrossAliases would not see that name.
+// membersAwaitingAliases names the members that have a bundle with dependencies, while another name of their cluster is still
+// being planned. They must not be applied in an earlier round than that alias, or skipAcrossAliases would miss it.
 func membersAwaitingAliases(plan *Plan) []string {
 	isPlanning := func(alias *fleet.Member) bool { return plan.Members[alias.Name].Planning }
 	var names []string

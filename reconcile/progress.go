@@ -86,16 +86,17 @@ type Progress struct {
 	// Results has an entry for each operation, by member.
 	Results []Result
 	Errors  []Problem
-	// Notices are about objects that count as healthy with a reservation, such as a claim that no pod uses yet.
+	// Notices are about objects that the health gate passed although they are not fully ready, such as a
+	// PersistentVolumeClaim that no pod uses yet.
 	Notices []Problem
 	// Waits says, by member, what it is waiting for.
 	Waits map[string]string
-	// Unhealthy names, by member, the object that its gate waits for, or whose health it has waited for in vain.
+	// Unhealthy has, by member, the object that the health gate is waiting for, or gave up on.
 	Unhealthy map[string]Ref
 	// Stops are the members in the order in which the run reaches them.
 	Stops  []Stop
 	Paused bool
-	// Halted says what the run has stopped for.
+	// Halted says why the run has halted. It is empty while it has not.
 	Halted   string
 	Finished bool
 }

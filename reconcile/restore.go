@@ -23,7 +23,8 @@ import (
 type SavedPlan struct {
 	// Stdin is the manifests again, for a plan whose Secrets came from standard input.
 	Stdin []byte
-	// Bundles are those of the settings. A plan does not hold a chart's Set or an override's Vars, and its Secrets may need them.
+	// Bundles are the bundles of the current settings. The file holds neither a chart's Set nor an override's Vars, so a plan
+	// whose Secrets depend on those needs the bundles to render them again.
 	Bundles []Bundle
 
 	file        planfile.File
@@ -171,7 +172,7 @@ func (r *planReader) emptyTarget(ctx context.Context, snapshot *fleet.Snapshot, 
 	return target
 }
 
-// restoreUnit gives an empty target the objects of those saved operations that could be written.
+// restoreUnit fills a target from emptyTarget with the objects of the saved operations, except those that cannot be written.
 func (r *planReader) restoreUnit(ctx context.Context, target *desired.Target, saved planfile.Unit) *restoredUnit {
 	unit := &restoredUnit{saved: saved, target: target}
 	for _, op := range saved.Operations {
@@ -209,8 +210,8 @@ func (r *planReader) restoreUnit(ctx context.Context, target *desired.Target, sa
 	return unit
 }
 
-// refillSecrets reads a unit's Secrets from their source, and puts them in place of the masked ones if they match the seal.
-// It does the same for a chart's release, and for its objects with generated values.
+// refillSecrets renders a unit's source again, and replaces the masked Secrets with the real ones if those match the seal. It
+// does the same for a chart's release, and for objects with generated values.
 func (r *planReader) refillSecrets(ctx context.Context, unit *restoredUnit) error {
 	if unit.saved.Source == nil {
 		return errors.New("the plan does not say where its Secrets come from")
@@ -263,7 +264,7 @@ func refill(saved *desired.Object, rendered desired.Unmasked) *desired.Object {
 	return refilled
 }
 
-// explainUnreadable gives a reason of one line.
+// explainUnreadable says, in one line, why a unit's Secrets could not be read again.
 func (r *planReader) explainUnreadable(saved planfile.Unit, err error) error {
 	cause := strings.ReplaceAll(err.Error(), "\n", "; ")
 	hasSettings := slices.ContainsFunc(r.Bundles, func(bundle Bundle) bool { return bundle.Name == saved.Bundle })

@@ -26,15 +26,16 @@ type restoredUnit struct {
 	objects []*desired.Object
 	// secretsErr says why the Secrets among them are still masked.
 	secretsErr error
-	// outdated says what has changed of that which its chart has read.
+	// outdated says which object that its chart read from the cluster has changed since. It is empty if none has.
 	outdated string
-	// writtenBy names, for each object that has been written since the plan was made, a run that has.
+	// writtenBy has, for each object that was written since the plan was made, a run that wrote it.
 	writtenBy map[object.Key]string
-	// hasTooManyRuns is true if so many runs have followed that their revisions no longer tell of all.
+	// hasTooManyRuns is true if so many runs have followed the plan that some of their revisions may have been deleted.
 	hasTooManyRuns bool
 }
 
-// findLaterRuns reads the bundle's revisions. An object that was created and then pruned looks as it did when it was planned.
+// findLaterRuns reads the bundle's revisions to learn which objects were written since the plan was made. The live objects
+// cannot tell: one that was created and then pruned looks unchanged.
 func (u *restoredUnit) findLaterRuns(ctx context.Context, planned time.Time) error {
 	if u.saved.Bundle == "" || len(u.target.Objects) == 0 {
 		return nil
@@ -59,7 +60,7 @@ func (u *restoredUnit) findLaterRuns(ctx context.Context, planned time.Time) err
 	return nil
 }
 
-// checkBasis reads again what the unit's chart has read of the member.
+// checkBasis finds out whether the objects that the unit's chart read from the member have changed.
 func (u *restoredUnit) checkBasis(ctx context.Context) (err error) {
 	u.outdated, err = observe.WhyOutdated(ctx, kube.Client{Transport: u.target.Member}, u.saved.Basis)
 	return err
@@ -69,7 +70,7 @@ func (u *restoredUnit) lacksValues(saved planfile.Operation, wanted *desired.Obj
 	return u.secretsErr != nil && needsRender(saved, wanted)
 }
 
-// compareWith returns a result with exactly the saved operations. Those that planned does not confirm are stale.
+// compareWith returns a result with exactly the saved operations. It marks as stale those that the new plan does not repeat.
 func (u *restoredUnit) compareWith(planned *diff.Result) *diff.Result {
 	result := new(*planned)
 	result.Objects = nil
@@ -100,7 +101,8 @@ func (u *restoredUnit) compareWith(planned *diff.Result) *diff.Result {
 	return result
 }
 
-// confirm returns now, which may be nil, if it is what was saved. Otherwise it returns the saved operation, for showing only.
+// confirm returns the newly planned operation if it matches the saved one. Otherwise, or if now is nil, it returns the saved
+// operation, marked as stale or blocked so that it is shown and never written.
 func (u *restoredUnit) confirm(saved planfile.Operation, wanted *desired.Object, now *diff.Operation) *diff.Operation {
 	looksAsSaved := now != nil && isAsSaved(now, saved) && u.outdated == ""
 	if looksAsSaved && !takesMore(now, saved) && u.writtenBy[wanted.Key] == "" && !u.hasTooManyRuns {
@@ -142,7 +144,7 @@ func (u *restoredUnit) confirm(saved planfile.Operation, wanted *desired.Object,
 	return op
 }
 
-// isAsSaved compares the action, the live object and the values of the diff. It passes over who would lose a field.
+// isAsSaved reports whether an operation has the saved action, live object and diff. It ignores the fields' managers.
 func isAsSaved(now *diff.Operation, saved planfile.Operation) bool {
 	digestOfValues := func(changed []object.Field) object.Digest {
 		var values []json.RawMessage

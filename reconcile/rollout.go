@@ -91,7 +91,8 @@ func protectedMembers(snapshot *fleet.Snapshot) map[string]bool {
 	return protected
 }
 
-// missingConsent counts a member as protected if it was when it was planned, or is now.
+// missingConsent returns the consent that a task needs and the run lacks. A member counts as protected if it was
+// when it was planned, or is now.
 func (r *rollout) missingConsent(task *apply.Task, protectedNow map[string]bool) object.Consent {
 	needs := task.Needs
 	if task.Planned.Target.Protected() || protectedNow[task.Member().Name] {
@@ -125,7 +126,7 @@ func (r *rollout) runBatch(current batch, later []batch) {
 	}
 }
 
-// recordJobs has each member's inventories say how its Jobs have ended.
+// recordJobs writes the outcome of each member's Jobs into its inventories.
 func (r *rollout) recordJobs(current batch) {
 	async.Each(current.members, r.run.env.options.Concurrency, func(member *batchMember) {
 		if member.runner != nil {
@@ -219,7 +220,7 @@ func (r *rollout) deleteAfterGate(member *gatedMember) {
 	}
 }
 
-// writeMember leaves the deletes pending if the batch has a health gate.
+// writeMember runs the tasks of one member. If the batch has a health gate, it leaves the deletes pending.
 func (r *rollout) writeMember(member *batchMember, current batch) {
 	run := r.run
 	run.awaitUnpaused()

@@ -138,7 +138,7 @@ func (w *planWriter) operationOf(op *diff.Operation) planfile.Operation {
 	return saved
 }
 
-// liveStateOf gives the value for planfile.Operation.Live. It never is a digest from which hidden values could be guessed.
+// liveStateOf returns the value for planfile.Operation.Live. It is never a digest from which hidden values could be guessed.
 func liveStateOf(op *diff.Operation) string {
 	if op.GroupKind() == object.SecretKind || op.Guard.UID == "" {
 		return op.Guard.ResourceVersion

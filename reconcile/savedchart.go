@@ -13,10 +13,11 @@ import (
 	"fleetdeck/reconcile/internal/planfile"
 )
 
-// This file has what a saved plan keeps of a chart. It holds neither a release's record nor what the chart
-// makes anew in each render. Those come from a new render, whose other parts have to match the unit's seal.
+// This file saves and restores the operations of a chart. A saved plan holds neither a release's record nor the values that
+// the chart generates. Those come from a new render, whose other parts have to match the unit's seal.
 
-// needsRender reports whether a saved plan lacks a part of what an operation writes.
+// needsRender reports whether an operation has to be rendered again when it is applied, because the
+// file lacks some of its content.
 func needsRender(saved planfile.Operation, wanted *desired.Object) bool {
 	if saved.Release != nil {
 		return saved.Action != object.Blocked && isRenderedAgain(saved.Release.Intent)
@@ -28,7 +29,7 @@ func isRenderedAgain(intent object.Intent) bool {
 	return intent == object.Install || intent == object.Upgrade || intent == object.Adopt
 }
 
-// sealedDigestOf is what the seal covers of an operation that is rendered again.
+// sealedDigestOf returns the digest that an operation which is rendered again adds to its unit's seal.
 func sealedDigestOf(op *diff.Operation) object.Digest {
 	if op.Release != nil {
 		return op.Release.Digest
@@ -43,7 +44,7 @@ func releaseToSave(op *diff.Operation, bundle *desired.Bundle) *planfile.Release
 	return &planfile.Release{ID: op.Release.ID, Intent: op.Release.Intent, Ignore: bundle.Ignore}
 }
 
-// restoreRecordedRelease gives a target the release of a saved operation that rests on no render.
+// restoreRecordedRelease sets a target's release from the cluster's records, for an operation that needs no render.
 func restoreRecordedRelease(target *desired.Target, saved *planfile.Release) error {
 	if saved.Intent.AddsRevision() {
 		return errors.New("the undo of a release cannot be applied from a saved plan")

@@ -43,7 +43,7 @@ func savedDependencyOf(member string, dependency *desired.Dependency) planfile.D
 	return saved
 }
 
-// unplannedToSave returns the bundles for whose sake a run skips some operations of a result, each once.
+// unplannedToSave returns, each once, the unplanned bundles because of which a run will skip some operations of a result.
 func unplannedToSave(plan *Plan, result *diff.Result) []planfile.UnplannedBundle {
 	var saved []planfile.UnplannedBundle
 	isSaved := map[string]bool{}

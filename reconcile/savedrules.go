@@ -42,7 +42,7 @@ func judgedKinds(plan *Plan) []schema.GroupVersionKind {
 	return kinds
 }
 
-// compileSavedRules returns a registry with the rules of a file, and nothing else. Its error follows the file's name.
+// compileSavedRules returns a registry that has only the saved rules. The caller puts the file's name before an error.
 func compileSavedRules(saved []planfile.HealthRule) (*discovery.Registry, error) {
 	rules := map[schema.GroupVersionKind]*discovery.HealthRule{}
 	for _, written := range saved {

@@ -120,7 +120,8 @@ func (s savedSource) manifests() manifest.Source {
 	return source
 }
 
-// locate prefers the working folder to that of the plan, since CI checks out anew for each job.
+// locate looks for a path in the working folder first, and else in the folder where the plan was made. CI jobs
+// check out to different folders.
 func (s savedSource) locate(path string) string {
 	if _, err := os.Stat(path); err == nil || path == "" || filepath.IsAbs(path) {
 		return path

@@ -20,7 +20,8 @@ type Spec struct {
 	Bundles []Bundle
 	// Others are read but not planned, so that an object which has moved to one of them is not deleted.
 	Others []Bundle
-	// Complete says that Bundles and Others are all that the fleet should hold. A plan then points out any other bundle.
+	// Complete says that Bundles and Others are all the bundles that the fleet should hold. A plan then has a notice for any
+	// other bundle that it finds on a member.
 	Complete bool
 	// Leavers also plans the members outside a bundle's target, to delete what they still hold of it.
 	Leavers bool
@@ -42,9 +43,10 @@ type Bundle struct {
 	Namespace string
 	// CreateNamespace creates Namespace where it is missing. It is never pruned.
 	CreateNamespace bool
-	// Optional spares a member for which no path exists from getting the bundle. Otherwise that is an error.
+	// Optional skips the bundle on a member for which none of its paths exists. Without it, that is an error.
 	Optional bool
-	// DependsOn names the bundles that are applied and healthy on a member before this one is written, and deleted after it.
+	// DependsOn names the bundles that must be applied and healthy on a member before this one is written there.
+	// Deletes go in the reverse order.
 	DependsOn []string
 	// Target chooses the members that get the bundle.
 	Target fleet.Selector
@@ -56,9 +58,11 @@ type Bundle struct {
 	Owner         *Owner
 	Ignore        []Ignore
 	Overrides     []Override
-	// MaxDeletes, if set, blocks the bundle's deletes on a member where there are more.
+	// MaxDeletes, if set, is the most objects that a plan may delete from the bundle on one member. With more,
+	// all of those deletes are blocked.
 	MaxDeletes *int
-	// Places gives, for each text of these settings that has a variable, its file and line. Errors name them.
+	// Places makes errors about variables point at the settings file. It maps each text of the bundle that has a variable,
+	// such as "clusters/${cluster}", to its file and line. It may be nil.
 	Places map[string]string
 }
 
@@ -114,14 +118,14 @@ type Override struct {
 	Patches []string
 	// Values are further values files for a chart.
 	Values []string
-	// OptionalValues are those among Values that may be missing.
+	// OptionalValues lists the files of Values that need not exist.
 	OptionalValues []string
-	// Paths take the place of the bundle's, or of its local chart. Version takes that of its chart's.
+	// Paths replace the bundle's paths, or the path of its local chart. Version replaces the version of its chart.
 	Paths   []string
 	Version string
-	// Set is merged over the chart's.
+	// Set has chart values, which are merged over those of Chart.Set.
 	Set map[string]any
-	// Vars win over the member's own.
+	// Vars are variables for ${name}, which override the member's own.
 	Vars map[string]fleet.Variable
 }
 
@@ -139,13 +143,14 @@ type Wave struct {
 	Soak time.Duration
 }
 
-// Render returns what each member would get, in the order of members. Only for a chart does it
-// read from them, and only while their fleet is open: otherwise that is a first install into an empty cluster.
-// Secrets are not masked. The objects are shared, and must not be changed.
+// Render returns the objects that each member would get, in the order of members. Secrets are not masked. The objects are
+// shared, and must not be changed.
 //
-// A member has to be ready only for a chart. A nil member stands for any, which is
-// an error if a bundle tells members apart. An object that names no namespace is
-// given one only if its bundle sets one.
+// Only a chart reads from a member, and needs it to be ready. If the member's fleet has been closed, the chart is rendered as
+// for a first install into an empty cluster.
+//
+// A nil member stands for any member, which is an error if a bundle differs between members. An object that names no
+// namespace is given one only if its bundle sets one.
 func Render(
 	ctx context.Context, bundles []Bundle, members []*fleet.Member,
 ) (objects [][]*unstructured.Unstructured, notices []string, err error) {

@@ -13,8 +13,8 @@ import (
 	"fleetdeck/reconcile/internal/object"
 )
 
-// This file finds the deletes that a partial approval would take from under a workload,
-// such as that of a generated ConfigMap on a member where the Deployment is skipped.
+// This file finds the deletes in a partial approval that would remove an object which a workload still uses. An example is
+// the old generated ConfigMap on a member where the Deployment's update is skipped.
 
 // memberObject is one object on one member.
 type memberObject struct {
@@ -55,7 +55,8 @@ func deletesWhatPodsUse(c *Change) bool {
 	return c.unblockedAction() == Delete && len(c.operations) > 0 && apply.IsUsableByPods(c.operations[0].GroupKind())
 }
 
-// leftOutOf returns, by member, the planned operations that are not approved. It is empty unless a delete makes them matter.
+// leftOutOf returns, by member, the planned operations that are not approved. It returns nil if no approved change
+// deletes an object that pods can use.
 func leftOutOf(planned, approved []*Change) map[string][]plannedOperation {
 	if !slices.ContainsFunc(approved, deletesWhatPodsUse) {
 		return nil
@@ -77,7 +78,8 @@ func leftOutOf(planned, approved []*Change) map[string][]plannedOperation {
 	return leftOut
 }
 
-// usersOf names the left-out objects whose pods, as they are now, use what a change deletes, and the members that have them.
+// usersOf names the left-out workloads whose current pods use the object that a change deletes,
+// and the members where they do.
 func usersOf(change *Change, leftOut map[string][]plannedOperation) (users, members sets.Set[string]) {
 	if !deletesWhatPodsUse(change) {
 		return nil, nil

@@ -22,14 +22,14 @@ import (
 type undoPlanner struct {
 	run   string
 	trust revisionTrust
-	// mayBeWritten has the members that the journal has results of, and is true for those that may have been written to.
-	// surelyWritten is true for those that must have had a revision.
+	// mayBeWritten has an entry for each member with results in the journal, which is true if the run may have written there.
+	// surelyWritten is true if it certainly has, so that the member must have had a revision.
 	mayBeWritten, surelyWritten map[string]bool
 
 	mu    sync.Mutex
 	found []*memberRevisions
 	plan  *Plan
-	// named are the members that the revisions say the run had.
+	// named are the run's members, according to its revisions.
 	named map[string]bool
 }
 
@@ -96,7 +96,7 @@ func planUndo(ctx context.Context, env *environment, run string, namespaces []st
 		run, store.RevisionsKept, "`fleetdeck history` lists runs")
 }
 
-// findInJournal finds no run that is someone else's.
+// findInJournal looks a run up in the local journal, which lacks the runs of other machines.
 func findInJournal(folder history.Journal, id string) (run history.Run, isFound bool) {
 	if folder == "" {
 		return run, false
@@ -105,7 +105,7 @@ func findInJournal(folder history.Journal, id string) (run history.Run, isFound 
 	return run, err == nil
 }
 
-// learnFrom takes what the journal has of the run.
+// learnFrom takes the run's bundles, state namespaces and results from its journal entry.
 func (u *undoPlanner) learnFrom(run history.Run) error {
 	if len(run.Bundles) == 0 {
 		return fmt.Errorf("run %s had no named bundle, so nothing was kept to undo it with; "+
@@ -120,8 +120,9 @@ func (u *undoPlanner) learnFrom(run history.Run) error {
 	return nil
 }
 
-// surelyChanged is false for a delete that a finalizer holds up, since an earlier run may have sent that too.
-// It is false for a new Namespace or CRD as well, since no revision has that of createNamespace or of a chart's crds folder.
+// surelyChanged reports whether a result proves that the run wrote a revision. A delete that a finalizer holds up does
+// not, since an earlier run may have sent it. Nor does a new Namespace or CRD, since revisions omit those of
+// createNamespace and of a chart's crds folder.
 func surelyChanged(result history.Result) bool {
 	isHeldUp := result.Action == string(Delete) && result.Message != ""
 	isDefinition := result.Kind == object.NamespaceKind.Kind || result.Kind == object.CRDKind.Kind
@@ -129,7 +130,8 @@ func surelyChanged(result history.Result) bool {
 	return result.Outcome == string(Done) && result.Message != apply.AlreadyAsPlanned && !isHeldUp && !mayBeUnowned
 }
 
-// mayHaveReached goes by the journal or else by the revisions. With neither, the run may have reached any member.
+// mayHaveReached reports whether the run may have written to a member, according to the journal or else the revisions.
+// Without either, it is true for every member.
 func (u *undoPlanner) mayHaveReached(member string) bool {
 	if len(u.mayBeWritten) > 0 {
 		return u.mayBeWritten[member]

@@ -10,9 +10,9 @@ import (
 	"fleetdeck/reconcile/internal/store"
 )
 
-// This file has what an undo asks of a Helm release that its run has changed.
+// This file plans the undo of a run that changed a Helm release.
 
-// undoRelease completes a target that has the objects as they were before the run.
+// undoRelease adds the release's part of an undo to a target that already has the objects as they were before the run.
 func undoRelease(target *desired.Target, revision *store.Revision, change *store.ReleaseChange) error {
 	target.Bundle.Ignore = change.Ignore
 	var release *desired.Release
@@ -60,8 +60,8 @@ func restoreRecord(target *desired.Target, change *store.ReleaseChange) (*desire
 	return release, err
 }
 
-// rollBack takes back only what the run has changed, as any undo does. If the release has had other revisions
-// since the one to go back to, that would leave the record untrue, and it asks for the objects of the record instead.
+// rollBack plans a rollback to the release's revision from before the run. Normally it reverts only what the run changed. If
+// the release has had further revisions, the result would not match the record, so it restores all of the record's objects.
 func rollBack(target *desired.Target, revision *store.Revision, change *store.ReleaseChange) (*desired.Release, error) {
 	heads, err := target.Charts.Heads(change.ID)
 	if err != nil {
@@ -103,7 +103,8 @@ func rollBack(target *desired.Target, revision *store.Revision, change *store.Re
 	return release, nil
 }
 
-// displacedByHooks picks the objects of a record that the run has not changed, and that a hook takes the place of.
+// displacedByHooks returns the recorded objects that the run did not change, but that a pre hook
+// of the same name will replace.
 func displacedByHooks(release *desired.Release, recorded, changed []*desired.Object) []*desired.Object {
 	var displaced []*desired.Object
 	for _, wanted := range recorded {

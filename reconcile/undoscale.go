@@ -18,7 +18,7 @@ import (
 
 const replicasNotKept = "the replicas are a decrypted value, which the journal does not keep; apply the bundle to set them back"
 
-// planWorkloadUndo reverses a scale from the journal, which alone has a record of it.
+// planWorkloadUndo plans the reverse of a scale. It reads the journal, since a scale leaves no revision in the cluster.
 func planWorkloadUndo(ctx context.Context, env *environment, run history.Run) (*Plan, error) {
 	ref := Ref(run.Workload.Object)
 	if run.Workload.Verb != history.Scale {
@@ -50,7 +50,8 @@ func planWorkloadUndo(ctx context.Context, env *environment, run history.Run) (*
 	return plan, nil
 }
 
-// reversalsOf returns what to ask of each member that a run may have scaled. hidden are those whose counts were masked.
+// reversalsOf returns the request that reverses a scale on each member that it may have reached. hidden names the members
+// whose replica counts the journal has masked.
 func reversalsOf(run history.Run) (requests map[string]memberRequest, hidden []string) {
 	wasScaled := map[string]bool{}
 	for _, result := range run.Results {

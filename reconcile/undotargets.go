@@ -126,7 +126,8 @@ func formerObjects(member *fleet.Member, states []formerState, kinds *desired.Ki
 	return objects
 }
 
-// removalOfCreated goes by the scope that the kind has now. A revision has a guess if the kind came only with a retry.
+// removalOfCreated returns the removal of an object that the run created. It asks the catalog whether the kind is namespaced,
+// since the revision only guessed that if the kind's CRD came with a retry.
 func removalOfCreated(member *fleet.Member, key object.Key) *desired.Object {
 	if versions := member.Catalog.Versions(key.GroupKind()); len(versions) > 0 && !versions[0].Namespaced {
 		key.Namespace = ""

@@ -12,8 +12,8 @@ import (
 	"fleetdeck/reconcile/internal/store"
 )
 
-// revisionTrust decides which revisions an undo may go by. Whoever may create a Secret in
-// any namespace can write something that looks like one, so only a bundle's state namespace counts.
+// revisionTrust decides which revisions an undo may use. Anyone who may create a Secret in some namespace could forge a
+// revision there, so only those in a bundle's state namespace count.
 type revisionTrust struct {
 	// journalledBundles and journalledNamespaces are the run's, if the journal has it.
 	journalledBundles, journalledNamespaces []string
@@ -28,7 +28,8 @@ func (t revisionTrust) namespaces() []string {
 	return slices.Concat(t.given, t.journalledNamespaces, slices.Sorted(maps.Values(t.configured)))
 }
 
-// choose picks from the places in which the fleet has revisions of one run. It returns an error where the operator has to say.
+// choose returns the trusted ones among the locations that hold revisions of one run. It returns an error if it cannot
+// tell a bundle's state namespace.
 func (t revisionTrust) choose(found []store.Location) ([]store.Location, error) {
 	isJournalled := len(t.journalledNamespaces) > 0
 	namespacesOf := map[string][]string{}

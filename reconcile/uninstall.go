@@ -24,13 +24,13 @@ import (
 // maxBundlesNamed is how many bundles an error offers in place of one that is unknown.
 const maxBundlesNamed = 20
 
-// Uninstall says which bundle to take off the members.
+// Uninstall is a request for Engine.Uninstall. It names the bundle to remove from the members.
 type Uninstall struct {
 	Bundle string
 	// StateNamespace is where the bundle keeps its records. The default is that of the spec's
 	// bundle of this name, or else the one namespace in which the members have an inventory of it.
 	StateNamespace string
-	// KeepObjects deletes no object, and only ends the bundle's claim to them.
+	// KeepObjects leaves the objects in the cluster, and only stops the bundle from owning them.
 	KeepObjects bool
 }
 
@@ -93,7 +93,8 @@ func (u *uninstallPlanner) locateBySettings() {
 	}
 }
 
-// locateByInventories does not choose between bundles of one name, which may be those of different teams.
+// locateByInventories finds the state namespace from the clusters, unless it is known. Several candidates are an error, since
+// bundles of one name may belong to different teams.
 func (u *uninstallPlanner) locateByInventories() error {
 	if u.location.Namespace != "" {
 		return nil
@@ -109,7 +110,7 @@ func (u *uninstallPlanner) locateByInventories() error {
 	return nil
 }
 
-// otherNamespaces returns those, other than that of the location, in which any cluster has an inventory of the bundle's name.
+// otherNamespaces lists the other state namespaces in which any cluster has a bundle of the same name.
 func (u *uninstallPlanner) otherNamespaces() []string {
 	namespaces := sets.New[string]()
 	for _, cluster := range u.clusters {
@@ -122,7 +123,8 @@ func (u *uninstallPlanner) otherNamespaces() []string {
 	return sets.List(namespaces)
 }
 
-// concerns reports whether a cluster with these names is planned. As in any plan, one outside the target is only with Leavers.
+// concerns reports whether the uninstall covers a cluster with these names. As in any plan, a cluster outside the bundle's
+// target is covered only with Spec.Leavers.
 func (u *uninstallPlanner) concerns(aliases ...*fleet.Member) bool {
 	return u.spec.Leavers || slices.ContainsFunc(aliases, u.selector().Matches)
 }
@@ -211,7 +213,8 @@ func (u *uninstallPlanner) planCluster(
 	return []*diff.Result{diff.PlanUninstall(ctx, target, u.env.diffOptions())}
 }
 
-// target takes the cluster's other names from the inventory, since one that is not selected may be protected.
+// target returns the target that removes the bundle from a cluster. It takes the cluster's other names from the inventory,
+// since a name that is not selected may be protected.
 func (u *uninstallPlanner) target(
 	ctx context.Context, cluster clusterInventories, others *desired.BundleSet, inventory *store.Inventory,
 ) *desired.Target {
@@ -232,7 +235,7 @@ func (u *uninstallPlanner) target(
 	return desired.UninstallTarget(inputs, bundle, why)
 }
 
-// explainUnknown says that neither the spec nor a cluster has the bundle, and what they have.
+// explainUnknown says that neither the spec nor a cluster has the bundle, and lists the bundles that the clusters do have.
 func (u *uninstallPlanner) explainUnknown() string {
 	if namespaces := u.otherNamespaces(); len(namespaces) > 0 {
 		return fmt.Sprintf("no cluster holds a bundle %s with the state namespace %s; it has inventories in %s",

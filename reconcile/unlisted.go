@@ -21,7 +21,7 @@ func listedLocations(spec Spec) []store.Location {
 	return recordLocations(spec)
 }
 
-// namespacesOf returns each once, sorted.
+// namespacesOf returns the distinct namespaces of some locations, sorted.
 func namespacesOf(locations []store.Location) []string {
 	namespaces := sets.New[string]()
 	for _, location := range locations {

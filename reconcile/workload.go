@@ -17,12 +17,12 @@ import (
 	"fleetdeck/reconcile/internal/object"
 )
 
-// Workload says what to restart or scale, and where.
+// Workload names the object that Engine.Restart or Engine.Scale acts on, and the members on which it does.
 type Workload struct {
-	// Kind may lack its version. A member that does not serve the version is asked in the one that it prefers.
+	// Kind may have an empty version. A member that does not serve the version is asked for the one that it prefers.
 	Kind            schema.GroupVersionKind
 	Namespace, Name string
-	// Members are the names of those to plan. The default is all of the fleet.
+	// Members names the members to plan for. If it is empty, the plan covers the whole fleet.
 	Members []string
 }
 
@@ -33,8 +33,8 @@ func (w Workload) includes(member *fleet.Member) bool {
 	return len(w.Members) == 0 || slices.Contains(w.Members, member.Name)
 }
 
-// check refuses a malformed name, and with refusal a built-in kind that is not listed in builtIn.
-// It lets every custom kind pass, since only a member can tell what that allows.
+// check returns an error for a malformed name, and for a built-in kind that builtIn does not list, with refusal as its
+// message. Every custom kind passes, since only a member can tell what that supports.
 func (w Workload) check(builtIn []string, refusal string) error {
 	for _, segment := range []string{w.Namespace, w.Name} {
 		if w.Name == "" || len(content.IsPathSegmentName(segment)) > 0 {

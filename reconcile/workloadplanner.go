@@ -78,8 +78,8 @@ func (p *workloadPlanner) plan(ctx context.Context) (*Plan, error) {
 	return plan.finish(p.env.options.Allow), nil
 }
 
-// awaitMembers waits for those that were chosen. It also waits for the protected ones, and for the hubs that may list
-// such, since any of them may be another name of a chosen cluster.
+// awaitMembers waits until the chosen members have answered or failed. It also waits for protected members and for hubs,
+// since a protected member may be another name of a chosen cluster.
 func (p *workloadPlanner) awaitMembers(ctx context.Context) error {
 	isAwaited := func(member *fleet.Member) bool {
 		return member.State == fleet.Connecting && (p.workload.includes(member) || member.Protected)
@@ -167,7 +167,8 @@ func (p *workloadPlanner) readWorkload(
 	return address, live, err
 }
 
-// addressOn answers Served, Absent or Unknown. Only the first comes with a resource.
+// addressOn returns the workload's address on a member, and whether its kind is Served, Absent or Unknown there. The address
+// has a resource only if the kind is served.
 func (p *workloadPlanner) addressOn(member *fleet.Member) (object.Address, discovery.Support) {
 	wanted := p.workload.Kind
 	address := object.Address{

@@ -13,7 +13,7 @@ import (
 
 // This file reads what the records in a cluster tell of its protection, for a restart or a scale.
 
-// recordedProtection is what the settings alone do not tell of a cluster.
+// recordedProtection is what a cluster's records say about its protection, which the current settings may not show.
 type recordedProtection struct {
 	// names are those that the cluster had in earlier runs. One that is not selected now may be protected.
 	names []object.ClusterName
@@ -31,8 +31,8 @@ type protectionReader struct {
 	inSettings, alsoSearched []store.Location
 }
 
-// read goes by the workload's bundle, or else by one of the settings. It passes over records that are forbidden,
-// since the right to restart a workload need not come with any to those.
+// read takes the protection from the inventory of the workload's bundle, or else of any bundle in the settings. It ignores
+// records that it may not read, since a user who may restart a workload need not have that right.
 func (r protectionReader) read(ctx context.Context) (recordedProtection, error) {
 	if r.bundle == "" && len(r.inSettings) == 0 {
 		return recordedProtection{}, nil

@@ -33,7 +33,7 @@ type Comparison struct {
 	// answers are by the name of the member.
 	answers  map[string]answer
 	contents map[digest]*content
-	// samples has a live object for each content with each set of marks, which together tell what to hide.
+	// samples has one live object for each distinct content and set of sensitive fields. Together they tell what to mask.
 	samples map[sampleKey]map[string]any
 }
 
@@ -149,7 +149,8 @@ func (c *Comparison) result(revision uint64) *Result {
 	return result
 }
 
-// variants puts those of one size that differ in unusual fields first, so that a hotfix is not lost among host names.
+// variants describes each group by its differences from the largest. Among variants of one size, those that differ in unusual
+// fields come first, so that a hotfix is not lost among differing host names.
 func (c *Comparison) variants(groups []*group, cover secret.Cover) []Variant {
 	var variants []Variant
 	countBySummary := map[string]int{}
@@ -172,7 +173,7 @@ func (c *Comparison) set(names []string) Set {
 	return Set{Names: names, Description: c.roster.Describe(names)}
 }
 
-// notes returns that with the most members first.
+// notes makes a note of each text. The note with the most members comes first.
 func (c *Comparison) notes(namesByText map[string][]string) []Note {
 	var notes []Note
 	for text, names := range namesByText {

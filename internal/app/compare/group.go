@@ -20,7 +20,8 @@ func digestOf(object map[string]any) digest { return sha256.Sum256(kube.JSON(obj
 type content struct {
 	fields map[string]any
 	digest digest
-	// droppable names those of its fields that old servers do not store. Of equal contents, only one is asked.
+	// droppable names those of its fields that old servers do not store. It is computed on first
+	// use, once for all equal contents.
 	droppable func() []string
 }
 
@@ -32,7 +33,7 @@ func newContent(compared map[string]any) *content {
 // group is the members that have one content, or as much of it as they can store.
 type group struct {
 	content *content
-	// dropped names the fields that the content may lack only because of where it was stored.
+	// dropped names the fields that its members' servers are too old to store.
 	dropped []string
 	names   []string
 }

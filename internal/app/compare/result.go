@@ -34,7 +34,7 @@ type Result struct {
 	NotCompared   []Omission
 }
 
-// Set is some members.
+// Set is a set of members, with a description for the operator.
 type Set struct {
 	// Names are sorted.
 	Names []string
@@ -48,7 +48,7 @@ type Note struct {
 	Text string
 }
 
-// Omission is a field that was left out of the comparison on some members, though others may hold another value.
+// Omission is a field that was not compared on some members, so that a difference in it does not show.
 type Omission struct {
 	Set
 	Field, Reason string

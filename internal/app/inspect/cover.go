@@ -10,7 +10,8 @@ import (
 	"fleetdeck/internal/k8s/secret"
 )
 
-// CoverOf returns what to hide when a live object is shown. Of several copies, that is all that must be hidden of any.
+// CoverOf returns the fields to mask when a live object is shown. Given several copies of it, it
+// masks what is sensitive in any.
 func CoverOf(lives ...map[string]any) secret.Cover {
 	cover := withoutRepeats(secret.CoverOf(lives...))
 	if slices.ContainsFunc(lives, isHelmRecord) {

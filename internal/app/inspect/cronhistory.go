@@ -35,7 +35,8 @@ func newCronHistory() *cronHistory {
 	return &cronHistory{cronJobs: map[types.UID]cronObject{}, lastFailures: map[types.UID]failedRun{}}
 }
 
-// add notes a workload. It reports whether that is a failed Job of a CronJob, which only addTroubles may count.
+// add records a workload if it is a CronJob, or a failed Job of one. It reports whether it is such a Job, which the caller
+// must leave for addTroubles to count.
 func (h *cronHistory) add(ref Ref, workload summary, item json.RawMessage) (isFailedRun bool) {
 	isRelevant := ref.Kind == "CronJob" || ref.Kind == "Job" && workload.Health == discovery.Failed
 	if ref.Group != "batch" || !isRelevant {

@@ -30,7 +30,7 @@ type FleetHealth struct {
 	Members   map[string]*MemberHealth
 }
 
-// Of returns nil for a member that is not ready, or that has not been read since it connected.
+// Of returns the health of a member. It is nil if the member is not ready, or has not been read since it connected.
 func (f *FleetHealth) Of(member *fleet.Member) *MemberHealth {
 	health := f.Members[member.Name]
 	if health == nil || member.State != fleet.Ready || health.Epoch != member.Epoch {
@@ -82,7 +82,7 @@ func (r *HealthReader) snapshot(revision uint64) *FleetHealth {
 	return &FleetHealth{Revision: revision, Namespace: r.query.Namespace, Members: maps.Clone(r.results)}
 }
 
-// ReadAgain has the members read again whose result is at least that old.
+// ReadAgain schedules a new reading of each member whose result is at least minAge old.
 func (r *HealthReader) ReadAgain(minAge time.Duration) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -95,7 +95,7 @@ func (r *HealthReader) ReadAgain(minAge time.Duration) {
 	r.wake.Raise()
 }
 
-// ReadAfterRun has some members read again, and up to three more times while their workloads roll out.
+// ReadAfterRun schedules a new reading of some members, and up to three more while their workloads are unhealthy.
 func (r *HealthReader) ReadAfterRun(names []string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -131,8 +131,8 @@ func countNodeRows(table metav1.Table, tally *Tally) error {
 	return nil
 }
 
-// countWorkloads takes every workload for troubled that is not healthy, apart from a Job that is still running.
-// It leaves the failed Jobs of CronJobs to the history.
+// countWorkloads counts a member's workloads of one kind. Any that is not healthy counts as troubled, except a Job that is
+// still running. The failed Jobs of CronJobs go to history, which counts them later.
 func countWorkloads(
 	ctx context.Context, member *fleet.Member, kind discovery.Kind, query Query, history *cronHistory, tally *Tally,
 ) error {

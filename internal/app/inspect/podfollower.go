@@ -65,7 +65,8 @@ func startPodFollower(ctx context.Context, member *fleet.Member, query PodQuery,
 	return f
 }
 
-// isValidFor reports whether it can go on, given the newest state of its member, which is nil if that has left.
+// isValidFor reports whether the follower's connection and resource are still those of its member. member
+// is nil if it has left the fleet.
 func (f *podFollower) isValidFor(member *fleet.Member) bool {
 	if member == nil || member.State != fleet.Ready || member.Epoch != f.member.Epoch {
 		return false

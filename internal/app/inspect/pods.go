@@ -37,7 +37,7 @@ type Pod struct {
 // Ref names the pod.
 func (p *Pod) Ref() Ref { return Ref{GroupVersionKind: podKind, Namespace: p.Namespace, Name: p.Name} }
 
-// IsUnhealthy reports whether the pod is in trouble, or only between two crashes.
+// IsUnhealthy reports whether the pod has a trouble now, or is in a crash loop and only running for the moment.
 func (p *Pod) IsUnhealthy(now time.Time) bool {
 	return p.Trouble.Summary != "" || p.IsCrashLooping(now)
 }

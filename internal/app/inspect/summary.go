@@ -15,7 +15,8 @@ type summary struct {
 	isDiagnosed bool
 }
 
-// following keeps the trouble of an earlier state until the pods have been read again, so that the reason does not flicker.
+// following returns the summary with the pods' trouble from an earlier state of the workload. That is shown until the pods
+// have been read again, so that the reason does not flicker.
 func (s summary) following(earlier summary) summary {
 	if s.pods.IsSameGeneration(earlier.pods) {
 		s.trouble = earlier.trouble

@@ -26,7 +26,7 @@ const tableMediaType = "application/json;as=Table;v=v1;g=meta.k8s.io,application
 // NameHeading is that of the column with the objects' names. Most tables have it.
 const NameHeading = "NAME"
 
-// Listed is one row of a server's table. Its version is the one in which it was read.
+// Listed is one row of a server's table. Its Ref has the API version in which it was read.
 type Listed struct {
 	Ref
 	// Headings are those of its Page, and Cells has one text for each.

@@ -1,4 +1,5 @@
-// Package inspect reads what is inside members, for showing: workloads, tables of objects, and single objects.
+// Package inspect reads live objects from members, for the views and commands that show them: workloads and their health,
+// pods, tables of objects, and single objects. It never writes.
 package inspect
 
 import (
@@ -88,7 +89,8 @@ func (r Row) MembersByReason() (names []string, otherCount int) {
 	return names, otherCount
 }
 
-// LocatedReason gives the reason of the worst member. Unless all members have that reason, it words those that do.
+// LocatedReason returns the reason of the least healthy member. Unless all members have that
+// reason, it also names those that do.
 func (r Row) LocatedReason(describe func(names []string) string) string {
 	names, otherCount := r.MembersByReason()
 	if r.Reason == "" || len(names) == len(r.Instances) {
@@ -105,7 +107,7 @@ func DescribeOtherUnhealthy(count int) string {
 	return "unhealthy on " + printable.Count(count, "more cluster")
 }
 
-// CountWithItsHealth returns on how many members the workload is as unhealthy as the row says.
+// CountWithItsHealth counts the members whose health is the row's, which is the worst of any member.
 func (r Row) CountWithItsHealth() int {
 	count := 0
 	for _, instance := range r.Instances {
@@ -116,7 +118,7 @@ func (r Row) CountWithItsHealth() int {
 	return count
 }
 
-// Problem is a member's failure to list a kind.
+// Problem is something that could not be read from a member.
 type Problem struct{ Member, Message string }
 
 // Workloads is a snapshot of all that a Tracker has found. It must not be changed.

@@ -44,7 +44,7 @@ type Buffer struct {
 
 	settings sync.Mutex
 	search   string
-	// isPaused is true while snapshots keep the content paused. If that is nil, they keep the next.
+	// isPaused is true while snapshots show the content in paused. If paused is nil, the next snapshot sets it.
 	isPaused bool
 	paused   *Content
 
@@ -73,7 +73,8 @@ func NewBuffer(ctx context.Context, reader *Reader, maxBytes int) *Buffer {
 // Search sets the text that further snapshots have the matches of.
 func (b *Buffer) Search(text string) { b.set(func() { b.search = text }) }
 
-// Pause has further snapshots keep a content, however many lines come. With nil they keep the newest.
+// Pause freezes the content of further snapshots at a given one, however many lines come. With
+// nil it freezes the newest content.
 func (b *Buffer) Pause(at *Content) {
 	b.set(func() {
 		b.isPaused = true

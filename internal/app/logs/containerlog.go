@@ -40,7 +40,7 @@ func (s containerState) hasLog(previous bool) bool {
 	return s.hasPrevious || !previous && (s.isRunning || s.hasExited)
 }
 
-// progress is what has come of reading one container's log.
+// progress is the result so far of reading one container's log.
 type progress struct {
 	// hasAnswered is true once a request has been answered or has failed.
 	hasAnswered bool
@@ -124,7 +124,7 @@ func (l *containerLog) report(change func(*progress)) {
 	}
 }
 
-// reportAnswer takes an empty failure for a log that can be read.
+// reportAnswer records that a request has ended. failure is empty if it has succeeded.
 func (l *containerLog) reportAnswer(failure string) {
 	l.report(func(p *progress) {
 		p.hasAnswered = true

@@ -61,7 +61,7 @@ type download struct {
 	isAtEnd bool
 	// hasEnded is true if some request was answered to its end.
 	hasEnded bool
-	// halfLine is a last line without a line break. It is taken once it has been the last twice.
+	// halfLine is a last line without a line break. It is taken once two answers have ended with it.
 	halfLine        entry
 	isHalfLineTaken bool
 }
@@ -166,8 +166,8 @@ func (d *download) readCurrent(ctx context.Context, state containerState, needsC
 	return err
 }
 
-// readRestOfPrevious also finds out whether lines have been lost. They have not if the cursor is in the previous log, or
-// was at the end of its own.
+// readRestOfPrevious reads the end of the log from before a restart, and reports a gap if lines were lost. None were if the
+// cursor is found in that log, or had reached the end of it.
 func (d *download) readRestOfPrevious(ctx context.Context, state containerState) error {
 	const logsKept = 2 // by a kubelet, of one container
 	wasAtEnd := d.isAtEnd
@@ -330,8 +330,9 @@ func (d *download) takeWholeLine(ctx context.Context, line entry) {
 	d.take(ctx, line)
 }
 
-// noteHalfLine is for the text after the last line break of an answer. It may be all that the container has written, or
-// the answer may have broken off. Without a timestamp it is a message of the kubelet.
+// noteHalfLine handles the text after the last line break of an answer. That may be all that the container
+// has written, or the answer may have broken off, so it is taken only once it has come twice. Without a
+// timestamp it is a message of the kubelet.
 func (d *download) noteHalfLine(ctx context.Context, line entry, asked request) (isNew bool) {
 	if !line.equals(d.halfLine) {
 		d.halfLine = line
@@ -344,7 +345,7 @@ func (d *download) noteHalfLine(ctx context.Context, line entry, asked request) 
 	return false
 }
 
-// takeHalfLine is also for when the rest of it will never come.
+// takeHalfLine passes on the unfinished last line, if there is one and it has not been passed on.
 func (d *download) takeHalfLine(ctx context.Context) {
 	if !d.halfLine.isZero() && !d.isHalfLineTaken {
 		d.isHalfLineTaken = true

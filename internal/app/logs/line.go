@@ -34,8 +34,8 @@ func Compare(a, b *Line) int {
 	return cmp.Or(cmp.Compare(a.order, b.order), cmp.Compare(a.sequence, b.sequence))
 }
 
-// Holds reports whether the line has a text, which is given in lower case, in any case.
-// For ASCII it allocates nothing, since a search of all lines would otherwise set off the garbage collector.
+// Holds reports whether the line contains a text, ignoring case. The text must be given in lower case. For ASCII it allocates
+// nothing, so that searching all lines does not set off the garbage collector.
 func (l *Line) Holds(lowerCase string) bool {
 	if strings.Contains(l.Text, lowerCase) {
 		return true

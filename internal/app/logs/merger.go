@@ -90,8 +90,8 @@ func newQueue(member string) *queue { return &queue{member: member, room: async.
 
 func (q *queue) isAwaited(now time.Time) bool { return now.Before(q.awaitedUntil) }
 
-// await starts the wait for a log's next line. Each stall of its member halves it, since the logs of a frozen member
-// run dry one after the other. It needs the lock.
+// await starts the time for which other logs wait for this one's next line. Each earlier stall of its member halves that
+// time, since the logs of a frozen member stop one after the other. It needs the lock.
 func (m *merger) await(q *queue, now time.Time) {
 	q.awaitedSince = now
 	q.awaitedUntil = now.Add(m.patience >> m.stalls[q.member].count)
@@ -145,7 +145,7 @@ func (m *merger) closeQueue(q *queue) {
 	m.wake.Raise()
 }
 
-// close has next end once all lines are handed on.
+// close makes next return io.EOF once all lines have been handed on.
 func (m *merger) close() {
 	m.mu.Lock()
 	defer m.mu.Unlock()

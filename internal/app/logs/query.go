@@ -27,7 +27,7 @@ type Query struct {
 
 	// MaxStreams bounds the logs that are read at once, and MaxLineBytes the length of a line. Both have a default.
 	MaxStreams, MaxLineBytes int
-	// Patience is how long the lines of others wait for a member or a log that does not answer.
+	// Patience is how long the merge waits for a member or a log that does not answer, before it goes on without.
 	Patience time.Duration
 	// Hold is how long a line waits for earlier ones that may still be on their way.
 	Hold time.Duration

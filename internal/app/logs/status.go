@@ -58,7 +58,7 @@ func (o *Omissions) add(soFar progress) {
 	}
 }
 
-// Losses words the gaps and the cut lines, each in a place of its own. A text is empty if there are none.
+// Losses returns one message about the gaps and one about the cut lines. Each is empty if there are none.
 func (o *Omissions) Losses() (gaps, cuts string) {
 	if o.Gaps > 0 {
 		gaps = printable.Count(o.Gaps, "log") + " may lack lines that were rotated away while the stream was down"
@@ -109,7 +109,7 @@ func newStatus(revision uint64, query Query, pods *inspect.Pods) *Status {
 	return s
 }
 
-// Mistake says what is wrong with a query that can never give a line as it is. For any other it is empty.
+// Mistake says why the query can never give a line, as when it names an unknown container. It is empty for a sound query.
 func (s *Status) Mistake() string {
 	object := s.Query.Object.String()
 	switch {

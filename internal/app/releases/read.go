@@ -95,8 +95,8 @@ func addHeads(ctx context.Context, client kube.Client, namespace string, heads h
 	return err
 }
 
-// withListError takes the error, which may be nil, of listing the records in one namespace or in all.
-// It shortens a refusal, whose text names the user and so would differ between members.
+// withListError adds to a holding the result of listing its records, or marks it as complete if err is nil. It replaces the
+// text of a refusal, which names the user and so would differ between members.
 func withListError(holding Holding, namespace string, err error) Holding {
 	switch {
 	case err == nil:

@@ -54,8 +54,8 @@ func (r reading) problem() string {
 	return "its record could not be read: " + r.err.Error()
 }
 
-// Cache remembers the chart of each release's newest record, so that an unchanged record is read once.
-// It is safe for concurrent use, and its zero value is empty.
+// Cache remembers the chart of each release's newest record, so that an unchanged record is read once. Its zero value is
+// ready, and its methods are safe from many goroutines.
 type Cache struct {
 	mu      sync.Mutex
 	entries map[cacheKey]cacheEntry
@@ -72,7 +72,8 @@ type cacheEntry struct {
 	reading reading
 }
 
-// holdingOf reads the records of some heads, unless it has them. hasFailed is true if some are worth another try.
+// holdingOf returns a member's releases, and reads those of their records that are not cached. hasFailed is true if a read
+// failed that is worth another try.
 func (c *Cache) holdingOf(ctx context.Context, member *fleet.Member, heads []helm.Head) (holding Holding, hasFailed bool) {
 	var mu sync.Mutex
 	readings := make(map[helm.ID]reading, len(heads))
@@ -129,7 +130,8 @@ func (c *Cache) store(key cacheKey, entry cacheEntry) {
 	c.entries[key] = entry
 }
 
-// readRecord is the only place that sees a record. It takes a slot for the decoding alone, so a slow member holds none.
+// readRecord reads one record, and keeps only the name and versions of its chart. It holds a slot only while it decodes, so
+// that a slow member delays no other.
 func readRecord(ctx context.Context, client kube.Client, head helm.Head) reading {
 	request := kube.Request{Path: kube.Path(secrets, head.Release.Namespace, head.Metadata.Name)}
 	secret, err := kube.Into[corev1.Secret](ctx, client, request)

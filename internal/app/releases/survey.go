@@ -15,7 +15,7 @@ import (
 	"fleetdeck/reconcile"
 )
 
-// Holding is what has been found on one member.
+// Holding is the Helm releases that were found on one member.
 type Holding struct {
 	Member    string
 	Instances []Instance

@@ -14,7 +14,7 @@ var minorVersion = regexp.MustCompile(`^v?\d+\.\d+`)
 // MinorVersion gives "v1.34" for a member of version v1.34.3-eks-1. It is empty if the version is not known.
 func MinorVersion(m *fleet.Member) string { return minorVersion.FindString(m.Version) }
 
-// Roster returns what words sets of these members by their versions, labels and names.
+// Roster returns a roster that describes sets of these members by their versions, labels and names.
 func Roster(members []*fleet.Member) *roster.Roster {
 	entries := make([]roster.Entry, len(members))
 	for i, member := range members {

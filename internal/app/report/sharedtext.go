@@ -12,8 +12,8 @@ import (
 // Describer words a set of members, as roster.Roster's Describe does.
 type Describer func(names []string) string
 
-// MergeAlike returns the items in sets. Where more members than a list would name have items with one key, those items
-// are one set, in the place of the first. Every other item is a set of its own.
+// MergeAlike groups items by key, for printing one line a group. Items with the same key form one group, at the position of
+// the first, only if there are more than roster.MaxListed of them. Every other item is a group of its own.
 func MergeAlike[T any, K comparable](items []T, keyOf func(T) K) [][]T {
 	return mergeAlike(items, keyOf, func(K) bool { return false })
 }
@@ -48,7 +48,7 @@ type SharedProblem struct {
 // IsMerged reports whether it stands for the problems of several members.
 func (p SharedProblem) IsMerged() bool { return len(p.Members) > 1 }
 
-// Worded returns it as a problem whose member is the wording of all its members.
+// Worded returns the problem with a description of all its members in place of one member's name.
 func (p SharedProblem) Worded(describe Describer) reconcile.Problem {
 	return reconcile.Problem{Member: describe(p.Members), Message: p.Message}
 }
@@ -62,12 +62,13 @@ func InspectedProblems(problems []inspect.Problem) []reconcile.Problem {
 	return converted
 }
 
-// ShareProblems makes one problem of those that many members have alike. A fault of a chart is one however few have it.
+// ShareProblems merges the problems that have the same message on more than roster.MaxListed members. An error of a chart is
+// merged however few members have it.
 func ShareProblems(problems []reconcile.Problem) []SharedProblem {
 	return shareProblems(problems, func(message string) bool { return strings.HasPrefix(message, "chart ") })
 }
 
-// ShareAllProblems makes one problem of those that any members have alike, for where there is little room.
+// ShareAllProblems merges all problems that have the same message, for screens with little room.
 func ShareAllProblems(problems []reconcile.Problem) []SharedProblem {
 	return shareProblems(problems, func(string) bool { return true })
 }
@@ -94,7 +95,8 @@ func shareProblems(problems []reconcile.Problem, isAlwaysShared func(message str
 	return shared
 }
 
-// ProblemsToPrint gives one line for a problem that many members have, from which their names can be worked out.
+// ProblemsToPrint is ShareProblems for a command's output. It describes each set of members exactly, since the
+// reader cannot ask for their names.
 func ProblemsToPrint(members *roster.Roster, problems []reconcile.Problem) []reconcile.Problem {
 	var worded []reconcile.Problem
 	for _, problem := range ShareProblems(problems) {

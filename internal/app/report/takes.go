@@ -12,7 +12,8 @@ var numerousKinds = []string{"ReplicaSet", "ControllerRevision", "Pod", "Endpoin
 
 const maxNumerousNamed = 5
 
-// Takes gives what a change takes along: claims first, then each other object, and last a line for each numerous kind.
+// Takes returns lines that name the objects which a change also deletes: claims first, then each other object, and last one
+// line for each of numerousKinds.
 func Takes(takes []reconcile.Ref) []string {
 	var claims, others []string
 	numerous := map[string][]string{}

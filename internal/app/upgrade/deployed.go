@@ -33,8 +33,8 @@ func newDeployedReleases(reading Reading) deployedReleases {
 
 func objectOf(use Use) Use { return Use{API: use.API, Namespace: use.Namespace, Name: use.Name} }
 
-// accountsFor reports whether a use in the managedFields of an object with these annotations adds nothing to the records:
-// one of them has the same use, or the object's release no longer has that version.
+// accountsFor reports whether the release records make a use in an object's managedFields redundant or outdated. They do if a
+// record has the same use, or if the object's release no longer has that API version.
 func (d deployedReleases) accountsFor(use Use, annotations map[string]string) bool {
 	if !slices.Contains(helmManagers, use.By) {
 		return false

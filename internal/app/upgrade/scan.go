@@ -53,7 +53,7 @@ type attempt struct {
 	reading *Reading
 }
 
-// readingFor keeps the findings on a member that has failed since it was read, but no longer vouches for it.
+// readingFor returns the attempt's reading. If the member has failed since, it keeps the findings and adds a gap.
 func (a *attempt) readingFor(now *fleet.Member) *Reading {
 	if a.reading == nil || a.member.State != fleet.Ready || now.State == fleet.Ready {
 		return a.reading
@@ -135,7 +135,8 @@ func (s *Scan) metricOf(ctx context.Context, member *fleet.Member) sharedMetric 
 	return newSharedMetric(ctx, member)
 }
 
-// needsAttempt keeps what was read of a member that has since failed, unless its name now stands for another server.
+// needsAttempt reports whether a member is to be read: for the first time, after a reconnection, or because its name now
+// leads to another server. A member that has only failed keeps its last reading.
 func needsAttempt(member *fleet.Member, last *attempt) bool {
 	if last == nil || last.member.Server != member.Server {
 		return member.State != fleet.Connecting

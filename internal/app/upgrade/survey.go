@@ -53,7 +53,7 @@ type Survey struct {
 	catalogs map[string]*discovery.Catalog
 }
 
-// standing sums up a member, so that judging it for a version takes no look at its uses.
+// standing sums up one member's uses and gaps, so that it can be assessed for any version without going through them.
 type standing struct {
 	name string
 	// version is zero if it is not known.

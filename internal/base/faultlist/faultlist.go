@@ -14,7 +14,7 @@ const (
 	maxCounted = 100_000
 )
 
-// List is empty as a zero value.
+// List collects errors. Its zero value is an empty list.
 type List struct {
 	kept    []error
 	omitted int

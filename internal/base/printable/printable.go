@@ -1,5 +1,5 @@
-// Package printable words things for people, and keeps text from files and
-// clusters from acting on the terminal that shows it.
+// Package printable formats counts, lists, ages and object names for people. It also escapes text from files and clusters, so
+// that it cannot control the terminal that shows it.
 package printable
 
 import (

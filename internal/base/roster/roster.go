@@ -1,4 +1,4 @@
-// Package roster words a set of names by what they have in common, as in "env=prod, all 150 but prod-ap-2".
+// Package roster describes a set of names briefly, by what they have in common, as in "env=prod, all 150 but prod-ap-2".
 package roster
 
 import (
@@ -243,7 +243,7 @@ func newRule(text string, traitCount int, holders []string, set nameSet) rule {
 // exceptionCount counts the names that meet the rule and are not in the set, and the reverse.
 func (r rule) exceptionCount(set nameSet) int { return len(r.holders) + len(set.names) - 2*r.matched }
 
-// fits allows the plainest rule, that of all names, as many exceptions as a list has names.
+// fits reports whether the rule describes a set with few enough exceptions. The rule "all" may have up to MaxListed.
 func (r rule) fits(set nameSet) bool {
 	if r.text == "" {
 		return r.exceptionCount(set) <= MaxListed

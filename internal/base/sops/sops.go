@@ -109,8 +109,9 @@ func decrypt(ctx context.Context, text []byte, format Format) ([]byte, error) {
 	return plain, nil
 }
 
-// explain marks a fault as transient unless it lies in the file. A key, or the program, may come without a change to that.
-// Of what sops has printed it passes on only the report on keys, since the rest may quote a value.
+// explain turns a failure of sops into a message. It marks the error as transient unless the file is at fault,
+// since a key or the program may be installed later. Of the output of sops it passes on only the report on keys,
+// as the rest may quote a value.
 func explain(err error) error {
 	exit, hasExited := errors.AsType[*exec.ExitError](err)
 	switch {

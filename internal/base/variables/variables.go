@@ -74,7 +74,7 @@ func NamesIn(text string) []string {
 	return names
 }
 
-// Escape returns a text that stands for itself.
+// Escape returns a text in which every reference is escaped, so that replacing gives the original back.
 func Escape(text string) string { return reference.ReplaceAllString(text, "$1$$$${$2$3}") }
 
 // Error is a reference that cannot be replaced.
@@ -109,10 +109,11 @@ func (s Set) Text(text string) (string, *Error) {
 	return s.replace(text, func(string) string { return "" })
 }
 
-// Path is Text for a path. It refuses a value that would lead anywhere but down from the folder in which it stands.
+// Path replaces each reference in a path. It refuses a value that could lead out of its folder, such as "..".
 func (s Set) Path(path string) (string, *Error) { return s.replace(path, whyNotInPath) }
 
-// Word is Text for a name or a version. It refuses a value that is empty, or that a program could take for an option.
+// Word replaces each reference in a name or a version. It refuses a value that is empty, or that a
+// program could take for an option.
 func (s Set) Word(text string) (string, *Error) {
 	return s.replace(text, func(value string) string {
 		if strings.TrimSpace(value) == "" {

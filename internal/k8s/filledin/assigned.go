@@ -11,8 +11,8 @@ import (
 	"fleetdeck/internal/k8s/fields"
 )
 
-// nonChoosers are the field managers whose fields nobody has asked for: those of the control plane,
-// and the one to which a server gives all the fields of an object that had no managers.
+// nonChoosers are the field managers whose fields no person or manifest has set: those of the control plane, and the one to
+// which a server gives all the fields of an object that had no managers.
 var nonChoosers = []string{"kube-controller-manager", "kube-scheduler", "k3s", "before-first-apply"}
 
 // liveObject tells the fields of a live object that someone chose from those that its cluster assigned.

@@ -21,8 +21,8 @@ var (
 	ownerUIDs           = fields.MustParse("metadata.ownerReferences[*].uid")
 )
 
-// WithoutGenerated returns the content of one state of an object, less what a server makes up anew for each object
-// and each dry-run. chosen returns the fields that someone asked for, which stay. It is called only for a few kinds.
+// WithoutGenerated returns an object's content without the values that a server generates for each object and each dry-run,
+// such as a cluster IP. chosen returns the fields that someone set on purpose, which stay. It is called only for a few kinds.
 func WithoutGenerated(kind schema.GroupKind, state map[string]any, chosen func() map[string]any) map[string]any {
 	content := fields.Content(state)
 	switch kind.String() {
@@ -39,7 +39,7 @@ func WithoutGenerated(kind schema.GroupKind, state map[string]any, chosen func()
 	return content
 }
 
-// WithoutOwnerUIDs lets an object be the same on all clusters, each of which has its own owner.
+// WithoutOwnerUIDs removes the UIDs from an object's owner references, since they differ on every cluster.
 func WithoutOwnerUIDs(content map[string]any) map[string]any {
 	return fields.WithoutAll(content, ownerUIDs.Expand(content))
 }

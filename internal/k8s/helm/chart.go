@@ -17,7 +17,7 @@ import (
 	"fleetdeck/internal/k8s/secret"
 )
 
-// Settings are what a Chart has beside its files.
+// Settings are the inputs of a Chart other than its files.
 type Settings struct {
 	// Title names the chart in messages.
 	Title   string
@@ -42,7 +42,7 @@ type Chart struct {
 	digest  string
 }
 
-// NewChart does no work yet that only a render needs.
+// NewChart combines files and settings. It leaves the costly work to the first render.
 func NewChart(files *Files, settings Settings) *Chart {
 	c := &Chart{Settings: settings, Files: files, digest: digestOf(files.digest, settings.Values)}
 	c.enabled = sync.OnceValues(func() (*chartv2.Chart, error) {
@@ -75,10 +75,11 @@ func ParseValues(texts ...[]byte) (map[string]any, error) {
 	return merged, nil
 }
 
-// Digest changes with any file of the chart or of a subchart, and with any value. A value can be guessed from it.
+// Digest returns a hash of all files of the chart and its subcharts, and of the values. Do not show it, since
+// a value can be guessed from it.
 func (c *Chart) Digest() string { return c.digest }
 
-// Description tells the chart and its values apart from others, as far as a record that Helm has written can.
+// Description returns what to compare with Record.Describe, to tell whether a record has this chart and these values.
 func (c *Chart) Description() Description { return describe(c.Files.loaded, c.Values) }
 
 // Render runs the templates twice, to find out whether they are repeatable. Its errors hold no value.

@@ -17,8 +17,8 @@ type ChartName struct {
 // String gives "postgresql-16.2.1", as `helm list` does.
 func (n ChartName) String() string { return n.Name + "-" + n.Version }
 
-// Description is what any record tells of its chart and values. That lacks the subcharts, and the
-// default values, which each version of Helm stores in its own way. Only a render shows a change in those.
+// Description identifies a chart and its values, as far as any record can. It does not cover subcharts, or the default
+// values, which each version of Helm stores differently. Only a render shows a change in those.
 type Description struct {
 	ChartName
 	// Files and Values are digests. A value can be guessed from the second.

@@ -13,7 +13,7 @@ import (
 // Selector matches the Secrets, or ConfigMaps, of all records.
 const Selector = "owner=helm"
 
-// Head is what the metadata of a record's Secret tells.
+// Head is what the metadata of a record's Secret says about one revision. It can be listed without reading the record.
 type Head struct {
 	Release  ID
 	Revision int
@@ -35,7 +35,7 @@ var controllersByManager = []struct{ manager, name string }{
 	{"addon-controller", "Sveltos"},
 }
 
-// HeadOf takes the metadata of an object that Selector matches.
+// HeadOf returns the head of a Secret or ConfigMap that Selector matches.
 func HeadOf(metadata metav1.ObjectMeta) Head {
 	revision, _ := strconv.Atoi(metadata.Labels["version"]) // one without a number counts as the oldest
 	head := Head{
@@ -68,12 +68,12 @@ func (h Head) IsUnderWay() bool { return h.Status.IsPending() || h.Status == Uni
 // Heads are those of one release, the oldest first.
 type Heads []Head
 
-// sortHeads takes those of one release.
+// sortHeads sorts the heads of one release by revision.
 func sortHeads(heads []Head) Heads {
 	return slices.SortedFunc(slices.Values(heads), func(a, b Head) int { return cmp.Compare(a.Revision, b.Revision) })
 }
 
-// HeadsOf takes the Secrets of one release.
+// HeadsOf returns the sorted heads of one release's Secrets.
 func HeadsOf(secrets []metav1.PartialObjectMetadata) Heads {
 	var heads []Head
 	for _, secret := range secrets {
@@ -93,8 +93,8 @@ func (h Heads) Last() Head {
 // IsInstalled reports whether there is a record, and the release has not been uninstalled.
 func (h Heads) IsInstalled() bool { return len(h) > 0 && h.Last().Status != Uninstalled }
 
-// Current returns the newest revision that has gone through, unless the release has been uninstalled since.
-// It returns the zero Head if there is none.
+// Current returns the newest revision that was deployed successfully, unless the release has been uninstalled since. It
+// returns the zero Head if there is none.
 func (h Heads) Current() Head {
 	var superseded Head
 	for _, head := range slices.Backward(h) {

@@ -56,7 +56,7 @@ func HooksOf(hooks []*Hook, event Event) []*Hook {
 	return running
 }
 
-// IsDeleted reports whether a hook's object is deleted at some time. That of a CRD never is.
+// IsDeleted reports whether a hook's object is deleted at the time that a policy names. A CRD never is.
 func IsDeleted(hook *Hook, when DeletePolicy) bool {
 	if hook.Kind == "CustomResourceDefinition" {
 		return false

@@ -30,7 +30,7 @@ type Output struct {
 	LookedUp []map[string]any
 	// HidesLookedUpValues is true if a value of theirs has landed outside the data of a Secret.
 	HidesLookedUpValues bool
-	// Again is a second render, if that has come out otherwise.
+	// Again is the output of a second render if that differs, and otherwise nil.
 	Again *Output
 }
 
@@ -82,7 +82,7 @@ func isInCRDFolder(file *common.File) bool { return strings.HasPrefix(file.Name,
 // maxNamesShown is how many objects a notice names before it counts the rest.
 const maxNamesShown = 5
 
-// UnrepeatableNotice warns of objects that come out otherwise in each render.
+// UnrepeatableNotice warns of objects that differ in each render, as with random values.
 func UnrepeatableNotice(title string, objects []string) string {
 	const notice = "%s renders %s differently each time, so every new plan will show a change; " +
 		"set the value in a values file, list the field under ignore, or set mode: release"

@@ -28,7 +28,8 @@ const (
 	noteVersion   = 1
 )
 
-// ErrNotARecord is all that is said of a record that cannot be read, since it holds the release's values and Secrets.
+// ErrNotARecord is the error for any record that cannot be decoded. It gives no detail, since a record holds
+// the release's values and Secrets.
 var ErrNotARecord = errors.New("its record is not in the format of Helm 3 or 4, or is too large")
 
 // ID names a release in a cluster. Inventories, revisions and saved plans store it.
@@ -40,7 +41,7 @@ type ID struct {
 // String gives "shop/web".
 func (id ID) String() string { return id.Namespace + "/" + id.Name }
 
-// Validate refuses a name that Helm would.
+// Validate returns an error for a release name that Helm would refuse.
 func (id ID) Validate() error {
 	if chartutil.ValidateReleaseName(id.Name) != nil {
 		return fmt.Errorf("release %q must be at most 53 lower-case letters, digits, dots and hyphens", id.Name)
@@ -76,8 +77,8 @@ type Record struct {
 	Note Note `json:"fleetdeck"`
 }
 
-// Note says who has written a record, and what its manifest was made of. One of another version is passed over,
-// and the record then counts as Helm's.
+// Note is fleetdeck's addition to a record: the run that wrote it, and the inputs of its manifest. A note of an unknown
+// version is ignored, and the record then counts as Helm's.
 type Note struct {
 	Version int `json:"version"`
 	// Run is the one that has written the record.

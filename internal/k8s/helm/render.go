@@ -27,8 +27,8 @@ const (
 	clockShift = 397*24*time.Hour + time.Hour + time.Minute + time.Second
 )
 
-// Lookup is the template function of that name. It returns an empty mapping for what does not exist.
-// The caller may change what it returns. A render returns its error as it is.
+// Lookup implements the template function lookup. It returns an empty mapping for an object that does not exist. The caller
+// may change what it returns. A render returns its error unchanged.
 type Lookup func(apiVersion, kind, namespace, name string) (map[string]any, error)
 
 // Situation is what a chart learns of the cluster, and of its release there.
@@ -191,7 +191,7 @@ func (r *renderer) splitOutput(files map[string]string, notesPath string) (*Outp
 	return output, nil
 }
 
-// lookup gives its slot up while it waits for the cluster.
+// lookup calls Situation.Lookup, and remembers the Secrets that it finds. It frees its slot while it waits for the cluster.
 func (r *renderer) lookup(ctx context.Context, apiVersion, kind, namespace, name string) (map[string]any, error) {
 	if r.situation.Lookup == nil {
 		return map[string]any{}, nil
@@ -207,8 +207,8 @@ func (r *renderer) lookup(ctx context.Context, apiVersion, kind, namespace, name
 	return found, nil
 }
 
-// exposedLookedUpValues returns the values of looked-up Secrets that have landed in the open. A Secret may
-// also hold what the chart has by itself, such as a user's name. A render that finds no Secret tells those apart.
+// exposedLookedUpValues returns the values of looked-up Secrets that appear in the output outside the data of a Secret. It
+// leaves out those that also appear when lookup finds no Secret, such as a user name that the chart has by itself.
 func (r *renderer) exposedLookedUpValues(ctx context.Context, output *Output) []string {
 	if len(r.secrets) == 0 {
 		return nil

@@ -82,7 +82,7 @@ func objectsOf(output *Output) []map[string]any {
 	return objects
 }
 
-// exposedValues picks the values that are in some of the objects, other than in the data of a Secret.
+// exposedValues returns those of the values that appear in any of the objects outside the data of a Secret.
 func exposedValues(objects []map[string]any, values []string) []string {
 	if len(values) == 0 {
 		return nil
@@ -100,7 +100,8 @@ func exposedValues(objects []map[string]any, values []string) []string {
 	})
 }
 
-// exposedGeneratedValues picks the values of a render's Secrets that are in the open there, and not in another render.
+// exposedGeneratedValues returns the Secret values that one render has generated and exposes. others is a second render,
+// which tells generated values from fixed ones.
 func exposedGeneratedValues(objects, others []map[string]any) []string {
 	generated := without(hiddenValuesOf(objects), hiddenValuesOf(others))
 	exposed := exposedValues(objects, generated)
@@ -111,7 +112,7 @@ func without(values, unwanted []string) []string {
 	return slices.DeleteFunc(values, func(value string) bool { return slices.Contains(unwanted, value) })
 }
 
-// withValues returns hidden itself if there are no further values.
+// withValues returns hidden with further values added. Without any, it returns hidden itself.
 func withValues(hidden *secret.Decrypted, values []string) *secret.Decrypted {
 	if len(values) == 0 {
 		return hidden

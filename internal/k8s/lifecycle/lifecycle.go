@@ -17,7 +17,8 @@ import (
 // KnownUpTo is the release of Kubernetes whose types the dates come from. A later one may remove more, or move a date.
 const KnownUpTo = "1.37"
 
-// Lifecycle is the end of one version of a kind. Its releases may lie in the future: every beta is given dates from the start.
+// Lifecycle says when one version of a kind is deprecated and removed. Those releases may lie in the future, since every
+// beta API has dates from the start.
 type Lifecycle struct {
 	// DeprecatedIn is a release, such as "1.21".
 	DeprecatedIn string

@@ -20,7 +20,8 @@ import (
 )
 
 const (
-	// maxSelectorsPerNamespace is for how many workloads pods are listed apart. More share one list of their namespace.
+	// maxSelectorsPerNamespace is the most workloads of a namespace whose pods are listed separately. More
+	// share one list of all its pods.
 	maxSelectorsPerNamespace = 4
 	listsAtOnce              = 4
 	maxKindsOfTrouble        = 3
@@ -117,8 +118,8 @@ func (s *search) listTroubledPods(ctx context.Context) ([]troubledPod, error) {
 	return pods, nil
 }
 
-// troubleFor returns what a pod's trouble means for a workload.
-// Only a pod of the newest template can doom a rollout, since the others are being replaced.
+// troubleFor returns what a pod's trouble means for a workload. Only a pod of the newest template can fail a rollout, since
+// the others are being replaced.
 func (s *search) troubleFor(ctx context.Context, workload *Workload, pod troubledPod) Trouble {
 	isReplacedByController := pod.Status.Phase == corev1.PodFailed && !workload.isJob
 	if isReplacedByController || !workload.selector.Matches(labels.Set(pod.Labels)) {

@@ -16,9 +16,9 @@ import (
 )
 
 const (
-	// crashLoopRestarts is from how many restarts on a crash loop is no longer a stumble during start-up.
+	// crashLoopRestarts is the number of restarts from which crashes count as Persistent, and no longer as a slow start.
 	crashLoopRestarts = 3
-	// permanentRestarts is from how many on nothing else is waited for either. A kubelet takes some minutes to get there.
+	// permanentRestarts is the number from which they count as Permanent. A kubelet takes some minutes to get there.
 	permanentRestarts = 5
 	// backoffResetTime is how long a container must run for the kubelet to forget its crashes.
 	backoffResetTime = 10 * time.Minute
@@ -134,7 +134,8 @@ func troubleOfContainer(container corev1.ContainerStatus, unchangedFor time.Dura
 	return trouble
 }
 
-// troubleOfRestarted goes by the last end of a container that is starting. That may be long ago, so it dooms nothing.
+// troubleOfRestarted describes a container that is not ready by its last exit. That may be long ago, so
+// the trouble is always Transient.
 func troubleOfRestarted(container corev1.ContainerStatus) Trouble {
 	lastEnd := container.LastTerminationState.Terminated
 	switch {

@@ -53,7 +53,7 @@ type Workload struct {
 	isJob bool
 }
 
-// WorkloadOf returns nil for an object that selects no pods of its own.
+// WorkloadOf returns the Workload of a live object, or nil if the object owns no pods.
 func WorkloadOf(object *unstructured.Unstructured) *Workload {
 	selector := selectorOf(object)
 	if selector == nil || object.GetNamespace() == "" {

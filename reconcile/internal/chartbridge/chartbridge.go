@@ -1,5 +1,5 @@
-// Package chartbridge lets the engine call two functions of package manifest that are no part of its public API.
-// It cannot import that package, which imports it, so the types Source, Options and Bundle are parameters here.
+// Package chartbridge lets the engine call two functions of package manifest without adding them to its public API. Package
+// manifest imports this one, so its types Source, Options and Bundle appear here as type parameters.
 package chartbridge
 
 import (

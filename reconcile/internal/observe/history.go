@@ -18,7 +18,7 @@ type History struct {
 	helm.Heads
 	// Newest is the record of Heads.Last, and Running that of Heads.Current. They may be the same, and each may be nil.
 	Newest, Running *Revision
-	// Reading no longer holds once anyone has written a record.
+	// Reading detects later changes: it is outdated as soon as anyone writes one of the release's records.
 	Reading Reading
 }
 
@@ -33,7 +33,7 @@ func (h *History) Revisions() []*Revision {
 	return []*Revision{h.Running, h.Newest}
 }
 
-// IsLastWrittenByHelm reports whether there is a newest record, and no run has written it since Helm did.
+// IsLastWrittenByHelm reports whether the release has a record, and the newest was last written by Helm and not by a run.
 func (h *History) IsLastWrittenByHelm() bool { return h.Newest != nil && h.Newest.Note.Run == "" }
 
 // Revision is a record without its chart and its values, which are large.

@@ -1,5 +1,5 @@
-// Package observe reads what a chart's render rests on in one member: its release, and what its templates look up.
-// It sends no write. In a live plan it watches what it has read.
+// Package observe reads from one member what a chart's render depends on: the release's records, and the objects that the
+// templates look up. It never writes. In a live plan it also watches what it has read.
 package observe
 
 import (
@@ -27,7 +27,7 @@ import (
 	"fleetdeck/reconcile/internal/store"
 )
 
-// Watching has a Member follow what it has read.
+// Watching makes a Member watch the objects that it has read.
 type Watching struct {
 	// Changed is raised when Refresh may find something.
 	Changed async.Signal
@@ -35,7 +35,7 @@ type Watching struct {
 	Running *async.Group
 }
 
-// Member gives each request the same answer until Refresh. Its methods are safe from many goroutines.
+// Member reads from one member, and caches each answer until Refresh. Its methods are safe from many goroutines.
 type Member struct {
 	ctx      context.Context
 	client   kube.Client
@@ -49,7 +49,8 @@ type Member struct {
 type entry struct {
 	request      Request
 	stopWatching context.CancelFunc
-	// isUsed is true once it has been asked for since the last Sweep, and mayBeOutdated once its watch has reported anything.
+	// isUsed is true if it was asked for since the last Sweep, and mayBeOutdated if its watch
+	// reported an event since the last Refresh.
 	isUsed, mayBeOutdated atomic.Bool
 
 	mu sync.Mutex
@@ -57,7 +58,7 @@ type entry struct {
 	answer *answer
 }
 
-// answer is never changed, but for what is derived from it.
+// answer is the response to one request. Only the history, which is read on first use, is set later.
 type answer struct {
 	body  []byte
 	state string
@@ -66,7 +67,7 @@ type answer struct {
 	historyOnce sync.Once
 	history     *History
 	historyErr  error
-	// isHistoryErrTransient is true if historyErr may pass.
+	// isHistoryErrTransient is true if a retry may get past historyErr.
 	isHistoryErrTransient atomic.Bool
 }
 
@@ -97,7 +98,8 @@ func (m *Member) entryFor(request Request) *entry {
 	return found
 }
 
-// watch doubts the answer when the watch starts too, since the object may have changed between the two.
+// watch marks an entry as possibly outdated on each event. It does so when the watch starts too, since the object may have
+// changed between the read and that start.
 func (m *Member) watch(watched *entry) {
 	var ctx context.Context
 	ctx, watched.stopWatching = context.WithCancel(m.ctx)
@@ -137,7 +139,7 @@ func (m *Member) ask(request Request) *answer {
 	return &answer{body: body, state: state, err: markIfTransient(err)}
 }
 
-// markIfTransient takes any error but a lack of rights for one that may pass.
+// markIfTransient marks every error as transient except Forbidden.
 func markIfTransient(err error) error {
 	if err == nil || apierrors.IsForbidden(err) {
 		return err
@@ -145,13 +147,13 @@ func markIfTransient(err error) error {
 	return faultlist.Transient(err)
 }
 
-// AreCurrent reports whether some readings have the answers that the Member gives now.
+// AreCurrent reports whether some earlier readings still match the Member's answers.
 func (m *Member) AreCurrent(readings []Reading) bool {
 	return !slices.ContainsFunc(readings, func(reading Reading) bool { return m.read(reading.Request).state != reading.State })
 }
 
-// Refresh reads again what has failed for a cause that may pass, and what the watches have reported or, with all,
-// everything. It reports whether any answer is another now.
+// Refresh repeats the requests whose watch has reported an event, and those that failed with a transient error. With all, it
+// repeats every request. It reports whether any answer has changed.
 func (m *Member) Refresh(all bool) bool {
 	var changed atomic.Bool
 	async.Each(m.allEntries(), object.AtOnce, func(known *entry) {
@@ -173,7 +175,7 @@ func (m *Member) Refresh(all bool) bool {
 	return changed.Load()
 }
 
-// HasTransientFault reports whether a read has failed for a cause that may pass.
+// HasTransientFault reports whether any request has failed with a transient error.
 func (m *Member) HasTransientFault() bool {
 	return slices.ContainsFunc(m.allEntries(), func(known *entry) bool {
 		known.mu.Lock()
@@ -200,7 +202,7 @@ func (m *Member) allEntries() []*entry {
 	return slices.Collect(maps.Values(m.entries))
 }
 
-// Lookup is a chart's function of that name, for a kind that the member serves.
+// Lookup implements the template function lookup, for a kind that the member serves.
 func (m *Member) Lookup(kind discovery.Kind, namespace, name string) (map[string]any, Reading, error) {
 	if !kind.Namespaced {
 		namespace = ""
@@ -241,12 +243,12 @@ func (m *Member) Inventory(location store.Location) (store.ChartSummary, error) 
 	return location.ChartSummaryOf(found.body, found.err)
 }
 
-// Heads returns those of a release's records.
+// Heads lists the metadata of a release's records.
 func (m *Member) Heads(id helm.ID) (helm.Heads, error) {
 	return headsIn(id, m.read(recordsRequest(id)))
 }
 
-// History also reads the records that a plan needs.
+// History returns a release's Heads, together with its newest and its running record.
 func (m *Member) History(id helm.ID) (*History, error) {
 	found := m.read(recordsRequest(id))
 	found.historyOnce.Do(func() {

@@ -32,7 +32,7 @@ func (r Request) query() url.Values {
 	return kube.Labelled(r.Selector)
 }
 
-// send returns no body for what does not exist.
+// send makes the request, and returns the body with a digest of it. The body is nil if the object does not exist.
 func (r Request) send(ctx context.Context, client kube.Client) (body []byte, state string, err error) {
 	request := kube.Request{Path: r.Collection, Query: r.query()}
 	if r.Name != "" {
@@ -60,7 +60,8 @@ var volatilePaths = []fields.Path{
 	fields.Named("metadata", "resourceVersion"), fields.Named("metadata", "managedFields"), fields.Named("status", "conditions"),
 }
 
-// stateOf tells answers apart, by nothing from which a hidden value could be guessed.
+// stateOf returns a digest that changes with the answer. For Secrets it covers only the UID and the resource version, so that
+// no value can be guessed from it.
 func (r Request) stateOf(answer *unstructured.Unstructured) string {
 	items := []any{answer.Object}
 	if r.Name == "" {
@@ -79,7 +80,7 @@ func (r Request) stateOf(answer *unstructured.Unstructured) string {
 	return object.DigestOf(states).Hex()
 }
 
-// Reading is the answer to one request, as far as it takes to notice another. Saved plans store it.
+// Reading is a request with a digest of its answer, by which a later change can be detected. Saved plans store it.
 type Reading struct {
 	Request
 	// Subject says what was read, for the operator.
@@ -87,7 +88,8 @@ type Reading struct {
 	State   string `json:"state"`
 }
 
-// WhyOutdated asks the member again, and says which of some readings no longer holds. It returns "" if all do.
+// WhyOutdated repeats the requests of some readings, and describes the first whose answer has
+// changed. It returns "" if none has.
 func WhyOutdated(ctx context.Context, client kube.Client, readings []Reading) (string, error) {
 	for _, reading := range readings {
 		_, state, err := reading.send(ctx, client)

@@ -151,11 +151,13 @@ type Unit struct {
 	Unplanned []UnplannedBundle `json:"unplanned,omitempty"`
 	// Sweep says how much the operations delete, if that is all or most of what the bundle holds.
 	Sweep string `json:"sweep,omitempty"`
-	// Names is what the run records of the cluster's names, which it cannot all see when only the plan's members are selected.
+	// Names are the cluster's names for the run to record. They are saved because a run that selects only the
+	// plan's members cannot see them all.
 	Names object.ClusterNames `json:"names,omitzero"`
 	// Holds are the objects that change elsewhere and are as they should be here, for the health gates.
 	Holds []Address `json:"holds,omitempty"`
-	// Basis is what a chart's render has read of the cluster. Chart is how one without a release was rendered.
+	// Basis is what a chart's render has read from the cluster. Chart is the state with which a chart that
+	// keeps no release was rendered.
 	Basis []observe.Reading `json:"basis,omitempty"`
 	Chart object.ChartState `json:"chart,omitzero"`
 	// Source and Seal are there if any operation writes a Secret, a decrypted or generated value, or a release's record.
@@ -218,7 +220,8 @@ type Operation struct {
 	Hook      *object.HookPlace `json:"hook,omitempty"`
 	// Release is set on the operation that stands for a Helm release.
 	Release *Release `json:"release,omitempty"`
-	// Takes is what was shown to go along, less what Kubernetes makes by itself. A plan of the first release lacks it.
+	// Takes lists the objects that the plan showed as deleted along with this one, except those that Kubernetes creates
+	// itself. A plan of the first release lacks it.
 	Takes []object.Key `json:"takes,omitzero"`
 	// UID and Live tell whether the object has been edited since. Live is a digest or, for a Secret, its resource version.
 	UID  types.UID `json:"uid,omitempty"`

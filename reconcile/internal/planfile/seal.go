@@ -19,8 +19,8 @@ const (
 	argonKeyLength = 32
 )
 
-// Sealer makes the hashes by which a file recognises clusters and Secrets without giving them away.
-// Its methods are safe from many goroutines.
+// Sealer hashes cluster identities and Secrets, so that a saved plan can recognise them without revealing them. Its methods
+// are safe from many goroutines.
 type Sealer struct {
 	salt string
 

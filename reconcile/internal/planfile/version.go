@@ -8,8 +8,8 @@ import (
 // newestVersion is the last that this release reads. It reads all earlier ones.
 const newestVersion = 3
 
-// versionFor returns the oldest version whose readers apply a file correctly. A reader passes over the keys
-// that it does not know, so a file must be too new for it wherever that would change what is written, or when.
+// versionFor returns the oldest format version whose readers would apply the file correctly. A reader ignores unknown keys,
+// so a file gets a newer version whenever ignoring one would change what is written, or when.
 func versionFor(file *File) int {
 	if slices.ContainsFunc(file.Units, usesChartFeatures) {
 		return 3

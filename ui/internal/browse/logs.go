@@ -11,7 +11,7 @@ import (
 	"fleetdeck/ui/internal/logview"
 )
 
-// LogOpener is a screen whose object may have logs. The root opens them, since it has the fleet that they follow.
+// LogOpener is a screen whose object may have logs. The root model opens the logs, since only it has the fleet.
 type LogOpener interface {
 	// LogSource returns false if the object at hand has none.
 	LogSource() (logview.Source, bool)

@@ -32,8 +32,8 @@ const (
 	maxHeaderHeight  = 3
 	maxFailuresNamed = 5
 
-	// While answers keep coming, a pause of this many times its duration follows each build of the rows.
-	// The answers of a large fleet would otherwise leave no time for keys.
+	// While answers keep coming, the rows are not rebuilt for buildPauseFactor times as long as the last build took. The
+	// answers of a large fleet would otherwise leave no time for keys.
 	buildPauseFactor = 10
 )
 
@@ -256,7 +256,7 @@ func (o *objectTable) failures(limit int) []screen.Text {
 	return append(lines[:last], screen.Bad.Text("Also not read: "+printable.FirstFew(members[last:], maxFailuresNamed)))
 }
 
-// memberCount relies on the listings of a member being next to each other.
+// memberCount counts the members that are listed. It relies on the listings of a member being next to each other.
 func (o *objectTable) memberCount() int {
 	count := 0
 	for i, l := range o.listings {

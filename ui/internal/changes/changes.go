@@ -127,7 +127,8 @@ func (v *View) buildRows(s *screen.State) {
 	v.listEntries()
 }
 
-// listEntries keeps the cursor on its line. If that has gone, the cursor does not come to rest on the heading of an open bundle.
+// listEntries rebuilds the lines, and keeps the cursor on its line. If that has gone, it keeps the cursor off
+// the heading of an open bundle.
 func (v *View) listEntries() {
 	formerID := v.ID()
 	v.entries = listEntries(v.groups, v.toggledFolds)
@@ -275,7 +276,8 @@ func (v *View) toggleRemoval() screen.Effect {
 	return screen.Effect{}
 }
 
-// approveSelection takes a heading as it takes all rows: it gives no consent to those under it that need some.
+// approveSelection opens the summary of the selected rows, or else of the line at the cursor. Like ApproveAll, a heading
+// leaves out the changes under it that need consent.
 func (v *View) approveSelection(s *screen.State) screen.Effect {
 	if selected := v.selected(); len(selected) > 0 {
 		return v.approve(s, selected, v.marks.areSelectedSeparately(review.Changes(selected)))

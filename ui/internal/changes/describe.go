@@ -26,7 +26,7 @@ func (d description) lines() []screen.Text {
 	return append(slices.Clip(d.preface), screen.DiffLines(d.diff)...)
 }
 
-// newWording returns one that words each set of members only once, since many groups have the same.
+// newWording returns a Wording that caches its description of each set of members, since many groups have the same set.
 func newWording(s *screen.State) review.Wording {
 	return review.Wording(new(screen.Wordings).Describer(s))
 }

@@ -66,7 +66,7 @@ func (p *diffPane) diffLine(line int) fields.Line {
 	return fields.Line{}
 }
 
-// isChanged is also true of a heading, which says on which members the lines below it change.
+// isChanged reports whether a line of the page is added or removed. A heading inside the diff counts too.
 func (p *diffPane) isChanged(line int) bool {
 	shown := p.diffLine(line)
 	return shown.Mark != ' ' && shown.String() != ""

@@ -14,12 +14,12 @@ import (
 type marks struct {
 	seen     changeSet
 	selected memberSet
-	// selectedByHeading has those that were selected with all the others under a heading, which gives no consent.
+	// selectedByHeading has the changes that were selected through their heading, which does not count as consent.
 	selectedByHeading changeSet
 	// skippedOn has the skipped members by the ID of an object, so that a skip holds when an update turns into a create.
 	skippedOn map[string]sets.Set[string]
-	// skippedRows has the IDs of the groups that are skipped as a whole, and so on members that join them later.
-	// With each are the members that have been taken in again.
+	// skippedRows has the IDs of the groups that are skipped as a whole, also on members that join them later. Each maps to
+	// the members for which the operator has ended the skip.
 	skippedRows map[string]sets.Set[string]
 	// removals are the hand edits that the operator wants removed.
 	removals memberSet
@@ -36,7 +36,7 @@ func newMarks() *marks {
 	}
 }
 
-// toggleSelected selects all that a line stands for, unless all is selected. A row that is selected by itself is taken in again.
+// toggleSelected selects all that a line stands for, or deselects it if all is selected. On a single row it also ends a skip.
 func (m *marks) toggleSelected(line entry) {
 	changes := review.Changes(line.groups)
 	m.selected.set(line.groups, !m.selected.hasAll(changes))
@@ -46,7 +46,8 @@ func (m *marks) toggleSelected(line entry) {
 	}
 }
 
-// areSelectedSeparately reports whether each of some selected changes that needs consent was selected by itself.
+// areSelectedSeparately reports whether every change that needs consent was selected by its own
+// row, and not through a heading.
 func (m *marks) areSelectedSeparately(changes []*reconcile.Change) bool {
 	return !slices.ContainsFunc(changes, func(c *reconcile.Change) bool { return c.Needs != 0 && m.selectedByHeading[c.ID] })
 }
@@ -63,7 +64,7 @@ func (m *marks) toggleSkipped(groups ...*review.Group) {
 	}
 }
 
-// skip leaves alone the members that a group has been narrowed from.
+// skip skips a group on its members. If the group has been narrowed to some members, the others are not skipped.
 func (m *marks) skip(group *review.Group) {
 	if m.skippedOn[group.ObjectID] == nil {
 		m.skippedOn[group.ObjectID] = sets.New[string]()

@@ -83,7 +83,7 @@ func (v *View) Show(survey *upgrade.Survey) { v.survey = survey }
 
 func (v *View) target() upgrade.Version { return cmp.Or(v.chosen, v.survey.NextVersion()) }
 
-// buildRows needs a survey.
+// buildRows brings the rows up to date. Call it only when there is a survey.
 func (v *View) buildRows(s *screen.State) {
 	data := rowInputs{survey: v.survey, target: v.target(), width: v.width}
 	inputs := screen.Inputs[rowInputs]{Data: data, Filter: v.FilterText}

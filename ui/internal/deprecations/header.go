@@ -16,7 +16,7 @@ const (
 	pendingMark = "…"
 )
 
-// verdict is the members that stand alike.
+// verdict is the members that have the same result, such as blocked or ready.
 type verdict struct {
 	mark, word string
 	tone       screen.Tone

@@ -143,12 +143,12 @@ func shortenUsers(rows []screen.Row, width int) {
 	}
 }
 
-// matches also searches the names of the row's members.
+// matches reports whether a filter is found in the row's texts, or in the names of its members.
 func (r *row) matches(filter string) bool {
 	return filter == "" || screen.Matches(filter, r.title.Text, r.facts, strings.Join(r.members, " "))
 }
 
-// detail takes the function that words the members.
+// detail returns the lines about the row. describe turns the names of members into a short text.
 func (r *row) detail(describe func(names []string) string) []screen.Text {
 	lines := []screen.Text{r.title}
 	if len(r.members) > 0 {

@@ -156,7 +156,7 @@ func describeState(state releases.State) string {
 	return fmt.Sprintf("%s, %s, kept by %s", chart, state.Status, state.Keeper())
 }
 
-// variantLine takes the words for the variant's members.
+// variantLine describes one variant of a release. members is the description of its members.
 func variantLine(variant releases.Variant, members string) screen.Text {
 	shown := statusOf(variant.State)
 	text := describeState(variant.State) + ": " + members
@@ -169,7 +169,8 @@ func variantLine(variant releases.Variant, members string) screen.Text {
 	return shown.tone.Text(shown.mark + " " + text)
 }
 
-// matches also searches what only some members have, and the names of those that stand out.
+// matches reports whether a filter is found in a release's name, in any of its variants, or in the names
+// of the members that stand out.
 func matches(filter string, release *releases.Row) bool {
 	if filter == "" {
 		return true

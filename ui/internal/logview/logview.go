@@ -34,7 +34,7 @@ type Source struct {
 	Previous bool
 }
 
-// view is the screen. It is opened with New.
+// view is the screen of logs.
 type view struct {
 	screen.Filtered
 	screen.Loading

@@ -17,10 +17,10 @@ import (
 	"fleetdeck/ui/internal/screen"
 )
 
-// Operation opens the plan of a change to a workload on some members.
+// Operation opens the plan of a restart or a scale of a workload on some members.
 type Operation func(s *screen.State, workload inspect.Ref, members []string) screen.Effect
 
-// Backend is what the screen reads from, and how it has changes planned.
+// Backend is what the screen needs from the root model: the fleet to read, and the functions that plan a restart and a scale.
 type Backend struct {
 	Fleet          *fleet.Fleet
 	Registry       *discovery.Registry

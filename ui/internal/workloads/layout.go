@@ -75,7 +75,7 @@ func healthCell(workload *inspect.Row) screen.Text {
 	return cell
 }
 
-// firstFew stands in for the roster's wording in the rows that are not on screen.
+// firstFew names members cheaply, for the rows that are not on screen. wordVisibleRows replaces the text in the others.
 func firstFew(names []string) string { return printable.FirstFew(names, roster.MaxListed) }
 
 // unhealthyFirst puts those whose name matches a filter before the rest. Of equally urgent workloads, that which is

@@ -121,7 +121,8 @@ func (v *View) Draw(s *screen.State, width, height int) []string {
 	})
 }
 
-// wordVisibleRows words the members that they name. That takes too long to do for every row of a large fleet.
+// wordVisibleRows describes the members of each visible row with the roster, which is too slow
+// for every row of a large fleet.
 func (v *View) wordVisibleRows(s *screen.State, tableHeight int) {
 	const headingHeight = 1
 	describe := v.wordings.Describer(s)
