@@ -33,6 +33,7 @@ type Options struct {
 	// An undo of a run that the journal lacks uses no revision from elsewhere.
 	StateNamespaces map[string]string
 	// Journal records each run before it writes. Without one, no record is kept on this machine.
+	// It grows until the caller trims it.
 	Journal history.Journal
 	// Registry judges the health of workloads, and of the kinds that it has rules for. The default has the built-in kinds.
 	Registry *discovery.Registry

@@ -217,3 +217,44 @@ func (j Journal) List() ([]Run, error) {
 	}
 	return runs, errors.Join(faults...)
 }
+
+// Trim removes the oldest runs, so that those which stay fit in limit bytes. An Engine never calls it.
+// It is safe while other processes write or trim the journal, and goes on past a file that it cannot remove.
+//
+// Whatever the limit, it keeps the run that started last, the one that ended last, each run without a recorded end,
+// which may be under way, and every file that is not the record of a run in a format that this release reads.
+func (j Journal) Trim(limit int64) error {
+	files, err := listRunFiles(string(j))
+	excess := beyondLimit(files, limit)
+	if err != nil || len(excess) == 0 {
+		return err
+	}
+	startedLast := j.firstEnded(files)
+	endedLast := j.firstEnded(slices.SortedStableFunc(slices.Values(files), lastModifiedFirst))
+	var faults []error
+	for _, file := range slices.Backward(excess) {
+		if file.id == startedLast || file.id == endedLast || !j.hasEnded(file.id) {
+			continue
+		}
+		if err := os.Remove(filepath.Join(string(j), file.id+extension)); !errors.Is(err, fs.ErrNotExist) {
+			faults = append(faults, err)
+		}
+	}
+	return errors.Join(faults...)
+}
+
+// firstEnded returns the ID of the first of some files whose run has ended, or "" if there is none.
+func (j Journal) firstEnded(files []runFile) string {
+	for _, file := range files {
+		if j.hasEnded(file.id) {
+			return file.id
+		}
+	}
+	return ""
+}
+
+// hasEnded reports whether a file is the record of the run that it is named for, and nothing more will be added to it.
+func (j Journal) hasEnded(id string) bool {
+	run, err := j.read(id, false)
+	return err == nil && run.ID == id && run.Outcome != "" && run.Outcome != outcomeUnknown
+}

@@ -39,7 +39,7 @@ change, or a halted rollout.`,
   # Apply exactly the plan that was reviewed
   fleetdeck apply --plan shop.plan --yes`,
 		Args: argumentCount(0, 0),
-		RunE: c.run,
+		RunE: trimmingJournal(a.stderr, c.run),
 	}
 	c.approvalFlags.declare(cmd.Flags())
 	cmd.Flags().StringVar(&c.planFile, "plan", "", "apply the saved plan in this `file`, and nothing else")

@@ -92,7 +92,7 @@ a cluster is not ready, or you declined); 2 an error or an incomplete answer.`,
 		SilenceUsage:      true,
 		DisableAutoGenTag: true,
 		PersistentPreRunE: a.prepare,
-		RunE:              dashboard.run,
+		RunE:              trimmingJournal(a.stderr, dashboard.run),
 	}
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; `%s --help` lists the flags", err, cmd.CommandPath())

@@ -3,8 +3,6 @@ package cli
 import (
 	"os"
 	"path/filepath"
-
-	"fleetdeck/reconcile/history"
 )
 
 // userFolder returns fleetdeck's folder under the XDG base folder that a variable names, on every system alike.
@@ -23,5 +21,3 @@ func stateFolder() string { return userFolder("XDG_STATE_HOME", filepath.Join(".
 func personalSettingsPath() string {
 	return filepath.Join(userFolder("XDG_CONFIG_HOME", ".config"), "config.yaml")
 }
-
-func journal() history.Journal { return history.Journal(filepath.Join(stateFolder(), "journal")) }

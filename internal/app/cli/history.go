@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"slices"
 
@@ -39,7 +40,9 @@ func newHistoryCommand(a *app) *cobra.Command {
 apply, restart, scale, uninstall or undo.
 
 Your own runs come from the journal on this machine, with their diffs. Those of
-others come from the revisions that named bundles keep in the clusters.`,
+others come from the revisions that named bundles keep in the clusters. The
+journal drops its oldest runs beyond 256 MiB, unless journalLimit in
+~/.config/fleetdeck/config.yaml gives another size.`,
 		Example: `  # List the runs
   fleetdeck history
 
@@ -115,8 +118,12 @@ func (c *historyCommand) showRun(ctx context.Context, id string) error {
 // readRun asks the members only for a run that the journal does not have.
 func (c *historyCommand) readRun(ctx context.Context, id string) (history.Run, error) {
 	run, err := journal().Read(id)
-	if c.local || !errors.Is(err, fs.ErrNotExist) {
+	if !errors.Is(err, fs.ErrNotExist) {
 		return run, err
+	}
+	noteIfTrimmed(c.stderr, id)
+	if c.local {
+		return run, fmt.Errorf("no run %s is in this machine's journal; without --local the clusters are asked too", id)
 	}
 	members, err := c.connect(ctx)
 	if err != nil {

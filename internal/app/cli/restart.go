@@ -28,7 +28,7 @@ Exit status: 0 done; 1 you declined; 2 an error, or not all was written.`,
   fleetdeck restart sts/db -n shop --context prod-eu --yes --wait`,
 		Args:              argumentCount(1, 2),
 		ValidArgsFunction: objectCompleter{app: a}.complete,
-		RunE:              c.run,
+		RunE:              trimmingJournal(a.stderr, c.run),
 	}
 	c.approvalFlags.declare(cmd.Flags())
 	return cmd

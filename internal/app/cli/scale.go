@@ -34,7 +34,7 @@ Exit status: 0 done; 1 you declined; 2 an error, or not all was written.`,
   fleetdeck scale sts/db -n shop --replicas 0 --context staging --yes`,
 		Args:              argumentCount(1, 2),
 		ValidArgsFunction: objectCompleter{app: a}.complete,
-		RunE:              c.run,
+		RunE:              trimmingJournal(a.stderr, c.run),
 	}
 	c.approvalFlags.declare(cmd.Flags())
 	cmd.Flags().Func("replicas", "the `number` of replicas that each cluster is to have", c.setReplicas)

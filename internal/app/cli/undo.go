@@ -31,7 +31,7 @@ Exit status: 0 done; 1 you declined; 2 an error, or not all was written.`,
   fleetdeck undo 20270102-045707-zjou --context prod-eu --yes --allow-protected`,
 		Args:              argumentCount(1, 1),
 		ValidArgsFunction: completeFrom(runIDs),
-		RunE:              c.run,
+		RunE:              trimmingJournal(a.stderr, c.run),
 	}
 	c.approvalFlags.declare(cmd.Flags())
 	return cmd
@@ -50,6 +50,7 @@ func (c *undoCommand) run(cmd *cobra.Command, args []string) error {
 	engine := c.newEngine(members)
 	plan, err := engine.Undo(ctx, args[0], c.stateNamespaces())
 	if err != nil {
+		noteIfTrimmed(c.stderr, args[0])
 		return err
 	}
 	return newApprover(c.app, c.approvalFlags, members, engine).approve(ctx, plan)

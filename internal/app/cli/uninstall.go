@@ -35,7 +35,7 @@ Exit status: 0 done; 1 you declined; 2 an error, or not all was written.`,
   fleetdeck uninstall shop --all --keep-objects`,
 		Args:              argumentCount(1, 1),
 		ValidArgsFunction: completeBundleArgument(a),
-		RunE:              c.run,
+		RunE:              trimmingJournal(a.stderr, c.run),
 	}
 	c.approvalFlags.declare(cmd.Flags())
 	cmd.Flags().BoolVar(&c.keepObjects, "keep-objects", false,
