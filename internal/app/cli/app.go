@@ -122,7 +122,7 @@ func (a *app) savedPlanOptions(saved *reconcile.SavedPlan) (fleet.Options, error
 }
 
 // withSettledFleet calls use once every member has answered or failed.
-func (a *app) withSettledFleet(ctx context.Context, use func(*fleet.Snapshot) error) error {
+func (a *app) withSettledFleet(ctx context.Context, use func(*fleet.Fleet, *fleet.Snapshot) error) error {
 	members, err := a.connect(ctx)
 	if err != nil {
 		return err
@@ -132,7 +132,7 @@ func (a *app) withSettledFleet(ctx context.Context, use func(*fleet.Snapshot) er
 	if err != nil {
 		return err
 	}
-	return use(snapshot)
+	return use(members, snapshot)
 }
 
 func (a *app) newEngine(members *fleet.Fleet) *reconcile.Engine {

@@ -59,7 +59,7 @@ be read.`,
 }
 
 func (c clustersCommand) run(cmd *cobra.Command, _ []string) error {
-	return c.withSettledFleet(cmd.Context(), c.print)
+	return c.withSettledFleet(cmd.Context(), func(_ *fleet.Fleet, snapshot *fleet.Snapshot) error { return c.print(snapshot) })
 }
 
 func (c clustersCommand) print(snapshot *fleet.Snapshot) error {

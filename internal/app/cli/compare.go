@@ -70,7 +70,7 @@ func (c compareCommand) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	return c.withSettledFleet(cmd.Context(), func(snapshot *fleet.Snapshot) error {
+	return c.withSettledFleet(cmd.Context(), func(_ *fleet.Fleet, snapshot *fleet.Snapshot) error {
 		return c.compare(cmd.Context(), snapshot, object)
 	})
 }

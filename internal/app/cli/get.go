@@ -66,7 +66,7 @@ func (c *getCommand) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	return c.withSettledFleet(cmd.Context(), func(snapshot *fleet.Snapshot) error {
+	return c.withSettledFleet(cmd.Context(), func(_ *fleet.Fleet, snapshot *fleet.Snapshot) error {
 		return c.list(cmd.Context(), snapshot, wanted)
 	})
 }

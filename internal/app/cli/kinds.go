@@ -78,7 +78,7 @@ func (c *kindsCommand) run(cmd *cobra.Command, args []string) error {
 	} else {
 		c.filter.only = required
 	}
-	return c.withSettledFleet(cmd.Context(), func(snapshot *fleet.Snapshot) error {
+	return c.withSettledFleet(cmd.Context(), func(_ *fleet.Fleet, snapshot *fleet.Snapshot) error {
 		if resolved, err := inspect.ResolveKind(snapshot.Members, c.filter.text); err == nil {
 			c.filter.named = resolved.GroupKind()
 		}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"fleetdeck/fleet"
 	"fleetdeck/internal/app/report"
 	"fleetdeck/reconcile"
 )
@@ -35,31 +36,35 @@ func (c *workloadCommand) planAndApprove(cmd *cobra.Command, args []string, make
 	if err != nil && !errors.Is(err, errNoManifests) {
 		return err
 	}
-	ctx := cmd.Context()
-	members, err := c.connect(ctx)
-	if err != nil {
-		return err
-	}
-	defer members.Close()
-	snapshot, err := members.Settled(ctx)
-	if err != nil {
-		return err
-	}
+	return c.withSettledFleet(cmd.Context(), func(members *fleet.Fleet, snapshot *fleet.Snapshot) error {
+		workload, err := c.resolveWorkload(cmd, snapshot, object)
+		if err != nil {
+			return err
+		}
+		engine := c.newEngine(members)
+		plan, err := makePlan(engine, spec, workload)
+		if err != nil {
+			return err
+		}
+		approver := newApprover(c.app, c.approvalFlags, members, engine)
+		approver.printer.undoable = c.undoable
+		return approver.approve(cmd.Context(), plan)
+	})
+}
+
+// resolveWorkload refuses to guess the namespace where kubectl would take another from the kubeconfig.
+func (c *workloadCommand) resolveWorkload(
+	cmd *cobra.Command, snapshot *fleet.Snapshot, object objectArgument,
+) (reconcile.Workload, error) {
 	ref, err := object.resolve(snapshot.Members, c.flags.namespace)
 	if err != nil {
 		warnOfDiscoveryFailures(c.stderr, snapshot)
 		c.stderr.problems("error", report.ProblemsToPrint(report.Roster(snapshot.Members), fleetProblems(snapshot)))
-		return err
+		return reconcile.Workload{}, err
 	}
 	if passedOver := contextNamespacesPassedOver(snapshot.Members, ref, c.flags.namespace); passedOver != "" {
-		return fmt.Errorf("%s does not guess the namespace, since %s; add -n NAMESPACE", cmd.Name(), passedOver)
+		return reconcile.Workload{}, fmt.Errorf("%s does not guess the namespace, since %s; add -n NAMESPACE",
+			cmd.Name(), passedOver)
 	}
-	engine := c.newEngine(members)
-	plan, err := makePlan(engine, spec, reconcile.Workload{Kind: ref.GroupVersionKind, Namespace: ref.Namespace, Name: ref.Name})
-	if err != nil {
-		return err
-	}
-	approver := newApprover(c.app, c.approvalFlags, members, engine)
-	approver.printer.undoable = c.undoable
-	return approver.approve(ctx, plan)
+	return reconcile.Workload{Kind: ref.GroupVersionKind, Namespace: ref.Namespace, Name: ref.Name}, nil
 }
