@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"runtime/debug"
 	"slices"
 	"strings"
 	"syscall"
@@ -17,14 +16,11 @@ import (
 	"fleetdeck/fleet"
 	"fleetdeck/internal/app/config"
 	"fleetdeck/internal/base/async"
+	"fleetdeck/internal/base/collector"
 	"fleetdeck/internal/k8s/kustomize"
 	"fleetdeck/reconcile"
 	"fleetdeck/ui"
 )
-
-// dashboardGCPercent is below the default. The dashboard stays open all day,
-// so memory counts for more than the time of the garbage collector.
-const dashboardGCPercent = 60
 
 // dashboardCommand is what runs when no command is named.
 type dashboardCommand struct {
@@ -47,9 +43,7 @@ func (c *dashboardCommand) run(cmd *cobra.Command, _ []string) error {
 	}
 	logToFile()
 	kustomize.ForbidPrompts()
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(dashboardGCPercent)
-	}
+	collector.KeepHeapSmall()
 
 	var spec reconcile.Spec
 	if c.planFile != "" {
