@@ -1,5 +1,7 @@
 package fleet
 
+import "sync"
+
 // clusterKey is equal for two ready members only if they are known to reach the same cluster.
 type clusterKey struct {
 	identity, fingerprint string
@@ -13,6 +15,24 @@ func clusterKeyOf(member *Member) clusterKey {
 		key.settings = member.settings.digest
 	}
 	return key
+}
+
+// aliasIndex finds the other names of a member's cluster.
+type aliasIndex struct {
+	built     sync.Once
+	byCluster map[clusterKey][]*Member
+	// absentBySettings names the candidates that are not ready members.
+	absentBySettings map[settingsDigest][]string
+}
+
+// add takes nil for the member of a candidate that is not selected.
+func (x *aliasIndex) add(c *candidate, member *Member) {
+	if member == nil || member.State != Ready {
+		x.absentBySettings[c.settings.digest] = append(x.absentBySettings[c.settings.digest], c.name)
+		return
+	}
+	key := clusterKeyOf(member)
+	x.byCluster[key] = append(x.byCluster[key], member)
 }
 
 // Absence is why a name is not among the aliases of a cluster that it may lead to.

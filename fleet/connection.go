@@ -43,6 +43,7 @@ type connection struct {
 
 	renewer  *renewer
 	liveness liveness
+	silence  silence
 
 	throttledUntil atomic.Int64 // after a 429, in Unix nanoseconds
 	lastLatency    atomic.Int64 // in nanoseconds
@@ -175,7 +176,7 @@ func (c *connection) sendWithinLimits(as *login, request *http.Request) (*http.R
 	isWatch := request.URL.Query().Get("watch") == "true"
 	var overdueAfter time.Duration
 	if isWatch {
-		request, overdueAfter = withWatchTimeout(request, c.timeout, c.shared.monitorCount.Load())
+		request, overdueAfter = withWatchTimeout(request, c.timeout, c.shared.forAll(watchTimePerMember))
 	}
 	response, err := c.send(ctx, as, request, cancel)
 	if err != nil {
@@ -227,6 +228,7 @@ func (c *connection) startDeadline(as *login, request *http.Request, cancel cont
 
 // acquireSlot waits out any pause that the server has asked for, and then for a free slot.
 // The renewal of a Lease does neither, or a few slow writes would cost a run its lock.
+// A probe takes no slot, since the requests to a frozen member may hold them all.
 func (c *connection) acquireSlot(request *http.Request) (release func(), err error) {
 	if c.lifetime.Err() != nil {
 		return nil, context.Cause(c.lifetime)
@@ -238,6 +240,9 @@ func (c *connection) acquireSlot(request *http.Request) (release func(), err err
 	throttledUntil := time.Unix(0, c.throttledUntil.Load())
 	if !async.Sleep(ctx, time.Until(throttledUntil)) {
 		return nil, ctx.Err()
+	}
+	if request.URL.Path == versionPath {
+		return func() {}, nil
 	}
 	slots := c.laneOf(request).slots
 	select {
@@ -265,6 +270,8 @@ func (c *connection) send(
 	}
 	var sentAt atomic.Pointer[time.Time]
 	if request.URL.Path == versionPath {
+		c.silence.openProbes.Add(1)
+		defer c.silence.openProbes.Add(-1)
 		ctx = onConnected(ctx, func() { sentAt.Store(new(time.Now())) })
 	}
 	guarded := func(guard *identityGuard, hop *http.Request) (*http.Response, error) { return guard.send(hop, cancel) }

@@ -6,7 +6,8 @@ import (
 	"context"
 	"io"
 	"iter"
-	"sync/atomic"
+	"slices"
+	"sync"
 	"time"
 
 	"fleetdeck/internal/base/async"
@@ -37,37 +38,12 @@ type Options struct {
 	PluginStderr io.Writer
 }
 
-const (
-	defaultTimeout = 15 * time.Second
-	// latencyInterval is how often new latencies are published. If each made a snapshot, a large fleet would never be idle.
-	latencyInterval = 2 * time.Second
-)
+const defaultTimeout = 15 * time.Second
 
 // Fleet is the set of members. Its methods are safe from many goroutines.
 type Fleet struct {
 	shared     *sharedState
 	membership *membership
-}
-
-// sharedState is what the monitors and hubs of one fleet have in common. None of it needs the membership's lock.
-type sharedState struct {
-	options    Options
-	goroutines async.Group
-	snapshots  *async.Latest[*Snapshot]
-	dials      dialLimiter
-	files      *fileRereader
-
-	lastEpoch      atomic.Uint64
-	monitorCount   atomic.Int64
-	latencyChanged atomic.Bool // since latencies were last published
-}
-
-// reread returns the settings that a candidate's source has now, or nil.
-func (s *sharedState) reread(ctx context.Context, c *candidate) *settings {
-	if c.rereadSecret != nil {
-		return c.rereadSecret(ctx)
-	}
-	return s.files.settingsOf(c)
 }
 
 // Open reads the kubeconfigs and starts to connect. It does not wait for any member.
@@ -77,14 +53,14 @@ func Open(ctx context.Context, options Options) (*Fleet, error) {
 	if err != nil {
 		return nil, err
 	}
-	shared := &sharedState{options: options, dials: newDialLimiter(), files: &fileRereader{source: *files}}
+	shared := newSharedState(options, files)
 	members := newMembership(ctx, shared, files.current)
 	shared.snapshots = async.NewLatest(members.snapshot)
 	f := &Fleet{shared: shared, membership: members}
 	f.SetRules(options.Rules, options.Hubs)
 	if options.Live {
 		shared.goroutines.Go(func() { files.follow(members.ctx, members.setFiles) })
-		shared.goroutines.Go(func() { f.publishLatencies(members.ctx) })
+		shared.goroutines.Go(func() { shared.publishLatencies(members.ctx) })
 	}
 	return f, nil
 }
@@ -142,10 +118,14 @@ func (f *Fleet) SetRules(rules []Rule, hubs []Hub) { f.membership.setRules(rules
 // Refresh makes a live fleet ask each member again now, whatever its backoff.
 func (f *Fleet) Refresh() { f.membership.refresh() }
 
-func (f *Fleet) publishLatencies(ctx context.Context) {
-	for async.Sleep(ctx, latencyInterval) {
-		if changed := f.shared.latencyChanged.Swap(false); changed {
-			f.shared.snapshots.Touch()
-		}
+// Focus has a live fleet notice sooner if one of some members freezes, until release is called. They are probed every
+// three seconds, however large the fleet is, and one that sends nothing for a third of its timeout, or five seconds if that
+// is longer, is Unreachable until it answers. Beyond 1,000 members in focus, their probes are further apart.
+func (f *Fleet) Focus(names []string) (release func()) {
+	names = slices.Clone(names)
+	added := f.shared.focus.add(names)
+	if mayPauseLong := f.shared.probeInterval() > minProbeInterval; mayPauseLong {
+		f.membership.probeNow(added)
 	}
+	return sync.OnceFunc(func() { f.shared.focus.remove(names) })
 }

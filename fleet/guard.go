@@ -57,6 +57,14 @@ type socket struct {
 	number uint64
 }
 
+func (s *socket) Read(p []byte) (int, error) {
+	n, err := s.Conn.Read(p)
+	if n > 0 {
+		s.guard.connection.silence.hasRead.Store(true)
+	}
+	return n, err
+}
+
 func (s *socket) Close() error {
 	s.guard.lostASocket.Store(true)
 	return s.Conn.Close()

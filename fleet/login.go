@@ -19,8 +19,13 @@ import (
 	"fleetdeck/internal/k8s/kube"
 )
 
-// maxRoutes bounds the addresses, each with sockets of its own, that a member may redirect to.
-const maxRoutes = 32
+const (
+	// maxRoutes bounds the addresses, each with sockets of its own, that a member may redirect to.
+	maxRoutes = 32
+	// headerTableSize is how many bytes of headers HTTP/2 remembers in each direction. The usual 4 kB would fill with paths,
+	// dates and audit IDs that never come again, and take several times as much memory.
+	headerTableSize = 384
+)
 
 // login is the transports of one connection under one reading of the member's settings.
 // Rotated credentials get a new one, whose sockets are checked anew: a gateway may choose the cluster by the credential.
@@ -144,6 +149,7 @@ func (l *login) newTransport(guard *identityGuard, use socketUse) (http.RoundTri
 		TLSHandshakeTimeout: 2 * l.connection.timeout,
 		MaxIdleConnsPerHost: maxInFlight,
 		DisableCompression:  config.DisableCompression,
+		HTTP2:               &http.HTTP2Config{MaxEncoderHeaderTableSize: headerTableSize, MaxDecoderHeaderTableSize: headerTableSize},
 	}
 	if use == carryLogs {
 		tuneForLogs(base)

@@ -25,7 +25,8 @@ func isLogRequest(request *http.Request) bool {
 
 // tuneForLogs sets a transport up for many long streams. One may be quiet for hours, so pings tell whether its socket lives.
 func tuneForLogs(transport *http.Transport) {
-	transport.HTTP2 = &http.HTTP2Config{MaxReceiveBufferPerStream: logWindow, SendPingTimeout: keepAlive}
+	transport.HTTP2.MaxReceiveBufferPerStream = logWindow
+	transport.HTTP2.SendPingTimeout = keepAlive
 	transport.IdleConnTimeout = keepAlive
 }
 

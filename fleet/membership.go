@@ -56,6 +56,17 @@ func (m *membership) refresh() {
 	}
 }
 
+// probeNow ends the pause of those of some members that are ready.
+func (m *membership) probeNow(names []string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, name := range names {
+		if running := m.monitors[name]; running != nil && running.member.Load().State == Ready {
+			running.wake.Raise()
+		}
+	}
+}
+
 func (m *membership) setFiles(files report) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -204,13 +215,13 @@ func (m *membership) snapshot(revision uint64) *Snapshot {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	s := &Snapshot{
-		Revision:         revision,
-		Problems:         m.sourceProblems(),
-		Complete:         m.allHubsReported(),
-		candidates:       m.candidates,
-		rules:            m.rules,
-		byCluster:        make(map[clusterKey][]*Member, len(m.monitors)),
-		absentBySettings: map[settingsDigest][]string{},
+		Revision:   revision,
+		Members:    make([]*Member, 0, len(m.monitors)),
+		Problems:   m.sourceProblems(),
+		Complete:   m.allHubsReported(),
+		candidates: m.candidates,
+		rules:      m.rules,
+		index:      &aliasIndex{},
 	}
 	if s.Complete {
 		s.Warnings = slices.Concat(m.ruleWarnings, m.hubWarnings())
@@ -224,18 +235,8 @@ func (m *membership) snapshot(revision uint64) *Snapshot {
 		if c.isHub {
 			s.Hubs = append(s.Hubs, member)
 		}
-		if c.isHub && !m.isSelected(c) {
-			continue
-		}
-		s.Members = append(s.Members, member)
-		if member.State == Ready {
-			key := clusterKeyOf(member)
-			s.byCluster[key] = append(s.byCluster[key], member)
-		}
-	}
-	for _, c := range m.candidates {
-		if member := s.Member(c.name); member == nil || member.State != Ready {
-			s.absentBySettings[c.settings.digest] = append(s.absentBySettings[c.settings.digest], c.name)
+		if !c.isHub || m.isSelected(c) {
+			s.Members = append(s.Members, member)
 		}
 	}
 	for _, line := range s.Unmatched(m.shared.options.Select) {

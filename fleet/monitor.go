@@ -3,7 +3,6 @@ package fleet
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -24,27 +23,9 @@ const (
 	stableConnectionTime = time.Minute
 
 	connectAttempts = 5
-	probeAttempts   = 3
-
-	minProbeInterval = 3 * time.Second
-	// probeIntervalPerMember holds a large fleet to about 33 probes a second.
-	probeIntervalPerMember = 30 * time.Millisecond
-	// probeDebounce makes one probe of the many CRDs that arrive at once.
-	probeDebounce = 100 * time.Millisecond
-
-	// Discovery lags behind a change to a CRD, so the catalog is read three times: at once, and after each of these pauses.
-	rereadsPerChange  = 3
-	secondRereadPause = 500 * time.Millisecond
-	lastRereadPause   = 2 * time.Second
 
 	versionPath = "/version"
 )
-
-// apiDefinitionPaths are the collections whose objects add kinds to a cluster.
-var apiDefinitionPaths = []string{
-	"/apis/apiextensions.k8s.io/v1/customresourcedefinitions",
-	"/apis/apiregistration.k8s.io/v1/apiservices",
-}
 
 // monitor connects to one member and keeps its state up to date. Other settings need a new monitor.
 type monitor struct {
@@ -119,8 +100,24 @@ func (m *monitor) fail(err error) {
 		member.Latency = 0
 		member.connection = nil
 	})
-	m.shared.snapshots.Touch()
+	m.shared.publishSoon()
 }
+
+// setReady starts a new epoch.
+func (m *monitor) setReady(conn *connection, serverVersion string, catalog *discovery.Catalog) {
+	m.edit(func(member *Member) {
+		member.State = Ready
+		member.Cause = ""
+		member.Epoch = m.shared.lastEpoch.Add(1)
+		member.Version = serverVersion
+		member.Latency = conn.latency()
+		member.Catalog = catalog
+		member.connection = conn
+	})
+	m.shared.publishSoon()
+}
+
+func (m *monitor) isInFocus() bool { return m.shared.focus.has(m.member.Load().Name) }
 
 // rereadCatalog has the member probed at once, and its catalog read several times.
 func (m *monitor) rereadCatalog() {
@@ -164,7 +161,7 @@ func (m *monitor) runConnection(ctx context.Context) error {
 	defer cancel()
 	context.AfterFunc(conn.lifetime, cancel)
 	if m.shared.options.Live {
-		err = m.probeUntilFailure(ctx, conn)
+		err = newProber(m, conn).run(ctx)
 	} else {
 		<-ctx.Done()
 	}
@@ -194,23 +191,17 @@ func (m *monitor) becomeReady(ctx context.Context, conn *connection) error {
 	if err := cmp.Or(versionErr, catalogErr, identityErr); err != nil {
 		return err
 	}
+	m.shared.dials.noteConnected(conn.latency())
 	conn.expect(found)
 	m.edit(func(member *Member) {
-		member.State = Ready
-		member.Cause = ""
-		member.Epoch = m.shared.lastEpoch.Add(1)
-		member.Version = serverVersion
-		member.Latency = conn.latency()
-		member.Catalog = catalog
 		member.hasUID = found.uid != ""
 		member.Identity = cmp.Or(found.uid, m.settings.address())
 		member.Fingerprint = ""
 		if !member.hasUID {
 			member.Fingerprint = found.flowSchema
 		}
-		member.connection = conn
 	})
-	m.shared.snapshots.Touch()
+	m.setReady(conn, serverVersion, catalog)
 	return nil
 }
 
@@ -221,93 +212,4 @@ func readVersion(ctx context.Context, client kube.Client) (string, error) {
 		return "", nil
 	}
 	return info.GitVersion, err
-}
-
-// probeUntilFailure probes a ready member and keeps its catalog up to date.
-func (m *monitor) probeUntilFailure(ctx context.Context, conn *connection) error {
-	var watches async.Group
-	defer watches.Wait()
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	client := kube.Client{Transport: conn, Attempts: probeAttempts}
-	var watchForbidden atomic.Bool
-	for _, path := range apiDefinitionPaths {
-		watches.Go(func() { client.Follow(ctx, m.apiDefinitionWatch(path, &watchForbidden)) })
-	}
-	for m.wake.WaitAtMost(ctx, m.probePause()) {
-		serverVersion, err := readVersion(ctx, client)
-		if err == nil {
-			err = m.recordProbe(ctx, conn, serverVersion, watchForbidden.Load())
-		}
-		if isBusy := apierrors.IsTooManyRequests(err) || kube.IsSlow(err); isBusy {
-			m.rereadsLeft.CompareAndSwap(0, 1) // the catalog may have been due
-		} else if err != nil {
-			return err
-		}
-		async.Sleep(ctx, probeDebounce)
-	}
-	return ctx.Err()
-}
-
-// apiDefinitionWatch has the catalog read again after each change to a collection. It sets forbidden if it may not watch.
-func (m *monitor) apiDefinitionWatch(path string, forbidden *atomic.Bool) kube.Watch {
-	return kube.Watch{
-		Path:        path,
-		ChangesOnly: true,
-		// Something may have changed while there was no watch.
-		Listed:  func([]json.RawMessage) { m.rereadsLeft.CompareAndSwap(0, 1) },
-		Changed: func(json.RawMessage, bool) { m.rereadCatalog() },
-		Failed: func(err error) {
-			if apierrors.IsForbidden(err) {
-				forbidden.Store(true)
-			} else {
-				m.wake.Raise()
-			}
-		},
-	}
-}
-
-// recordProbe updates the member after a probe that it answered. It reads the
-// catalog again if that may have changed, which without watches is every time.
-func (m *monitor) recordProbe(ctx context.Context, conn *connection, serverVersion string, unwatched bool) error {
-	before := m.member.Load()
-	previous := before.Catalog
-	if serverVersion != before.Version {
-		previous = nil // another version must be read whole
-	}
-	rereadIsDue := m.rereadsLeft.Load() > 0
-	if rereadIsDue {
-		m.rereadsLeft.Add(-1) // no other goroutine lowers it
-	}
-	catalog := before.Catalog
-	if rereadIsDue || unwatched || previous == nil || len(catalog.Failures()) > 0 {
-		fetched, err := discovery.Fetch(ctx, conn, previous)
-		if err != nil {
-			return err
-		}
-		catalog = fetched
-	}
-	m.edit(func(member *Member) {
-		member.Version = serverVersion
-		member.Latency = conn.latency()
-		member.Catalog = catalog
-	})
-	m.shared.latencyChanged.Store(true)
-	if catalog != previous {
-		m.shared.snapshots.Touch()
-	}
-	return nil
-}
-
-func (m *monitor) probePause() time.Duration {
-	var pause time.Duration
-	switch m.rereadsLeft.Load() {
-	case rereadsPerChange - 1:
-		pause = secondRereadPause
-	case 1:
-		pause = lastRereadPause
-	default:
-		pause = max(minProbeInterval, time.Duration(m.shared.monitorCount.Load())*probeIntervalPerMember)
-	}
-	return kube.Backoff(1, pause, pause) // only for its jitter
 }

@@ -26,9 +26,23 @@ type Snapshot struct {
 
 	candidates []*candidate // selected or not
 	rules      []Rule
-	byCluster  map[clusterKey][]*Member
-	// absentBySettings names the candidates that are not ready members.
-	absentBySettings map[settingsDigest][]string
+	// index is nil in a snapshot that no fleet has made.
+	index *aliasIndex
+}
+
+// aliasIndex builds the index when it is first needed, which for most snapshots is never.
+func (s *Snapshot) aliasIndex() *aliasIndex {
+	if s.index == nil {
+		return &aliasIndex{}
+	}
+	s.index.built.Do(func() {
+		s.index.byCluster = make(map[clusterKey][]*Member, len(s.Members))
+		s.index.absentBySettings = map[settingsDigest][]string{}
+		for _, c := range s.candidates {
+			s.index.add(c, s.Member(c.name))
+		}
+	})
+	return s.index
 }
 
 // Member returns the member of a name, or nil if the fleet has none.
@@ -40,7 +54,7 @@ func (s *Snapshot) Aliases(member *Member) []*Member {
 	if member.State != Ready {
 		return []*Member{member}
 	}
-	return s.byCluster[clusterKeyOf(member)]
+	return s.aliasIndex().byCluster[clusterKeyOf(member)]
 }
 
 // AbsentAliases returns, by name, the names that a ready member's cluster may have beyond its Aliases: contexts with the
@@ -48,7 +62,7 @@ func (s *Snapshot) Aliases(member *Member) []*Member {
 func (s *Snapshot) AbsentAliases(member *Member, earlier map[string]map[string]string) []AbsentAlias {
 	names := slices.Collect(maps.Keys(earlier))
 	for _, alias := range s.Aliases(member) {
-		names = append(names, s.absentBySettings[alias.settings.digest]...)
+		names = append(names, s.aliasIndex().absentBySettings[alias.settings.digest]...)
 	}
 	slices.Sort(names)
 	var absent []AbsentAlias

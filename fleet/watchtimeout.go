@@ -4,8 +4,6 @@ import (
 	"net/http"
 	"strconv"
 	"time"
-
-	"fleetdeck/internal/k8s/kube"
 )
 
 const (
@@ -22,17 +20,17 @@ const (
 // withWatchTimeout asks the server to end a watch after a while, unless the request does so itself. One that is
 // still open after overdueAfter has been dropped on the way, as by a proxy, and would never tell of a change again.
 func withWatchTimeout(
-	request *http.Request, timeout time.Duration, members int64,
+	request *http.Request, timeout, forFleet time.Duration,
 ) (limited *http.Request, overdueAfter time.Duration) {
 	query := request.URL.Query()
 	seconds, err := strconv.Atoi(query.Get("timeoutSeconds"))
 	if err != nil || seconds <= 0 {
-		forFleet := min(time.Duration(members)*watchTimePerMember, maxFleetWatchTime)
-		length := max(min(2*timeout, maxWatchTime), minWatchTime, forFleet)
-		seconds = int(kube.Backoff(1, length, length).Seconds()) // only for its jitter
+		length := max(min(2*timeout, maxWatchTime), minWatchTime, min(forFleet, maxFleetWatchTime))
+		seconds = int(jitter(length).Seconds())
 		query.Set("timeoutSeconds", strconv.Itoa(seconds))
 	}
-	limited = request.Clone(request.Context())
+	limited = new(*request)
+	limited.URL = new(*request.URL)
 	limited.URL.RawQuery = query.Encode()
 	return limited, time.Duration(seconds)*time.Second + min(timeout, maxWatchGrace)
 }
