@@ -224,7 +224,13 @@ func (r *Run) addTasks(tasks []*apply.Task) {
 	})
 }
 
+// addStops also keeps their members in the fleet's focus until the run ends, so that one which freezes is soon noticed.
 func (r *Run) addStops(stops []*Stop) {
+	names := make([]string, len(stops))
+	for i, stop := range stops {
+		names[i] = stop.Member
+	}
+	context.AfterFunc(r.ctx, r.env.fleet.Focus(names))
 	r.update(func() { r.stops = append(r.stops, stops...) })
 }
 

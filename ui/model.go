@@ -32,6 +32,7 @@ type model struct {
 	status      *statusLine
 	actions     *dispatcher
 	frame       *frame
+	focus       focus
 	keyTimer    keyTimer
 	cutSequence cutSequence
 	usesMouse   bool
@@ -49,7 +50,7 @@ func newModel(ctx context.Context, options Options, renderer *lipgloss.Renderer,
 		ReadOnly: options.Engine.ReadOnly(),
 	}
 	state.SetPlan(&review.Review{Plan: &reconcile.Plan{Settled: !hasPlan}})
-	m := &model{state: state, usesMouse: !options.NoMouse}
+	m := &model{state: state, focus: focus{fleet: options.Fleet}, usesMouse: !options.NoMouse}
 	m.backend = &backend{ctx: ctx, options: options}
 	clustersView := clusters.New(options.Fleet, options.Registry, options.Namespace)
 	m.navigation = &navigation{state: state, tabs: newTabs(options, clustersView, m.backend)}
@@ -119,6 +120,7 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 		return m, m.apply(msg(m.state))
 	case tick:
 		m.state.Now = time.Time(msg)
+		m.focus.follow(m.state, m.navigation.top())
 		return m, nextTick()
 	case fmt.Stringer:
 		m.keyTimer.reset() // a pause counts from the start of the sequence

@@ -65,7 +65,7 @@ func TestThePalettePutsKubectlsNamesFirst(t *testing.T) {
 
 // BenchmarkPalette opens the palette and types five keys, with 1,000 members and 300 kinds.
 func BenchmarkPalette(b *testing.B) {
-	m := staticModel(b, largeFleet(b), &reconcile.Plan{}, time.Now())
+	m := staticModel(b, largeFleet(b, 1000), &reconcile.Plan{}, time.Now())
 	m.Update(tea.WindowSizeMsg{Width: 250, Height: 60})
 	for b.Loop() {
 		for _, key := range ":ember" {

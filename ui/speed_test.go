@@ -15,32 +15,43 @@ import (
 // BenchmarkKeyToFrame measures the time from a key to its frame, with 1,000 members, 300 kinds and 10,000 changes.
 // In the "news" cases a fresh snapshot arrives before each key, so every row is rebuilt.
 func BenchmarkKeyToFrame(b *testing.B) {
-	const keysPerDirection = 200
-	snapshot := largeFleet(b)
+	snapshot := largeFleet(b, 1000)
 	plan := largePlan(snapshot)
-	directions := []string{"j", "k"}
 	for _, tested := range []struct{ key, name string }{{"1", "clusters"}, {"2", "kinds"}, {"3", "changes"}} {
-		for _, news := range []bool{false, true} {
-			b.Run(fmt.Sprintf("%s/news=%t", tested.name, news), func(b *testing.B) {
-				m := staticModel(b, snapshot, plan, time.Now())
-				m.Update(tea.WindowSizeMsg{Width: 250, Height: 60})
-				m.Update(keyPress(tested.key))
-				for i := 0; b.Loop(); i++ {
-					if news {
-						m.state.Version++
-						m.state.SetPlan(new(*m.state.Review))
-					}
-					m.Update(keyPress(directions[i/keysPerDirection%2]))
-					m.View()
-				}
-			})
-		}
+		benchmarkView(b, tested.name, tested.key, snapshot, plan)
 	}
 }
 
-func largeFleet(b *testing.B) *fleet.Snapshot {
+// BenchmarkKeyToFrameAtTenThousand is BenchmarkKeyToFrame with 10,000 members and no bundle.
+func BenchmarkKeyToFrameAtTenThousand(b *testing.B) {
+	snapshot := largeFleet(b, 10_000)
+	benchmarkView(b, "clusters", "1", snapshot, &reconcile.Plan{Settled: true})
+	benchmarkView(b, "kinds", "2", snapshot, &reconcile.Plan{Settled: true})
+}
+
+func benchmarkView(b *testing.B, name, viewKey string, snapshot *fleet.Snapshot, plan *reconcile.Plan) {
+	const keysPerDirection = 200
+	directions := []string{"j", "k"}
+	for _, news := range []bool{false, true} {
+		b.Run(fmt.Sprintf("%s/news=%t", name, news), func(b *testing.B) {
+			m := staticModel(b, snapshot, plan, time.Now())
+			m.Update(tea.WindowSizeMsg{Width: 250, Height: 60})
+			m.Update(keyPress(viewKey))
+			for i := 0; b.Loop(); i++ {
+				if news {
+					m.state.Version++
+					m.state.SetPlan(new(*m.state.Review))
+				}
+				m.Update(keyPress(directions[i/keysPerDirection%2]))
+				m.View()
+			}
+		})
+	}
+}
+
+func largeFleet(b *testing.B, size int) *fleet.Snapshot {
 	snapshot := &fleet.Snapshot{}
-	for i := range 1000 {
+	for i := range size {
 		snapshot.Members = append(snapshot.Members, &fleet.Member{
 			Name:    fmt.Sprintf("arn:aws:eks:eu-west-1:123456789012:cluster/member-%04d", i),
 			State:   fleet.Ready,

@@ -62,6 +62,7 @@ func Run(ctx context.Context, options Options) (*reconcile.Progress, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	m := newModel(ctx, options, lipgloss.DefaultRenderer(), os.Stdout)
+	defer m.focus.end()
 
 	interrupts := make(chan os.Signal, 1)
 	signal.Notify(interrupts, os.Interrupt)

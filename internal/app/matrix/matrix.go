@@ -28,8 +28,8 @@ type Matrix struct {
 	profileOf map[string]int
 	// roster is made when it is first needed.
 	roster *roster.Roster
-	// headings keeps those of cohorts by their names, as wording a cohort is slow and most outlive a change of the filter.
-	headings map[string]string
+	// These are kept by the names of each cohort, as wording one is slow and most outlive a change of the row or the filter.
+	headings, descriptions map[string]string
 }
 
 // profile stands for the members that have the same catalog and the same schemas, so that they are looked at once.
@@ -47,6 +47,7 @@ type source struct {
 func New(kinds *Kinds, members []*fleet.Member, readings Readings) *Matrix {
 	m := &Matrix{Members: members, kinds: kinds, readings: readings, profileOf: make(map[string]int, len(members))}
 	m.headings = map[string]string{}
+	m.descriptions = map[string]string{}
 	indexes := map[source]int{}
 	for _, member := range members {
 		key := source{catalog: member.Catalog, reading: readings[member.Name]}
@@ -102,6 +103,16 @@ func (m *Matrix) Heading(cohort Cohort) string {
 		m.headings[key] = cohort.heading(m.Roster())
 	}
 	return m.headings[key]
+}
+
+// Describe words some members of the matrix as its Roster does.
+func (m *Matrix) Describe(cohort Cohort) string {
+	names := cohort.Names()
+	key := strings.Join(names, "\x00")
+	if m.descriptions[key] == "" {
+		m.descriptions[key] = m.Roster().Describe(names)
+	}
+	return m.descriptions[key]
 }
 
 // Answer returns what a member of the matrix says about a kind.

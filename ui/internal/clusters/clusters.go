@@ -154,21 +154,22 @@ func (v *View) buildRowsWith(s *screen.State, atCursor string) {
 	v.totals = countTotals(entries)
 	v.grouping = cmp.Or(v.chosenGrouping, defaultGrouping(s.Fleet.Members))
 	columns := v.chooseColumns(s, entries)
-	rows := make([]screen.Row, len(entries))
-	for i, e := range entries {
-		rows[i] = columns.row(s, e)
+	rows := &rowMaker{state: s, columns: columns}
+	if v.FilterText != "" {
+		entries = slices.DeleteFunc(entries, func(e *entry) bool { return !rows.of(e).Matches(v.FilterText) })
 	}
-	rows = screen.MatchingRows(v.FilterText, rows)
 	v.groups = nil
 	v.groupLines = nil
 	headings := columns.headings()
-	if v.grouping != ungrouped && v.width < minWidthForOrigin {
-		headings = withoutOrigin(headings, rows)
+	if v.grouping == ungrouped {
+		v.Set(headings, rows.ofAll(entries))
+		return
 	}
-	if v.grouping != ungrouped {
-		rows = v.arrangeInGroups(s, entries, rows, atCursor)
+	arranged := v.arrangeInGroups(s, entries, rows, atCursor)
+	if v.width < minWidthForOrigin {
+		headings = withoutOrigin(headings, arranged)
 	}
-	v.Set(headings, rows)
+	v.Set(headings, arranged)
 }
 
 func (v *View) chooseColumns(s *screen.State, entries []*entry) columns {
@@ -186,14 +187,9 @@ func (v *View) chooseColumns(s *screen.State, entries []*entry) columns {
 	return chosen
 }
 
-// arrangeInGroups returns the rows of the groups of those entries that have a row. A filter unfolds all groups.
-func (v *View) arrangeInGroups(s *screen.State, entries []*entry, rows []screen.Row, atCursor string) []screen.Row {
-	rowsByName := make(map[string]screen.Row, len(rows))
-	for _, row := range rows {
-		rowsByName[row.ID] = row
-	}
-	isFilteredOut := func(e *entry) bool { return rowsByName[e.Name].Cells == nil }
-	v.groups = v.grouping.split(slices.DeleteFunc(entries, isFilteredOut))
+// arrangeInGroups returns the rows of the groups of some entries. A filter unfolds all groups.
+func (v *View) arrangeInGroups(s *screen.State, entries []*entry, rows *rowMaker, atCursor string) []screen.Row {
+	v.groups = v.grouping.split(entries)
 	if sortOrders[v.sortOrder].name == attentionOrder {
 		v.groups = troubledFirst(v.groups)
 	}
@@ -205,10 +201,10 @@ func (v *View) arrangeInGroups(s *screen.State, entries []*entry, rows []screen.
 		g.isFolded = isFolded
 	}
 	arranged := layOut(v.groups, layoutInputs{
-		rowsByName: rowsByName,
-		selected:   s.SelectedMembers,
-		atCursor:   atCursor,
-		width:      v.width,
+		rows:     rows,
+		selected: s.SelectedMembers,
+		atCursor: atCursor,
+		width:    v.width,
 	})
 	v.groupLines = arranged.groupLines
 	return arranged.rows
@@ -295,6 +291,17 @@ func (v *View) describeRow(s *screen.State) []screen.Text {
 		return v.groupAtCursor().describe(v.wordings.Describer(s))
 	}
 	return describeMember(s, s.Fleet.Member(v.ID()), &v.health)
+}
+
+// ShownMembers implements screen.MemberShower. Beside the members with a row, it gives those in the strips of small groups.
+func (v *View) ShownMembers() []string {
+	var inStrips [][]string
+	for i := range v.Len() {
+		if line := v.groupLines[i]; line.isHeading && v.IsShown(i) {
+			inStrips = append(inStrips, namesOf(line.group.entries))
+		}
+	}
+	return screen.WithSmallGroups(v.Table.ShownMembers(), inStrips)
 }
 
 // Copy implements screen.Copier. For a group it returns the names of its members, one to a line.

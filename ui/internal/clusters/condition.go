@@ -45,6 +45,8 @@ type entry struct {
 	// health is nil until the member has been read.
 	health    *inspect.MemberHealth
 	condition condition
+	// row is empty until a rowMaker has made it.
+	row screen.Row
 }
 
 func newEntry(member *fleet.Member, plan *reconcile.Plan, health *inspect.FleetHealth) *entry {

@@ -35,11 +35,10 @@ type layout struct {
 
 // layoutInputs are what a layout depends on, besides the groups.
 type layoutInputs struct {
-	// rowsByName has a row for each member of the groups.
-	rowsByName map[string]screen.Row
-	selected   map[string]bool
-	atCursor   string
-	width      int
+	rows     *rowMaker
+	selected map[string]bool
+	atCursor string
+	width    int
 }
 
 func layOut(groups []*group, in layoutInputs) *layout {
@@ -50,9 +49,7 @@ func layOut(groups []*group, in layoutInputs) *layout {
 	for i, g := range groups {
 		l.add(g.headingID(), groupLine{group: g, isHeading: true, label: screen.Strong.Text(labels[i]), strip: g.strip(room)})
 		listed, omitted := g.listed(in.atCursor)
-		for _, e := range listed {
-			l.rows = append(l.rows, in.rowsByName[e.Name])
-		}
+		l.rows = append(l.rows, in.rows.ofAll(listed)...)
 		if omitted > 0 {
 			l.add(g.omittedID(), groupLine{group: g, label: screen.Warn.Textf("   and %d more to look at", omitted)})
 		}

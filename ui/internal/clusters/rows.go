@@ -96,6 +96,27 @@ func (c columns) healthCells(health *inspect.MemberHealth) (nodes, workloads scr
 	return nodes, workloads
 }
 
+// rowMaker makes the row of a member when it is first needed. In a folded group, most members need none.
+type rowMaker struct {
+	state   *screen.State
+	columns columns
+}
+
+func (m *rowMaker) of(e *entry) screen.Row {
+	if e.row.Cells == nil {
+		e.row = m.columns.row(m.state, e)
+	}
+	return e.row
+}
+
+func (m *rowMaker) ofAll(entries []*entry) []screen.Row {
+	rows := make([]screen.Row, len(entries))
+	for i, e := range entries {
+		rows[i] = m.of(e)
+	}
+	return rows
+}
+
 // noteWithHealth puts what is wrong with nodes and workloads before a note, and the count of sound nodes behind it.
 func noteWithHealth(note screen.Text, health *inspect.MemberHealth) screen.Text {
 	if health == nil {
@@ -141,7 +162,7 @@ const minWidthForOrigin = 160
 func withoutOrigin(headings []string, rows []screen.Row) []string {
 	count := slices.Index(headings, "SOURCE")
 	for i := range rows {
-		rows[i].Cells = rows[i].Cells[:count]
+		rows[i].Cells = rows[i].Cells[:min(count, len(rows[i].Cells))] // the line of a group has no cells
 	}
 	return headings[:count]
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"fleetdeck/discovery"
 	"fleetdeck/fleet"
 	"fleetdeck/internal/app/matrix"
 	"fleetdeck/internal/base/printable"
@@ -40,7 +41,7 @@ func describeCell(s *screen.State, g *grid) []screen.Text {
 	if len(shares) > 1 {
 		verdict = "they differ"
 	}
-	title := screen.Strong.Textf("%s on %s: %s", row.Name, g.matrix.Roster().Describe(c.members.Names()), verdict)
+	title := screen.Strong.Textf("%s on %s: %s", row.Name, g.matrix.Describe(c.members), verdict)
 	lines := []screen.Text{title}
 	if answer.HasOtherSchema() && !c.isOthers {
 		lines = append(lines, screen.Faint.Text(s.KeyHint(keymap.Open, "see the difference")))
@@ -66,7 +67,7 @@ func describeExceptions(answers *matrix.Matrix, row *matrix.Row, c *column) []sc
 		if share.Answer == matrix.Served || !c.isOthers && slices.Equal(share.Members, c.members) {
 			continue
 		}
-		names := answers.Roster().Describe(share.Members.Names())
+		names := answers.Describe(share.Members)
 		lines = append(lines, cellOf(share.Answer).Tone.Textf("%s on %s", phraseOf(share.Answer), names))
 	}
 	return lines
@@ -123,8 +124,12 @@ func describeServing(row *matrix.Row, members matrix.Cohort) []screen.Text {
 	}
 	var versions []string
 	holders := map[string]int{}
+	served := map[*discovery.Catalog][]discovery.Kind{} // most members share their catalog
 	for _, member := range members {
-		for _, kind := range member.Catalog.Versions(row.GroupKind()) {
+		if _, isKnown := served[member.Catalog]; !isKnown {
+			served[member.Catalog] = member.Catalog.Versions(row.GroupKind())
+		}
+		for _, kind := range served[member.Catalog] {
 			if kind.Version != row.Version && holders[kind.Version] == 0 {
 				versions = append(versions, kind.Version)
 			}

@@ -223,6 +223,15 @@ func (v *View) NamedSets(s *screen.State) []screen.NamedSet {
 	return append(exceptions, served...)
 }
 
+// ShownMembers implements screen.MemberShower. It gives the members with a column of their own, and those of small cohorts.
+func (v *View) ShownMembers() []string {
+	var cohorts [][]string
+	for _, each := range v.grid.columns.visible() {
+		cohorts = append(cohorts, each.members.Names())
+	}
+	return screen.WithSmallGroups(nil, cohorts)
+}
+
 // Click implements screen.Clicker.
 func (v *View) Click(x, linesBelowCursor int) { v.grid.click(x, linesBelowCursor) }
 

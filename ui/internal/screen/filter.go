@@ -28,13 +28,8 @@ func MatchingRows(filter string, rows []Row) []Row {
 		return rows
 	}
 	var matching []Row
-	var texts []string
 	for _, row := range rows {
-		texts = texts[:0]
-		for _, cell := range row.Cells {
-			texts = append(texts, cell.Text)
-		}
-		if Matches(filter, texts...) {
+		if row.Matches(filter) {
 			matching = append(matching, row)
 		}
 	}

@@ -69,11 +69,14 @@ func (l *List) Window(height int) (from, to int) {
 	return l.top, l.windowEnd()
 }
 
+// IsShown reports whether a row lies in the last Window.
+func (l *List) IsShown(i int) bool { return l.top <= i && i < l.windowEnd() }
+
 func (l *List) windowEnd() int { return min(l.top+l.height, len(l.ids)) }
 
 // Click implements Clicker.
 func (l *List) Click(_, linesBelowCursor int) {
-	if i := l.cursor + linesBelowCursor; l.top <= i && i < l.windowEnd() {
+	if i := l.cursor + linesBelowCursor; l.IsShown(i) {
 		l.cursor = i
 	}
 }

@@ -30,6 +30,16 @@ type Row struct {
 	Cells []Text
 }
 
+// Matches reports whether each word of filter occurs in one of the cells. It ignores case.
+func (r Row) Matches(filter string) bool {
+	const usualCellCount = 16
+	texts := make([]string, 0, usualCellCount)
+	for _, cell := range r.Cells {
+		texts = append(texts, cell.Text)
+	}
+	return Matches(filter, texts...)
+}
+
 // Table is a List with columns. It draws only the visible rows, and leaves out a column whose cells are all empty.
 type Table struct {
 	List
@@ -93,6 +103,18 @@ func (t *Table) Draw(theme *Theme, width, height int) []string {
 		out = append(out, theme.Paint(Cursor, Fit(CursorMark+joinCells(theme, cells, widths), width)))
 	}
 	return out
+}
+
+// ShownMembers implements MemberShower, for a table with a ClusterColumn.
+func (t *Table) ShownMembers() []string {
+	column := slices.Index(t.headings, ClusterColumn)
+	var names []string
+	for i := t.top; i < t.windowEnd(); i++ {
+		if cells := t.rows[i].Cells; 0 <= column && column < len(cells) {
+			names = append(names, cells[column].Text)
+		}
+	}
+	return names
 }
 
 // DrawWithTitle draws the table below a title.
