@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"math/rand/v2"
 	"os/exec"
 	"regexp"
 	"time"
@@ -13,8 +14,9 @@ import (
 
 // The keys that switch to a view.
 const (
-	kindsKey   = "2"
-	changesKey = "3"
+	clustersKey = "1"
+	kindsKey    = "2"
+	changesKey  = "3"
 )
 
 var readyCount = regexp.MustCompile(`Clusters \d+/\d+`)
@@ -78,6 +80,39 @@ func measureFrozenMembers(env *environment) error {
 	return err
 }
 
+// measureFreeze measures how soon the dashboard shows that a member with a row on screen has frozen, and what that costs.
+func measureFreeze(env *environment) error {
+	freezeInTurn := func(ctx context.Context, terminal *tty.Terminal) error {
+		unfold := []keyStep{{key: "g"}, {key: "enter", shows: "member-0030"}}
+		if err := pressInTurn(ctx, terminal, unfold); err != nil {
+			return err
+		}
+		fmt.Println("  with a screen full of members' rows")
+		measureIdle(ctx, terminal.Cmd.Process.Pid)
+		const rounds = 5
+		for i := range rounds {
+			async.Sleep(ctx, rand.N(3*time.Second)) // not in step with the probes
+			env.links[i].Freeze()
+			defer env.links[i].Restore()
+			frozen := time.Now()
+			if err := terminal.WaitFor(ctx, fmt.Sprintf("Clusters %d/%d", memberCount-i-1, memberCount)); err != nil {
+				return err
+			}
+			fmt.Printf("  one of them froze, and was noticed after %.1f s; the target is 10 s\n", time.Since(frozen).Seconds())
+		}
+		return nil
+	}
+	clusters := dashboardRun{
+		title:   "dashboard, 1,000 members, with the Clusters view",
+		cmd:     env.fleetdeck(timedUser, memberCount),
+		viewKey: clustersKey,
+		goals:   []string{"Clusters 1000/1000", "1000 not fully read"},
+		then:    freezeInTurn,
+	}
+	_, err := clusters.measure(env.ctx)
+	return err
+}
+
 // dashboardRun is one start of the dashboard.
 type dashboardRun struct {
 	title string
@@ -88,6 +123,8 @@ type dashboardRun struct {
 	goals []string
 	// measuresIdle also measures the CPU and the memory after the last goal.
 	measuresIdle bool
+	// then measures more after that. It may be nil.
+	then func(context.Context, *tty.Terminal) error
 }
 
 // measure starts the dashboard, and prints when each goal appears. It returns the time to the last goal.
@@ -118,11 +155,16 @@ func (r dashboardRun) measure(ctx context.Context) (time.Duration, error) {
 		elapsed = time.Since(started)
 		fmt.Printf("  %q after %.1f s, CPU %.1f s\n", goal, elapsed.Seconds(), cpuTime(pid).Seconds())
 	}
-	if !r.measuresIdle {
+	if r.measuresIdle {
+		measureIdle(ctx, pid)
+		if err := terminal.WaitFor(ctx, r.goals...); err != nil { // the figures count only if the goals still hold
+			return 0, err
+		}
+	}
+	if r.then == nil {
 		return elapsed, nil
 	}
-	measureIdle(ctx, pid)
-	return elapsed, terminal.WaitFor(ctx, r.goals...) // the figures count only if the goals still hold
+	return elapsed, r.then(ctx, terminal)
 }
 
 // measureIdle lets a process settle, and then prints the CPU that it uses and its peak memory.

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -20,11 +19,7 @@ import (
 const (
 	loggingPods    = 200
 	linesPerSecond = 10_000
-	// keyRounds is how often each sequence of keys is timed.
-	keyRounds = 25
-
-	maxKeyTime   = 16 * time.Millisecond
-	maxLogMemory = 200 << 20
+	maxLogMemory   = 200 << 20
 )
 
 // loggingWorkload is a StatefulSet, and the rights to read its pods and their logs.
@@ -131,21 +126,7 @@ func measureLogsCommand(env *environment, lineCount int) error {
 	return cmd.Wait()
 }
 
-const (
-	backspace = "\x7f"
-	// cursorStart is how the cursor of a prompt begins.
-	cursorStart = "\x1b["
-)
-
-// keyStep is a key, and a text that only its frame shows.
-type keyStep struct{ key, shows string }
-
-// logKeys are sequences of keys, each of which can be repeated.
-var logKeys = []struct {
-	title string
-	// before and after are not timed.
-	before, timed, after []keyStep
-}{
+var logKeys = []keySequence{
 	{title: "pause and follow", timed: []keyStep{{key: "f", shows: "paused"}, {key: "f", shows: "following"}}},
 	{title: "scroll", timed: []keyStep{{key: "g", shows: "paused"}, {key: "G", shows: "following"}}},
 	{
@@ -177,22 +158,9 @@ func measureLogScreen(ctx context.Context, terminal *tty.Terminal) error {
 	started := time.Now()
 	cpuBefore := cpuTime(pid)
 	linesBefore := newestLineNumber(terminal)
-	var all []time.Duration
-	for _, keys := range logKeys {
-		if err := pressInTurn(ctx, terminal, keys.before); err != nil {
-			return err
-		}
-		times, err := timeKeys(ctx, terminal, slices.Repeat(keys.timed, keyRounds))
-		if err != nil {
-			return err
-		}
-		fmt.Printf("  %-22s %s\n", keys.title, describeTimes(times))
-		all = append(all, times...)
-		if err := pressInTurn(ctx, terminal, keys.after); err != nil {
-			return err
-		}
+	if err := measureKeys(ctx, terminal, logKeys); err != nil {
+		return err
 	}
-	fmt.Printf("  %-22s %s; the target is %s\n", "all keys", describeTimes(all), maxKeyTime)
 	elapsed := time.Since(started)
 	fmt.Printf("  %.0f lines a second reached the screen, for %.0f%% of a core\n",
 		float64(newestLineNumber(terminal)-linesBefore)/elapsed.Seconds(), 100*float64(cpuTime(pid)-cpuBefore)/float64(elapsed))
@@ -217,39 +185,6 @@ func newestLineNumber(terminal *tty.Terminal) int {
 		newest = max(newest, number)
 	}
 	return newest
-}
-
-func pressInTurn(ctx context.Context, terminal *tty.Terminal, steps []keyStep) error {
-	for _, step := range steps {
-		if err := terminal.Press(step.key); err != nil {
-			return err
-		}
-		if err := terminal.WaitFor(ctx, step.shows); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func timeKeys(ctx context.Context, terminal *tty.Terminal, steps []keyStep) ([]time.Duration, error) {
-	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
-	defer cancel()
-	var times []time.Duration
-	for _, step := range steps {
-		taken, err := terminal.Time(ctx, step.key, step.shows)
-		if err != nil {
-			return nil, err
-		}
-		times = append(times, taken)
-	}
-	return times, nil
-}
-
-func describeTimes(times []time.Duration) string {
-	sorted := slices.Sorted(slices.Values(times))
-	inMilliseconds := func(percentile int) float64 { return sorted[(len(sorted)-1)*percentile/100].Seconds() * 1000 }
-	return fmt.Sprintf("median %4.1f ms, 95%% within %4.1f ms, slowest %4.1f ms",
-		inMilliseconds(50), inMilliseconds(95), inMilliseconds(100))
 }
 
 func (t *talkers) start(env *environment) error {

@@ -1,6 +1,6 @@
 // Command bench measures fleetdeck and the best that kubectl can do, on the same work, 50 ms from real API servers.
 //
-//	bench FLEETDECK [PART...]    the parts are plan, apply, release, kinds, scale, variables, logs and dashboard; by default all
+//	bench FLEETDECK [PART...]    runs some of the parts that are listed below; by default all
 package main
 
 import (
@@ -26,6 +26,8 @@ var parts = []struct {
 	{name: "variables", measure: measureVariables},
 	{name: "logs", measure: measureLogs},
 	{name: "dashboard", measure: measureDashboard},
+	{name: "freeze", measure: measureFreeze},
+	{name: "ten-thousand", measure: measureTenThousand},
 }
 
 func main() {
@@ -33,7 +35,13 @@ func main() {
 	if len(os.Args) < 2 {
 		log.Fatal("run `make bench`")
 	}
-	if err := run(os.Args[1], os.Args[2:]); err != nil {
+	var err error
+	if os.Args[1] == linksMode && len(os.Args) > 3 {
+		err = serveLinks(os.Args[2], os.Args[3:])
+	} else {
+		err = run(os.Args[1], os.Args[2:])
+	}
+	if err != nil {
 		log.Fatal("bench: ", err)
 	}
 }
