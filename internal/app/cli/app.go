@@ -135,6 +135,23 @@ func (a *app) withSettledFleet(ctx context.Context, use func(*fleet.Fleet, *flee
 	return use(members, snapshot)
 }
 
+// approvePlanOf connects, has an engine make a plan, and takes that to the end of its run.
+func (a *app) approvePlanOf(
+	ctx context.Context, given approvalFlags, makePlan func(*reconcile.Engine) (*reconcile.Plan, error),
+) error {
+	members, err := a.connect(ctx)
+	if err != nil {
+		return err
+	}
+	defer members.Close()
+	engine := a.newEngine(members)
+	plan, err := makePlan(engine)
+	if err != nil {
+		return err
+	}
+	return newApprover(a, given, members, engine).approve(ctx, plan)
+}
+
 func (a *app) newEngine(members *fleet.Fleet) *reconcile.Engine {
 	return reconcile.New(members, reconcile.Options{
 		ReadOnly:        a.flags.readOnly,

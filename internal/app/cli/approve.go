@@ -26,7 +26,7 @@ func (f *approvalFlags) declare(set *pflag.FlagSet) {
 	set.BoolVarP(&f.yes, "yes", "y", false, "write without asking")
 	set.BoolVar(&f.summary, "summary", false, summaryUsage)
 	set.BoolVar(&f.wait, "wait", false, "wait until the changed objects are healthy, also on clusters that are in no wave")
-	set.DurationVar(&f.waitTimeout, "wait-timeout", 5*time.Minute, "time limit for --wait, and for the dependencies of a bundle")
+	set.DurationVar(&f.waitTimeout, "wait-timeout", 5*time.Minute, "time limit for --wait, and for any dependencies and hooks")
 }
 
 // approver takes a plan from the operator's answer to the end of its run.

@@ -72,11 +72,11 @@ func (c *bundlesCommand) run(cmd *cobra.Command, args []string) error {
 		return len(names) > 0 && !slices.Contains(names, bundle.Name)
 	})
 	notices := sortedByMember(installed.Notices, survey.Notices)
-	errors := sortedByMember(installed.Errors, survey.Errors)
+	failures := sortedByMember(installed.Errors, survey.Errors)
 	everyone := report.Roster(all)
 	switch {
 	case c.flags.wantsJSON():
-		result := bundlesJSON{Bundles: nonNil(bundles), Errors: errors, Releases: releasesJSON(survey), Warnings: notices}
+		result := bundlesJSON{Bundles: nonNil(bundles), Errors: failures, Releases: releasesJSON(survey), Warnings: notices}
 		if err := printJSON(c.stdout, result); err != nil {
 			return err
 		}
@@ -88,8 +88,8 @@ func (c *bundlesCommand) run(cmd *cobra.Command, args []string) error {
 		printReleases(c.stdout, survey, everyone)
 	}
 	c.stderr.problems("warning", report.ProblemsToPrint(everyone, notices))
-	c.stderr.problems("error", report.ProblemsToPrint(everyone, errors))
-	if len(errors) > 0 {
+	c.stderr.problems("error", report.ProblemsToPrint(everyone, failures))
+	if len(failures) > 0 {
 		return exitIncomplete
 	}
 	return nil
@@ -104,13 +104,6 @@ func namespacesOf(spec reconcile.Spec) []string {
 		}
 	}
 	return namespaces
-}
-
-// sortedByMember joins two lists of problems into one that is never nil.
-func sortedByMember(first, second []reconcile.Problem) []reconcile.Problem {
-	problems := slices.Concat(first, second)
-	slices.SortStableFunc(problems, func(a, b reconcile.Problem) int { return strings.Compare(a.Member, b.Member) })
-	return nonNil(problems)
 }
 
 func tableByCluster(bundles []reconcile.InstalledBundle) [][]string {

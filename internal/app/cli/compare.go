@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"strconv"
 
 	"github.com/spf13/cobra"
@@ -110,7 +109,7 @@ func comparisonProblems(result *compare.Result) []reconcile.Problem {
 }
 
 func (c compareCommand) print(result *compare.Result, problems []reconcile.Problem) error {
-	slices.SortStableFunc(problems, func(a, b reconcile.Problem) int { return cmp.Compare(a.Member, b.Member) })
+	problems = sortedByMember(problems)
 	if c.flags.wantsJSON() {
 		if err := printJSON(c.stdout, comparisonAsJSON(result, problems)); err != nil {
 			return err
@@ -171,13 +170,10 @@ func comparisonAsJSON(result *compare.Result, problems []reconcile.Problem) comp
 		Missing:       nonNil(result.Missing.Names),
 		OtherVersions: []otherVersionJSON{},
 		NotCompared:   []notComparedJSON{},
-		Errors:        nonNil(problems),
+		Errors:        problems,
 	}
 	for _, variant := range result.Variants {
-		differing := []reconcile.Field{}
-		for _, field := range variant.Fields {
-			differing = append(differing, reconcile.Field{Path: field.Path, From: field.From, To: field.To})
-		}
+		differing := fieldsAsJSON(variant.Fields)
 		printed.Variants = append(printed.Variants, comparedVariantJSON{Clusters: variant.Names, Fields: differing})
 	}
 	for _, note := range result.OtherVersions {

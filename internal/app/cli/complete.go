@@ -63,7 +63,7 @@ func (c completer) bundles(context.Context) []string {
 
 // completeBundleArgument offers, for the first argument, the bundles of the settings and those that the journal's runs had.
 func completeBundleArgument(a *app) cobra.CompletionFunc {
-	offer := completeFrom(func(ctx context.Context) []string {
+	return completeFirstArgument(func(ctx context.Context) []string {
 		names := completer{flags: a.flags, settingsFile: a.settingsFile}.bundles(ctx)
 		runs, _ := journal().List()
 		for _, run := range runs {
@@ -71,11 +71,15 @@ func completeBundleArgument(a *app) cobra.CompletionFunc {
 		}
 		return names
 	})
+}
+
+// completeFirstArgument is completeFrom for a command that takes one argument.
+func completeFirstArgument(values func(context.Context) []string) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
 		if len(args) > 0 {
 			return nil, cobra.ShellCompDirectiveNoFileComp
 		}
-		return offer(cmd, args, typed)
+		return completeFrom(values)(cmd, args, typed)
 	}
 }
 

@@ -177,10 +177,7 @@ func deprecationProblems(survey *upgrade.Survey, assessment *upgrade.Assessment)
 			}
 		}
 	}
-	byMember := func(a, b reconcile.Problem) int { return strings.Compare(a.Member, b.Member) }
-	slices.SortStableFunc(warnings, byMember)
-	slices.SortStableFunc(failures, byMember)
-	return warnings, failures
+	return sortedByMember(warnings), sortedByMember(failures)
 }
 
 // deprecationsAsJSON has an item for each finding on each member, sorted by member.
@@ -209,7 +206,7 @@ func deprecationsAsJSON(assessment *upgrade.Assessment, warnings, failures []rec
 		Blocked:  nonNil(assessment.Blocked),
 		Unknown:  nonNil(assessment.Unknown),
 		Ready:    nonNil(assessment.Ready),
-		Warnings: nonNil(warnings),
-		Errors:   nonNil(failures),
+		Warnings: warnings,
+		Errors:   failures,
 	}
 }

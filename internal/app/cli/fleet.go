@@ -76,6 +76,13 @@ func fleetProblems(snapshot *fleet.Snapshot) []reconcile.Problem {
 	return problems
 }
 
+// sortedByMember joins lists of problems into one that is never nil.
+func sortedByMember(lists ...[]reconcile.Problem) []reconcile.Problem {
+	problems := slices.Concat(lists...)
+	slices.SortStableFunc(problems, func(a, b reconcile.Problem) int { return strings.Compare(a.Member, b.Member) })
+	return nonNil(problems)
+}
+
 // warnOfDiscoveryFailures prints a warning for each API group that a member could not describe.
 func warnOfDiscoveryFailures(stderr *output, snapshot *fleet.Snapshot) {
 	var problems []reconcile.Problem

@@ -129,9 +129,9 @@ func nothingFoundMessage(wanted objectArgument, query inspect.ListQuery, isIncom
 func (c *getCommand) print(
 	snapshot *fleet.Snapshot, kinds []inspect.ResolvedKind, rows []inspect.MemberRow, problems []reconcile.Problem,
 ) error {
-	slices.SortStableFunc(problems, func(a, b reconcile.Problem) int { return cmp.Compare(a.Member, b.Member) })
+	problems = sortedByMember(problems)
 	if c.flags.wantsJSON() {
-		if err := printJSON(c.stdout, objectsJSON{Objects: objectsAsJSON(rows), Errors: nonNil(problems)}); err != nil {
+		if err := printJSON(c.stdout, objectsJSON{Objects: objectsAsJSON(rows), Errors: problems}); err != nil {
 			return err
 		}
 	} else {

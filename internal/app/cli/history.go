@@ -52,7 +52,7 @@ journal drops its oldest runs beyond 256 MiB, unless journalLimit in
   # List this machine's runs without contacting a cluster
   fleetdeck history --local`,
 		Args:              argumentCount(0, 1),
-		ValidArgsFunction: completeFrom(runIDs),
+		ValidArgsFunction: completeFirstArgument(runIDs),
 		RunE:              c.run,
 	}
 	cmd.Flags().BoolVar(&c.local, "local", false, "read only this machine's journal, and ask no cluster")

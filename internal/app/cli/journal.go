@@ -86,7 +86,8 @@ func noteIfTrimmed(stderr *output, id string) {
 	if oldest.Started.Before(started) {
 		return
 	}
-	stderr.line(fmt.Sprintf("note: this machine's journal goes back only to run %s. It drops older runs, with their diffs "+
-		"and the undo of a scale, when it outgrows its size limit; journalLimit in %s changes that",
-		oldest.ID, personalSettingsPath()))
+	const note = "this machine's journal goes back only to run %s\n" +
+		"It drops older runs when it outgrows its size limit, and with them their diffs and the undo of a scale.\n" +
+		"journalLimit in %s changes the limit."
+	stderr.problems("note", []reconcile.Problem{{Message: fmt.Sprintf(note, oldest.ID, personalSettingsPath())}})
 }

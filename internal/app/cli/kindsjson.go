@@ -73,11 +73,7 @@ func kindAsJSON(answers *matrix.Matrix, row *matrix.Row) kindJSON {
 func schemasAsJSON(answers *matrix.Matrix, row *matrix.Row) []schemaJSON {
 	schemas := []schemaJSON{}
 	for i, names := range answers.SchemaHolders(row) {
-		entry := schemaJSON{Clusters: names, Fields: []reconcile.Field{}}
-		for _, field := range row.Schemas[0].Differences(row.Schemas[i]) {
-			entry.Fields = append(entry.Fields, reconcile.Field{Path: field.Path, From: field.From, To: field.To})
-		}
-		schemas = append(schemas, entry)
+		schemas = append(schemas, schemaJSON{Clusters: names, Fields: fieldsAsJSON(row.Schemas[0].Differences(row.Schemas[i]))})
 	}
 	return schemas
 }

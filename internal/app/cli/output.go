@@ -1,11 +1,8 @@
 package cli
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"os"
 	"strings"
 	"sync/atomic"
@@ -181,36 +178,4 @@ func (o *output) table(rows [][]string) {
 		text.WriteString(strings.TrimRight(line.String(), " ") + "\n")
 	}
 	o.raw(text.String())
-}
-
-// printJSON prints a command's result. It also escapes the control characters that JSON would let through.
-func printJSON[T any](o *output, value T) error {
-	var encoded bytes.Buffer
-	encoder := json.NewEncoder(&encoded)
-	if !o.hasJSONLines {
-		encoder.SetIndent("", "  ")
-	}
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(value); err != nil {
-		return err
-	}
-	var text strings.Builder
-	text.Grow(encoded.Len())
-	for _, r := range encoded.String() {
-		if r != '\n' && printable.IsUnsafe(r) {
-			fmt.Fprintf(&text, `\u%04x`, r)
-		} else {
-			text.WriteRune(r)
-		}
-	}
-	o.raw(text.String())
-	return nil
-}
-
-// nonNil makes a nil slice print as [], not null.
-func nonNil[T any](items []T) []T {
-	if items == nil {
-		return []T{}
-	}
-	return items
 }

@@ -30,7 +30,7 @@ Exit status: 0 done; 1 you declined; 2 an error, or not all was written.`,
   # Roll it back on one protected cluster, without a question
   fleetdeck undo 20270102-045707-zjou --context prod-eu --yes --allow-protected`,
 		Args:              argumentCount(1, 1),
-		ValidArgsFunction: completeFrom(runIDs),
+		ValidArgsFunction: completeFirstArgument(runIDs),
 		RunE:              trimmingJournal(a.stderr, c.run),
 	}
 	c.approvalFlags.declare(cmd.Flags())
@@ -41,17 +41,11 @@ func (c *undoCommand) run(cmd *cobra.Command, args []string) error {
 	if c.flags.readOnly {
 		return reconcile.ErrReadOnly
 	}
-	ctx := cmd.Context()
-	members, err := c.connect(ctx)
-	if err != nil {
-		return err
-	}
-	defer members.Close()
-	engine := c.newEngine(members)
-	plan, err := engine.Undo(ctx, args[0], c.stateNamespaces())
-	if err != nil {
-		noteIfTrimmed(c.stderr, args[0])
-		return err
-	}
-	return newApprover(c.app, c.approvalFlags, members, engine).approve(ctx, plan)
+	return c.approvePlanOf(cmd.Context(), c.approvalFlags, func(engine *reconcile.Engine) (*reconcile.Plan, error) {
+		plan, err := engine.Undo(cmd.Context(), args[0], c.stateNamespaces())
+		if err != nil {
+			noteIfTrimmed(c.stderr, args[0])
+		}
+		return plan, err
+	})
 }

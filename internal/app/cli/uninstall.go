@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"slices"
 
@@ -49,7 +48,9 @@ func (c *uninstallCommand) run(cmd *cobra.Command, args []string) error {
 	if err := c.check(request, spec); err != nil {
 		return err
 	}
-	return c.uninstall(cmd.Context(), request, spec)
+	return c.approvePlanOf(cmd.Context(), c.approvalFlags, func(engine *reconcile.Engine) (*reconcile.Plan, error) {
+		return engine.Uninstall(cmd.Context(), spec, request)
+	})
 }
 
 func (c *uninstallCommand) check(request reconcile.Uninstall, spec reconcile.Spec) error {
@@ -66,18 +67,4 @@ func (c *uninstallCommand) check(request reconcile.Uninstall, spec reconcile.Spe
 		return errors.New("uninstall --yes does not guess which clusters you mean; add --context GLOB, -l SELECTOR or --all")
 	}
 	return nil
-}
-
-func (c *uninstallCommand) uninstall(ctx context.Context, request reconcile.Uninstall, spec reconcile.Spec) error {
-	members, err := c.connect(ctx)
-	if err != nil {
-		return err
-	}
-	defer members.Close()
-	engine := c.newEngine(members)
-	plan, err := engine.Uninstall(ctx, spec, request)
-	if err != nil {
-		return err
-	}
-	return newApprover(c.app, c.approvalFlags, members, engine).approve(ctx, plan)
 }
