@@ -80,7 +80,8 @@ func (f *flags) declare(set *pflag.FlagSet) {
 	set.StringArrayVar(&f.contexts, "context", nil, "only the clusters whose name matches this `glob`, repeatable")
 	set.StringVarP(&f.selector, "selector", "l", "", "only the clusters whose labels match this `selector`")
 	set.BoolVar(&f.all, "all", false, "select every cluster explicitly")
-	set.StringArrayVar(&f.hubs, "hub", nil, "also use the clusters whose kubeconfigs are in Secrets of this `context`, repeatable")
+	set.StringArrayVar(&f.hubs, "hub", nil,
+		"also use the clusters whose kubeconfigs are in Secrets of this `context`, repeatable")
 	set.StringVar(&f.as, "as", "", "`user` to impersonate on every cluster")
 	set.StringArrayVar(&f.asGroups, "as-group", nil, "`group` to impersonate with --as, repeatable")
 
