@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/sets"
+
+	"fleetdeck/fleet"
 )
 
 // maxGuessers is from how many members' values templates are guessed at a time. Each guess is tried on all members.
@@ -43,6 +45,8 @@ type generalised struct {
 type generaliser struct {
 	// used names the variables that have been put in.
 	used sets.Set[string]
+	// changesTypes is true if a change turns a text into the number or boolean that it spells, or the reverse.
+	changesTypes bool
 }
 
 // generalise returns a result for each holding of one place.
@@ -244,6 +248,9 @@ func (g *generaliser) parents(holdings []holding, children [][]child, build func
 
 // scalars takes the largest set of members that one template or one plain value accounts for, and goes on with the rest.
 func (g *generaliser) scalars(holdings []holding) []generalised {
+	if g.changesTypes || slices.ContainsFunc(holdings, func(held holding) bool { return isTyped(held.value) }) {
+		holdings = withTypesKeptApart(holdings)
+	}
 	results := make([]generalised, len(holdings))
 	open := make([]int, len(holdings))
 	for i, held := range holdings {
@@ -275,6 +282,24 @@ func (g *generaliser) scalars(holdings []holding) []generalised {
 		results[i].class = classes[result.value]
 	}
 	return results
+}
+
+// isTyped reports whether a scalar is a number or a boolean.
+func isTyped(scalar any) bool {
+	_, isText := scalar.(string)
+	return !isText && scalar != nil
+}
+
+// withTypesKeptApart lets no number or boolean variable stand for a whole text, so that "2" does not look the same as 2.
+func withTypesKeptApart(holdings []holding) []holding {
+	holdings = slices.Clone(holdings)
+	for i, held := range holdings {
+		holdings[i].variables = maps.Clone(held.variables)
+		maps.DeleteFunc(holdings[i].variables, func(_ string, variable fleet.Variable) bool {
+			return variable.Typed && held.value == variable.Text
+		})
+	}
+	return holdings
 }
 
 // explainsMore reports whether the members that fit a template outweigh those with one plain value. A variable may equal

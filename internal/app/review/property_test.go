@@ -1,7 +1,6 @@
 package review_test
 
 import (
-	"bytes"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -45,7 +44,7 @@ var (
 	memberNames = []string{"eu", "eu-1", "eu-10", "us-1", "us-2", "ap-1", "ap-2", "queue"}
 	texts       = []string{
 		"plain", "eu", "${cluster}", "${region}", "queue.${region}.example", "${region}-${cluster}", "x${shard}", "eu-1",
-		"$${region}", "${tier}.eu", `first\nhost ${cluster}\nlast\n`, `first\nhost eu\nlast\n`,
+		"$${region}", "${shard}", "${tier}.eu", `first\nhost ${cluster}\nlast\n`, `first\nhost eu\nlast\n`,
 	}
 	keys = []string{"a", "b", "${region}", "${cluster}.conf"}
 )
@@ -195,11 +194,13 @@ func requireExact(t *testing.T, group *review.Group) {
 			var expanded []fields.Shown
 			for _, field := range variant.Fields {
 				expanded = append(expanded, fields.Shown{
-					Path: expandText(field.Path, values), From: expand(field.From, values), To: expand(field.To, values),
+					Path: expandText(field.Path, values),
+					From: expand(field.Path, field.From, values),
+					To:   expand(field.Path, field.To, values),
 				})
 			}
 			Check(t, Equal(textsOf(expanded), fmt.Sprint(textsOf(fieldsOf(change)))))
-			Check(t, Equal(string(expand(variant.Manifest, values)), string(review.NewManifest(change))))
+			Check(t, Equal(string(expand("", variant.Manifest, values)), string(review.NewManifest(change))))
 			if len(variant.Manifest) == 0 {
 				exact := changedLines(fields.Diff(fieldsOf(change)), nil)
 				Check(t, Equal(changedLines(linesOn(member, review.Wording(listed).Diff(group)), values), fmt.Sprint(exact)))
@@ -236,17 +237,16 @@ func expandText(text string, values map[string]fleet.Variable) string {
 	})
 }
 
-// expand puts variables into JSON. A text that is nothing but a typed variable loses its quotes.
-func expand(encoded []byte, values map[string]fleet.Variable) []byte {
+// expand puts variables into the JSON at a path. In the replicas, which are the only number, a variable loses its quotes.
+func expand(path string, encoded []byte, values map[string]fleet.Variable) []byte {
 	if len(encoded) == 0 {
 		return nil
 	}
-	for name, value := range values {
-		if value.Typed {
-			encoded = bytes.ReplaceAll(encoded, []byte(`"${`+name+`}"`), []byte(value.Text))
-		}
+	text := strings.ReplaceAll(string(encoded), `"replicas":"${shard}"`, `"replicas":${shard}`)
+	if path == "spec.replicas" {
+		text = strings.Trim(text, `"`)
 	}
-	return kube.JSON(fields.Decode([]byte(expandText(string(encoded), values))))
+	return kube.JSON(fields.Decode([]byte(expandText(text, values))))
 }
 
 // listed words members so that linesOn can read them back.

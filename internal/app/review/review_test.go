@@ -98,6 +98,16 @@ ${region} is each cluster's own: eu (5), us (4)
 			func(i int, _ string) string { return fmt.Sprint("replicas 50 ", i) },
 			"${shard} is each cluster's own: 0, 1, 2, 3 and 6 more\n- replicas: 50\n+ replicas: ${shard}",
 		},
+		"a number variable as text, and a member with another value": {
+			func(i int, _ string) string { return fmt.Sprintf(`workers  "%s"`, onM3(i, "40", fmt.Sprint(i))) },
+			"2 variants: m3 | the other 9\n${shard} is each cluster's own: 0, 1, 2, 4 and 5 more\n" +
+				"+ workers: \"40\"  # m3\n+ workers: ${shard}  # the other 9",
+		},
+		"a text where the others have a number": {
+			func(i int, _ string) string { return "port  " + onM3(i, `"3"`, fmt.Sprint(i)) },
+			"2 variants: m3 | the other 9\n${shard} is each cluster's own: 0, 1, 2, 3 and 6 more\n" +
+				"+ port: \"3\"  # m3\n+ port: ${shard}  # the other 9",
+		},
 		"a checksum on each member beside a hotfix": {
 			func(i int, _ string) string {
 				return fmt.Sprintf(`checksum  "%c"; image %s "web:2"; port 1 2`, 'a'+i, onM3(i, `"web:1-fix"`, `"web:1"`))
@@ -234,4 +244,9 @@ func TestMembersWithOneDiffAreNotSplitByAVariableThatFitsByAccident(t *testing.T
 		plan.Changes[2].Members = []string{"m3"}
 		Check(t, Contains(textOf(review.New(plan, sampleMembers(), nil).Groups[0]), "| m0, m1\n", "# m0, m1\n"))
 	}
+}
+
+func TestAVariableDoesNotHideThatATextBecomesANumber(t *testing.T) {
+	plan := planOf(func(i int, _ string) string { return fmt.Sprintf(`port "%d" %d`, i, i) })
+	Check(t, Contains(textOf(review.New(plan, sampleMembers(), nil).Groups[0]), `- port: "3"`, "+ port: ${shard}"))
 }

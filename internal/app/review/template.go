@@ -41,12 +41,14 @@ func (t template) names() []string {
 }
 
 // gives reports whether putting a member's variables into the template gives exactly a scalar.
-// As in a manifest, a template that is one variable and nothing else has the type of that variable.
+// As in a manifest, a template that is one variable and nothing else has the type of that variable, or is text
+// in a field that takes only text.
 func (t template) gives(scalar any, values variableSet) bool {
 	rest, isText := scalar.(string)
 	if isOneVariable := len(t) == 3 && t[0] == "" && t[2] == ""; isOneVariable {
 		value, isSet := values[t[1]]
-		return isSet && value.Typed != isText && value.Text == fmt.Sprint(scalar)
+		hasItsType := isText || value.Typed
+		return isSet && hasItsType && value.Text == fmt.Sprint(scalar)
 	}
 	for i, part := range t {
 		if i%2 == 1 {

@@ -71,14 +71,15 @@ type variablesFunc func(change *reconcile.Change, member string) variableSet
 func findVariants(changes []*reconcile.Change, variablesOf variablesFunc) ([]Variant, map[string]variableSet) {
 	samples := takeSamples(changes, variablesOf)
 	trees := map[*reconcile.Change][]any{}
+	g := &generaliser{used: sets.New[string]()}
 	for _, change := range changes {
 		trees[change] = treeOf(variantOf(change))
+		g.changesTypes = g.changesTypes || changesType(trees[change])
 	}
 	holdings := make([]holding, len(samples))
 	for i, next := range samples {
 		holdings[i] = holding{value: trees[next.change], variables: next.variables, memberCount: len(next.members)}
 	}
-	g := &generaliser{used: sets.New[string]()}
 	results := g.generalise(holdings)
 
 	type identity struct {
@@ -201,6 +202,43 @@ func treeOf(variant Variant) []any {
 		byKey[key] = []any{fields.Decode(variant.Fields[i].From), fields.Decode(variant.Fields[i].To)}
 	}
 	return []any{fieldsPart: byKey, manifestPart: fields.Decode(variant.Manifest), reasonPart: variant.Reason}
+}
+
+// changesType reports whether a field of a tree has a number or a boolean on one side, and the same as text on the other.
+func changesType(tree []any) bool {
+	byKey, _ := tree[fieldsPart].(map[string]any)
+	for _, field := range byKey {
+		sides, _ := field.([]any)
+		from := scalarsIn(sides[0])
+		to := scalarsIn(sides[1])
+		if spellsAny(from, to) || spellsAny(to, from) {
+			return true
+		}
+	}
+	return false
+}
+
+// spellsAny reports whether one of some scalars is the text of a number or a boolean among others.
+func spellsAny(scalars, others []any) bool {
+	known := sets.New(scalars...)
+	return slices.ContainsFunc(others, func(other any) bool { return isTyped(other) && known.Has(fmt.Sprint(other)) })
+}
+
+func scalarsIn(value any) []any {
+	var children []any
+	switch value := value.(type) {
+	case map[string]any:
+		children = slices.Collect(maps.Values(value))
+	case []any:
+		children = value
+	default:
+		return []any{value}
+	}
+	var scalars []any
+	for _, next := range children {
+		scalars = append(scalars, scalarsIn(next)...)
+	}
+	return scalars
 }
 
 // repeatMark ends the key of a field whose path has come before, as it may where the path is masked.

@@ -202,10 +202,7 @@ func (w Wording) Diff(g *Group) []fields.Line {
 
 func (w Wording) sectionHeading(g *Group, part section) string {
 	isAgainstManifest := func(other section) bool { return other.kind == againstManifest }
-	where := "all " + printable.Count(len(g.Members), "cluster")
-	if part.members != nil {
-		where = w(part.members)
-	}
+	where := w.whereIs(g, part)
 	switch {
 	case part.kind == againstManifest:
 		return "Unlike the manifest, on " + where + ":"
@@ -220,6 +217,19 @@ func (w Wording) sectionHeading(g *Group, part section) string {
 		return "In full:"
 	}
 	return "On " + where + ":"
+}
+
+// whereIs words the members that have a section.
+func (w Wording) whereIs(g *Group, part section) string {
+	switch {
+	case part.members != nil:
+		return w(part.members)
+	case len(g.Members) == 1:
+		return w(g.Members)
+	case len(g.Members) == 2:
+		return "both clusters"
+	}
+	return fmt.Sprintf("all %d clusters", len(g.Members))
 }
 
 func (w Wording) appendSection(lines []fields.Line, part section, variants []Variant) []fields.Line {
