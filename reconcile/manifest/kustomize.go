@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -53,7 +55,10 @@ func buildKustomization(ctx context.Context, request kustomizeRequest) (result k
 	go async.Guard(func() {
 		fetcher := &remotes{ctx: ctx, downloads: set}
 		result := buildAndExplain(request.folder, newBuildDisk(request, fetcher))
-		result.faults = withAddresses(result.faults, fetcher)
+		result.faults = reworded(result.faults, fetcher.withAddresses)
+		if !filepath.IsAbs(request.folder) {
+			result.faults = reworded(result.faults, withRelativePaths)
+		}
 		cached.release(set)
 		done <- result
 	})
@@ -107,20 +112,40 @@ func explainBuildFailure(folder string, disk *buildDisk, err error) error {
 	return fault
 }
 
-// withAddresses rewords the errors that name a file of a clone.
-func withAddresses(faults []error, fetcher *remotes) []error {
-	reworded := slices.Clone(faults)
+// reworded returns errors with other messages. Those that were transient stay so.
+func reworded(faults []error, reword func(message string) string) []error {
+	changed := slices.Clone(faults)
 	for i, fault := range faults {
-		message := fetcher.withAddresses(fault.Error())
+		message := reword(fault.Error())
 		if message == fault.Error() {
 			continue
 		}
-		reworded[i] = errors.New(message)
+		changed[i] = errors.New(message)
 		if faultlist.HasTransient(fault) {
-			reworded[i] = faultlist.Transient(reworded[i])
+			changed[i] = faultlist.Transient(changed[i])
 		}
 	}
-	return reworded
+	return changed
+}
+
+// withRelativePaths makes the real paths in a message, by which a build knows its files, relative to the working folder.
+// A path stays absolute if the way to it leads up to the home folder, as that of a key does, or to the root.
+func withRelativePaths(message string) string {
+	home, _ := os.UserHomeDir()
+	folder := realpath.Of(".")
+	for relative := "."; folder != filepath.Dir(folder); relative = filepath.Join(relative, "..") {
+		if relative != "." && folder == realpath.Of(home) {
+			break
+		}
+		start := `(^|[\s'"(])` + regexp.QuoteMeta(strings.ToValidUTF8(folder, "\uFFFD"))
+		below := regexp.MustCompile(start + regexp.QuoteMeta(string(filepath.Separator)))
+		itself := regexp.MustCompile(start + `($|[:,'")]|\sis\s)`)
+		prefix := strings.TrimPrefix(relative+string(filepath.Separator), "."+string(filepath.Separator))
+		message = below.ReplaceAllString(message, "${1}"+prefix)
+		message = itself.ReplaceAllString(message, "${1}"+relative+"${2}")
+		folder = filepath.Dir(folder)
+	}
+	return message
 }
 
 // outsideFolder matches where kustomize refuses a file by its own rule. It captures the file and the kustomization's folder.

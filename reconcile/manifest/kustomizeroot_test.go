@@ -78,6 +78,19 @@ func TestAKustomizationReadsAnywhereUnderItsRoot(t *testing.T) {
 		filepath.Join(root, "shared/web.yaml")+" is outside the folder of its kustomization", "`kustomize: {root: …}`"))
 }
 
+func TestTheErrorsOfARelativeFolderHaveRelativePaths(t *testing.T) {
+	root := folder(t, map[string]string{
+		"app/kustomization.yaml": "resources: [../shared/a.yaml]",
+		"shared/a.yaml":          ConfigMap("a", "1"),
+	})
+	t.Chdir(root)
+	got := kustomized(t, "app", manifest.Kustomize{}, manifest.Options{})
+	Check(t, Contains(got, "error: app: kustomize: shared/a.yaml is outside the folder"))
+	t.Chdir("app")
+	got = kustomized(t, ".", manifest.Kustomize{}, manifest.Options{})
+	Check(t, Contains(got, "error: .: kustomize: ../shared/a.yaml is outside the folder"))
+}
+
 func TestAKustomizationReadsNothingOutsideItsRoot(t *testing.T) {
 	top := realpath.Of(folder(t, map[string]string{
 		"repo-private/a.yaml":             ConfigMap("a", "marker"),
