@@ -248,16 +248,16 @@ func (c *Change) summarise() {
 
 // explain gives the reason of the change's operations, with what they take along and their notes.
 func (c *Change) explain(cascade *diff.Cascade) string {
-	var notes []string
+	var notes diff.Notes
 	for _, op := range c.operations {
-		notes = distinct.Append(notes, op.Notes...)
+		notes.Add(op.member(), op.Operation)
 	}
 	first := c.operations[0]
 	reason := first.Explain(cascade, object.Consent(c.Needs))
 	if first.StaleBecause != "" {
 		reason = "stale: " + first.StaleBecause
 	}
-	return printable.Join("; ", append([]string{reason}, notes...)...)
+	return printable.Join("; ", reason, notes.String())
 }
 
 // joinManagers joins two values of Field.Owner.

@@ -116,7 +116,8 @@ func TestAChartWithoutAReleaseRetiresTheOneThatItMeets(t *testing.T) {
 	r := newRig(t, "eu").withChart(shopObjects)
 	helm := r.helm(4)
 	helm.Run("install", "shop", r.chart().Path)
-	r.plan().says("`helm uninstall` would delete the bundle's objects", "mode: release", "--adopt")
+	r.plan().says("`helm uninstall` would delete the bundle's objects", "mode: release", "--adopt",
+		"belongs to Helm release shop; set mode: release under helm to keep the release, since --adopt alone deletes")
 
 	run := r.adopting().plan().says("delete Release shop", "is retired").apply()
 	Check(t, Lacks(r.plan().is().Notices, "helm uninstall"))

@@ -37,6 +37,15 @@ func TestACreatedNamespaceIsNeverTheBundles(t *testing.T) {
 	expectStanding(r, space)
 }
 
+func TestAMissingNamespaceSuggestsTheSettingWhereThatWouldCreateIt(t *testing.T) {
+	r := newRig(t, "eu")
+	other := Space(Unique())
+	Check(t, Equal(r.save(other.In(keep)).plan().Changes[0].Reason,
+		`namespaces "`+string(other)+`" not found; add the Namespace to the manifests`))
+	r.bundle.Namespace = string(other)
+	r.plan().says("or set createNamespace: true")
+}
+
 func TestANamespaceThatExistsIsLeftAloneAndOneThatGoesIsNoticed(t *testing.T) {
 	r := newRigWithControllers(t, "eu").named()
 	space := inNewNamespace(r.bundle)

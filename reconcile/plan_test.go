@@ -193,3 +193,15 @@ func TestEmptyValuesShowWhereTheyMatter(t *testing.T) {
 	plan.apply()
 	r.plan().is()
 }
+
+func TestAMisspeltFieldIsOneChangeThatNamesTheFileOfEachMember(t *testing.T) {
+	r := newRig(t, "eu", "us")
+	top := t.TempDir()
+	r.bundle.Manifests.Paths = []string{top + "/${cluster}"}
+	misspelt := strings.Replace(Deployment("web", "web:1"), "replicas", "replica", 1)
+	inEU := Write(t, filepath.Join(top, "eu", "web.yaml"), misspelt)
+	inUS := Write(t, filepath.Join(top, "us", "web.yaml"), misspelt)
+	reason := r.plan().is("blocked Deployment web [eu us]").Changes[0].Reason
+	Check(t, Equal(reason, "spec.replica: field not declared in schema; check the field's spelling and indentation; "+
+		"the manifest is at "+inEU+":2, "+inUS+":2"))
+}

@@ -387,7 +387,7 @@ func TestAChartWithoutAReleaseBecomesOneAndGoesBack(t *testing.T) {
 	r.plan().apply()
 
 	r.chart().AsRelease = false
-	retirement := r.plan().says("blocked Release shop", "is retired", "mode: release would go on with it")
+	retirement := r.plan().says("blocked Release shop", "is retired", "to keep the release and its history instead")
 	Check(t, Lacks(outcomes(retirement.run(approveAll)), "done"))
 	r.adopting().plan().apply()
 	r.plan().is()

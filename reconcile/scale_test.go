@@ -140,7 +140,7 @@ subjects: [{kind: User, name: scaler}]
 	r.fleetOptions.As = "scaler"
 	Eventually(t, func() error { return Equal(rows(planScale(r, webWorkload(r), 3).Plan), "update Deployment web [eu]") })
 	planScale(r, webWorkload(r), 3).says("is not known: you may not list HorizontalPodAutoscalers").apply()
-	planRestart(r, webWorkload(r)).is("blocked Deployment web [eu]").says("cannot patch")
+	planRestart(r, webWorkload(r)).is("blocked Deployment web [eu]").says("cannot patch", "a plan needs that right too")
 }
 
 func TestAScaleThatDeletesClaimsNeedsConsent(t *testing.T) {

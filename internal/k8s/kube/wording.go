@@ -20,6 +20,18 @@ func LacksRight(err error) bool {
 	return apierrors.IsForbidden(err) && says(err, " cannot ") && says(err, " in API group ")
 }
 
+var deniedWrite = regexp.MustCompile(` cannot (create|update|patch|delete) resource `)
+
+// LacksRightToWrite is LacksRight for a write, or for its dry-run.
+func LacksRightToWrite(err error) bool {
+	return LacksRight(err) && deniedWrite.MatchString(err.Error())
+}
+
+var patchPreamble = regexp.MustCompile(`^failed to create typed patch object(?: \([^()]*\))?: \.?`)
+
+// WithoutPatchPreamble leaves only the field and the cause of the message about a manifest that does not fit its schema.
+func WithoutPatchPreamble(message string) string { return patchPreamble.ReplaceAllString(message, "") }
+
 // nodeRequest matches the address that an API server names when it cannot get a log from a node.
 var nodeRequest = regexp.MustCompile(`^(Internal error occurred: )?Get "[^"]*/containerLogs/[^"]*": `)
 

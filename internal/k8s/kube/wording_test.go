@@ -61,6 +61,7 @@ func TestRefusalsAreRecognised(t *testing.T) {
 		requests   []string
 	}{
 		{"IsUndeclaredField", IsUndeclaredField, []string{"undeclared field"}},
+		{"LacksRightToWrite", LacksRightToWrite, []string{"no permission"}},
 		{"IsAlreadyAllocated", IsAlreadyAllocated, []string{"address in use", "node port in use"}},
 		// A bad quantity is the manifest's fault, but is a 500 without the word that IsTransient looks for.
 		{"IsTransient", IsTransient, []string{"webhook down", "bad quantity"}},

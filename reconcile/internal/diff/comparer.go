@@ -176,6 +176,7 @@ func (c *Comparer) planRefusedCreate(ctx context.Context, op *Operation, refusal
 	blocked, err := blockedByServer(wanted, nil, refusal)
 	if err == nil {
 		blocked.missing = MissingFor(wanted.Key, refusal)
+		blocked.addReason(adviceOnNamespace(c.target, wanted, refusal))
 	}
 	return blocked, err
 }
@@ -431,17 +432,4 @@ func (c *Comparer) planHandEdits(
 	}
 	c.owners.notePrevious(op, live, after.Object)
 	return c.takes.checkUpdate(ctx, op, live, after.Object)
-}
-
-// isRefusal reports whether the server has refused one request, as opposed to being out of reach for all.
-func isRefusal(err error) bool { return kube.Answered(err) && !apierrors.IsUnauthorized(err) }
-
-// blockedByServer turns a refusal into a blocked operation, and passes on any other error.
-func blockedByServer(wanted *desired.Object, live *unstructured.Unstructured, err error) (*Operation, error) {
-	if !isRefusal(err) {
-		return nil, err
-	}
-	op := Blocked(wanted, wanted.Scrub(err.Error(), live))
-	op.transient = kube.IsTransient(err)
-	return op, nil
 }

@@ -164,7 +164,7 @@ func (p *releasePlanner) reason() string {
 	release := p.release
 	switch release.Intent {
 	case object.Adopt:
-		return "becomes the bundle's as it is; it gets no new revision, and no hook runs"
+		return "is taken over as it is: it gets no new revision, and no hook runs"
 	case object.LetGo:
 		return "is no longer the bundle's; any records of it stay for Helm"
 	case object.Install:
@@ -213,13 +213,24 @@ func (p *releasePlanner) requireConsent(op *Operation) {
 	case p.release.Intent == object.LetGo:
 		return
 	case p.release.Intent == object.Retire && p.result.Target.Whole:
-		op.require(object.AllowAdopt, "mode: release would go on with it instead")
+		op.require(object.AllowAdopt, "to keep the release and its history instead, set mode: release under helm")
 	case history.IsInstalled() && !p.isOurs:
-		op.require(object.AllowAdopt, "is not the bundle's yet")
+		op.require(object.AllowAdopt, describeTakeover(p.release.Intent))
 	}
 	if last.IsUnderWay() {
 		explainPending(op, history)
 	}
+}
+
+// describeTakeover says why a release that is not the bundle's needs consent, unless the reason of its intent does.
+func describeTakeover(intent object.Intent) string {
+	switch {
+	case intent == object.Adopt:
+		return ""
+	case intent.DeletesRecords():
+		return "it does not belong to the bundle"
+	}
+	return "the bundle also takes it over"
 }
 
 // explainPending needs no consent for a revision of fleetdeck's, since a run that is still going holds the bundle's lock.

@@ -24,20 +24,33 @@ func planSameNameRelease(result *Result, options Options) error {
 		return err
 	}
 	controller := controllerOf(heads, result)
-	isAdopting := slices.ContainsFunc(result.Operations, func(op *Operation) bool { return op.Needs&object.AllowAdopt != 0 })
 	switch {
 	case controller != "":
 		const kept = "bundle %s: Helm release %s has the chart's name, and is kept by %s, " +
 			"which may write over the bundle's objects"
 		result.Notices = append(result.Notices, fmt.Sprintf(kept, target.Bundle.Name, id, controller))
 		return nil
-	case isAdopting || options.RetiresReleases:
+	case slices.ContainsFunc(result.Operations, needsAdopt) || options.RetiresReleases:
 		result.Release, err = desired.RecordedRelease(target, id, object.Retire)
+		warnOfRetirement(result)
 	}
 	const advice = "bundle %s: Helm release %s has the chart's name, so `helm uninstall` would delete the bundle's objects; " +
-		"set mode: release under helm to go on with that release, or apply with --adopt to retire its records"
+		"set mode: release under helm to keep that release, or apply with --adopt to delete its history"
 	result.Notices = append(result.Notices, fmt.Sprintf(advice, target.Bundle.Name, id))
 	return err
+}
+
+func needsAdopt(op *Operation) bool { return op.Needs&object.AllowAdopt != 0 }
+
+// warnOfRetirement adds to each reason that asks for --adopt what else that flag does.
+func warnOfRetirement(result *Result) {
+	for i, op := range result.Operations {
+		if needsAdopt(op) {
+			warned := *op // the cache has the original
+			warned.addReason("set mode: release under helm to keep the release, since --adopt alone deletes its history")
+			result.Operations[i] = &warned
+		}
+	}
 }
 
 // isHookOfSameNameRelease recognises what Helm has made of a hook, to which it gives no marks.
