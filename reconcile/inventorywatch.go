@@ -62,7 +62,7 @@ func inventoriesAmong(items ...json.RawMessage) sets.Set[store.Location] {
 	locations := sets.New[store.Location]()
 	for _, item := range items {
 		var stored metav1.PartialObjectMetadata
-		if json.Unmarshal(item, &stored) != nil {
+		if err := json.Unmarshal(item, &stored); err != nil {
 			continue
 		}
 		if location, isInventory := store.InventoryLocation(stored.ObjectMeta); isInventory {

@@ -186,7 +186,7 @@ func (d *buildDisk) refuse(err error) error {
 // rewrite returns the text of a kustomization as kustomize is to see it. One that needs no change keeps its bytes.
 func (d *buildDisk) rewrite(owner *kustomization) ([]byte, error) {
 	var content types.Kustomization
-	if content.Unmarshal(owner.text) != nil || content.CheckEmpty() != nil {
+	if err := content.Unmarshal(owner.text); err != nil || content.CheckEmpty() != nil {
 		return owner.text, nil // kustomize will say the same
 	}
 	if d.root != "" && owner.clone != nil && len(content.Validators) > 0 {

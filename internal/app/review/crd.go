@@ -45,7 +45,7 @@ func (n *schemaNode) children() map[string]*schemaNode {
 		children["[]"] = n.Items
 	}
 	var values schemaNode
-	if json.Unmarshal(n.Values, &values) == nil {
+	if err := json.Unmarshal(n.Values, &values); err == nil {
 		children[".*"] = &values
 	}
 	return children
@@ -110,7 +110,10 @@ func (c *schemaComparison) add(effect schemaEffect, text string) {
 // compareDefinitions returns nothing if a side is missing.
 func compareDefinitions(encodedBefore, encodedAfter json.RawMessage) []schemaChange {
 	var before, after definition
-	if json.Unmarshal(encodedBefore, &before) != nil || json.Unmarshal(encodedAfter, &after) != nil {
+	if err := json.Unmarshal(encodedBefore, &before); err != nil {
+		return nil
+	}
+	if err := json.Unmarshal(encodedAfter, &after); err != nil {
 		return nil
 	}
 	var c schemaComparison

@@ -94,8 +94,12 @@ func keysIn(set Set) (listKeys, bool) {
 		if strings.HasPrefix(key, valuePrefix) {
 			return listKeys{}, true
 		}
+		text, byKeys := strings.CutPrefix(key, keysPrefix)
+		if !byKeys {
+			continue
+		}
 		var keys map[string]any
-		if text, byKeys := strings.CutPrefix(key, keysPrefix); byKeys && utiljson.Unmarshal([]byte(text), &keys) == nil {
+		if err := utiljson.Unmarshal([]byte(text), &keys); err == nil {
 			return listKeys{names: slices.Sorted(maps.Keys(keys))}, true
 		}
 	}

@@ -34,7 +34,8 @@ func checkAdoption(op *Operation, owners ownerRules, live *unstructured.Unstruct
 	}
 	// Adopting leaves the other tool's marks in place, so they count only if they are new since the last write.
 	tool := otherTool(live)
-	if strings.HasPrefix(tool, helmTool) && (owners.isInOwnRelease(live) || owners.isLeftOfRelease(live)) {
+	isOfOurRelease := strings.HasPrefix(tool, helmTool) && (owners.isInOwnRelease(live) || owners.isLeftOfRelease(live))
+	if isOfOurRelease {
 		return
 	}
 	if tool == "" && isHookOfSameNameRelease(target, live) {
@@ -44,7 +45,8 @@ func checkAdoption(op *Operation, owners ownerRules, live *unstructured.Unstruct
 	}
 	entry := owners.inventory.Entry(op.Key)
 	marksAreNew := entry.UID == live.GetUID() && entry.Shared != tool
-	if tool != "" && (!object.WasWrittenByUs(live) || marksAreNew) {
+	marksCount := !object.WasWrittenByUs(live) || marksAreNew
+	if tool != "" && marksCount {
 		op.require(object.AllowAdopt, "belongs to "+tool)
 	}
 }
@@ -120,7 +122,8 @@ var companionMarks = []fields.Path{
 func toolMarksOn(live *unstructured.Unstructured) []toolMark {
 	return slices.DeleteFunc(slices.Clone(toolMarks), func(mark toolMark) bool {
 		_, isMarked := mark.path.Get(live.Object)
-		return !isMarked || mark.tool == argoTool && tracksOtherObject(live)
+		isCopied := mark.tool == argoTool && tracksOtherObject(live)
+		return !isMarked || isCopied
 	})
 }
 

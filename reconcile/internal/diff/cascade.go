@@ -125,7 +125,8 @@ func (c *Cascade) exceeds(shown *Cascade) bool {
 	}
 	return slices.ContainsFunc(c.takes, func(one taken) bool {
 		was, wasShown := known[one.Key]
-		return !one.routine && (!wasShown || was.marks != one.marks || was.bundle != one.bundle)
+		isNotAsShown := !wasShown || was.marks != one.marks || was.bundle != one.bundle
+		return !one.routine && isNotAsShown
 	})
 }
 

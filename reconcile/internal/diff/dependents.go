@@ -65,7 +65,8 @@ func (d *dependents) direct() []*surveyed {
 	if isContainer(d.key.GroupKind()) || takesClaims {
 		for _, candidate := range d.contents.objects {
 			_, isItsClaim := claimOrdinal(d.live, candidate.Key)
-			if d.contains(candidate.Key) || takesClaims && isItsClaim {
+			isTakenClaim := takesClaims && isItsClaim
+			if d.contains(candidate.Key) || isTakenClaim {
 				found = append(found, candidate)
 			}
 		}
@@ -168,7 +169,8 @@ func isRoutine(found *surveyed) bool {
 	for _, owner := range found.owners {
 		isController := owner.Controller != nil && *owner.Controller
 		isScheduled := found.Kind == "Job" && owner.Kind == "CronJob"
-		if owner.Kind == "Pod" || isScheduled || isController && slices.Contains(routineKinds, found.Kind) {
+		isControlledRoutine := isController && slices.Contains(routineKinds, found.Kind)
+		if owner.Kind == "Pod" || isScheduled || isControlledRoutine {
 			return found.bundle == ""
 		}
 	}

@@ -34,8 +34,9 @@ func extrasByOrigin(wanted *desired.Object, content, state map[string]any, live 
 		inMetadata := path[0].Name == "metadata"
 		isLabelOrAnnotation := path.Overlaps(fields.Named("metadata", "labels")) ||
 			path.Overlaps(fields.Named("metadata", "annotations"))
+		isNoHandMark := person < 0 || !isLabelOrAnnotation
 		switch {
-		case isIgnored(wanted, live, path), inMetadata && (person < 0 || !isLabelOrAnnotation):
+		case isIgnored(wanted, live, path), inMetadata && isNoHandMark:
 		case person >= 0:
 			byHand = append(byHand, extra{path: path, origin: "set by hand with " + holders[person].Name})
 		case len(holders) == 0:

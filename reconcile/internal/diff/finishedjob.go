@@ -58,7 +58,8 @@ func hasLostNamespace(ctx context.Context, client kube.Client, wanted *desired.O
 	if err != nil { // it may be forbidden, and to run a Job twice does more harm
 		return false
 	}
-	return namespace == nil || entry.JobCreated != 0 && namespace.GetCreationTimestamp().Unix() > entry.JobCreated
+	isNewerThanJob := namespace != nil && entry.JobCreated != 0 && namespace.GetCreationTimestamp().Unix() > entry.JobCreated
+	return namespace == nil || isNewerThanJob
 }
 
 // wasRunFrom reports whether an entry is that of a self-cleaning Job which was created from this manifest.

@@ -37,7 +37,8 @@ type addition struct {
 func handEditsOf(wanted *desired.Object, live *unstructured.Unstructured) []addition {
 	var additions []addition
 	for _, manager := range fields.Managers(live.Object) {
-		if manager.Subresource != "" && manager.Subresource != "scale" || !isHandTool(manager) {
+		isOtherSubresource := manager.Subresource != "" && manager.Subresource != "scale"
+		if isOtherSubresource || !isHandTool(manager) {
 			continue
 		}
 		isClaimed := func(path fields.Path) bool { return isAccountedFor(wanted, live, path) }

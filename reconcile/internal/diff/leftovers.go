@@ -53,9 +53,11 @@ func leftovers(wanted *desired.Object, content map[string]any, live *unstructure
 			if !inLive || reflect.DeepEqual(value, candidate.fresh) || filledin.SetsValue(content, candidate.path) {
 				continue
 			}
-			isLeftAlone := isIgnored(wanted, live, candidate.path) ||
-				candidate.source != nil && isIgnored(wanted, live, candidate.source)
-			if !isLeftAlone && (candidate.overrules || !isHeldByOthers(live, candidate.path)) {
+			isSourceIgnored := candidate.source != nil && isIgnored(wanted, live, candidate.source)
+			if isSourceIgnored || isIgnored(wanted, live, candidate.path) {
+				continue
+			}
+			if candidate.overrules || !isHeldByOthers(live, candidate.path) {
 				found = append(found, candidate)
 			}
 		}
@@ -107,7 +109,8 @@ func freshServiceAccount(kind string, content map[string]any, live *unstructured
 	}
 	wasApplied := slices.ContainsFunc(fields.Managers(live.Object), func(manager fields.Manager) bool {
 		applies := manager.Name == object.FieldManager || object.IsClientSideApply(manager) && object.AppliedByKubectl(live)
-		return applies && (manager.Set.Holds(live.Object, name) || manager.Set.Holds(live.Object, oldName))
+		holdsEither := manager.Set.Holds(live.Object, name) || manager.Set.Holds(live.Object, oldName)
+		return applies && holdsEither
 	})
 	if !wasApplied || isHeldByOthers(live, name) {
 		return nil

@@ -51,7 +51,9 @@ func withStateNamespace(
 	content map[string]any, bundle *desired.Bundle, live *unstructured.Unstructured, namesake string,
 ) map[string]any {
 	path := annotationPath(object.StateNamespaceAnnotation)
-	if _, marked := path.Get(live.Object); bundle.Name == "" || !marked && namesake == "" {
+	_, marked := path.Get(live.Object)
+	needsNoMark := !marked && namesake == ""
+	if bundle.Name == "" || needsNoMark {
 		return content
 	}
 	return path.With(content, bundle.RecordNamespace())

@@ -31,7 +31,8 @@ func planUnowned(
 		return op, nil, err
 	}
 	op, err := planMissingUnowned(ctx, comparer, wanted)
-	if errors.Is(err, ErrExists) || err == nil && isUnreadable && op.Action == object.Blocked {
+	mayExistUnseen := err == nil && isUnreadable && op.Action == object.Blocked
+	if errors.Is(err, ErrExists) || mayExistUnseen {
 		return nil, nil, nil
 	}
 	return op, nil, err

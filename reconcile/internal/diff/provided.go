@@ -94,7 +94,9 @@ func (s *dependencyStates) warnOfUnplanned(ctx context.Context, result *Result) 
 
 // isReady reports whether a bundle that a result depends on has nothing left to write, and is healthy.
 func (s *dependencyStates) isReady(ctx context.Context, result *Result, bundle string) bool {
-	if planned := s.resultOf(bundle); planned != nil && (planned.Err != nil || planned.HasWrites()) {
+	planned := s.resultOf(bundle)
+	isUnfinished := planned != nil && (planned.Err != nil || planned.HasWrites())
+	if isUnfinished {
 		return false
 	}
 	dependency := result.Target.Dependency(bundle)

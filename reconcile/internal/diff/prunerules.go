@@ -77,7 +77,8 @@ func whyToConfirm(c pruneCandidate) (string, bool) {
 func keepIfNotSelectable(c pruneCandidate) (string, bool) {
 	isRecord := c.live.GetLabels()[object.StateLabel] != ""
 	hasController := metav1.GetControllerOf(c.live) != nil
-	return "has a controller", c.Removal == desired.MatchesSelector && (hasController || isRecord)
+	isManagedElsewhere := hasController || isRecord
+	return "has a controller", c.Removal == desired.MatchesSelector && isManagedElsewhere
 }
 
 // neighboursOf returns none where other bundles have no say: the manifests mark the object absent, or the plan is an undo.

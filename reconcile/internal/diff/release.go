@@ -77,13 +77,15 @@ func (p *releasePlanner) goesToOtherBundle() bool {
 	isTaken := slices.ContainsFunc(p.result.Kept, func(kept Kept) bool { return kept.isHandedOver })
 	isWanted := slices.ContainsFunc(p.release.Former, neighbours.SurelyWants)
 	deletes := slices.ContainsFunc(p.result.Operations, func(op *Operation) bool { return op.Action == object.Delete })
-	return (isTaken || isWanted) && !deletes
+	isClaimed := isTaken || isWanted
+	return isClaimed && !deletes
 }
 
 // whyNotOurs says why the bundle cannot have the release at all.
 func (p *releasePlanner) whyNotOurs() string {
 	inventory := p.result.Inventory
-	if p.release.Intent == object.LetGo || p.release.Intent == object.Keep && !p.isOurs {
+	isLeftToOthers := p.release.Intent == object.Keep && !p.isOurs
+	if p.release.Intent == object.LetGo || isLeftToOthers {
 		return ""
 	}
 	if inventory.HasRelease() && !p.isOurs {

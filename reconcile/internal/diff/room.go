@@ -106,7 +106,8 @@ func givesUp(op *Operation, one allocation) bool {
 		return false
 	}
 	after, err := kube.Decode(op.After)
-	return op.Action == object.Delete || err == nil && !one.isAmong(allocationsOf(after.Object))
+	givesItUp := err == nil && !one.isAmong(allocationsOf(after.Object))
+	return op.Action == object.Delete || givesItUp
 }
 
 // findPlaceInQuota serves an object that is renamed: the only new one of its kind in its namespace, beside one that goes.

@@ -54,7 +54,8 @@ func (s *schemaUpdates) versionsAreAlike(wanted *desired.Object) bool {
 func (s *schemaUpdates) isFixedByPlannedCRD(ctx context.Context, wanted *desired.Object, refusal error) bool {
 	causes := kube.Causes(refusal)
 	crd := s.target.Prerequisite(wanted.CRD())
-	if crd == nil || len(causes) == 0 && !kube.IsUndeclaredField(refusal) && !kube.IsUnreadableManifest(refusal) {
+	isUnrelatedToSchema := len(causes) == 0 && !kube.IsUndeclaredField(refusal) && !kube.IsUnreadableManifest(refusal)
+	if crd == nil || isUnrelatedToSchema {
 		return false
 	}
 	current := schemaIn(s.liveOf(ctx, crd), wanted.Resource.Version)
@@ -123,7 +124,8 @@ func (s openAPISchema) differsFrom(other openAPISchema) bool {
 	isDropped := func(value any) bool { return value == nil || value == false || value == "" }
 	return slices.ContainsFunc(fields.Compare(s, other), func(difference fields.Difference) bool {
 		isDescription := difference.Path[len(difference.Path)-1].Name == "description"
-		return !isDescription && (!isDropped(difference.From) || !isDropped(difference.To))
+		isKeptOnOneSide := !isDropped(difference.From) || !isDropped(difference.To)
+		return !isDescription && isKeptOnOneSide
 	})
 }
 

@@ -49,7 +49,8 @@ func ordinalsOf(statefulSet map[string]any) ordinals {
 func (o ordinals) has(ordinal int64) bool { return o.start <= ordinal && ordinal < o.end }
 
 func (o ordinals) hasAll(other ordinals) bool {
-	return other.start == other.end || o.start <= other.start && other.end <= o.end
+	isWithin := o.start <= other.start && other.end <= o.end
+	return other.start == other.end || isWithin
 }
 
 // claimsLostByScaling describes an update that has Kubernetes delete claims, or returns nil.

@@ -138,7 +138,8 @@ func (s *Survey) fill(ctx context.Context, found *scope, namespace string) {
 		mu.Lock()
 		defer mu.Unlock()
 		isGone := apierrors.IsNotFound(err) // as after the delete of its CRD
-		found.incomplete = found.incomplete || err != nil && !isGone
+		hasFailed := err != nil && !isGone
+		found.incomplete = found.incomplete || hasFailed
 		if kind.GroupKind() == object.ClaimKind {
 			found.claimsUnknown = err != nil
 			found.claimsErr = ignoreForbidden(err)

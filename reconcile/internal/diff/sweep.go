@@ -25,18 +25,21 @@ func findSweep(result *Result) string {
 			deleted = append(deleted, op.Key)
 		}
 	}
-	if len(deleted) == 0 || len(deleted) == 1 && isRenamed(result, deleted[0]) {
+	isOnlyRename := len(deleted) == 1 && isRenamed(result, deleted[0])
+	if len(deleted) == 0 || isOnlyRename {
 		return ""
 	}
 	held := len(result.Inventory.Entries) - len(result.ObsoleteEntries)
 	namespacedStays := false
 	for _, wanted := range result.Objects {
 		isHeld := !result.Inventory.Entry(wanted.Key).IsZero()
-		namespacedStays = namespacedStays || isHeld && wanted.Removal == "" && wanted.Namespace != ""
+		staysInNamespace := isHeld && wanted.Removal == "" && wanted.Namespace != ""
+		namespacedStays = namespacedStays || staysInNamespace
 	}
 	namespacedGoes := slices.ContainsFunc(deleted, func(key object.Key) bool { return key.Namespace != "" })
 	isMost := len(deleted) >= sweepObjects && len(deleted)*100 >= held*sweepPercent
-	if len(deleted) < held && !isMost && (namespacedStays || !namespacedGoes) {
+	isAllNamespaced := namespacedGoes && !namespacedStays
+	if len(deleted) < held && !isMost && !isAllNamespaced {
 		return ""
 	}
 	if len(deleted) >= held {

@@ -231,9 +231,10 @@ func requireConsentForData(op *Operation, found *dependents) {
 	}
 	var withData, toConfirm []object.Key
 	for _, one := range op.Cascade.takes {
+		asksToConfirm := !one.routine && one.marks.confirmedBy(true) != ""
 		if one.holdsData() && one.GroupKind() != object.VolumeKind { // a volume has another name on each member
 			withData = append(withData, one.Key)
-		} else if one.holdsData() || !one.routine && one.marks.confirmedBy(true) != "" {
+		} else if one.holdsData() || asksToConfirm {
 			toConfirm = append(toConfirm, one.Key)
 		}
 	}

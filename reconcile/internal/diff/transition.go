@@ -55,7 +55,8 @@ func withIgnoredAsLive(wanted *desired.Object, live *unstructured.Unstructured) 
 		// An item of a list may be part of a value that is owned only as a whole.
 		inList := slices.ContainsFunc(path, func(step fields.Step) bool { return step.InList })
 		value, present := path.Get(live.Object)
-		if present && (inList || object.OurFields(live).Holds(live.Object, path) || object.AppliedByKubectl(live)) {
+		needsLiveValue := present && (inList || object.OurFields(live).Holds(live.Object, path) || object.AppliedByKubectl(live))
+		if needsLiveValue {
 			content = path.With(content, value)
 		} else {
 			content = path.Without(content)

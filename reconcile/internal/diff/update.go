@@ -48,7 +48,8 @@ func (u *update) choose(ctx context.Context) (*unstructured.Unstructured, error)
 	}
 	u.movesManagers = kube.IsVersionMismatch(err)
 	leavesFields := needsTakeover(u.op.Object, u.content, u.live, applied) || u.formerVersionIsGone()
-	if !leavesFields && (err == nil || len(kube.ImmutableFields(err)) > 0) {
+	isDecided := err == nil || len(kube.ImmutableFields(err)) > 0
+	if !leavesFields && isDecided {
 		return applied, err
 	}
 	state := stateAfterTakeover(u.op.Object, u.content, u.live, applied)
@@ -63,7 +64,8 @@ func (u *update) choose(ctx context.Context) (*unstructured.Unstructured, error)
 func mayRestOnLiveObject(err error) bool {
 	isUnrelated := kube.IsUnreadableManifest(err) || kube.IsTransient(err) || kube.LacksRight(err) ||
 		apierrors.IsInternalError(err)
-	return isRefusal(err) && !isUnrelated || kube.IsVersionMismatch(err) || kube.IsUnreadableLiveObject(err)
+	mayRestOnLive := isRefusal(err) && !isUnrelated
+	return mayRestOnLive || kube.IsVersionMismatch(err) || kube.IsUnreadableLiveObject(err)
 }
 
 // isFrozen reports whether the server does not even take an update that adds nothing but an annotation.
@@ -121,7 +123,8 @@ func (u *update) withoutDryRun(awaited string) *unstructured.Unstructured {
 // takeBack removes from a state that the server has refused as few of its extras as it takes to be accepted.
 func (u *update) takeBack(ctx context.Context, state map[string]any, refusal error) (*unstructured.Unstructured, error) {
 	createErr := validateSuccessor(ctx, u.client, write.Create{Object: u.op.Object, Content: u.content}, u.live)
-	if apierrors.IsInvalid(createErr) || createErr != nil && !isRefusal(createErr) {
+	isUnanswered := createErr != nil && !isRefusal(createErr)
+	if apierrors.IsInvalid(createErr) || isUnanswered {
 		return nil, createErr // it names the manifest's own faults, and no others
 	}
 	var removed []extra

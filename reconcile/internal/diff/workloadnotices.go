@@ -75,7 +75,8 @@ func autoscalersOf(ctx context.Context, in *desired.Inputs, op *Operation) []str
 func isAutoscalerOf(autoscaler *unstructured.Unstructured, key object.Key) bool {
 	reference := func(field string) string { return object.StringAt(autoscaler.Object, "spec", "scaleTargetRef", field) }
 	kind := schema.FromAPIVersionAndKind(reference("apiVersion"), reference("kind"))
-	return reference("name") == key.Name && kind.Kind == key.Kind && (kind.Group == key.Group || kind.Version == "")
+	groupFits := kind.Group == key.Group || kind.Version == ""
+	return reference("name") == key.Name && kind.Kind == key.Kind && groupFits
 }
 
 func describeAutoscaler(autoscaler *unstructured.Unstructured, replicas int64) string {
@@ -113,7 +114,9 @@ func findManifest(in *desired.Inputs, key object.Key, live *unstructured.Unstruc
 		if renderer.Bundle.Name != name {
 			continue
 		}
-		if wanted, isKnown := desired.ManifestOf(in, renderer, key); isKnown && (wanted != nil || name != "") {
+		wanted, isKnown := desired.ManifestOf(in, renderer, key)
+		isTheBundles := wanted != nil || name != ""
+		if isKnown && isTheBundles {
 			return bundleManifest{subject: found.subject, wanted: wanted}
 		}
 	}
