@@ -105,8 +105,9 @@ type Change struct {
 	Needs Consent
 	// Held is the action that runs once that consent is given.
 	Held Action
-	// HiddenID is the same for changes that have the same masked values, and empty for one that has none.
-	// Like ID, it is not for storing or showing.
+	// HiddenID stands for the values that are masked in the change, such as those of a Secret. Two changes whose diffs
+	// look the same differ in those values if their HiddenIDs differ. It is empty if nothing is masked.
+	// It is only for comparing within this process, and not for storing or showing.
 	HiddenID string
 
 	// operations has one for each of Members. It is nil in a Change that no plan made.

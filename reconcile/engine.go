@@ -13,6 +13,7 @@ import (
 
 // Engine plans and applies on one fleet. Its methods are safe from many goroutines.
 type Engine struct {
+	_   [0]func() // rules out ==, so that a later release can add any field
 	env *environment
 }
 
@@ -79,6 +80,13 @@ func (e *Engine) Recall(ctx context.Context, id string, namespaces []string) (hi
 // the settings, and with Options.StateNamespaces where to look on a member that does not let us look everywhere.
 func (e *Engine) Installed(ctx context.Context, spec Spec) (*Installed, error) {
 	return listInstalled(ctx, e.env, spec)
+}
+
+// FollowInstalled calls report with the bundles that a member holds, and again whenever an inventory changes there. It
+// returns when ctx ends. After an error, which it passes to report, it tries again. InSettings is true for the bundles in
+// Options.StateNamespaces.
+func (e *Engine) FollowInstalled(ctx context.Context, member *fleet.Member, report func([]InstalledBundle, error)) {
+	followInstalled(ctx, e.env, member, report)
 }
 
 // Uninstall plans the removal of all that a bundle holds, from its inventories. The spec, which need not have the bundle,

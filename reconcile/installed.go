@@ -169,12 +169,9 @@ func newInstalledBundle(member string, head store.InventoryHead, inSettings []st
 	}
 }
 
-// FollowInstalled calls report with the bundles that a member holds, and again whenever an inventory changes there. It
-// returns when ctx ends. After an error, which it passes to report, it tries again. InSettings is true for the bundles in the
-// engine's Options.StateNamespaces.
-func FollowInstalled(ctx context.Context, engine *Engine, member *fleet.Member, report func([]InstalledBundle, error)) {
+func followInstalled(ctx context.Context, env *environment, member *fleet.Member, report func([]InstalledBundle, error)) {
 	var inSettings []store.Location
-	for bundle, namespace := range engine.env.options.StateNamespaces {
+	for bundle, namespace := range env.options.StateNamespaces {
 		inSettings = append(inSettings, store.Location{Bundle: bundle, Namespace: namespace})
 	}
 	client := kube.Client{Transport: member}

@@ -142,6 +142,18 @@ func (l *Live) Refresh() {
 	})
 }
 
+// Previewer returns one that shares the renders of the live plan, for its files as they are now.
+// It is nil if the plan has no bundles.
+func (l *Live) Previewer() Previewer {
+	l.reloadChanged() // a save may not have been noticed yet
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.suspended != "" {
+		return failingPreviewer(errors.New(l.suspended))
+	}
+	return previewerOf(l.bundles.Planned)
+}
+
 // Apply is Engine.Apply, except that a change which has left the plan since it was shown is stale.
 func (l *Live) Apply(ctx context.Context, approval Approval) (*Run, error) {
 	approval, err := approval.checked()

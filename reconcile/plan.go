@@ -115,7 +115,8 @@ func (p *Plan) Waves(changes []*Change) []Stop {
 // gets them. It is empty if DependsOn puts none of them after another.
 func (p *Plan) Order(changes []*Change) []OrderedBundle { return orderBundles(changes) }
 
-// Hooks returns those that the Helm releases among changes run, in the order in which they do.
+// Hooks returns the Helm hooks that a run of the changes would create, in the order in which it would run them.
+// A hook that several members have is listed once.
 func (p *Plan) Hooks(changes []*Change) []Hook { return listHooks(changes) }
 
 func membersOf(changes []*Change) sets.Set[string] {
@@ -143,8 +144,9 @@ func (p *Plan) ConsentFor(changes []*Change) Consent {
 	return consent
 }
 
-// Sweeps warns of each bundle that is to lose all or most of what it holds on a member, as a wrong name, namespace or
-// folder would have it, if changes have any of those deletes. A person should confirm that apart. Notices start with them.
+// Sweeps returns warnings of mass deletes. There is one for each bundle of which the plan deletes all or most objects on
+// a member, if changes include any of those deletes. The cause is often a wrong name, namespace or folder, so a front end
+// should ask for a separate confirmation. The warnings for the whole plan are also the first of Notices.
 func (p *Plan) Sweeps(changes []*Change) []string {
 	type sweep struct{ bundle, amount, advice string }
 	members := map[sweep]sets.Set[string]{}
@@ -173,9 +175,11 @@ func (p *Plan) Sweeps(changes []*Change) []string {
 	return warnings
 }
 
-// Propose puts together the approval of the changes that an operator has chosen, for them to confirm. It leaves out
-// blocked changes, and with them the deletes on their members. With includeHeld, a change that only needs consent stays in,
-// and so does the delete of what a workload still uses. A part of a Helm release is left out unless all of it is chosen.
+// Propose works out which of the chosen changes can be written, and returns their Approval for the operator to confirm.
+// It writes nothing. It leaves out:
+//   - blocked changes, the changes that depend on them, and all deletes on their members;
+//   - a part of a Helm release, unless all of the release is chosen;
+//   - unless includeHeld is true, changes that only lack consent, and deletes of objects that a workload still uses.
 func (p *Plan) Propose(chosen []*Change, includeHeld bool) Proposal {
 	proposal := selectChanges(chosen, includeHeld)
 	noteStillUsed(&proposal, p.Changes, !includeHeld)

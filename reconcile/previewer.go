@@ -12,9 +12,9 @@ import (
 	"fleetdeck/reconcile/manifest"
 )
 
-// Previewer is Render for one member at a time, so that a member or a bundle that fails hides no other.
-// It yields the name of each bundle that the member gets, with its objects or the reason why there are none.
-// Members with equal inputs share a render. It is safe from many goroutines.
+// Previewer renders the objects that one member would get, without planning them. It calls yield once for each
+// bundle that selects the member, with the bundle's name and either its objects or an error. Unlike Render, it goes
+// on after a bundle has failed. Members with equal inputs share a render. It is safe from many goroutines.
 type Previewer func(member *fleet.Member, yield func(bundle string, objects []*unstructured.Unstructured, err error))
 
 // NewPreviewer reads the bundles when they are first asked for. It is nil if there are none. Call release after its last use.
@@ -27,16 +27,9 @@ func NewPreviewer(ctx context.Context, bundles []Bundle) (previewer Previewer, r
 	return previewerOf(renderers), cache.Close
 }
 
-// LivePreviewer shares the renders of a live plan, for its files as they are now. It is nil if that has no bundles.
-func LivePreviewer(live *Live) Previewer {
-	live.reloadChanged() // a save may not have been noticed yet
-	live.mu.Lock()
-	defer live.mu.Unlock()
-	if live.suspended != "" {
-		cause := errors.New(live.suspended)
-		return func(_ *fleet.Member, yield func(string, []*unstructured.Unstructured, error)) { yield("", nil, cause) }
-	}
-	return previewerOf(live.bundles.Planned)
+// failingPreviewer yields the same error for every member, with no bundle's name.
+func failingPreviewer(cause error) Previewer {
+	return func(_ *fleet.Member, yield func(string, []*unstructured.Unstructured, error)) { yield("", nil, cause) }
 }
 
 func previewerOf(renderers []*desired.Renderer) Previewer {

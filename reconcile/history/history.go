@@ -47,6 +47,7 @@ const (
 
 // Workload says what a run did to which workload.
 type Workload struct {
+	// Verb is Restart or Scale.
 	Verb string `json:"verb"`
 	Object
 }
@@ -55,8 +56,9 @@ type Workload struct {
 type Scaled struct {
 	Member string `json:"cluster"`
 	// UID is the workload's.
-	UID       string `json:"uid"`
-	Protected bool   `json:"protected,omitempty"`
+	UID string `json:"uid"`
+	// Protected is true if the member was protected at the time of the run. The undo then needs the same consent.
+	Protected bool `json:"protected,omitempty"`
 }
 
 // Change is a row of the approved plan, masked as it was shown.

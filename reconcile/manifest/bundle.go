@@ -22,8 +22,8 @@ type Object struct {
 	template *objectTemplate
 }
 
-// Variables names those that a manifest of a Source with Substitute refers to.
-// While it has any, it is unchecked and of no use but for Substitute.
+// Variables returns the sorted names of the variables that the manifest refers to. There are none unless its Source has
+// Substitute. A manifest that has any has not been validated yet, and must go through Substitute before it is used.
 func (o Object) Variables() []string {
 	if o.template == nil {
 		return nil
@@ -31,8 +31,8 @@ func (o Object) Variables() []string {
 	return o.template.Names()
 }
 
-// Substitute returns the manifest with the values of its variables, checked as a file is.
-// The result shares all that has no variable with o.
+// Substitute fills in the manifest's variables and validates the result. It is an error if one has neither a value nor
+// a default. A manifest without variables is returned as it is. The result shares with o all that has no variable.
 func (o Object) Substitute(given map[string]Variable) (Object, error) {
 	if o.template == nil {
 		return o, nil

@@ -22,9 +22,12 @@ type Source struct {
 	Exclude []string
 	// SOPS decrypts, with the sops on PATH, each file that SOPS has encrypted. Otherwise such a file is an error.
 	SOPS bool
-	// Substitute replaces ${name} in manifests, patches and values files.
+	// Substitute turns on ${name} in manifests, patches and values files. Patches and values files are filled in from
+	// Options.Variables as they are read. A manifest is returned as it is written, so that one read can serve many
+	// clusters: call Object.Substitute on each object before you use it.
 	Substitute bool
-	Kustomize  Kustomize
+	// Kustomize has the settings for every kustomization of the source, whether it is in Kustomizations or below Paths.
+	Kustomize Kustomize
 }
 
 // Kustomize lets the kustomizations of a Source do more than kubectl's.
@@ -44,9 +47,11 @@ type Options struct {
 	APIVersions []string
 	// OnRead is called before each file or folder is read, or found missing.
 	OnRead func(path string)
-	// Variables are for the patches and values files of a Source with Substitute. Object.Substitute takes those of a manifest.
+	// Variables are the values of ${name} in the patches and values files of a Source with Substitute, by name.
+	// They are not put into manifests; Object.Substitute does that.
 	Variables map[string]Variable
-	// Cache may be nil, for a read that shares nothing with others.
+	// Cache lets several reads decrypt a file, and download a remote base or a chart, only once. The caller closes it
+	// after the last read. If it is nil, the read has a cache of its own.
 	Cache *Cache
 }
 

@@ -11,7 +11,7 @@ import (
 	"fleetdeck/internal/base/yamldoc"
 )
 
-// Variable is a value for ${name}.
+// Variable is a value for ${name}, for Options.Variables and Object.Substitute. A fleet.Variable converts to it.
 type Variable struct {
 	// Text is the value as it was written.
 	Text string

@@ -71,7 +71,7 @@ func (f *follower) run(ctx context.Context) {
 		f.headsChanged.Wait(ctx)
 	})
 	watchInventories := sync.OnceFunc(func() {
-		watches.Go(func() { reconcile.FollowInstalled(ctx, f.options.Engine, f.member, f.storeKeepers) })
+		watches.Go(func() { f.options.Engine.FollowInstalled(ctx, f.member, f.storeKeepers) })
 	})
 	failures := 0
 	for ctx.Err() == nil {

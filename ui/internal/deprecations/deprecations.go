@@ -67,7 +67,7 @@ func (v *View) StartLoading(s *screen.State) tea.Cmd {
 	options := upgrade.Options{Only: s.SelectedMembers}
 	scan := sync.OnceValue(func() *upgrade.Scan { // in the background, as it looks at the files
 		if v.plan != nil {
-			options.Bundles = reconcile.LivePreviewer(v.plan)
+			options.Bundles = v.plan.Previewer()
 		}
 		return upgrade.Start(ctx, v.members, options)
 	})
