@@ -177,7 +177,7 @@ func (p *memberPlanner) planIfNeeded(ctx context.Context, retrying bool) (transi
 	}
 	started := p.renewInventoryWatch(ctx, refreshing)
 	results := p.differ.Plan(ctx, targets, sameInputs)
-	p.charts.Sweep()
+	p.charts.ForgetUnused()
 	if started != nil && !p.watching {
 		started.awaitLists(ctx)
 	}

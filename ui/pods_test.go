@@ -32,7 +32,7 @@ func samplePod(member string, number int, isReady bool) *inspect.Pod {
 	}}
 	if !isReady {
 		container.Restarts = 7
-		container.PreviousExit = &podstatus.Exit{Container: "web", Code: 1, Reason: "Error", At: sampleTime.Add(-2 * time.Minute)}
+		container.PreviousExit = &podstatus.Exit{Code: 1, Reason: "Error", At: sampleTime.Add(-2 * time.Minute)}
 		pod.State = "CrashLoopBackOff"
 		pod.Trouble = podstatus.Trouble{Summary: "in CrashLoopBackOff", Detail: "container web exited with code 1"}
 	}

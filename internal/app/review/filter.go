@@ -55,7 +55,7 @@ func (f *Filter) Apply(text string, groups []*Group, members *fleet.Snapshot) []
 			continue
 		}
 		if len(changes) < len(group.Changes) {
-			group = group.With(changes)
+			group = group.withChanges(changes)
 		}
 		matching = append(matching, group)
 	}

@@ -3,12 +3,10 @@ package review
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"sync"
 
-	"fleetdeck/fleet"
 	"fleetdeck/internal/app/report"
 	"fleetdeck/internal/base/distinct"
 	"fleetdeck/internal/base/printable"
@@ -50,8 +48,8 @@ func newGroup(id string, changes []*reconcile.Change, isHandEdit bool) *Group {
 	return g
 }
 
-// With returns the group for some of its changes, which may have been narrowed. There must be at least one.
-func (g *Group) With(changes []*reconcile.Change) *Group {
+// withChanges returns the group for some of its changes, which may have been narrowed. There must be at least one.
+func (g *Group) withChanges(changes []*reconcile.Change) *Group {
 	part := newGroup(g.ID, changes, g.IsHandEdit)
 	part.ObjectID = g.ObjectID
 	part.whole = g.Whole()
@@ -84,7 +82,7 @@ func (g *Group) Only(isChosen func(member string) bool) *Group {
 	if len(changes) == 0 {
 		return nil
 	}
-	return g.With(changes)
+	return g.withChanges(changes)
 }
 
 // VariantCount returns how many different diffs are left once each member's own variables are accounted for.
@@ -111,11 +109,6 @@ func (g *Group) MainVariants() [][]string {
 // HasOddValues reports whether a few members have another value for a variable of the diff than most.
 func (g *Group) HasOddValues() bool {
 	return slices.ContainsFunc(g.variables(), func(variable variableValues) bool { return len(variable.odd()) > 0 })
-}
-
-// Variables returns a member's values for the variables that the variants refer to.
-func (g *Group) Variables(member string) map[string]fleet.Variable {
-	return maps.Clone(g.content.values[member])
 }
 
 // ChangeOn returns the change of one of the group's members.

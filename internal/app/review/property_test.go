@@ -190,7 +190,7 @@ func requireExact(t *testing.T, group *review.Group) {
 		covered = append(covered, variant.Members...)
 		for _, member := range variant.Members {
 			change := group.ChangeOn(member)
-			values := group.Variables(member)
+			values := review.VariablesOn(group, member)
 			var expanded []fields.Shown
 			for _, field := range variant.Fields {
 				expanded = append(expanded, fields.Shown{

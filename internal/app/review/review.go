@@ -68,7 +68,7 @@ func (r *Review) Of(changes []*reconcile.Change) []*Group {
 			}
 		}
 		for _, action := range actions {
-			groups = append(groups, group.With(byAction[action]))
+			groups = append(groups, group.withChanges(byAction[action]))
 		}
 	}
 	return groups

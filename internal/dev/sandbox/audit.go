@@ -29,7 +29,6 @@ type Event struct {
 	Verb       string
 	RequestURI string
 	UserAgent  string
-	User       struct{ Username string }
 }
 
 // DryRun reports whether the request asked for nothing to be stored.

@@ -56,8 +56,8 @@ func itemsByKey(list []any, names []string) map[string]any {
 	return items
 }
 
-// MergeLists joins the items that two keyed lists share, and adds the others. Lists without keys stay as base has them.
-func MergeLists(base, extra []any, join func(base, extra any) any) []any {
+// mergeLists joins the items that two keyed lists share, and adds the others. Lists without keys stay as base has them.
+func mergeLists(base, extra []any, join func(base, extra any) any) []any {
 	names := keyNames(base, extra)
 	if names == nil {
 		return base

@@ -21,7 +21,7 @@ func overlayValue(base, extra any) any {
 		return Overlay(base, more)
 	case []any:
 		more, _ := extra.([]any)
-		return MergeLists(base, more, overlayValue)
+		return mergeLists(base, more, overlayValue)
 	}
 	return base
 }

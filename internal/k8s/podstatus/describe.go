@@ -50,10 +50,9 @@ type Container struct {
 
 // Exit is how a container ended. It leaves out the termination message, which may hold the container's secrets.
 type Exit struct {
-	Container string
-	Code      int
-	Reason    string
-	At        time.Time
+	Code   int
+	Reason string
+	At     time.Time
 }
 
 // Describe sums up a pod.
@@ -175,8 +174,8 @@ func newContainer(name string, statuses []corev1.ContainerStatus) Container {
 		IsReady:      status.Ready,
 		IsRunning:    status.State.Running != nil,
 		Restarts:     int(status.RestartCount),
-		Exit:         newExit(name, status.State.Terminated),
-		PreviousExit: newExit(name, status.LastTerminationState.Terminated),
+		Exit:         newExit(status.State.Terminated),
+		PreviousExit: newExit(status.LastTerminationState.Terminated),
 	}
 }
 
@@ -190,11 +189,11 @@ func statusOf(name string, statuses []corev1.ContainerStatus) corev1.ContainerSt
 	return corev1.ContainerStatus{}
 }
 
-func newExit(container string, ended *corev1.ContainerStateTerminated) *Exit {
+func newExit(ended *corev1.ContainerStateTerminated) *Exit {
 	if ended == nil {
 		return nil
 	}
-	return &Exit{Container: container, Code: int(ended.ExitCode), Reason: ended.Reason, At: ended.FinishedAt.Time}
+	return &Exit{Code: int(ended.ExitCode), Reason: ended.Reason, At: ended.FinishedAt.Time}
 }
 
 func stateOf(pod *corev1.Pod) string {

@@ -26,14 +26,14 @@ func TestTheDescriptionOfAPod(t *testing.T) {
 		{done, up, up, "Running", "Running 2/2, 0 restarts"},
 		{up, waiting, waiting, "Pending", "Init:0/2 0/2, 0 restarts"},
 		{done, waiting, waiting, "Pending", "Init:1/2 0/2, 0 restarts"},
-		{looping + ", " + crashed, waiting, waiting, "Pending", "Init:CrashLoopBackOff 0/2, 4 restarts, setup exited 2, loops"},
-		{done, up, looping + ", " + crashed, "Running", "CrashLoopBackOff 1/2, 4 restarts, app exited 2, loops"},
-		{done, up, "restartCount: 4, " + up + ", " + crashed, "Running", "Running 2/2, 4 restarts, app exited 2, loops"},
-		{done, up, "restartCount: 9, " + up + ", " + longAgo, "Running", "Running 2/2, 9 restarts, app exited 137"},
-		{"restartCount: 3, " + done + ", " + crashed, up, up, "Running", "Running 2/2, 3 restarts, setup exited 2"},
-		{done, up, "state: {terminated: {exitCode: 3}}", "Failed", "ExitCode:3 1/2, 0 restarts, app exited 3"},
-		{done, done, done, "Succeeded", "Completed 0/2, 0 restarts, app exited 0"},
-		{done, done, "state: {terminated: {exitCode: 1, reason: Error}}", "Failed", "Error 0/2, 0 restarts, app exited 1"},
+		{looping + ", " + crashed, waiting, waiting, "Pending", "Init:CrashLoopBackOff 0/2, 4 restarts, exited 2, loops"},
+		{done, up, looping + ", " + crashed, "Running", "CrashLoopBackOff 1/2, 4 restarts, exited 2, loops"},
+		{done, up, "restartCount: 4, " + up + ", " + crashed, "Running", "Running 2/2, 4 restarts, exited 2, loops"},
+		{done, up, "restartCount: 9, " + up + ", " + longAgo, "Running", "Running 2/2, 9 restarts, exited 137"},
+		{"restartCount: 3, " + done + ", " + crashed, up, up, "Running", "Running 2/2, 3 restarts, exited 2"},
+		{done, up, "state: {terminated: {exitCode: 3}}", "Failed", "ExitCode:3 1/2, 0 restarts, exited 3"},
+		{done, done, done, "Succeeded", "Completed 0/2, 0 restarts, exited 0"},
+		{done, done, "state: {terminated: {exitCode: 1, reason: Error}}", "Failed", "Error 0/2, 0 restarts, exited 1"},
 		{done, up, up, "Failed, reason: Evicted", "Evicted 2/2, 0 restarts"},
 	} {
 		text := fmt.Sprintf(`
@@ -46,7 +46,7 @@ status: {initContainerStatuses: [{name: setup, %s}, {name: proxy, %s}], containe
 		ready, total := description.ReadyCount()
 		got := fmt.Sprintf("%s %d/%d, %d restarts", description.State, ready, total, description.Restarts())
 		if exit := description.LastExit(); exit != nil {
-			got += fmt.Sprintf(", %s exited %d", exit.Container, exit.Code)
+			got += fmt.Sprintf(", exited %d", exit.Code)
 		}
 		if description.IsCrashLooping(now) {
 			got += ", loops"

@@ -10,9 +10,9 @@ import (
 	"fleetdeck/internal/k8s/kube"
 )
 
-// awaitDependencies carries out an AwaitDependencies step. It ends when each of the step's bundles
+// awaitDependencies carries out a stepAwaitDependencies. It ends when each of the step's bundles
 // has seen all of its dependencies ready, or has been skipped.
-func awaitDependencies(current *attempt, step Step) {
+func awaitDependencies(current *attempt, step memberStep) {
 	defer current.options.OnWait("")
 	waiting := groupByBundle(filter(step.Tasks, (*Task).isPending))
 	deadline := time.Now().Add(current.options.HealthTimeout)
@@ -53,7 +53,7 @@ func pollDependencies(current *attempt, waiting [][]*Task) {
 
 // endDecidedWaits takes the writes of each bundle that waits. It skips those that have waited in vain,
 // and returns those whose dependencies may still become ready.
-func endDecidedWaits(current *attempt, step Step, waiting [][]*Task, timedOut bool) (stillWaiting [][]*Task) {
+func endDecidedWaits(current *attempt, step memberStep, waiting [][]*Task, timedOut bool) (stillWaiting [][]*Task) {
 	for _, writes := range waiting {
 		dependency, state := firstUnready(current, writes[0])
 		switch {
@@ -73,7 +73,7 @@ func endDecidedWaits(current *attempt, step Step, waiting [][]*Task, timedOut bo
 }
 
 // skipDependent skips the writes of one bundle, and its deletes.
-func skipDependent(step Step, writes []*Task, dependency, trouble string) {
+func skipDependent(step memberStep, writes []*Task, dependency, trouble string) {
 	deletes := filter(step.HoldsBack, func(task *Task) bool { return bundleOf(task) == bundleOf(writes[0]) })
 	SkipPending(slices.Concat(writes, deletes), "not sent, since it depends on bundle "+dependency+", which "+trouble)
 }

@@ -12,8 +12,8 @@ import (
 	"fleetdeck/reconcile/internal/object"
 )
 
-// awaitGone carries out an AwaitGone step: it skips the deletes that the step holds back, unless its objects go in time.
-func awaitGone(current *attempt, step Step) {
+// awaitGone carries out a stepAwaitGone: it skips the deletes that the step holds back, unless its objects go in time.
+func awaitGone(current *attempt, step memberStep) {
 	if current.ctx.Err() != nil || !slices.ContainsFunc(step.HoldsBack, (*Task).isPending) {
 		return
 	}
@@ -43,7 +43,7 @@ func awaitGone(current *attempt, step Step) {
 }
 
 // dependentsAmong names the bundles whose objects a step waits for, if each of them depends on all that it holds back.
-func dependentsAmong(step Step) []string {
+func dependentsAmong(step memberStep) []string {
 	var names []string
 	for _, tasks := range groupByBundle(step.Tasks) {
 		if slices.ContainsFunc(step.HoldsBack, func(held *Task) bool { return !held.ComesAfter(tasks[0]) }) {

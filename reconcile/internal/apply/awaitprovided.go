@@ -47,8 +47,8 @@ func skipForLackOf(current *attempt, task *Task, missing string) {
 	task.End(object.Skipped, fmt.Sprintf(waited, current.options.HealthTimeout, missing, bundles))
 }
 
-// awaitKinds carries out an AwaitKinds step. It gives each task the address under which its kind has come to be served.
-func awaitKinds(current *attempt, step Step) {
+// awaitKinds carries out a stepAwaitKinds. It gives each task the address under which its kind has come to be served.
+func awaitKinds(current *attempt, step memberStep) {
 	catalog := step.Tasks[0].Member().Catalog
 	awaited := map[schema.GroupVersionKind]bool{}
 	for _, task := range filter(step.Tasks, (*Task).isPending) {

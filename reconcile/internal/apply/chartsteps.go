@@ -29,8 +29,9 @@ func runsHooks(task *Task) bool { return isHook(task) || len(task.Release.Hooks(
 
 // precedesHooks is true for what a hook may need to exist. Under a release, a CRD outside the crds folder waits, as under Helm.
 func precedesHooks(task *Task) bool {
-	createsCRD := task.GroupKind() == object.CRDKind && task.Action == object.Create
-	return !isHook(task) && (task.Unowned || createsNamespace(task) || createsCRD && task.Planned.Release == nil)
+	createsPlainCRD := task.GroupKind() == object.CRDKind && task.Action == object.Create && task.Planned.Release == nil
+	isFoundation := task.Unowned || createsNamespace(task) || createsPlainCRD
+	return !isHook(task) && isFoundation
 }
 
 func isBetweenHooks(task *Task) bool { return isObject(task) && !isHook(task) && !precedesHooks(task) }
@@ -48,44 +49,44 @@ func plannedWith(result *diff.Result, tasks []*Task) []*Task {
 	return filter(tasks, func(task *Task) bool { return task.Planned == result })
 }
 
-// checkSteps has a Check step for each bundle whose chart has read the member, or has hooks.
-func checkSteps(pending []*Task) []Step {
-	var steps []Step
+// checkSteps has a stepCheck for each bundle whose chart has read the member, or has hooks.
+func checkSteps(pending []*Task) []memberStep {
+	var steps []memberStep
 	for _, tasks := range groupByBundle(pending) {
 		if len(tasks[0].Planned.Basis()) > 0 || slices.ContainsFunc(tasks, isHook) {
-			steps = append(steps, Step{Kind: Check, Tasks: tasks})
+			steps = append(steps, memberStep{Kind: stepCheck, Tasks: tasks})
 		}
 	}
 	return steps
 }
 
 // writeStepsWithHooks is writeSteps with the hooks and the releases of one tier around them.
-func writeStepsWithHooks(writes []*Task, needs dependencies) []Step {
+func writeStepsWithHooks(writes []*Task, needs dependencies) []memberStep {
 	releases := filter(writes, isRelease)
 	if len(releases) == 0 && !slices.ContainsFunc(writes, isHook) {
 		return writeSteps(writes, needs)
 	}
 	return slices.Concat(
 		writeSteps(filter(writes, precedesHooks), needs),
-		releaseStep(BeginRelease, releases),
+		releaseStep(stepBeginRelease, releases),
 		hookSteps(filter(writes, isPreHook), needs),
 		writeSteps(filter(writes, isBetweenHooks), needs),
 		hookSteps(filter(writes, isPostHook), needs),
-		releaseStep(FinishRelease, releases),
+		releaseStep(stepFinishRelease, releases),
 	)
 }
 
-func releaseStep(kind StepKind, releases []*Task) []Step {
+func releaseStep(kind stepKind, releases []*Task) []memberStep {
 	if len(releases) == 0 {
 		return nil
 	}
-	return []Step{{Kind: kind, Tasks: releases}}
+	return []memberStep{{Kind: kind, Tasks: releases}}
 }
 
-func hookSteps(hooks []*Task, needs dependencies) []Step {
-	var steps []Step
+func hookSteps(hooks []*Task, needs dependencies) []memberStep {
+	var steps []memberStep
 	for _, hook := range slices.SortedFunc(slices.Values(hooks), compareHooks) {
-		steps = append(steps, Step{Kind: Write, Tasks: []*Task{hook}, Needs: needs})
+		steps = append(steps, memberStep{Kind: stepWrite, Tasks: []*Task{hook}, Needs: needs})
 	}
 	return steps
 }
@@ -93,14 +94,14 @@ func hookSteps(hooks []*Task, needs dependencies) []Step {
 // withUninstalls adds, to the steps of a member's deletes, those of each release whose records are deleted.
 // Such a release begins before the first delete of its bundle, and is finished after the last,
 // but before that of a Namespace, which its last hooks may need.
-func withUninstalls(steps []Step, tasks []*Task) []Step {
+func withUninstalls(steps []memberStep, tasks []*Task) []memberStep {
 	isUninstall := func(task *Task) bool { return isRelease(task) && task.isDelete() && task.isPending() }
 	for _, release := range filter(tasks, isUninstall) {
 		first := len(steps)
 		afterLast := 0
 		for i, step := range steps {
 			own := plannedWith(release.Planned, step.Tasks)
-			if step.Kind != Delete || len(own) == 0 {
+			if step.Kind != stepDelete || len(own) == 0 {
 				continue
 			}
 			first = min(first, i)
@@ -109,8 +110,9 @@ func withUninstalls(steps []Step, tasks []*Task) []Step {
 			}
 		}
 		afterLast = max(afterLast, first)
-		begin := Step{Kind: BeginRelease, Tasks: []*Task{release}, RestsOn: filter(tasks, isWrite), WhySkipped: deleteHeldBack}
-		steps = slices.Insert(steps, afterLast, Step{Kind: FinishRelease, Tasks: []*Task{release}})
+		writes := filter(tasks, isWrite)
+		begin := memberStep{Kind: stepBeginRelease, Tasks: []*Task{release}, RestsOn: writes, WhySkipped: deleteHeldBack}
+		steps = slices.Insert(steps, afterLast, memberStep{Kind: stepFinishRelease, Tasks: []*Task{release}})
 		steps = slices.Insert(steps, first, begin)
 	}
 	return steps
@@ -143,6 +145,7 @@ func isAwaitedHook(hook *Task, tasks []*Task) bool {
 		return false
 	}
 	return slices.ContainsFunc(plannedWith(hook.Planned, tasks), func(other *Task) bool {
-		return other != hook && other.isPending() && (other.IsWrite() || isPreHook(hook))
+		isAwaited := other.IsWrite() || isPreHook(hook)
+		return other != hook && other.isPending() && isAwaited
 	})
 }

@@ -33,7 +33,7 @@ func (f *FailedHooks) whyHalted(task *Task) string {
 	return why
 }
 
-// checkChart carries out a Check step. It reports whether the tasks may go ahead.
+// checkChart carries out a stepCheck. It reports whether the tasks may go ahead.
 func checkChart(current *attempt, tasks []*Task) (passed bool) {
 	if !slices.ContainsFunc(tasks, (*Task).isPending) {
 		return false

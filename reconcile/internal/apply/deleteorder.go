@@ -123,9 +123,9 @@ func (o *deleteOrder) slotAfterContent(task *Task) deleteSlot {
 }
 
 // deleteSteps has a step for each slot with pending deletes, and the waits between them.
-func deleteSteps(tasks []*Task) []Step {
+func deleteSteps(tasks []*Task) []memberStep {
 	order := newDeleteOrder(tasks)
-	var steps []Step
+	var steps []memberStep
 	lastTier := -1
 	for _, slot := range slices.SortedFunc(maps.Keys(order.bySlot), compareSlots) {
 		if slot.tier != lastTier {
@@ -133,9 +133,9 @@ func deleteSteps(tasks []*Task) []Step {
 			steps = append(steps, order.waitsForDependents(slot.tier)...)
 		}
 		if pending := filter(order.bySlot[slot], (*Task).isPending); len(pending) > 0 {
-			followsDeletes := len(steps) > 0 && steps[len(steps)-1].Kind == Delete
-			steps = append(steps, Step{
-				Kind:         Delete,
+			followsDeletes := len(steps) > 0 && steps[len(steps)-1].Kind == stepDelete
+			steps = append(steps, memberStep{
+				Kind:         stepDelete,
 				SharesSurvey: followsDeletes && !slices.ContainsFunc(pending, holdsData),
 				Tasks:        pending,
 				RestsOn:      order.successors,
@@ -148,8 +148,8 @@ func deleteSteps(tasks []*Task) []Step {
 }
 
 // waitsForDependents has each bundle of a tier wait until what is deleted of the bundles that depend on it has gone.
-func (o *deleteOrder) waitsForDependents(tier int) []Step {
-	var steps []Step
+func (o *deleteOrder) waitsForDependents(tier int) []memberStep {
+	var steps []memberStep
 	pending := filter(o.removals, func(task *Task) bool {
 		return task.isDelete() && task.isPending() && o.slotOf[task].tier == tier
 	})
@@ -159,7 +159,7 @@ func (o *deleteOrder) waitsForDependents(tier int) []Step {
 			return deletes[0].ComesAfter(task) && !isPutOff && !isStateNamespace(task)
 		})
 		if len(awaited) > 0 {
-			steps = append(steps, Step{Kind: AwaitGone, Tasks: awaited, HoldsBack: o.withNamespaces(deletes)})
+			steps = append(steps, memberStep{Kind: stepAwaitGone, Tasks: awaited, HoldsBack: o.withNamespaces(deletes)})
 		}
 	}
 	return steps
@@ -181,7 +181,7 @@ func isStateNamespace(task *Task) bool {
 }
 
 // waitForFinalizers has a wait after a round that may need an operator, if a later one deletes what may be a part of it.
-func (o *deleteOrder) waitForFinalizers(slot deleteSlot) []Step {
+func (o *deleteOrder) waitForFinalizers(slot deleteSlot) []memberStep {
 	if slot.round != roundFinalized && slot.round != roundCRDs {
 		return nil
 	}
@@ -196,5 +196,5 @@ func (o *deleteOrder) waitForFinalizers(slot deleteSlot) []Step {
 	if len(awaited) == 0 || !deletesOperator {
 		return nil
 	}
-	return []Step{{Kind: AwaitGone, Tasks: awaited, HoldsBack: later}}
+	return []memberStep{{Kind: stepAwaitGone, Tasks: awaited, HoldsBack: later}}
 }

@@ -93,7 +93,8 @@ func isMissedIfNotWritten(task *Task) bool {
 	if task.Action == object.Blocked {
 		return task.Guard.UID == "" && task.Planned.Inventory.Entry(task.Key).UID == ""
 	}
-	return task.Action == object.Create || task.Action == object.Replace && !task.Refused
+	isRecreated := task.Action == object.Replace && !task.Refused
+	return task.Action == object.Create || isRecreated
 }
 
 // HeldBack says, for each of a member's pending tasks that cannot go because it needs a refused one, why it cannot.

@@ -168,7 +168,8 @@ func (c *HealthCheck) Poll(ctx context.Context) Verdict {
 		if found.Health != discovery.Healthy {
 			unhealthy = append(unhealthy, found)
 		}
-		if found.Health != discovery.Healthy || found.live != nil && mayFailLater(found.live) {
+		mayYetFail := found.live != nil && mayFailLater(found.live)
+		if found.Health != discovery.Healthy || mayYetFail {
 			c.open = append(c.open, found.watched)
 		}
 		hasCompleted := found.Health == discovery.Healthy && (found.live == nil || kube.EndOfJob(found.live).Completed)
@@ -278,7 +279,8 @@ func (c *HealthCheck) failHopeless(unhealthy []*finding, now time.Time) {
 	for _, found := range unhealthy {
 		key := found.watched.Key
 		mayRecover := now.Sub(c.troubledSince[key]) < found.pods.Grace || c.mayAwaitOthers(key, now)
-		if found.pods.Severity == podstatus.Permanent || found.pods.Severity == podstatus.Persistent && !mayRecover {
+		hasPersisted := found.pods.Severity == podstatus.Persistent && !mayRecover
+		if found.pods.Severity == podstatus.Permanent || hasPersisted {
 			found.Health = discovery.Failed
 		}
 	}

@@ -61,8 +61,9 @@ func (j judge) ruleFor(kind schema.GroupVersionKind) *discovery.HealthRule {
 // object takes a nil live for an object that is missing.
 func (j judge) object(ctx context.Context, watched Watched, live *unstructured.Unstructured) judgement {
 	isJob := watched.GroupKind() == object.JobKind
+	isGoneOrReplaced := live == nil || live.GetUID() != watched.DeletedUID
 	switch {
-	case watched.DeletedUID != "" && (live == nil || live.GetUID() != watched.DeletedUID):
+	case watched.DeletedUID != "" && isGoneOrReplaced:
 		return healthy("")
 	case live == nil && watched.mayBeUnapplied && watched.entry().IsZero():
 		return failed(notApplied)
@@ -174,7 +175,8 @@ func awaitsFirstConsumer(ctx context.Context, client kube.Client, claim *unstruc
 
 func judgeByKstatus(live *unstructured.Unstructured) judgement {
 	seenByReady := kube.Condition(live, "Ready").ObservedGeneration
-	if kube.HasOutdatedStatus(live) || seenByReady != 0 && seenByReady < live.GetGeneration() {
+	isReadyOutdated := seenByReady != 0 && seenByReady < live.GetGeneration()
+	if kube.HasOutdatedStatus(live) || isReadyOutdated {
 		return progressing(kube.OutdatedStatus)
 	}
 	// That has been checked, and kstatus would refuse one that is text.

@@ -238,8 +238,8 @@ func (r *releaseRun) fail(cause error) {
 	}
 }
 
-// beginReleases carries out a BeginRelease step.
-func beginReleases(current *attempt, step Step) {
+// beginReleases carries out a stepBeginRelease.
+func beginReleases(current *attempt, step memberStep) {
 	SkipIncomplete(filter(current.tasks, func(task *Task) bool {
 		return slices.ContainsFunc(step.Tasks, func(release *Task) bool { return release.Planned == task.Planned })
 	}))
@@ -251,8 +251,8 @@ func beginReleases(current *attempt, step Step) {
 	async.Each(runs, object.AtOnce, (*releaseRun).begin)
 }
 
-// finishReleases carries out a FinishRelease step.
-func finishReleases(current *attempt, step Step) {
+// finishReleases carries out a stepFinishRelease.
+func finishReleases(current *attempt, step memberStep) {
 	async.Each(current.releases, object.AtOnce, func(run *releaseRun) {
 		if slices.Contains(step.Tasks, run.task) && run.task.isPending() {
 			run.finish()

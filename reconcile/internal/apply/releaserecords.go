@@ -198,7 +198,8 @@ func (r *releaseRecords) replace(ctx context.Context, record *helm.Record) error
 
 // noteStored takes the answer to the write of a record. A conflict may be with this very write, if its first reply was lost.
 func (r *releaseRecords) noteStored(ctx context.Context, record *helm.Record, head helm.Head, err error) error {
-	if apierrors.IsAlreadyExists(err) || apierrors.IsConflict(err) || apierrors.IsNotFound(err) && len(r.heads) > 0 {
+	isMissing := apierrors.IsNotFound(err) && len(r.heads) > 0
+	if apierrors.IsAlreadyExists(err) || apierrors.IsConflict(err) || isMissing {
 		head, err = r.findOwn(ctx, record)
 	} else if err != nil {
 		err = fmt.Errorf("its record of revision %d cannot be stored: %w", record.Revision, err)

@@ -48,7 +48,7 @@ type Runner struct {
 	tasks   []*Task
 	// ledgers outlast an attempt, so that a retry completes the same revisions.
 	ledgers map[store.Location]*ledger
-	// checked has the results that have passed their Check step. After that, the run's own writes change what they have read.
+	// checked has the results that have passed their stepCheck. After that, the run's own writes change what they have read.
 	checked map[*diff.Result]bool
 }
 
@@ -77,7 +77,7 @@ func (r *Runner) Run(ctx context.Context, part Part) {
 	defer r.options.OnWait("")
 	current := newAttempt(ctx, r.tasks, r.ledgers, r.options)
 	defer current.giveUp(nil)
-	for _, step := range Steps(r.tasks) {
+	for _, step := range orderSteps(r.tasks) {
 		if current.ctx.Err() != nil {
 			break
 		}
@@ -94,11 +94,11 @@ func (r *Runner) Run(ctx context.Context, part Part) {
 	r.closeLedgers(current)
 }
 
-func (r *Runner) runStep(current *attempt, step Step, part Part) {
+func (r *Runner) runStep(current *attempt, step memberStep, part Part) {
 	switch step.Kind {
-	case Record:
+	case stepRecord:
 		r.openLedger(current, step.Tasks, part)
-	case Write, Delete:
+	case stepWrite, stepDelete:
 		skipUnmet(step)
 		if !step.SharesSurvey || current.survey == nil {
 			current.survey = diff.NewSurvey(current.client, step.Tasks[0].Member().Catalog)
@@ -113,19 +113,19 @@ func (r *Runner) runStep(current *attempt, step Step, part Part) {
 		for _, task := range step.Tasks {
 			r.endDisplacedBy(task)
 		}
-	case AwaitGone:
+	case stepAwaitGone:
 		awaitGone(current, step)
-	case AwaitDependencies:
+	case stepAwaitDependencies:
 		awaitDependencies(current, step)
-	case AwaitKinds:
+	case stepAwaitKinds:
 		awaitKinds(current, step)
-	case Check:
+	case stepCheck:
 		if planned := step.Tasks[0].Planned; !r.checked[planned] {
 			r.checked[planned] = checkChart(current, step.Tasks)
 		}
-	case BeginRelease:
+	case stepBeginRelease:
 		beginReleases(current, step)
-	case FinishRelease:
+	case stepFinishRelease:
 		finishReleases(current, step)
 	}
 }
@@ -149,7 +149,7 @@ func (r *Runner) endDisplacedBy(replace *Task) {
 }
 
 // skipUnmet ends each task of a step that needs one which is not done. A replace that has deleted its object goes on.
-func skipUnmet(step Step) {
+func skipUnmet(step memberStep) {
 	for _, task := range step.Tasks {
 		needs := step.Needs[task]
 		if i := slices.IndexFunc(needs, (*Task).isNotDone); i >= 0 && task.isPending() && !task.begun {
@@ -171,7 +171,8 @@ func (r *Runner) openLedger(current *attempt, tasks []*Task, part Part) {
 	err := untilRecordsAreAdmitted(current, tasks[0], func() error {
 		return records.acquire(current.ctx, current.client, current.giveUp)
 	})
-	if err == nil && (reopened || part == AfterGate) {
+	mayBeOvertaken := reopened || part == AfterGate
+	if err == nil && mayBeOvertaken {
 		err = endOvertakenDeletes(current.ctx, records, tasks)
 	}
 	if err == nil && slices.ContainsFunc(tasks, (*Task).awaitsRecord) {

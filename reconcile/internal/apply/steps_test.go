@@ -54,7 +54,7 @@ func namesOf(tasks []*Task) string {
 	return strings.Join(names, " ")
 }
 
-func describeStep(step Step) string {
+func describeStep(step memberStep) string {
 	text := string(step.Kind) + ": " + namesOf(step.Tasks)
 	if len(step.RestsOn) > 0 {
 		text += ", if done: " + namesOf(step.RestsOn)
@@ -174,7 +174,7 @@ func TestTheStepsOfAMember(t *testing.T) {
 		},
 	} {
 		var got []string
-		for _, step := range Steps(test.tasks) {
+		for _, step := range orderSteps(test.tasks) {
 			got = append(got, describeStep(step))
 		}
 		if !slices.Equal(got, test.want) {

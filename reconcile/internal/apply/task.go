@@ -1,6 +1,6 @@
 // Package apply carries out approved operations on one member.
 //
-// Steps puts a member's tasks in order, as data. A Runner carries the steps out, and keeps the bundles'
+// The function orderSteps lists a member's steps, as data. A Runner carries the steps out, and keeps the bundles'
 // records true around them. A HealthCheck then tells whether what was written has become healthy.
 package apply
 
@@ -203,7 +203,10 @@ func (t *Task) isPending() bool { return t.Outcome() == object.Pending }
 func (t *Task) isNotDone() bool { return t.Outcome() != object.Done }
 
 // awaitsRecord is true for a pending task, and for a Namespace that was created ahead of its bundle's record.
-func (t *Task) awaitsRecord() bool { return t.isPending() || t.written != nil && !t.recorded }
+func (t *Task) awaitsRecord() bool {
+	isWrittenAhead := t.written != nil && !t.recorded
+	return t.isPending() || isWrittenAhead
+}
 
 func (t *Task) isDelete() bool { return t.Action == object.Delete }
 

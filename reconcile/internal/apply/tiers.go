@@ -26,7 +26,8 @@ func usersOfNamespace(namespace *Task, tasks []*Task) []*Task {
 	return filter(tasks, func(task *Task) bool {
 		holdsRecords := bundleOf(task) != "" && locationOf(task).Namespace == namespace.Name
 		isIndependent := bundleOf(task) != bundleOf(namespace) && !orderOf(task).Follows(bundleOf(namespace))
-		return isIndependent && isWrite(task) && (task.Namespace == namespace.Name || holdsRecords)
+		needsNamespace := task.Namespace == namespace.Name || holdsRecords
+		return isIndependent && isWrite(task) && needsNamespace
 	})
 }
 

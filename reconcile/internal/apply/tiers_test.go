@@ -87,7 +87,7 @@ func TestTheStepsOfBundlesThatDependOnEachOther(t *testing.T) {
 		},
 	} {
 		var got []string
-		for _, step := range Steps(test.tasks) {
+		for _, step := range orderSteps(test.tasks) {
 			got = append(got, describeStep(step))
 		}
 		if !slices.Equal(got, test.want) {

@@ -38,9 +38,9 @@ func newCharts(ctx context.Context, member *observe.Member) *Charts {
 	return &Charts{Member: member, ctx: ctx, renders: map[ownKey]*Render{}}
 }
 
-// Sweep forgets what has not been asked for since the last call.
-func (c *Charts) Sweep() {
-	c.Member.Sweep()
+// ForgetUnused forgets what has not been asked for since the last call.
+func (c *Charts) ForgetUnused() {
+	c.Member.ForgetUnused()
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.earlier = c.renders

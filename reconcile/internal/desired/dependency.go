@@ -121,7 +121,7 @@ func SharePrerequisites(targets []*Target) {
 		}
 		target.Prerequisites = byTier[tier]
 		for _, hook := range target.Release.Hooks() {
-			target.Prerequisites = append(slices.Clip(target.Prerequisites), Prerequisites([]*Object{hook.Object})...)
+			target.Prerequisites = append(slices.Clip(target.Prerequisites), prerequisitesAmong([]*Object{hook.Object})...)
 		}
 	}
 }
@@ -129,7 +129,7 @@ func SharePrerequisites(targets []*Target) {
 func prerequisitesUpTo(tier int, targets []*Target) []*Object {
 	var inTime []*Object
 	for _, target := range targets {
-		for _, prerequisite := range Prerequisites(target.Objects) {
+		for _, prerequisite := range prerequisitesAmong(target.Objects) {
 			if target.Order.Tier <= tier || prerequisite.GroupKind() == object.NamespaceKind {
 				inTime = append(inTime, prerequisite)
 			}

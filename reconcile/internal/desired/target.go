@@ -132,8 +132,8 @@ func (t *Target) Prerequisite(key object.Key) *Object {
 	return nil
 }
 
-// Prerequisites picks the objects without which the server may refuse others, such as Namespaces, CRDs and roles.
-func Prerequisites(objects []*Object) []*Object {
+// prerequisitesAmong picks the objects without which the server may refuse others, such as Namespaces, CRDs and roles.
+func prerequisitesAmong(objects []*Object) []*Object {
 	var prerequisites []*Object
 	for _, wanted := range objects {
 		writtenEarly := object.StageOf(wanted.GroupKind()) < object.StageRest

@@ -60,13 +60,13 @@ func (i Intent) HelmAction() helm.Action {
 // ReleaseAddress stands for a Helm release among the objects of a plan. No server has it.
 func ReleaseAddress(id helm.ID) Address {
 	return Address{
-		Key:      Key{Group: ReleaseKind.Group, Kind: ReleaseKind.Kind, Namespace: id.Namespace, Name: id.Name},
-		Resource: schema.GroupVersionResource{Group: ReleaseKind.Group, Version: "v1", Resource: "releases"},
+		Key:      Key{Group: releaseKind.Group, Kind: releaseKind.Kind, Namespace: id.Namespace, Name: id.Name},
+		Resource: schema.GroupVersionResource{Group: releaseKind.Group, Version: "v1", Resource: "releases"},
 	}
 }
 
-// ReleaseKind is that of ReleaseAddress.
-var ReleaseKind = schema.GroupKind{Group: "helm.sh", Kind: "Release"}
+// releaseKind is that of ReleaseAddress.
+var releaseKind = schema.GroupKind{Group: "helm.sh", Kind: "Release"}
 
 // The marks by which Helm knows the objects of a release.
 const (

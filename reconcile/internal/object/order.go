@@ -12,39 +12,39 @@ type Stage int
 
 // The stages, in order.
 const (
-	StageDefinitions Stage = iota
-	StageAccounts
-	StageConfiguration
-	StageBindings
+	stageDefinitions Stage = iota
+	stageAccounts
+	stageConfiguration
+	stageBindings
 	StageRest
 	StageAdmission
 )
 
 var stages = map[string]Stage{
-	"Namespace": StageDefinitions,
-	"CustomResourceDefinition.apiextensions.k8s.io": StageDefinitions,
+	"Namespace": stageDefinitions,
+	"CustomResourceDefinition.apiextensions.k8s.io": stageDefinitions,
 
 	// Kubernetes deletes a token Secret whose account does not exist.
-	"ServiceAccount": StageAccounts,
+	"ServiceAccount": stageAccounts,
 
-	"ConfigMap":                             StageConfiguration,
-	"Secret":                                StageConfiguration,
-	"ResourceQuota":                         StageConfiguration,
-	"LimitRange":                            StageConfiguration,
-	"PersistentVolume":                      StageConfiguration,
-	"Role.rbac.authorization.k8s.io":        StageConfiguration,
-	"ClusterRole.rbac.authorization.k8s.io": StageConfiguration,
-	"PriorityClass.scheduling.k8s.io":       StageConfiguration,
-	"StorageClass.storage.k8s.io":           StageConfiguration,
-	"RuntimeClass.node.k8s.io":              StageConfiguration,
-	"IngressClass.networking.k8s.io":        StageConfiguration,
+	"ConfigMap":                             stageConfiguration,
+	"Secret":                                stageConfiguration,
+	"ResourceQuota":                         stageConfiguration,
+	"LimitRange":                            stageConfiguration,
+	"PersistentVolume":                      stageConfiguration,
+	"Role.rbac.authorization.k8s.io":        stageConfiguration,
+	"ClusterRole.rbac.authorization.k8s.io": stageConfiguration,
+	"PriorityClass.scheduling.k8s.io":       stageConfiguration,
+	"StorageClass.storage.k8s.io":           stageConfiguration,
+	"RuntimeClass.node.k8s.io":              stageConfiguration,
+	"IngressClass.networking.k8s.io":        stageConfiguration,
 
 	// Anyone but an admin may bind only a role that exists.
-	"RoleBinding.rbac.authorization.k8s.io":        StageBindings,
-	"ClusterRoleBinding.rbac.authorization.k8s.io": StageBindings,
+	"RoleBinding.rbac.authorization.k8s.io":        stageBindings,
+	"ClusterRoleBinding.rbac.authorization.k8s.io": stageBindings,
 
 	// A claim binds to a volume or a class, and a workload needs it.
-	"PersistentVolumeClaim": StageBindings,
+	"PersistentVolumeClaim": stageBindings,
 
 	// These would intercept the other writes before their servers run.
 	"MutatingWebhookConfiguration.admissionregistration.k8s.io":     StageAdmission,

@@ -184,8 +184,8 @@ func (m *Member) HasTransientFault() bool {
 	})
 }
 
-// Sweep forgets, and stops watching, what has not been asked for since the last call.
-func (m *Member) Sweep() {
+// ForgetUnused forgets, and stops watching, what has not been asked for since the last call.
+func (m *Member) ForgetUnused() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for request, known := range m.entries {
