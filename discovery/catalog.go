@@ -195,6 +195,9 @@ func (c *Catalog) UnknownGroups() []schema.GroupVersion {
 	if c == nil {
 		return []schema.GroupVersion{everyGroup, coreGroup}
 	}
+	if len(c.failed) == 0 { // asked of every member, for each snapshot
+		return nil
+	}
 	return slices.SortedFunc(maps.Keys(c.failed), func(a, b schema.GroupVersion) int {
 		return strings.Compare(a.String(), b.String())
 	})

@@ -166,8 +166,12 @@ func (c *connection) sendWithinLimits(as *login, request *http.Request) (*http.R
 		stopDeadline()
 		releaseSlot()
 	})
+	var overdue *time.Timer // of a watch that has begun
 	finish := func() {
 		liftLimits()
+		if overdue != nil {
+			overdue.Stop()
+		}
 		cancel(nil)
 		if isReplaced := as != c.renewer.current.Load(); isReplaced {
 			as.closeIdleSockets()
@@ -193,8 +197,7 @@ func (c *connection) sendWithinLimits(as *login, request *http.Request) (*http.R
 	}
 	if response.StatusCode == http.StatusOK && isWatch {
 		liftLimits()
-		overdue := time.AfterFunc(overdueAfter, func() { cancel(kube.ErrWatchOverdue) })
-		context.AfterFunc(ctx, func() { overdue.Stop() })
+		overdue = time.AfterFunc(overdueAfter, func() { cancel(kube.ErrWatchOverdue) })
 	}
 	if response.StatusCode == http.StatusOK && isLogRequest(request) {
 		liftLimits()

@@ -148,15 +148,11 @@ func (m *monitor) run(ctx context.Context) {
 
 // runConnection opens a connection and keeps it until it fails or ctx ends.
 func (m *monitor) runConnection(ctx context.Context) error {
-	reread := func(ctx context.Context) *settings { return m.shared.reread(ctx, m.member.Load().candidate) }
-	conn, err := newConnection(m.shared, m.member.Load(), reread)
+	conn, err := m.connect(ctx)
 	if err != nil {
-		return invalidError{err}
-	}
-	defer conn.close()
-	if err := m.becomeReady(ctx, conn); err != nil {
 		return err
 	}
+	defer conn.close()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	context.AfterFunc(conn.lifetime, cancel)
@@ -166,6 +162,20 @@ func (m *monitor) runConnection(ctx context.Context) error {
 		<-ctx.Done()
 	}
 	return cmp.Or(context.Cause(conn.lifetime), err, ctx.Err())
+}
+
+// connect returns the connection of a member that has become ready.
+func (m *monitor) connect(ctx context.Context) (*connection, error) {
+	reread := func(ctx context.Context) *settings { return m.shared.reread(ctx, m.member.Load().candidate) }
+	conn, err := newConnection(m.shared, m.member.Load(), reread)
+	if err != nil {
+		return nil, invalidError{err}
+	}
+	if err := m.becomeReady(ctx, conn); err != nil {
+		conn.close()
+		return nil, err
+	}
+	return conn, nil
 }
 
 // becomeReady reads the version, the catalog and the identity, all in one round trip after the handshake.

@@ -47,15 +47,17 @@ var apiDefinitionPaths = []string{
 type prober struct {
 	monitor    *monitor
 	connection *connection
-	client     kube.Client
 	// watchForbidden is true if changes to the catalog can only be found by reading it.
 	watchForbidden atomic.Bool
 	catalogReadAt  time.Time
 }
 
 func newProber(of *monitor, conn *connection) *prober {
-	client := kube.Client{Transport: conn, Attempts: probeAttempts}
-	return &prober{monitor: of, connection: conn, client: client, catalogReadAt: time.Now()}
+	return &prober{monitor: of, connection: conn, catalogReadAt: time.Now()}
+}
+
+func (p *prober) client() kube.Client {
+	return kube.Client{Transport: p.connection, Attempts: probeAttempts}
 }
 
 // run returns when a probe has failed, or ctx has ended.
@@ -65,8 +67,7 @@ func (p *prober) run(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	for _, path := range apiDefinitionPaths {
-		watch := p.apiDefinitionWatch(path)
-		watches.Go(func() { p.client.Follow(ctx, *watch) })
+		watches.Go(func() { p.client().Follow(ctx, p.apiDefinitionWatch(path)) })
 	}
 	for p.monitor.wake.WaitAtMost(ctx, p.pause()) {
 		if err := p.probe(ctx); err != nil {
@@ -80,8 +81,8 @@ func (p *prober) run(ctx context.Context) error {
 }
 
 // apiDefinitionWatch has the catalog read again after each change to a collection.
-func (p *prober) apiDefinitionWatch(path string) *kube.Watch {
-	return &kube.Watch{
+func (p *prober) apiDefinitionWatch(path string) kube.Watch {
+	return kube.Watch{
 		Path:        path,
 		ChangesOnly: true,
 		// Something may have changed while there was no watch.
@@ -120,7 +121,7 @@ func (p *prober) awaitVersion(ctx context.Context) (serverVersion string, err er
 	ended := make(chan struct{})
 	go async.Guard(func() {
 		defer close(ended)
-		serverVersion, err = readVersion(ctx, p.client)
+		serverVersion, err = readVersion(ctx, p.client())
 	})
 	isSilent := p.connection.silence.lastsFor(limit, ended) && p.monitor.isInFocus()
 	if isSilent {

@@ -11,9 +11,9 @@ import (
 const (
 	// publishDelayPerMember is how long a change to a member may wait for others. Readers look through all members of
 	// each snapshot, so with one for each change, the time to connect would grow with the square of their number.
-	publishDelayPerMember = 50 * time.Microsecond
+	publishDelayPerMember = 100 * time.Microsecond
 	// minPublishDelay is the delay below which a change is published at once.
-	minPublishDelay = 2 * time.Millisecond
+	minPublishDelay = 5 * time.Millisecond
 
 	// New latencies are published at intervals. If each made a snapshot, a large fleet would never be idle.
 	minLatencyInterval       = 2 * time.Second
