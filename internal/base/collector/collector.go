@@ -9,10 +9,13 @@ import (
 	"runtime/metrics"
 )
 
-// The heap may grow by about headroom between two collections, but within these shares of what is in use.
 const (
-	headroom   = 20 << 20
-	minPercent = 20
+	// The heap may grow by usualPercent between two collections, but by no less or more than these bytes.
+	usualPercent = 20
+	minHeadroom  = 20 << 20
+	maxHeadroom  = 80 << 20
+	// These bounds come first. Without them a small heap would be mostly garbage, and a huge one always being collected.
+	minPercent = 10
 	maxPercent = 60
 )
 
@@ -32,5 +35,6 @@ func setPace() {
 }
 
 func percentFor(liveBytes uint64) int {
+	headroom := min(max(liveBytes*usualPercent/100, minHeadroom), maxHeadroom)
 	return int(min(max(100*headroom/max(liveBytes, 1), minPercent), maxPercent))
 }
