@@ -48,8 +48,8 @@ func SchemaAnswer(index int) Answer {
 	return OtherSchema + Answer(index-1)
 }
 
-// Serves reports whether the member serves the kind in that version, with whatever schema.
-func (a Answer) Serves() bool { return a == Served || a >= SchemaPending }
+// serves reports whether the member serves the kind in that version, with whatever schema.
+func (a Answer) serves() bool { return a == Served || a >= SchemaPending }
 
 // HasOtherSchema reports whether the member's schema is known, and is not the commonest.
 func (a Answer) HasOtherSchema() bool { return a >= OtherSchema }

@@ -2,6 +2,7 @@ package matrix
 
 import (
 	"fmt"
+	"hash/maphash"
 	"slices"
 	"strings"
 
@@ -28,6 +29,18 @@ func (c Cohort) Names() []string {
 		names[i] = member.Name
 	}
 	return names
+}
+
+var keySeed = maphash.MakeSeed()
+
+// key tells the cohorts of one matrix apart. It reads no member, since it is needed for each frame.
+func (c Cohort) key() uint64 {
+	var hash maphash.Hash
+	hash.SetSeed(keySeed)
+	for _, member := range c {
+		maphash.WriteComparable(&hash, member)
+	}
+	return hash.Sum64()
 }
 
 func (c Cohort) heading(all *roster.Roster) string {

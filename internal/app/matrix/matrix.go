@@ -7,7 +7,6 @@ import (
 	"encoding/binary"
 	"maps"
 	"slices"
-	"strings"
 
 	"fleetdeck/discovery"
 	"fleetdeck/fleet"
@@ -24,12 +23,12 @@ type Matrix struct {
 	kinds    *Kinds
 	readings Readings
 	profiles []profile
-	// profileOf has an index into profiles for each member, by name.
-	profileOf map[string]int
+	// profileOf has an index into profiles for each of Members.
+	profileOf map[*fleet.Member]int
 	// roster is made when it is first needed.
 	roster *roster.Roster
-	// These are kept by the names of each cohort, as wording one is slow and most outlive a change of the row or the filter.
-	headings, descriptions map[string]string
+	// These are kept by the key of each cohort, as wording one is slow and most outlive a change of the row or the filter.
+	headings, descriptions map[uint64]string
 }
 
 // profile stands for the members that have the same catalog and the same schemas, so that they are looked at once.
@@ -45,9 +44,10 @@ type source struct {
 
 // New returns the matrix of the members that kinds was listed for. Schemas are compared unless readings is nil.
 func New(kinds *Kinds, members []*fleet.Member, readings Readings) *Matrix {
-	m := &Matrix{Members: members, kinds: kinds, readings: readings, profileOf: make(map[string]int, len(members))}
-	m.headings = map[string]string{}
-	m.descriptions = map[string]string{}
+	m := &Matrix{Members: members, kinds: kinds, readings: readings}
+	m.profileOf = make(map[*fleet.Member]int, len(members))
+	m.headings = map[uint64]string{}
+	m.descriptions = map[uint64]string{}
 	indexes := map[source]int{}
 	for _, member := range members {
 		key := source{catalog: member.Catalog, reading: readings[member.Name]}
@@ -56,7 +56,7 @@ func New(kinds *Kinds, members []*fleet.Member, readings Readings) *Matrix {
 			m.profiles = append(m.profiles, profile{source: key})
 		}
 		m.profiles[indexes[key]].size++
-		m.profileOf[member.Name] = indexes[key]
+		m.profileOf[member] = indexes[key]
 	}
 	columns := make([][]Answer, len(m.profiles))
 	for i, each := range m.profiles {
@@ -98,7 +98,7 @@ func (m *Matrix) Roster() *roster.Roster {
 
 // Heading gives the size of a cohort and what its members have in common, as in "120 · v1.34", or the name of its only member.
 func (m *Matrix) Heading(cohort Cohort) string {
-	key := strings.Join(cohort.Names(), "\x00")
+	key := cohort.key()
 	if m.headings[key] == "" {
 		m.headings[key] = cohort.heading(m.Roster())
 	}
@@ -107,17 +107,16 @@ func (m *Matrix) Heading(cohort Cohort) string {
 
 // Describe words some members of the matrix as its Roster does.
 func (m *Matrix) Describe(cohort Cohort) string {
-	names := cohort.Names()
-	key := strings.Join(names, "\x00")
+	key := cohort.key()
 	if m.descriptions[key] == "" {
-		m.descriptions[key] = m.Roster().Describe(names)
+		m.descriptions[key] = m.Roster().Describe(cohort.Names())
 	}
 	return m.descriptions[key]
 }
 
-// Answer returns what a member of the matrix says about a kind.
+// Answer returns what one of Members says about a kind.
 func (m *Matrix) Answer(row *Row, member *fleet.Member) Answer {
-	return row.answers[m.profileOf[member.Name]]
+	return row.answers[m.profileOf[member]]
 }
 
 // Share is the members that give one answer about one kind.
@@ -128,6 +127,10 @@ type Share struct {
 
 // Shares divides some members by their answer about a kind, in the order of the answers.
 func (m *Matrix) Shares(row *Row, members []*fleet.Member) []Share {
+	differsFromFirst := func(answer Answer) bool { return answer != row.answers[0] }
+	if len(members) > 0 && !slices.ContainsFunc(row.answers, differsFromFirst) {
+		return []Share{{Answer: row.answers[0], Members: members}}
+	}
 	byAnswer := map[Answer]Cohort{}
 	for _, member := range members {
 		answer := m.Answer(row, member)
@@ -158,7 +161,7 @@ func (m *Matrix) SchemaHolders(row *Row) [][]string {
 	holders := make([][]string, len(row.Schemas))
 	for _, member := range m.Members {
 		found, _ := m.readings[member.Name].Schema(row.GroupVersionKind)
-		if found != nil && m.Answer(row, member).Serves() {
+		if found != nil && m.Answer(row, member).serves() {
 			index := m.Answer(row, member).SchemaIndex()
 			holders[index] = append(holders[index], member.Name)
 		}
@@ -190,7 +193,7 @@ func (m *Matrix) Cohorts(rows []*Row) []Cohort {
 	}
 	cohorts := make([]Cohort, len(indexByAnswers))
 	for _, member := range m.Members {
-		index := cohortOfProfile[m.profileOf[member.Name]]
+		index := cohortOfProfile[m.profileOf[member]]
 		cohorts[index] = append(cohorts[index], member)
 	}
 	slices.SortStableFunc(cohorts, func(a, b Cohort) int { return len(b) - len(a) })

@@ -113,7 +113,7 @@ func (r *Row) count(profiles []profile) {
 	for i, answer := range r.answers {
 		size := profiles[i].size
 		counts[answer] += size
-		if answer.Serves() {
+		if answer.serves() {
 			r.Serving += size
 		}
 		if answer.Lacks() || answer.HasOtherSchema() {

@@ -146,10 +146,7 @@ func (v *View) buildRows(s *screen.State) {
 
 // buildRowsWith gives a member a row even if its group is folded.
 func (v *View) buildRowsWith(s *screen.State, atCursor string) {
-	entries := make([]*entry, len(s.Fleet.Members))
-	for i, member := range s.Fleet.Members {
-		entries[i] = newEntry(member, s.Plan, &v.health)
-	}
+	entries := newEntries(s, &v.health)
 	slices.SortStableFunc(entries, sortOrders[v.sortOrder].compare)
 	v.totals = countTotals(entries)
 	v.grouping = cmp.Or(v.chosenGrouping, defaultGrouping(s.Fleet.Members))

@@ -41,7 +41,8 @@ var conditionStyles = [conditionCount]struct {
 // entry is a member with all that the view knows of it.
 type entry struct {
 	*fleet.Member
-	standing reconcile.Standing
+	minorVersion string
+	standing     reconcile.Standing
 	// health is nil until the member has been read.
 	health    *inspect.MemberHealth
 	condition condition
@@ -49,10 +50,20 @@ type entry struct {
 	row screen.Row
 }
 
-func newEntry(member *fleet.Member, plan *reconcile.Plan, health *inspect.FleetHealth) *entry {
-	e := &entry{Member: member, standing: plan.Members[member.Name], health: health.Of(member)}
-	e.condition = conditionOf(member, e.standing, e.health)
-	return e
+// newEntries returns one for each member of the fleet.
+func newEntries(s *screen.State, health *inspect.FleetHealth) []*entry {
+	entries := make([]*entry, len(s.Fleet.Members))
+	minorVersions := map[string]string{} // parsing one is slow, and a fleet has few
+	for i, member := range s.Fleet.Members {
+		if minorVersions[member.Version] == "" {
+			minorVersions[member.Version] = report.MinorVersion(member)
+		}
+		e := &entry{Member: member, standing: s.Plan.Members[member.Name], health: health.Of(member)}
+		e.minorVersion = minorVersions[member.Version]
+		e.condition = conditionOf(member, e.standing, e.health)
+		entries[i] = e
+	}
+	return entries
 }
 
 // conditionOf calls a member fine only if all of it has been read.

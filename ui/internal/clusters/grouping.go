@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"fleetdeck/fleet"
-	"fleetdeck/internal/app/report"
+	"fleetdeck/internal/app/inspect"
 	"fleetdeck/internal/base/printable"
 	"fleetdeck/ui/internal/screen"
 )
@@ -34,14 +34,14 @@ const (
 var statesInOrder = []fleet.State{fleet.Ready, fleet.Connecting, fleet.Unreachable, fleet.Unauthorized, fleet.Invalid}
 
 // valueOf is empty for a member without the label, or of an unknown version.
-func (g grouping) valueOf(member *fleet.Member) string {
+func (g grouping) valueOf(e *entry) string {
 	switch g {
 	case byState:
-		return string(member.State)
+		return string(e.State)
 	case byVersion:
-		return report.MinorVersion(member)
+		return e.minorVersion
 	}
-	if value, hasLabel := member.Labels[g.subject()]; hasLabel {
+	if value, hasLabel := e.Labels[g.subject()]; hasLabel {
 		return g.subject() + "=" + value
 	}
 	return ""
@@ -67,7 +67,7 @@ func (g grouping) compareValues(a, b string) int {
 func (g grouping) split(entries []*entry) []*group {
 	byValue := map[string][]*entry{}
 	for _, e := range entries {
-		value := g.valueOf(e.Member)
+		value := g.valueOf(e)
 		byValue[value] = append(byValue[value], e)
 	}
 	var groups []*group
@@ -120,10 +120,11 @@ func groupingRows(s *screen.State) []screen.Row {
 		return screen.Row{ID: string(g), Cells: cells}
 	}
 	rows := []screen.Row{row(ungrouped, nil)}
+	entries := newEntries(s, &inspect.FleetHealth{})
 	for _, g := range []grouping{byState, byVersion} {
 		values := map[string]bool{}
-		for _, member := range s.Fleet.Members {
-			values[g.valueOf(member)] = true
+		for _, e := range entries {
+			values[g.valueOf(e)] = true
 		}
 		delete(values, "")
 		rows = append(rows, row(g, slices.Collect(maps.Keys(values))))

@@ -27,8 +27,8 @@ func countTotals(entries []*entry) totals {
 	t := totals{byState: map[fleet.State]int{}, byVersion: map[string]int{}}
 	for _, e := range entries {
 		t.byState[e.State]++
-		if version := byVersion.valueOf(e.Member); version != "" {
-			t.byVersion[version]++
+		if e.minorVersion != "" {
+			t.byVersion[e.minorVersion]++
 		}
 		if e.State != fleet.Ready {
 			continue

@@ -22,13 +22,13 @@ var tonesByMark = map[byte]diffTones{
 func DiffLines(diff []fields.Line) []Text {
 	lines := make([]Text, len(diff))
 	for i, line := range diff {
-		lines[i] = DiffLine(line)
+		lines[i] = diffLine(line)
 	}
 	return lines
 }
 
-// DiffLine picks out the key of a line of a diff, the words that have changed, and its comment.
-func DiffLine(line fields.Line) Text {
+// diffLine picks out the key of a line of a diff, the words that have changed, and its comment.
+func diffLine(line fields.Line) Text {
 	tones := tonesByMark[line.Mark]
 	text := tones.text.Text(line.String())
 	if line.Mark == 0 || line.Mark == '!' {

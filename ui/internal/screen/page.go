@@ -136,7 +136,7 @@ func (p *Page) Draw(s *State, width, height int) []string {
 		gutter := " "
 		if p.matches(line) {
 			gutter = CursorMark
-			line = line.InTone(Cursor)
+			line = line.inTone(Cursor)
 		}
 		out = append(out, gutter+s.Theme.Cell(line, width-1))
 	}

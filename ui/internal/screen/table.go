@@ -98,7 +98,7 @@ func (t *Table) Draw(theme *Theme, width, height int) []string {
 			continue
 		}
 		for column := range cells {
-			cells[column] = cells[column].InTone(Plain) // the whole line gets the tone of the cursor
+			cells[column] = cells[column].inTone(Plain) // the whole line gets the tone of the cursor
 		}
 		out = append(out, theme.Paint(Cursor, Fit(CursorMark+joinCells(theme, cells, widths), width)))
 	}

@@ -40,8 +40,8 @@ func Join(parts ...Text) Text {
 	return Text{Text: text.String(), Spans: spans}
 }
 
-// InTone returns the whole of the text in one tone.
-func (t Text) InTone(tone Tone) Text { return tone.Text(t.Text) }
+// inTone returns the whole of the text in one tone.
+func (t Text) inTone(tone Tone) Text { return tone.Text(t.Text) }
 
 // printable returns the text with its control characters escaped.
 func (t Text) printable() Text {
