@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -49,6 +47,9 @@ func buildKustomization(ctx context.Context, request kustomizeRequest) (result k
 	if ctx.Err() != nil {
 		return kustomizeResult{}, false
 	}
+	paths := relativePathsFor(request.folder)
+	decrypt := request.decrypt
+	request.decrypt = func(path string, raw []byte) ([]byte, bool, error) { return decrypt(paths.shorten(path), raw) }
 	done := make(chan kustomizeResult, 1)
 	cached := &request.options.Cache.downloads
 	set := cached.acquire()
@@ -56,9 +57,7 @@ func buildKustomization(ctx context.Context, request kustomizeRequest) (result k
 		fetcher := &remotes{ctx: ctx, downloads: set}
 		result := buildAndExplain(request.folder, newBuildDisk(request, fetcher))
 		result.faults = reworded(result.faults, fetcher.withAddresses)
-		if !filepath.IsAbs(request.folder) {
-			result.faults = reworded(result.faults, withRelativePaths)
-		}
+		result.faults = reworded(result.faults, paths.shorten)
 		cached.release(set)
 		done <- result
 	})
@@ -126,26 +125,6 @@ func reworded(faults []error, reword func(message string) string) []error {
 		}
 	}
 	return changed
-}
-
-// withRelativePaths makes the real paths in a message, by which a build knows its files, relative to the working folder.
-// A path stays absolute if the way to it leads up to the home folder, as that of a key does, or to the root.
-func withRelativePaths(message string) string {
-	home, _ := os.UserHomeDir()
-	folder := realpath.Of(".")
-	for relative := "."; folder != filepath.Dir(folder); relative = filepath.Join(relative, "..") {
-		if relative != "." && folder == realpath.Of(home) {
-			break
-		}
-		start := `(^|[\s'"(])` + regexp.QuoteMeta(strings.ToValidUTF8(folder, "\uFFFD"))
-		below := regexp.MustCompile(start + regexp.QuoteMeta(string(filepath.Separator)))
-		itself := regexp.MustCompile(start + `($|[:,'")]|\sis\s)`)
-		prefix := strings.TrimPrefix(relative+string(filepath.Separator), "."+string(filepath.Separator))
-		message = below.ReplaceAllString(message, "${1}"+prefix)
-		message = itself.ReplaceAllString(message, "${1}"+relative+"${2}")
-		folder = filepath.Dir(folder)
-	}
-	return message
 }
 
 // outsideFolder matches where kustomize refuses a file by its own rule. It captures the file and the kustomization's folder.
