@@ -96,7 +96,14 @@ func (a *approver) approve(ctx context.Context, plan *reconcile.Plan) error {
 	approval := a.newApproval()
 	approval.Plan = plan
 	approval.Changes = plan.Changes
-	if writable := writableChanges(plan); !a.yes && len(writable) > 0 {
+	writable := writableChanges(plan)
+	isAllBlocked := len(writable) == 0 && shown.hasBlocked()
+	if isAllBlocked && !a.yes && !a.printer.json { // JSON lists each change as a skipped result, which takes a run
+		a.printer.stderr.problems("error", shown.errors())
+		a.printer.stderr.line("Nothing was written, since every change is blocked.")
+		return exitIncomplete
+	}
+	if !a.yes && len(writable) > 0 {
 		a.printer.stderr.problems("error", shown.errors())
 		if err := a.printer.checkShownForAnswer(ctx); err != nil {
 			return err

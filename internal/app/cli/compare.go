@@ -79,7 +79,7 @@ func (c compareCommand) compare(ctx context.Context, snapshot *fleet.Snapshot, o
 	if err != nil {
 		warnOfDiscoveryFailures(c.stderr, snapshot)
 		nothing := &compare.Result{Roster: report.Roster(snapshot.Members)}
-		return c.print(nothing, append(fleetProblems(snapshot), reconcile.Problem{Message: err.Error()}))
+		return c.print(nothing, problemsWithKind(snapshot, err))
 	}
 	comparison := compare.New(snapshot.Members, ref)
 	comparison.Read(ctx, c.flags.concurrency)

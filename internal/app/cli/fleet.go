@@ -76,6 +76,15 @@ func fleetProblems(snapshot *fleet.Snapshot) []reconcile.Problem {
 	return problems
 }
 
+// problemsWithKind adds to fleetProblems that a kind was not found, unless there is no member on which it could have been.
+func problemsWithKind(snapshot *fleet.Snapshot, notFound error) []reconcile.Problem {
+	problems := fleetProblems(snapshot)
+	if len(snapshot.Members) == 0 && len(problems) > 0 {
+		return problems
+	}
+	return append(problems, reconcile.Problem{Message: notFound.Error()})
+}
+
 // sortedByMember joins lists of problems into one that is never nil.
 func sortedByMember(lists ...[]reconcile.Problem) []reconcile.Problem {
 	problems := slices.Concat(lists...)

@@ -85,10 +85,9 @@ func parseListArgument(args []string) (objectArgument, error) {
 
 func (c *getCommand) list(ctx context.Context, snapshot *fleet.Snapshot, wanted objectArgument) error {
 	warnOfDiscoveryFailures(c.stderr, snapshot)
-	problems := fleetProblems(snapshot)
 	kinds, err := inspect.ResolveKinds(snapshot.Members, wanted.kind)
 	if err != nil {
-		return c.print(snapshot, nil, nil, append(problems, reconcile.Problem{Message: err.Error()}))
+		return c.print(snapshot, nil, nil, problemsWithKind(snapshot, err))
 	}
 	query := inspect.ListQuery{Kinds: kinds, Name: wanted.name, MembersAtOnce: c.flags.concurrency}
 	if !c.allNamespaces {
@@ -98,7 +97,7 @@ func (c *getCommand) list(ctx context.Context, snapshot *fleet.Snapshot, wanted 
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	problems = append(problems, report.InspectedProblems(found.Problems)...)
+	problems := append(fleetProblems(snapshot), report.InspectedProblems(found.Problems)...)
 	if len(found.Rows) == 0 {
 		message := nothingFoundMessage(wanted, query, len(problems) > 0)
 		if wanted.name != "" {

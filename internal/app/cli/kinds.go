@@ -139,7 +139,7 @@ func (c *kindsCommand) print(ctx context.Context, snapshot *fleet.Snapshot, requ
 		printKinds(c.stdout, answers, rows, c.wide)
 	}
 	isNamed := func(row *matrix.Row) bool { return c.filter.matchesKind(row.GroupVersionKind) }
-	if c.filter.text != "" && !slices.ContainsFunc(answers.Rows, isNamed) {
+	if c.filter.text != "" && len(snapshot.Members) > 0 && !slices.ContainsFunc(answers.Rows, isNamed) {
 		c.stderr.line(fmt.Sprintf("warning: no kind matches %q", c.filter.text))
 	}
 	c.stderr.problems("unmet", unmet)

@@ -44,11 +44,16 @@ func decouple(stdout, stderr *output) {
 	}
 	stdout.backlog.Store(&backlog{})
 	stderr.backlog.Store(&backlog{})
-	stdoutInfo, stdoutErr := stdout.file.Stat()
-	stderrInfo, stderrErr := stderr.file.Stat()
-	if stdoutErr == nil && stderrErr == nil && os.SameFile(stdoutInfo, stderrInfo) {
+	if stdout.leadsToSamePlace(stderr) {
 		stderr.backlog.Store(stdout.backlog.Load())
 	}
+}
+
+// leadsToSamePlace reports whether two outputs are one terminal, pipe or file.
+func (o *output) leadsToSamePlace(other *output) bool {
+	info, err := o.file.Stat()
+	otherInfo, otherErr := other.file.Stat()
+	return err == nil && otherErr == nil && os.SameFile(info, otherInfo)
 }
 
 func (o *output) raw(text string) {

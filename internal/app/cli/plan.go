@@ -105,7 +105,7 @@ func (c *planCommand) run(cmd *cobra.Command, _ []string) error {
 	c.stderr.problems("warning", shown.notices())
 	c.stderr.problems("error", shown.errors())
 	switch {
-	case len(plan.Errors) > 0 || slices.ContainsFunc(plan.Changes, isBlocked):
+	case len(plan.Errors) > 0 || shown.hasBlocked():
 		return exitIncomplete
 	case len(plan.Changes) > 0, c.failOnHandEdits && len(plan.HandEdits) > 0:
 		return exitNo
@@ -129,7 +129,10 @@ func (c *planCommand) print(shown shownPlan) error {
 	case formatMarkdown:
 		c.stdout.raw(planMarkdown(shown))
 	default:
-		shown.printText(c.stdout)
+		shown.printText(c.stdout, c.stderr)
+		if shown.hasBlocked() {
+			c.stderr.line(blockedAdvice)
+		}
 	}
 	return nil
 }

@@ -16,6 +16,8 @@ const (
 	summaryUsage = "print one line for each object and action, without diffs"
 	// longPlanLines is the length from which a printed plan points to --summary.
 	longPlanLines = 2000
+	// blockedAdvice follows a plan that has blocked changes.
+	blockedAdvice = "For what to do about a blocked change, see docs/blocked.md in the manual."
 )
 
 // shownPlan is a plan with what it takes to put it into words.
@@ -39,11 +41,16 @@ func (p shownPlan) notices() []reconcile.Problem {
 	return report.ProblemsToPrint(p.roster, p.Plan.Notices)
 }
 
-// printText prints the plan for a person to read, without its errors and most notices.
-func (p shownPlan) printText(o *output) {
-	for _, warning := range p.Plan.Sweeps(p.Plan.Changes) {
-		o.line("warning: " + warning)
-		o.line("")
+func (p shownPlan) hasBlocked() bool { return slices.ContainsFunc(p.Plan.Changes, isBlocked) }
+
+// printText prints the plan for a person to read, without its errors and notices, which the caller prints to stderr.
+// If that is another place, the plan opens with its warnings of mass deletes, so that no reader misses them.
+func (p shownPlan) printText(o, stderr *output) {
+	if !o.leadsToSamePlace(stderr) {
+		for _, warning := range p.Plan.Sweeps(p.Plan.Changes) {
+			o.line("warning: " + warning)
+			o.line("")
+		}
 	}
 	diffLines := 0
 	for _, group := range slices.Concat(p.HandEdits, p.Groups) {
@@ -97,7 +104,8 @@ func (p shownPlan) rolloutLines(describe func(members []string) string) []string
 // conclusion sums the plan up in one line.
 func (p shownPlan) conclusion() string {
 	plan := p.Plan
-	inSync := printable.Count(report.CountInSync(plan), "cluster")
+	inSyncCount := report.CountInSync(plan)
+	inSync := printable.Count(inSyncCount, "cluster")
 	handEdits := ""
 	if len(plan.HandEdits) > 0 {
 		handEdits = ", apart from " + report.HandTotal(plan.HandEdits)
@@ -107,6 +115,10 @@ func (p shownPlan) conclusion() string {
 		return "Plan: " + report.Total(plan.Changes) + ". Not pending: " + report.HandTotal(plan.HandEdits) + "."
 	case len(plan.Changes) > 0:
 		return "Plan: " + report.Total(plan.Changes) + "."
+	case len(plan.Errors) > 0 && inSyncCount == 0:
+		return "The plan is incomplete. No cluster is known to be in sync."
+	case inSyncCount == 0:
+		return "No changes."
 	case len(plan.Errors) > 0:
 		return "The plan is incomplete. " + inSync + " known to be in sync" + handEdits + "."
 	}

@@ -32,6 +32,8 @@ type runPrinter struct {
 	display        progressDisplay
 	// undoable is what an undo of the run takes back. It is empty if that is nothing.
 	undoable string
+	// hasGivenAdvice is true once blockedAdvice is printed, since a run may show several plans.
+	hasGivenAdvice bool
 }
 
 // planOutput is where a plan is printed as text. That is stderr if stdout is for JSON.
@@ -44,7 +46,11 @@ func (p *runPrinter) planOutput() *output {
 
 func (p *runPrinter) showPlan(shown shownPlan) {
 	p.display.printAbove(func() {
-		shown.printText(p.planOutput())
+		shown.printText(p.planOutput(), p.stderr)
+		if shown.hasBlocked() && !p.hasGivenAdvice {
+			p.hasGivenAdvice = true
+			p.stderr.line(blockedAdvice)
+		}
 		p.stderr.problems("warning", shown.notices())
 	})
 }

@@ -37,6 +37,9 @@ func (c *workloadCommand) planAndApprove(cmd *cobra.Command, args []string, make
 		return err
 	}
 	return c.withSettledFleet(cmd.Context(), func(members *fleet.Fleet, snapshot *fleet.Snapshot) error {
+		if err := requireMembers(snapshot); err != nil {
+			return err
+		}
 		workload, err := c.resolveWorkload(cmd, snapshot, object)
 		if err != nil {
 			return err

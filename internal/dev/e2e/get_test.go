@@ -129,3 +129,12 @@ stringData: {name: argo, server: "https://%s", namespaces: "%s,%s", config: %q}
 	o.save("fleetdeck.yaml", fmt.Sprintf("hubs: [{context: eu, namespace: %s}]\n", o.Space))
 	o.run(0, "get", "cm", "--context", "argo").words().prints("argo "+string(o.Space)+" a 1", "argo "+string(other)+" b 1")
 }
+
+func TestAContextThatMatchesNothingIsTheOnlyErrorAlsoBesideAHub(t *testing.T) {
+	o := newOperator(t, "eu")
+	for _, command := range []string{"get", "compare", "restart"} {
+		failed := o.run(2, command, "deploy/web", "--hub", "eu", "--context", "misspelt")
+		failed.complains(`"misspelt" matches no cluster`)
+		Check(t, Lacks(failed.stderr, "serves"))
+	}
+}

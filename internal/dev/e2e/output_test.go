@@ -148,3 +148,23 @@ func TestARunThatFindsTheDiskFullLeavesNoRow(t *testing.T) {
 	o.first.Expect(o.ConfigMap("a"), "kind", Missing)
 	o.run(0, "history", "--local", "-o", "json").compact().prints(`{"runs":[],"errors":[]}`)
 }
+
+func TestAMassDeleteIsWarnedOfOnceInEachPlace(t *testing.T) {
+	const warning = "the plan deletes everything"
+	o := newOperator(t, "eu").save("shop/a.yaml", ConfigMap("a", "1"))
+	o.run(0, o.namedBundleArgs("shop", "apply", "--yes")...)
+	o.save("shop/a.yaml", Secret("a", "a: b"))
+	args := o.namedBundleArgs("shop", "plan", "--summary")
+	o.run(1, args...).prints(warning).complains(warning)
+	together, _ := o.command(args...).CombinedOutput() // it exits with 1
+	Check(t, Equal(strings.Count(string(together), warning), "1"))
+}
+
+func TestAPlanThatIsAllBlockedPointsToTheManualAndStartsNoRun(t *testing.T) {
+	o := newOperator(t, "eu").save("shop/a.yaml", Deployment("web", "web:1", "imagePulPolicy: Always"))
+	o.run(2, "plan", "-f", "shop").complains("docs/blocked.md")
+	unasked := o.run(2, "apply", "-f", "shop")
+	unasked.complains("docs/blocked.md", "Nothing was written")
+	Check(t, Lacks(unasked.stdout, "Run ", "skipped"))
+	o.run(2, "apply", "-f", "shop", "-o", "json").compact().prints(`"outcome":"skipped"`)
+}
