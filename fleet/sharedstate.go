@@ -17,7 +17,7 @@ const (
 
 	// New latencies are published at intervals. If each made a snapshot, a large fleet would never be idle.
 	minLatencyInterval       = 2 * time.Second
-	latencyIntervalPerMember = 2 * time.Millisecond
+	latencyIntervalPerMember = 5 * time.Millisecond
 )
 
 // sharedState is what the monitors and hubs of one fleet have in common. None of it needs the membership's lock.

@@ -69,7 +69,8 @@ func Run(ctx context.Context, options Options) (*reconcile.Progress, error) {
 	defer signal.Stop(interrupts)
 	go async.Guard(func() { cancelOnInterrupt(ctx, cancel, interrupts, &m.state.TerminalReleased) })
 
-	program := tea.NewProgram(m, programOptions(options)...)
+	saver := &frameSaver{model: m}
+	program := tea.NewProgram(saver, append(programOptions(options), tea.WithFilter(saver.filter))...)
 	// Bubble Tea restores the terminal only after a panic in one of its own goroutines.
 	unsetPanicHook := async.OnPanic(sync.OnceFunc(func() { _ = program.ReleaseTerminal() }))
 	defer unsetPanicHook()
