@@ -149,7 +149,10 @@ func (l *login) newTransport(guard *identityGuard, use socketUse) (http.RoundTri
 		TLSHandshakeTimeout: 2 * l.connection.timeout,
 		MaxIdleConnsPerHost: maxInFlight,
 		DisableCompression:  config.DisableCompression,
-		HTTP2:               &http.HTTP2Config{MaxEncoderHeaderTableSize: headerTableSize, MaxDecoderHeaderTableSize: headerTableSize},
+		HTTP2: &http.HTTP2Config{
+			MaxEncoderHeaderTableSize: headerTableSize,
+			MaxDecoderHeaderTableSize: headerTableSize,
+		},
 	}
 	if use == carryLogs {
 		tuneForLogs(base)
