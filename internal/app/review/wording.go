@@ -145,7 +145,14 @@ func (w Wording) reasons(g *Group) []string {
 		return w.noteLines(g, reasons)
 	}
 	for _, change := range g.Changes {
-		reasons.add(change.Reason, change.Members)
+		// The reason of a larger change names the members of a note itself, and that of a delete sums up what it takes.
+		if len(change.Members) > roster.MaxListed || len(change.Takes) > 0 {
+			reasons.add(change.Reason, change.Members)
+			continue
+		}
+		for _, member := range change.Members {
+			reasons.add(change.Only(member).Reason, []string{member})
+		}
 	}
 	return w.noteLines(g, reasons)
 }

@@ -147,3 +147,12 @@ func TestMarkdownNamesEveryChangeBeforeAnyDiffAndTheRiskyFirst(t *testing.T) {
 	Check(t, Contains(diffs, "image: web:1", "the diff is missing for"))
 	Check(t, Equal(len(comment) < 65_536, "true"))
 }
+
+func TestANoteNamesTheClustersForWhichItHolds(t *testing.T) {
+	o := newOperator(t, "eu", "us")
+	group := Unique() + ".example"
+	o.save("crd/a.yaml", CRD(group)).run(0, "apply", "-f", "crd", "--context", "eu", "--yes")
+	o.save("shop/a.yaml", CRD(group), Widget(group+"/v1", "w", 1))
+	o.run(1, "plan", "-f", "shop").prints("  on us: not validated where its CRD does not exist yet\n")
+	o.run(1, "plan", "-f", "shop", "-o", "json").prints("does not exist yet (only on us)")
+}

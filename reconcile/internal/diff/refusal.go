@@ -43,8 +43,9 @@ func adviceOn(refusal error) string {
 // adviceOnNamespace says how a create gets its namespace, if that is what it was refused for.
 func adviceOnNamespace(target *desired.Target, wanted *desired.Object, refusal error) string {
 	const addIt = "add the Namespace to the manifests"
+	isMissing := wanted.Namespace != "" && kube.IsMissingDependency(refusal, object.NamespaceKind.Kind, wanted.Namespace)
 	switch {
-	case wanted.Undo != nil, wanted.Namespace == "", !kube.IsMissingDependency(refusal, object.NamespaceKind.Kind, wanted.Namespace):
+	case !isMissing, wanted.Undo != nil:
 		return ""
 	case target.Render == nil, target.Render.Namespace != wanted.Namespace: // createNamespace makes only the bundle's own
 		return addIt
