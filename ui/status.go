@@ -6,9 +6,11 @@ import (
 	"strings"
 	"time"
 
+	"fleetdeck/fleet"
 	"fleetdeck/internal/app/report"
 	"fleetdeck/internal/base/printable"
 	"fleetdeck/keymap"
+	"fleetdeck/reconcile"
 	"fleetdeck/ui/internal/screen"
 )
 
@@ -26,6 +28,16 @@ type statusLine struct {
 	message       string
 	messageExpiry time.Time
 	wordings      screen.Wordings
+
+	found   problems
+	foundIn screen.Memo[problemInputs]
+}
+
+// problemInputs are what the problems are found in.
+type problemInputs struct {
+	fleet *fleet.Snapshot
+	plan  *reconcile.Plan
+	now   time.Time
 }
 
 func (l *statusLine) showMessage(message string) {
@@ -33,7 +45,14 @@ func (l *statusLine) showMessage(message string) {
 	l.messageExpiry = l.state.Now.Add(messageDuration)
 }
 
-func (l *statusLine) problems() problems { return findProblems(l.state, l.hasPlan) }
+// problems looks through all members, and so not again for each key.
+func (l *statusLine) problems() problems {
+	if inputs := (problemInputs{fleet: l.state.Fleet, plan: l.state.Plan, now: l.state.Now}); !l.foundIn.Is(inputs) {
+		l.foundIn.Set(inputs)
+		l.found = findProblems(l.state, l.hasPlan)
+	}
+	return l.found
+}
 
 // draw returns the line as it is below the screen top.
 func (l *statusLine) draw(top screen.Screen, width int) string {

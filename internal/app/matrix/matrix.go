@@ -29,6 +29,7 @@ type Matrix struct {
 	roster *roster.Roster
 	// These are kept by the key of each cohort, as wording one is slow and most outlive a change of the row or the filter.
 	headings, descriptions map[uint64]string
+	catalogs               map[uint64][]HeldCatalog
 }
 
 // profile stands for the members that have the same catalog and the same schemas, so that they are looked at once.
@@ -48,6 +49,7 @@ func New(kinds *Kinds, members []*fleet.Member, readings Readings) *Matrix {
 	m.profileOf = make(map[*fleet.Member]int, len(members))
 	m.headings = map[uint64]string{}
 	m.descriptions = map[uint64]string{}
+	m.catalogs = map[uint64][]HeldCatalog{}
 	indexes := map[source]int{}
 	for _, member := range members {
 		key := source{catalog: member.Catalog, reading: readings[member.Name]}
@@ -112,6 +114,31 @@ func (m *Matrix) Describe(cohort Cohort) string {
 		m.descriptions[key] = m.Roster().Describe(cohort.Names())
 	}
 	return m.descriptions[key]
+}
+
+// HeldCatalog is a catalog, and how many members of a cohort have it.
+type HeldCatalog struct {
+	Catalog *discovery.Catalog
+	Holders int
+}
+
+// Catalogs returns the distinct catalogs of a cohort, in the order of its members.
+func (m *Matrix) Catalogs(cohort Cohort) []HeldCatalog {
+	key := cohort.key()
+	if m.catalogs[key] != nil {
+		return m.catalogs[key]
+	}
+	var held []HeldCatalog
+	indexes := map[*discovery.Catalog]int{}
+	for _, member := range cohort {
+		if _, isListed := indexes[member.Catalog]; !isListed {
+			indexes[member.Catalog] = len(held)
+			held = append(held, HeldCatalog{Catalog: member.Catalog})
+		}
+		held[indexes[member.Catalog]].Holders++
+	}
+	m.catalogs[key] = held
+	return held
 }
 
 // Answer returns what one of Members says about a kind.

@@ -49,6 +49,9 @@ type View struct {
 	// folded has the titles of the groups that the operator has folded or unfolded.
 	folded map[string]bool
 
+	title   string
+	titleOf screen.Memo[*fleet.Snapshot]
+
 	builtFrom screen.Memo[viewInputs]
 	// width is that of the last frame.
 	width    int
@@ -80,13 +83,18 @@ func New(members *fleet.Fleet, registry *discovery.Registry, namespace string) *
 
 // Title returns the text of the tab, with the number of members that are ready.
 func (v *View) Title(s *screen.State) string {
+	if v.titleOf.Is(s.Fleet) {
+		return v.title
+	}
 	ready := 0
 	for _, member := range s.Fleet.Members {
 		if member.State == fleet.Ready {
 			ready++
 		}
 	}
-	return fmt.Sprintf("Clusters %d/%d", ready, len(s.Fleet.Members))
+	v.titleOf.Set(s.Fleet)
+	v.title = fmt.Sprintf("Clusters %d/%d", ready, len(s.Fleet.Members))
+	return v.title
 }
 
 // Scope implements screen.Screen.

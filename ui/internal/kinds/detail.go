@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"fleetdeck/discovery"
 	"fleetdeck/fleet"
 	"fleetdeck/internal/app/matrix"
 	"fleetdeck/internal/base/printable"
@@ -52,7 +51,7 @@ func describeCell(s *screen.State, g *grid) []screen.Text {
 	lines = append(lines, describeNote(row)...)
 	if len(shares) == 1 {
 		lines = append(lines, describeCause(g.matrix, row, c)...)
-		lines = append(lines, describeServing(row, c.members)...)
+		lines = append(lines, describeServing(g.matrix, row, c.members)...)
 	}
 	if c.isOthers || c.isShared() && !answer.HasOtherSchema() {
 		lines = append(lines, screen.Faint.Text(s.KeyHint(keymap.Open, "open the column")))
@@ -113,7 +112,7 @@ func describeCause(answers *matrix.Matrix, row *matrix.Row, c *column) []screen.
 }
 
 // describeServing gives the scope and the verbs of a kind, and the other versions that any of the members serves.
-func describeServing(row *matrix.Row, members matrix.Cohort) []screen.Text {
+func describeServing(answers *matrix.Matrix, row *matrix.Row, members matrix.Cohort) []screen.Text {
 	var lines []screen.Text
 	if kind, served := members[0].Catalog.Kind(row.GroupVersionKind); served {
 		scope := "cluster-scoped"
@@ -124,16 +123,12 @@ func describeServing(row *matrix.Row, members matrix.Cohort) []screen.Text {
 	}
 	var versions []string
 	holders := map[string]int{}
-	served := map[*discovery.Catalog][]discovery.Kind{} // most members share their catalog
-	for _, member := range members {
-		if _, isKnown := served[member.Catalog]; !isKnown {
-			served[member.Catalog] = member.Catalog.Versions(row.GroupKind())
-		}
-		for _, kind := range served[member.Catalog] {
+	for _, served := range answers.Catalogs(members) {
+		for _, kind := range served.Catalog.Versions(row.GroupKind()) {
 			if kind.Version != row.Version && holders[kind.Version] == 0 {
 				versions = append(versions, kind.Version)
 			}
-			holders[kind.Version]++
+			holders[kind.Version] += served.Holders
 		}
 	}
 	for i, version := range versions {
