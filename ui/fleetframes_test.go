@@ -250,6 +250,7 @@ func TestTheSameProblemOnManyMembersIsOneLine(t *testing.T) {
 	for _, name := range f.names("staging-") {
 		f.state.Plan.Errors = append(f.state.Plan.Errors, reconcile.Problem{Member: name, Message: "no such folder"})
 	}
+	f.publish()
 	Check(t, Contains(f.after("!"), "error: "+problem, "error: env=staging, all 50: no such folder", "! all 2"))
 	Check(t, Contains(f.after("w"), "no such folder: 50 clusters", "staging-ap-1"))
 }
