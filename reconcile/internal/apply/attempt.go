@@ -149,7 +149,7 @@ func (a *attempt) send(task *Task) sent {
 // isUntouched reports whether the server has stored nothing for a write, as for the delete of an object that is being deleted.
 // A write that makes an object the bundle's counts as a change all the same.
 func isUntouched(task *Task, op *diff.Operation, live *unstructured.Unstructured) bool {
-	if op == nil || live == nil || task.Previous.Adopted && !task.isDelete() {
+	if op == nil || live == nil || task.Adopts && !task.isDelete() {
 		return false
 	}
 	return live.GetResourceVersion() == op.Guard.ResourceVersion && !task.begun && task.earlier == Ending{}

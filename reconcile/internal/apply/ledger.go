@@ -151,7 +151,7 @@ func revisionChanges(tasks []*Task) []store.Change {
 			Key:      task.Key,
 			Version:  task.Resource.Version,
 			Action:   task.Action,
-			Previous: task.Previous,
+			Previous: task.Previous(),
 			Ignore:   task.Ignore,
 			Release:  releaseChangeOf(task),
 		})
@@ -280,7 +280,8 @@ func (l *ledger) updateInventory(ctx context.Context, change func(*store.Invento
 	return err
 }
 
-// enterPending enters each object that is about to become the bundle's, and drops the entries that are obsolete.
+// enterPending enters each object that is about to become the bundle's. It also drops the entries
+// that are obsolete, and renews the versions of the objects that the plan has found unchanged.
 func (l *ledger) enterPending(inventory *store.Inventory, obsolete []object.Key) {
 	l.found = new(*inventory)
 	l.found.Entries = maps.Clone(inventory.Entries)
@@ -288,6 +289,11 @@ func (l *ledger) enterPending(inventory *store.Inventory, obsolete []object.Key)
 	if inventory.ResourceVersion() == l.planned.Inventory.ResourceVersion() {
 		for _, key := range obsolete {
 			delete(inventory.Entries, key)
+		}
+		for _, newer := range l.planned.NewerVersions {
+			entry := inventory.Entries[newer.Object.Key]
+			entry.Version = newer.Version
+			inventory.Entries[newer.Object.Key] = entry
 		}
 	}
 	for _, task := range l.tasks {

@@ -13,11 +13,14 @@ import (
 type Manifest struct {
 	Content map[string]any
 	Digest  object.Digest
+	// Size is about how many bytes the content takes in a request.
+	Size int
 }
 
-// NewManifest works out the digest of some content.
+// NewManifest works out the digest and the size of some content.
 func NewManifest(content map[string]any) Manifest {
-	return Manifest{Content: content, Digest: object.DigestOf(content)}
+	digest, size := object.DigestAndSizeOf(content)
+	return Manifest{Content: content, Digest: digest, Size: size}
 }
 
 func (m Manifest) namespace() string { return object.StringAt(m.Content, "metadata", "namespace") }

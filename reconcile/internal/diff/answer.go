@@ -67,6 +67,7 @@ func CheckAnswer(wanted *desired.Object, op *Operation, live *unstructured.Unstr
 		answer.Entry = entryFor(wanted, op.Applied, live)
 	}
 	answer.Entry.Unplanned = strings.Join(unplanned, "\n")
+	answer.Entry = withVersion(answer.Entry, wanted, live)
 	if len(deviations) > 0 {
 		answer.Deviation = "stored otherwise than shown: " + describeStored(wanted, deviations)
 	}

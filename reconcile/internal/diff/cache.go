@@ -3,7 +3,6 @@ package diff
 import (
 	"slices"
 
-	"fleetdeck/internal/k8s/helm"
 	"fleetdeck/reconcile/internal/desired"
 	"fleetdeck/reconcile/internal/object"
 	"fleetdeck/reconcile/internal/store"
@@ -12,16 +11,17 @@ import (
 
 // cache is what one plan of one bundle on one member leaves for the next.
 type cache struct {
+	// inventory is nil once it has changed.
 	inventory    *store.Inventory
 	inventoryKey object.Key
-	// release is the one that the inventory named.
-	release     helm.ID
+	// compared is the inventory that the comparisons were made with.
+	compared    *store.Inventory
 	comparisons map[object.Key]*comparison
 }
 
 // forget drops what changes have outdated, and reports whether there was any.
 func (c *cache) forget(changes watch.Changes) (forgot bool) {
-	if c.inventory != nil && changes.Outdate(c.inventoryKey, watch.Version{ResourceVersion: c.inventory.ResourceVersion()}) {
+	if c.inventory != nil && changes.Outdate(c.inventoryKey, object.Version{ResourceVersion: c.inventory.ResourceVersion()}) {
 		c.inventory = nil
 		forgot = true
 	}
@@ -37,10 +37,8 @@ func (c *cache) forget(changes watch.Changes) (forgot bool) {
 // comparison is what was found out about one object.
 type comparison struct {
 	// These say what was compared.
-	manifest object.Digest
-	ignore   []string
-	entry    store.Entry
-	version  watch.Version
+	wanted  *desired.Object
+	version object.Version
 
 	// operation is nil if the object is as it should be.
 	operation *Operation
@@ -54,11 +52,13 @@ type comparison struct {
 	unfinishedHook string
 	// gone is true if the object neither exists nor has to.
 	gone bool
+	// isVersionNewer is true if the inventory should record version.
+	isVersionNewer bool
 }
 
 // isValid reports whether a cached comparison, which may be nil, can be used for an unchanged live object.
 // That of a removal also rests on the other bundles, and so expires with the inputs.
-func (c *comparison) isValid(wanted *desired.Object, entry store.Entry, sameInputs bool) bool {
+func (c *comparison) isValid(wanted *desired.Object, sameInputs bool) bool {
 	switch {
 	case c == nil, wanted.Obstacle != "", wanted.Hook != nil: // no watch tells how a hook has ended
 		return false
@@ -69,5 +69,5 @@ func (c *comparison) isValid(wanted *desired.Object, entry store.Entry, sameInpu
 	case wanted.Removal != "" && !sameInputs:
 		return false
 	}
-	return c.manifest == wanted.Digest && slices.Equal(c.ignore, wanted.Ignore) && c.entry == entry
+	return c.wanted.Digest == wanted.Digest && slices.Equal(c.wanted.Ignore, wanted.Ignore)
 }

@@ -114,7 +114,7 @@ func writeTwinAgain(result *Result, hook *triedHook) {
 	if at < 0 {
 		unchanged := &Operation{Object: wanted, Action: object.Update}
 		unchanged.describe(hook.live, hook.live.Object, nil)
-		unchanged.Previous = previousOf(hook.live, hook.live.Object, false)
+		unchanged.notePrevious(hook.live, hook.live.Object)
 		at = len(result.Operations)
 		result.Operations = append(result.Operations, unchanged)
 	}

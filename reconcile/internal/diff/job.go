@@ -13,13 +13,9 @@ import (
 	"fleetdeck/reconcile/internal/desired"
 	"fleetdeck/reconcile/internal/object"
 	"fleetdeck/reconcile/internal/store"
-	"fleetdeck/reconcile/internal/watch"
 )
 
-// minObjectsToList is from how many changed objects on a later plan lists them, and does not read each.
-const minObjectsToList = 8
-
-// targetJob builds the result of one target, in two phases: findObjects and compareObjects.
+// targetJob builds the result of one target, in three phases: findObjects, useCache and compareObjects.
 type targetJob struct {
 	target  *desired.Target
 	client  kube.Client
@@ -28,18 +24,22 @@ type targetJob struct {
 	watched    bool
 	sameInputs bool
 	earlier    *cache
+	// listing is shared by the jobs of one plan.
+	listing *listing
 
-	listing   listing
-	slowKinds SlowKinds
-	cache     *cache
-	result    *Result
+	// uncompared are the objects that neither the cache nor their metadata have settled.
+	uncompared []*desired.Object
+	slowKinds  SlowKinds
+	cache      *cache
+	result     *Result
 }
 
-func newTargetJob(result *Result, options Options, earlier *cache) *targetJob {
+func newTargetJob(result *Result, options Options, earlier *cache, listed *listing) *targetJob {
 	target := result.Target
 	return &targetJob{
 		target:  target,
 		client:  kube.Client{Transport: target.Member},
+		listing: listed,
 		options: options,
 		earlier: cmp.Or(earlier, &cache{}),
 		cache:   &cache{comparisons: make(map[object.Key]*comparison, len(target.Objects))},
@@ -52,16 +52,20 @@ func (j *targetJob) mayList() bool {
 	return j.target.Whole && j.target.Bundle.Name != "" && !j.options.Thorough
 }
 
-// listsAtOnce reports whether the lists need not wait for the inventory: nothing has to be watched first, and nothing is cached.
-func (j *targetJob) listsAtOnce() bool { return !j.watched && len(j.earlier.comparisons) == 0 }
+// toList returns some of the target's objects for the listing, or none if it may not list.
+func (j *targetJob) toList(objects []*desired.Object) []sought {
+	if !j.mayList() || j.result.Err != nil {
+		return nil
+	}
+	all := make([]sought, len(objects))
+	for i, wanted := range objects {
+		all[i] = sought{Object: wanted, bundle: j.target.Bundle.Name, inventory: j.result.Inventory}
+	}
+	return all
+}
 
 // findObjects reads the inventory and the owner, and settles which objects there are to compare.
 func (j *targetJob) findObjects(ctx context.Context) error {
-	if j.mayList() && j.listsAtOnce() {
-		var lists async.Group
-		defer lists.Wait()
-		lists.Go(func() { j.listing = listByLabel(ctx, j.client, j.target.Bundle.Name, j.target.Objects) })
-	}
 	named := j.target.Bundle.Name != ""
 	if named {
 		if err := j.readInventory(ctx); err != nil {
@@ -105,8 +109,8 @@ func (j *targetJob) readInventory(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	j.cache.release = j.cache.inventory.Release
-	if j.cache.release != j.earlier.release { // whose each object is rests on it
+	j.cache.compared = j.cache.inventory
+	if j.earlier.compared == nil || j.earlier.compared.Release != j.cache.inventory.Release { // whose each object is rests on it
 		j.earlier = &cache{}
 	}
 	return nil
@@ -158,28 +162,46 @@ func (j *targetJob) addRemovals(ctx context.Context) error {
 	return err
 }
 
-// compareObjects compares each object that the cache does not cover, and fills in the result.
+// useCache takes over the comparisons of the last plan that still hold.
+func (j *targetJob) useCache() {
+	for _, wanted := range j.result.Objects {
+		compared := j.earlier.comparisons[wanted.Key]
+		sameEntry := j.earlier.compared.Entry(wanted.Key) == j.result.Inventory.Entry(wanted.Key)
+		if !sameEntry || !compared.isValid(wanted, j.sameInputs) {
+			compared = &comparison{}
+			j.uncompared = append(j.uncompared, wanted)
+		}
+		compared.wanted = wanted
+		j.cache.comparisons[wanted.Key] = compared
+	}
+}
+
+// useMetadata settles the objects whose listed metadata shows them to be unchanged.
+func (j *targetJob) useMetadata() {
+	if !j.mayList() {
+		return
+	}
+	var changed []*desired.Object
+	for _, wanted := range j.uncompared {
+		version, unchanged := unchangedVersion(wanted, j.result.Inventory.Entry(wanted.Key), j.listing)
+		if unchanged && whyOutOfScope(j.target, wanted) == "" {
+			j.cache.comparisons[wanted.Key].version = version
+		} else {
+			changed = append(changed, wanted)
+		}
+	}
+	j.uncompared = changed
+}
+
+// compareObjects compares each object that is not settled yet, and fills in the result.
 func (j *targetJob) compareObjects(ctx context.Context) error {
 	ctx, giveUp := context.WithCancelCause(ctx)
 	defer giveUp(nil)
-	var uncached []*desired.Object
-	for _, wanted := range j.result.Objects {
-		entry := j.result.Inventory.Entry(wanted.Key)
-		compared := j.earlier.comparisons[wanted.Key]
-		if !compared.isValid(wanted, entry, j.sameInputs) {
-			compared = &comparison{manifest: wanted.Digest, ignore: wanted.Ignore, entry: entry}
-			uncached = append(uncached, wanted)
-		}
-		j.cache.comparisons[wanted.Key] = compared
-	}
-	if j.mayList() && !j.listsAtOnce() && len(uncached) >= minObjectsToList {
-		j.listing = listByLabel(ctx, j.client, j.target.Bundle.Name, uncached)
-	}
-	if j.listing.noAnswer != nil {
+	if j.mayList() && j.listing.noAnswer != nil {
 		return j.listing.noAnswer
 	}
 	comparer := NewComparer(j.client, j.result, j.options)
-	async.Each(uncached, object.AtOnce, func(wanted *desired.Object) {
+	async.Each(j.uncompared, object.AtOnce, func(wanted *desired.Object) {
 		if err := j.compareOrBlock(ctx, comparer, wanted); err != nil {
 			giveUp(err) // the member is silent, so the rest would each take as long
 		}
@@ -215,6 +237,11 @@ func (j *targetJob) compareOrBlock(ctx context.Context, comparer *Comparer, want
 
 // compareOne fills in the comparison of one object.
 func (j *targetJob) compareOne(ctx context.Context, comparer *Comparer, wanted *desired.Object) error {
+	done, err := awaitTurn(ctx, wanted.Size)
+	if err != nil {
+		return err
+	}
+	defer done()
 	op, live, err := j.planFromListOrRead(ctx, comparer, wanted)
 	if err != nil {
 		return err
@@ -226,7 +253,7 @@ func (j *targetJob) compareOne(ctx context.Context, comparer *Comparer, wanted *
 		return nil
 	}
 	if j.watched {
-		compared.version = watch.VersionOf(live)
+		compared.version = object.VersionOf(live)
 	}
 	if wanted.Unowned {
 		compared.notices = outdatedCRDNotices(wanted, live)
@@ -234,6 +261,10 @@ func (j *targetJob) compareOne(ctx context.Context, comparer *Comparer, wanted *
 	}
 	if op == nil {
 		compared.unfinishedHook = whyUnfinished(wanted, live)
+		if newer := newerVersion(j.result.Inventory.Entry(wanted.Key), wanted, live); newer != (object.Version{}) {
+			compared.version = newer
+			compared.isVersionNewer = true
+		}
 	}
 	compared.notices = authorityNotices(wanted, live)
 	if wanted.Removal != "" {
@@ -280,13 +311,16 @@ func (j *targetJob) addToResult(wanted *desired.Object, compared *comparison) {
 		result.HandEdits = append(result.HandEdits, compared.handEdits)
 	}
 	result.Notices = append(result.Notices, compared.notices...)
+	if compared.isVersionNewer {
+		result.NewerVersions = append(result.NewerVersions, NewerVersion{Object: wanted, Version: compared.version})
+	}
 	kept := compared.keptBecause != ""
 	if kept {
 		spared := Kept{Key: wanted.Key, Reason: compared.keptBecause, isHandedOver: compared.isHandedOver}
 		result.Kept = append(result.Kept, spared)
 	}
 	isLetGo := wanted.Unowned || wanted.Removal != "" && (compared.gone || kept)
-	if isLetGo && !compared.entry.IsZero() {
+	if isLetGo && !result.Inventory.Entry(wanted.Key).IsZero() {
 		result.ObsoleteEntries = append(result.ObsoleteEntries, wanted.Key)
 	}
 }

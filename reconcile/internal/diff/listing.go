@@ -4,53 +4,196 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"fleetdeck/internal/base/async"
+	"fleetdeck/internal/base/distinct"
 	"fleetdeck/internal/k8s/kube"
 	"fleetdeck/reconcile/internal/desired"
 	"fleetdeck/reconcile/internal/object"
+	"fleetdeck/reconcile/internal/store"
 	"fleetdeck/reconcile/internal/watch"
 )
 
-// listing is what the lists of a bundle's objects have found.
+const (
+	// minObjectsToList is from how many objects on a list is cheaper than a read of each.
+	minObjectsToList = 8
+	// smallBodySize is up to which mean size bodies add little to a list of their metadata, which has the managed fields.
+	smallBodySize = 2 << 10
+)
+
+// listing is what lists have found of the objects of one member, by the labels of their bundles.
+// A list that the server refuses, or is too slow with, covers nothing.
 type listing struct {
-	// objects has an entry for each object that a list covered, which is nil where the list lacks it.
+	client kube.Client
+	// needsBodies is true if no object may be judged by its metadata.
+	needsBodies bool
+
+	mu sync.Mutex
+	// objects has each object that a list has given whole, and nil for each that a list covered and lacks.
 	objects map[object.Key]*unstructured.Unstructured
+	// metadata has each object that a list has given without its body.
+	metadata map[object.Key]*metav1.PartialObjectMetadata
 	// noAnswer is the error of a list that the member did not answer.
 	noAnswer error
 }
 
-// listByLabel lists the objects that carry a bundle's label, all kinds at once.
-// A list that the server refuses, or is too slow with, covers nothing.
-func listByLabel(ctx context.Context, client kube.Client, bundle string, objects []*desired.Object) listing {
-	addresses := make([]object.Address, 0, len(objects))
-	for _, wanted := range objects {
-		if wanted.Removal == "" && wanted.IsServed() && !wanted.Unowned {
-			addresses = append(addresses, wanted.Address)
-		}
+// sought is an object to list.
+type sought struct {
+	*desired.Object
+	bundle string
+	// inventory is nil while it is being read.
+	inventory *store.Inventory
+}
+
+func newListing(client kube.Client, options Options) *listing {
+	return &listing{
+		client:      client,
+		needsBodies: options.Transition != nil, // it sees every object that exists
+		objects:     map[object.Key]*unstructured.Unstructured{},
+		metadata:    map[object.Key]*metav1.PartialObjectMetadata{},
 	}
-	areas := watch.Areas(addresses, func(watch.Area) bool { return false })
-	found := listing{objects: make(map[object.Key]*unstructured.Unstructured, len(objects))}
-	var mu sync.Mutex
-	async.Each(slices.Collect(maps.Keys(areas)), object.AtOnce, func(area watch.Area) {
-		listed, err := client.List(ctx, area.GroupVersionKind(), area.Path(), area.Query(object.BundleLabel+"="+bundle))
-		mu.Lock()
-		defer mu.Unlock()
-		if err != nil {
-			if !kube.Answered(err) && !kube.IsSlow(err) {
-				found.noAnswer = err
+}
+
+// listBeforeInventories lists objects while their inventories are still being read. Which have changed is not
+// known yet, and to read one of those takes a further round trip, so small bodies are listed at once.
+func (l *listing) listBeforeInventories(ctx context.Context, objects []sought) {
+	isJudgeable := judgeableByMetadata(objects)
+	l.list(ctx, byArea(objects), func(inArea []sought) bool {
+		return meanSize(inArea) > smallBodySize && slices.ContainsFunc(inArea, isJudgeable)
+	})
+}
+
+// listAfterInventories lists only the metadata of an area where that may show most of its objects to be unchanged.
+func (l *listing) listAfterInventories(ctx context.Context, objects []sought) {
+	isJudgeable := judgeableByMetadata(objects)
+	l.list(ctx, byArea(objects), func(inArea []sought) bool {
+		recorded := 0
+		for _, one := range inArea {
+			if isJudgeable(one) && hasRecordedVersion(one.Object, one.inventory.Entry(one.Key)) {
+				recorded++
 			}
-			return
 		}
-		for _, key := range areas[area] {
-			found.objects[key] = nil
+		return 2*recorded > len(inArea)
+	})
+}
+
+// listBodies takes the objects that their metadata has not shown to be unchanged, and lists the areas that have many of them.
+func (l *listing) listBodies(ctx context.Context, changed []sought) {
+	areas := byArea(slices.DeleteFunc(slices.Clone(changed), func(one sought) bool { return l.metadata[one.Key] == nil }))
+	maps.DeleteFunc(areas, func(_ watch.Area, inArea []sought) bool {
+		return len(inArea) < minObjectsToList || meanSize(inArea) >= largeBodySize
+	})
+	l.list(ctx, areas, func([]sought) bool { return false })
+}
+
+// list sends one request for each area, all at once. Large bodies are never listed,
+// but read one by one, so that only a few of them are in memory at once.
+func (l *listing) list(ctx context.Context, areas map[watch.Area][]sought, prefersMetadata func(inArea []sought) bool) {
+	async.Each(slices.Collect(maps.Keys(areas)), object.AtOnce, func(area watch.Area) {
+		inArea := areas[area]
+		listArea := l.listWhole
+		if !l.needsBodies && (meanSize(inArea) >= largeBodySize || prefersMetadata(inArea)) {
+			listArea = l.listMetadata
 		}
-		for _, live := range listed {
-			found.objects[area.Key(live.GetNamespace(), live.GetName())] = live
+		err := listArea(ctx, area, inArea)
+		if err != nil && !kube.Answered(err) && !kube.IsSlow(err) {
+			l.mu.Lock()
+			defer l.mu.Unlock()
+			l.noAnswer = err
 		}
 	})
-	return found
+}
+
+func (l *listing) listWhole(ctx context.Context, area watch.Area, inArea []sought) error {
+	listed, err := l.client.List(ctx, area.GroupVersionKind(), area.Path(), area.Query(selectorOf(inArea)))
+	if err != nil {
+		return err
+	}
+	found := make(map[object.Key]*unstructured.Unstructured, len(listed))
+	for _, live := range listed {
+		found[area.Key(live.GetNamespace(), live.GetName())] = live
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, one := range inArea {
+		l.objects[one.Key] = found[one.Key]
+	}
+	return nil
+}
+
+func (l *listing) listMetadata(ctx context.Context, area watch.Area, inArea []sought) error {
+	page, err := l.client.ListMetadata(ctx, area.Path(), area.Query(selectorOf(inArea)))
+	if err != nil {
+		return err
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for i, live := range page.Items {
+		l.metadata[area.Key(live.Namespace, live.Name)] = &page.Items[i]
+	}
+	for _, one := range inArea {
+		if l.metadata[one.Key] == nil {
+			l.objects[one.Key] = nil
+		}
+	}
+	return nil
+}
+
+// metadataOf returns that of a listed object, with or without its body, or nil.
+func (l *listing) metadataOf(key object.Key) metav1.Object {
+	if live := l.metadata[key]; live != nil {
+		return live
+	}
+	if live := l.objects[key]; live != nil {
+		return live
+	}
+	return nil
+}
+
+// byArea sorts the objects that a list can find by the request that covers them. Bundles share
+// a request only where each would send it alone, since one for more namespaces may be forbidden.
+func byArea(objects []sought) map[watch.Area][]sought {
+	byKey := make(map[object.Key]sought, len(objects))
+	byBundle := map[string][]object.Address{}
+	for _, one := range objects {
+		if one.Removal == "" && one.IsServed() && !one.Unowned {
+			byKey[one.Key] = one
+			byBundle[one.bundle] = append(byBundle[one.bundle], one.Address)
+		}
+	}
+	areas := map[watch.Area][]sought{}
+	for _, addresses := range byBundle {
+		for area, keys := range watch.Areas(addresses, func(watch.Area) bool { return false }) {
+			for _, key := range keys {
+				areas[area] = append(areas[area], byKey[key])
+			}
+		}
+	}
+	return areas
+}
+
+// selectorOf matches the labels of the bundles of some objects.
+func selectorOf(objects []sought) string {
+	var bundles []string
+	for _, one := range objects {
+		bundles = distinct.Append(bundles, one.bundle)
+	}
+	if len(bundles) == 1 {
+		return object.BundleLabel + "=" + bundles[0]
+	}
+	return object.BundleLabel + " in (" + strings.Join(bundles, ",") + ")"
+}
+
+// meanSize takes at least one object.
+func meanSize(objects []sought) int {
+	total := 0
+	for _, one := range objects {
+		total += one.Size
+	}
+	return total / len(objects)
 }

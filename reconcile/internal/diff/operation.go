@@ -70,9 +70,13 @@ type Operation struct {
 	Release *desired.Release
 	// HookUIDs has the objects that were there under the names of its hooks.
 	HookUIDs map[object.Key]types.UID
-	// Previous is what the revision will hold.
-	Previous store.Previous
+	// Adopts is true if the operation makes an object of someone else's the bundle's.
+	Adopts bool
 
+	// previous is what the revision will hold.
+	previous previous
+	// sharedTexts keep Before, After and the values of Fields in the pool that all members share.
+	sharedTexts []*[]byte
 	// expected is the answer to the dry-run. It is zero if there was none.
 	expected expectation
 	// unplanned are the paths that earlier writes stored unshown, and that this one keeps.
@@ -86,7 +90,7 @@ type Operation struct {
 	// replicas is what a scale starts from.
 	replicas replicaCount
 	// liveSecret is the live object, if that may have sensitive values.
-	liveSecret *unstructured.Unstructured
+	liveSecret *keptObject
 	// uncacheable marks an operation that rests on more than its own object, and so is planned anew each time.
 	uncacheable bool
 	// controller names one that keeps a Helm release with the object.
@@ -120,9 +124,9 @@ func newCreate(wanted *desired.Object) *Operation {
 		op.Applied = wanted.Content
 	}
 	op.Write = create
-	op.After = Masked(shown)
+	op.After = op.share(Masked(shown))
 	if wanted.RestoresWhole() { // it is a live object, with what the server had added
-		op.After = maskedBy(secret.CoverOf(shown).WithCopies(nil, shown), shown)
+		op.After = op.share(maskedBy(secret.CoverOf(shown).WithCopies(nil, shown), shown))
 	}
 	if _, owned := object.OwnerReferencesPath.Get(wanted.Content); owned || wanted.RestoresWhole() {
 		op.ShownDigest = object.DigestOf(shown)
@@ -191,18 +195,47 @@ func (op *Operation) Explain(cascade *Cascade, missing object.Consent) string {
 }
 
 // Redact takes sensitive values out of a message about the write, those that the live object had included.
-func (op *Operation) Redact(message string) string { return op.Scrub(message, op.liveSecret) }
+func (op *Operation) Redact(message string) string { return op.Scrub(message, op.liveSecret.decoded()) }
 
 // MaskedState tells apart the states of a live object with hidden values, by nothing from which those could be guessed.
 // It is empty for any other object.
 func (op *Operation) MaskedState() string {
-	switch {
-	case op.liveSecret == nil:
+	if op.liveSecret == nil {
 		return ""
-	case op.liveSecret.GetGeneration() == 0:
+	}
+	generation := op.liveSecret.decoded().GetGeneration()
+	if generation == 0 {
 		return op.Guard.ResourceVersion
 	}
-	return object.DigestOf(op.Before, op.liveSecret.GetGeneration()).Hex() // its status may change
+	return object.DigestOf(op.Before, generation).Hex() // its status may change
+}
+
+// Previous returns what the revision will hold.
+func (op *Operation) Previous() store.Previous {
+	return store.Previous{
+		Object:  op.previous.object.encoded(),
+		Patch:   op.previous.patch,
+		Adopted: op.Adopts,
+		Foreign: op.previous.foreign,
+	}
+}
+
+// notePrevious keeps what it takes to undo the operation. after is nil for a delete.
+func (op *Operation) notePrevious(live *unstructured.Unstructured, after map[string]any) {
+	op.previous = previous{object: keepObject(statusPath.Without(live.Object)), foreign: !object.WasWrittenByUs(live)}
+	if after != nil {
+		op.previous.patch = op.share(kube.JSON(fields.MergePatch(fields.Content(live.Object), fields.Content(after))))
+	}
+}
+
+// share returns the copy of a text that the operations of other members have too.
+func (op *Operation) share(text []byte) []byte {
+	if len(text) < minSharedSize {
+		return text
+	}
+	one := shareText(text)
+	op.sharedTexts = append(slices.Clip(op.sharedTexts), one) // a copy of the operation has the same list
+	return *one
 }
 
 // IsBlockedDelete reports whether the object should not exist, and may not be deleted either.
@@ -244,9 +277,9 @@ func (op *Operation) noteDryRun(answer *unstructured.Unstructured, warnings []st
 // plannedAgainst guards the write with a live object.
 func (op *Operation) plannedAgainst(live *unstructured.Unstructured) {
 	op.Guard = write.GuardOf(op.Object, live)
-	op.Before = maskedBy(op.coverWith(live.Object), live.Object)
+	op.Before = op.share(maskedBy(op.coverWith(live.Object), live.Object))
 	if secret.HasValues(live.Object) || secret.HasValues(op.Content) {
-		op.liveSecret = live
+		op.liveSecret = keepObject(live.Object)
 	}
 }
 
@@ -267,7 +300,7 @@ func (op *Operation) require(consent object.Consent, reason string) {
 func (op *Operation) describe(live *unstructured.Unstructured, after map[string]any, differences []fields.Difference) {
 	op.plannedAgainst(live)
 	cover := op.coverWith(live.Object, after)
-	op.After = maskedBy(cover, after)
+	op.After = op.share(maskedBy(cover, after))
 	_, wasAnnotated := object.LastAppliedPath.Get(live.Object)
 	_, isAnnotated := object.LastAppliedPath.Get(after)
 	if wasAnnotated && !isAnnotated {
@@ -279,6 +312,8 @@ func (op *Operation) describe(live *unstructured.Unstructured, after map[string]
 	var unmasked []fields.Shown
 	for _, difference := range differences {
 		field := object.Field(difference.Show(cover))
+		field.From = op.share(field.From)
+		field.To = op.share(field.To)
 		if difference.From != nil {
 			field.Owner = otherManagersOf(managers, live.Object, difference.Path)
 		}

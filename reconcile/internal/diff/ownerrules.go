@@ -26,7 +26,8 @@ func (r ownerRules) check(ctx context.Context, op *Operation, live *unstructured
 // notePrevious keeps what it takes to undo an operation of a named bundle. after is nil for a delete.
 func (r ownerRules) notePrevious(op *Operation, live *unstructured.Unstructured, after map[string]any) {
 	if bundle := r.target.Bundle.Name; bundle != "" {
-		op.Previous = previousOf(live, after, !r.inventory.Entry(op.Key).Owns(live, bundle) && !r.isInOwnRelease(live))
+		op.notePrevious(live, after)
+		op.Adopts = !r.inventory.Entry(op.Key).Owns(live, bundle) && !r.isInOwnRelease(live)
 	}
 }
 

@@ -5,6 +5,7 @@
 package diff
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -52,7 +53,9 @@ type Result struct {
 	Kept []Kept
 	// ObsoleteEntries are those of the inventory that stand for nothing of the bundle's any more.
 	ObsoleteEntries []object.Key
-	Notices         []string
+	// NewerVersions are for a run to record, so that later plans need not read those objects.
+	NewerVersions []NewerVersion
+	Notices       []string
 	// Sweep says how much the operations delete, if that is all or most of what the bundle holds.
 	Sweep string
 	// Unwatched is true if some of the objects may change unseen.
@@ -114,6 +117,12 @@ type Kept struct {
 	isHandedOver bool
 }
 
+// NewerVersion is that of an unchanged object, whose entry in the inventory has an older version or none.
+type NewerVersion struct {
+	Object  *desired.Object
+	Version object.Version
+}
+
 // LocationOf returns where a named bundle keeps its records.
 func LocationOf(bundle *desired.Bundle) store.Location {
 	return store.Location{Bundle: bundle.Name, Namespace: bundle.RecordNamespace()}
@@ -163,10 +172,12 @@ func (p *Planner) ForgetChanged() bool {
 func (p *Planner) Plan(ctx context.Context, targets []*desired.Target, sameInputs bool) []*Result {
 	results := make([]*Result, len(targets))
 	var jobs []*targetJob
+	var listed *listing
 	for i, target := range targets {
 		results[i] = &Result{Target: target, Objects: target.Objects, Release: target.Release, Err: target.Err}
 		if target.Err == nil && target.Through == "" {
-			job := newTargetJob(results[i], p.optionsFor(target), p.caches[target.Bundle.Name])
+			listed = cmp.Or(listed, newListing(kube.Client{Transport: target.Member}, p.options))
+			job := newTargetJob(results[i], p.optionsFor(target), p.caches[target.Bundle.Name], listed)
 			job.watched = p.watcher != nil
 			job.sameInputs = sameInputs
 			jobs = append(jobs, job)
@@ -177,12 +188,21 @@ func (p *Planner) Plan(ctx context.Context, targets []*desired.Target, sameInput
 	if p.watcher != nil {
 		p.watcher.Add(recordsOfInterest(jobs))
 	}
+	// Where nothing has to be watched, and nothing is cached, the lists need not wait for the inventories.
+	listsAtOnce := p.watcher == nil && len(p.caches) == 0
+	var lists async.Group
+	if listsAtOnce && len(jobs) > 0 {
+		objects := allToList(jobs, func(job *targetJob) []*desired.Object { return job.target.Objects })
+		lists.Go(func() { listed.listBeforeInventories(ctx, objects) })
+	}
 	runPhase(ctx, jobs, (*targetJob).findObjects)
+	lists.Wait()
 	shareRemovals(jobs)
 	var notices []string
 	if p.watcher != nil {
 		notices = p.watcher.Replace(allOfInterest(jobs))
 	}
+	settleWithoutBodies(ctx, jobs, listed, listsAtOnce)
 	runPhase(ctx, jobs, (*targetJob).compareObjects)
 
 	p.caches = map[string]*cache{}
@@ -226,6 +246,37 @@ func runPhase(ctx context.Context, jobs []*targetJob, phase func(*targetJob, con
 			job.result.Err = phase(job, ctx)
 		}
 	})
+}
+
+// settleWithoutBodies uses the cache and the metadata of the objects, and lists the bodies of the rest where they are many.
+func settleWithoutBodies(ctx context.Context, jobs []*targetJob, listed *listing, isListed bool) {
+	jobs = slices.DeleteFunc(slices.Clone(jobs), func(job *targetJob) bool { return job.result.Err != nil })
+	uncompared := func(job *targetJob) []*desired.Object { return job.uncompared }
+	for _, job := range jobs {
+		job.useCache()
+	}
+	objects := allToList(jobs, uncompared)
+	if len(objects) == 0 {
+		return
+	}
+	hasLarge := slices.ContainsFunc(objects, func(one sought) bool { return one.Size >= largeBodySize })
+	if !isListed && (len(objects) >= minObjectsToList || hasLarge) {
+		listed.listAfterInventories(ctx, objects)
+	}
+	for _, job := range jobs {
+		job.useMetadata()
+	}
+	if listed.noAnswer == nil {
+		listed.listBodies(ctx, allToList(jobs, uncompared))
+	}
+}
+
+func allToList(jobs []*targetJob, objectsOf func(*targetJob) []*desired.Object) []sought {
+	var all []sought
+	for _, job := range jobs {
+		all = append(all, job.toList(objectsOf(job))...)
+	}
+	return all
 }
 
 // recordsOfInterest is what findObjects reads: inventories, owners, and what pruneSelector matches.

@@ -200,7 +200,7 @@ func (p *releasePlanner) notes() []string {
 	if release.Intent.AddsRevision() && len(release.History.Heads) >= helm.RevisionsKept {
 		notes = append(notes, fmt.Sprintf("all but its last %d records are deleted", helm.RevisionsKept))
 	}
-	isAdopting := slices.ContainsFunc(p.result.Operations, func(op *Operation) bool { return op.Previous.Adopted })
+	isAdopting := slices.ContainsFunc(p.result.Operations, func(op *Operation) bool { return op.Adopts })
 	if release.Intent == object.Install && isAdopting {
 		notes = append(notes, "some of its objects exist, but without a release the chart is rendered, and its hooks run, "+
 			"as for a first install")

@@ -19,17 +19,11 @@ import (
 
 // This file has both halves of an undo: what a revision keeps of an operation, and the state that it leads back to.
 
-// previousOf returns what a revision keeps. after is nil for a delete.
-func previousOf(live *unstructured.Unstructured, after map[string]any, adopted bool) store.Previous {
-	previous := store.Previous{
-		Object:  kube.JSON(statusPath.Without(live.Object)),
-		Adopted: adopted,
-		Foreign: !object.WasWrittenByUs(live),
-	}
-	if after != nil {
-		previous.Patch = kube.JSON(fields.MergePatch(fields.Content(live.Object), fields.Content(after)))
-	}
-	return previous
+// previous is what a revision keeps of an operation, in the form that members share. See store.Previous.
+type previous struct {
+	object  *keptObject
+	patch   []byte
+	foreign bool
 }
 
 // TakenObjects returns the entries of a revision for those of the bundle's objects that approved operations take along.
@@ -50,7 +44,7 @@ func TakenObjects(planned *Result, approved []*Operation) []store.Change {
 		}
 		change := store.Change{Key: op.Key, Version: op.Resource.Version, Action: op.Action}
 		if !hasEntry[op.Key] {
-			change.Previous = op.Previous
+			change.Previous = op.Previous()
 		}
 		changes = append(changes, change)
 	}

@@ -13,8 +13,15 @@ type Digest [16]byte
 
 // DigestOf hashes the JSON of some values. Inventories and saved plans store digests, so the method must not change.
 func DigestOf(values ...any) Digest {
-	sum := sha256.Sum256(kube.JSON(values))
-	return Digest(sum[:len(Digest{})])
+	digest, _ := DigestAndSizeOf(values...)
+	return digest
+}
+
+// DigestAndSizeOf is DigestOf that also returns how many bytes the JSON has.
+func DigestAndSizeOf(values ...any) (Digest, int) {
+	text := kube.JSON(values)
+	sum := sha256.Sum256(text)
+	return Digest(sum[:len(Digest{})]), len(text)
 }
 
 // Hex returns the digest in hexadecimal.

@@ -40,6 +40,9 @@ type Entry struct {
 	// Manifest and Fields are digests of what was applied last, and of the fields that fleetdeck owned after it.
 	Manifest string `json:"manifest,omitempty"`
 	Fields   string `json:"fields,omitempty"`
+	// Version is a state of the object in which a plan of that manifest had nothing to show. It is zero if none is known.
+	// While the object's metadata gives the same, its body need not be read.
+	object.Version
 	// Shared names the other tool whose marks the object still had after the last write.
 	Shared string `json:"shared,omitempty"`
 	// Unplanned has, one to a line, the paths of the fields that the last write stored and its dry-run had not shown.

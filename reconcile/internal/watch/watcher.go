@@ -199,9 +199,9 @@ func (w *Watcher) noteEvent(watched subject, raw json.RawMessage, deleted bool) 
 	if !w.isTracked(key) {
 		return
 	}
-	var version Version
+	var version object.Version
 	if !deleted {
-		version = VersionOf(live)
+		version = object.VersionOf(live)
 	}
 	w.note(func(changes *Changes) { changes.newest[key] = version })
 }
