@@ -280,3 +280,17 @@ func (r *rig) logWrites() *writeLog {
 	r.intercept(log.intercept)
 	return log
 }
+
+// priorityClass has a description, whose edit raises no generation.
+func (r *rig) priorityClass() string {
+	const manifest = "---\napiVersion: scheduling.k8s.io/v1\nkind: PriorityClass\nmetadata: {name: %s}\nvalue: 1\ndescription: ours\n"
+	return fmt.Sprintf(manifest, r.Space)
+}
+
+func (r *rig) priorityClassPath() string {
+	return "/apis/scheduling.k8s.io/v1/priorityclasses/" + string(r.Space)
+}
+
+func (r *rig) widgetPath(name string) string {
+	return "/apis/" + r.group() + "/v1/namespaces/" + string(r.Space) + "/widgets/" + name
+}

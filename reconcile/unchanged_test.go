@@ -46,10 +46,11 @@ subjects: [{kind: User, name: operator}]
 
 func TestBothWaysOfPlanningAgree(t *testing.T) {
 	t.Parallel()
-	for seed := range uint64(Rounds(4)) {
+	for seed := range uint64(Rounds(6)) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			cluster := []string{"eu", "old"}[seed%2]
 			d := &randomDrift{rig: newRig(t, cluster).named(), random: rand.New(rand.NewPCG(seed, 7))}
+			d.isLarge = seed >= 2
 			d.saveNewManifests()
 			d.plan().apply()
 			for step := range 30 {
@@ -61,7 +62,7 @@ func TestBothWaysOfPlanningAgree(t *testing.T) {
 				thorough := d.plan()
 				d.options.Thorough = false
 				quick := d.plan()
-				if err := Equal(details(quick.Plan), details(thorough.Plan)); err != nil {
+				if err := Equal(detailsWithHandEdits(quick.Plan), detailsWithHandEdits(thorough.Plan)); err != nil {
 					t.Fatalf("step %d, after %s: %v", step, edit, err)
 				}
 				if d.random.IntN(3) > 0 {
@@ -72,11 +73,21 @@ func TestBothWaysOfPlanningAgree(t *testing.T) {
 	}
 }
 
+func detailsWithHandEdits(plan *reconcile.Plan) string {
+	text := details(plan)
+	for _, edit := range plan.HandEdits {
+		text += fmt.Sprintln(edit.Ref, edit.Reason, diffOf(edit))
+	}
+	return text
+}
+
 // randomDrift changes the manifests and the live objects of one bundle at random.
 type randomDrift struct {
 	*rig
 	random  *rand.Rand
 	objects []driftingObject // the Deployment comes first
+	// isLarge makes the bundle one that is planned from metadata.
+	isLarge bool
 }
 
 type driftingObject struct{ path, manifest string }
@@ -93,6 +104,14 @@ func (d *randomDrift) saveNewManifests() {
 		{path: d.Core("secrets", "s"), manifest: Secret("s", secretData)},
 		{path: d.Core("services", "web"), manifest: service(serviceSpec)},
 	}
+	if d.isLarge {
+		d.objects = append(d.objects,
+			driftingObject{path: d.ConfigMap("large"), manifest: largeConfigMap("large", pick(d.random, "1", "1", "2"))},
+			driftingObject{path: d.priorityClassPath(), manifest: d.priorityClass()},
+			driftingObject{path: CRDPath(d.group()), manifest: CRD(d.group())},
+			driftingObject{path: d.widgetPath("w"), manifest: Widget(d.group()+"/v1", "w", pick(d.random, 1, 1, 2))},
+		)
+	}
 	var manifests []string
 	for _, object := range d.objects {
 		manifests = append(manifests, object.manifest)
@@ -105,11 +124,15 @@ func (d *randomDrift) saveNewManifests() {
 func (d *randomDrift) editOutside() string {
 	object := pick(d.random, d.objects[0], pick(d.random, d.objects...))
 	edit := d.pickEdit()
-	switch edit[0] {
-	case '{':
-		_ = d.first.Patch(d.t.Context(), "other", object.path, types.MergePatchType, edit)
-	case '[':
-		_ = d.first.Patch(d.t.Context(), "other", object.path, types.JSONPatchType, edit)
+	editor := pick(d.random, "other", "other", "kubectl-edit")
+	switch {
+	case strings.Contains(edit, `"status"`):
+		_ = d.first.Patch(d.t.Context(), "controller", object.path+"/status", types.MergePatchType, edit)
+	case edit[0] == '{':
+		_ = d.first.Patch(d.t.Context(), editor, object.path, types.MergePatchType, edit)
+	case edit[0] == '[':
+		_ = d.first.Patch(d.t.Context(), editor, object.path, types.JSONPatchType, edit)
+	case !strings.Contains(object.path, "/namespaces/"): // it stays, or a kind would come and go between the two plans
 	default:
 		if edit != "take" && d.first.Object(object.path) != nil {
 			d.first.Delete(object.path)
@@ -118,7 +141,7 @@ func (d *randomDrift) editOutside() string {
 			d.first.Apply("another-applier", d.withBundleLabel(object.manifest))
 		}
 	}
-	return edit + " on " + object.path
+	return edit + " by " + editor + " on " + object.path
 }
 
 // pickEdit returns a merge patch, a JSON patch, or one of the words "delete", "recreate" and "take".
@@ -131,6 +154,13 @@ func (d *randomDrift) pickEdit() string {
 		`{"metadata":{"labels":null}}`,
 		`{"metadata":{"labels":{"theirs":"x"}}}`,
 		`{"metadata":{"managedFields":[{}]}}`,
+		`{"metadata":{"annotations":{"theirs":"x"}}}`,
+		fmt.Sprintf(`{"status":{"observedGeneration":%d}}`, suffix),
+		`{"metadata":{"labels":{"theirs":"y"}},"status":{}}`,
+		`{"description":"theirs"}`,
+		`{"description":null}`,
+		`{"spec":{"size":9}}`,
+		`{"spec":{"minReadySeconds":9}}`,
 		`{"data":{"value":"b3RoZXI="}}`,
 		`{"data":{"value":null}}`,
 		`{"data":{"theirs":"eA=="}}`,

@@ -33,6 +33,7 @@ var (
 	namespaceInBody     = regexp.MustCompile(`"namespace": ?"[a-z0-9-]+`)
 	nodeInBody          = regexp.MustCompile(`"nodeName": ?"[a-z0-9.-]+`)
 	namespaceInSelector = regexp.MustCompile(`\.namespace==?[a-z0-9-]+`)
+	protobufInAccept    = regexp.MustCompile(`application/vnd\.kubernetes\.protobuf[^,]*,`)
 	nameInSelector      = regexp.MustCompile(`metadata\.name==?[a-z0-9.-]+`)
 )
 
@@ -88,6 +89,7 @@ func (p *Partition) forward(w http.ResponseWriter, request *http.Request, server
 	}
 	p.addSuffixToURL(request, answer.isRenamedKind)
 	request.Header.Set("Accept-Encoding", "identity")
+	request.Header.Set("Accept", protobufInAccept.ReplaceAllString(request.Header.Get("Accept"), "")) // only JSON is rewritten
 	server.ServeHTTP(answer, request)
 	answer.finish()
 }

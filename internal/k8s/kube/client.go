@@ -13,14 +13,18 @@ import (
 	"net/http/httptrace"
 	"net/url"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metascheme "k8s.io/apimachinery/pkg/apis/meta/internalversion/scheme"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 
@@ -204,9 +208,13 @@ func Into[T any](ctx context.Context, c Client, request Request) (T, error) {
 		return value, err
 	}
 	if err := utiljson.Unmarshal(response.Body, &value); err != nil {
-		return value, fmt.Errorf("the answer to %s is not what an API server sends", request.Path)
+		return value, unreadableAnswer(request.Path)
 	}
 	return value, nil
+}
+
+func unreadableAnswer(path string) error {
+	return fmt.Errorf("the answer to %s is not what an API server sends", path)
 }
 
 // List returns whole objects of one kind.
@@ -222,9 +230,23 @@ func (c Client) List(
 	return objects, err
 }
 
-// ListMetadata returns objects without their bodies.
+// ListMetadata returns objects without their bodies. It asks for protobuf, which costs both sides far less than JSON.
+// A server words its refusals in JSON all the same, since they are no lists of metadata.
 func (c Client) ListMetadata(ctx context.Context, path string, query url.Values) (Page[metav1.PartialObjectMetadata], error) {
-	return Into[Page[metav1.PartialObjectMetadata]](ctx, c, Request{Path: path, Query: query, Accept: MetadataList})
+	response, err := c.Do(ctx, Request{Path: path, Query: query, Accept: protobufMetadataList + "," + MetadataList})
+	if err != nil {
+		return Page[metav1.PartialObjectMetadata]{}, err
+	}
+	var list metav1.PartialObjectMetadataList
+	if strings.HasPrefix(response.Header.Get("Content-Type"), runtime.ContentTypeProtobuf) {
+		_, _, err = protobuf.NewSerializer(metascheme.Scheme, metascheme.Scheme).Decode(response.Body, nil, &list)
+	} else {
+		err = utiljson.Unmarshal(response.Body, &list)
+	}
+	if err != nil {
+		return Page[metav1.PartialObjectMetadata]{}, unreadableAnswer(path)
+	}
+	return Page[metav1.PartialObjectMetadata]{Metadata: list.ListMeta, Items: list.Items}, nil
 }
 
 // Events returns the events about an object, the newest first.

@@ -20,6 +20,8 @@ import (
 const (
 	MetadataList   = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
 	metadataObject = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json"
+
+	protobufMetadataList = "application/vnd.kubernetes.protobuf;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 )
 
 // Path returns the URL path of an object, or of its collection if name is empty.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -33,6 +34,8 @@ type Item struct {
 	generated []fields.Path
 	// sensitive is that of the item's render.
 	sensitive *secret.Values
+	// latest is the object that a member was last given for the item. It is nil for an item that members do not share.
+	latest *atomic.Pointer[Object]
 }
 
 // StoredItem makes an item of a manifest that was kept in a record, and is to be applied just as it is.
@@ -44,7 +47,7 @@ func StoredItem(content map[string]any, place string) *Item {
 
 // newItem labels a manifest as a bundle's. namespace is for one that names none.
 func newItem(source manifest.Object, bundleName, namespace string) *Item {
-	item := &Item{source: source, kind: source.GroupVersionKind()}
+	item := &Item{source: source, kind: source.GroupVersionKind(), latest: new(atomic.Pointer[Object])}
 	content, repeats := withoutRepeats(item.kind.GroupKind().String(), source.Object)
 	for _, list := range repeats {
 		const notice = "%s: %s has an item twice; the one without effect is left out"

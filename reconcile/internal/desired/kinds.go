@@ -56,7 +56,7 @@ func (k *Kinds) defineCRD(crd map[string]any) {
 // Resolve gives an item its address on the member, and the form that fits its scope.
 func (k *Kinds) Resolve(item *Item) *Object {
 	gvk := item.source.GroupVersionKind()
-	resolved := &Object{Place: item.source.Place(), Sensitive: item.sensitive, Generated: item.generated}
+	resolved := &Object{Place: item.source.Place(), Sensitive: item.sensitive, Generated: item.generated, latest: item.latest}
 	kind, served := k.catalog.Kind(gvk)
 	switch {
 	case served:

@@ -1,6 +1,9 @@
 package desired
 
 import (
+	"reflect"
+	"sync/atomic"
+
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"fleetdeck/discovery"
@@ -57,6 +60,21 @@ type Object struct {
 	Scale   *Scale
 	// Sensitive has the values of all the Secrets that were rendered with the object. It may be nil.
 	Sensitive *secret.Values
+
+	// latest is that of the item which the object was resolved from, or nil.
+	latest *atomic.Pointer[Object]
+}
+
+// shared returns the object that another member has been given, if that is equal. Call it once the object is complete.
+func (o *Object) shared() *Object {
+	if o.latest == nil {
+		return o
+	}
+	if other := o.latest.Load(); other != nil && other.Sensitive == o.Sensitive && reflect.DeepEqual(other, o) {
+		return other
+	}
+	o.latest.Store(o)
+	return o
 }
 
 // IsServed reports whether the object can be read and watched on the member now.

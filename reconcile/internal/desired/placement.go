@@ -86,6 +86,7 @@ func (in *Inputs) Targets() []*Target {
 	dropSharedUnowned(targets)
 	blockSharedObjects(targets)
 	addNamespaces(targets)
+	shareObjects(targets)
 	SharePrerequisites(targets)
 	linkDependencies(targets, in, kinds, orders)
 	neighbours := sync.OnceValue(func() *Neighbours { return in.neighbours(kinds) })
@@ -234,6 +235,15 @@ func blockSharedObjects(targets []*Target) {
 				other.KindMissing = false
 			}
 			seen[wanted.Key] = wanted
+		}
+	}
+}
+
+// shareObjects has members hold equal objects once. No object is changed after it.
+func shareObjects(targets []*Target) {
+	for _, target := range targets {
+		for i, wanted := range target.Objects {
+			target.Objects[i] = wanted.shared()
 		}
 	}
 }

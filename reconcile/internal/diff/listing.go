@@ -22,8 +22,8 @@ import (
 const (
 	// minObjectsToList is from how many objects on a list is cheaper than a read of each.
 	minObjectsToList = 8
-	// smallBodySize is up to which mean size bodies add little to a list of their metadata, which has the managed fields.
-	smallBodySize = 2 << 10
+	// maxBytesToListAtOnce is up to which size of all manifests their bodies cost less than a round trip.
+	maxBytesToListAtOnce = 128 << 10
 )
 
 // listing is what lists have found of the objects of one member, by the labels of their bundles.
@@ -59,17 +59,13 @@ func newListing(client kube.Client, options Options) *listing {
 	}
 }
 
-// listBeforeInventories lists objects while their inventories are still being read. Which have changed is not
-// known yet, and to read one of those takes a further round trip, so small bodies are listed at once.
-func (l *listing) listBeforeInventories(ctx context.Context, objects []sought) {
-	isJudgeable := judgeableByMetadata(objects)
-	l.list(ctx, byArea(objects), func(inArea []sought) bool {
-		return meanSize(inArea) > smallBodySize && slices.ContainsFunc(inArea, isJudgeable)
-	})
+// listAllWhole needs no inventories, and so can be sent while those are being read.
+func (l *listing) listAllWhole(ctx context.Context, objects []sought) {
+	l.list(ctx, byArea(objects), func([]sought) bool { return false })
 }
 
-// listAfterInventories lists only the metadata of an area where that may show most of its objects to be unchanged.
-func (l *listing) listAfterInventories(ctx context.Context, objects []sought) {
+// listByInventories lists only the metadata of an area where that may show most of its objects to be unchanged.
+func (l *listing) listByInventories(ctx context.Context, objects []sought) {
 	isJudgeable := judgeableByMetadata(objects)
 	l.list(ctx, byArea(objects), func(inArea []sought) bool {
 		recorded := 0
@@ -131,13 +127,16 @@ func (l *listing) listMetadata(ctx context.Context, area watch.Area, inArea []so
 	if err != nil {
 		return err
 	}
+	found := make(map[object.Key]*metav1.PartialObjectMetadata, len(page.Items))
+	for i, live := range page.Items {
+		found[area.Key(live.Namespace, live.Name)] = &page.Items[i]
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for i, live := range page.Items {
-		l.metadata[area.Key(live.Namespace, live.Name)] = &page.Items[i]
-	}
 	for _, one := range inArea {
-		if l.metadata[one.Key] == nil {
+		if live := found[one.Key]; live != nil {
+			l.metadata[one.Key] = live
+		} else {
 			l.objects[one.Key] = nil
 		}
 	}
@@ -190,10 +189,12 @@ func selectorOf(objects []sought) string {
 }
 
 // meanSize takes at least one object.
-func meanSize(objects []sought) int {
+func meanSize(objects []sought) int { return totalSize(objects) / len(objects) }
+
+func totalSize(objects []sought) int {
 	total := 0
 	for _, one := range objects {
 		total += one.Size
 	}
-	return total / len(objects)
+	return total
 }

@@ -188,12 +188,12 @@ func (p *Planner) Plan(ctx context.Context, targets []*desired.Target, sameInput
 	if p.watcher != nil {
 		p.watcher.Add(recordsOfInterest(jobs))
 	}
-	// Where nothing has to be watched, and nothing is cached, the lists need not wait for the inventories.
-	listsAtOnce := p.watcher == nil && len(p.caches) == 0
+	// Where nothing has to be watched, nothing is cached, and the bodies are small, the lists do not wait for the inventories.
+	objects := allToList(jobs, func(job *targetJob) []*desired.Object { return job.target.Objects })
+	listsAtOnce := p.watcher == nil && len(p.caches) == 0 && len(objects) > 0 && totalSize(objects) <= maxBytesToListAtOnce
 	var lists async.Group
-	if listsAtOnce && len(jobs) > 0 {
-		objects := allToList(jobs, func(job *targetJob) []*desired.Object { return job.target.Objects })
-		lists.Go(func() { listed.listBeforeInventories(ctx, objects) })
+	if listsAtOnce {
+		lists.Go(func() { listed.listAllWhole(ctx, objects) })
 	}
 	runPhase(ctx, jobs, (*targetJob).findObjects)
 	lists.Wait()
@@ -259,9 +259,9 @@ func settleWithoutBodies(ctx context.Context, jobs []*targetJob, listed *listing
 	if len(objects) == 0 {
 		return
 	}
-	hasLarge := slices.ContainsFunc(objects, func(one sought) bool { return one.Size >= largeBodySize })
-	if !isListed && (len(objects) >= minObjectsToList || hasLarge) {
-		listed.listAfterInventories(ctx, objects)
+	isWorthListing := len(objects) >= minObjectsToList || totalSize(objects) >= largeBodySize
+	if !isListed && isWorthListing {
+		listed.listByInventories(ctx, objects)
 	}
 	for _, job := range jobs {
 		job.useMetadata()

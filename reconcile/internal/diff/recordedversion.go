@@ -43,7 +43,7 @@ func newerVersion(entry store.Entry, wanted *desired.Object, live *unstructured.
 // mayHaveVersion is false where the plan of an object rests on more than its manifest and its content, and where
 // the inventory has no digest of the manifest, from which a sensitive value could be guessed.
 func mayHaveVersion(wanted *desired.Object) bool {
-	isOrdinary := wanted.Removal == "" && wanted.IsServed() && !wanted.Unowned && wanted.Hook == nil
+	isOrdinary := wanted.Removal == "" && wanted.Obstacle == "" && !wanted.Unowned && wanted.Hook == nil
 	return isOrdinary && wanted.Content != nil && !secret.HasValues(wanted.Content)
 }
 
