@@ -22,6 +22,7 @@ type Link struct {
 	listener  net.Listener
 	frozen    atomic.Bool
 	cut       atomic.Bool
+	received  atomic.Int64
 
 	mu      sync.Mutex
 	clients map[net.Conn]bool
@@ -78,6 +79,9 @@ func (l *Link) Connections() int {
 	return len(l.clients)
 }
 
+// Received counts the bytes that the server has sent to all clients so far.
+func (l *Link) Received() int64 { return l.received.Load() }
+
 // Close stops listening and drops every connection.
 func (l *Link) Close() {
 	_ = l.listener.Close()
@@ -110,8 +114,8 @@ func (l *Link) serve(client net.Conn) {
 	if err != nil {
 		return
 	}
-	go l.relay(client, server)
-	l.relay(server, client)
+	go l.relay(client, server, &l.received)
+	l.relay(server, client, new(atomic.Int64))
 }
 
 // packet is one read that is on its way.
@@ -121,11 +125,12 @@ type packet struct {
 }
 
 // relay copies in one direction. It holds each read back for half the round trip, without holding up the next.
-func (l *Link) relay(to, from net.Conn) {
+func (l *Link) relay(to, from net.Conn, relayed *atomic.Int64) {
 	inFlight := make(chan packet, maxPacketsInFlight)
 	go l.readPackets(from, inFlight)
 	for p := range inFlight {
 		time.Sleep(time.Until(p.arrives))
+		relayed.Add(int64(len(p.content)))
 		if _, err := to.Write(p.content); err != nil {
 			_ = from.Close()
 		}

@@ -185,6 +185,15 @@ func (e *environment) kubectlPerMember(user string, members int, args ...string)
 	return commands
 }
 
+// received returns how many bytes the first members have sent so far, all together.
+func (e *environment) received(members int) int64 {
+	var total int64
+	for _, link := range e.links[:members] {
+		total += link.Received()
+	}
+	return total
+}
+
 // auditOffsets returns the current end of each server's audit log.
 func (e *environment) auditOffsets() ([]int64, error) {
 	offsets := make([]int64, len(e.servers))

@@ -8,6 +8,9 @@ import (
 	"time"
 )
 
+// timedRuns is of how many runs a time is the median.
+const timedRuns = 3
+
 // job is one tool's way to do some work.
 type job struct {
 	// commands returns fresh commands for one run.
@@ -24,11 +27,10 @@ func (j job) run(user string) (usage, error) {
 	return runAll(j.exitStatus, j.concurrency, commands...)
 }
 
-// median runs the job three times, and returns the run with the median wall time.
+// median runs the job several times, and returns the run with the median wall time.
 func (j job) median() (usage, error) {
-	const runCount = 3
 	var runs []usage
-	for range runCount {
+	for range timedRuns {
 		used, err := j.run(timedUser)
 		if err != nil {
 			return usage{}, err
@@ -36,7 +38,7 @@ func (j job) median() (usage, error) {
 		runs = append(runs, used)
 	}
 	slices.SortFunc(runs, func(a, b usage) int { return cmp.Compare(a.wall, b.wall) })
-	return runs[runCount/2], nil
+	return runs[timedRuns/2], nil
 }
 
 // countRequests runs the job as the audited user, and counts its requests.
@@ -55,6 +57,31 @@ func (j job) countRequests(env *environment) (requestCount, error) {
 	return env.requestsSince(offsets)
 }
 
+// measure prints the line of the job's tool, and returns its wall time. A first run, which is not measured, warms the caches.
+func (j job) measure(env *environment, tool string, members int) (time.Duration, error) {
+	if _, err := j.run(timedUser); err != nil {
+		return 0, err
+	}
+	before := env.received(members)
+	requests, err := j.countRequests(env)
+	if err != nil {
+		return 0, err
+	}
+	received := env.received(members) - before
+	used, err := j.median()
+	if err != nil {
+		return 0, err
+	}
+	perMember := func(count int) float64 { return float64(count) / float64(members) }
+	fmt.Printf("  %-9s %s, %s in %3.0f requests, %3.0f of them dry-runs\n",
+		tool, used, megabytesAMember(received, members), perMember(requests.all), perMember(requests.dryRuns))
+	return used.wall, nil
+}
+
+func megabytesAMember(received int64, members int) string {
+	return fmt.Sprintf("%5.2f MB a member", float64(received)/float64(members)/1e6)
+}
+
 // comparison is the same work for fleetdeck and for kubectl.
 type comparison struct {
 	title   string
@@ -67,33 +94,14 @@ type comparison struct {
 // run measures both tools, and prints the result.
 func (c comparison) run(env *environment) error {
 	fmt.Println(c.title)
-	fleetdeckTime, err := c.measureTool(env, "fleetdeck", c.fleetdeck)
+	fleetdeckTime, err := c.fleetdeck.measure(env, "fleetdeck", c.members)
 	if err != nil {
 		return err
 	}
-	kubectlTime, err := c.measureTool(env, "kubectl", c.kubectl)
+	kubectlTime, err := c.kubectl.measure(env, "kubectl", c.members)
 	if err != nil {
 		return err
 	}
 	fmt.Printf("  %.1f times faster; the target is %g\n", kubectlTime.Seconds()/fleetdeckTime.Seconds(), c.targetSpeedup)
 	return nil
-}
-
-// measureTool prints the line of one tool, and returns its wall time. A first run, which is not measured, warms the caches.
-func (c comparison) measureTool(env *environment, name string, j job) (time.Duration, error) {
-	if _, err := j.run(timedUser); err != nil {
-		return 0, err
-	}
-	requests, err := j.countRequests(env)
-	if err != nil {
-		return 0, err
-	}
-	used, err := j.median()
-	if err != nil {
-		return 0, err
-	}
-	perMember := func(count int) float64 { return float64(count) / float64(c.members) }
-	fmt.Printf("  %-9s %s, %3.0f requests a member, %3.0f of them dry-runs\n",
-		name, used, perMember(requests.all), perMember(requests.dryRuns))
-	return used.wall, nil
 }

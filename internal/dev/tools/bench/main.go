@@ -28,6 +28,8 @@ var parts = []struct {
 	{name: "dashboard", measure: measureDashboard},
 	{name: "freeze", measure: measureFreeze},
 	{name: "ten-thousand", measure: measureTenThousand},
+	{name: "large", measure: measureLargeChange},
+	{name: "platform", measure: measurePlatform},
 }
 
 func main() {
