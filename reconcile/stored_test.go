@@ -37,12 +37,12 @@ func TestVersion1OfTheInventoryAndRevisionOpen(t *testing.T) {
 	eu.Apply("test", Namespace("stored-v1")+"---\n"+inventory+"---\n"+string(stored(t, "revision.yaml")))
 	read, err := store.ReadInventory(t.Context(), eu.Client, store.Location{Bundle: "shop", Namespace: "stored-v1"})
 	Check(t, err)
-	Check(t, Equal(fmt.Sprint(len(read.Entries), " ", read.Member), "3 eu"))
+	Check(t, Equal(fmt.Sprint(read.Entries.Len(), " ", read.Member), "3 eu"))
 	type line struct {
 		object.Key
 		store.Entry
 	}
-	for key, entry := range read.Entries {
+	for key, entry := range read.Entries.All() {
 		Check(t, Contains(inventory, string(kube.JSON(line{Key: key, Entry: entry}))))
 	}
 

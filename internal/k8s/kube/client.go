@@ -3,7 +3,6 @@
 package kube
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -139,13 +138,14 @@ func (c Client) doOnce(ctx context.Context, request Request) (response Response,
 
 // send returns as soon as the headers of the answer have arrived. The caller closes its body.
 func (c Client) send(ctx context.Context, request Request) (*http.Response, error) {
-	var body io.Reader
-	if request.Body != nil {
-		body = bytes.NewReader(request.Body)
-	}
-	out, err := http.NewRequestWithContext(ctx, request.Method, request.Path, body)
+	out, err := http.NewRequestWithContext(ctx, request.Method, request.Path, nil)
 	if err != nil {
 		return nil, err
+	}
+	if len(request.Body) > 0 {
+		out.ContentLength = int64(len(request.Body))
+		out.Body = newRequestBody(request.Body)
+		out.GetBody = func() (io.ReadCloser, error) { return newRequestBody(request.Body), nil }
 	}
 	out.URL.RawQuery = request.Query.Encode()
 	out.Header.Set("Accept", cmp.Or(request.Accept, "application/json"))
@@ -261,13 +261,13 @@ func (c Client) Events(ctx context.Context, object *unstructured.Unstructured) (
 
 // Follow lists a collection and watches it until ctx ends.
 func (c Client) Follow(ctx context.Context, watch Watch) {
-	watcher{client: c, Watch: watch}.run(ctx)
+	(&watcher{client: c, Watch: watch}).run(ctx)
 }
 
 // ListOnce lists a collection as Follow does, without watching it. It returns the list's
 // resource version, or "" if the list was put together from those of several namespaces.
 func (c Client) ListOnce(ctx context.Context, watch Watch) (string, error) {
-	versions, err := watcher{client: c, Watch: watch}.list(ctx)
+	versions, err := (&watcher{client: c, Watch: watch}).list(ctx)
 	return versions[watch.Path], err
 }
 

@@ -47,17 +47,19 @@ const (
 	minStreamTime = time.Second
 )
 
-// watcher carries out one Watch.
+// watcher carries out one Watch. Its goroutine waits nearly all the time, and leaves the work to onOwnStack.
 type watcher struct {
 	Watch
 	client Client
 }
 
 // run lists and watches until ctx ends. After an error it lists again.
-func (w watcher) run(ctx context.Context) {
+func (w *watcher) run(ctx context.Context) {
 	for failures := 1; ; failures++ {
 		started := time.Now()
-		versions, err := w.list(ctx)
+		var versions map[string]string
+		var err error
+		onOwnStack(func() { versions, err = w.list(ctx) })
 		if err == nil {
 			err = w.streamAll(ctx, versions)
 		}
@@ -69,7 +71,7 @@ func (w watcher) run(ctx context.Context) {
 			failures = 1
 		}
 		if onlyLostEvents := isOverdue || apierrors.IsResourceExpired(err) || apierrors.IsGone(err); !onlyLostEvents {
-			w.Failed(err)
+			onOwnStack(func() { w.Failed(err) })
 		}
 		if !async.Sleep(ctx, watchPause(err, failures)) {
 			return
@@ -78,11 +80,11 @@ func (w watcher) run(ctx context.Context) {
 }
 
 // streamAll watches each path from its resource version, until one of them fails. It calls Changed for one event at a time.
-func (w watcher) streamAll(ctx context.Context, versions map[string]string) error {
+func (w *watcher) streamAll(ctx context.Context, versions map[string]string) error {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	var mu sync.Mutex
-	inTurn := w
+	inTurn := new(*w)
 	inTurn.Changed = func(object json.RawMessage, deleted bool) {
 		mu.Lock()
 		defer mu.Unlock()
@@ -99,7 +101,7 @@ func (w watcher) streamAll(ctx context.Context, versions map[string]string) erro
 }
 
 // streamAndResume resumes a stream each time that it ends cleanly, or that a busy server turns it away.
-func (w watcher) streamAndResume(ctx context.Context, path, resourceVersion string) error {
+func (w *watcher) streamAndResume(ctx context.Context, path, resourceVersion string) error {
 	for earlyEnds := 1; ; earlyEnds++ {
 		started := time.Now()
 		var err error
@@ -126,7 +128,7 @@ func watchPause(err error, failures int) time.Duration {
 }
 
 // list calls Listed, and returns the resource version of each path that it has read.
-func (w watcher) list(ctx context.Context) (map[string]string, error) {
+func (w *watcher) list(ctx context.Context) (map[string]string, error) {
 	versions := map[string]string{}
 	var all []json.RawMessage
 	for _, path := range w.client.CollectionPaths(w.Path) {
@@ -141,7 +143,7 @@ func (w watcher) list(ctx context.Context) (map[string]string, error) {
 	return versions, nil
 }
 
-func (w watcher) listPages(ctx context.Context, path string) (items []json.RawMessage, resourceVersion string, err error) {
+func (w *watcher) listPages(ctx context.Context, path string) (items []json.RawMessage, resourceVersion string, err error) {
 	request := Request{Path: path, Query: withDefault(w.Query, "limit", listPageSize)}
 	if w.ChangesOnly || w.MetadataOnly {
 		request.Accept = MetadataList
@@ -166,7 +168,27 @@ func (w watcher) listPages(ctx context.Context, path string) (items []json.RawMe
 
 // stream calls Changed for each event after resourceVersion until the server ends the
 // stream, and returns the resource version from which to resume. The transport gives the stream its timeout.
-func (w watcher) stream(ctx context.Context, path, resourceVersion string) (string, error) {
+func (w *watcher) stream(ctx context.Context, path, resourceVersion string) (string, error) {
+	var events io.ReadCloser
+	var err error
+	onOwnStack(func() { events, err = w.open(ctx, path, resourceVersion) })
+	if err != nil {
+		return resourceVersion, err
+	}
+	defer onOwnStack(func() { _ = events.Close() })
+	decoder := json.NewDecoder(events)
+	for err == nil {
+		decoder.More() // it waits for the next event, or for the end
+		onOwnStack(func() { resourceVersion, err = w.takeEvent(decoder, resourceVersion) })
+	}
+	if errors.Is(err, io.EOF) {
+		return resourceVersion, nil
+	}
+	return resourceVersion, err
+}
+
+// open asks for the events after resourceVersion.
+func (w *watcher) open(ctx context.Context, path, resourceVersion string) (io.ReadCloser, error) {
 	request := Request{Path: path, Query: withDefault(w.Query, "watch", "true")}
 	request.Query.Set("resourceVersion", resourceVersion)
 	request.Query.Set("allowWatchBookmarks", "true")
@@ -175,39 +197,45 @@ func (w watcher) stream(ctx context.Context, path, resourceVersion string) (stri
 	}
 	answer, err := w.client.send(ctx, request)
 	if err != nil {
-		return resourceVersion, err
+		return nil, err
 	}
 	if answer.StatusCode != http.StatusOK {
 		_, err := readResponse(answer)
-		return resourceVersion, err
+		return http.NoBody, err
 	}
-	defer func() { _ = answer.Body.Close() }()
-	decoder := json.NewDecoder(answer.Body)
-	for {
-		var event struct {
-			Type   string
-			Object json.RawMessage
-		}
-		err := decoder.Decode(&event)
-		if errors.Is(err, io.EOF) {
-			return resourceVersion, nil
-		}
-		if err != nil {
-			return resourceVersion, err
-		}
-		var object struct {
-			Code     int // of the Status in an ERROR event
-			Metadata struct{ ResourceVersion string }
-		}
-		_ = json.Unmarshal(event.Object, &object) // a custom object may have a "code" of another type
-		if event.Type == "ERROR" {
-			return resourceVersion, statusError(Response{Code: object.Code, Body: event.Object})
-		}
-		resourceVersion = object.Metadata.ResourceVersion
-		if event.Type != "BOOKMARK" {
-			w.Changed(event.Object, event.Type == "DELETED")
-		}
+	answer.Header = nil // the transport keeps the answer for as long as the stream lasts
+	return answer.Body, nil
+}
+
+// takeEvent calls Changed for the next event, and returns the resource version that the stream has reached.
+func (w *watcher) takeEvent(decoder *json.Decoder, reached string) (string, error) {
+	var event struct {
+		Type   string
+		Object json.RawMessage
 	}
+	if err := decoder.Decode(&event); err != nil {
+		return reached, err
+	}
+	var object struct {
+		Code     int // of the Status in an ERROR event
+		Metadata struct{ ResourceVersion string }
+	}
+	_ = json.Unmarshal(event.Object, &object) // a custom object may have a "code" of another type
+	if event.Type == "ERROR" {
+		return reached, statusError(Response{Code: object.Code, Body: event.Object})
+	}
+	if event.Type != "BOOKMARK" {
+		w.Changed(event.Object, event.Type == "DELETED")
+	}
+	return object.Metadata.ResourceVersion, nil
+}
+
+// onOwnStack does some work in another goroutine, and waits for it. A goroutine keeps the stack that its deepest
+// call has needed, which would double the memory of the thousands that only wait for events.
+func onOwnStack(work func()) {
+	var one async.Group
+	one.Go(work)
+	one.Wait()
 }
 
 // withDefault returns a copy of query that has a value for key.

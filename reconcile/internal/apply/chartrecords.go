@@ -27,8 +27,8 @@ func enterPendingChart(inventory *store.Inventory, planned *diff.Result, tasks [
 	}
 	// What only a former revision names could not be pruned once the new one is deployed.
 	for _, other := range tasks {
-		if other.isDelete() && other.isPending() && inventory.Entries[other.Key].IsZero() {
-			inventory.Entries[other.Key] = store.Entry{UID: other.Guard.UID}
+		if other.isDelete() && other.isPending() && inventory.Entries.Get(other.Key).IsZero() {
+			inventory.Entries.Set(other.Key, store.Entry{UID: other.Guard.UID})
 		}
 	}
 }
@@ -56,8 +56,8 @@ func enterChartOutcome(inventory, before *store.Inventory, planned *diff.Result,
 // forgetUnclaimed takes back what enterPendingChart has entered for a release that has not begun.
 func forgetUnclaimed(inventory, before *store.Inventory, tasks []*Task) {
 	for _, task := range tasks {
-		if task.isDelete() && before.Entry(task.Key).IsZero() && inventory.Entries[task.Key].UID == task.Guard.UID {
-			delete(inventory.Entries, task.Key)
+		if task.isDelete() && before.Entry(task.Key).IsZero() && inventory.Entries.Get(task.Key).UID == task.Guard.UID {
+			inventory.Entries.Delete(task.Key)
 		}
 	}
 }

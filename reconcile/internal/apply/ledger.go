@@ -3,7 +3,6 @@ package apply
 import (
 	"context"
 	"errors"
-	"maps"
 	"slices"
 	"sync"
 
@@ -242,10 +241,10 @@ func (l *ledger) storeJobStates(ctx context.Context, client kube.Client, states 
 		return err
 	}
 	_, err = l.inventory.Update(ctx, l.client, lastRun, func(inventory *store.Inventory) {
-		for key, entry := range inventory.Entries {
+		for key, entry := range inventory.Entries.All() {
 			if state, isKnown := states[entry.UID]; isKnown {
 				entry.JobState = state
-				inventory.Entries[key] = entry
+				inventory.Entries.Set(key, entry)
 			}
 		}
 	})
@@ -284,20 +283,20 @@ func (l *ledger) updateInventory(ctx context.Context, change func(*store.Invento
 // that are obsolete, and renews the versions of the objects that the plan has found unchanged.
 func (l *ledger) enterPending(inventory *store.Inventory, obsolete []object.Key) {
 	l.found = new(*inventory)
-	l.found.Entries = maps.Clone(inventory.Entries)
+	l.found.Entries = inventory.Entries.Clone()
 	// If another run has written the inventory since the plan, those entries may matter again.
 	if inventory.ResourceVersion() == l.planned.Inventory.ResourceVersion() {
 		for _, key := range obsolete {
-			delete(inventory.Entries, key)
+			inventory.Entries.Delete(key)
 		}
 		for _, newer := range l.planned.NewerVersions {
-			entry := inventory.Entries[newer.Object.Key]
+			entry := inventory.Entries.Get(newer.Object.Key)
 			entry.Version = newer.Version
-			inventory.Entries[newer.Object.Key] = entry
+			inventory.Entries.Set(newer.Object.Key, entry)
 		}
 	}
 	for _, task := range l.tasks {
-		entry := inventory.Entries[task.Key]
+		entry := inventory.Entries.Get(task.Key)
 		alreadyOwned := task.Action == object.Update && entry.UID == task.Guard.UID
 		if !task.isPending() || !task.ClaimsObject() || alreadyOwned {
 			continue
@@ -307,7 +306,7 @@ func (l *ledger) enterPending(inventory *store.Inventory, obsolete []object.Key)
 			l.displaced[task.Key] = entry
 		}
 		entry.Pending = true
-		inventory.Entries[task.Key] = entry
+		inventory.Entries.Set(task.Key, entry)
 	}
 	enterPendingChart(inventory, l.planned, l.tasks)
 }
@@ -319,18 +318,18 @@ func (l *ledger) enterOutcomes(inventory *store.Inventory) {
 		isGone := task.Action == object.Delete && task.written == nil
 		before, wasDisplaced := l.displaced[task.Key]
 		switch {
-		case task.recorded || isForOtherObject(inventory.Entries[task.Key], task):
+		case task.recorded || isForOtherObject(inventory.Entries.Get(task.Key), task):
 			// The lock has been released since the write, and the entry may be another run's by now.
 		case task.ClaimsObject() && task.written != nil:
-			inventory.Entries[task.Key] = task.written.entry
+			inventory.Entries.Set(task.Key, task.written.entry)
 		case outcome == object.Done && (isGone || task.IsReleased()):
-			delete(inventory.Entries, task.Key)
+			inventory.Entries.Delete(task.Key)
 		case !wasDisplaced || outcome == object.Unknown || task.begun:
 			// The entry stays as it is. A pending one may stand for an object that exists.
 		case before.IsZero():
-			delete(inventory.Entries, task.Key)
+			inventory.Entries.Delete(task.Key)
 		default:
-			inventory.Entries[task.Key] = before
+			inventory.Entries.Set(task.Key, before)
 		}
 	}
 	enterChartOutcome(inventory, l.found, l.planned, l.tasks)

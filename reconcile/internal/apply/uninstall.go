@@ -16,8 +16,8 @@ func forgetUninstalled(inventory *store.Inventory, planned *diff.Result, tasks [
 		return
 	}
 	for _, task := range tasks {
-		if inventory.Entries[task.Key].UID == task.Guard.UID && task.isDelete() {
-			delete(inventory.Entries, task.Key)
+		if inventory.Entries.Get(task.Key).UID == task.Guard.UID && task.isDelete() {
+			inventory.Entries.Delete(task.Key)
 		}
 	}
 }

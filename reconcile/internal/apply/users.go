@@ -3,7 +3,6 @@ package apply
 import (
 	"context"
 	"maps"
-	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -55,7 +54,7 @@ func ownUsersIn(ctx context.Context, client kube.Client, namespace string, delet
 		deleted.Insert(task.Key)
 		if bundle := task.Planned.Target.Bundle.Name; task.Planned.Inventory != nil && !bundles.Has(bundle) {
 			bundles.Insert(bundle)
-			owned.Insert(slices.Collect(maps.Keys(task.Planned.Inventory.Entries))...)
+			owned.Insert(task.Planned.Inventory.Entries.Keys()...)
 		}
 	}
 	users, err := workloadsUsing(ctx, client, namespace, deleted)

@@ -1,6 +1,7 @@
 package diff
 
 import (
+	"reflect"
 	"slices"
 
 	"fleetdeck/reconcile/internal/desired"
@@ -15,8 +16,22 @@ type cache struct {
 	inventory    *store.Inventory
 	inventoryKey object.Key
 	// compared is the inventory that the comparisons were made with.
-	compared    *store.Inventory
-	comparisons map[object.Key]*comparison
+	compared *store.Inventory
+	// unchanged has what was compared where nothing was found, as for nearly every object. others has the rest.
+	unchanged []subject
+	others    []*comparison
+}
+
+// keep takes the comparisons of a plan.
+func (c *cache) keep(comparisons []*comparison) {
+	c.unchanged = make([]subject, 0, len(comparisons))
+	for _, compared := range comparisons {
+		if reflect.ValueOf(compared.findings).IsZero() {
+			c.unchanged = append(c.unchanged, compared.subject)
+		} else {
+			c.others = append(c.others, compared)
+		}
+	}
 }
 
 // forget drops what changes have outdated, and reports whether there was any.
@@ -25,21 +40,39 @@ func (c *cache) forget(changes watch.Changes) (forgot bool) {
 		c.inventory = nil
 		forgot = true
 	}
-	for key, compared := range c.comparisons {
-		if changes.Outdate(key, compared.version) {
-			delete(c.comparisons, key)
-			forgot = true
-		}
+	isOutdated := func(compared subject) bool { return changes.Outdate(compared.wanted.Key, compared.version) }
+	countBefore := len(c.unchanged) + len(c.others)
+	c.unchanged = slices.DeleteFunc(c.unchanged, isOutdated)
+	c.others = slices.DeleteFunc(c.others, func(compared *comparison) bool { return isOutdated(compared.subject) })
+	return forgot || len(c.unchanged)+len(c.others) < countBefore
+}
+
+// comparisons returns all that the cache has.
+func (c *cache) comparisons() map[object.Key]*comparison {
+	all := make(map[object.Key]*comparison, len(c.unchanged)+len(c.others))
+	for _, compared := range c.unchanged {
+		all[compared.wanted.Key] = &comparison{subject: compared}
 	}
-	return forgot
+	for _, compared := range c.others {
+		all[compared.wanted.Key] = compared
+	}
+	return all
+}
+
+// subject says what was compared.
+type subject struct {
+	wanted  *desired.Object
+	version object.Version
 }
 
 // comparison is what was found out about one object.
 type comparison struct {
-	// These say what was compared.
-	wanted  *desired.Object
-	version object.Version
+	subject
+	findings
+}
 
+// findings are zero for an object that is as it should be, and of which there is nothing to say.
+type findings struct {
 	// operation is nil if the object is as it should be.
 	operation *Operation
 	handEdits *Operation

@@ -83,7 +83,7 @@ func wholeAddition(wanted *desired.Object, live *unstructured.Unstructured, path
 
 // notRemovedBy returns the additions that an update, which may be nil, leaves as they are.
 func notRemovedBy(additions []addition, update *Operation) []addition {
-	if update == nil {
+	if update == nil || len(additions) == 0 {
 		return additions
 	}
 	before, _ := kube.Decode(update.Before) // both were encoded here

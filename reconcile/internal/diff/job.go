@@ -27,8 +27,10 @@ type targetJob struct {
 	// listing is shared by the jobs of one plan.
 	listing *listing
 
-	// uncompared are the objects that neither the cache nor their metadata have settled.
-	uncompared []*desired.Object
+	// comparisons has one for each of the result's objects.
+	comparisons []*comparison
+	// uncompared are those that neither the last plan nor metadata have settled.
+	uncompared []*comparison
 	slowKinds  SlowKinds
 	cache      *cache
 	result     *Result
@@ -42,7 +44,7 @@ func newTargetJob(result *Result, options Options, earlier *cache, listed *listi
 		listing: listed,
 		options: options,
 		earlier: cmp.Or(earlier, &cache{}),
-		cache:   &cache{comparisons: make(map[object.Key]*comparison, len(target.Objects))},
+		cache:   &cache{},
 		result:  result,
 	}
 }
@@ -62,6 +64,15 @@ func (j *targetJob) toList(objects []*desired.Object) []sought {
 		all[i] = sought{Object: wanted, bundle: j.target.Bundle.Name, inventory: j.result.Inventory}
 	}
 	return all
+}
+
+// uncomparedObjects returns those that have yet to be compared.
+func (j *targetJob) uncomparedObjects() []*desired.Object {
+	objects := make([]*desired.Object, len(j.uncompared))
+	for i, compared := range j.uncompared {
+		objects[i] = compared.wanted
+	}
+	return objects
 }
 
 // findObjects reads the inventory and the owner, and settles which objects there are to compare.
@@ -134,7 +145,7 @@ func (j *targetJob) findReleaseToGiveUp() error {
 
 // planChart adds what concerns a chart as a whole, once its objects have their operations.
 func (j *targetJob) planChart(ctx context.Context) error {
-	holdBackForHooks(j.result, j.cache.comparisons)
+	holdBackForHooks(j.result, j.comparisons)
 	err := planSameNameRelease(j.result, j.options)
 	if err == nil && j.result.Release != nil {
 		err = planHelmRelease(ctx, j.client, j.result)
@@ -164,15 +175,17 @@ func (j *targetJob) addRemovals(ctx context.Context) error {
 
 // useCache takes over the comparisons of the last plan that still hold.
 func (j *targetJob) useCache() {
-	for _, wanted := range j.result.Objects {
-		compared := j.earlier.comparisons[wanted.Key]
+	earlier := j.earlier.comparisons()
+	j.comparisons = make([]*comparison, len(j.result.Objects))
+	for i, wanted := range j.result.Objects {
+		compared := earlier[wanted.Key]
 		sameEntry := j.earlier.compared.Entry(wanted.Key) == j.result.Inventory.Entry(wanted.Key)
 		if !sameEntry || !compared.isValid(wanted, j.sameInputs) {
 			compared = &comparison{}
-			j.uncompared = append(j.uncompared, wanted)
+			j.uncompared = append(j.uncompared, compared)
 		}
 		compared.wanted = wanted
-		j.cache.comparisons[wanted.Key] = compared
+		j.comparisons[i] = compared
 	}
 }
 
@@ -181,13 +194,14 @@ func (j *targetJob) useMetadata() {
 	if !j.mayList() {
 		return
 	}
-	var changed []*desired.Object
-	for _, wanted := range j.uncompared {
+	var changed []*comparison
+	for _, compared := range j.uncompared {
+		wanted := compared.wanted
 		version, unchanged := unchangedVersion(wanted, j.result.Inventory.Entry(wanted.Key), j.listing)
 		if unchanged && whyOutOfScope(j.target, wanted) == "" {
-			j.cache.comparisons[wanted.Key].version = version
+			compared.version = version
 		} else {
-			changed = append(changed, wanted)
+			changed = append(changed, compared)
 		}
 	}
 	j.uncompared = changed
@@ -201,30 +215,31 @@ func (j *targetJob) compareObjects(ctx context.Context) error {
 		return j.listing.noAnswer
 	}
 	comparer := NewComparer(j.client, j.result, j.options)
-	async.Each(j.uncompared, object.AtOnce, func(wanted *desired.Object) {
-		if err := j.compareOrBlock(ctx, comparer, wanted); err != nil {
+	async.Each(j.uncompared, object.AtOnce, func(compared *comparison) {
+		if err := j.compareOrBlock(ctx, comparer, compared); err != nil {
 			giveUp(err) // the member is silent, so the rest would each take as long
 		}
 	})
 	if err := context.Cause(ctx); err != nil {
 		return err
 	}
-	for _, wanted := range j.result.Objects {
-		j.addToResult(wanted, j.cache.comparisons[wanted.Key])
+	for _, compared := range j.comparisons {
+		j.addToResult(compared)
 	}
+	j.cache.keep(j.comparisons)
 	return nil
 }
 
 // compareOrBlock blocks an object that the member is too slow with, or that lies outside what it is there for.
-func (j *targetJob) compareOrBlock(ctx context.Context, comparer *Comparer, wanted *desired.Object) error {
-	compared := j.cache.comparisons[wanted.Key]
+func (j *targetJob) compareOrBlock(ctx context.Context, comparer *Comparer, compared *comparison) error {
+	wanted := compared.wanted
 	if reason := whyOutOfScope(j.target, wanted); reason != "" && !wanted.Unowned {
 		compared.operation = Blocked(wanted, reason)
 		return nil
 	}
 	err := j.slowKinds.Check(wanted.GroupKind())
 	if err == nil {
-		err = j.compareOne(ctx, comparer, wanted)
+		err = j.compareOne(ctx, comparer, compared)
 		j.slowKinds.Note(wanted.GroupKind(), err)
 	}
 	if !kube.IsSlow(err) {
@@ -236,7 +251,8 @@ func (j *targetJob) compareOrBlock(ctx context.Context, comparer *Comparer, want
 }
 
 // compareOne fills in the comparison of one object.
-func (j *targetJob) compareOne(ctx context.Context, comparer *Comparer, wanted *desired.Object) error {
+func (j *targetJob) compareOne(ctx context.Context, comparer *Comparer, compared *comparison) error {
+	wanted := compared.wanted
 	done, err := awaitTurn(ctx, wanted.Size)
 	if err != nil {
 		return err
@@ -246,7 +262,6 @@ func (j *targetJob) compareOne(ctx context.Context, comparer *Comparer, wanted *
 	if err != nil {
 		return err
 	}
-	compared := j.cache.comparisons[wanted.Key]
 	compared.operation = op
 	if live == nil {
 		compared.gone = op == nil
@@ -301,7 +316,8 @@ func (j *targetJob) planFromListOrRead(
 	return op, live, err
 }
 
-func (j *targetJob) addToResult(wanted *desired.Object, compared *comparison) {
+func (j *targetJob) addToResult(compared *comparison) {
+	wanted := compared.wanted
 	result := j.result
 	if compared.operation != nil {
 		result.Operations = append(result.Operations, holdBackIfDoubted(compared.operation, j.target, result.Inventory))

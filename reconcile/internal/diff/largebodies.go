@@ -12,9 +12,9 @@ const (
 	// largeBodySize is from which size on an object waits for its turn to be compared.
 	largeBodySize = 64 << 10
 	// maxLargeBytes is how many bytes of large manifests are compared at once, on all members together.
-	maxLargeBytes = 12 << 20
+	maxLargeBytes = 8 << 20
 	// maxTurn is how long a comparison counts towards that, so that a slow or a silent member does not hold up the others.
-	maxTurn = time.Second
+	maxTurn = 2 * time.Second
 )
 
 // largeBodies bounds the memory of a plan. While an object is compared, it is held in some ten forms.

@@ -311,14 +311,18 @@ func (op *Operation) describe(live *unstructured.Unstructured, after map[string]
 	managers := fields.Managers(live.Object)
 	var unmasked []fields.Shown
 	for _, difference := range differences {
-		field := object.Field(difference.Show(cover))
+		plain := difference.Show(secret.Cover{})
+		unmasked = append(unmasked, plain)
+		field := object.Field(plain)
+		if cover.IsSecret || len(cover.Marks) > 0 {
+			field = object.Field(difference.Show(cover))
+		}
 		field.From = op.share(field.From)
 		field.To = op.share(field.To)
 		if difference.From != nil {
 			field.Owner = otherManagersOf(managers, live.Object, difference.Path)
 		}
 		op.Fields = append(op.Fields, field)
-		unmasked = append(unmasked, difference.Show(secret.Cover{}))
 	}
 	op.ShownDigest = object.DigestOf(unmasked)
 	op.HiddenDigest = digestOfHidden(op.Fields, unmasked)

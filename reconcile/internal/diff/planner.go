@@ -137,7 +137,7 @@ func Plan(ctx context.Context, targets []*desired.Target, options Options) []*Re
 type Planner struct {
 	options Options
 	watcher *watch.Watcher
-	// caches are by the name of the bundle.
+	// caches are by the name of the bundle. It is nil before the first plan.
 	caches map[string]*cache
 	survey *Survey
 }
@@ -149,7 +149,7 @@ func NewPlanner(options Options, watcher *watch.Watcher) *Planner {
 
 // ForgetAll has the next plan read every object again.
 func (p *Planner) ForgetAll() {
-	p.caches = nil
+	clear(p.caches)
 	p.survey = nil
 }
 
@@ -184,8 +184,11 @@ func (p *Planner) Plan(ctx context.Context, targets []*desired.Target, sameInput
 		}
 	}
 
-	// Whatever is read is watched first. Only the inventory tells which objects there are to watch.
-	if p.watcher != nil {
+	// Whatever is read is watched first. Only the inventories tell all the objects that there are to watch,
+	// but the first plan starts on those of the manifests at once.
+	if p.watcher != nil && p.caches == nil {
+		p.watcher.Add(allOfInterest(jobs))
+	} else if p.watcher != nil {
 		p.watcher.Add(recordsOfInterest(jobs))
 	}
 	// Where nothing has to be watched, nothing is cached, and the bodies are small, the lists do not wait for the inventories.
@@ -251,11 +254,10 @@ func runPhase(ctx context.Context, jobs []*targetJob, phase func(*targetJob, con
 // settleWithoutBodies uses the cache and the metadata of the objects, and lists the bodies of the rest where they are many.
 func settleWithoutBodies(ctx context.Context, jobs []*targetJob, listed *listing, isListed bool) {
 	jobs = slices.DeleteFunc(slices.Clone(jobs), func(job *targetJob) bool { return job.result.Err != nil })
-	uncompared := func(job *targetJob) []*desired.Object { return job.uncompared }
 	for _, job := range jobs {
 		job.useCache()
 	}
-	objects := allToList(jobs, uncompared)
+	objects := allToList(jobs, (*targetJob).uncomparedObjects)
 	if len(objects) == 0 {
 		return
 	}
@@ -267,7 +269,7 @@ func settleWithoutBodies(ctx context.Context, jobs []*targetJob, listed *listing
 		job.useMetadata()
 	}
 	if listed.noAnswer == nil {
-		listed.listBodies(ctx, allToList(jobs, uncompared))
+		listed.listBodies(ctx, allToList(jobs, (*targetJob).uncomparedObjects))
 	}
 }
 

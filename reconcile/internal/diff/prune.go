@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -21,7 +20,7 @@ import (
 // removalsFromRecords returns the objects of the inventory, and of a release's former revisions, that a target does not have.
 func removalsFromRecords(result *Result) []*desired.Object {
 	target := result.Target
-	recorded := slices.Collect(maps.Keys(result.Inventory.Entries))
+	recorded := result.Inventory.Entries.Keys()
 	spared := target.Spared
 	if release := result.Release; release != nil && release.Intent != object.Retire {
 		recorded = append(recorded, release.Former...)

@@ -29,8 +29,9 @@ func newCandidate(facts []fact) pruneCandidate {
 			Bundle:  &desired.Bundle{Name: "shop", StateNamespace: "state"},
 			Aliases: []*fleet.Member{{Name: "eu"}},
 		},
-		inventory: &store.Inventory{Member: "eu", Entries: map[object.Key]store.Entry{key: {UID: "first"}}},
+		inventory: &store.Inventory{Member: "eu"},
 	}
+	candidate.inventory.Entries.Set(key, store.Entry{UID: "first"})
 	for _, apply := range facts {
 		apply(&candidate)
 	}
@@ -53,7 +54,7 @@ func annotated(name, value string) fact { return withMetadata("annotations", nam
 
 func recreated(c *pruneCandidate) { c.live.SetUID("second") }
 
-func recordedAsPending(c *pruneCandidate) { c.inventory.Entries[c.Key] = store.Entry{Pending: true} }
+func recordedAsPending(c *pruneCandidate) { c.inventory.Entries.Set(c.Key, store.Entry{Pending: true}) }
 
 func appliedByUs(c *pruneCandidate) {
 	c.live.SetManagedFields([]metav1.ManagedFieldsEntry{{

@@ -29,7 +29,7 @@ func findSweep(result *Result) string {
 	if len(deleted) == 0 || isOnlyRename {
 		return ""
 	}
-	held := len(result.Inventory.Entries) - len(result.ObsoleteEntries)
+	held := result.Inventory.Entries.Len() - len(result.ObsoleteEntries)
 	namespacedStays := false
 	for _, wanted := range result.Objects {
 		isHeld := !result.Inventory.Entry(wanted.Key).IsZero()

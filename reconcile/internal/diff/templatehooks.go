@@ -43,7 +43,7 @@ func EndOfHook(live *unstructured.Unstructured) kube.JobEnd {
 }
 
 // holdBackForHooks gives a result's other writes what its hooks need: their consent, or their being blocked.
-func holdBackForHooks(result *Result, comparisons map[object.Key]*comparison) {
+func holdBackForHooks(result *Result, comparisons []*comparison) {
 	isOtherWrite := func(op *Operation) bool {
 		return op.IsWrite() && op.Hook == nil && op.Action != object.Blocked && !op.Unowned
 	}
@@ -53,9 +53,9 @@ func holdBackForHooks(result *Result, comparisons map[object.Key]*comparison) {
 	obstacle := ""
 	var unconfirmed *Operation
 	var needs object.Consent
-	for _, wanted := range result.Objects {
-		if why := comparisons[wanted.Key].unfinishedHook; why != "" {
-			obstacle = fmt.Sprintf("it comes after hook %s, which %s", wanted.Key, why)
+	for _, compared := range comparisons {
+		if compared.unfinishedHook != "" {
+			obstacle = fmt.Sprintf("it comes after hook %s, which %s", compared.wanted.Key, compared.unfinishedHook)
 			result.Transient = true
 		}
 	}

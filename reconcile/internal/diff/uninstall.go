@@ -2,7 +2,6 @@ package diff
 
 import (
 	"context"
-	"maps"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -33,11 +32,11 @@ func PlanUninstall(ctx context.Context, target *desired.Target, options Options)
 
 // entriesOfAbsentKinds returns those whose objects have gone with their kind.
 func entriesOfAbsentKinds(result *Result) []object.Key {
-	absent := maps.Clone(result.Inventory.Entries)
+	absent := result.Inventory.Entries.Clone()
 	for _, removal := range result.Objects {
-		delete(absent, removal.Key)
+		absent.Delete(removal.Key)
 	}
-	return slices.SortedFunc(maps.Keys(absent), object.CompareKeys)
+	return slices.SortedFunc(slices.Values(absent.Keys()), object.CompareKeys)
 }
 
 // planInventoryDelete gives the operator something to approve where only the inventory is left.

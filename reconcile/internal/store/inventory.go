@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -85,7 +84,7 @@ type inventoryLine struct {
 
 // Inventory lists what a bundle owns in one cluster. Plans share it, so it is changed only through Update.
 type Inventory struct {
-	Entries map[object.Key]Entry
+	Entries Entries
 	// Member is the name under which the cluster was last applied to.
 	Member string
 	// Names are all those that the cluster had in runs, the newest first. Member is among them.
@@ -110,7 +109,7 @@ func ReadInventory(ctx context.Context, client kube.Client, location Location) (
 	for attempt := 1; ; attempt++ {
 		head, err := get(location.name())
 		if apierrors.IsNotFound(err) {
-			return &Inventory{Entries: map[object.Key]Entry{}, location: location}, nil
+			return &Inventory{location: location}, nil
 		}
 		if err != nil {
 			return nil, location.explain("read its inventory", err)
@@ -136,7 +135,6 @@ func decodeInventory(location Location, head corev1.ConfigMap, get func(string) 
 		return nil, err
 	}
 	inventory := &Inventory{
-		Entries:  map[object.Key]Entry{},
 		Member:   head.Data["cluster"],
 		location: location,
 		metadata: head.ObjectMeta,
@@ -163,19 +161,23 @@ func decodeInventory(location Location, head corev1.ConfigMap, get func(string) 
 		err := json.Unmarshal(text, &line)
 		complete := line.Kind != "" && line.Name != "" && (line.UID != "" || line.Pending)
 		if err != nil || !complete {
-			return nil, fmt.Errorf("is damaged at entry %d", len(inventory.Entries)+1)
+			return nil, fmt.Errorf("is damaged at entry %d", inventory.Entries.Len()+1)
 		}
-		inventory.Entries[line.Key] = line.Entry
+		inventory.Entries.Set(line.Key, line.Entry)
 	}
-	if count := head.Data["count"]; count != strconv.Itoa(len(inventory.Entries)) {
-		return nil, fmt.Errorf("is damaged: it has %d entries, and should have %q", len(inventory.Entries), count)
+	if count := head.Data["count"]; count != strconv.Itoa(inventory.Entries.Len()) {
+		return nil, fmt.Errorf("is damaged: it has %d entries, and should have %q", inventory.Entries.Len(), count)
 	}
 	return inventory, nil
 }
 
 // decodeKey reads the JSON under a key of an inventory, if it has that key.
 func decodeKey[T any](head corev1.ConfigMap, key string, value *T) error {
-	if text := head.Data[key]; text != "" && json.Unmarshal([]byte(text), value) != nil {
+	text := head.Data[key]
+	if text == "" {
+		return nil
+	}
+	if err := json.Unmarshal([]byte(text), value); err != nil {
 		return fmt.Errorf("is damaged in its key %q", key)
 	}
 	return nil
@@ -213,7 +215,7 @@ func (inv *Inventory) Entry(key object.Key) Entry {
 	if inv == nil {
 		return Entry{}
 	}
-	return inv.Entries[key]
+	return inv.Entries.Get(key)
 }
 
 // HasName reports whether the cluster had a name in some run. A nil inventory has none.
@@ -233,7 +235,7 @@ func (inv *Inventory) Update(ctx context.Context, client kube.Client, run string
 	known := inv
 	for attempt := 1; ; attempt++ {
 		next := *known
-		next.Entries = maps.Clone(known.Entries)
+		next.Entries = known.Entries.Clone()
 		change(&next)
 		err := next.write(ctx, client, run)
 		if err == nil {
@@ -254,7 +256,7 @@ func (inv *Inventory) Update(ctx context.Context, client kube.Client, run string
 func (inv *Inventory) write(ctx context.Context, client kube.Client, run string) error {
 	oldParts := inv.parts
 	var err error
-	if len(inv.Entries) == 0 && !inv.HasRelease() {
+	if inv.Entries.Len() == 0 && !inv.HasRelease() {
 		err = inv.deleteHead(ctx, client)
 	} else {
 		err = inv.writePartsAndHead(ctx, client, run)
@@ -289,7 +291,7 @@ func (inv *Inventory) writePartsAndHead(ctx context.Context, client kube.Client,
 		ObjectMeta: inv.location.metadata("inventory", inv.location.name()),
 		Data: map[string]string{
 			"version": strconv.Itoa(inventoryVersion),
-			"count":   strconv.Itoa(len(inv.Entries)),
+			"count":   strconv.Itoa(inv.Entries.Len()),
 			"cluster": inv.Member,
 			"run":     run,
 		},
@@ -345,8 +347,10 @@ func (inv *Inventory) writePart(ctx context.Context, client kube.Client, chunk [
 
 func (inv *Inventory) lines() []byte {
 	var lines []byte
-	for _, key := range slices.SortedFunc(maps.Keys(inv.Entries), object.CompareKeys) {
-		lines = append(lines, kube.JSON(inventoryLine{Key: key, Entry: inv.Entries[key]})...)
+	keys := inv.Entries.Keys()
+	slices.SortFunc(keys, object.CompareKeys)
+	for _, key := range keys {
+		lines = append(lines, kube.JSON(inventoryLine{Key: key, Entry: inv.Entries.Get(key)})...)
 		lines = append(lines, '\n')
 	}
 	return lines

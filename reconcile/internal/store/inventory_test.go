@@ -19,17 +19,17 @@ func TestAnInventoryLargerThanOneConfigMap(t *testing.T) {
 	t.Parallel()
 	eu := testbed.Get(t, "eu")
 	location := Location{Bundle: "large", Namespace: string(testbed.NewSpace(eu))}
-	large := &Inventory{Entries: map[object.Key]Entry{}, location: location}
+	large := &Inventory{location: location}
 	for range 50_000 {
-		large.Entries[object.Key{Kind: "ConfigMap", Name: rand.Text()}] = Entry{UID: types.UID(rand.Text())}
+		large.Entries.Set(object.Key{Kind: "ConfigMap", Name: rand.Text()}, Entry{UID: types.UID(rand.Text())})
 	}
 	testbed.Check(t, large.write(t.Context(), eu.Client, "run"))
 	read, err := ReadInventory(t.Context(), eu.Client, location)
 	testbed.Check(t, err)
-	if len(read.parts) == 0 || !maps.Equal(read.Entries, large.Entries) {
-		t.Fatalf("read %d entries from %d further parts", len(read.Entries), len(read.parts))
+	if len(read.parts) == 0 || !maps.Equal(read.Entries.byKey, large.Entries.byKey) {
+		t.Fatalf("read %d entries from %d further parts", read.Entries.Len(), len(read.parts))
 	}
-	clear(read.Entries)
+	read.Entries = Entries{}
 	testbed.Check(t, read.write(t.Context(), eu.Client, "run"))
 	left, err := eu.Client.ListMetadata(t.Context(), location.configMaps(), kube.Labelled(object.StateLabel))
 	testbed.Check(t, err)

@@ -19,7 +19,7 @@ import (
 type Interest struct {
 	// Objects share watches where they can.
 	Objects []object.Address
-	// Records are each watched by name, apart from the objects.
+	// Records are each watched by name, unless a watch on objects covers their namespace.
 	Records  []object.Address
 	Searches []Search
 }
@@ -33,7 +33,7 @@ type Watcher struct {
 	streams map[subject]*stream
 
 	mu      sync.Mutex
-	tracked map[object.Key]bool
+	tracked keySet
 	changes Changes
 }
 
@@ -70,7 +70,7 @@ func New(ctx context.Context, client kube.Client, changed async.Signal, running 
 		changed: changed,
 		running: running,
 		streams: map[subject]*stream{},
-		tracked: map[object.Key]bool{},
+		tracked: keySet{},
 		changes: newChanges(),
 	}
 }
@@ -78,15 +78,19 @@ func New(ctx context.Context, client kube.Client, changed async.Signal, running 
 // Add watches more, and returns once no change to it can be missed.
 func (w *Watcher) Add(interest Interest) {
 	w.mu.Lock()
-	track(w.tracked, interest)
+	w.tracked.add(interest)
 	w.mu.Unlock()
+	interest.Records = slices.DeleteFunc(slices.Clone(interest.Records), func(record object.Address) bool {
+		open := w.streams[areaSubject(namespaceOf(record))]
+		return open != nil && !open.refused
+	})
 	w.open(interest)
 }
 
 // Replace is Add that also stops watching all else. It returns a notice for each area that may not be watched.
 func (w *Watcher) Replace(interest Interest) (notices []string) {
-	tracked := map[object.Key]bool{}
-	track(tracked, interest)
+	tracked := keySet{}
+	tracked.add(interest)
 	w.mu.Lock()
 	w.tracked = tracked
 	w.mu.Unlock()
@@ -103,16 +107,13 @@ func (w *Watcher) Replace(interest Interest) (notices []string) {
 		case !needed[watched] && !open.refused:
 			open.stop()
 			delete(w.streams, watched)
+			if !watched.isSearch { // an event may have been on its way, for an object that another stream has taken over
+				w.noteInterruption(watched.Area)
+			}
 		}
 	}
 	slices.Sort(notices)
 	return notices
-}
-
-func track(tracked map[object.Key]bool, interest Interest) {
-	for _, address := range slices.Concat(interest.Objects, interest.Records) {
-		tracked[address.Key] = true
-	}
 }
 
 // open starts the streams that an interest needs, waits for them, and returns their subjects.
@@ -142,13 +143,21 @@ func (w *Watcher) subjectsOf(interest Interest) map[subject]bool {
 		subjects[areaSubject(area)] = true
 	}
 	for _, record := range interest.Records {
-		area := Area{Resource: record.Resource, Kind: record.Kind, Namespace: record.Namespace, Name: record.Name}
-		subjects[areaSubject(area)] = true
+		area := namespaceOf(record)
+		if !subjects[areaSubject(area)] || w.wasRefused(area) {
+			area.Name = record.Name
+			subjects[areaSubject(area)] = true
+		}
 	}
 	for _, search := range interest.Searches {
 		subjects[subject{Search: search, isSearch: true}] = true
 	}
 	return subjects
+}
+
+// namespaceOf returns the area with all that has the kind and the namespace of a record.
+func namespaceOf(record object.Address) Area {
+	return Area{Resource: record.Resource, Kind: record.Kind, Namespace: record.Namespace}
 }
 
 func areaSubject(area Area) subject { return subject{Search: Search{Area: area}} }
@@ -209,7 +218,7 @@ func (w *Watcher) noteEvent(watched subject, raw json.RawMessage, deleted bool) 
 func (w *Watcher) isTracked(key object.Key) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return w.tracked[key]
+	return w.tracked.mayHave(key)
 }
 
 func (w *Watcher) note(record func(*Changes)) {
