@@ -1,13 +1,10 @@
 package discovery
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
-
-	"fleetdeck/internal/base/distinct"
 )
 
 // Catalogs holds the catalog of each member by its name; nil for one that has not answered.
@@ -54,52 +51,6 @@ func (c Catalogs) Matrix(extra ...schema.GroupVersionKind) []Row {
 	}
 	return rows
 }
-
-// Kinds lists, sorted, each kind in each version that any member serves. It has the verbs, names and categories
-// that the kind has on any member, and is namespaced if it is on any. It is listed once for each plural that it has.
-func (c Catalogs) Kinds() []Kind {
-	type key struct {
-		schema.GroupVersionKind
-		plural string
-	}
-	merged := map[key]*Kind{}
-	isRead := map[*Catalog]bool{nil: true}
-	for _, catalog := range c {
-		if isRead[catalog] {
-			continue
-		}
-		isRead[catalog] = true
-		for _, versions := range catalog.kinds {
-			for _, kind := range versions {
-				id := key{GroupVersionKind: kind.GroupVersionKind, plural: kind.Resource.Resource}
-				if known := merged[id]; known != nil {
-					*known = mergeKinds(*known, kind)
-				} else {
-					merged[id] = new(kind)
-				}
-			}
-		}
-	}
-	kinds := make([]Kind, 0, len(merged))
-	for _, kind := range merged {
-		kinds = append(kinds, *kind)
-	}
-	slices.SortFunc(kinds, func(a, b Kind) int {
-		return cmp.Or(compareKinds(a.GroupVersionKind, b.GroupVersionKind), cmp.Compare(a.Resource.Resource, b.Resource.Resource))
-	})
-	return kinds
-}
-
-func mergeKinds(kind, other Kind) Kind {
-	kind.Namespaced = kind.Namespaced || other.Namespaced
-	kind.Verbs = union(kind.Verbs, other.Verbs)
-	kind.OtherNames = union(kind.OtherNames, other.OtherNames)
-	kind.Categories = union(kind.Categories, other.Categories)
-	return kind
-}
-
-// union changes neither list, since they belong to catalogs.
-func union(words, more []string) []string { return distinct.Append(slices.Clip(words), more...) }
 
 // summarize says how far some catalogs agree about a kind. A nil one stands for the members that have not answered.
 func summarize(gvk schema.GroupVersionKind, catalogs map[*Catalog]bool) Row {

@@ -1,6 +1,7 @@
 package inspect
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -8,6 +9,7 @@ import (
 
 	"fleetdeck/discovery"
 	"fleetdeck/fleet"
+	"fleetdeck/internal/base/distinct"
 	"fleetdeck/internal/k8s/lifecycle"
 )
 
@@ -15,14 +17,44 @@ import (
 // The time that a search takes does not depend on the number of members.
 type KindIndex []discovery.Kind
 
-// ServedKinds returns the kinds that any of the members serves, in each version.
+// ServedKinds lists, sorted, each kind in each version that any of the members serves. It has the verbs, names and categories
+// that the kind has on any member, and is namespaced if it is on any. It is listed once for each plural that it has.
 func ServedKinds(members []*fleet.Member) KindIndex {
-	catalogs := make(discovery.Catalogs, len(members))
+	var all []discovery.Kind
+	isRead := map[*discovery.Catalog]bool{}
 	for _, member := range members {
-		catalogs[member.Name] = member.Catalog
+		if !isRead[member.Catalog] {
+			isRead[member.Catalog] = true
+			all = append(all, member.Catalog.Kinds()...)
+		}
 	}
-	return catalogs.Kinds()
+	slices.SortStableFunc(all, compareKinds)
+	var index KindIndex
+	for _, kind := range all {
+		if last := len(index) - 1; last >= 0 && compareKinds(index[last], kind) == 0 {
+			index[last] = mergeKinds(index[last], kind)
+		} else {
+			index = append(index, kind)
+		}
+	}
+	return index
 }
+
+func compareKinds(a, b discovery.Kind) int {
+	return cmp.Or(cmp.Compare(a.Group, b.Group), cmp.Compare(a.Version, b.Version), cmp.Compare(a.Kind, b.Kind),
+		cmp.Compare(a.Resource.Resource, b.Resource.Resource))
+}
+
+func mergeKinds(kind, other discovery.Kind) discovery.Kind {
+	kind.Namespaced = kind.Namespaced || other.Namespaced
+	kind.Verbs = union(kind.Verbs, other.Verbs)
+	kind.OtherNames = union(kind.OtherNames, other.OtherNames)
+	kind.Categories = union(kind.Categories, other.Categories)
+	return kind
+}
+
+// union changes neither list, since they belong to catalogs.
+func union(words, more []string) []string { return distinct.Append(slices.Clip(words), more...) }
 
 // Named returns the kind that a name stands for, or several if the name is ambiguous.
 func (x KindIndex) Named(name string) []ResolvedKind {
