@@ -25,6 +25,7 @@ var layers = [][]string{
 	{"reconcile/internal/observe"},
 	{"reconcile/internal/store", "reconcile/internal/watch"},
 	{"reconcile/internal/object"},
+	{"internal/protection"},
 	{"fleet"},
 	{"discovery", "reconcile/manifest", "reconcile/history", "keymap"},
 	{"reconcile/internal/chartbridge"},

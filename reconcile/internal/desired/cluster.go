@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"fleetdeck/fleet"
+	"fleetdeck/internal/protection"
 	"fleetdeck/reconcile/internal/object"
 )
 
@@ -43,8 +44,8 @@ func (c Cluster) AwaitsAlias() bool {
 
 // IsProtected reports whether any name that the cluster has, or may have, is protected.
 func (c Cluster) IsProtected() bool {
-	return slices.ContainsFunc(c.Aliases, func(alias *fleet.Member) bool { return alias.Protected }) ||
-		slices.ContainsFunc(c.Absent, func(absent fleet.AbsentAlias) bool { return absent.Member.Protected })
+	protector, _ := protection.Protector(c.Aliases, c.Absent)
+	return protector != nil
 }
 
 // equal reports whether other gives the same targets.

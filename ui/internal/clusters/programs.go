@@ -16,6 +16,7 @@ import (
 	"fleetdeck/fleet"
 	"fleetdeck/internal/base/printable"
 	"fleetdeck/internal/k8s/kube"
+	"fleetdeck/internal/protection"
 	"fleetdeck/ui/internal/screen"
 )
 
@@ -81,8 +82,8 @@ func openShell(s *screen.State, member *fleet.Member) screen.Effect {
 // shellGreeting says on what a shell acts, and which of fleetdeck's guards do not hold there.
 func shellGreeting(s *screen.State, member *fleet.Member) string {
 	greeting := "kubectl now acts on " + printable.Line(member.Name) + ". Leave this shell to get back to fleetdeck.\n"
-	if protection := protectionOf(s, member); protection != "" {
-		greeting += "! " + printable.Line(protection) + ". Nothing in this shell asks before it writes.\n"
+	if why := protectionOf(s, member); why != "" {
+		greeting += "! " + printable.Line(why) + ". Nothing in this shell asks before it writes.\n"
 	}
 	if s.ReadOnly {
 		greeting += "! --read-only does not bind this shell.\n"
@@ -92,22 +93,18 @@ func shellGreeting(s *screen.State, member *fleet.Member) string {
 
 // protectionOf says in a clause why writing to a member's cluster needs consent. It is empty if that needs none.
 func protectionOf(s *screen.State, member *fleet.Member) string {
-	if member.Protected {
-		return member.Name + " is protected"
-	}
-	for _, alias := range s.Fleet.Aliases(member) {
-		if alias.Protected {
-			return member.Name + " is protected, as it is the same cluster as " + alias.Name
-		}
-	}
+	var absent []fleet.AbsentAlias
 	if member.RESTConfig() != nil { // an invalid member has no settings that another name could share
-		for _, absent := range s.Fleet.AbsentAliases(member, nil) {
-			if absent.Member.Protected {
-				return member.Name + " is protected, as it may be the same cluster as " + absent.Member.Name
-			}
-		}
+		absent = s.Fleet.AbsentAliases(member, nil)
 	}
-	if s.Plan.Members[member.Name].Protected { // the plan also knows the names in the cluster's inventories
+	switch protector, isCertain := protection.Protector(s.Fleet.Aliases(member), absent); {
+	case member.Protected:
+		return member.Name + " is protected"
+	case isCertain:
+		return member.Name + " is protected, as it is the same cluster as " + protector.Name
+	case protector != nil:
+		return member.Name + " is protected, as it may be the same cluster as " + protector.Name
+	case s.Plan.Members[member.Name].Protected: // the plan also knows the names in the cluster's inventories
 		return member.Name + " is protected under another of its names"
 	}
 	return ""
