@@ -14,6 +14,7 @@ import (
 
 // HealthRule judges objects by expressions in CEL. It is safe from many goroutines.
 type HealthRule struct {
+	_       [0]func() // rules out ==, so that a later release can add any field
 	healthy *predicate.Predicate
 	// failed may be nil.
 	failed *predicate.Predicate

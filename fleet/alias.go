@@ -38,16 +38,27 @@ func (x *aliasIndex) add(c *candidate, member *Member) {
 // Absence is why a name is not among the aliases of a cluster that it may lead to.
 type Absence string
 
-// The absences, in words that follow the name.
+// The absences.
 const (
-	AliasConnecting Absence = "is still connecting"
-	AliasDown       Absence = "does not answer"
-	AliasUnselected Absence = "is not selected"
+	AliasConnecting Absence = "connecting"
+	AliasDown       Absence = "down"
+	AliasUnselected Absence = "unselected"
 	// AliasUnlisted is for a name that no kubeconfig or hub has.
-	AliasUnlisted Absence = "is not in the fleet"
+	AliasUnlisted Absence = "unlisted"
 	// AliasUnproven is for a ready member that is known neither to reach the same cluster nor to reach another.
-	AliasUnproven Absence = "cannot be told from this cluster without the right to get namespace kube-system"
+	AliasUnproven Absence = "unproven"
 )
+
+var absenceWords = map[Absence]string{
+	AliasConnecting: "is still connecting",
+	AliasDown:       "does not answer",
+	AliasUnselected: "is not selected",
+	AliasUnlisted:   "is not in the fleet",
+	AliasUnproven:   "cannot be told from this cluster without the right to get namespace kube-system",
+}
+
+// String gives words that can follow the name in a message.
+func (a Absence) String() string { return absenceWords[a] }
 
 // AbsentAlias is a name that may lead to a member's cluster, and is not among its Aliases.
 type AbsentAlias struct {

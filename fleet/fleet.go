@@ -42,6 +42,7 @@ const defaultTimeout = 15 * time.Second
 
 // Fleet is the set of members. Its methods are safe from many goroutines.
 type Fleet struct {
+	_          [0]func() // rules out ==, so that a later release can add any field
 	shared     *sharedState
 	membership *membership
 }

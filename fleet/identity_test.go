@@ -90,7 +90,7 @@ func TestEachAbsentAliasHasItsReason(t *testing.T) {
 		"down does not answer false",
 		"gone is not in the fleet true",
 		"same-settings is not selected false",
-		"tenant " + string(fleet.AliasUnproven) + " false",
+		"tenant " + fleet.AliasUnproven.String() + " false",
 	})))
 }
 

@@ -57,8 +57,9 @@ func (s *Snapshot) Aliases(member *Member) []*Member {
 	return s.aliasIndex().byCluster[clusterKeyOf(member)]
 }
 
-// AbsentAliases returns, by name, the names that a ready member's cluster may have beyond its Aliases: contexts with the
-// very same settings, and the names that it had earlier. earlier gives each with its labels, for when no source lists it now.
+// AbsentAliases returns the names that may also lead to a ready member's cluster, but are not among its Aliases, sorted.
+// They are the contexts with the very same settings, and the names in earlier. That has the names which the cluster
+// is known to have had, each with its labels, which are used if no kubeconfig or hub lists the name any more.
 func (s *Snapshot) AbsentAliases(member *Member, earlier map[string]map[string]string) []AbsentAlias {
 	names := slices.Collect(maps.Keys(earlier))
 	for _, alias := range s.Aliases(member) {

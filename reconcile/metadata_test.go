@@ -144,7 +144,7 @@ func TestARunRecordsTheVersionsThatAnInventoryLacks(t *testing.T) {
 	asFirstRelease := regexp.MustCompile(`,"(resourceVersion|metadata)":"[^"]*"`).ReplaceAllString(entries, "")
 	r.first.Edit("test", r.inventoryPath(), fmt.Sprintf(`{"data":{"objects":%q}}`, asFirstRelease))
 	reads := logBodyReads(r)
-	Check(t, Equal(reads.during(func() { r.plan().is() }), "[/configmaps/large /deployments]"))
+	Check(t, Equal(reads.during(func() { r.plan().is() }), "[/configmaps/large /deployments/web]"))
 
 	r.converge(largeConfigMap("large", "1"), Deployment("web", "web:2"))
 	Check(t, Equal(reads.during(func() { r.plan().is() }), "[]"))

@@ -245,7 +245,7 @@ func TestTheSameProblemOnManyMembersIsOneLine(t *testing.T) {
 	f := newTroubledFleet(t, 200)
 	f.takeDown(func(member *fleet.Member) bool { return member.Labels["env"] == "prod" && member.Name != "prod-ap-2" })
 	const problem = "env=prod, all 150 but prod-ap-2: unreachable for up to 2m: connection refused"
-	Check(t, Contains(f.after(""), problem, "! all 1"))
+	Check(t, Contains(f.after(""), problem, "! more"))
 	f.status.hasPlan = true
 	for _, name := range f.names("staging-") {
 		f.state.Plan.Errors = append(f.state.Plan.Errors, reconcile.Problem{Member: name, Message: "no such folder"})

@@ -211,6 +211,6 @@ func TestMembersWithTheSameProblemWithLogsShareALine(t *testing.T) {
 	}
 	d := newLogDriver(t, contexts...)
 	d.openLogs("Service", logApp)
-	d.waitFor(fmt.Sprintf("✗ all %d: cannot read logs: forbidden", len(contexts)), "! all 1")
+	d.waitFor(fmt.Sprintf("✗ all %d: cannot read logs: forbidden", len(contexts)), "! more")
 	d.press("w", "prod-0", fmt.Sprint("prod-", roster.MaxListed))
 }

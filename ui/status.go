@@ -94,8 +94,11 @@ func (l *statusLine) describeProblems(width int) (first screen.Text, hint string
 	if len(found.errors) > 0 {
 		first.Tone = screen.Bad
 	}
-	if count := len(all); count > 1 || all[0].IsMerged() || screen.Width(first.Text) >= width {
-		hint = fmt.Sprintf("  %s all %d ", l.state.Keys.Key(keymap.Problems), count)
+	switch key := l.state.Keys.Key(keymap.Problems); {
+	case len(all) > 1:
+		hint = fmt.Sprintf("  %s all %d ", key, len(all))
+	case all[0].IsMerged() || screen.Width(first.Text) >= width:
+		hint = fmt.Sprintf("  %s more ", key)
 	}
 	return first, hint
 }

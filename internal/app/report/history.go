@@ -63,7 +63,7 @@ func RunDetails(run history.Run) []fields.Line {
 	}
 	lines = append(lines, fields.Line{})
 	if len(run.Changes) == 0 {
-		lines = append(lines, linef("Its diffs are in the journal of the machine that it ran on."))
+		lines = append(lines, linef("Its diffs are in the journal of the machine that it ran on, unless that has been trimmed."))
 	}
 	for _, alike := range MergeAlike(run.Results, withoutMember) {
 		lines = append(lines, recordedResult(alike, describe))

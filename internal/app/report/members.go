@@ -53,8 +53,11 @@ func MemberNote(snapshot *fleet.Snapshot, m *fleet.Member) string {
 
 // Expiry warns of a credential that has expired or will within a week. For any other it is empty.
 func Expiry(m *fleet.Member) string {
+	if m.Expires.IsZero() {
+		return ""
+	}
 	switch left := time.Until(m.Expires); {
-	case m.Expires.IsZero() || left > expiryNotice:
+	case left > expiryNotice:
 		return ""
 	case left > 0:
 		return "its credential expires in " + printable.Age(left)

@@ -11,8 +11,8 @@ import (
 
 const (
 	// The heap may grow by usualPercent between two collections, but by no less or more than these bytes.
-	usualPercent = 20
-	minHeadroom  = 20 << 20
+	usualPercent = 15
+	minHeadroom  = 16 << 20
 	maxHeadroom  = 80 << 20
 	// These bounds come first. Without them a small heap would be mostly garbage, and a huge one always being collected.
 	minPercent = 10

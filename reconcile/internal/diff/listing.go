@@ -22,8 +22,8 @@ import (
 const (
 	// minObjectsToList is from how many objects on a list is cheaper than a read of each.
 	minObjectsToList = 8
-	// maxBytesToListAtOnce is up to which size of all manifests their bodies cost less than a round trip.
-	maxBytesToListAtOnce = 128 << 10
+	// maxBytesToListWhole is up to which size of all manifests their bodies cost less than a round trip.
+	maxBytesToListWhole = 128 << 10
 )
 
 // listing is what lists have found of the objects of one member, by the labels of their bundles.
@@ -59,9 +59,12 @@ func newListing(client kube.Client, options Options) *listing {
 	}
 }
 
-// listAllWhole needs no inventories, and so can be sent while those are being read.
-func (l *listing) listAllWhole(ctx context.Context, objects []sought) {
-	l.list(ctx, byArea(objects), func([]sought) bool { return false })
+// listWithoutInventories can be sent while those are being read. Which objects have changed is not known then,
+// and to read one of them takes a further round trip, so the bodies of a small plan are listed at once.
+func (l *listing) listWithoutInventories(ctx context.Context, objects []sought) {
+	isSmall := totalSize(objects) <= maxBytesToListWhole
+	isJudgeable := judgeableByMetadata(objects)
+	l.list(ctx, byArea(objects), func(inArea []sought) bool { return !isSmall && slices.ContainsFunc(inArea, isJudgeable) })
 }
 
 // listByInventories lists only the metadata of an area where that may show most of its objects to be unchanged.

@@ -191,12 +191,12 @@ func (p *Planner) Plan(ctx context.Context, targets []*desired.Target, sameInput
 	} else if p.watcher != nil {
 		p.watcher.Add(recordsOfInterest(jobs))
 	}
-	// Where nothing has to be watched, nothing is cached, and the bodies are small, the lists do not wait for the inventories.
-	objects := allToList(jobs, func(job *targetJob) []*desired.Object { return job.target.Objects })
-	listsAtOnce := p.watcher == nil && len(p.caches) == 0 && len(objects) > 0 && totalSize(objects) <= maxBytesToListAtOnce
+	// Where nothing has to be watched, and nothing is cached, the lists need not wait for the inventories.
+	listsAtOnce := p.watcher == nil && len(p.caches) == 0 && len(jobs) > 0
 	var lists async.Group
 	if listsAtOnce {
-		lists.Go(func() { listed.listAllWhole(ctx, objects) })
+		objects := allToList(jobs, func(job *targetJob) []*desired.Object { return job.target.Objects })
+		lists.Go(func() { listed.listWithoutInventories(ctx, objects) })
 	}
 	runPhase(ctx, jobs, (*targetJob).findObjects)
 	lists.Wait()
