@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -272,9 +273,11 @@ func (c *connection) send(
 		}
 	}
 	var sentAt atomic.Pointer[time.Time]
-	if request.URL.Path == versionPath {
+	if slices.Contains(probePaths, request.URL.Path) {
 		c.silence.openProbes.Add(1)
 		defer c.silence.openProbes.Add(-1)
+	}
+	if request.URL.Path == versionPath {
 		ctx = onConnected(ctx, func() { sentAt.Store(new(time.Now())) })
 	}
 	guarded := func(guard *identityGuard, hop *http.Request) (*http.Response, error) { return guard.send(hop, cancel) }

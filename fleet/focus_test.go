@@ -70,3 +70,22 @@ func TestAMemberInFocusIsUnreachableWhileItIsSilent(t *testing.T) {
 	after := awaitProblem(t, f, "eu", "")
 	Check(t, Equal(after.Epoch > before.Epoch && after.Catalog != nil, "true"))
 }
+
+func TestAMemberThatFreezesWhileItsCatalogIsReadIsSilentToo(t *testing.T) {
+	t.Parallel()
+	var isFrozen atomic.Bool
+	through := Get(t, "eu").Through(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
+		isWatch := r.URL.Query().Has("watch") // the CRDs of other tests would break the silence
+		if rereadsCatalog := r.Header.Get("If-None-Match") != ""; rereadsCatalog {
+			isFrozen.Store(true)
+		}
+		if isWatch || isFrozen.Load() {
+			<-r.Context().Done()
+			return
+		}
+		server.ServeHTTP(w, r)
+	})
+	f := openLive(t, fleet.Options{}, Kubeconfig(t, through))
+	defer f.Focus([]string{"eu"})()
+	awaitProblem(t, f, "eu", "unreachable: silent for 5s")
+}

@@ -1,7 +1,6 @@
 package fleet
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -79,7 +78,7 @@ type Member struct {
 // connection, within its limits on time and on requests in flight.
 func (m *Member) RoundTrip(request *http.Request) (*http.Response, error) {
 	if m.connection == nil {
-		return nil, kube.Final{Err: errors.New(m.Problem())}
+		return nil, kube.Final{Err: kube.NotConnected(m.Problem())}
 	}
 	return m.connection.RoundTrip(request)
 }

@@ -103,6 +103,17 @@ func (m *monitor) fail(err error) {
 	m.shared.publishSoon()
 }
 
+// setSilent shows the member as unreachable. It keeps its connection, so that the requests of a run have their whole timeout.
+func (m *monitor) setSilent(length time.Duration) {
+	m.edit(func(member *Member) {
+		member.State = Unreachable
+		member.Cause = "silent for " + length.Round(time.Second).String()
+		member.Catalog = nil
+		member.Latency = 0
+	})
+	m.shared.publishSoon()
+}
+
 // setReady starts a new epoch.
 func (m *monitor) setReady(conn *connection, serverVersion string, catalog *discovery.Catalog) {
 	m.edit(func(member *Member) {

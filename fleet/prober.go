@@ -3,7 +3,6 @@ package fleet
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"sync/atomic"
 	"time"
 
@@ -100,7 +99,11 @@ func (p *prober) apiDefinitionWatch(path string) kube.Watch {
 
 // probe fails if the member has to be connected to again. One that is busy or slow need not be.
 func (p *prober) probe(ctx context.Context) error {
-	serverVersion, err := p.awaitVersion(ctx)
+	var serverVersion string
+	err := p.await(func() (err error) {
+		serverVersion, err = readVersion(ctx, p.client())
+		return err
+	})
 	if err == nil {
 		err = p.record(ctx, serverVersion)
 	}
@@ -113,25 +116,25 @@ func (p *prober) probe(ctx context.Context) error {
 
 func isBusy(err error) bool { return apierrors.IsTooManyRequests(err) || kube.IsSlow(err) }
 
-// awaitVersion asks for the version. Meanwhile a member in focus is unreachable if it stays silent.
-// Its connection stays open, so that the probe and the writes under way still have their whole timeout.
-func (p *prober) awaitVersion(ctx context.Context) (serverVersion string, err error) {
+// await waits for a request of a probe. Meanwhile a member in focus is unreachable for as long as it stays silent.
+func (p *prober) await(request func() error) error {
 	ready := p.monitor.member.Load()
 	limit := max(minSilence, p.connection.timeout/silenceFactor, p.connection.latency()*silenceFactor)
+	var err error
 	ended := make(chan struct{})
 	go async.Guard(func() {
 		defer close(ended)
-		serverVersion, err = readVersion(ctx, p.client())
+		err = request()
 	})
-	isSilent := p.connection.silence.lastsFor(limit, ended) && p.monitor.isInFocus()
-	if isSilent {
-		p.monitor.fail(fmt.Errorf("silent for %s", limit.Round(time.Second)))
+	for p.connection.silence.lastsFor(limit, ended) && p.monitor.isInFocus() {
+		p.monitor.setSilent(limit)
+		hasSpoken := p.connection.silence.awaitEnd(ended)
+		if hasSpoken || err == nil || isBusy(err) {
+			p.monitor.setReady(p.connection, ready.Version, ready.Catalog)
+		}
 	}
 	<-ended
-	if isSilent && (err == nil || isBusy(err)) {
-		p.monitor.setReady(p.connection, ready.Version, ready.Catalog)
-	}
-	return serverVersion, err
+	return err
 }
 
 // record updates the member after a probe that it answered, and reads the catalog again if that may have changed.
@@ -149,11 +152,13 @@ func (p *prober) record(ctx context.Context, serverVersion string) error {
 	catalog := before.Catalog
 	if rereadIsDue || previous == nil || p.pollIsDue(catalog) {
 		p.catalogReadAt = time.Now()
-		fetched, err := discovery.Fetch(ctx, p.connection, previous)
+		err := p.await(func() (err error) {
+			catalog, err = discovery.Fetch(ctx, p.connection, previous)
+			return err
+		})
 		if err != nil {
 			return err
 		}
-		catalog = fetched
 	}
 	m.edit(func(member *Member) {
 		member.Version = serverVersion
@@ -167,7 +172,7 @@ func (p *prober) record(ctx context.Context, serverVersion string) error {
 	return nil
 }
 
-// pollIsDue is true for a catalog of whose changes no watch tells. Being in focus does not have that read much more often.
+// pollIsDue reports whether it is time to read a catalog that cannot be watched. The faster probes of focus do not speed that up.
 func (p *prober) pollIsDue(catalog *discovery.Catalog) bool {
 	isPolled := p.watchForbidden.Load() || len(catalog.UnknownGroups()) > 0
 	return isPolled && time.Since(p.catalogReadAt) > p.monitor.shared.probeInterval()/2

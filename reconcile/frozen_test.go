@@ -1,6 +1,8 @@
 package reconcile_test
 
 import (
+	"net/http"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -27,4 +29,29 @@ func TestAMemberOfARunThatFreezesIsNoticedBeforeItsTimeout(t *testing.T) {
 	Eventually(t, func() error { return Equal(members.Snapshot().Member("eu").Problem(), "unreachable: silent for 5s") })
 	run.Abort()
 	run.Wait()
+}
+
+func TestARunWritesToAMemberThatOnlySeemsSilent(t *testing.T) {
+	r := newRig(t, "eu").save(keep)
+	var ignoresProbes atomic.Bool
+	r.intercept(func(w http.ResponseWriter, request *http.Request, server http.Handler) {
+		isProbe := request.URL.Path == "/version" || request.URL.Path == "/apis"
+		if ignoresProbes.Load() && isProbe {
+			<-request.Context().Done()
+			return
+		}
+		server.ServeHTTP(w, request)
+	})
+	members, err := fleet.Open(t.Context(), fleet.Options{Kubeconfigs: []string{Kubeconfig(t, r.contexts...)}, Live: true})
+	Check(t, err)
+	t.Cleanup(members.Close)
+	engine := reconcile.New(members, r.options)
+	plan, err := engine.Plan(t.Context(), r.spec)
+	Check(t, err)
+
+	ignoresProbes.Store(true)
+	t.Cleanup(members.Focus([]string{"eu"}))
+	Eventually(t, func() error { return Equal(members.Snapshot().Member("eu").Problem(), "unreachable: silent for 5s") })
+	awaitSuccess(t, shownPlan{Plan: plan, t: t, engine: engine}.start(approveAll))
+	Eventually(t, func() error { return Equal(members.Snapshot().Member("eu").State, "ready") })
 }

@@ -140,8 +140,8 @@ func TestATransitionStillSeesEveryObjectOfALargeBundle(t *testing.T) {
 func TestARunRecordsTheVersionsThatAnInventoryLacks(t *testing.T) {
 	r := newRig(t, "eu").named()
 	r.converge(largeConfigMap("large", "1"), Deployment("web", "web:1"))
-	entries := r.first.Object(r.inventoryPath()).Object["data"].(map[string]any)["objects"].(string)
-	asFirstRelease := regexp.MustCompile(`,"(resourceVersion|metadata)":"[^"]*"`).ReplaceAllString(entries, "")
+	entries := r.first.Field(r.inventoryPath(), "data.objects")
+	asFirstRelease := regexp.MustCompile(`,"(resourceVersion|metadata|server)":"[^"]*"`).ReplaceAllString(entries, "")
 	r.first.Edit("test", r.inventoryPath(), fmt.Sprintf(`{"data":{"objects":%q}}`, asFirstRelease))
 	reads := logBodyReads(r)
 	Check(t, Equal(reads.during(func() { r.plan().is() }), "[/configmaps/large /deployments/web]"))
@@ -171,4 +171,17 @@ func TestMembersHoldOneCopyOfALargeChange(t *testing.T) {
 	for _, cluster := range r.clusters {
 		cluster.Expect(r.ConfigMap("large"), "data.value", "1")
 	}
+}
+
+func TestAfterAnUpgradeOfKubernetesBuiltInKindsAreReadAgain(t *testing.T) {
+	r := newRig(t, "eu").named()
+	r.converge(largeConfigMap("large", "1"), Deployment("web", "web:1"))
+	entries := r.first.Field(r.inventoryPath(), "data.objects")
+	beforeUpgrade := regexp.MustCompile(`"server":"[^"]*"`).ReplaceAllString(entries, `"server":"v1.20"`)
+	r.first.Edit("test", r.inventoryPath(), fmt.Sprintf(`{"data":{"objects":%q}}`, beforeUpgrade))
+	reads := logBodyReads(r)
+	Check(t, Equal(reads.during(func() { r.plan().is() }), "[/deployments/web]"))
+
+	r.converge(largeConfigMap("large", "2"), Deployment("web", "web:1"))
+	Check(t, Equal(reads.during(func() { r.plan().is() }), "[]"))
 }

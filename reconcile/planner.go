@@ -91,7 +91,7 @@ func (p *memberPlanner) renewInputs(bundles *desired.BundleSet) {
 	}
 }
 
-// refresh has every live object read again.
+// refresh has every live object looked at again.
 func (p *memberPlanner) refresh() {
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -5,6 +5,7 @@ import (
 	"compress/gzip"
 	"encoding/base64"
 	"encoding/json"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -24,7 +25,7 @@ import (
 )
 
 // The files under testdata/optional have the keys that only some bundles cause to be written. fleetdeck wrote them,
-// for bundles in the namespace stored-keys; only the user's name and the folder were replaced. They never change.
+// for bundles in namespaces of their own; only the user's name and the folder were replaced. They never change.
 const (
 	optionalFolder    = "testdata/optional"
 	optionalNamespace = "stored-keys"
@@ -82,6 +83,20 @@ func TestSavedPlansWithOptionalKeysOpenWhole(t *testing.T) {
 		Check(t, Equal(string(again), content))
 		Check(t, Contains(content, keys...))
 	}
+}
+
+func TestTheVersionsInAnInventoryOpenWholeAndStillMatch(t *testing.T) {
+	t.Parallel()
+	eu := Get(t, "eu")
+	eu.Apply("test", Namespace("stored-versions"))
+	eu.Apply("test", storedOptional(t, "inventory-versions.yaml"))
+	inventory, err := store.ReadInventory(t.Context(), eu.Client, store.Location{Bundle: "shop", Namespace: "stored-versions"})
+	Check(t, err)
+	live, err := kube.Decode([]byte(storedOptional(t, "recorded-metadata.json")))
+	Check(t, err)
+	entry := inventory.Entry(object.Key{Group: "apps", Kind: "Deployment", Namespace: "stored-versions", Name: "web"})
+	Check(t, Equal(entry.Version, fmt.Sprint(object.VersionOf(live))))
+	Check(t, Equal(entry.Server, "v1.34"))
 }
 
 func TestInventoriesAndRevisionsWithOptionalKeysOpenWhole(t *testing.T) {

@@ -73,3 +73,8 @@ func IsMissingObject(err error) bool {
 	answer, isAnswer := errors.AsType[*apierrors.StatusError](err)
 	return isAnswer && apierrors.IsNotFound(err) && answer.ErrStatus.Details != nil && answer.ErrStatus.Details.Name != ""
 }
+
+// NotConnected says why a transport has no connection over which it could send a request.
+type NotConnected string
+
+func (n NotConnected) Error() string { return string(n) }

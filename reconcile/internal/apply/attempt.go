@@ -173,7 +173,7 @@ func (a *attempt) succeed(
 	if live == nil {
 		return sent{Ending: ending}
 	}
-	answer := diff.CheckAnswer(task.Object, op, live, receipt)
+	answer := diff.CheckAnswer(task.Planned.Target.Member, task.Object, op, live, receipt)
 	task.noteWritten(answer.Entry, live)
 	ending.Message = printable.Join("; ", ending.Message, task.Redact(answer.Deviation))
 	return sent{Ending: ending, live: live}

@@ -289,10 +289,8 @@ func (l *ledger) enterPending(inventory *store.Inventory, obsolete []object.Key)
 		for _, key := range obsolete {
 			inventory.Entries.Delete(key)
 		}
-		for _, newer := range l.planned.NewerVersions {
-			entry := inventory.Entries.Get(newer.Object.Key)
-			entry.Version = newer.Version
-			inventory.Entries.Set(newer.Object.Key, entry)
+		for _, renewed := range l.planned.RenewedEntries {
+			inventory.Entries.Set(renewed.Key, *renewed.Entry)
 		}
 	}
 	for _, task := range l.tasks {

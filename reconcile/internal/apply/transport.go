@@ -40,7 +40,7 @@ func (s sameCluster) RoundTrip(request *http.Request) (*http.Response, error) {
 		case member.State == fleet.Ready && s.isOtherCluster(member):
 			return nil, kube.Final{Err: errOtherCluster}
 		case member.State == fleet.Unreachable:
-			return nil, errors.New(member.Problem()) // not final, since a live fleet reconnects
+			return s.tryUnreachable(member, request)
 		case member.State != fleet.Connecting:
 			return member.RoundTrip(request)
 		}
@@ -50,6 +50,19 @@ func (s sameCluster) RoundTrip(request *http.Request) (*http.Response, error) {
 			return nil, err
 		}
 	}
+}
+
+// tryUnreachable sends a request if the member is only silent, and so still has its connection.
+// Otherwise the error is not final, since a live fleet reconnects.
+func (s sameCluster) tryUnreachable(member *fleet.Member, request *http.Request) (*http.Response, error) {
+	if s.isOtherCluster(member) {
+		return nil, errors.New(member.Problem())
+	}
+	response, err := member.RoundTrip(request)
+	if why, isNotConnected := errors.AsType[kube.NotConnected](err); isNotConnected {
+		return nil, why
+	}
+	return response, err
 }
 
 func (s sameCluster) isOtherCluster(member *fleet.Member) bool {

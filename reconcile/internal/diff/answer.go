@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"fleetdeck/fleet"
 	"fleetdeck/internal/base/distinct"
 	"fleetdeck/internal/base/printable"
 	"fleetdeck/internal/k8s/fields"
@@ -44,7 +45,9 @@ func expect(wanted *desired.Object, answer map[string]any) expectation {
 
 // CheckAnswer takes the object after its write. op is nil if it needed none.
 // The entry has no digests where the manifest has not been reached, so that the next plan asks the server, and shows it.
-func CheckAnswer(wanted *desired.Object, op *Operation, live *unstructured.Unstructured, receipt write.Receipt) Answer {
+func CheckAnswer(
+	member *fleet.Member, wanted *desired.Object, op *Operation, live *unstructured.Unstructured, receipt write.Receipt,
+) Answer {
 	if op == nil || receipt.Stored == nil {
 		return Answer{Entry: entryFor(wanted, nil, live)}
 	}
@@ -67,7 +70,7 @@ func CheckAnswer(wanted *desired.Object, op *Operation, live *unstructured.Unstr
 		answer.Entry = entryFor(wanted, op.Applied, live)
 	}
 	answer.Entry.Unplanned = strings.Join(unplanned, "\n")
-	answer.Entry = withVersion(answer.Entry, wanted, live)
+	answer.Entry = withVersion(answer.Entry, member, wanted, live)
 	if len(deviations) > 0 {
 		answer.Deviation = "stored otherwise than shown: " + describeStored(wanted, deviations)
 	}

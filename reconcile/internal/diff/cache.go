@@ -85,8 +85,8 @@ type findings struct {
 	unfinishedHook string
 	// gone is true if the object neither exists nor has to.
 	gone bool
-	// isVersionNewer is true if the inventory should record version.
-	isVersionNewer bool
+	// renewed is the entry that the inventory should have, if that has an older version of the object, or none.
+	renewed *store.Entry
 }
 
 // isValid reports whether a cached comparison, which may be nil, can be used for an unchanged live object.

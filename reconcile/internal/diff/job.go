@@ -15,7 +15,7 @@ import (
 	"fleetdeck/reconcile/internal/store"
 )
 
-// targetJob builds the result of one target, in three phases: findObjects, useCache and compareObjects.
+// targetJob builds the result of one target, in phases: findObjects, useCache, useMetadata, compareObjects and planChart.
 type targetJob struct {
 	target  *desired.Target
 	client  kube.Client
@@ -61,7 +61,7 @@ func (j *targetJob) toList(objects []*desired.Object) []sought {
 	}
 	all := make([]sought, len(objects))
 	for i, wanted := range objects {
-		all[i] = sought{Object: wanted, bundle: j.target.Bundle.Name, inventory: j.result.Inventory}
+		all[i] = sought{Object: wanted, target: j.target, inventory: j.result.Inventory}
 	}
 	return all
 }
@@ -197,7 +197,7 @@ func (j *targetJob) useMetadata() {
 	var changed []*comparison
 	for _, compared := range j.uncompared {
 		wanted := compared.wanted
-		version, unchanged := unchangedVersion(wanted, j.result.Inventory.Entry(wanted.Key), j.listing)
+		version, unchanged := unchangedVersion(sought{Object: wanted, target: j.target, inventory: j.result.Inventory}, j.listing)
 		if unchanged && whyOutOfScope(j.target, wanted) == "" {
 			compared.version = version
 		} else {
@@ -211,8 +211,8 @@ func (j *targetJob) useMetadata() {
 func (j *targetJob) compareObjects(ctx context.Context) error {
 	ctx, giveUp := context.WithCancelCause(ctx)
 	defer giveUp(nil)
-	if j.mayList() && j.listing.noAnswer != nil {
-		return j.listing.noAnswer
+	if err := j.listing.noAnswer[j.target]; err != nil {
+		return err
 	}
 	comparer := NewComparer(j.client, j.result, j.options)
 	async.Each(j.uncompared, object.AtOnce, func(compared *comparison) {
@@ -276,10 +276,7 @@ func (j *targetJob) compareOne(ctx context.Context, comparer *Comparer, compared
 	}
 	if op == nil {
 		compared.unfinishedHook = whyUnfinished(wanted, live)
-		if newer := newerVersion(j.result.Inventory.Entry(wanted.Key), wanted, live); newer != (object.Version{}) {
-			compared.version = newer
-			compared.isVersionNewer = true
-		}
+		compared.renewed = renewedEntry(j.result.Inventory.Entry(wanted.Key), j.target.Member, wanted, live)
 	}
 	compared.notices = authorityNotices(wanted, live)
 	if wanted.Removal != "" {
@@ -327,8 +324,8 @@ func (j *targetJob) addToResult(compared *comparison) {
 		result.HandEdits = append(result.HandEdits, compared.handEdits)
 	}
 	result.Notices = append(result.Notices, compared.notices...)
-	if compared.isVersionNewer {
-		result.NewerVersions = append(result.NewerVersions, NewerVersion{Object: wanted, Version: compared.version})
+	if compared.renewed != nil {
+		result.RenewedEntries = append(result.RenewedEntries, RenewedEntry{Key: wanted.Key, Entry: compared.renewed})
 	}
 	kept := compared.keptBecause != ""
 	if kept {

@@ -2,6 +2,7 @@ package diff
 
 import (
 	"context"
+	"runtime"
 	"sync"
 	"time"
 
@@ -11,14 +12,17 @@ import (
 const (
 	// largeBodySize is from which size on an object waits for its turn to be compared.
 	largeBodySize = 64 << 10
-	// maxLargeBytes is how many bytes of large manifests are compared at once, on all members together.
-	maxLargeBytes = 8 << 20
+	// largeBytesPerCore is how many bytes of large manifests are compared at once, on all members together, for each core.
+	largeBytesPerCore = 4 << 20
 	// maxTurn is how long a comparison counts towards that, so that a slow or a silent member does not hold up the others.
 	maxTurn = 2 * time.Second
 )
 
-// largeBodies bounds the memory of a plan. While an object is compared, it is held in some ten forms.
-var largeBodies = semaphore.NewWeighted(maxLargeBytes)
+// These bound the memory of a plan. While an object is compared, it is held in some ten forms.
+var (
+	maxLargeBytes = largeBytesPerCore * runtime.GOMAXPROCS(0)
+	largeBodies   = semaphore.NewWeighted(int64(maxLargeBytes))
+)
 
 // awaitTurn waits until an object of some size may be compared. Call done afterwards, unless ctx has ended first.
 func awaitTurn(ctx context.Context, size int) (done func(), err error) {

@@ -38,14 +38,14 @@ type listing struct {
 	objects map[object.Key]*unstructured.Unstructured
 	// metadata has each object that a list has given without its body.
 	metadata map[object.Key]*metav1.PartialObjectMetadata
-	// noAnswer is the error of a list that the member did not answer.
-	noAnswer error
+	// noAnswer has, for each target, the error of one of its lists that the member did not answer.
+	noAnswer map[*desired.Target]error
 }
 
 // sought is an object to list.
 type sought struct {
 	*desired.Object
-	bundle string
+	target *desired.Target
 	// inventory is nil while it is being read.
 	inventory *store.Inventory
 }
@@ -56,6 +56,7 @@ func newListing(client kube.Client, options Options) *listing {
 		needsBodies: options.Transition != nil, // it sees every object that exists
 		objects:     map[object.Key]*unstructured.Unstructured{},
 		metadata:    map[object.Key]*metav1.PartialObjectMetadata{},
+		noAnswer:    map[*desired.Target]error{},
 	}
 }
 
@@ -73,7 +74,7 @@ func (l *listing) listByInventories(ctx context.Context, objects []sought) {
 	l.list(ctx, byArea(objects), func(inArea []sought) bool {
 		recorded := 0
 		for _, one := range inArea {
-			if isJudgeable(one) && hasRecordedVersion(one.Object, one.inventory.Entry(one.Key)) {
+			if isJudgeable(one) && hasRecordedVersion(one) {
 				recorded++
 			}
 		}
@@ -83,15 +84,16 @@ func (l *listing) listByInventories(ctx context.Context, objects []sought) {
 
 // listBodies takes the objects that their metadata has not shown to be unchanged, and lists the areas that have many of them.
 func (l *listing) listBodies(ctx context.Context, changed []sought) {
-	areas := byArea(slices.DeleteFunc(slices.Clone(changed), func(one sought) bool { return l.metadata[one.Key] == nil }))
+	needsNoList := func(one sought) bool { return l.metadata[one.Key] == nil || l.noAnswer[one.target] != nil }
+	areas := byArea(slices.DeleteFunc(slices.Clone(changed), needsNoList))
 	maps.DeleteFunc(areas, func(_ watch.Area, inArea []sought) bool {
 		return len(inArea) < minObjectsToList || meanSize(inArea) >= largeBodySize
 	})
 	l.list(ctx, areas, func([]sought) bool { return false })
 }
 
-// list sends one request for each area, all at once. Large bodies are never listed,
-// but read one by one, so that only a few of them are in memory at once.
+// list sends one request for each area, all at once. Where the bodies are large on average, it lists
+// only metadata, so that those which are needed are read one by one, and only a few are in memory at once.
 func (l *listing) list(ctx context.Context, areas map[watch.Area][]sought, prefersMetadata func(inArea []sought) bool) {
 	async.Each(slices.Collect(maps.Keys(areas)), object.AtOnce, func(area watch.Area) {
 		inArea := areas[area]
@@ -103,7 +105,9 @@ func (l *listing) list(ctx context.Context, areas map[watch.Area][]sought, prefe
 		if err != nil && !kube.Answered(err) && !kube.IsSlow(err) {
 			l.mu.Lock()
 			defer l.mu.Unlock()
-			l.noAnswer = err
+			for _, one := range inArea {
+				l.noAnswer[one.target] = err
+			}
 		}
 	})
 }
@@ -161,11 +165,11 @@ func (l *listing) metadataOf(key object.Key) metav1.Object {
 // a request only where each would send it alone, since one for more namespaces may be forbidden.
 func byArea(objects []sought) map[watch.Area][]sought {
 	byKey := make(map[object.Key]sought, len(objects))
-	byBundle := map[string][]object.Address{}
+	byBundle := map[*desired.Target][]object.Address{}
 	for _, one := range objects {
 		if one.Removal == "" && one.IsServed() && !one.Unowned {
 			byKey[one.Key] = one
-			byBundle[one.bundle] = append(byBundle[one.bundle], one.Address)
+			byBundle[one.target] = append(byBundle[one.target], one.Address)
 		}
 	}
 	areas := map[watch.Area][]sought{}
@@ -183,7 +187,7 @@ func byArea(objects []sought) map[watch.Area][]sought {
 func selectorOf(objects []sought) string {
 	var bundles []string
 	for _, one := range objects {
-		bundles = distinct.Append(bundles, one.bundle)
+		bundles = distinct.Append(bundles, one.target.Bundle.Name)
 	}
 	if len(bundles) == 1 {
 		return object.BundleLabel + "=" + bundles[0]

@@ -5,7 +5,6 @@
 package diff
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -53,9 +52,9 @@ type Result struct {
 	Kept []Kept
 	// ObsoleteEntries are those of the inventory that stand for nothing of the bundle's any more.
 	ObsoleteEntries []object.Key
-	// NewerVersions are for a run to record, so that later plans need not read those objects.
-	NewerVersions []NewerVersion
-	Notices       []string
+	// RenewedEntries are for a run to record, so that later plans need not read those objects.
+	RenewedEntries []RenewedEntry
+	Notices        []string
 	// Sweep says how much the operations delete, if that is all or most of what the bundle holds.
 	Sweep string
 	// Unwatched is true if some of the objects may change unseen.
@@ -117,10 +116,10 @@ type Kept struct {
 	isHandedOver bool
 }
 
-// NewerVersion is that of an unchanged object, whose entry in the inventory has an older version or none.
-type NewerVersion struct {
-	Object  *desired.Object
-	Version object.Version
+// RenewedEntry has the present version of an unchanged object, for which the inventory has an older one or none.
+type RenewedEntry struct {
+	Key   object.Key
+	Entry *store.Entry
 }
 
 // LocationOf returns where a named bundle keeps its records.
@@ -137,9 +136,10 @@ func Plan(ctx context.Context, targets []*desired.Target, options Options) []*Re
 type Planner struct {
 	options Options
 	watcher *watch.Watcher
-	// caches are by the name of the bundle. It is nil before the first plan.
-	caches map[string]*cache
-	survey *Survey
+	// caches are by the name of the bundle.
+	caches     map[string]*cache
+	survey     *Survey
+	hasPlanned bool
 }
 
 // NewPlanner takes a watcher on the member, or nil for a plan that is made once.
@@ -147,9 +147,9 @@ func NewPlanner(options Options, watcher *watch.Watcher) *Planner {
 	return &Planner{options: options, watcher: watcher}
 }
 
-// ForgetAll has the next plan read every object again.
+// ForgetAll has the next plan look at every object again.
 func (p *Planner) ForgetAll() {
-	clear(p.caches)
+	p.caches = nil
 	p.survey = nil
 }
 
@@ -176,7 +176,9 @@ func (p *Planner) Plan(ctx context.Context, targets []*desired.Target, sameInput
 	for i, target := range targets {
 		results[i] = &Result{Target: target, Objects: target.Objects, Release: target.Release, Err: target.Err}
 		if target.Err == nil && target.Through == "" {
-			listed = cmp.Or(listed, newListing(kube.Client{Transport: target.Member}, p.options))
+			if listed == nil {
+				listed = newListing(kube.Client{Transport: target.Member}, p.options)
+			}
 			job := newTargetJob(results[i], p.optionsFor(target), p.caches[target.Bundle.Name], listed)
 			job.watched = p.watcher != nil
 			job.sameInputs = sameInputs
@@ -186,7 +188,7 @@ func (p *Planner) Plan(ctx context.Context, targets []*desired.Target, sameInput
 
 	// Whatever is read is watched first. Only the inventories tell all the objects that there are to watch,
 	// but the first plan starts on those of the manifests at once.
-	if p.watcher != nil && p.caches == nil {
+	if p.watcher != nil && !p.hasPlanned {
 		p.watcher.Add(allOfInterest(jobs))
 	} else if p.watcher != nil {
 		p.watcher.Add(recordsOfInterest(jobs))
@@ -208,6 +210,7 @@ func (p *Planner) Plan(ctx context.Context, targets []*desired.Target, sameInput
 	settleWithoutBodies(ctx, jobs, listed, listsAtOnce)
 	runPhase(ctx, jobs, (*targetJob).compareObjects)
 
+	p.hasPlanned = true
 	p.caches = map[string]*cache{}
 	for _, job := range jobs {
 		job.result.Notices = append(job.result.Notices, notices...)
@@ -268,9 +271,7 @@ func settleWithoutBodies(ctx context.Context, jobs []*targetJob, listed *listing
 	for _, job := range jobs {
 		job.useMetadata()
 	}
-	if listed.noAnswer == nil {
-		listed.listBodies(ctx, allToList(jobs, (*targetJob).uncomparedObjects))
-	}
+	listed.listBodies(ctx, allToList(jobs, (*targetJob).uncomparedObjects))
 }
 
 func allToList(jobs []*targetJob, objectsOf func(*targetJob) []*desired.Object) []sought {

@@ -2,10 +2,12 @@ package diff
 
 import (
 	"slices"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"fleetdeck/fleet"
 	"fleetdeck/internal/k8s/kube"
 	"fleetdeck/internal/k8s/secret"
 	"fleetdeck/reconcile/internal/desired"
@@ -18,26 +20,52 @@ import (
 
 // withVersion returns an entry with the version of live, if a plan has nothing to show for that, and otherwise without one.
 // Each check that a plan makes of an unchanged object has to be made here too.
-func withVersion(entry store.Entry, wanted *desired.Object, live *unstructured.Unstructured) store.Entry {
+func withVersion(entry store.Entry, member *fleet.Member, wanted *desired.Object, live *unstructured.Unstructured) store.Entry {
 	entry.Version = object.Version{}
+	entry.Server = ""
 	if !mayHaveVersion(wanted) || live.GetDeletionTimestamp() != nil || entry.Manifest != manifestDigest(wanted, wanted.Content) {
+		return entry
+	}
+	// With this annotation, what is applied also depends on the bundle's settings. See withStateNamespace.
+	if live.GetAnnotations()[object.StateNamespaceAnnotation] != "" {
 		return entry
 	}
 	content := withIgnoredAsLive(wanted, live)
 	hasMoreToShow := len(injectedAuthorities(wanted, live)) > 0 || len(additionsTo(wanted, live, entry)) > 0
-	isMarked := live.GetAnnotations()[object.StateNamespaceAnnotation] != "" // what it has to say is in no manifest
-	if !hasMoreToShow && !isMarked && !staysHeadless(wanted, content, live) && isUnchanged(wanted, content, live, entry) {
+	if !hasMoreToShow && !staysHeadless(wanted, content, live) && isUnchanged(wanted, content, live, entry) {
 		entry.Version = object.VersionOf(live)
+		entry.Server = serverOf(member, wanted)
 	}
 	return entry
 }
 
-// newerVersion returns the version for an entry to record, if it lacks that of an unchanged object. Otherwise it is zero.
-func newerVersion(entry store.Entry, wanted *desired.Object, live *unstructured.Unstructured) object.Version {
-	if entry.Manifest == "" || entry.ResourceVersion == live.GetResourceVersion() || entry.Same(object.VersionOf(live)) {
-		return object.Version{}
+// renewedEntry returns the entry of an unchanged object with its present version, or nil if the entry needs no other.
+func renewedEntry(entry store.Entry, member *fleet.Member, wanted *desired.Object, live *unstructured.Unstructured) *store.Entry {
+	if entry.Manifest == "" {
+		return nil
 	}
-	return withVersion(entry, wanted, live).Version
+	// The digest of the metadata is worked out only where the resource version does not settle it.
+	isRecorded := entry.ResourceVersion == live.GetResourceVersion() || entry.Same(object.VersionOf(live))
+	if isRecorded && entry.Server == serverOf(member, wanted) {
+		return nil
+	}
+	renewed := withVersion(entry, member, wanted, live)
+	if renewed.ResourceVersion == "" {
+		return nil
+	}
+	return &renewed
+}
+
+// serverOf returns the minor version of a member's Kubernetes. An upgrade may drop a field from a built-in kind, and the
+// server then hides that field without giving the object a new version. It is empty for the kinds that this cannot happen to.
+func serverOf(member *fleet.Member, wanted *desired.Object) string {
+	kind := wanted.GroupKind()
+	if object.IsCustom(kind) || kind == object.CRDKind || kind.String() == "ConfigMap" {
+		return ""
+	}
+	major, rest, _ := strings.Cut(member.Version, ".")
+	minor, _, _ := strings.Cut(rest, ".")
+	return major + "." + minor
 }
 
 // mayHaveVersion is false where the plan of an object rests on more than its manifest and its content, and where
@@ -47,13 +75,17 @@ func mayHaveVersion(wanted *desired.Object) bool {
 	return isOrdinary && wanted.Content != nil && !secret.HasValues(wanted.Content)
 }
 
-// hasRecordedVersion reports whether an entry has a version, and that is for this manifest.
-func hasRecordedVersion(wanted *desired.Object, entry store.Entry) bool {
-	return entry.ResourceVersion != "" && mayHaveVersion(wanted) && entry.Manifest == manifestDigest(wanted, wanted.Content)
+// hasRecordedVersion reports whether an object's entry has a version, and that is for this manifest and this server.
+func hasRecordedVersion(one sought) bool {
+	entry := one.inventory.Entry(one.Key)
+	if entry.ResourceVersion == "" || !mayHaveVersion(one.Object) {
+		return false
+	}
+	return entry.Server == serverOf(one.target.Member, one.Object) && entry.Manifest == manifestDigest(one.Object, one.Content)
 }
 
-// judgeableByMetadata returns a test for those of some objects whose metadata is enough to show that they are unchanged.
-// That of a custom resource is not enough without that of its CRD. See isOlderThanSchema.
+// judgeableByMetadata returns a test for those of some objects whose metadata could show that they are unchanged.
+// A custom resource passes only if its CRD is among the objects, since isOlderThanSchema needs the CRD's metadata.
 func judgeableByMetadata(objects []sought) func(sought) bool {
 	crds := map[object.Key]bool{}
 	for _, one := range objects {
@@ -67,9 +99,10 @@ func judgeableByMetadata(objects []sought) func(sought) bool {
 }
 
 // unchangedVersion returns the version of an object whose listed metadata shows it to be as the inventory has recorded.
-func unchangedVersion(wanted *desired.Object, entry store.Entry, listed *listing) (version object.Version, unchanged bool) {
+func unchangedVersion(wanted sought, listed *listing) (version object.Version, unchanged bool) {
 	live := listed.metadata[wanted.Key]
-	if live == nil || live.UID != entry.UID || !hasRecordedVersion(wanted, entry) {
+	entry := wanted.inventory.Entry(wanted.Key)
+	if live == nil || live.UID != entry.UID || !hasRecordedVersion(wanted) {
 		return object.Version{}, false
 	}
 	if object.IsCustom(wanted.GroupKind()) && isOlderThanSchema(live, listed.metadataOf(wanted.CRD())) {

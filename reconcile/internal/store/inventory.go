@@ -42,6 +42,8 @@ type Entry struct {
 	// Version is a state of the object in which a plan of that manifest had nothing to show. It is zero if none is known.
 	// While the object's metadata gives the same, its body need not be read.
 	object.Version
+	// Server is the minor version of Kubernetes that gave that state, as in "v1.34", for the kinds that it may matter to.
+	Server string `json:"server,omitempty"`
 	// Shared names the other tool whose marks the object still had after the last write.
 	Shared string `json:"shared,omitempty"`
 	// Unplanned has, one to a line, the paths of the fields that the last write stored and its dry-run had not shown.
