@@ -26,10 +26,10 @@ func openAmongMany(t *testing.T, member sandbox.Context) *fleet.Fleet {
 	return openLive(t, fleet.Options{}, Write(t, filepath.Join(t.TempDir(), "config"), encode(t, config)))
 }
 
-func awaitProblem(t *testing.T, f *fleet.Fleet, name, want string) *fleet.Member {
+func awaitProblem(t *testing.T, f *fleet.Fleet, want string) *fleet.Member {
 	t.Helper()
-	Eventually(t, func() error { return Equal(f.Snapshot().Member(name).Problem(), want) })
-	return f.Snapshot().Member(name)
+	Eventually(t, func() error { return Equal(f.Snapshot().Member("eu").Problem(), want) })
+	return f.Snapshot().Member("eu")
 }
 
 func TestAMemberInFocusIsUnreachableWhileItIsSilent(t *testing.T) {
@@ -50,7 +50,7 @@ func TestAMemberInFocusIsUnreachableWhileItIsSilent(t *testing.T) {
 		}
 	})
 	f := openAmongMany(t, through)
-	before := awaitProblem(t, f, "eu", "")
+	before := awaitProblem(t, f, "")
 	defer f.Focus([]string{"eu", "no member"})()
 	f.Focus([]string{"eu"})() // the first call still holds it
 	Eventually(t, func() error { return Equal(probes.Load() >= 2, "true") })
@@ -64,10 +64,10 @@ func TestAMemberInFocusIsUnreachableWhileItIsSilent(t *testing.T) {
 			}
 		})
 	}
-	awaitProblem(t, f, "eu", "unreachable: silent for 5s")
+	awaitProblem(t, f, "unreachable: silent for 5s")
 	close(thawed)
 	requests.Wait()
-	after := awaitProblem(t, f, "eu", "")
+	after := awaitProblem(t, f, "")
 	Check(t, Equal(after.Epoch > before.Epoch && after.Catalog != nil, "true"))
 }
 
@@ -87,5 +87,5 @@ func TestAMemberThatFreezesWhileItsCatalogIsReadIsSilentToo(t *testing.T) {
 	})
 	f := openLive(t, fleet.Options{}, Kubeconfig(t, through))
 	defer f.Focus([]string{"eu"})()
-	awaitProblem(t, f, "eu", "unreachable: silent for 5s")
+	awaitProblem(t, f, "unreachable: silent for 5s")
 }

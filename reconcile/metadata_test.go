@@ -18,9 +18,9 @@ import (
 )
 
 // largeConfigMap is large enough for its bundle to be planned from metadata.
-func largeConfigMap(name, value string) string {
-	const manifest = "---\napiVersion: v1\nkind: ConfigMap\nmetadata: {name: %s}\ndata: {value: %q, padding: %s}\n"
-	return fmt.Sprintf(manifest, name, value, strings.Repeat("x", 140<<10))
+func largeConfigMap(value string) string {
+	const manifest = "---\napiVersion: v1\nkind: ConfigMap\nmetadata: {name: large}\ndata: {value: %q, padding: %s}\n"
+	return fmt.Sprintf(manifest, value, strings.Repeat("x", 140<<10))
 }
 
 // bodyReads has the requests that have asked for the bodies of a rig's objects.
@@ -60,7 +60,7 @@ func (b *bodyReads) during(work func()) string {
 func TestOnlyTheBodiesOfChangedObjectsAreRead(t *testing.T) {
 	OnNewestAndOldest(t, func(t *testing.T, cluster string) {
 		r := newRig(t, cluster).named()
-		rest := largeConfigMap("large", "1") + CRD(r.group()) + Widget(r.group()+"/v1", "w", 1) + Secret("s", "a: b")
+		rest := largeConfigMap("1") + CRD(r.group()) + Widget(r.group()+"/v1", "w", 1) + Secret("s", "a: b")
 		r.converge(rest, Deployment("web", "web:1"), Deployment("api", "api:1"), Deployment("db", "db:1"))
 		reads := logBodyReads(r)
 		expectReads := func(want string, rows ...string) {
@@ -95,14 +95,14 @@ func TestALivePlanReadsNoUnchangedBodyAndSeesAnEdit(t *testing.T) {
 
 func TestAControllersRolloutLeavesADeploymentUnread(t *testing.T) {
 	r := newRigWithControllers(t, "eu").named()
-	r.converge(largeConfigMap("large", "1"), Deployment("web", "web:1"))
+	r.converge(largeConfigMap("1"), Deployment("web", "web:1"))
 	r.first.Await(r.Deployment("web"), "status.observedGeneration", "1")
 	Check(t, Equal(logBodyReads(r).during(func() { r.plan().is() }), "[]"))
 }
 
 func TestAnEditThatRaisesNoGenerationIsSeen(t *testing.T) {
 	r := newRig(t, "eu").named()
-	r.converge(largeConfigMap("large", "1"), r.priorityClass())
+	r.converge(largeConfigMap("1"), r.priorityClass())
 	r.first.Edit("other", r.priorityClassPath(), `{"description":"theirs"}`)
 	r.first.Expect(r.priorityClassPath(), "metadata.generation", "1")
 	r.plan().is("update PriorityClass " + string(r.Space) + " [eu]")
@@ -110,9 +110,9 @@ func TestAnEditThatRaisesNoGenerationIsSeen(t *testing.T) {
 
 func TestAHandEditThatOutlastsAWriteIsStillOffered(t *testing.T) {
 	r := newRig(t, "eu").named()
-	r.converge(largeConfigMap("large", "1"))
+	r.converge(largeConfigMap("1"))
 	r.first.Edit("kubectl-edit", r.ConfigMap("large"), `{"data":{"debug":"true"}}`)
-	r.converge(largeConfigMap("large", "2"))
+	r.converge(largeConfigMap("2"))
 	Check(t, Equal(len(r.plan().HandEdits), "1"))
 }
 
@@ -122,7 +122,7 @@ func TestAFieldThatLeavesTheSchemaIsSeenOnAResourceThatNobodyWrote(t *testing.T)
 		schema := "properties: {spec: {type: object, properties: {" + properties + "}}}"
 		return strings.Replace(CRD(r.group()), "x-kubernetes-preserve-unknown-fields: true", schema, 1)
 	}
-	rest := largeConfigMap("large", "1") + Widget(r.group()+"/v1", "w", 1)
+	rest := largeConfigMap("1") + Widget(r.group()+"/v1", "w", 1)
 	r.converge(rest, withSpec("size: {type: integer}"))
 	r.save(rest, withSpec("weight: {type: integer}")).plan().apply()
 	Eventually(t, func() error { return Contains(details(r.plan().Plan), "blocked Widget w", "size") })
@@ -130,7 +130,7 @@ func TestAFieldThatLeavesTheSchemaIsSeenOnAResourceThatNobodyWrote(t *testing.T)
 
 func TestATransitionStillSeesEveryObjectOfALargeBundle(t *testing.T) {
 	r := newRig(t, "eu").named()
-	r.converge(largeConfigMap("large", "1"))
+	r.converge(largeConfigMap("1"))
 	r.options.Transition = func(_ *fleet.Member, _, desired *unstructured.Unstructured) (bool, error) {
 		return false, unstructured.SetNestedField(desired.Object, "2", "data", "value")
 	}
@@ -139,14 +139,14 @@ func TestATransitionStillSeesEveryObjectOfALargeBundle(t *testing.T) {
 
 func TestARunRecordsTheVersionsThatAnInventoryLacks(t *testing.T) {
 	r := newRig(t, "eu").named()
-	r.converge(largeConfigMap("large", "1"), Deployment("web", "web:1"))
+	r.converge(largeConfigMap("1"), Deployment("web", "web:1"))
 	entries := r.first.Field(r.inventoryPath(), "data.objects")
 	asFirstRelease := regexp.MustCompile(`,"(resourceVersion|metadata|server)":"[^"]*"`).ReplaceAllString(entries, "")
 	r.first.Edit("test", r.inventoryPath(), fmt.Sprintf(`{"data":{"objects":%q}}`, asFirstRelease))
 	reads := logBodyReads(r)
 	Check(t, Equal(reads.during(func() { r.plan().is() }), "[/configmaps/large /deployments/web]"))
 
-	r.converge(largeConfigMap("large", "1"), Deployment("web", "web:2"))
+	r.converge(largeConfigMap("1"), Deployment("web", "web:2"))
 	Check(t, Equal(reads.during(func() { r.plan().is() }), "[]"))
 }
 
@@ -159,8 +159,8 @@ func TestBundlesShareTheListOfAKind(t *testing.T) {
 
 func TestMembersHoldOneCopyOfALargeChange(t *testing.T) {
 	r := newRig(t, "eu", "us").named()
-	r.converge(largeConfigMap("large", "1"))
-	plan := r.save(largeConfigMap("large", "2")).plan()
+	r.converge(largeConfigMap("1"))
+	plan := r.save(largeConfigMap("2")).plan()
 	runtime.GC()
 	euBefore, euAfter := plan.Changes[0].JSON("eu")
 	usBefore, usAfter := plan.Changes[0].JSON("us")
@@ -175,13 +175,13 @@ func TestMembersHoldOneCopyOfALargeChange(t *testing.T) {
 
 func TestAfterAnUpgradeOfKubernetesBuiltInKindsAreReadAgain(t *testing.T) {
 	r := newRig(t, "eu").named()
-	r.converge(largeConfigMap("large", "1"), Deployment("web", "web:1"))
+	r.converge(largeConfigMap("1"), Deployment("web", "web:1"))
 	entries := r.first.Field(r.inventoryPath(), "data.objects")
 	beforeUpgrade := regexp.MustCompile(`"server":"[^"]*"`).ReplaceAllString(entries, `"server":"v1.20"`)
 	r.first.Edit("test", r.inventoryPath(), fmt.Sprintf(`{"data":{"objects":%q}}`, beforeUpgrade))
 	reads := logBodyReads(r)
 	Check(t, Equal(reads.during(func() { r.plan().is() }), "[/deployments/web]"))
 
-	r.converge(largeConfigMap("large", "2"), Deployment("web", "web:1"))
+	r.converge(largeConfigMap("2"), Deployment("web", "web:1"))
 	Check(t, Equal(reads.during(func() { r.plan().is() }), "[]"))
 }

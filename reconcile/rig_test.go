@@ -283,8 +283,8 @@ func (r *rig) logWrites() *writeLog {
 
 // priorityClass has a description, whose edit raises no generation.
 func (r *rig) priorityClass() string {
-	const manifest = "---\napiVersion: scheduling.k8s.io/v1\nkind: PriorityClass\nmetadata: {name: %s}\nvalue: 1\ndescription: ours\n"
-	return fmt.Sprintf(manifest, r.Space)
+	const text = "---\napiVersion: scheduling.k8s.io/v1\nkind: PriorityClass\nmetadata: {name: %s}\nvalue: 1\ndescription: ours\n"
+	return fmt.Sprintf(text, r.Space)
 }
 
 func (r *rig) priorityClassPath() string {

@@ -106,7 +106,7 @@ func (d *randomDrift) saveNewManifests() {
 	}
 	if d.isLarge {
 		d.objects = append(d.objects,
-			driftingObject{path: d.ConfigMap("large"), manifest: largeConfigMap("large", pick(d.random, "1", "1", "2"))},
+			driftingObject{path: d.ConfigMap("large"), manifest: largeConfigMap(pick(d.random, "1", "1", "2"))},
 			driftingObject{path: d.priorityClassPath(), manifest: d.priorityClass()},
 			driftingObject{path: CRDPath(d.group()), manifest: CRD(d.group())},
 			driftingObject{path: d.widgetPath("w"), manifest: Widget(d.group()+"/v1", "w", pick(d.random, 1, 1, 2))},

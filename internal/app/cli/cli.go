@@ -20,11 +20,13 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/klog/v2"
 
+	"fleetdeck/internal/base/collector"
 	"fleetdeck/ui"
 )
 
 // Main runs the command that args name and returns its exit status.
 func Main(args []string) int {
+	collector.PaceForCommand()
 	klog.SetLogger(logr.Discard()) // client-go would write over the screen
 	ctx, stop := cancelOnSignal(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()

@@ -1,5 +1,4 @@
-// Package collector paces the garbage collector for a process that stays open all day, where memory counts for more than
-// the collector's time.
+// Package collector paces the garbage collector. Its default lets the heap double, which saves less time than it costs memory.
 package collector
 
 import (
@@ -19,7 +18,18 @@ const (
 	maxPercent = 60
 )
 
-// KeepHeapSmall sets the pace now and after each collection, for the rest of the process. It does nothing if GOGC is set.
+// commandPercent is by how much the heap of a command may grow between two collections.
+const commandPercent = 70
+
+// PaceForCommand sets the pace of a process that soon ends. It does nothing if GOGC is set.
+func PaceForCommand() {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(commandPercent)
+	}
+}
+
+// KeepHeapSmall is for a process that stays open all day. It sets the pace now, and again after each collection.
+// It does nothing if GOGC is set.
 func KeepHeapSmall() {
 	if os.Getenv("GOGC") == "" {
 		setPace()

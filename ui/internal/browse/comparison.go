@@ -123,12 +123,11 @@ func (v *ComparisonView) Draw(s *screen.State, width, height int) []string {
 
 // drawVariants draws the table. If rows are left below it, its last line names the members of the rarest.
 func (v *ComparisonView) drawVariants(s *screen.State, width, height int) []string {
-	const headingHeight = 1
-	if v.Len()+headingHeight <= height {
+	if v.Len()+screen.HeadingHeight <= height {
 		return v.Table.Draw(s.Theme, width, height)
 	}
 	out := v.Table.Draw(s.Theme, width, height-1)
-	_, end := v.Window(height - 1 - headingHeight)
+	_, end := v.Window(height - 1 - screen.HeadingHeight)
 	var rarest []string
 	for _, index := range slices.Backward(v.listed[end:]) {
 		rarest = append(rarest, v.result.Variants[index].Names...)

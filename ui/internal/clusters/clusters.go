@@ -277,12 +277,11 @@ func (v *View) drawTotals(s *screen.State, width int) []string {
 
 // drawTable draws the lines of groups over their empty rows.
 func (v *View) drawTable(theme *screen.Theme, width, height int) []string {
-	const headingHeight = 1
 	out := v.Table.Draw(theme, width, height)
-	from, to := v.Window(height - headingHeight)
+	from, to := v.Window(height - screen.HeadingHeight)
 	for i := from; i < to; i++ {
 		if line, isGroupLine := v.groupLines[i]; isGroupLine {
-			out[headingHeight+i-from] = line.draw(theme, width, i == v.Index())
+			out[screen.HeadingHeight+i-from] = line.draw(theme, width, i == v.Index())
 		}
 	}
 	if hasNoMembers := len(v.groupLines) == v.Len(); hasNoMembers {

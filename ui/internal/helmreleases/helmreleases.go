@@ -154,9 +154,8 @@ func (v *View) Problems() (errors, notices []reconcile.Problem) {
 
 // wordVisibleRows words the members that stand out. That takes too long to do for every row of a large fleet.
 func (v *View) wordVisibleRows(s *screen.State, tableHeight int) {
-	const headingHeight = 1
 	describe := v.wordings.Describer(s)
-	from, to := v.Window(tableHeight - headingHeight)
+	from, to := v.Window(tableHeight - screen.HeadingHeight)
 	for _, row := range v.rows[from:to] {
 		row.Cells[standsOutColumn].Text = describe(v.releasesByID[row.ID].StandingOut())
 	}

@@ -153,8 +153,7 @@ func (v *View) drawTable(s *screen.State, width, height int) []string {
 
 // renewVisibleRows brings their ages and marks up to date, which would take too long for all rows.
 func (v *View) renewVisibleRows(s *screen.State, width, tableHeight int) {
-	const headingHeight = 1
-	from, to := v.Window(tableHeight - headingHeight)
+	from, to := v.Window(tableHeight - screen.HeadingHeight)
 	for _, row := range v.rows[from:to] {
 		copy(row.Cells, v.entries[row.ID].cells(v.selected, width < minFullWidth, s.Now))
 	}

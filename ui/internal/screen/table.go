@@ -7,6 +7,9 @@ import (
 	"fleetdeck/internal/base/printable"
 )
 
+// HeadingHeight is how many lines of a table stand above its rows.
+const HeadingHeight = 1
+
 // ClusterColumn is the heading of a column of member names. A Table keeps the names distinct when it shortens them.
 const ClusterColumn = "CLUSTER"
 
@@ -83,7 +86,7 @@ func (t *Table) Draw(theme *Theme, width, height int) []string {
 	}
 	out := []string{" " + joinCells(theme, cells, widths)}
 	objectNames := slices.Index(t.headings[:len(widths)], objectNameColumn)
-	from, to := t.Window(height - 1)
+	from, to := t.Window(height - HeadingHeight)
 	for i := from; i < to; i++ {
 		copy(cells, t.rows[i].Cells)
 		if shortenedColumn != noColumn {

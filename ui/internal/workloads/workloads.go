@@ -124,9 +124,8 @@ func (v *View) Draw(s *screen.State, width, height int) []string {
 // wordVisibleRows describes the members of each visible row with the roster, which is too slow
 // for every row of a large fleet.
 func (v *View) wordVisibleRows(s *screen.State, tableHeight int) {
-	const headingHeight = 1
 	describe := v.wordings.Describer(s)
-	from, to := v.Window(tableHeight - headingHeight)
+	from, to := v.Window(tableHeight - screen.HeadingHeight)
 	for _, row := range v.rows[from:to] {
 		copy(row.Cells, v.layout.row(v.workloadsByID[row.ID], describe).Cells)
 	}

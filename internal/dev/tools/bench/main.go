@@ -18,6 +18,7 @@ var parts = []struct {
 	name    string
 	measure func(*environment) error
 }{
+	{name: "freeze", measure: measureFreeze}, // first, since its view reads all the workloads that other parts leave
 	{name: "plan", measure: measurePlan},
 	{name: "apply", measure: measureFirstApply},
 	{name: "release", measure: measureRelease},
@@ -26,7 +27,6 @@ var parts = []struct {
 	{name: "variables", measure: measureVariables},
 	{name: "logs", measure: measureLogs},
 	{name: "dashboard", measure: measureDashboard},
-	{name: "freeze", measure: measureFreeze},
 	{name: "ten-thousand", measure: measureTenThousand},
 	{name: "large", measure: measureLargeChange},
 	{name: "platform", measure: measurePlatform},
