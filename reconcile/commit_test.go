@@ -55,6 +55,19 @@ func TestARunNamesTheCommitThatWasRendered(t *testing.T) {
 	Check(t, Equal(journalledCommit(plan), committedSince))
 }
 
+func TestARunNamesOnlyTheCommitsOfTheBundlesThatItWrites(t *testing.T) {
+	r := newRig(t, "eu").named()
+	r.options.Journal = history.Journal(t.TempDir())
+	second := r.secondBundle()
+	r.saveTo(second, ConfigMap("b", "1")).converge(ConfigMap("a", "1"))
+	commitAll(t, second.Manifests.Paths[0])
+	r.save(ConfigMap("a", "2"))
+	written := commitAll(t, r.bundle.Manifests.Paths[0])
+	run, err := r.options.Journal.Read(r.plan().apply().Run)
+	Check(t, err)
+	Check(t, Equal(run.Commit, written))
+}
+
 func TestAnEditOutsideTheBundlesFolderMakesTheCommitDirty(t *testing.T) {
 	r := newRig(t, "eu")
 	folder := t.TempDir()

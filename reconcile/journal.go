@@ -69,7 +69,7 @@ func (j *journal) recordApproval(approval Approval) error {
 	slices.Sort(summary.Bundles)
 	slices.Sort(summary.Members)
 	summary.Members = slices.Compact(summary.Members)
-	summary.Commit = approval.Plan.commit()
+	summary.Commit = approval.Plan.commit(approval.Changes)
 	summary.Undoes = approval.Plan.undoes
 	if verb := approval.Plan.verb; verb != "" {
 		summary.Workload = &history.Workload{Verb: verb, Object: changes[0].Object}

@@ -192,8 +192,8 @@ func (p *Plan) Propose(chosen []*Change, includeHeld bool) Proposal {
 // Save returns the plan as a file's content. It holds no credential and no value of a Secret.
 func (p *Plan) Save() ([]byte, error) { return encodePlan(p) }
 
-// commit returns the git commits of the plan's manifests as they were rendered, if they have any.
-func (p *Plan) commit() string {
+// commit names those of the files from which some of the plan's changes come. Bundles may have been read at different commits.
+func (p *Plan) commit(changes []*Change) string {
 	if p.fixedCommit != nil {
 		return *p.fixedCommit
 	}
@@ -203,13 +203,27 @@ func (p *Plan) commit() string {
 	}
 	asked := map[reading]bool{}
 	var commits []string
-	for _, result := range p.results {
+	for _, result := range p.resultsBehind(changes) {
 		if files := (reading{source: result.Target.Source, bundle: result.Target.Bundle}); !asked[files] {
 			asked[files] = true
 			commits = distinct.Append(commits, result.Target.Commit())
 		}
 	}
 	return printable.Join(" ", commits...)
+}
+
+// resultsBehind returns the results that some changes come from, or all of them if there is no change.
+func (p *Plan) resultsBehind(changes []*Change) []*diff.Result {
+	if len(changes) == 0 {
+		return p.results
+	}
+	var results []*diff.Result
+	for _, change := range changes {
+		for _, op := range change.operations {
+			results = append(results, op.result)
+		}
+	}
+	return results
 }
 
 // The methods below build a plan, before anyone else sees it.

@@ -35,7 +35,7 @@ func encodePlan(plan *Plan) ([]byte, error) {
 		Kind:     planfile.Kind,
 		Created:  time.Now().UTC(),
 		User:     operatorName(),
-		Commit:   plan.commit(),
+		Commit:   plan.commit(plan.Changes),
 		Folder:   folder,
 		Allow:    object.Consent(plan.allowed &^ AllowProtected),
 		Salt:     rand.Text(),

@@ -25,6 +25,8 @@ type undoPlanner struct {
 	// mayBeWritten has an entry for each member with results in the journal, which is true if the run may have written there.
 	// surelyWritten is true if it certainly has, so that the member must have had a revision.
 	mayBeWritten, surelyWritten map[string]bool
+	// writtenBundles has, by member, the named bundles that must have had a revision there.
+	writtenBundles map[string][]string
 
 	mu    sync.Mutex
 	found []*memberRevisions
@@ -54,12 +56,13 @@ func planUndo(ctx context.Context, env *environment, run string, namespaces []st
 	plan.undoes = run
 	plan.fixedCommit = new("")
 	u := &undoPlanner{
-		run:           run,
-		trust:         revisionTrust{given: namespaces, configured: env.options.StateNamespaces},
-		mayBeWritten:  map[string]bool{},
-		surelyWritten: map[string]bool{},
-		plan:          plan,
-		named:         map[string]bool{},
+		run:            run,
+		trust:          revisionTrust{given: namespaces, configured: env.options.StateNamespaces},
+		mayBeWritten:   map[string]bool{},
+		surelyWritten:  map[string]bool{},
+		writtenBundles: writtenBundlesOf(journalled),
+		plan:           plan,
+		named:          map[string]bool{},
 	}
 	if isJournalled {
 		if err := u.learnFrom(journalled); err != nil {
@@ -118,6 +121,27 @@ func (u *undoPlanner) learnFrom(run history.Run) error {
 		u.surelyWritten[result.Member] = u.surelyWritten[result.Member] || surelyChanged(result)
 	}
 	return nil
+}
+
+// writtenBundlesOf returns, by member, the named bundles of which a run has certainly changed something.
+func writtenBundlesOf(run history.Run) map[string][]string {
+	type write struct {
+		member, action string
+		object         history.Object
+	}
+	isSure := map[write]bool{}
+	for _, result := range run.Results {
+		isSure[write{member: result.Member, action: result.Action, object: result.Object}] = surelyChanged(result)
+	}
+	written := map[string][]string{}
+	for _, change := range run.Changes {
+		for _, member := range change.Members {
+			if change.Bundle != "" && isSure[write{member: member, action: change.Action, object: change.Object}] {
+				written[member] = distinct.Append(written[member], change.Bundle)
+			}
+		}
+	}
+	return written
 }
 
 // surelyChanged reports whether a result proves that the run wrote a revision. A delete that a finalizer holds up does
@@ -193,6 +217,7 @@ func (u *undoPlanner) planMember(ctx context.Context, found *memberRevisions, op
 	wasWritten := slices.ContainsFunc(found.aliases, func(alias *fleet.Member) bool { return u.surelyWritten[alias.Name] })
 	if len(results) > 0 {
 		plan.addResults(name, results, Standing{})
+		plan.Errors = append(plan.Errors, u.lostRevisions(found)...)
 	} else if found.err == nil && wasWritten {
 		message := fmt.Sprintf("holds no revision of the run; each bundle keeps its last %d", store.RevisionsKept)
 		plan.Errors = append(plan.Errors, Problem{Member: name, Message: message})
@@ -203,6 +228,24 @@ func (u *undoPlanner) planMember(ctx context.Context, found *memberRevisions, op
 			u.named[member] = true
 		}
 	}
+}
+
+// lostRevisions names each bundle that the run has written on a cluster, and whose revision has since been dropped there.
+func (u *undoPlanner) lostRevisions(found *memberRevisions) []Problem {
+	if found.err != nil {
+		return nil
+	}
+	var lost []Problem
+	for _, alias := range found.aliases {
+		for _, bundle := range u.writtenBundles[alias.Name] {
+			isOfBundle := func(revision *store.Revision) bool { return revision.Location.Bundle == bundle }
+			if !slices.ContainsFunc(found.revisions, isOfBundle) {
+				const gone = "bundle %s cannot be undone, since its revision of the run is gone; each bundle keeps its last %d"
+				lost = append(lost, Problem{Member: found.member.Name, Message: fmt.Sprintf(gone, bundle, store.RevisionsKept)})
+			}
+		}
+	}
+	return lost
 }
 
 // laterRuns lists, for each object, the runs of the same bundles that may have changed it since some revisions.

@@ -248,3 +248,19 @@ func TestUndoSaysWhatHasHappenedSince(t *testing.T) {
 	r.first.Apply("other", r.In(ConfigMap("a", "theirs")))
 	r.undo(pruned).says("has been created again since the run", "gets its former addresses")
 }
+
+func TestAnUndoNamesABundleWhoseRevisionIsGone(t *testing.T) {
+	r := newRig(t, "eu").named()
+	r.options.Journal = history.Journal(t.TempDir())
+	r.saveTo(r.secondBundle(), ConfigMap("second", "1"))
+	both := r.converge(ConfigMap("first", "1"))
+	Check(t, Equal(r.undo(both).Errors, "[]"))
+	for _, name := range r.first.Names(r.Core("secrets", "")) {
+		if strings.HasPrefix(name, "fleetdeck-"+r.bundle.Name+".") {
+			r.first.Delete(r.Core("secrets", name))
+		}
+	}
+	partial := r.undo(both)
+	Check(t, Contains(details(partial.Plan), "delete ConfigMap second"))
+	Check(t, Contains(fmt.Sprint(partial.Errors), "bundle "+r.bundle.Name+" cannot be undone"))
+}

@@ -87,7 +87,7 @@ func noteIfTrimmed(stderr *output, id string) {
 		return
 	}
 	const note = "this machine's journal goes back only to run %s\n" +
-		"It drops older runs when it outgrows its size limit, and with them their diffs and the undo of a scale.\n" +
+		"An older run is another machine's, or was dropped at the journal's size limit, with its diffs and any scale's undo.\n" +
 		"journalLimit in %s changes the limit."
 	stderr.problems("note", []reconcile.Problem{{Message: fmt.Sprintf(note, oldest.ID, personalSettingsPath())}})
 }

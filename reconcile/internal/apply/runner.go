@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"fleetdeck/discovery"
@@ -209,9 +210,15 @@ func (r *Runner) closeLedgers(current *attempt) {
 	var closing async.Group
 	for _, records := range r.ledgers {
 		closing.Go(func() {
-			if err := records.close(ctx); err != nil {
-				r.options.OnError(err.Error() + "; nothing is lost, and the next apply completes the record")
+			err := records.close(ctx)
+			if err == nil {
+				return
 			}
+			cause := strings.Join(slices.Compact(strings.Split(err.Error(), "\n")), "; ") // several requests may have failed
+			if ctx.Err() != nil {
+				cause = "bundle " + records.location.Bundle + ": the cluster has not answered in time to complete its records"
+			}
+			r.options.OnError(cause + "; nothing is lost, and the next apply completes the record")
 		})
 	}
 	closing.Wait()
