@@ -37,7 +37,7 @@ func TestAMemberInFocusIsUnreachableWhileItIsSilent(t *testing.T) {
 	var isFrozen atomic.Bool
 	var probes atomic.Int32
 	thawed := make(chan struct{})
-	through := Get(t, "eu").Through(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
+	through := Get(t, "eu").Through(WithQuietWatches(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
 		if isFrozen.Load() {
 			select {
 			case <-thawed:
@@ -48,7 +48,7 @@ func TestAMemberInFocusIsUnreachableWhileItIsSilent(t *testing.T) {
 		if r.URL.Path == "/version" {
 			probes.Add(1)
 		}
-	})
+	}))
 	f := openAmongMany(t, through)
 	before := awaitProblem(t, f, "")
 	defer f.Focus([]string{"eu", "no member"})()
@@ -74,17 +74,16 @@ func TestAMemberInFocusIsUnreachableWhileItIsSilent(t *testing.T) {
 func TestAMemberThatFreezesWhileItsCatalogIsReadIsSilentToo(t *testing.T) {
 	t.Parallel()
 	var isFrozen atomic.Bool
-	through := Get(t, "eu").Through(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
-		isWatch := r.URL.Query().Has("watch") // the CRDs of other tests would break the silence
+	through := Get(t, "eu").Through(WithQuietWatches(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
 		if rereadsCatalog := r.Header.Get("If-None-Match") != ""; rereadsCatalog {
 			isFrozen.Store(true)
 		}
-		if isWatch || isFrozen.Load() {
+		if isFrozen.Load() {
 			<-r.Context().Done()
 			return
 		}
 		server.ServeHTTP(w, r)
-	})
+	}))
 	f := openLive(t, fleet.Options{}, Kubeconfig(t, through))
 	defer f.Focus([]string{"eu"})()
 	awaitProblem(t, f, "unreachable: silent for 5s")

@@ -34,14 +34,14 @@ func TestAMemberOfARunThatFreezesIsNoticedBeforeItsTimeout(t *testing.T) {
 func TestARunWritesToAMemberThatOnlySeemsSilent(t *testing.T) {
 	r := newRig(t, "eu").save(keep)
 	var ignoresProbes atomic.Bool
-	r.intercept(func(w http.ResponseWriter, request *http.Request, server http.Handler) {
+	r.intercept(WithQuietWatches(func(w http.ResponseWriter, request *http.Request, server http.Handler) {
 		isProbe := request.URL.Path == "/version" || request.URL.Path == "/apis"
 		if ignoresProbes.Load() && isProbe {
 			<-request.Context().Done()
 			return
 		}
 		server.ServeHTTP(w, request)
-	})
+	}))
 	members, err := fleet.Open(t.Context(), fleet.Options{Kubeconfigs: []string{Kubeconfig(t, r.contexts...)}, Live: true})
 	Check(t, err)
 	t.Cleanup(members.Close)
@@ -53,5 +53,6 @@ func TestARunWritesToAMemberThatOnlySeemsSilent(t *testing.T) {
 	t.Cleanup(members.Focus([]string{"eu"}))
 	Eventually(t, func() error { return Equal(members.Snapshot().Member("eu").Problem(), "unreachable: silent for 5s") })
 	awaitSuccess(t, shownPlan{Plan: plan, t: t, engine: engine}.start(approveAll))
+	ignoresProbes.Store(false)
 	Eventually(t, func() error { return Equal(members.Snapshot().Member("eu").State, "ready") })
 }

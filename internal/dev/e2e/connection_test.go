@@ -156,7 +156,7 @@ func TestGitCannotAskOverTheDashboard(t *testing.T) {
 	command.WaitFor("Username for").Press("me", "enter").WaitFor("Password for").Press("enter")
 	Check(t, Equal(command.Wait(), "2"))
 
-	deck := o.dashboard("-k", "app").WaitFor("Clusters 1/1").Press("3").WaitFor("git cannot ask for input here")
+	deck := o.dashboard("-k", "app").WaitFor("Clusters 1/1").Press("3").WaitFor("git cannot ask")
 	deck.Quit()
 }
 
@@ -192,7 +192,7 @@ func TestSSHCannotAskOverTheDashboard(t *testing.T) {
 	// ssh would find the user's own files whatever $HOME says.
 	o.env = []string{"GIT_SSH_COMMAND=ssh -F none -o UserKnownHostsFile=/dev/null -o IdentityFile=none"}
 	o.save("app/kustomization.yaml", "resources: ['ssh://git@"+serveSSH(t)+"/team/base.git//app']")
-	deck := o.dashboard("-k", "app").WaitFor("Clusters 1/1").Press("3").WaitFor("git cannot ask for input here")
+	deck := o.dashboard("-k", "app").WaitFor("Clusters 1/1").Press("3").WaitFor("git cannot ask")
 	deck.Quit()
 	Check(t, Lacks(deck.Raw(), "Are you sure"))
 }

@@ -166,6 +166,18 @@ func RefuseAggregatedDiscovery(request *http.Request) {
 	}
 }
 
+// WithQuietWatches has each watch stay open without an event, so that what other tests do cannot be heard.
+func WithQuietWatches(intercept sandbox.Interceptor) sandbox.Interceptor {
+	return func(w http.ResponseWriter, request *http.Request, server http.Handler) {
+		if !request.URL.Query().Has("watch") {
+			intercept(w, request, server)
+			return
+		}
+		_ = http.NewResponseController(w).Flush() // the client may have gone
+		<-request.Context().Done()
+	}
+}
+
 // IsWrite is for an interceptor. It reports whether a request could change something.
 func IsWrite(request *http.Request) bool {
 	return request.Method != http.MethodGet && !request.URL.Query().Has("dryRun")
