@@ -1,7 +1,6 @@
 package ui
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -94,11 +93,8 @@ func (l *statusLine) describeProblems(width int) (first screen.Text, hint string
 	if len(found.errors) > 0 {
 		first.Tone = screen.Bad
 	}
-	switch key := l.state.Keys.Key(keymap.Problems); {
-	case len(all) > 1:
-		hint = fmt.Sprintf("  %s all %d ", key, len(all))
-	case all[0].IsMerged() || screen.Width(first.Text) >= width:
-		hint = fmt.Sprintf("  %s more ", key)
+	if len(all) > 1 || all[0].IsMerged() || screen.Width(first.Text) >= width {
+		hint = "  " + l.state.ProblemsHint(len(all)) + " "
 	}
 	return first, hint
 }

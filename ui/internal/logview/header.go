@@ -57,7 +57,6 @@ func (h header) notes() []note {
 	notes := []note{{left: screen.Faint.Text(h.scope()), right: screen.Plain.Text(h.searchState())}}
 	status := h.view.snapshot.Status
 	describe := h.describer()
-	listAll := h.state.Keys.Key(keymap.Problems) + " all"
 
 	errors, _ := h.view.Problems()
 	shared := report.ShareProblems(errors)
@@ -65,7 +64,7 @@ func (h header) notes() []note {
 		notes = append(notes, note{left: screen.Bad.Text("✗ " + problem.Worded(describe).String())})
 	}
 	if len(shared) > 0 {
-		notes[len(notes)-1].right = screen.Plain.Textf("%s %d", listAll, len(shared))
+		notes[len(notes)-1].right = screen.Plain.Text(h.state.ProblemsHint(len(shared)))
 	}
 	if len(status.Awaited) > 0 && len(h.view.window.lines) > 0 {
 		notes = append(notes, note{left: screen.Warn.Text("… waiting for " + describe(status.Awaited))})

@@ -83,3 +83,12 @@ func (s *State) KeyHint(action keymap.Action, purpose string) string {
 func (s *State) NoMatch(width, height int, filter string) []string {
 	return s.Theme.Empty(width, height, fmt.Sprintf("Nothing matches %q.", filter), s.KeyHint(keymap.Back, "clear the filter"))
 }
+
+// ProblemsHint names the key that lists some problems in full, and their number if there are several.
+func (s *State) ProblemsHint(count int) string {
+	key := s.Keys.Key(keymap.Problems)
+	if count == 1 {
+		return key + " more"
+	}
+	return fmt.Sprintf("%s all %d", key, count)
+}
