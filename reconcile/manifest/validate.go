@@ -65,7 +65,8 @@ func (v *validator) fail(at yamldoc.Document, format string, args ...any) {
 func (v *validator) checkSecretFields(document yamldoc.Document) {
 	metadata := document.Child("metadata")
 	// A replacement of kustomize's that names no field writes its value here.
-	if name, isString := metadata.Child("name").Value.(string); isString && name != "" && len(content.IsDNS1123Subdomain(name)) > 0 {
+	name, _ := metadata.Child("name").Value.(string)
+	if name != "" && len(content.IsDNS1123Subdomain(name)) > 0 {
 		v.fail(metadata.Child("name"), "Secret: metadata.name may have only lower-case letters, digits, - and .")
 	}
 	isExported := func(name string) bool { return secret.HasField(name) || name == "status" }
