@@ -69,8 +69,9 @@ var wrappedBase64 = regexp.MustCompile(`^([A-Za-z0-9+/]{64}|[A-Za-z0-9+/]{76})$`
 // continuesValue reports whether a line that reads as KEY=value is rather the end of the value
 // before it: that has opened a quote which this line closes, or this line is the padded end of base64.
 func continuesValue(before []envLine, line envLine) bool {
+	endsInTwoPads := line.value == "="
 	if len(before) == 0 {
-		return false
+		return endsInTwoPads
 	}
 	previous := before[len(before)-1].value
 	for _, quote := range []string{`"`, `'`} {
@@ -81,5 +82,5 @@ func continuesValue(before []envLine, line envLine) bool {
 	}
 	isWrapped := wrappedBase64.MatchString(previous) && previous != strings.ToLower(previous)
 	endsInOnePad := line.value == "" && len(line.key)%4 == 3 && !strings.Contains(line.key, "_")
-	return line.value == "=" || isWrapped && endsInOnePad
+	return endsInTwoPads || isWrapped && endsInOnePad
 }
